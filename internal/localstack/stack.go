@@ -1,0 +1,110 @@
+// Package localstack finds or installs PostgreSQL, Temporal and Apache Kafka, and runs them on
+// loopback with their state in a folder. `headgate dev` and the tests both use it.
+package localstack
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Stack is the three services, running.
+type Stack struct {
+	Postgres *Postgres
+	Kafka    *Kafka
+	Temporal *Temporal
+
+	lock *os.File
+}
+
+// settings are chosen at the first start and then kept, because stored connection strings name them.
+type settings struct {
+	Version             int    `json:"version"`
+	PostgresPort        int    `json:"postgresPort"`
+	KafkaPort           int    `json:"kafkaPort"`
+	KafkaControllerPort int    `json:"kafkaControllerPort"`
+	TemporalPort        int    `json:"temporalPort"`
+	Password            string `json:"password"`
+}
+
+const settingsVersion = 1
+
+// Start runs the services with their state in dir, and returns once all of them answer.
+func Start(ctx context.Context, dir string, programs Programs) (_ *Stack, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	s := &Stack{}
+	if s.lock, err = lockFolder(dir); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.Stop()
+		}
+	}()
+
+	set, err := Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
+		return settings{settingsVersion, FreePort(), FreePort(), FreePort(), FreePort(), rand.Text()}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if set.Version != settingsVersion {
+		return nil, fmt.Errorf("%s was made by a newer Headgate: upgrade, or use another folder", dir)
+	}
+
+	s.Postgres = &Postgres{Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password}
+	s.Temporal = &Temporal{program: programs.Temporal, dir: filepath.Join(dir, "temporal"), port: set.TemporalPort}
+	s.Kafka = &Kafka{
+		Password: set.Password,
+		java:     programs.Java, libs: programs.KafkaLibs, dir: filepath.Join(dir, "kafka"),
+		port: set.KafkaPort, controllerPort: set.KafkaControllerPort,
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return s.Postgres.Start(ctx) })
+	g.Go(func() error { return s.Kafka.start(ctx) })
+	g.Go(func() error { return s.Temporal.start(ctx) })
+	return s, g.Wait()
+}
+
+// Wait returns an error as soon as a service ends by itself, or nil when ctx ends.
+func (s *Stack) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.Postgres.process.done:
+		return s.Postgres.process.failure()
+	case <-s.Kafka.process.done:
+		return s.Kafka.process.failure()
+	case <-s.Temporal.process.done:
+		return s.Temporal.process.failure()
+	}
+}
+
+// Stop ends the services in good order and returns once they are gone.
+func (s *Stack) Stop() {
+	if s.Postgres != nil {
+		var wg sync.WaitGroup
+		wg.Go(s.Postgres.Stop)
+		wg.Go(func() { s.Kafka.process.Stop(syscall.SIGTERM) })
+		wg.Go(func() { s.Temporal.process.Stop(syscall.SIGINT) })
+		wg.Wait()
+	}
+	_ = s.lock.Close()
+}
+
+func lockFolder(dir string) (*os.File, error) {
+	lock, err := lockFile(filepath.Join(dir, "lock"), 0o700, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another Headgate is using %s: stop it, or use another folder", dir)
+	}
+	return lock, err
+}

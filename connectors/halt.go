@@ -1,0 +1,60 @@
+package connectors
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Halt is an error in a tenant's terms: the state that it puts the connector in, and what to do.
+// It is made where the error arises.
+type Halt struct {
+	State  State
+	Reason string
+	// RowData is shown after Reason in the status, and stays out of Error and so out of logs.
+	RowData string
+	// Cause is for the operator's log, and stays out of the status.
+	Cause error
+}
+
+// Retry returns a halt that clears by itself.
+func Retry(format string, args ...any) *Halt {
+	return &Halt{State: Retrying, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Block returns a halt that needs a person. Nothing is lost meanwhile.
+func Block(format string, args ...any) *Halt {
+	return &Halt{State: Blocked, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Gap returns a halt that says that changes may have been lost.
+func Gap(format string, args ...any) *Halt {
+	return &Halt{State: NeedsCopy, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Because sets the cause and returns h.
+func (h *Halt) Because(cause error) *Halt {
+	h.Cause = cause
+	return h
+}
+
+func (h *Halt) Error() string {
+	if h.Cause != nil {
+		return h.Reason + " (" + h.Cause.Error() + ")"
+	}
+	return h.Reason
+}
+
+func (h *Halt) Unwrap() error { return h.Cause }
+
+// Explain returns the state and reason that a tenant is shown for err. The text of an error that
+// is no Halt may describe the operator's systems, and is withheld.
+func Explain(err error) (State, string) {
+	halt, ok := errors.AsType[*Halt](err)
+	if !ok {
+		return Retrying, "Headgate met an error of its own and is trying again. If this lasts, tell the operator, whose log has the cause."
+	}
+	if halt.RowData != "" {
+		return halt.State, halt.Reason + " " + halt.RowData
+	}
+	return halt.State, halt.Reason
+}

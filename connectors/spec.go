@@ -1,0 +1,132 @@
+// Package connectors defines a connector: its spec, its states, and the names of its topics. It does no I/O.
+package connectors
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Bounds of a spec.
+const (
+	MaxTables          = 2000
+	maxTablePartitions = 1000
+)
+
+// Spec is what a tenant asks for.
+type Spec struct {
+	Name        string          `json:"name" example:"shop"`
+	Source      Source          `json:"source"`
+	Tables      []TableEntry    `json:"tables" nullable:"false"`
+	Snapshot    SnapshotOptions `json:"snapshot,omitzero"`
+	Topics      TopicOptions    `json:"topics,omitzero"`
+	Format      FormatOptions   `json:"format,omitzero"`
+	Truncates   string          `json:"truncates,omitempty" enum:"emit"`
+	OnBadRecord string          `json:"onBadRecord,omitempty" enum:"block"`
+	OnGap       string          `json:"onGap,omitempty" enum:"wait"`
+}
+
+// TableEntry selects tables. In JSON it may be just its name.
+type TableEntry struct {
+	Name       string `json:"name" doc:"In SQL spelling; * is a wildcard." example:"public.orders"`
+	Partitions int    `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
+}
+
+type longTableEntry TableEntry
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (e *TableEntry) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &e.Name)
+	}
+	return json.Unmarshal(data, (*longTableEntry)(e))
+}
+
+// MarshalJSON implements json.Marshaler, with the short form where it says everything.
+func (e TableEntry) MarshalJSON() ([]byte, error) {
+	if e.Partitions == 0 {
+		return json.Marshal(e.Name)
+	}
+	return json.Marshal(longTableEntry(e))
+}
+
+// SnapshotMode says what becomes of the rows that exist before the connector does.
+type SnapshotMode string
+
+// The snapshot modes.
+const (
+	SnapshotInitial SnapshotMode = "initial"
+	SnapshotNever   SnapshotMode = "never"
+)
+
+// SnapshotOptions configures the first copy.
+type SnapshotOptions struct {
+	Mode SnapshotMode `json:"mode,omitempty" enum:"initial,never"`
+}
+
+// TopicOptions configures the connector's topics.
+type TopicOptions struct {
+	Partitions int    `json:"partitions,omitempty"`
+	Delimiter  string `json:"delimiter,omitempty" enum:".,_"`
+	Compact    bool   `json:"compact" required:"false"`
+}
+
+// FormatOptions configures the records.
+type FormatOptions struct {
+	Encoding string `json:"encoding,omitempty" enum:"json"`
+	Schemas  bool   `json:"schemas" required:"false" enum:"false"`
+	Decimals string `json:"decimals,omitempty" enum:"string"`
+	Times    string `json:"times,omitempty" enum:"iso"`
+}
+
+// WithDefaults fills what the spec leaves out. Specs are stored filled, so a default can change
+// without changing a running connector.
+func (s Spec) WithDefaults() Spec {
+	s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotInitial)
+	s.Topics.Partitions = cmp.Or(s.Topics.Partitions, 1)
+	s.Topics.Delimiter = cmp.Or(s.Topics.Delimiter, ".")
+	s.Format.Encoding = cmp.Or(s.Format.Encoding, "json")
+	s.Format.Decimals = cmp.Or(s.Format.Decimals, "string")
+	s.Format.Times = cmp.Or(s.Format.Times, "iso")
+	s.Truncates = cmp.Or(s.Truncates, "emit")
+	s.OnBadRecord = cmp.Or(s.OnBadRecord, "block")
+	s.OnGap = cmp.Or(s.OnGap, "wait")
+	return s
+}
+
+// reservedName is a path of its own beside the connectors' paths.
+const reservedName = "check"
+
+// Validate returns, as field.Errors, all that is wrong with the spec beyond what its schema (the tags above) says.
+func (s Spec) Validate() error {
+	var faults field.Errors
+	faults.Check("name", tenants.CheckName(s.Name))
+	if s.Name == reservedName {
+		faults.Add("name", "%q is reserved: choose another name", reservedName)
+	}
+	s.Source.validate(&faults)
+	checkPartitions(&faults, "topics.partitions", s.Topics.Partitions)
+	if len(s.Tables) == 0 || len(s.Tables) > MaxTables {
+		faults.Add("tables", `list 1 to %d tables, like ["public.orders"]`, MaxTables)
+		return faults
+	}
+	for i, entry := range s.Tables {
+		_, err := ParsePattern(entry.Name)
+		faults.Check(fmt.Sprintf("tables[%d]", i), err)
+		checkPartitions(&faults, fmt.Sprintf("tables[%d].partitions", i), entry.Partitions)
+	}
+	return faults.Err()
+}
+
+func checkPartitions(faults *field.Errors, name string, partitions int) {
+	if partitions < 0 || partitions > maxTablePartitions {
+		faults.Add(name, "choose a value from 1 to %d", maxTablePartitions)
+	}
+}
+
+func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }

@@ -1,0 +1,99 @@
+package connectors
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+const maxIdentifierBytes = 63
+
+// TableName is a table's name as the catalog has it.
+type TableName struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+var plainIdentifier = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
+
+// String returns the name as a spec spells it. It does not quote keywords: use SQL in statements.
+func (t TableName) String() string {
+	spell := func(identifier string) string {
+		if plainIdentifier.MatchString(identifier) {
+			return identifier
+		}
+		return QuoteIdentifier(identifier)
+	}
+	return spell(t.Schema) + "." + spell(t.Name)
+}
+
+// SQL returns the name quoted for a statement.
+func (t TableName) SQL() string { return QuoteIdentifier(t.Schema) + "." + QuoteIdentifier(t.Name) }
+
+// QuoteIdentifier makes any text one SQL identifier.
+func QuoteIdentifier(identifier string) string {
+	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
+}
+
+// Pattern selects tables by name.
+type Pattern struct{ schema, name glob }
+
+// glob is the literal pieces between wildcards.
+type glob []string
+
+const identifierSyntax = `("(?:[^"]|"")+"|[^\s".,;]+)`
+
+var patternSyntax = regexp.MustCompile(`^\s*(?:` + identifierSyntax + `\.)?` + identifierSyntax + `\s*$`)
+
+// ParsePattern reads a table name in SQL spelling: unquoted parts fold to lower case, and the
+// schema defaults to public. Outside quotes, * matches any run of characters.
+func ParsePattern(text string) (Pattern, error) {
+	parts := patternSyntax.FindStringSubmatch(text)
+	if parts == nil || strings.ContainsRune(text, 0) {
+		return Pattern{}, errors.New(`name one table in SQL spelling, like public.orders or public."Order Lines", or several, like sales.*`)
+	}
+	if parts[1] == "" {
+		parts[1] = "public"
+	}
+	if strings.Count(text, "*") > 8 || len(text) > 8*maxIdentifierBytes {
+		return Pattern{}, errors.New("use a shorter name, with at most 8 wildcards")
+	}
+	return Pattern{parseGlob(parts[1]), parseGlob(parts[2])}, nil
+}
+
+func parseGlob(part string) glob {
+	if part[0] == '"' {
+		return glob{strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)}
+	}
+	// PostgreSQL folds ASCII letters only.
+	return strings.Split(strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r - 'A' + 'a'
+		}
+		return r
+	}, part), "*")
+}
+
+// Exact returns the one name that a pattern without wildcards stands for.
+func (p Pattern) Exact() (TableName, bool) {
+	return TableName{p.schema[0], p.name[0]}, len(p.schema) == 1 && len(p.name) == 1
+}
+
+// Matches reports whether the pattern selects table.
+func (p Pattern) Matches(table TableName) bool {
+	return p.schema.matches(table.Schema) && p.name.matches(table.Name)
+}
+
+func (g glob) matches(text string) bool {
+	if len(g) == 1 {
+		return text == g[0]
+	}
+	text, ok := strings.CutPrefix(text, g[0])
+	for _, piece := range g[1 : len(g)-1] {
+		if !ok {
+			return false
+		}
+		_, text, ok = strings.Cut(text, piece)
+	}
+	return ok && strings.HasSuffix(text, g[len(g)-1])
+}

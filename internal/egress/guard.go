@@ -1,0 +1,76 @@
+// Package egress keeps the addresses that tenants give us from reaching the operator's own network.
+package egress
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Guard lets through public addresses, and those in the networks that the operator lists.
+// The zero value lists none.
+type Guard struct{ listed []netip.Prefix }
+
+// NewGuard takes networks in CIDR form.
+func NewGuard(networks ...string) (Guard, error) {
+	var g Guard
+	for _, network := range networks {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(network))
+		if err != nil {
+			return Guard{}, fmt.Errorf("%q is no network: write it like 10.20.0.0/16", network)
+		}
+		g.listed = append(g.listed, prefix)
+	}
+	return g, nil
+}
+
+var globalIPv6 = netip.MustParsePrefix("2000::/3")
+
+// special is what IANA sets aside, beyond the loopback, private, link-local and multicast ranges that netip knows.
+var special = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("168.63.129.16/32"), // public by number, but Azure's host services
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("192.0.2.0/24"),
+	netip.MustParsePrefix("192.88.99.0/24"),
+	netip.MustParsePrefix("198.18.0.0/15"),
+	netip.MustParsePrefix("198.51.100.0/24"),
+	netip.MustParsePrefix("203.0.113.0/24"),
+	netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("2001::/23"), // includes Teredo, which wraps an IPv4 address
+	netip.MustParsePrefix("2001:db8::/32"),
+	netip.MustParsePrefix("2002::/16"), // 6to4, likewise
+	netip.MustParsePrefix("3fff::/20"),
+}
+
+// Allows reports whether a tenant may reach addr.
+func (g Guard) Allows(addr netip.Addr) bool {
+	addr = addr.Unmap().WithZone("")
+	holds := func(network netip.Prefix) bool { return network.Contains(addr) }
+	if slices.ContainsFunc(g.listed, holds) {
+		return true
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || holds(globalIPv6)) && !slices.ContainsFunc(special, holds)
+}
+
+// RefusedError says that the guard stopped a connection.
+type RefusedError struct{ Address string }
+
+func (e *RefusedError) Error() string { return e.Address + " is not a public address" }
+
+// DialContext is net.Dialer's, with the check made on the very address about to be connected to,
+// so that a name cannot resolve one way for the check and another for the connection.
+func (g Guard) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := net.Dialer{Control: func(_, resolved string, _ syscall.RawConn) error {
+		if target, err := netip.ParseAddrPort(resolved); err != nil || !g.Allows(target.Addr()) {
+			return &RefusedError{Address: resolved}
+		}
+		return nil
+	}}
+	return dialer.DialContext(ctx, network, address)
+}

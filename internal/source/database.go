@@ -1,0 +1,172 @@
+// Package source is a tenant's PostgreSQL database: connecting, the preflight, its slot and its
+// publication. Errors leave it as a connectors.Halt.
+package source
+
+import (
+	"context"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+const (
+	// MaxMessageBytes bounds what the server can make us hold for one message, such as one row.
+	MaxMessageBytes = 128 << 20
+
+	// SenderTimeout is our walsender's wal_sender_timeout.
+	SenderTimeout = time.Minute
+)
+
+// DialFunc opens a network connection. For a tenant's database it is an egress.Guard's.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Database is safe for concurrent use. It connects when first used.
+type Database struct {
+	config *pgx.ConnConfig
+	pool   *pgxpool.Pool
+}
+
+// blank spells out each setting that pgx would take from our environment and that Open does not set itself.
+const blank = `host=blank port=5432 user=blank password=blank dbname=blank connect_timeout=0
+	sslmode=disable sslrootcert='' sslcert='' sslkey='' sslcertmode=allow sslnegotiation=postgres
+	target_session_attrs=any channel_binding=prefer require_auth='' min_protocol_version=3.0 max_protocol_version=3.0`
+
+// Open prepares to connect to src through dial.
+func Open(src connectors.Source, dial DialFunc) (*Database, error) {
+	address, err := connectors.ParseAddress(src.URL)
+	if err != nil {
+		return nil, connectors.Block("source.url: %s.", err)
+	}
+	poolConfig, err := pgxpool.ParseConfig(blank)
+	if err != nil {
+		return nil, err
+	}
+	config := poolConfig.ConnConfig
+	config.Host, config.Port, config.Database = address.Host, address.Port, address.Database
+	config.User, config.Password = address.User, address.Password
+	config.ConnectTimeout, config.ChannelBinding = address.ConnectTimeout, address.ChannelBinding
+	config.DialFunc = pgconn.DialFunc(dial)
+	config.MaxProtocolMessageBodyLen = MaxMessageBytes
+	config.RuntimeParams = sessionSettings(address)
+	config.AfterConnect = liftTransactionTimeout
+	if err := configureTLS(&config.Config, address, src.TLS); err != nil {
+		return nil, connectors.Block("source.tls: %s.", err)
+	}
+
+	poolConfig.MaxConns = 2
+	poolConfig.MaxConnIdleTime = time.Minute
+	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
+	if err != nil {
+		return nil, err
+	}
+	return &Database{config: config.Copy(), pool: pool}, nil
+}
+
+// Close ends the connections that Connect and Replicate did not hand out.
+func (d *Database) Close() { d.pool.Close() }
+
+// sessionSettings overrides whatever the role or database sets that would change the text of a
+// value, hide rows, or cut a long session short. They go in the startup message, not in SET, so
+// that a pooler refuses them rather than passing them on to the application's sessions.
+// lc_monetary is left alone, because it says what a stored amount of money means.
+func sessionSettings(address connectors.Address) map[string]string {
+	settings := map[string]string{
+		"application_name":                    address.ApplicationName,
+		"client_encoding":                     "UTF8",
+		"DateStyle":                           "ISO",
+		"TimeZone":                            "UTC",
+		"IntervalStyle":                       "iso_8601",
+		"extra_float_digits":                  "3",
+		"bytea_output":                        "hex",
+		"search_path":                         "pg_catalog",
+		"standard_conforming_strings":         "on",
+		"row_security":                        "off",
+		"default_transaction_isolation":       "read committed",
+		"statement_timeout":                   "0",
+		"lock_timeout":                        "0",
+		"idle_in_transaction_session_timeout": "0",
+		"idle_session_timeout":                "0",
+		"wal_sender_timeout":                  strconv.FormatInt(SenderTimeout.Milliseconds(), 10),
+		"client_min_messages":                 "warning",
+		"jit":                                 "off",
+	}
+	if address.Options != "" {
+		settings["options"] = address.Options
+	}
+	return settings
+}
+
+// liftTransactionTimeout cannot go in the startup message: servers before 17 would refuse it.
+func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
+	if majorVersion(conn) < 17 {
+		return nil
+	}
+	return conn.Exec(ctx, "SET transaction_timeout = 0").Close()
+}
+
+func majorVersion(conn *pgconn.PgConn) int {
+	version := conn.ParameterStatus("server_version")
+	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
+	major, _ := strconv.Atoi(version[:digits])
+	return major
+}
+
+// Connect opens an ordinary connection, which the caller closes.
+func (d *Database) Connect(ctx context.Context) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, d.config)
+	return conn, Explain(err)
+}
+
+// Replicate opens a replication connection, which the caller closes. If wrap is not nil, the
+// connection runs over what wrap makes of the socket.
+func (d *Database) Replicate(ctx context.Context, wrap func(net.Conn) net.Conn) (*pgconn.PgConn, error) {
+	config := d.config.Config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	if wrap != nil {
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := d.config.DialFunc(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return wrap(socket), nil
+		}
+	}
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	return conn, Explain(err)
+}
+
+// Hangup closes a connection within a moment, whatever the state of its context or its server.
+func Hangup(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_ = conn.Close(ctx)
+	// After a cancelled statement, this waits for pgx to have told the server.
+	select {
+	case <-conn.CleanupDone():
+	case <-ctx.Done():
+	}
+}
+
+// Querier is a connection, a transaction or a pool.
+type Querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Catalog returns connections for short reads of the catalog.
+func (d *Database) Catalog() Querier { return d.pool }
+
+func (d *Database) version(ctx context.Context) (major int, err error) {
+	err = d.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		major = majorVersion(conn.Conn().PgConn())
+		return nil
+	})
+	return major, err
+}

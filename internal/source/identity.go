@@ -1,0 +1,115 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// Server tells one server's history from another's.
+type Server struct {
+	SystemID string
+	Timeline int32
+	Flushed  pglogrepl.LSN
+	// Forks holds, for each ancestor of Timeline, where its successor left it.
+	Forks map[int32]pglogrepl.LSN
+}
+
+// Identify asks the server who it is.
+func (d *Database) Identify(ctx context.Context) (Server, error) {
+	conn, err := d.Replicate(ctx, nil)
+	if err != nil {
+		return Server{}, err
+	}
+	defer Hangup(conn)
+	system, err := pglogrepl.IdentifySystem(ctx, conn)
+	if err != nil {
+		return Server{}, Explain(err)
+	}
+	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos}
+	if server.Timeline == 1 {
+		return server, nil
+	}
+	history, err := pglogrepl.TimelineHistory(ctx, conn, server.Timeline)
+	if Code(err) == pgerrcode.UndefinedFile {
+		return server, nil // as after pg_resetwal
+	}
+	server.Forks = parseForks(string(history.Content))
+	return server, Explain(err)
+}
+
+func parseForks(history string) map[int32]pglogrepl.LSN {
+	forks := map[int32]pglogrepl.LSN{}
+	for line := range strings.Lines(history) {
+		var timeline int32
+		var high, low uint32
+		if _, err := fmt.Sscanf(line, "%d %X/%X", &timeline, &high, &low); err == nil {
+			forks[timeline] = pglogrepl.LSN(high)<<32 | pglogrepl.LSN(low)
+		}
+	}
+	return forks
+}
+
+// Capture is what decides whether, and under which key, a table's changes reach the stream.
+type Capture struct {
+	OID  uint32
+	Name connectors.TableName
+	// Key is the primary key, else the replica identity index, else empty. A deferrable primary key
+	// does not count: two rows can share it in the middle of a transaction.
+	Key []string
+	// Entry is the OID of the catalog row that publishes all of the table's changes, or 0 if none
+	// does. It changes when the table leaves the publication and comes back.
+	Entry       uint32
+	Partitioned bool
+}
+
+// indexColumns is a subquery for the key columns of the valid, immediate index of table c that has flag set.
+func indexColumns(flag string) string {
+	return `(SELECT array_agg(a.attname::text ORDER BY k.n)
+		FROM pg_index i, unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, n), pg_attribute a
+		WHERE i.indrelid = c.oid AND i.` + flag + ` AND i.indimmediate AND i.indisvalid
+			AND k.n <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = k.attnum)`
+}
+
+// selfAndAncestors is a subquery for table c and the partitioned tables above it.
+const selfAndAncestors = `(SELECT c.oid UNION SELECT relid FROM pg_partition_ancestors(c.oid))`
+
+// Captures describes those of the tables that still exist. It takes no lock on them, so it never
+// waits behind the application's DDL.
+func (d *Database) Captures(ctx context.Context, publication string, tables []uint32) (map[uint32]Capture, error) {
+	version, err := d.version(ctx)
+	if err != nil {
+		return nil, Explain(err)
+	}
+	schemaEntry := "NULL"
+	if version >= 15 {
+		schemaEntry = `(SELECT min(s.oid) FROM pg_publication_namespace s JOIN pg_class t ON t.relnamespace = s.pnnspid
+			WHERE s.pnpubid = p.oid AND t.oid IN ` + selfAndAncestors + `)`
+	}
+	rows, _ := d.pool.Query(ctx, `
+		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p',
+			coalesce(`+indexColumns("indisprimary")+`, `+indexColumns("indisreplident")+`),
+			coalesce((
+				SELECT CASE WHEN p.puballtables THEN p.oid ELSE coalesce(
+					(SELECT min(r.oid) FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid IN `+selfAndAncestors+`),
+					`+schemaEntry+`) END
+				FROM pg_publication p
+				WHERE p.pubname = $1 AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+					AND c.relpersistence = 'p' AND (p.pubviaroot OR c.relkind <> 'p')
+			), 0)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.oid = ANY($2)`, publication, tables)
+	captures := make(map[uint32]Capture, len(tables))
+	var c Capture
+	_, err = pgx.ForEachRow(rows, []any{&c.OID, &c.Name.Schema, &c.Name.Name, &c.Partitioned, &c.Key, &c.Entry}, func() error {
+		captures[c.OID], c = c, Capture{}
+		return nil
+	})
+	return captures, Explain(err)
+}

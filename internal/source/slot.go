@@ -1,0 +1,125 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// slotWait bounds the wait for each transaction that was open when a slot's creation began.
+// The application never queues behind that wait.
+const slotWait = time.Minute
+
+// Slot is a replication slot as the server reports it.
+type Slot struct {
+	Exists bool
+	// Ready is false while the slot is being created.
+	Ready bool
+	// Lost says that the server has invalidated the slot.
+	Lost      bool
+	Confirmed pglogrepl.LSN
+}
+
+// Slot reports on a slot of this database.
+func (d *Database) Slot(ctx context.Context, name string) (Slot, error) {
+	var slot Slot
+	err := d.pool.QueryRow(ctx, `
+		SELECT true, confirmed_flush_lsn IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text,
+			coalesce(wal_status = 'lost', false) OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL
+		FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()`, name,
+	).Scan(&slot.Exists, &slot.Ready, &slot.Confirmed, &slot.Lost)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Slot{}, nil
+	}
+	return slot, Explain(err)
+}
+
+// EnsureSlot makes the durable slot, unless an earlier call did. The caller vouches that the name is its own.
+func (d *Database) EnsureSlot(ctx context.Context, name string, waiting func(reason string)) error {
+	slot, err := d.Slot(ctx, name)
+	if err != nil || slot.Ready {
+		return err
+	}
+	if slot.Exists { // left half made by a call that died
+		if err := d.DropSlot(ctx, name); err != nil {
+			return err
+		}
+	}
+	conn, err := d.Replicate(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer Hangup(conn)
+	_, err = d.CreateSlot(ctx, conn, name, pglogrepl.CreateReplicationSlotOptions{SnapshotAction: "NOEXPORT_SNAPSHOT"}, waiting)
+	return err
+}
+
+// CreateSlot makes a slot on a replication connection. The server first waits for every open
+// transaction that has written; meanwhile waiting is told which one, from another goroutine.
+func (d *Database) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string,
+	options pglogrepl.CreateReplicationSlotOptions, waiting func(reason string),
+) (pglogrepl.CreateReplicationSlotResult, error) {
+	if err := conn.Exec(ctx, fmt.Sprintf("SET lock_timeout = %d", slotWait.Milliseconds())).Close(); err != nil {
+		return pglogrepl.CreateReplicationSlotResult{}, Explain(err)
+	}
+
+	reason := "The source cannot make a replication slot until its oldest open transaction ends."
+	pid := conn.PID()
+	watch, stopWatching := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for tick := time.Tick(time.Second); ; {
+			select {
+			case <-watch.Done():
+				return
+			case <-tick:
+			}
+			if blocker, err := d.blocker(watch, pid); err == nil && blocker != nil {
+				reason = "The source cannot make a replication slot until " + describe(blocker) + " ends. Commit it, roll it back, or wait."
+				waiting(reason)
+			}
+		}
+	})
+	result, err := pglogrepl.CreateReplicationSlot(ctx, conn, connectors.QuoteIdentifier(name), "pgoutput", options)
+	stopWatching()
+	wg.Wait()
+	if Code(err) == pgerrcode.LockNotAvailable {
+		return result, connectors.Retry("%s", reason)
+	}
+	return result, Explain(err)
+}
+
+// FreeSlot ends the walsender that holds a slot, if one does, and waits for it to go.
+func (d *Database) FreeSlot(ctx context.Context, name string) error {
+	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(active_pid, 5000) FROM pg_replication_slots
+		WHERE slot_name = $1 AND database = current_database() AND active`, name)
+	if Code(err) == pgerrcode.InsufficientPrivilege {
+		return connectors.Block("Another role is reading the slot %s. Stop that reader: what it confirms is lost to this connector.", name)
+	}
+	return Explain(err)
+}
+
+// DropSlot ends the slot's reader and drops the slot. A slot that is already gone is a success.
+func (d *Database) DropSlot(ctx context.Context, name string) error {
+	var err error
+	for range 5 { // a reader can come back between the two statements
+		if err := d.FreeSlot(ctx, name); err != nil {
+			return err
+		}
+		_, err = d.pool.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+			WHERE slot_name = $1 AND database = current_database()`, name)
+		if Code(err) != pgerrcode.ObjectInUse && Code(err) != pgerrcode.UndefinedObject {
+			break
+		}
+	}
+	return Explain(err)
+}

@@ -69,6 +69,9 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 	return &Database{config: config.Copy(), pool: pool}, nil
 }
 
+// Name returns the database's name.
+func (d *Database) Name() string { return d.config.Database }
+
 // Close ends the connections that Connect and Replicate did not hand out.
 func (d *Database) Close() { d.pool.Close() }
 

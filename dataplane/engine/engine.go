@@ -1,0 +1,102 @@
+// Package engine streams one PostgreSQL database into Kafka, exactly once. It needs nothing but
+// the two: all that it must remember is in a checkpoint, committed with the records.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+)
+
+// Config describes one connector.
+type Config struct {
+	// Name is source.name in the records.
+	Name string
+
+	Source            connectors.Source
+	Dial              func(ctx context.Context, network, address string) (net.Conn, error)
+	Slot, Publication string
+
+	Kafka kafka.Cluster
+	// CheckpointTopic is compacted and has one partition.
+	CheckpointTopic string
+
+	MaxRecordBytes int
+	// BufferBytes bounds a Kafka transaction. One fills while another is sent.
+	BufferBytes int
+
+	Log *slog.Logger
+}
+
+// Engine runs one connector.
+type Engine struct {
+	config Config
+	status monitor
+}
+
+// New returns an engine for a connector that has been through Initialize.
+func New(config Config) *Engine { return &Engine{config: config} }
+
+// Status may be called at any time, from any goroutine.
+func (e *Engine) Status() Status { return e.status.get() }
+
+const (
+	firstPause   = 500 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+// Run streams until ctx ends, and then returns nil. After any error it starts again from the
+// checkpoint, but for two: kafka.ErrFenced, and a connectors.Halt whose state is NeedsCopy.
+func (e *Engine) Run(ctx context.Context) error {
+	pause := firstPause
+	for {
+		began := time.Now()
+		err := contain(func() error { return e.attempt(ctx) })()
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, kafka.ErrFenced):
+			return err
+		case isGap(err):
+			e.status.halt(err)
+			return err
+		}
+		e.status.halt(err)
+		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
+
+		if time.Since(began) > 3*kafka.Patience {
+			pause = firstPause
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // Jitter.
+		}
+		pause = min(2*pause, longestPause)
+	}
+}
+
+func isGap(err error) bool {
+	halt, ok := errors.AsType[*connectors.Halt](err)
+	return ok && halt.State == connectors.NeedsCopy
+}
+
+// contain turns a panic into an error, so that what one tenant's server sends cannot end the process.
+func contain(f func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if r := recover(); r != nil {
+				err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+			}
+		}()
+		return f()
+	}
+}

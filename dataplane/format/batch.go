@@ -1,0 +1,91 @@
+// Package format turns changes into Kafka records, in Debezium's envelope.
+package format
+
+import "unsafe"
+
+// Topic is where a table's records go.
+type Topic struct {
+	Name       string
+	Partitions int32
+	Compact    bool
+}
+
+// ByKey, as a record's partition, says that its key chooses one.
+const ByKey = -1
+
+// Span is a part of a Batch's bytes. The zero Span is null.
+type Span struct{ start, end uint32 }
+
+// Header is a record header.
+type Header struct {
+	Name  string
+	Value Span
+}
+
+// Record is one record of a Batch.
+type Record struct {
+	Topic      *Topic
+	Partition  int32
+	Key, Value Span
+
+	firstHeader, endHeader uint32
+}
+
+// Batch holds records in a few flat slices, so that a reused batch allocates nothing.
+type Batch struct {
+	Records []Record
+	headers []Header
+	data    []byte
+}
+
+// Bytes returns what a span holds. It is valid until the batch changes.
+func (b *Batch) Bytes(s Span) []byte {
+	if s == (Span{}) {
+		return nil
+	}
+	return b.data[s.start:s.end:s.end]
+}
+
+// Headers returns a record's headers.
+func (b *Batch) Headers(r *Record) []Header { return b.headers[r.firstHeader:r.endHeader] }
+
+// Size returns the memory that the records take.
+func (b *Batch) Size() int {
+	return len(b.data) + len(b.Records)*int(unsafe.Sizeof(Record{})) + len(b.headers)*int(unsafe.Sizeof(Header{}))
+}
+
+// Mark is a place in a Batch between two changes. The zero Mark is its start.
+type Mark struct{ records, headers, data int }
+
+// End returns the place after the last record.
+func (b *Batch) End() Mark { return Mark{len(b.Records), len(b.headers), len(b.data)} }
+
+// Truncate drops what follows m.
+func (b *Batch) Truncate(m Mark) {
+	b.Records, b.headers, b.data = b.Records[:m.records], b.headers[:m.headers], b.data[:m.data]
+}
+
+// MoveTail moves what follows m into the empty batch to.
+func (b *Batch) MoveTail(m Mark, to *Batch) {
+	shift := func(s Span) Span {
+		if s == (Span{}) {
+			return s
+		}
+		return Span{s.start - uint32(m.data), s.end - uint32(m.data)}
+	}
+	to.data = append(to.data, b.data[m.data:]...)
+	for _, h := range b.headers[m.headers:] {
+		to.headers = append(to.headers, Header{h.Name, shift(h.Value)})
+	}
+	for _, r := range b.Records[m.records:] {
+		r.Key, r.Value = shift(r.Key), shift(r.Value)
+		r.firstHeader, r.endHeader = r.firstHeader-uint32(m.headers), r.endHeader-uint32(m.headers)
+		to.Records = append(to.Records, r)
+	}
+	b.Truncate(m)
+}
+
+// since returns the span of the bytes appended since start.
+func (b *Batch) since(start int) Span { return Span{uint32(start), uint32(len(b.data))} }
+
+func (s Span) size() int { return int(s.end - s.start) }

@@ -1,0 +1,111 @@
+// Package postgres reads a PostgreSQL database as events: its stream of changes, and copies of its
+// tables. Both decode the server's text the same way, so a copied and a streamed row are the same.
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+const moneyOID = 790
+
+// valueType says how to read a type's text. A domain has its base type's.
+type valueType struct {
+	kind event.Kind
+	// convert rewrites the server's text in the kind's form. It is nil if the two are the same.
+	convert func(dst, text []byte) ([]byte, error)
+	// element is set for an array, whose elements are separated by delimiter.
+	element   *valueType
+	delimiter byte
+}
+
+var (
+	textType = &valueType{kind: event.Text}
+
+	builtinTypes = map[uint32]*valueType{
+		pgtype.TextOID:        textType,
+		pgtype.VarcharOID:     textType,
+		pgtype.UUIDOID:        textType,
+		pgtype.BoolOID:        {kind: event.Bool, convert: appendBool},
+		pgtype.Int2OID:        {kind: event.Integer},
+		pgtype.Int4OID:        {kind: event.Integer},
+		pgtype.Int8OID:        {kind: event.Integer},
+		pgtype.OIDOID:         {kind: event.Integer},
+		pgtype.Float4OID:      {kind: event.Float},
+		pgtype.Float8OID:      {kind: event.Float},
+		pgtype.NumericOID:     {kind: event.Decimal},
+		pgtype.DateOID:        {kind: event.Date, convert: appendISOTime},
+		pgtype.TimeOID:        {kind: event.Time},
+		pgtype.TimestampOID:   {kind: event.Timestamp, convert: appendISOTime},
+		pgtype.TimestamptzOID: {kind: event.TimestampTZ, convert: appendISOTime},
+		pgtype.IntervalOID:    {kind: event.Interval},
+		pgtype.JSONOID:        {kind: event.JSON},
+		pgtype.JSONBOID:       {kind: event.JSON},
+		pgtype.ByteaOID:       {kind: event.Bytes, convert: appendBytea},
+	}
+)
+
+// maxNesting bounds arrays and chains of domains, which a broken server could make endless.
+const maxNesting = 32
+
+// typeCatalog looks up each type once.
+type typeCatalog struct {
+	catalog source.Querier
+	known   map[uint32]*valueType
+}
+
+func newTypeCatalog(catalog source.Querier) *typeCatalog {
+	return &typeCatalog{catalog: catalog, known: map[uint32]*valueType{}}
+}
+
+func (c *typeCatalog) resolve(ctx context.Context, oid uint32, depth int) (*valueType, error) {
+	if t := builtinTypes[oid]; t != nil {
+		return t, nil
+	}
+	if t := c.known[oid]; t != nil {
+		return t, nil
+	}
+	if depth > maxNesting {
+		return nil, errMalformed
+	}
+	t, err := c.lookUp(ctx, oid, depth)
+	c.known[oid] = t
+	return t, source.Explain(err)
+}
+
+func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*valueType, error) {
+	if oid == moneyOID {
+		var scale uint8
+		err := c.catalog.QueryRow(ctx, `SELECT scale(0::money::numeric)`).Scan(&scale)
+		return &valueType{kind: event.Decimal, convert: moneyConverter(int(scale))}, err
+	}
+
+	var base, elementOID uint32
+	var delimiter byte
+	err := c.catalog.QueryRow(ctx, `
+		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ',')
+		FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typoutput = 'array_out'::regproc
+		WHERE t.oid = $1`, oid).Scan(&base, &elementOID, &delimiter)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows): // dropped since the change was made; its text still stands
+		return textType, nil
+	case err != nil:
+		return nil, err
+	case base != 0:
+		return c.resolve(ctx, base, depth+1)
+	case elementOID != 0:
+		element, err := c.resolve(ctx, elementOID, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		return &valueType{kind: element.kind, element: element, delimiter: delimiter}, nil
+	default:
+		return textType, nil
+	}
+}

@@ -7,7 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -20,8 +20,6 @@ type Stack struct {
 	Postgres *Postgres
 	Kafka    *Kafka
 	Temporal *Temporal
-
-	lock *os.File
 }
 
 // settings are chosen at the first start and then kept, because stored connection strings name them.
@@ -36,21 +34,12 @@ type settings struct {
 
 const settingsVersion = 1
 
-// Start runs the services with their state in dir, and returns once all of them answer.
-func Start(ctx context.Context, dir string, programs Programs) (_ *Stack, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+// Start runs the services with their state in the folder dir, and returns once all of them answer.
+func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	s := &Stack{}
-	if s.lock, err = lockFolder(dir); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			s.Stop()
-		}
-	}()
-
 	set, err := Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
 		return settings{settingsVersion, FreePort(), FreePort(), FreePort(), FreePort(), rand.Text()}, nil
 	})
@@ -61,6 +50,7 @@ func Start(ctx context.Context, dir string, programs Programs) (_ *Stack, err er
 		return nil, fmt.Errorf("%s was made by a newer Headgate: upgrade, or use another folder", dir)
 	}
 
+	s := &Stack{}
 	s.Postgres = &Postgres{Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password}
 	s.Temporal = &Temporal{program: programs.Temporal, dir: filepath.Join(dir, "temporal"), port: set.TemporalPort}
 	s.Kafka = &Kafka{
@@ -72,7 +62,11 @@ func Start(ctx context.Context, dir string, programs Programs) (_ *Stack, err er
 	g.Go(func() error { return s.Postgres.Start(ctx) })
 	g.Go(func() error { return s.Kafka.start(ctx) })
 	g.Go(func() error { return s.Temporal.start(ctx) })
-	return s, g.Wait()
+	if err := g.Wait(); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Wait returns an error as soon as a service ends by itself, or nil when ctx ends.
@@ -91,17 +85,15 @@ func (s *Stack) Wait(ctx context.Context) error {
 
 // Stop ends the services in good order and returns once they are gone.
 func (s *Stack) Stop() {
-	if s.Postgres != nil {
-		var wg sync.WaitGroup
-		wg.Go(s.Postgres.Stop)
-		wg.Go(func() { s.Kafka.process.Stop(syscall.SIGTERM) })
-		wg.Go(func() { s.Temporal.process.Stop(syscall.SIGINT) })
-		wg.Wait()
-	}
-	_ = s.lock.Close()
+	var wg sync.WaitGroup
+	wg.Go(s.Postgres.Stop)
+	wg.Go(func() { s.Kafka.process.Stop(syscall.SIGTERM) })
+	wg.Go(func() { s.Temporal.process.Stop(syscall.SIGINT) })
+	wg.Wait()
 }
 
-func lockFolder(dir string) (*os.File, error) {
+// LockFolder makes a state folder if need be, and keeps other processes out of it until the result is closed.
+func LockFolder(dir string) (io.Closer, error) {
 	lock, err := lockFile(filepath.Join(dir, "lock"), 0o700, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("another Headgate is using %s: stop it, or use another folder", dir)

@@ -1,0 +1,103 @@
+// Package client is the Go client of Headgate's HTTP API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// Client is safe for concurrent use.
+type Client struct{ url, key string }
+
+// New takes the API's URL, like http://127.0.0.1:8080, and the operator's key or a tenant's.
+func New(url, key string) *Client { return &Client{strings.TrimRight(url, "/"), key} }
+
+// Problem is the API's answer to a request that fails, after RFC 9457.
+type Problem struct {
+	Title  string            `json:"title"`
+	Status int               `json:"status"`
+	Detail string            `json:"detail"`
+	Errors field.Errors      `json:"errors,omitempty" doc:"What is wrong, field by field."`
+	Checks connectors.Checks `json:"checks,omitempty" doc:"The checks that a connector's spec failed."`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// StatusOf returns the HTTP status of a Problem, or 0 for any other error.
+func StatusOf(err error) int {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem.Status
+	}
+	return 0
+}
+
+// Page is one page of a list.
+type Page[T any] struct {
+	Items []T    `json:"items" nullable:"false"`
+	Next  string `json:"next,omitempty" doc:"Pass it as after for the next page. Absent on the last."`
+}
+
+// noBody stands for the body of a request that has none.
+var noBody *struct{}
+
+func call[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (out Out, err error) {
+	var body io.Reader
+	if in != nil {
+		encoded, err := json.Marshal(in)
+		if err != nil {
+			return out, err
+		}
+		body = bytes.NewReader(encoded)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
+	if err != nil {
+		return out, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.key)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+
+	if response.StatusCode >= http.StatusBadRequest {
+		problem := &Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%s %s: %s", method, path, response.Status)}
+		_ = json.NewDecoder(response.Body).Decode(problem) // a proxy's answer is no problem document
+		return out, problem
+	}
+	return out, json.NewDecoder(response.Body).Decode(&out)
+}
+
+// all walks every page of a list. An error is the last thing that it yields.
+func all[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for query := ""; ; {
+			page, err := call[Page[T]](ctx, c, http.MethodGet, path+query, noBody)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.Next == "" {
+				return
+			}
+			query = "?after=" + url.QueryEscape(page.Next)
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+func connectorsPath(tenant string) string { return tenantPath(tenant) + "/connectors" }
+
+func connectorPath(tenant, name string) string {
+	return connectorsPath(tenant) + "/" + url.PathEscape(name)
+}
+
+// CheckConnector runs the preflight, and changes nothing.
+func (c *Client) CheckConnector(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Report, error) {
+	return call[connectors.Report](ctx, c, http.MethodPost, connectorsPath(tenant)+"/check", &spec)
+}
+
+// CreateConnector makes a connector. If the preflight fails, the Problem holds the failed checks.
+func (c *Client) CreateConnector(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorsPath(tenant), &spec)
+}
+
+// Connectors lists a tenant's connectors, by name.
+func (c *Client) Connectors(ctx context.Context, tenant string) iter.Seq2[connectors.Connector, error] {
+	return all[connectors.Connector](ctx, c, connectorsPath(tenant))
+}
+
+// Connector reads one connector.
+func (c *Client) Connector(ctx context.Context, tenant, name string) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodGet, connectorPath(tenant, name), noBody)
+}
+
+// Pause asks for a stream to stop. Once the state is paused, nothing more is delivered.
+func (c *Client) Pause(ctx context.Context, tenant, name string) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/pause", noBody)
+}
+
+// Resume asks for a stream to go on from where it stopped.
+func (c *Client) Resume(ctx context.Context, tenant, name string) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/resume", noBody)
+}
+
+// DeleteOption widens a deletion.
+type DeleteOption string
+
+// The options of a deletion.
+const (
+	DeleteTopics DeleteOption = "topics=delete"
+	// AbandonSource leaves the slot and publication on a source that cannot be reached.
+	AbandonSource DeleteOption = "source=abandon"
+)
+
+func deleteQuery(options []DeleteOption) string {
+	var query strings.Builder
+	separator := "?"
+	for _, option := range options {
+		query.WriteString(separator + string(option))
+		separator = "&"
+	}
+	return query.String()
+}
+
+// DeleteConnector begins to tear down a connector. It stays visible until that is done.
+func (c *Client) DeleteConnector(ctx context.Context, tenant, name string, options ...DeleteOption) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodDelete, connectorPath(tenant, name)+deleteQuery(options), noBody)
+}

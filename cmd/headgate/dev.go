@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/internal/demo"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/workflows"
+)
+
+type devOptions struct {
+	dir, listen string
+	demo        bool
+	out         io.Writer
+}
+
+// devSecrets are made at the first start, and kept in the state folder.
+type devSecrets struct {
+	OperatorKey     string `json:"operatorKey"`
+	EncryptionKey   string `json:"encryptionKey"`
+	ControlPassword string `json:"controlPassword"`
+	SamplePassword  string `json:"samplePassword"`
+}
+
+func devCommand() *cobra.Command {
+	var options devOptions
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run everything on this machine: PostgreSQL, Temporal, Kafka, a server and a worker",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.out = cmd.OutOrStdout()
+			return options.run(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&options.dir, "dir", ".headgate", "the folder that keeps all state")
+	cmd.Flags().StringVar(&options.listen, "listen", defaultListen, "the API's address; port 0 picks a free one")
+	cmd.Flags().BoolVar(&options.demo, "demo", false, "add two tenants, each with a small shop database and light traffic")
+	return cmd
+}
+
+func (o devOptions) run(ctx context.Context) error {
+	listener, err := listen(ctx, o.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	programs, err := localstack.FindPrograms(ctx, o.out)
+	if err != nil {
+		return err
+	}
+	folder, err := localstack.LockFolder(o.dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	// The file says that we are ready, so one that a killed run left behind must go first.
+	envFile := filepath.Join(o.dir, "env")
+	_ = os.Remove(envFile)
+
+	fmt.Fprintln(o.out, "Starting PostgreSQL, Temporal and Kafka")
+	stack, err := localstack.Start(ctx, o.dir, programs)
+	if err != nil {
+		return err
+	}
+	defer stack.Stop()
+	defer os.Remove(envFile)
+	return o.serve(ctx, listener, stack, envFile)
+}
+
+func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *localstack.Stack, envFile string) error {
+	secrets, err := localstack.Keep(filepath.Join(o.dir, "secrets.json"), func() (devSecrets, error) {
+		return devSecrets{secret.NewAPIKey(), secret.NewEncryptionKey(), secret.NewPassword(), secret.NewPassword()}, nil
+	})
+	if err != nil {
+		return err
+	}
+	controlURL, controlErr := stack.Postgres.EnsureDatabase(ctx, "headgate", secrets.ControlPassword)
+	sampleURL, sampleErr := stack.Postgres.EnsureDatabase(ctx, "sample", secrets.SamplePassword)
+	if err := errors.Join(controlErr, sampleErr); err != nil {
+		return err
+	}
+	options := serverOptions{
+		sharedOptions: sharedOptions{
+			databaseURL: controlURL, brokers: []string{stack.Kafka.Address()},
+			encryptionKeys: []string{secrets.EncryptionKey}, allowNetworks: []string{"127.0.0.0/8", "::1/128"},
+		},
+		operatorKey: secrets.OperatorKey, kafkaUser: localstack.KafkaAdmin, kafkaPassword: stack.Kafka.Password,
+		temporal:         workflows.Config{Address: stack.Temporal.Address(), Namespace: "default", TaskQueue: "headgate"},
+		scheduleInterval: 3 * time.Second,
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	url := "http://" + listener.Addr().String()
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return stack.Wait(ctx) })
+	g.Go(func() error { return runServer(ctx, listener, options, log) })
+	g.Go(func() error {
+		// The listener holds this request until the server has migrated the schema, which the worker needs.
+		operator := client.New(url, secrets.OperatorKey)
+		for _, err := range operator.Tenants(ctx) {
+			if err != nil {
+				return err
+			}
+		}
+		g.Go(func() error { return runWorker(ctx, options.sharedOptions, log) })
+
+		var shops demo.Shops
+		if o.demo {
+			if shops, err = demo.Open(ctx, o.dir, stack.Postgres, operator); err != nil {
+				return err
+			}
+			g.Go(func() error { return shops.Trade(ctx) })
+		}
+		fmt.Fprintf(o.out, devBanner, url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
+		shops.Introduce(o.out)
+		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
+		return localstack.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
+	})
+	return g.Wait()
+}
+
+const devBanner = `
+Headgate is ready.
+
+  API            %s
+  Operator key   %s
+  Kafka          %s
+  As variables   source %s
+
+`
+
+const devEnv = `export HEADGATE_URL='%s'
+export HEADGATE_TOKEN='%s'
+export HEADGATE_KAFKA_BROKERS='%s'
+export SAMPLE_DATABASE_URL='%s'
+`

@@ -1,0 +1,127 @@
+// Package api is the HTTP API. It translates requests into the control plane's use cases, and
+// describes itself at /openapi.json.
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/build"
+)
+
+const (
+	maxBodyBytes = 1 << 20
+	keyScheme    = "apiKey"
+)
+
+type server struct {
+	service *controlplane.Service
+	api     huma.API
+}
+
+// Handler returns the whole API.
+func Handler(service *controlplane.Service) http.Handler {
+	s := &server{service: service}
+	router := echo.New()
+	router.HTTPErrorHandler = s.answerRouterError
+	router.Pre(middleware.RemoveTrailingSlash())
+	router.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{DisablePrintStack: true}), prepare)
+
+	config := huma.DefaultConfig("Headgate", build.Version)
+	config.Info.Description = "Multi-tenant change data capture, from PostgreSQL to Kafka."
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
+	config.RejectUnknownQueryParameters = true
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
+	config.Transformers = []huma.Transformer{s.explainValidation}
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(data []byte, v any) error {
+		return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v)
+	}}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	describeTypes(config.Components.Schemas)
+	s.api = humaecho.NewV4(router, config)
+
+	s.addHealth()
+	s.addTenants()
+	s.addConnectors()
+	return router
+}
+
+// prepare takes a body for JSON even under the type that `curl -d` gives it, and keeps answers, which can hold keys, out of caches.
+func prepare(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if header := c.Request().Header; header.Get(echo.HeaderContentType) == echo.MIMEApplicationForm {
+			header.Set(echo.HeaderContentType, echo.MIMEApplicationJSON)
+		}
+		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+		c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
+		return next(c)
+	}
+}
+
+type callerKey struct{}
+
+// authenticate runs before the body is read.
+func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
+	scheme, key, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		key = ""
+	}
+	caller, err := s.service.Authenticate(ctx.Context(), strings.TrimSpace(key))
+	if err != nil {
+		ctx.SetHeader("WWW-Authenticate", "Bearer")
+		c := humaecho.UnwrapV4(ctx)
+		writeProblem(c, s.problemOf(ctx.Context(), err))
+		return
+	}
+	next(huma.WithValue(ctx, callerKey{}, caller))
+}
+
+// route is one operation that needs a key.
+type route struct {
+	id, method, path string
+	status           int
+	summary          string
+}
+
+type answer[T any] struct{ Body T }
+
+func handle[In, Out any](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error)) {
+	huma.Register(s.api, huma.Operation{
+		OperationID: r.id, Method: r.method, Path: r.path, DefaultStatus: r.status, Summary: r.summary,
+		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate},
+	}, func(ctx context.Context, in *In) (*answer[Out], error) {
+		caller, _ := ctx.Value(callerKey{}).(controlplane.Caller)
+		out, err := use(ctx, caller, in)
+		if err != nil {
+			return nil, s.problemOf(ctx, err)
+		}
+		return &answer[Out]{out}, nil
+	})
+}
+
+// Health is the answer of a server that is well.
+type Health struct {
+	Status string `json:"status" enum:"ok"`
+}
+
+func (s *server) addHealth() {
+	ok := &answer[Health]{Health{"ok"}}
+	huma.Register(s.api, huma.Operation{OperationID: "healthz", Method: http.MethodGet, Path: "/healthz", Summary: "Whether the server runs"},
+		func(context.Context, *struct{}) (*answer[Health], error) { return ok, nil })
+	huma.Register(s.api, huma.Operation{OperationID: "readyz", Method: http.MethodGet, Path: "/readyz", Summary: "Whether the control database, Temporal and Kafka answer"},
+		func(ctx context.Context, _ *struct{}) (*answer[Health], error) {
+			if err := s.service.Ready(ctx); err != nil {
+				return nil, s.problemOf(ctx, err)
+			}
+			return ok, nil
+		})
+}

@@ -1,0 +1,72 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/controlplane"
+)
+
+const (
+	connectorsPath = tenantPath + "/connectors"
+	connectorPath  = connectorsPath + "/{connector}"
+)
+
+// InConnector is the part of a request that names a connector.
+type InConnector struct {
+	Tenant    string `path:"tenant"`
+	Connector string `path:"connector"`
+}
+
+type specRequest struct {
+	InTenant
+	Body connectors.Spec
+}
+
+type tenantPageRequest struct {
+	InTenant
+	Paged
+}
+
+type deleteConnectorRequest struct {
+	InConnector
+	SourceFate
+	Topics string `query:"topics" enum:"keep,delete" default:"keep"`
+}
+
+// onConnector adapts a use case that needs nothing but a connector's path.
+func onConnector[Out any](use func(context.Context, controlplane.Caller, controlplane.Path) (Out, error)) func(context.Context, controlplane.Caller, *InConnector) (Out, error) {
+	return func(ctx context.Context, caller controlplane.Caller, in *InConnector) (Out, error) {
+		return use(ctx, caller, controlplane.Path(*in))
+	}
+}
+
+func (s *server) addConnectors() {
+	handle(s, route{"checkConnector", http.MethodPost, connectorsPath + "/check", http.StatusOK, "Run the preflight on a spec, and change nothing"},
+		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Report, error) {
+			return s.service.CheckConnector(ctx, caller, in.Tenant, in.Body)
+		})
+
+	handle(s, route{"createConnector", http.MethodPost, connectorsPath, http.StatusCreated, "Make a connector, if its spec passes the preflight"},
+		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Connector, error) {
+			return s.service.CreateConnector(ctx, caller, in.Tenant, in.Body)
+		})
+
+	handle(s, route{"listConnectors", http.MethodGet, connectorsPath, http.StatusOK, "List a tenant's connectors by name"},
+		func(ctx context.Context, caller controlplane.Caller, in *tenantPageRequest) (page client.Page[connectors.Connector], err error) {
+			page.Items, page.Next, err = s.service.Connectors(ctx, caller, in.Tenant, controlplane.Range(in.Paged))
+			return page, err
+		})
+
+	handle(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
+	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
+	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
+
+	handle(s, route{"deleteConnector", http.MethodDelete, connectorPath, http.StatusAccepted, "Delete a connector, its slot and its publication"},
+		func(ctx context.Context, caller controlplane.Caller, in *deleteConnectorRequest) (connectors.Connector, error) {
+			deletion := controlplane.Deletion{Topics: in.Topics == "delete", AbandonSource: in.Source == "abandon"}
+			return s.service.DeleteConnector(ctx, caller, controlplane.Path(in.InConnector), deletion)
+		})
+}

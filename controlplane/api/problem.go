@@ -1,0 +1,98 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/labstack/echo/v4"
+
+	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+const problemType = "application/problem+json"
+
+// Problem is the body of every failure.
+type Problem struct {
+	client.Problem
+	// findings are huma's own. They hold the values that were sent, so only explainValidation's account of them goes out.
+	findings []error
+}
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (p *Problem) ContentType(string) string { return problemType }
+
+func newProblem(status int, detail string) *Problem {
+	return &Problem{Problem: client.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
+}
+
+// huma makes its own errors, and takes their schema, through this one global.
+func init() { //nolint:gochecknoinits // See above.
+	huma.NewError = func(status int, detail string, findings ...error) huma.StatusError {
+		switch status {
+		case http.StatusRequestEntityTooLarge:
+			detail = fmt.Sprintf("The body is over the limit of %d bytes. Send less: a wildcard can stand for many tables.", maxBodyBytes)
+		case http.StatusUnsupportedMediaType:
+			detail, findings = `Send the body as JSON, with "Content-Type: application/json".`, nil
+		}
+		p := newProblem(status, detail)
+		p.findings = findings
+		return p
+	}
+}
+
+var statusOfKind = map[controlplane.Kind]int{
+	controlplane.Unauthenticated: http.StatusUnauthorized,
+	controlplane.Forbidden:       http.StatusForbidden,
+	controlplane.NotFound:        http.StatusNotFound,
+	controlplane.Conflict:        http.StatusConflict,
+	controlplane.Unavailable:     http.StatusServiceUnavailable,
+}
+
+func (s *server) problemOf(ctx context.Context, err error) *Problem {
+	if refusal, ok := errors.AsType[*controlplane.Error](err); ok {
+		return newProblem(statusOfKind[refusal.Kind], refusal.Message)
+	}
+	if faults, ok := errors.AsType[field.Errors](err); ok {
+		p := newProblem(http.StatusUnprocessableEntity, "")
+		p.setFaults(faults)
+		return p
+	}
+	if preflight, ok := errors.AsType[*controlplane.PreflightError](err); ok {
+		p := newProblem(http.StatusUnprocessableEntity, preflight.Error())
+		p.Checks = preflight.Failed
+		return p
+	}
+	if ctx.Err() == nil {
+		s.service.Log.ErrorContext(ctx, "request failed", "error", err)
+	}
+	return newProblem(http.StatusInternalServerError, "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause.")
+}
+
+func (p *Problem) setFaults(faults field.Errors) {
+	const most = 50
+	p.Errors = faults[:min(len(faults), most)]
+	p.Detail = p.Errors.Error()
+}
+
+func (s *server) answerRouterError(err error, c echo.Context) {
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		writeProblem(c, newProblem(routing.Code, "The API has no such operation. /openapi.json lists those that it has."))
+		return
+	}
+	writeProblem(c, s.problemOf(c.Request().Context(), err))
+}
+
+func writeProblem(c echo.Context, p *Problem) {
+	if body, err := json.Marshal(p); err == nil && !c.Response().Committed {
+		_ = c.Blob(p.Status, problemType, body)
+	}
+}

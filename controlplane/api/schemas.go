@@ -1,0 +1,49 @@
+package api
+
+import (
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// describeTypes gives schemas to the types whose JSON is not their Go shape, without their packages knowing huma.
+func describeTypes(registry huma.Registry) {
+	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Size](), reflect.TypeFor[size]())
+	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Duration](), reflect.TypeFor[duration]())
+	registry.RegisterTypeAlias(reflect.TypeFor[connectors.TableEntry](), reflect.TypeFor[tableEntry]())
+}
+
+type (
+	size       struct{}
+	duration   struct{}
+	tableEntry struct{}
+
+	longTableEntry connectors.TableEntry
+)
+
+func stringOr(description string, text, other *huma.Schema) *huma.Schema {
+	text.Type = huma.TypeString
+	schema := &huma.Schema{Description: description, OneOf: []*huma.Schema{text, other}}
+	schema.PrecomputeMessages()
+	return schema
+}
+
+func (size) Schema(huma.Registry) *huma.Schema {
+	return stringOr(`a number of bytes, or a size like "10GiB"`,
+		&huma.Schema{Pattern: `^[0-9]{1,18}(\.[0-9]{1,9})? ?([KkMmGgTt][Ii]?)?[Bb]?$`}, &huma.Schema{Type: huma.TypeInteger})
+}
+
+func (duration) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Type: huma.TypeString, MinLength: new(2), Examples: []any{"7d"},
+		Pattern: `^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$`, PatternDescription: `a duration like "90s", "12h" or "7d"`,
+	}
+}
+
+func (tableEntry) Schema(registry huma.Registry) *huma.Schema {
+	return stringOr(`a table's name like "public.orders", or an object with its name and options`,
+		&huma.Schema{}, registry.Schema(reflect.TypeFor[longTableEntry](), true, ""))
+}

@@ -1,0 +1,118 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// explainValidation is a huma.Transformer. It words huma's findings as a field and a remedy.
+func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, error) {
+	p, ok := body.(*Problem)
+	if !ok || len(p.findings) == 0 || p.Status >= 500 {
+		return body, nil
+	}
+	e := explainer{registry: s.api.OpenAPI().Components.Schemas}
+	if request := ctx.Operation().RequestBody; request != nil {
+		e.body = request.Content["application/json"].Schema
+	}
+	e.explain(p.findings)
+	if len(e.faults) > 0 {
+		p.setFaults(e.faults)
+	}
+	return p, nil
+}
+
+type explainer struct {
+	registry huma.Registry
+	body     *huma.Schema
+	faults   field.Errors
+}
+
+func (e *explainer) explain(findings []error) {
+	for _, err := range findings {
+		finding, ok := errors.AsType[*huma.ErrorDetail](err)
+		if !ok {
+			continue
+		}
+		name := fmt.Sprintf("%.200s", strings.TrimPrefix(strings.TrimPrefix(finding.Location, "body."), "query."))
+		var absent string
+		if _, err := fmt.Sscanf(finding.Message, validation.MsgExpectedRequiredProperty, &absent); err == nil {
+			e.faults.Add(strings.TrimPrefix(name+"."+absent, "body."), "it is missing; add it")
+			continue
+		}
+		switch schema := e.schemaAt(finding.Location); {
+		case finding.Message == validation.MsgUnexpectedProperty:
+			e.faults.Add(name, "there is no such field; %s", e.suggest(finding.Location))
+		case schema != nil && len(schema.OneOf) > 0:
+			e.explainAlternative(schema, finding)
+		default:
+			e.faults.Add(name, "%s", finding.Message)
+		}
+	}
+}
+
+// explainAlternative judges a value that may be a string or something else by the alternative that it was meant as.
+func (e *explainer) explainAlternative(schema *huma.Schema, finding *huma.ErrorDetail) {
+	if _, isObject := finding.Value.(map[string]any); isObject && e.resolve(schema).Type == huma.TypeObject {
+		var result huma.ValidateResult
+		huma.Validate(e.registry, e.resolve(schema), huma.NewPathBuffer([]byte(finding.Location), len(finding.Location)), huma.ModeWriteToServer, finding.Value, &result)
+		e.explain(result.Errors)
+		return
+	}
+	e.faults.Add(strings.TrimPrefix(finding.Location, "body."), "give %s", schema.Description)
+}
+
+func (e *explainer) suggest(location string) string {
+	cut := strings.LastIndexByte(location, '.')
+	parent := e.resolve(e.schemaAt(location[:max(cut, 0)]))
+	if parent == nil {
+		return "remove it"
+	}
+	known := slices.Sorted(maps.Keys(parent.Properties))
+	if near, ok := field.Nearest(location[cut+1:], known); ok {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "the fields here are " + strings.Join(known, ", ")
+}
+
+var locationStep = regexp.MustCompile(`\.[^.\[]+|\[\d+\]`)
+
+// schemaAt returns the schema of a location such as body.tables[0].name, or nil.
+func (e *explainer) schemaAt(location string) *huma.Schema {
+	path, ok := strings.CutPrefix(location, "body")
+	if !ok {
+		return nil
+	}
+	schema := e.body
+	for _, step := range locationStep.FindAllString(path, -1) {
+		switch schema = e.resolve(schema); {
+		case schema == nil:
+			return nil
+		case step[0] == '[':
+			schema = schema.Items
+		default:
+			schema = schema.Properties[step[1:]]
+		}
+	}
+	return schema
+}
+
+// resolve follows a reference, and of two alternatives takes the second: the one that is no string.
+func (e *explainer) resolve(schema *huma.Schema) *huma.Schema {
+	if schema != nil && len(schema.OneOf) > 0 {
+		schema = schema.OneOf[1]
+	}
+	if schema != nil && schema.Ref != "" {
+		return e.registry.SchemaFromRef(schema.Ref)
+	}
+	return schema
+}

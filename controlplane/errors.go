@@ -1,0 +1,36 @@
+package controlplane
+
+import (
+	"fmt"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// Kind is why a request is refused.
+type Kind int
+
+// The kinds.
+const (
+	Unauthenticated Kind = iota
+	Forbidden
+	NotFound
+	Conflict
+	Unavailable
+)
+
+// Error is a refusal, in words for the caller.
+type Error struct {
+	Kind    Kind
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func refuse(kind Kind, format string, args ...any) error {
+	return &Error{kind, fmt.Sprintf(format, args...)}
+}
+
+// PreflightError holds the checks that a spec failed.
+type PreflightError struct{ Failed connectors.Checks }
+
+func (e *PreflightError) Error() string { return e.Failed.String() }

@@ -1,0 +1,93 @@
+package dataplane
+
+import (
+	"context"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/internal/store"
+)
+
+// reportInterval is how often the figures are saved. A change of state is saved at the next pass.
+const reportInterval = 3 * time.Second
+
+// stream is one leased connector. Only the worker's own goroutine uses it.
+type stream struct {
+	id               connectors.ID
+	tenantGeneration int64 // whose limits it runs under
+	status           func() engine.Status
+	cancel           context.CancelFunc
+	done             chan struct{}
+	stopping         bool
+
+	reported   engine.Status
+	reportedAt time.Time
+}
+
+func (w *Worker) start(ctx context.Context, row store.ConnectorWithTenantRow) *stream {
+	ctx, cancel := context.WithCancel(ctx)
+	s := &stream{id: row.Connector.ID, tenantGeneration: row.Tenant.ReachedGeneration, cancel: cancel, done: make(chan struct{})}
+	run := func(ctx context.Context) error {
+		<-ctx.Done()
+		return nil
+	}
+	log := w.log.With("tenant", row.Tenant.Name, "connector", row.Connector.Name)
+	if config, err := w.access.EngineConfig(row.Tenant, row.Connector, w.log); err != nil {
+		log.ErrorContext(ctx, "secrets unreadable", "error", err)
+		s.status = func() engine.Status {
+			return engine.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
+		}
+	} else {
+		e := engine.New(config)
+		run, s.status = e.Run, e.Status
+	}
+
+	go func() {
+		defer w.wakeUp()
+		defer close(s.done)
+		defer cancel()
+		log.InfoContext(ctx, "stream started")
+		if err := run(ctx); err != nil {
+			log.WarnContext(ctx, "stream ended", "error", err)
+		} else {
+			log.InfoContext(ctx, "stream stopped")
+		}
+	}()
+	return s
+}
+
+func (s *stream) stop() {
+	s.stopping = true
+	s.cancel()
+}
+
+func (s *stream) ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *stream) report(ctx context.Context, w *Worker) error {
+	status := s.status()
+	unchanged := status.State == s.reported.State && status.Reason == s.reported.Reason
+	if status.State == "" || unchanged && time.Since(s.reportedAt) < reportInterval {
+		return nil
+	}
+	report := store.ReportStatusParams{
+		ID: s.id, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason),
+		Measured: !status.WAL.MeasuredAt.IsZero(), WAL: status.WAL, Copy: status.Copy,
+	}
+	if !status.CurrentAsOf.IsZero() {
+		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
+		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
+	}
+	if err := w.store.ReportStatus(ctx, report); err != nil {
+		return err
+	}
+	s.reported, s.reportedAt = status, time.Now()
+	return nil
+}

@@ -1,0 +1,196 @@
+// Package dataplane is the worker: it leases connectors from the control database, runs an engine
+// for each, and reports their status.
+//
+// Leases only decide who works. Safety comes from Kafka's fencing, so a worker that cannot reach
+// the control database simply streams on.
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/store"
+)
+
+const (
+	passInterval = time.Second
+	passTimeout  = store.LeaseTimeout / 2
+	// settleTime is how long a worker must have been in touch before it ends others' leases. After
+	// an outage of the control database, they need a moment to be heard again.
+	settleTime = 3 * passInterval
+)
+
+// Worker is one process of the data plane.
+type Worker struct {
+	id     string
+	store  *store.Store
+	access Access
+	log    *slog.Logger
+
+	wake         chan struct{}
+	streams      map[connectors.ID]*stream
+	inTouchSince time.Time
+}
+
+// NewWorker returns a worker that has yet to run.
+func NewWorker(db *store.Store, access Access, log *slog.Logger) *Worker {
+	id := secret.NewID()
+	return &Worker{id: id, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{}}
+}
+
+// Run works until ctx ends. It then stops its streams and gives up its leases, so that other workers take them at once.
+func (w *Worker) Run(ctx context.Context) {
+	var listener sync.WaitGroup
+	listener.Go(func() { w.listen(ctx) })
+	defer listener.Wait()
+
+	for tick := time.Tick(passInterval); ctx.Err() == nil; {
+		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
+			if !w.inTouchSince.IsZero() || len(w.streams) == 0 {
+				w.log.WarnContext(ctx, "control database unavailable; running streams go on", "error", err)
+			}
+			w.inTouchSince = time.Time{}
+		}
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		case <-w.wake:
+		}
+	}
+
+	for _, s := range w.streams {
+		<-s.done
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	defer cancel()
+	if err := w.store.DeleteWorker(ctx, w.id); err != nil {
+		w.log.WarnContext(ctx, "leases not given up; they will expire", "error", err)
+	}
+}
+
+func (w *Worker) wakeUp() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// listen only saves time: a pass comes every passInterval anyway, and tells of any trouble.
+func (w *Worker) listen(ctx context.Context) {
+	for ctx.Err() == nil {
+		_ = w.store.ListenForLeaseChanges(ctx, w.wakeUp)
+		select {
+		case <-ctx.Done():
+		case <-time.After(passInterval):
+		}
+	}
+}
+
+// pass brings the streams in line with the leases, once. Streams that it starts run until lifetime ends.
+func (w *Worker) pass(lifetime context.Context) error {
+	ctx, cancel := context.WithTimeout(lifetime, passTimeout)
+	defer cancel()
+	if err := w.heartbeat(ctx); err != nil {
+		return err
+	}
+	if err := w.releaseEnded(ctx); err != nil {
+		return err
+	}
+	share, err := w.claimShare(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.follow(ctx, lifetime, share); err != nil {
+		return err
+	}
+	for _, s := range w.streams {
+		// One connector's status must not hold up the leases of all.
+		if err := s.report(ctx, w); err != nil && ctx.Err() == nil {
+			w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
+		}
+	}
+	return nil
+}
+
+func (w *Worker) heartbeat(ctx context.Context) error {
+	if err := w.store.Heartbeat(ctx, w.id); err != nil {
+		return err
+	}
+	if w.inTouchSince.IsZero() {
+		w.inTouchSince = time.Now()
+	}
+	if time.Since(w.inTouchSince) < settleTime {
+		return nil
+	}
+	return w.store.ExpireWorkers(ctx, store.LeaseTimeout)
+}
+
+// releaseEnded gives up the leases of streams that have ended. One that was fenced can thus start again only under a fresh lease.
+func (w *Worker) releaseEnded(ctx context.Context) error {
+	for id, s := range w.streams {
+		if !s.ended() {
+			continue
+		}
+		if err := s.report(ctx, w); err != nil {
+			return err
+		}
+		if err := w.store.ReleaseLease(ctx, id, w.id); err != nil {
+			return err
+		}
+		delete(w.streams, id)
+	}
+	return nil
+}
+
+func (w *Worker) claimShare(ctx context.Context) (int, error) {
+	loads, err := w.store.WorkerLoads(ctx)
+	if err != nil {
+		return 0, err
+	}
+	runnable, err := w.store.CountRunnable(ctx)
+	if err != nil {
+		return 0, err
+	}
+	share := fairShare(w.id, loads, int(runnable))
+	if room := share - len(w.streams); room > 0 {
+		err = w.store.ClaimLeases(ctx, w.id, int32(room))
+	}
+	return share, err
+}
+
+// follow starts a stream for each new lease, and stops those that are lost, unwanted, outdated or beyond our share.
+func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
+	leases, err := w.store.Leases(ctx, w.id)
+	if err != nil {
+		return err
+	}
+	kept := map[connectors.ID]bool{}
+	var failures error
+	for _, lease := range leases {
+		s := w.streams[lease.ID]
+		switch wanted := lease.Desired == store.Running && len(kept) < share; {
+		case s != nil:
+			if wanted && !s.stopping && s.tenantGeneration == lease.TenantGeneration {
+				kept[lease.ID] = true
+			}
+		case !wanted:
+			failures = errors.Join(failures, w.store.ReleaseLease(ctx, lease.ID, w.id))
+		default:
+			row, err := w.store.ConnectorWithTenant(ctx, lease.ID)
+			if failures = errors.Join(failures, err); err == nil {
+				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, row), true
+			}
+		}
+	}
+	for id, s := range w.streams {
+		if !kept[id] {
+			s.stop()
+		}
+	}
+	return failures
+}

@@ -1,0 +1,38 @@
+-- name: Heartbeat :exec
+INSERT INTO workers (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET seen_at = now();
+
+-- name: ExpireWorkers :exec
+DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - @silence::interval FOR UPDATE SKIP LOCKED);
+
+-- name: DeleteWorker :exec
+DELETE FROM workers WHERE id = $1;
+
+-- name: LiveWorkers :many
+SELECT id FROM workers WHERE seen_at >= now() - @silence::interval;
+
+-- name: WorkerLoads :many
+SELECT w.id, count(c.id) AS leases FROM workers w LEFT JOIN connectors c ON c.worker_id = w.id GROUP BY w.id;
+
+-- name: CountRunnable :one
+SELECT count(*) FROM connectors WHERE desired = 'running' AND provisioned AND state <> 'needs-copy';
+
+-- name: ClaimLeases :exec
+UPDATE connectors SET worker_id = @worker_id::text WHERE id IN (
+    SELECT id FROM connectors
+    WHERE worker_id IS NULL AND desired = 'running' AND provisioned AND state <> 'needs-copy' AND reached_generation = generation
+    ORDER BY created_at LIMIT @row_limit FOR NO KEY UPDATE SKIP LOCKED);
+
+-- name: Leases :many
+SELECT c.id, c.desired, t.reached_generation AS tenant_generation
+FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = @worker_id::text ORDER BY c.id;
+
+-- name: ReleaseLease :exec
+UPDATE connectors SET worker_id = NULL WHERE id = @id AND worker_id = @worker_id::text;
+
+-- name: ReportStatus :exec
+-- ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
+UPDATE connectors SET state = @state, reason = @reason, reported_at = now(),
+    current_as_of = coalesce(now() - make_interval(secs => sqlc.narg(lag_seconds)::float8), current_as_of),
+    wal = CASE WHEN @measured::boolean THEN @wal ELSE wal END,
+    copy = CASE WHEN @state = 'streaming' THEN NULL ELSE coalesce(sqlc.narg(copy), copy) END
+WHERE id = @id AND worker_id = @worker_id::text AND desired = 'running';

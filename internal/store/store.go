@@ -1,0 +1,63 @@
+// Package store is the control database: desired state, status, the ledger and leases.
+// The files named *.sql.go are generated from the folder queries by `make generate`.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// ErrNotFound is what a query for one row returns if there is none.
+var ErrNotFound = pgx.ErrNoRows
+
+// LeaseTimeout is how long a worker may be silent before its leases end.
+const LeaseTimeout = 10 * time.Second
+
+// Store is safe for concurrent use.
+type Store struct {
+	*Queries
+	pool *pgxpool.Pool
+}
+
+// Open connects when the store is first used.
+func Open(url string) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the control database's URL cannot be read: write it like postgres://user:password@host/database")
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{Queries: New(pool), pool: pool}, nil
+}
+
+// Close waits for the queries under way and ends all connections.
+func (s *Store) Close() { s.pool.Close() }
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+// InTransaction commits what f does, unless it returns an error.
+func (s *Store) InTransaction(ctx context.Context, f func(*Queries) error) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return f(s.WithTx(tx)) })
+}
+
+// ListenForLeaseChanges calls changed whenever a lease may have to be taken or given up, until ctx
+// ends or the connection fails.
+func (s *Store) ListenForLeaseChanges(ctx context.Context, changed func()) error {
+	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	for _, err = conn.Exec(ctx, "LISTEN headgate_workers"); err == nil; _, err = conn.WaitForNotification(ctx) {
+		changed()
+	}
+	return fmt.Errorf("listen: %w", err)
+}

@@ -1,0 +1,9 @@
+// Package migrations holds the control database's schema.
+package migrations
+
+import "embed"
+
+// Files is the migrations, in goose's format. A released one is never edited.
+//
+//go:embed *.sql
+var Files embed.FS

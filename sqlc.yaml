@@ -1,0 +1,38 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: migrations
+    queries: internal/store/queries
+    gen:
+      go:
+        package: store
+        out: internal/store
+        sql_package: pgx/v5
+        output_db_file_name: db.sql.go
+        output_models_file_name: models.sql.go
+        output_batch_file_name: batch.sql.go
+        omit_unused_structs: true
+        omit_sqlc_version: true
+        emit_pointers_for_null_types: true
+        query_parameter_limit: 4
+        initialisms: [id, oid, wal, api]
+        overrides:
+          - {db_type: timestamptz, go_type: time.Time}
+          - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
+          - {db_type: pg_catalog.interval, go_type: time.Duration}
+          - {db_type: oid, go_type: uint32}
+          - {column: "*.tenant_id", go_type: &tenantID github.com/headgate-cdc/headgate/tenants.ID}
+          - {column: tenants.id, go_type: *tenantID}
+          - {column: tenants.state, go_type: github.com/headgate-cdc/headgate/tenants.State}
+          - {column: tenants.overrides, go_type: github.com/headgate-cdc/headgate/tenants.Overrides}
+          - {column: tenants.*_password, go_type: &sealed github.com/headgate-cdc/headgate/internal/secret.Sealed}
+          - {column: connectors.source, go_type: *sealed}
+          - {column: connectors.id, go_type: &connectorID github.com/headgate-cdc/headgate/connectors.ID}
+          - {column: source_objects.connector_id, go_type: *connectorID}
+          - {column: source_objects.kind, go_type: {type: ObjectKind}}
+          - {column: topics.connector_id, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ID, pointer: true}}
+          - {column: connectors.spec, go_type: github.com/headgate-cdc/headgate/connectors.Spec}
+          - {column: connectors.state, go_type: github.com/headgate-cdc/headgate/connectors.State}
+          - {column: connectors.desired, go_type: {type: Desired}}
+          - {column: connectors.wal, go_type: github.com/headgate-cdc/headgate/connectors.WAL}
+          - {column: connectors.copy, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}

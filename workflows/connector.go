@@ -1,0 +1,30 @@
+package workflows
+
+import (
+	"errors"
+
+	"go.temporal.io/sdk/workflow"
+)
+
+// Connector is the workflow of one connector. Nothing else makes or drops its slot.
+func Connector(ctx workflow.Context, in Input) error {
+	var a *Activities
+	return reconcile(ctx, in, a.ReadConnector, func(p pass) error {
+		switch p.Goal {
+		case goalProvision:
+			// Kafka comes first, so that no slot holds WAL while it is down. The publication comes before
+			// the slot, because the slot looks it up as of each change.
+			return p.run(a.AwaitTenant, a.MakeTopics, a.MakePublication, a.MakeSlot, a.WriteFirstCheckpoint, a.FinishProvisioning)
+		case goalPause:
+			return p.run(a.StopStream, a.FinishPause)
+		case goalResume:
+			return p.run(a.FinishResume)
+		default:
+			// Neither side waits for the other. The slot goes first: it is what can fill a disk.
+			if err := errors.Join(p.run(a.DropSlot, a.DropPublication), p.run(a.StopStream, a.DeleteTopics)); err != nil {
+				return err
+			}
+			return p.run(a.ForgetConnector)
+		}
+	})
+}

@@ -1,0 +1,112 @@
+package workflows
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/internal/store"
+)
+
+const pausedReason = "It was paused by request. The source keeps its WAL meanwhile."
+
+// ReadConnector says what a connector's row calls for.
+func (a *Activities) ReadConnector(ctx context.Context, id string) (Job, error) {
+	row, err := a.Store.ConnectorWithTenant(ctx, connectors.ID(id))
+	if err != nil {
+		return Job{}, unlessGone(err)
+	}
+	c := row.Connector
+	job := Job{ID: id, Generation: c.Generation}
+	switch {
+	case c.ReachedGeneration == c.Generation:
+	case c.Desired == store.Deleted:
+		job.Goal = goalTearDown
+	case c.Desired == store.Paused:
+		job.Goal = goalPause
+	case c.Provisioned:
+		job.Goal = goalResume
+	default:
+		job.Goal = goalProvision
+	}
+	return job, nil
+}
+
+// connector is a job's row, as its step finds it.
+type connector struct {
+	store.Connector
+	tenant store.Tenant
+}
+
+func (c connector) checkpointTopic() string { return c.ID.CheckpointTopic(c.tenant.Namespace()) }
+
+// onConnector performs a step, and shows its failure in the connector's status.
+func (a *Activities) onConnector(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector) error) error {
+	id := connectors.ID(job.ID)
+	return a.perform(ctx, job, limit, func(ctx context.Context) error {
+		row, err := a.Store.ConnectorWithTenant(ctx, id)
+		if err != nil {
+			return unlessGone(err)
+		}
+		if row.Connector.Generation != job.Generation {
+			return errSuperseded
+		}
+		return work(ctx, connector{row.Connector, row.Tenant})
+	}, func(state connectors.State, reason string) error {
+		if job.Goal == goalTearDown {
+			state = connectors.Deleting
+		}
+		return a.Store.SetConnectorState(ctx, id, job.Generation, state, reason)
+	})
+}
+
+var errSuperseded = errors.New("a newer request has taken over")
+
+// onSource is onConnector with the connector's source open.
+func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector, *source.Database) error) error {
+	return a.onConnector(ctx, job, limit, func(ctx context.Context, c connector) error {
+		src, err := c.OpenSource(a.Keys)
+		if err != nil {
+			return err
+		}
+		db, err := source.Open(src, a.Guard.DialContext)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return work(ctx, c, db)
+	})
+}
+
+// StopStream waits until the worker has let go of the connector, or has lost its lease, and then
+// fences it: a worker that is cut off from the control database would stream on.
+func (a *Activities) StopStream(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if err := await(ctx, 2*store.LeaseTimeout, func() error {
+			row, err := a.Store.ConnectorWithTenant(ctx, c.ID)
+			if err != nil || row.Connector.WorkerID == nil {
+				return err
+			}
+			return errors.Join(a.Store.ExpireWorkers(ctx, store.LeaseTimeout), connectors.Retry("Its worker has not stopped yet."))
+		}); err != nil {
+			return err
+		}
+		return a.Broker.Fence(ctx, c.checkpointTopic())
+	})
+}
+
+// FinishPause records that nothing is being delivered.
+func (a *Activities) FinishPause(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
+		return a.Store.FinishConnector(ctx, c.ID, job.Generation, connectors.Paused, pausedReason)
+	})
+}
+
+// FinishResume lets a worker lease the connector again.
+func (a *Activities) FinishResume(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
+		return a.Store.FinishResume(ctx, c.ID, job.Generation)
+	})
+}

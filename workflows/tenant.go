@@ -1,0 +1,25 @@
+package workflows
+
+import (
+	"errors"
+
+	"go.temporal.io/sdk/workflow"
+)
+
+// Tenant is the workflow of one tenant.
+func Tenant(ctx workflow.Context, in Input) error {
+	var a *Activities
+	return reconcile(ctx, in, a.ReadTenant, func(p pass) error {
+		switch p.Goal {
+		case goalProvision:
+			return p.run(a.CheckNamespace, a.GrantAccess, a.FinishTenant)
+		case goalUpdate:
+			return p.run(a.GrantAccess, a.ConfigureTopics, a.FinishTenant)
+		default:
+			if err := errors.Join(p.run(a.RevokeReader), p.run(a.AwaitConnectorsGone)); err != nil {
+				return err
+			}
+			return p.run(a.EmptyNamespace, a.RevokeWriter, a.ForgetTenant)
+		}
+	})
+}

@@ -1,0 +1,156 @@
+package workflows
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// ReadTenant says what a tenant's row calls for.
+func (a *Activities) ReadTenant(ctx context.Context, id string) (Job, error) {
+	t, err := a.Store.Tenant(ctx, tenants.ID(id))
+	if err != nil {
+		return Job{}, unlessGone(err)
+	}
+	job := Job{ID: id, Generation: t.Generation}
+	switch {
+	case t.ReachedGeneration == t.Generation:
+	case t.State == tenants.Deleting:
+		job.Goal = goalTearDown
+	case t.State == tenants.Provisioning:
+		job.Goal = goalProvision
+	default:
+		job.Goal = goalUpdate
+	}
+	return job, nil
+}
+
+// onTenant performs a step, and shows its failure as the tenant's reason.
+func (a *Activities) onTenant(ctx context.Context, job Job, limit time.Duration, work func(context.Context, store.Tenant) error) error {
+	id := tenants.ID(job.ID)
+	return a.perform(ctx, job, limit, func(ctx context.Context) error {
+		t, err := a.Store.Tenant(ctx, id)
+		if err != nil {
+			return unlessGone(err)
+		}
+		if t.Generation != job.Generation {
+			return errSuperseded
+		}
+		return work(ctx, t)
+	}, func(_ connectors.State, reason string) error {
+		return a.Store.SetTenantReason(ctx, id, job.Generation, reason)
+	})
+}
+
+// CheckNamespace refuses a name whose prefixes would give the tenant what somebody else has in the cluster.
+func (a *Activities) CheckNamespace(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		topics, err := a.Broker.TopicNames(ctx)
+		if err != nil {
+			return err
+		}
+		groups, err := a.Broker.Groups(ctx, t.Namespace().GroupPrefix())
+		if err == nil && (len(groups) > 0 || slices.ContainsFunc(topics, t.Namespace().HoldsTopic)) {
+			return connectors.Block("Kafka already has topics or groups whose names begin with %q or %q. Remove them, or delete this tenant and choose another name.", t.Name+".", t.Name+"_")
+		}
+		return err
+	})
+}
+
+// GrantAccess sets up the tenant's two users with their ACLs and quotas.
+func (a *Activities) GrantAccess(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		ns, limits := t.Namespace(), t.Limits()
+		password, err := store.OpenPassword(a.Keys, ns.Writer(), t.WriterPassword)
+		if err != nil {
+			return err
+		}
+		if err := a.Broker.GrantWriter(ctx, ns, password, limits.WriteBytesPerSecond); err != nil {
+			return err
+		}
+		if password, err = store.OpenPassword(a.Keys, ns.Reader(), t.ReaderPassword); err != nil {
+			return err
+		}
+		return a.Broker.GrantReader(ctx, ns, password, limits.ReadBytesPerSecond)
+	})
+}
+
+func (a *Activities) claimedTopics(ctx context.Context, t store.Tenant) ([]store.Topic, error) {
+	topics, err := a.Store.TenantTopics(ctx, t.ID)
+	return slices.DeleteFunc(topics, func(topic store.Topic) bool { return !topic.Claimed }), err
+}
+
+// ConfigureTopics applies the tenant's limits to its topics.
+func (a *Activities) ConfigureTopics(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, lengthy, func(ctx context.Context, t store.Tenant) error {
+		topics, err := a.claimedTopics(ctx, t)
+		if err != nil {
+			return err
+		}
+		return a.Broker.ConfigureTopics(ctx, describeTopics(topics, t))
+	})
+}
+
+// FinishTenant records that Kafka matches the row.
+func (a *Activities) FinishTenant(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		return a.Store.FinishTenant(ctx, t.ID, job.Generation)
+	})
+}
+
+// RevokeReader ends the tenant's access to Kafka.
+func (a *Activities) RevokeReader(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		return a.Broker.Revoke(ctx, t.Namespace().Reader())
+	})
+}
+
+// AwaitConnectorsGone waits for the connectors' own workflows to tear them down.
+func (a *Activities) AwaitConnectorsGone(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		return await(ctx, 5*time.Second, func() error {
+			left, err := a.Store.TenantConnectors(ctx, t.ID)
+			if len(left) > 0 {
+				return connectors.Retry("The connector %s is still being deleted. %s", left[0].Name, left[0].Reason)
+			}
+			return err
+		})
+	})
+}
+
+// EmptyNamespace deletes the topics kept from deleted connectors, and the tenant's consumer groups.
+func (a *Activities) EmptyNamespace(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, 2*quick, func(ctx context.Context, t store.Tenant) error {
+		if t.ReachedGeneration == 0 { // what is there may be what CheckNamespace found
+			return nil
+		}
+		topics, err := a.claimedTopics(ctx, t)
+		if err != nil {
+			return err
+		}
+		names := make([]string, len(topics))
+		for i, topic := range topics {
+			names[i] = topic.Name
+		}
+		if err := a.Broker.DeleteTopics(ctx, names...); err != nil {
+			return err
+		}
+		return a.Broker.DeleteGroups(ctx, t.Namespace().GroupPrefix())
+	})
+}
+
+// RevokeWriter removes the user that workers produced as.
+func (a *Activities) RevokeWriter(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
+		return a.Broker.Revoke(ctx, t.Namespace().Writer())
+	})
+}
+
+// ForgetTenant deletes the row, which frees the name.
+func (a *Activities) ForgetTenant(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error { return a.Store.DeleteTenant(ctx, t.ID) })
+}

@@ -71,6 +71,12 @@ func (o devOptions) run(ctx context.Context) error {
 	envFile := filepath.Join(o.dir, "env")
 	_ = os.Remove(envFile)
 
+	if o.demo {
+		// Not fatal: any other client can read the topics too.
+		if err := o.linkKcat(ctx); err != nil {
+			fmt.Fprintf(o.out, "%s/kcat will not work: %s\n", o.dir, err)
+		}
+	}
 	fmt.Fprintln(o.out, "Starting PostgreSQL, Temporal and Kafka")
 	stack, err := localstack.Start(ctx, o.dir, programs)
 	if err != nil {
@@ -79,6 +85,16 @@ func (o devOptions) run(ctx context.Context) error {
 	defer stack.Stop()
 	defer os.Remove(envFile)
 	return o.serve(ctx, listener, stack, envFile)
+}
+
+func (o devOptions) linkKcat(ctx context.Context) error {
+	kcat, err := localstack.FindKcat(ctx, o.out)
+	if err != nil {
+		return err
+	}
+	link := filepath.Join(o.dir, "kcat")
+	_ = os.Remove(link)
+	return os.Symlink(kcat, link)
 }
 
 func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *localstack.Stack, envFile string) error {
@@ -126,7 +142,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 			g.Go(func() error { return shops.Trade(ctx) })
 		}
 		fmt.Fprintf(o.out, devBanner, url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
-		shops.Introduce(o.out)
+		shops.Introduce(o.out, filepath.Join(o.dir, "kcat"))
 		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
 		return localstack.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
 	})

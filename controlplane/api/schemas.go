@@ -38,8 +38,8 @@ func (size) Schema(huma.Registry) *huma.Schema {
 
 func (duration) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
-		Type: huma.TypeString, MinLength: new(2), Examples: []any{"7d"},
-		Pattern: `^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$`, PatternDescription: `a duration like "90s", "12h" or "7d"`,
+		Type: huma.TypeString, Examples: []any{"7d"},
+		Pattern: `^([0-9]{1,4}d([0-9]{1,5}[hms]){0,3}|([0-9]{1,6}[hms]){1,3})$`, PatternDescription: `a duration like "90s", "12h" or "7d"`,
 	}
 }
 

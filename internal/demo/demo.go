@@ -86,7 +86,7 @@ func openShop(ctx context.Context, stem, name string, postgres *localstack.Postg
 	}
 	k := s.tenant.Kafka
 	return s, errors.Join(err, localstack.WritePrivate(s.kcatFile, fmt.Appendf(nil,
-		"bootstrap.servers=%s\nsecurity.protocol=%s\nsasl.mechanism=%s\nsasl.username=%s\nsasl.password=%s\nisolation.level=%s\n",
+		"bootstrap.servers=%s\nsecurity.protocol=%s\nsasl.mechanism=%s\nsasl.username=%s\nsasl.password=%s\nisolation.level=%s\nlog_level=3\n",
 		k.Brokers[0], k.SecurityProtocol, k.Mechanism, k.Username, k.Password, k.IsolationLevel)))
 }
 
@@ -122,7 +122,7 @@ func (shops Shops) Trade(ctx context.Context) error {
 }
 
 // Introduce prints the tenants' keys, and lines to paste that show a change arriving.
-func (shops Shops) Introduce(out io.Writer) {
+func (shops Shops) Introduce(out io.Writer, kcat string) {
 	if len(shops) == 0 {
 		return
 	}
@@ -133,11 +133,11 @@ func (shops Shops) Introduce(out io.Writer) {
 	fmt.Fprintf(out, `
 Watch %[1]s's orders, with its own Kafka login:
 
-  kcat -F %[2]s -C -u -t %[1]s.shop.public.orders -o end
+  %[4]s -F %[2]s -C -q -u -t %[1]s.shop.public.orders -o end
 
 and place one yourself:
 
   psql %[3]s -c "INSERT INTO orders (sku, quantity) VALUES ('pump', 42)"
 
-`, first.tenant.Name, first.kcatFile, first.databaseURL)
+`, first.tenant.Name, first.kcatFile, first.databaseURL, kcat)
 }

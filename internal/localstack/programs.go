@@ -42,17 +42,12 @@ type Programs struct {
 // FindPrograms takes each program from the machine, or else installs it in the cache folder,
 // telling progress what it installs.
 func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
-	cache, err := cacheFolder()
+	in, err := openInstaller(progress)
 	if err != nil {
 		return Programs{}, err
 	}
-	lock, err := lockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
-	if err != nil {
-		return Programs{}, err
-	}
-	defer lock.Close()
+	defer in.lock.Close()
 
-	in := installer{cache: cache, progress: progress}
 	var p Programs
 	if p.PostgresBin, err = in.postgres(ctx); err != nil {
 		return p, err
@@ -79,9 +74,20 @@ func cacheFolder() (string, error) {
 	return filepath.Join(dir, "headgate"), err
 }
 
+// installer has the cache folder to itself until lock is closed.
 type installer struct {
 	cache    string
+	lock     io.Closer
 	progress io.Writer
+}
+
+func openInstaller(progress io.Writer) (installer, error) {
+	cache, err := cacheFolder()
+	if err != nil {
+		return installer{}, err
+	}
+	lock, err := lockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
+	return installer{cache, lock, progress}, err
 }
 
 func (in installer) postgres(ctx context.Context) (string, error) {

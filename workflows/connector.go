@@ -9,7 +9,7 @@ import (
 // Connector is the workflow of one connector. Nothing else makes or drops its slot.
 func Connector(ctx workflow.Context, in Input) error {
 	var a *Activities
-	return reconcile(ctx, in, a.ReadConnector, func(p pass) error {
+	return reconcile(ctx, in, a.ReadConnector, func(p *pass) error {
 		switch p.Goal {
 		case goalProvision:
 			// Kafka comes first, so that no slot holds WAL while it is down. The publication comes before

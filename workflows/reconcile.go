@@ -50,24 +50,48 @@ const (
 
 // pass is one try at a job.
 type pass struct {
-	ctx workflow.Context
 	Job
+	root, ctx  workflow.Context // ctx ends when the pass is superseded
+	cancel     workflow.CancelFunc
+	changes    workflow.ReceiveChannel
+	superseded bool
 }
 
 // run executes activities in order, up to the first that fails.
-func (p pass) run(steps ...step) error {
+func (p *pass) run(steps ...step) error {
 	for _, s := range steps {
-		if err := workflow.ExecuteActivity(p.ctx, s, p.Job).Get(p.ctx, nil); err != nil {
+		if err := p.wait(workflow.ExecuteActivity(p.ctx, s, p.Job)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// wait returns a future's outcome, and cancels it if a newer generation is signalled meanwhile.
+// No coroutine blocks on the signals: one could be handed a signal just as the workflow returns.
+func (p *pass) wait(future workflow.Future) error {
+	for !future.IsReady() {
+		if err := workflow.Await(p.root, func() bool { return future.IsReady() || p.changes.Len() > 0 }); err != nil {
+			return err
+		}
+		p.takeSignals()
+	}
+	return future.Get(p.root, nil)
+}
+
+func (p *pass) takeSignals() {
+	for generation := int64(0); p.changes.ReceiveAsync(&generation); {
+		if generation > p.Generation {
+			p.superseded = true
+			p.cancel()
+		}
+	}
+}
+
 // reconcile makes one pass, and continues as a new run until a pass has reached the row's latest
 // generation. A newer generation cancels the step under way, and waits for it to have ended: a
 // teardown never runs beside the provisioning that it undoes.
-func reconcile(ctx workflow.Context, in Input, read reader, steps func(pass) error) error {
+func reconcile(ctx workflow.Context, in Input, read reader, steps func(*pass) error) error {
 	// The workflow retries, not Temporal: each try must begin from the row as it is by then.
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: stepTimeout,
@@ -75,45 +99,31 @@ func reconcile(ctx workflow.Context, in Input, read reader, steps func(pass) err
 		WaitForCancellation: true,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	var job Job
-	err := workflow.ExecuteActivity(ctx, read, in.ID).Get(ctx, &job)
+	p := &pass{root: ctx, changes: workflow.GetSignalChannel(ctx, changedSignal)}
+	p.ctx, p.cancel = workflow.WithCancel(ctx)
 
-	passCtx, cancel := workflow.WithCancel(ctx)
-	changes := workflow.GetSignalChannel(ctx, changedSignal)
-	superseded := false
-	note := func(generation int64) {
-		if generation > job.Generation {
-			superseded = true
-			cancel()
-		}
+	err := workflow.ExecuteActivity(ctx, read, in.ID).Get(ctx, &p.Job)
+	if err == nil && p.Generation == 0 { // the row is gone
+		return nil
 	}
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for {
-			var generation int64
-			changes.Receive(ctx, &generation)
-			note(generation)
+	if err == nil {
+		if p.takeSignals(); p.Goal != goalNone {
+			err = steps(p)
 		}
-	})
-
-	if err == nil && job.Goal != goalNone {
-		err = steps(pass{passCtx, job})
 	}
 	if err != nil {
-		_ = workflow.Sleep(passCtx, min(time.Second<<min(in.Failures, 8), longestPause))
-	}
-	for generation := int64(0); changes.ReceiveAsync(&generation); {
-		note(generation)
+		_ = p.wait(workflow.NewTimer(p.ctx, min(time.Second<<min(in.Failures, 8), longestPause)))
 	}
 
-	switch {
+	switch p.takeSignals(); {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err == nil && (!superseded || job.Generation == 0): // 0: the row is gone
-		return nil
-	case superseded:
+	case p.superseded:
 		in.Failures = 0
-	default:
+	case err != nil:
 		in.Failures++
+	default:
+		return nil
 	}
 	return workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, in)
 }

@@ -9,7 +9,7 @@ import (
 // Tenant is the workflow of one tenant.
 func Tenant(ctx workflow.Context, in Input) error {
 	var a *Activities
-	return reconcile(ctx, in, a.ReadTenant, func(p pass) error {
+	return reconcile(ctx, in, a.ReadTenant, func(p *pass) error {
 		switch p.Goal {
 		case goalProvision:
 			return p.run(a.CheckNamespace, a.GrantAccess, a.FinishTenant)

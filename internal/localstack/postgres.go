@@ -85,6 +85,9 @@ func (p *Postgres) Start(ctx context.Context) error {
 // Stop makes a fast shutdown and returns once the server is gone.
 func (p *Postgres) Stop() { p.process.Stop(syscall.SIGINT) }
 
+// Crash makes an immediate shutdown, which saves nothing.
+func (p *Postgres) Crash() { p.process.Stop(syscall.SIGQUIT) }
+
 // Process returns the server's latest process.
 func (p *Postgres) Process() *Process { return p.process }
 

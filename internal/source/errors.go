@@ -103,7 +103,7 @@ func diagnoseServer(server *pgconn.PgError, connecting bool) diagnosis {
 	case code == pgerrcode.InvalidCatalogName:
 		d.fix = "Correct the database's name in source.url."
 	case code == pgerrcode.InsufficientPrivilege:
-		d.fix = "Give the role that right; a check of the connector's spec lists the SQL."
+		d.fix = "Give the role that right (for row security, BYPASSRLS); a check of the connector's spec lists the SQL."
 	case code == pgerrcode.UndefinedObject && connecting:
 		d.fix = "Headgate needs PostgreSQL 14 or later."
 	case code == pgerrcode.ProtocolViolation && connecting:

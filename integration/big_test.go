@@ -1,0 +1,101 @@
+package integration
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const million = 1_000_000
+
+// releasePipeline has a worker without the race detector, which would multiply its memory and time.
+func releasePipeline(tb testing.TB, schema string, settings ...string) *pipeline {
+	tb.Helper()
+	p := &pipeline{site: newSite(tb), source: newSource(tb, schema, append(settings, "max_wal_size=8GB")...)}
+	p.site.program = must(releaseBinary())(tb)
+	p.worker = p.site.startWorker()
+	p.connector = p.site.newTenant().connect(specFor(p.source.url, "t"))
+	p.await(connectors.Streaming)
+	return p
+}
+
+// requireSequence checks that t's topic holds the keys 1 to last, once each and in order.
+func (p *pipeline) requireSequence(last int) {
+	p.tb.Helper()
+	seen := 0
+	p.tenant.scan(p.topic("t"), func(r *kgo.Record) {
+		if seen++; string(r.Key) != `{"id":`+strconv.Itoa(seen)+`}` {
+			p.tb.Fatalf("record %d has the key %s", seen, r.Key)
+		}
+	})
+	if seen != last {
+		p.tb.Fatalf("%d records, want %d", seen, last)
+	}
+}
+
+// peakMemory returns a process's peak resident memory.
+func peakMemory(tb testing.TB, p *process) tenants.Size {
+	tb.Helper()
+	status := must(os.ReadFile("/proc/" + strconv.Itoa(p.PID()) + "/status"))(tb)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	return tenants.Size(must(strconv.Atoi(strings.Fields(rest)[0]))(tb)) * tenants.KiB
+}
+
+// The two tests of a million rows are not parallel: each keeps two cores busy.
+
+func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
+	p := releasePipeline(t, simpleTable)
+	p.source.exec(`INSERT INTO t SELECT g, repeat('x', 1000) FROM generate_series(1, 1000000) g`)
+	p.source.awaitConfirmed(p.slot)
+	peak := peakMemory(t, p.worker)
+	t.Logf("the worker's peak memory was %s", peak)
+	if peak > 256*tenants.MiB {
+		t.Error("that is over 256 MiB")
+	}
+	p.requireSequence(million)
+}
+
+func TestStalledKafkaDoesNotCostTheReplicationConnection(t *testing.T) {
+	p := releasePipeline(t, simpleTable, "wal_sender_timeout=2s")
+	const walsender = `SELECT pid FROM pg_stat_replication`
+	before := query[int](p.source.admin, walsender)
+	stall := p.site.kafka.inject(hold, anyRecords)
+	p.source.exec(`INSERT INTO t SELECT generate_series(1, 1000000)`)
+	stall.awaitHit(t)
+	p.source.admin.await(`SELECT reply_time > $1::text::timestamptz FROM pg_stat_replication`,
+		query[string](p.source.admin, `SELECT (now() + interval '9s')::text`))
+	p.site.kafka.heal()
+
+	p.source.awaitConfirmed(p.slot)
+	if after := query[int](p.source.admin, walsender); after != before {
+		t.Errorf("the walsender was %d and is %d", before, after)
+	}
+	p.worker.requireUninterrupted(t)
+	p.requireSequence(million)
+}
+
+func TestKillInsideASplitTransactionRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	p := &pipeline{site: newSite(t), source: newSource(t, simpleTable)}
+	p.worker = p.site.startWorker()
+	p.connector = p.site.onboard("", tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).connect(specFor(p.source.url, "t"))
+	p.await(connectors.Streaming)
+
+	var writes atomic.Int64
+	stall := p.site.kafka.inject(hold, func(r kafkaRequest) bool { return anyRecords(r) && writes.Add(1) > 4 })
+	// COPY logs many rows under one LSN, so the split falls inside one.
+	p.source.admin.exec(`COPY t (id) FROM PROGRAM 'seq 20000'`)
+	stall.awaitHit(t)
+	p.worker.kill()
+	p.site.kafka.heal()
+	p.site.startWorker()
+	p.source.awaitConfirmed(p.slot)
+	p.requireSequence(20000)
+}

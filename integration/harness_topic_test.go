@@ -1,0 +1,163 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+)
+
+func kafkaClient(tb testing.TB, user, password string, options ...kgo.Opt) *kgo.Client {
+	tb.Helper()
+	client := must(kafka.Cluster{Brokers: []string{stack.Kafka.Address()}, User: user, Password: password}.Client(options...))(tb)
+	tb.Cleanup(client.Close)
+	return client
+}
+
+func kafkaAdmin(tb testing.TB) *kadm.Client {
+	tb.Helper()
+	return kadm.NewClient(kafkaClient(tb, localstack.KafkaAdmin, stack.Kafka.Password))
+}
+
+func (t *tenant) kafkaClient(options ...kgo.Opt) *kgo.Client {
+	return kafkaClient(t.tb, t.Kafka.Username, t.Kafka.Password, options...)
+}
+
+// topic returns the topic of a table in public.
+func (c *connector) topic(table string) string {
+	return c.topics[slices.IndexFunc(c.topics, func(t connectors.Topic) bool { return t.Table == "public."+table })].Name
+}
+
+// scan reads a topic to its present end, as the tenant and at read_committed.
+func (t *tenant) scan(topic string, visit func(*kgo.Record)) {
+	t.tb.Helper()
+	ctx, cancel := context.WithTimeout(t.tb.Context(), 3*patience)
+	defer cancel()
+	reader := t.kafkaClient(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxPartitionBytes(256<<10))
+	defer reader.Close()
+	offsets := must(kadm.NewClient(reader).ListEndOffsets(ctx, topic))(t.tb)
+	check(t.tb, offsets.Error())
+	ends := map[int32]int64{}
+	offsets.Each(func(o kadm.ListedOffset) {
+		if o.Offset > 0 {
+			ends[o.Partition] = o.Offset
+		}
+	})
+	for len(ends) > 0 {
+		fetches := reader.PollFetches(ctx)
+		check(t.tb, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			if !r.Attrs.IsControl() {
+				visit(r)
+			}
+			if r.Offset+1 >= ends[r.Partition] {
+				delete(ends, r.Partition)
+			}
+		}
+	}
+}
+
+// row holds each column's JSON text.
+type row map[string]json.RawMessage
+
+type record struct {
+	Partition int32             `json:"-"`
+	Key       string            `json:"-"`
+	Headers   map[string]string `json:"-"`
+	// Op is "-" for a tombstone.
+	Op            string
+	Before, After row
+	Source        struct {
+		LSN                 uint64
+		Snapshot, Table, DB string
+	}
+}
+
+// records returns what a table's topic holds now. It fails the test if two records share an id.
+func (c *connector) records(table string) []record {
+	c.tb.Helper()
+	var records []record
+	ids := map[string]bool{}
+	c.tenant.scan(c.topic(table), func(raw *kgo.Record) {
+		r := record{Partition: raw.Partition, Key: string(raw.Key), Op: "-", Headers: map[string]string{}}
+		if raw.Value != nil {
+			check(c.tb, json.Unmarshal(raw.Value, &r))
+		}
+		for _, header := range raw.Headers {
+			r.Headers[header.Key] = string(header.Value)
+		}
+		id := r.Headers["headgate.id"]
+		if id == "" || ids[id] {
+			c.tb.Fatalf("the id %q is empty or comes twice", id)
+		}
+		ids[id] = true
+		records = append(records, r)
+	})
+	return records
+}
+
+// requireStory compares records with a story like "c1 u1 d1 -1": each one's op, and its key's id.
+func requireStory(tb testing.TB, records []record, want string) {
+	tb.Helper()
+	words := make([]string, len(records))
+	for i, r := range records {
+		words[i] = r.Op + strings.TrimSuffix(strings.TrimPrefix(r.Key, `{"id":`), "}")
+	}
+	if got := strings.Join(words, " "); got != want {
+		tb.Fatalf("the topic tells\n\t%.500s\nwant\n\t%s", got, want)
+	}
+}
+
+// fold applies records by key. If strict, each must follow from the ones before it: no row is made
+// twice or changed before it exists, and an old row, where a whole one is sent, is the one we have.
+func fold(tb testing.TB, records []record, strict bool) []row {
+	tb.Helper()
+	state := map[int32]map[string]row{}
+	for i, r := range records {
+		if state[r.Partition] == nil || r.Op == "t" {
+			state[r.Partition] = map[string]row{}
+		}
+		rows := state[r.Partition]
+		old, exists := rows[r.Key]
+		if strict && r.Op != "t" && (exists != (r.Op == "u" || r.Op == "d") || len(r.Before) > 1 && !cmp.Equal(old, r.Before)) {
+			tb.Fatalf("record %d (%s of %s, before %s) does not follow from %s", i, r.Op, r.Key, r.Before, old)
+		}
+		if delete(rows, r.Key); r.After != nil {
+			rows[r.Key] = r.After
+		}
+	}
+	var all []row
+	for _, rows := range state {
+		for _, r := range rows {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// requireTable compares rows with a table whose columns are integers and text.
+func (s *sourceServer) requireTable(table string, rows []row) {
+	s.tb.Helper()
+	sorted := func(rows []row) []string {
+		texts := make([]string, len(rows))
+		for i, r := range rows {
+			texts[i] = fmt.Sprintf("%s", r)
+		}
+		slices.Sort(texts)
+		return texts
+	}
+	want := query[[]row](s.admin, `SELECT coalesce(json_agg(whole), '[]') FROM `+table+` whole`)
+	if a, b := sorted(want), sorted(rows); !slices.Equal(a, b) {
+		s.tb.Fatalf("the topic has %d rows and the table %d (-table +topic):\n%.3000s", len(b), len(a), cmp.Diff(a, b))
+	}
+}

@@ -101,7 +101,7 @@ func (a Address) IsLoopback() bool {
 	return a.Host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-const urlForm = "postgres://user:password@host:5432/database"
+const urlForm = "postgres://user:password@host:5432/database" //nolint:gosec // A form to show, not a password.
 
 var errMalformedURL = errors.New("write it like " + urlForm + `, with one host, and percent-encode any of / ? # % and space in the password ("#" is %23)`)
 

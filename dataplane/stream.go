@@ -28,27 +28,25 @@ type stream struct {
 func (w *Worker) start(ctx context.Context, row store.ConnectorWithTenantRow) *stream {
 	ctx, cancel := context.WithCancel(ctx)
 	s := &stream{id: row.Connector.ID, tenantGeneration: row.Tenant.ReachedGeneration, cancel: cancel, done: make(chan struct{})}
-	run := func(ctx context.Context) error {
-		<-ctx.Done()
-		return nil
-	}
 	log := w.log.With("tenant", row.Tenant.Name, "connector", row.Connector.Name)
-	if config, err := w.access.EngineConfig(row.Tenant, row.Connector, w.log); err != nil {
+	config, err := w.access.EngineConfig(row.Tenant, row.Connector, w.log)
+	if err != nil {
 		log.ErrorContext(ctx, "secrets unreadable", "error", err)
 		s.status = func() engine.Status {
 			return engine.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
 		}
-	} else {
-		e := engine.New(config)
-		run, s.status = e.Run, e.Status
+		context.AfterFunc(ctx, func() { close(s.done) })
+		return s
 	}
 
+	e := engine.New(config)
+	s.status = e.Status
 	go func() {
 		defer w.wakeUp()
 		defer close(s.done)
 		defer cancel()
 		log.InfoContext(ctx, "stream started")
-		if err := run(ctx); err != nil {
+		if err := e.Run(ctx); err != nil {
 			log.WarnContext(ctx, "stream ended", "error", err)
 		} else {
 			log.InfoContext(ctx, "stream stopped")

@@ -10,7 +10,7 @@ type Topic struct {
 	Compact    bool
 }
 
-// ByKey, as a record's partition, says that its key chooses one.
+// ByKey is the partition of a record whose key chooses one.
 const ByKey = -1
 
 // Span is a part of a Batch's bytes. The zero Span is null.

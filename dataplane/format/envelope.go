@@ -75,7 +75,8 @@ func (e *envelope) renderSource(c *event.Change) {
 	} else {
 		b = append(strconv.AppendUint(append(b, `\"`...), c.Previous, 10), `\"`...)
 	}
-	e.upToSequence = append(b, `,\"`...)
+	b = append(b, `,\"`...)
+	e.upToSequence = b
 
 	b = strconv.AppendInt(append(e.sequenceUntilLSN[:0], `\"]","ts_us":`...), c.Time.UnixMicro(), 10)
 	b = strconv.AppendInt(append(b, `,"ts_ns":`...), c.Time.UnixNano(), 10)
@@ -85,7 +86,8 @@ func (e *envelope) renderSource(c *event.Change) {
 	} else {
 		b = strconv.AppendUint(b, uint64(c.TxID), 10)
 	}
-	e.sequenceUntilLSN = append(b, `,"lsn":`...)
+	b = append(b, `,"lsn":`...)
+	e.sequenceUntilLSN = b
 }
 
 // appendRow leaves out the columns that the source did not send, rather than call them null.

@@ -65,7 +65,7 @@ func NewKeyring(encoded ...string) (*Keyring, error) {
 // Seal encrypts plain for the row named by owner. It opens for no other, so it cannot be moved between rows.
 func (r *Keyring) Seal(owner string, plain []byte) Sealed {
 	k := r.keys[0]
-	return k.aead.Seal(slices.Clone(k.header), nil, plain, []byte(owner))
+	return k.aead.Seal(slices.Clone(k.header), nil, plain, []byte(owner)) //nolint:gosec // This AEAD draws its own nonce.
 }
 
 // Open decrypts what Seal made for the same owner.

@@ -1,0 +1,125 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/internal/build"
+)
+
+var (
+	orders = &event.Table{
+		ID: 16400, Schema: "public", Name: "orders", Key: []int{0},
+		Columns: []event.Column{{Name: "id", Kind: event.Integer}, {Name: "note", Kind: event.Text}},
+	}
+	now = time.Unix(1700000002, 3004005)
+)
+
+func newEncoder() *Encoder {
+	return NewEncoder(Options{Name: "acme.shop", Database: "shop", MaxRecordBytes: 1000}, orders, &Topic{Name: "topic", Partitions: 2})
+}
+
+func row(id, note string) event.Row {
+	return event.Row{{Form: event.Scalar, Text: []byte(id)}, {Form: event.Scalar, Text: []byte(note)}}
+}
+
+func change(op event.Op, before, after event.Row) *event.Change {
+	return &event.Change{
+		Table: orders, Op: op, Before: before, After: after, WholeBefore: true,
+		Position: event.Position{Commit: 950, LSN: 900, Index: 3}, TxID: 55, Previous: 800, Time: time.Unix(1700000001, 2003000),
+	}
+}
+
+func describe(b *Batch) (records []string) {
+	for i := range b.Records {
+		r := &b.Records[i]
+		text := fmt.Sprintf("%s %s", b.Bytes(r.Key), b.Bytes(r.Value))
+		for _, h := range b.Headers(r) {
+			text += fmt.Sprintf(" %s=%s", h.Name, b.Bytes(h.Value))
+		}
+		records = append(records, text)
+	}
+	return records
+}
+
+func TestEnvelopeHasDebeziumsFieldsInItsOrder(t *testing.T) {
+	copied := change(event.Read, nil, row("7", "a"))
+	copied.Copied, copied.Position.LSN = true, 950
+	var b Batch
+	encoder := newEncoder()
+	for _, c := range []*event.Change{copied, change(event.Update, row("7", "a"), row("7", "b"))} {
+		if err := encoder.Append(&b, c, now); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const envelope = `{"id":7} {"before":%s,"after":%s,"source":{"version":"%s","connector":"postgresql","name":"acme.shop","ts_ms":1700000001002,` +
+		`"snapshot":"%t","db":"shop","sequence":"%s","ts_us":1700000001002003,"ts_ns":1700000001002003000,"schema":"public","table":"orders",` +
+		`"txId":%s,"lsn":%d,"xmin":null,"origin":null,"origin_lsn":null},"transaction":null,"op":"%s",` +
+		`"ts_ms":1700000002003,"ts_us":1700000002003004,"ts_ns":1700000002003004005} headgate.id=%s`
+	if diff := cmp.Diff([]string{
+		fmt.Sprintf(envelope, "null", `{"id":7,"note":"a"}`, build.Version, true, `[null,\"950\"]`, "null", 950, "r", "r950:16400:3:0"),
+		fmt.Sprintf(envelope, `{"id":7,"note":"a"}`, `{"id":7,"note":"b"}`, build.Version, false, `[\"800\",\"900\"]`, "55", 900, "u", "950:900:3:0"),
+	}, describe(&b)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnyTextReadsBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text")
+		var got string
+		if err := json.Unmarshal(appendString(nil, []byte(text)), &got); err != nil || got != text {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestOversizedChangeAddsNoneOfItsRecords(t *testing.T) {
+	var b Batch
+	err := newEncoder().Append(&b, change(event.Update, row("1", ""), row("2", strings.Repeat("x", 1000))), now)
+	if err == nil || b.Size() != 0 {
+		t.Errorf("got %v, with %d bytes left in the batch", err, b.Size())
+	}
+}
+
+func TestMovedTailKeepsItsRecords(t *testing.T) {
+	changes := []*event.Change{
+		change(event.Create, nil, row("1", "a")), change(event.Update, row("1", "a"), row("2", "a")),
+		change(event.Delete, row("2", "a"), nil), change(event.Truncate, nil, nil),
+	}
+	for cut := range changes {
+		var head, tail Batch
+		var mark Mark
+		for i, c := range changes {
+			if i == cut {
+				mark = head.End()
+			}
+			if err := newEncoder().Append(&head, c, now); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want := describe(&head)
+		head.MoveTail(mark, &tail)
+		if diff := cmp.Diff(want, append(describe(&head), describe(&tail)...)); diff != "" || len(tail.Records) == 0 {
+			t.Errorf("cut before change %d: %s", cut, diff)
+		}
+	}
+}
+
+func TestReusedBatchAllocatesNothing(t *testing.T) {
+	var b Batch
+	encoder, c := newEncoder(), change(event.Update, row("1", "a"), row("2", "b"))
+	if allocations := testing.AllocsPerRun(100, func() {
+		b.Truncate(Mark{})
+		_ = encoder.Append(&b, c, now)
+	}); allocations > 0 || len(b.Records) != 3 {
+		t.Errorf("%v allocations for %d records", allocations, len(b.Records))
+	}
+}

@@ -36,6 +36,7 @@ func (a Access) EngineConfig(t store.Tenant, c store.Connector, log *slog.Logger
 		Publication:     c.PublicationName(),
 		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: ns.Writer(), Password: password},
 		CheckpointTopic: c.ID.CheckpointTopic(ns),
+		Generation:      c.Generation,
 		MaxRecordBytes:  int(limits.MaxRecordBytes),
 		// At most a second's quota, so that the broker's throttling slows a commit and never times it out.
 		BufferBytes: int(min(maxBufferBytes, limits.WriteBytesPerSecond)),

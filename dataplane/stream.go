@@ -69,11 +69,12 @@ func (s *stream) ended() bool {
 	}
 }
 
-func (s *stream) report(ctx context.Context, w *Worker) error {
+// report only logs a failure: one connector's status must not hold up the leases of all.
+func (s *stream) report(ctx context.Context, w *Worker) {
 	status := s.status()
 	unchanged := status.State == s.reported.State && status.Reason == s.reported.Reason
 	if status.State == "" || unchanged && time.Since(s.reportedAt) < reportInterval {
-		return nil
+		return
 	}
 	report := store.ReportStatusParams{
 		ID: s.id, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason),
@@ -84,8 +85,10 @@ func (s *stream) report(ctx context.Context, w *Worker) error {
 		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
 	}
 	if err := w.store.ReportStatus(ctx, report); err != nil {
-		return err
+		if ctx.Err() == nil {
+			w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
+		}
+		return
 	}
 	s.reported, s.reportedAt = status, time.Now()
-	return nil
 }

@@ -109,10 +109,7 @@ func (w *Worker) pass(lifetime context.Context) error {
 		return err
 	}
 	for _, s := range w.streams {
-		// One connector's status must not hold up the leases of all.
-		if err := s.report(ctx, w); err != nil && ctx.Err() == nil {
-			w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
-		}
+		s.report(ctx, w)
 	}
 	return nil
 }
@@ -136,9 +133,7 @@ func (w *Worker) releaseEnded(ctx context.Context) error {
 		if !s.ended() {
 			continue
 		}
-		if err := s.report(ctx, w); err != nil {
-			return err
-		}
+		s.report(ctx, w) // if a gap goes untold, the next lease finds it again
 		if err := w.store.ReleaseLease(ctx, id, w.id); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -140,7 +141,7 @@ func TestCopyOutlastsTheRolesTimeouts(t *testing.T) {
 			EXECUTE format('ALTER ROLE app SET %s = 1000', setting);
 		END LOOP; END $$`)
 	const ourSession = `SELECT bool_or(state = $1 AND state_change < now() - $2::text::interval) FROM pg_stat_activity
-		WHERE application_name = 'headgate' AND backend_type = 'client backend'`
+		WHERE application_name LIKE 'headgate% copy'`
 
 	p.site.kafka.inject(hold, requestsOf(kmsg.Produce))
 	p.worker = p.site.startWorker()
@@ -182,4 +183,15 @@ func TestSnapshotNeverSendsOnlyNewChanges(t *testing.T) {
 	p := newPipeline(t, simpleTable+`; INSERT INTO t VALUES (1)`, func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	p.source.exec(`INSERT INTO t VALUES (2)`)
 	requireStory(t, p.settled("t"), "c2")
+}
+
+func TestSuccessorEndsTheCopyOfAFrozenWorker(t *testing.T) {
+	t.Parallel()
+	p := slowCopy(t, simpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`)
+	p.stallCopy()
+	p.worker.Signal(syscall.SIGSTOP)
+	p.site.kafka.heal()
+	p.site.startWorker()
+	p.await(connectors.Streaming)
+	p.source.exec(`SET lock_timeout = '10s'; ALTER TABLE t ADD w int`)
 }

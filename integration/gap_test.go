@@ -13,11 +13,15 @@ import (
 
 // promote starts the stopped server as a standby and promotes it, which begins a new timeline.
 func (s *sourceServer) promote() {
+	s.startAsStandby()
+	s.admin.exec(`SELECT pg_promote()`)
+}
+
+func (s *sourceServer) startAsStandby() {
 	s.tb.Helper()
 	signal := filepath.Join(s.server.DataDir(), "standby.signal")
 	check(s.tb, errors.Join(os.WriteFile(signal, nil, 0o600), localstack.GiveToPostgres(signal)))
 	s.start()
-	s.admin.exec(`SELECT pg_promote()`)
 }
 
 func (p *pipeline) deliver(id int) {
@@ -66,8 +70,14 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 		}, "max_slot_wal_keep_size"},
 		"publication made anew": {stopped(`DROP PUBLICATION $slot`, insert, `CREATE PUBLICATION $slot FOR TABLE t`), "publication"},
 		"publication away and back": {
-			stopped(`ALTER PUBLICATION $slot RENAME TO away`, insert, `ALTER PUBLICATION away RENAME TO $slot`), "did not exist when some changes were made",
+			stopped(`ALTER PUBLICATION $slot RENAME TO away`, insert, `ALTER PUBLICATION away RENAME TO $slot`), "publication",
 		},
+		"publication narrowed for a while": {
+			stopped(`ALTER PUBLICATION $slot SET (publish = 'update')`, insert, `ALTER PUBLICATION $slot SET (publish = 'insert, update, delete, truncate')`), "publication",
+		},
+		"table attached to a published one": {stopped(
+			`CREATE TABLE root (LIKE t INCLUDING ALL) PARTITION BY LIST (id); ALTER PUBLICATION $slot ADD TABLE root; ALTER TABLE root ATTACH PARTITION t DEFAULT`,
+		), "became a partition"},
 		"table out and in": {stopped(`ALTER PUBLICATION $slot DROP TABLE t`, insert, `ALTER PUBLICATION $slot ADD TABLE t`), "public.t"},
 		"table made anew":  {stopped(`DROP TABLE t`, `SET ROLE app; `+simpleTable, insert), "public.t was dropped"},
 		"key changed":      {stopped(`UPDATE t SET v = ''`, `ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)`), "key of public.t"},
@@ -136,7 +146,9 @@ func TestPromotionThatLosesNothingIsNoGap(t *testing.T) {
 	p := newPipeline(t, simpleTable)
 	p.deliver(1)
 	p.source.server.Stop()
-	p.source.promote()
+	p.source.startAsStandby()
+	p.await(connectors.Retrying, "standby")
+	p.source.admin.exec(`SELECT pg_promote()`)
 	p.deliver(2)
 	p.restartWorker(func() { p.source.exec(`INSERT INTO t VALUES (3)`) })
 	requireStory(t, p.settled("t"), "c1 c2 c3")

@@ -148,7 +148,7 @@ func (s *sourceServer) awaitStatusUpdates() {
 func (s *sourceServer) leftovers() []string {
 	return query[[]string](s.admin, `SELECT ARRAY(
 		SELECT 'slot ' || slot_name FROM pg_replication_slots UNION ALL SELECT 'publication ' || pubname FROM pg_publication
-		UNION ALL SELECT 'session ' || query FROM pg_stat_activity WHERE application_name = 'headgate')`)
+		UNION ALL SELECT 'session ' || query FROM pg_stat_activity WHERE application_name LIKE 'headgate%')`)
 }
 
 // writeWAL writes about that many megabytes to a table that no connector captures.

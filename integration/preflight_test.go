@@ -102,6 +102,12 @@ func TestPreflightRefusesWhatWouldBreakTheApplicationsWrites(t *testing.T) {
 		t.Error("a refused connector left a publication")
 	}
 
+	if query[int](source.database, `SELECT current_setting('server_version_num')::int`) >= 180000 {
+		source.exec(`CREATE TABLE computed (a int PRIMARY KEY, b int GENERATED ALWAYS AS (a) STORED) PARTITION BY LIST (a);
+			CREATE TABLE computed0 PARTITION OF computed DEFAULT; ALTER TABLE computed0 REPLICA IDENTITY FULL`)
+		tenant.requireRefused(specFor(source.url, "computed"), "replica_identity")
+	}
+
 	tenant.connect(specFor(source.url, "parent")).awaitProvisioned()
 	source.exec(`UPDATE child SET a = 3`, `DELETE FROM parent`, `UPDATE keyless SET a = 3`)
 }

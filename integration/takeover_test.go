@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/secret"
 )
 
 func TestSecondWorkerTakesOverFromAKilledOneExactlyOnce(t *testing.T) {
@@ -59,17 +60,39 @@ func TestThawedWorkerAddsNothingAfterItsSuccessor(t *testing.T) {
 	p.await(connectors.Streaming)
 }
 
+// startWorkerToCutOff also returns a function that takes the control database away from that worker alone.
+func (s *site) startWorkerToCutOff() (*process, func()) {
+	role := s.id + "_" + secret.NewID()
+	s.control.exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD 'x' IN ROLE %s`, role, s.id))
+	return s.startWorker("HEADGATE_DATABASE_URL=" + stack.Postgres.URL(role, "x", s.id)), func() {
+		s.control.exec(`ALTER ROLE `+role+` NOLOGIN`, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '`+role+`'`)
+	}
+}
+
+func TestPauseBarsACutOffWorkerThatIsBetweenAttempts(t *testing.T) {
+	t.Parallel()
+	site, source := newSite(t), newSource(t, simpleTable)
+	cutOff, cut := site.startWorkerToCutOff()
+	c := site.newTenant().connect(specFor(source.url, "t"))
+	c.await(connectors.Streaming)
+	cut()
+	source.server.Stop()
+	c.pause()
+	source.start()
+	source.exec(`INSERT INTO t VALUES (1)`)
+	cutOff.awaitLog(t, "fenced by another producer")
+	requireStory(t, c.records("t"), "")
+}
+
 func TestWorkerWithoutTheControlDatabaseStreamsOnUntilItIsFenced(t *testing.T) {
 	t.Parallel()
 	site, source := newSite(t), newSource(t, ledgerSchema)
-	role := site.id + "_cut"
-	site.control.exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD 'x' IN ROLE %s`, role, site.id))
-	cutOff := site.startWorker("HEADGATE_DATABASE_URL=" + stack.Postgres.URL(role, "x", site.id))
+	cutOff, cut := site.startWorkerToCutOff()
 	c := site.newTenant().connect(specFor(source.url, "t"))
 	c.await(connectors.Streaming)
 
 	site.server.kill()
-	site.control.exec(`ALTER ROLE `+role+` NOLOGIN`, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '`+role+`'`)
+	cut()
 	load := source.startWorkload(300)
 	site.control.await(`SELECT bool_and(seen_at < now() - interval '11s') FROM workers`)
 	source.awaitConfirmed(c.slot)

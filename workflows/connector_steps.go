@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
@@ -67,21 +68,25 @@ var errSuperseded = errors.New("a newer request has taken over")
 // onSource is onConnector with the connector's source open.
 func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector, *source.Database) error) error {
 	return a.onConnector(ctx, job, limit, func(ctx context.Context, c connector) error {
-		src, err := c.OpenSource(a.Keys)
-		if err != nil {
-			return err
-		}
-		db, err := source.Open(src, a.Guard.DialContext)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return work(ctx, c, db)
+		return a.withSource(c, func(db *source.Database) error { return work(ctx, c, db) })
 	})
 }
 
+func (a *Activities) withSource(c connector, work func(*source.Database) error) error {
+	src, err := c.OpenSource(a.Keys)
+	if err != nil {
+		return err
+	}
+	db, err := source.Open(src, a.Guard.DialContext)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return work(db)
+}
+
 // StopStream waits until the worker has let go of the connector, or has lost its lease, and then
-// fences it: a worker that is cut off from the control database would stream on.
+// bars it in Kafka: a worker that is cut off from the control database would stream on.
 func (a *Activities) StopStream(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
 		if err := await(ctx, 2*store.LeaseTimeout, func() error {
@@ -93,7 +98,10 @@ func (a *Activities) StopStream(ctx context.Context, job Job) error {
 		}); err != nil {
 			return err
 		}
-		return a.Broker.Fence(ctx, c.checkpointTopic())
+		if !c.Provisioned {
+			return nil
+		}
+		return engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), job.Generation)
 	})
 }
 

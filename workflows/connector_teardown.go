@@ -19,12 +19,15 @@ func (a *Activities) DropPublication(ctx context.Context, job Job) error {
 }
 
 func (a *Activities) dropFromSource(ctx context.Context, job Job, kind store.ObjectKind, drop func(*source.Database, context.Context, string) error) error {
-	return a.onSource(ctx, job, quick, func(ctx context.Context, c connector, db *source.Database) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
 		name, err := a.Store.SourceObject(ctx, c.ID, kind)
 		if err != nil {
 			return unlessGone(err)
 		}
-		switch err := drop(db, ctx, name); {
+		// A silent source must leave us the time to abandon it.
+		bounded, cancel := context.WithTimeout(ctx, quick/2)
+		defer cancel()
+		switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
 		case err != nil && c.AbandonSource:
 			a.Log.WarnContext(ctx, "left on the source by request", "tenant", c.tenant.Name, "connector", c.Name, "kind", kind, "name", name)
 		case err != nil:

@@ -38,6 +38,9 @@ func (e *Engine) attempt(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if barred(entries, e.config.Generation) {
+		return kafka.ErrFenced
+	}
 	if s.committed, err = decodeCheckpoint(entries); err != nil {
 		return err
 	}
@@ -54,6 +57,9 @@ func (e *Engine) attempt(ctx context.Context) (err error) {
 }
 
 func (s *session) run(ctx context.Context) error {
+	if err := s.db.EndCopies(ctx, s.config.Slot); err != nil {
+		return err
+	}
 	tables := *s.committed.tables
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(contain(func() error { return s.watch(ctx, tables) }))
@@ -118,7 +124,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 	from := s.committed
 	from.Timeline = server.Timeline
 	return s.pump(ctx, stream.Confirm, func(ctx context.Context, out *outbox) error {
-		err := stream.Read(ctx, captures, newFollower(out, s.format, from, slot.Confirmed, until))
+		err := stream.Read(ctx, captures, s.config.MaxRecordBytes, newFollower(out, s.format, from, slot.Confirmed, until))
 		if errors.Is(err, errReached) {
 			return nil
 		}

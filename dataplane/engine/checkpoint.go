@@ -69,7 +69,7 @@ type table struct {
 	OID   uint32               `json:"oid"`
 	Name  connectors.TableName `json:"name"`
 	Key   []string             `json:"key,omitempty"`
-	Entry uint32               `json:"entry"`
+	Entry string               `json:"entry"`
 
 	Topic      string `json:"topic"`
 	TopicID    string `json:"topicId"`

@@ -27,7 +27,7 @@ func (s *session) copyTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := postgres.TakeSnapshot(ctx, s.db, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
+	snapshot, err := postgres.TakeSnapshot(ctx, s.db, s.config.Slot, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c *copier) copyTable(ctx context.Context, out *outbox, i int, t table) err
 		c.cp = c.cp.withCopy(i, copyStarted, copyPosition{Cursor: reader.Cursor(), Rows: rows})
 		return c.cp
 	}
-	if err := reader.Read(ctx, func(row *event.Change) error {
+	if err := reader.Read(ctx, c.options.MaxRecordBytes, func(row *event.Change) error {
 		rows++
 		if err := out.add(encoder, row, here); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
 
@@ -28,6 +29,8 @@ type Config struct {
 	Kafka kafka.Cluster
 	// CheckpointTopic is compacted and has one partition.
 	CheckpointTopic string
+	// Generation is compared with Stop's.
+	Generation int64
 
 	MaxRecordBytes int
 	// BufferBytes bounds a Kafka transaction. One fills while another is sent.
@@ -55,6 +58,7 @@ const (
 
 // Run streams until ctx ends, and then returns nil. After any error it starts again from the
 // checkpoint, but for two: kafka.ErrFenced, and a connectors.Halt whose state is NeedsCopy.
+// At a change that is too large it stays blocked, since only a new Config can help.
 func (e *Engine) Run(ctx context.Context) error {
 	pause := firstPause
 	for {
@@ -72,6 +76,9 @@ func (e *Engine) Run(ctx context.Context) error {
 		e.status.halt(err)
 		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
 
+		if errors.Is(err, event.ErrTooLarge) { // trying again would only read, and perhaps send, the rows before it again
+			<-ctx.Done()
+		}
 		if time.Since(began) > 3*kafka.Patience {
 			pause = firstPause
 		}

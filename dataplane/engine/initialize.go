@@ -24,7 +24,7 @@ func Initialize(ctx context.Context, config Config, routes []Route, copyFirst bo
 		return err
 	}
 	defer producer.Close()
-	if entries, err := producer.ReadCheckpoint(ctx); err != nil || len(entries) > 0 {
+	if entries, err := producer.ReadCheckpoint(ctx); err != nil || entries[positionKey] != nil {
 		return err
 	}
 	db, err := source.Open(config.Source, config.Dial)
@@ -76,7 +76,7 @@ func describeTables(ctx context.Context, db *source.Database, producer *kafka.Pr
 	for i := range tables {
 		t := &tables[i]
 		t.Key, t.Entry, t.TopicID = captures[t.OID].Key, captures[t.OID].Entry, ids[t.Topic]
-		if t.Entry == 0 {
+		if t.Entry == "" {
 			return nil, connectors.Block("The publication %q does not send all changes of %s. Add the table to it, with every kind of change.", publication, t.Name)
 		}
 		if copyFirst {

@@ -101,7 +101,7 @@ func (s *session) inspect(ctx context.Context, tables []table) (map[uint32]sourc
 		case !exists:
 			return nil, connectors.Gap("The table %s was dropped. One made under the same name is another table.", t.Name)
 		case now.Entry != t.Entry:
-			return nil, connectors.Gap("The publication %q has not sent all changes of %s all the time: it was altered or dropped.", s.config.Publication, t.Name)
+			return nil, connectors.Gap("The publication %q may not have sent all changes of %s: it was altered or dropped, or the table became a partition.", s.config.Publication, t.Name)
 		case !slices.Equal(now.Key, t.Key):
 			return nil, connectors.Gap("The key of %s has changed from %q to %q, so new records would not match the old ones.", t.Name, t.Key, now.Key)
 		case ids[t.Topic] != t.TopicID:

@@ -2,7 +2,13 @@
 // It knows no database's wire protocol.
 package event
 
-import "time"
+import (
+	"errors"
+	"time"
+)
+
+// ErrTooLarge is the cause of a halt at a change that no record can hold.
+var ErrTooLarge = errors.New("over the size limit")
 
 // Kind is a value's type, and fixes the form of its Text.
 type Kind uint8

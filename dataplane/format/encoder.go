@@ -44,6 +44,13 @@ func (e *Encoder) Table() *event.Table { return e.table }
 // Append adds all the records of a change to b, or none.
 func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	w := writer{Encoder: e, batch: b, change: c, now: now, start: b.End()}
+	// Encoding can multiply a value's size, so what is too large already is not encoded.
+	if w.largest = textSize(c.After); c.WholeBefore {
+		w.largest = max(w.largest, textSize(c.Before))
+	}
+	if w.largest > e.limit {
+		return w.refuse()
+	}
 	switch c.Op {
 	case event.Read, event.Create:
 		w.add(ByKey, w.key(c.After), w.value(c.Op, nil, c.After), w.unchanged())
@@ -58,6 +65,16 @@ func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 		return w.refuse()
 	}
 	return nil
+}
+
+func textSize(values []event.Value) (size int) {
+	for i := range values {
+		size += len(values[i].Text)
+		if values[i].Elements != nil {
+			size += textSize(values[i].Elements)
+		}
+	}
+	return size
 }
 
 // writer writes the records of one change.
@@ -180,11 +197,15 @@ func (w *writer) add(partition int32, key, value Span, headers ...Header) {
 }
 
 func (w *writer) refuse() error {
-	halt := connectors.Block("A change to %s makes a record of %s, and the tenant's maxRecordBytes is %s. "+
+	halt := connectors.Block("A change to %s makes a record of at least %s, and the tenant's maxRecordBytes is %s. "+
 		"Ask the operator to raise that limit; the stream then goes on from this change.",
-		connectors.TableName{Schema: w.table.Schema, Name: w.table.Name}, tenants.Size(w.largest), tenants.Size(w.limit))
-	if key := w.batch.Bytes(w.batch.Records[w.start.records].Key); key != nil {
-		halt.RowData = fmt.Sprintf("The row's key is %.200s.", key)
+		connectors.TableName{Schema: w.table.Schema, Name: w.table.Name}, tenants.Size(w.largest), tenants.Size(w.limit)).Because(event.ErrTooLarge)
+	row := w.change.After
+	if row == nil {
+		row = w.change.Before
+	}
+	if row != nil && len(w.table.Key) > 0 {
+		halt.RowData = fmt.Sprintf("The row's key is %.200s.", w.batch.Bytes(w.key(row)))
 	}
 	w.batch.Truncate(w.start)
 	return halt

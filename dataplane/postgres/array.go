@@ -3,11 +3,14 @@ package postgres
 import (
 	"bytes"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 )
 
-// maxElements bounds the memory that one level of an array can take. More would not fit any record.
-const maxElements = 8 << 20
+func (r *valueReader) refuse() error {
+	return connectors.Block("A row of %s has arrays of over %d elements, more than a record within the tenant's maxRecordBytes can hold. "+
+		"Ask the operator to raise that limit.", connectors.TableName{Schema: r.table.Schema, Name: r.table.Name}, r.maxElements).Because(event.ErrTooLarge)
+}
 
 // readArray reads array_out's text. Bounds, as in "[0:1]={7,8}", have no place in a list and are dropped.
 func (r *valueReader) readArray(t *valueType, text []byte) (event.Value, error) {
@@ -29,7 +32,11 @@ func (r *valueReader) readList(t *valueType, text []byte, depth int) (list event
 	if text[1] == '}' {
 		return list, text[2:], nil
 	}
-	for rest = text[1:]; len(list.Elements) < maxElements; rest = rest[1:] {
+	for rest = text[1:]; ; rest = rest[1:] {
+		// An element takes many times its text in memory, so we stop where no record could hold the row.
+		if r.elements++; r.elements > r.maxElements {
+			return list, nil, r.refuse()
+		}
 		var element event.Value
 		if element, rest, err = r.readElement(t, rest, depth); err != nil {
 			return list, nil, err
@@ -39,10 +46,9 @@ func (r *valueReader) readList(t *valueType, text []byte, depth int) (list event
 			return list, rest[1:], nil
 		}
 		if len(rest) == 0 || rest[0] != t.delimiter {
-			break
+			return list, nil, errMalformed
 		}
 	}
-	return list, nil, errMalformed
 }
 
 func (r *valueReader) readElement(t *valueType, text []byte, depth int) (element event.Value, rest []byte, err error) {

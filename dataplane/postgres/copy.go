@@ -101,10 +101,10 @@ func (c *TableCopy) change(op event.Op) *event.Change {
 }
 
 // Read passes each row to emit. After an error the snapshot is of no further use.
-func (c *TableCopy) Read(ctx context.Context, emit func(*event.Change) error) error {
+func (c *TableCopy) Read(ctx context.Context, maxRecordBytes int, emit func(*event.Change) error) error {
 	change := c.change(event.Read)
 	change.After = make(event.Row, len(c.shape.types))
-	var values valueReader
+	values := newValueReader(maxRecordBytes)
 	// The values are asked for as text, which is what the stream sends. A cast to text is not.
 	result := c.snapshot.conn.PgConn().ExecParams(ctx, c.query, c.after, nil, nil, nil)
 	for result.NextRow() {
@@ -128,7 +128,7 @@ func (c *TableCopy) decode(values *valueReader, row event.Row) (err error) {
 	if len(c.row) != len(row) {
 		return errMalformed
 	}
-	values.reset()
+	values.reset(c.shape.table)
 	for i, text := range c.row {
 		if text == nil {
 			row[i] = event.Value{Form: event.Null}

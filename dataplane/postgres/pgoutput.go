@@ -159,7 +159,7 @@ func (d *decoder) decodeRow(lsn pglogrepl.LSN, kind pglogrepl.MessageType, body 
 		return err
 	}
 	c, body := &d.change, body[4:]
-	d.values.reset()
+	d.values.reset(rel.table)
 	if len(body) > 0 && (body[0] == 'K' || body[0] == 'O') {
 		c.Before, c.WholeBefore = rel.before, body[0] == 'O'
 		if body, err = d.decodeTuple(rel, c.Before, body[1:]); err != nil {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 	"testing"
 
@@ -32,12 +33,24 @@ func FuzzValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, scalar := range builtinTypes {
 			for _, vt := range []*valueType{scalar, {element: scalar, delimiter: ','}} {
-				if value, err := new(valueReader).read(vt, text); err == nil && value.Form == event.NotSent {
+				values := newValueReader(100)
+				values.reset(&event.Table{})
+				if value, err := values.read(vt, text); err == nil && value.Form == event.NotSent {
 					t.Errorf("%q was read as nothing", text)
 				}
 			}
 		}
 	})
+}
+
+func TestNestedArraysShareOneBudget(t *testing.T) {
+	values, integers := newValueReader(16), &valueType{element: builtinTypes[pgtype.Int4OID], delimiter: ','}
+	for text, want := range map[string]error{"{{1,2,3},{4,5,6}}": nil, "{{1,2},{3,4},{5,6}}": event.ErrTooLarge} {
+		values.reset(&event.Table{})
+		if _, err := values.read(integers, []byte(text)); !errors.Is(err, want) {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
 }
 
 // recorder keeps the changes' positions.

@@ -28,7 +28,7 @@ type Snapshot struct {
 
 // TakeSnapshot has a temporary slot export a snapshot, imports it, and drops the slot.
 // waiting is as in Database.CreateSlot.
-func TakeSnapshot(ctx context.Context, db *source.Database, waiting func(reason string)) (*Snapshot, error) {
+func TakeSnapshot(ctx context.Context, db *source.Database, durableSlot string, waiting func(reason string)) (*Snapshot, error) {
 	exporter, err := db.Replicate(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -51,6 +51,7 @@ func TakeSnapshot(ctx context.Context, db *source.Database, waiting func(reason 
 	// A sort would spill the table to the source's disk, where the key's index already has the order.
 	_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 		SET TRANSACTION SNAPSHOT '`+strings.ReplaceAll(slot.SnapshotName, "'", "''")+`';
+		SET LOCAL application_name = `+connectors.QuoteIdentifier(source.CopyName(durableSlot))+`;
 		SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL lock_timeout = '5s'`)
 	if err == nil {
 		err = pglogrepl.DropReplicationSlot(ctx, exporter, name, pglogrepl.DropReplicationSlotOptions{})

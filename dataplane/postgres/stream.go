@@ -102,9 +102,12 @@ func (s *Stream) report() {
 }
 
 // Read passes the stream to handler until either fails or ctx ends. It is called once.
-func (s *Stream) Read(ctx context.Context, captured map[uint32]source.Capture, handler Handler) error {
+func (s *Stream) Read(ctx context.Context, captured map[uint32]source.Capture, maxRecordBytes int, handler Handler) error {
 	defer context.AfterFunc(ctx, s.socket.interrupt)()
-	d := &decoder{handler: handler, captured: captured, types: newTypeCatalog(s.db.Catalog()), relations: map[uint32]*relation{}}
+	d := &decoder{
+		handler: handler, captured: captured, types: newTypeCatalog(s.db.Catalog()),
+		relations: map[uint32]*relation{}, values: newValueReader(maxRecordBytes),
+	}
 	for {
 		message, err := s.conn.Frontend().Receive()
 		if err != nil {

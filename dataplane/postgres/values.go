@@ -14,9 +14,20 @@ var errMalformed = connectors.Retry("The source sent something that PostgreSQL d
 
 // valueReader turns the server's text into values. Most point into that text; the rest point into
 // scratch, and last until reset.
-type valueReader struct{ scratch []byte }
+type valueReader struct {
+	scratch               []byte
+	table                 *event.Table
+	elements, maxElements int
+}
 
-func (r *valueReader) reset() {
+// newValueReader allows a change as many array elements as a record could hold, at two bytes each.
+func newValueReader(maxRecordBytes int) valueReader {
+	return valueReader{maxElements: maxRecordBytes / 2}
+}
+
+// reset begins a change to table.
+func (r *valueReader) reset(table *event.Table) {
+	r.table, r.elements = table, 0
 	const keep = 64 << 10
 	if r.scratch = r.scratch[:0]; cap(r.scratch) > keep {
 		r.scratch = nil

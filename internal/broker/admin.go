@@ -39,15 +39,6 @@ func (a *Admin) Ping(ctx context.Context) error {
 	return kafka.Explain(err)
 }
 
-// Fence stops whoever produces under a transactional id, and aborts their open transaction.
-func (a *Admin) Fence(ctx context.Context, transactionalID string) error {
-	producer, err := kafka.Open(ctx, a.cluster, transactionalID, 0)
-	if err == nil {
-		producer.Close()
-	}
-	return err
-}
-
 // eventually repeats check for a few seconds, the time that a change takes to reach every broker.
 func eventually(ctx context.Context, check func() error) error {
 	deadline := time.After(5 * time.Second)

@@ -97,6 +97,9 @@ func sessionSettings(address connectors.Address) map[string]string {
 		"idle_in_transaction_session_timeout": "0",
 		"idle_session_timeout":                "0",
 		"wal_sender_timeout":                  strconv.FormatInt(SenderTimeout.Milliseconds(), 10),
+		"tcp_keepalives_idle":                 "10", // so that a dead worker's session lets go of its locks
+		"tcp_keepalives_interval":             "5",
+		"tcp_keepalives_count":                "4",
 		"client_min_messages":                 "warning",
 		"jit":                                 "off",
 	}

@@ -21,16 +21,20 @@ const (
 // tableFacts is what the preflight judges a table by.
 type tableFacts struct {
 	Table
-	partitioned, inherited bool
-	identity               string
-	primaryKey, indexKey   []string
-	deferrableKey          bool
-	columns, generated     []string
-	// oddPartitions are the leaves whose replica identity might not hold the primary key.
+	partitioned, inherited            bool
+	identity                          string
+	primaryKey, indexKey              []string
+	deferrableKey                     bool
+	columns, generated                []string
 	oddPartitions, unloggedPartitions []string
 	owned, schemaUsable, readable     bool
 	rowSecurity                       bool
 }
+
+// oddIdentity is true of a partition l whose replica identity may lack the primary key, or, from 18 on,
+// holds a generated column, which makes the application's updates fail.
+const oddIdentity = `(l.relreplident NOT IN ('d', 'f') OR l.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000
+	AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = l.oid AND NOT attisdropped AND attgenerated <> ''))`
 
 // readFacts describes those of the tables that exist, in the order given.
 func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, error) {
@@ -46,7 +50,7 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 			c.relreplident::text, `+indexColumns("indisprimary")+`, `+indexColumns("indisreplident")+`,
 			EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),
 			`+columns("true")+`, `+columns("attgenerated <> ''")+`,
-			`+leaves("l.relreplident NOT IN ('d', 'f')")+`, `+leaves("l.relpersistence <> 'p'")+`,
+			`+leaves(oddIdentity)+`, `+leaves("l.relpersistence <> 'p'")+`,
 			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
 			row_security_active(c.oid)
 		FROM unnest($1::oid[]) WITH ORDINALITY wanted(oid, position)

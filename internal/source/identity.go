@@ -21,6 +21,8 @@ type Server struct {
 	Forks map[int32]pglogrepl.LSN
 }
 
+var errStandby = connectors.Retry("source.url leads to a standby at the moment. Headgate goes on once it leads to a primary.")
+
 // Identify asks the server who it is.
 func (d *Database) Identify(ctx context.Context) (Server, error) {
 	conn, err := d.Replicate(ctx, nil)
@@ -28,6 +30,10 @@ func (d *Database) Identify(ctx context.Context) (Server, error) {
 		return Server{}, err
 	}
 	defer Hangup(conn)
+	// A standby lacks the slot and may be behind, and neither is a gap while the primary is sound.
+	if conn.ParameterStatus("in_hot_standby") == "on" {
+		return Server{}, errStandby
+	}
 	system, err := pglogrepl.IdentifySystem(ctx, conn)
 	if err != nil {
 		return Server{}, Explain(err)
@@ -63,9 +69,10 @@ type Capture struct {
 	// Key is the primary key, else the replica identity index, else empty. A deferrable primary key
 	// does not count: two rows can share it in the middle of a transaction.
 	Key []string
-	// Entry is the OID of the catalog row that publishes all of the table's changes, or 0 if none
-	// does. It changes when the table leaves the publication and comes back.
-	Entry       uint32
+	// Entry names the catalog rows that publish all of the table's changes under its own name, and is
+	// empty if none do. It changes when the table leaves the publication and comes back, and when the
+	// publication's options are set, since they may have been narrowed for a while.
+	Entry       string
 	Partitioned bool
 }
 
@@ -77,9 +84,6 @@ func indexColumns(flag string) string {
 			AND k.n <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = k.attnum)`
 }
 
-// selfAndAncestors is a subquery for table c and the partitioned tables above it.
-const selfAndAncestors = `(SELECT c.oid UNION SELECT relid FROM pg_partition_ancestors(c.oid))`
-
 // Captures describes those of the tables that still exist. It takes no lock on them, so it never
 // waits behind the application's DDL.
 func (d *Database) Captures(ctx context.Context, publication string, tables []uint32) (map[uint32]Capture, error) {
@@ -87,22 +91,28 @@ func (d *Database) Captures(ctx context.Context, publication string, tables []ui
 	if err != nil {
 		return nil, Explain(err)
 	}
-	schemaEntry := "NULL"
-	if version >= 15 {
-		schemaEntry = `(SELECT min(s.oid) FROM pg_publication_namespace s JOIN pg_class t ON t.relnamespace = s.pnnspid
-			WHERE s.pnpubid = p.oid AND t.oid IN ` + selfAndAncestors + `)`
+	// entry is a subquery for the OID of the row by which publication p holds one of tables.
+	entry := func(tables string) string {
+		bySchema := "NULL"
+		if version >= 15 {
+			bySchema = `(SELECT min(s.oid) FROM pg_publication_namespace s JOIN pg_class t ON t.relnamespace = s.pnnspid
+				WHERE s.pnpubid = p.oid AND t.oid IN ` + tables + `)`
+		}
+		return `CASE WHEN p.puballtables AND EXISTS ` + tables + ` THEN p.oid ELSE coalesce(
+			(SELECT min(r.oid) FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid IN ` + tables + `), ` + bySchema + `) END`
 	}
+	const self, ancestors = `(SELECT c.oid)`, `(SELECT relid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid)`
 	rows, _ := d.pool.Query(ctx, `
 		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p',
 			coalesce(`+indexColumns("indisprimary")+`, `+indexColumns("indisreplident")+`),
 			coalesce((
-				SELECT CASE WHEN p.puballtables THEN p.oid ELSE coalesce(
-					(SELECT min(r.oid) FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid IN `+selfAndAncestors+`),
-					`+schemaEntry+`) END
-				FROM pg_publication p
+				SELECT p.xmin::text || '/' || CASE
+					WHEN above IS NULL THEN `+entry(self)+`
+					WHEN NOT p.pubviaroot THEN coalesce(`+entry(self)+`, above) END
+				FROM pg_publication p, LATERAL (SELECT `+entry(ancestors)+`) a(above)
 				WHERE p.pubname = $1 AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
 					AND c.relpersistence = 'p' AND (p.pubviaroot OR c.relkind <> 'p')
-			), 0)
+			), '')
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.oid = ANY($2)`, publication, tables)
 	captures := make(map[uint32]Capture, len(tables))

@@ -172,6 +172,10 @@ func (p *preflight) checkContents(t tableFacts) {
 	for _, partition := range t.unloggedPartitions {
 		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
+	if t.partitioned {
+		p.checks.Warn("tables", "Delete a partition's rows before you drop or detach it, and attach only empty ones.",
+			"%s is partitioned. PostgreSQL sends nothing when one partition is attached, detached, dropped or truncated.", t.Name)
+	}
 	if t.inherited {
 		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
 	}

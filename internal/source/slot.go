@@ -108,9 +108,32 @@ func (d *Database) FreeSlot(ctx context.Context, name string) error {
 	return Explain(err)
 }
 
-// DropSlot ends the slot's reader and drops the slot. A slot that is already gone is a success.
+// CopyName returns the application_name of the session that copies tables for a slot.
+func CopyName(slot string) string { return slot + " copy" }
+
+// EndCopies ends the copy that a frozen or cut-off worker left open, since nobody would have it give way.
+func (d *Database) EndCopies(ctx context.Context, slot string) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE application_name = $1 AND usename = current_user`, CopyName(slot))
+	return Explain(err)
+}
+
+// DropSlot ends the slot's reader and copy, and drops the slot. A slot that is already gone is a success.
 func (d *Database) DropSlot(ctx context.Context, name string) error {
-	var err error
+	// On a standby, the slot would merely seem to be gone.
+	var standby bool
+	err := d.pool.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby)
+	if standby {
+		return errStandby
+	}
+	if err == nil {
+		err = d.EndCopies(ctx, name)
+	}
+	if err != nil {
+		return Explain(err)
+	}
 	for range 5 { // a reader can come back between the two statements
 		if err := d.FreeSlot(ctx, name); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,7 +40,7 @@ func (d *Database) transaction(ctx context.Context, condition string) (*connecto
 	var t connectors.Transaction
 	var since *time.Time
 	err := d.pool.QueryRow(ctx, `
-		SELECT xid, pid, left(coalesce(role, ''), 63), left(application, 63), since FROM (
+		SELECT xid, pid, coalesce(role, ''), application, since FROM (
 			SELECT backend_xid, pid, usename::text, application_name, xact_start FROM pg_stat_activity WHERE backend_xid IS NOT NULL
 			UNION ALL SELECT transaction, 0, owner::text, gid, prepared FROM pg_prepared_xacts
 		) t(xid, pid, role, application, since)
@@ -47,11 +48,15 @@ func (d *Database) transaction(ctx context.Context, condition string) (*connecto
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
-	if since != nil {
+	if since != nil && since.Year() > 2000 && since.Year() < 9999 {
 		t.Since = *since
 	}
+	t.Role, t.Application = plainName(t.Role), plainName(t.Application)
 	return &t, err
 }
+
+// plainName makes a name that the server gave fit to be stored, whatever the server is.
+func plainName(name string) string { return fmt.Sprintf("%.63s", strings.ReplaceAll(name, "\x00", "")) }
 
 func describe(t *connectors.Transaction) string {
 	if t.PID == 0 {

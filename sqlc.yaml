@@ -24,8 +24,16 @@ sql:
           - {column: "*.tenant_id", go_type: &tenantID github.com/headgate-cdc/headgate/tenants.ID}
           - {column: tenants.id, go_type: *tenantID}
           - {column: tenants.state, go_type: github.com/headgate-cdc/headgate/tenants.State}
-          - {column: tenants.overrides, go_type: github.com/headgate-cdc/headgate/tenants.Overrides}
-          - {column: tenants.*_password, go_type: &sealed github.com/headgate-cdc/headgate/internal/secret.Sealed}
+          - {column: tenants.overrides, go_type: &overrides github.com/headgate-cdc/headgate/tenants.Overrides}
+          - {column: tenants.plan_limits, go_type: *overrides}
+          - {column: plans.limits, go_type: *overrides}
+          - {column: tenants.storage_credit, go_type: &size github.com/headgate-cdc/headgate/tenants.Size}
+          - {column: topics.bytes, go_type: *size}
+          - {column: hourly_usage.storage_bytes, go_type: *size}
+          - {column: activity.kind, go_type: github.com/headgate-cdc/headgate/tenants.Kind}
+          - {column: kafka_users.role, go_type: github.com/headgate-cdc/headgate/tenants.Role}
+          - {column: kafka_users.password, go_type: &sealed github.com/headgate-cdc/headgate/internal/secret.Sealed}
+          - {column: webhooks.target, go_type: *sealed}
           - {column: connectors.source, go_type: *sealed}
           - {column: connectors.id, go_type: &connectorID github.com/headgate-cdc/headgate/connectors.ID}
           - {column: source_objects.connector_id, go_type: *connectorID}
@@ -34,5 +42,6 @@ sql:
           - {column: connectors.spec, go_type: github.com/headgate-cdc/headgate/connectors.Spec}
           - {column: connectors.state, go_type: github.com/headgate-cdc/headgate/connectors.State}
           - {column: connectors.desired, go_type: {type: Desired}}
-          - {column: connectors.wal, go_type: github.com/headgate-cdc/headgate/connectors.WAL}
+          - {column: connectors.slot, go_type: github.com/headgate-cdc/headgate/connectors.SlotReading}
+          - {column: connectors.watch, go_type: github.com/headgate-cdc/headgate/connectors.SlotWatch}
           - {column: connectors.copy, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}

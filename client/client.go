@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/field"
@@ -51,7 +52,22 @@ type Page[T any] struct {
 // noBody stands for the body of a request that has none.
 var noBody *struct{}
 
-func call[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (out Out, err error) {
+// call tries again, a few times, when the API's rate limit refuses a request.
+func call[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (Out, error) {
+	for try := 1; ; try++ {
+		out, err := callOnce[Out](ctx, c, method, path, in)
+		if StatusOf(err) != http.StatusTooManyRequests || try == 5 {
+			return out, err
+		}
+		select {
+		case <-ctx.Done():
+			return out, err
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func callOnce[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (out Out, err error) {
 	var body io.Reader
 	if in != nil {
 		encoded, err := json.Marshal(in)
@@ -81,10 +97,11 @@ func call[Out, In any](ctx context.Context, c *Client, method, path string, in *
 }
 
 // all walks every page of a list. An error is the last thing that it yields.
-func all[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error] {
+func all[T any](ctx context.Context, c *Client, path string, filters ...string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for query := ""; ; {
-			page, err := call[Page[T]](ctx, c, http.MethodGet, path+query, noBody)
+		for after := ""; ; {
+			query := strings.Join(append([]string{"after=" + url.QueryEscape(after)}, filters...), "&")
+			page, err := call[Page[T]](ctx, c, http.MethodGet, path+"?"+query, noBody)
 			if err != nil {
 				yield(*new(T), err)
 				return
@@ -97,7 +114,13 @@ func all[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error]
 			if page.Next == "" {
 				return
 			}
-			query = "?after=" + url.QueryEscape(page.Next)
+			after = page.Next
 		}
 	}
+}
+
+// whole reads a list that has one page.
+func whole[T any](ctx context.Context, c *Client, path string) ([]T, error) {
+	page, err := call[Page[T]](ctx, c, http.MethodGet, path, noBody)
+	return page.Items, err
 }

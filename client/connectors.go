@@ -46,6 +46,11 @@ func (c *Client) Resume(ctx context.Context, tenant, name string) (connectors.Co
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/resume", noBody)
 }
 
+// CopyAnew heals a connector in needs-copy. Each topic gets a truncate, and then its table's rows.
+func (c *Client) CopyAnew(ctx context.Context, tenant, name string) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/snapshots", noBody)
+}
+
 // DeleteOption widens a deletion.
 type DeleteOption string
 

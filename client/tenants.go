@@ -26,12 +26,34 @@ func (c *Client) Tenant(ctx context.Context, name string) (tenants.Tenant, error
 	return call[tenants.Tenant](ctx, c, http.MethodGet, tenantPath(name), noBody)
 }
 
-// SetLimits changes the limits that overrides names, and returns them all.
-func (c *Client) SetLimits(ctx context.Context, tenant string, overrides tenants.Overrides) (tenants.Limits, error) {
-	return call[tenants.Limits](ctx, c, http.MethodPatch, tenantPath(tenant)+"/limits", &overrides)
+// ChangeTenant suspends or reinstates a tenant, or changes its plan or grants.
+func (c *Client) ChangeTenant(ctx context.Context, name string, change tenants.Change) (tenants.Tenant, error) {
+	return call[tenants.Tenant](ctx, c, http.MethodPatch, tenantPath(name), &change)
+}
+
+// SetLimits sets the overrides, returns the limits named in reset to the plan's values, and returns all the limits in force.
+func (c *Client) SetLimits(ctx context.Context, tenant string, overrides tenants.Overrides, reset ...string) (tenants.Limits, error) {
+	return call[tenants.Limits](ctx, c, http.MethodPatch, tenantPath(tenant)+"/limits", &tenants.LimitsChange{Set: overrides, Reset: reset})
 }
 
 // DeleteTenant begins to tear down a tenant with all its connectors and topics. Of the options, only AbandonSource applies.
 func (c *Client) DeleteTenant(ctx context.Context, name string, options ...DeleteOption) (tenants.Tenant, error) {
 	return call[tenants.Tenant](ctx, c, http.MethodDelete, tenantPath(name)+deleteQuery(options), noBody)
+}
+
+func planPath(name string) string { return "/v1/plans/" + url.PathEscape(name) }
+
+// PutPlan makes a plan or replaces its limits, for every tenant that is on it.
+func (c *Client) PutPlan(ctx context.Context, plan tenants.Plan) (tenants.Plan, error) {
+	return call[tenants.Plan](ctx, c, http.MethodPut, planPath(plan.Name), &plan)
+}
+
+// Plans lists the plans, by name.
+func (c *Client) Plans(ctx context.Context) iter.Seq2[tenants.Plan, error] {
+	return all[tenants.Plan](ctx, c, "/v1/plans")
+}
+
+// DeletePlan deletes a plan that no tenant is on.
+func (c *Client) DeletePlan(ctx context.Context, name string) (tenants.Plan, error) {
+	return call[tenants.Plan](ctx, c, http.MethodDelete, planPath(name), noBody)
 }

@@ -27,6 +27,7 @@ const (
 	Snapshotting State = "snapshotting"
 	Streaming    State = "streaming"
 	Paused       State = "paused"
+	Throttled    State = "throttled"  // by a limit
 	Retrying     State = "retrying"   // clears by itself
 	Blocked      State = "blocked"    // goes on once a person has removed the cause
 	NeedsCopy    State = "needs-copy" // changes may have been lost
@@ -42,14 +43,16 @@ type Connector struct {
 
 // Status is what was last seen of a connector.
 type Status struct {
-	State       State   `json:"state" enum:"provisioning,snapshotting,streaming,paused,retrying,blocked,needs-copy,deleting"`
+	State       State   `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
 	Reason      string  `json:"reason,omitempty"`
 	Slot        string  `json:"slot"`
 	Publication string  `json:"publication"`
 	Topics      []Topic `json:"topics" nullable:"false"`
 	LagSeconds  float64 `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
-	Copy *CopyProgress `json:"copy,omitempty" doc:"Present until the copy is complete."`
+	Budget       SlotBudget    `json:"slotBudget"`
+	ForeignSlots []ForeignSlot `json:"foreignSlots,omitempty" doc:"Inactive slots on the same server that are not Headgate's. It never touches them."`
+	Copy         *CopyProgress `json:"copy,omitempty" doc:"Present until the copy is complete."`
 }
 
 // Topic says where a table's changes go.
@@ -57,24 +60,6 @@ type Topic struct {
 	Table      string `json:"table"`
 	Name       string `json:"name"`
 	Partitions int32  `json:"partitions"`
-}
-
-// WAL is what a slot costs its server.
-type WAL struct {
-	LagBytes          int64        `json:"lagBytes" doc:"WAL beyond the position that Headgate has confirmed."`
-	RetainedWALBytes  int64        `json:"retainedWalBytes" doc:"WAL that the server keeps for the slot."`
-	OldestTransaction *Transaction `json:"oldestTransaction,omitempty" doc:"An open transaction that keeps the slot from releasing WAL."`
-	MeasuredAt        time.Time    `json:"measuredAt,omitzero"`
-}
-
-// Transaction is an open transaction of the application's. PostgreSQL tells when it began only to
-// a role that has pg_read_all_stats, or is the same.
-type Transaction struct {
-	XID         uint32    `json:"xid"`
-	PID         int32     `json:"pid,omitempty" doc:"Absent for a prepared transaction."`
-	Role        string    `json:"role"`
-	Application string    `json:"application,omitempty" doc:"Its application_name, or a prepared transaction's name."`
-	Since       time.Time `json:"since,omitzero"`
 }
 
 // CopyProgress says how far a copy is.

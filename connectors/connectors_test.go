@@ -136,7 +136,7 @@ func TestValidateNamesEveryBadField(t *testing.T) {
 func TestTenantSeesReasonsAndLogSeesCauses(t *testing.T) {
 	halt := Block("Too large.").Because(errors.New("broker 7"))
 	halt.RowData = "Key: 42."
-	if state, reason := Explain(halt); state != Blocked || reason != "Too large. Key: 42." || halt.Error() != "Too large. (broker 7)" {
+	if state, reason := Explain(halt); state != Blocked || reason != "Too large." || RowData(halt) != "Key: 42." || halt.Error() != "Too large. (broker 7)" {
 		t.Errorf("status %s %q, log %q", state, reason, halt)
 	}
 	if state, reason := Explain(errors.New("dial control-db.internal")); state != Retrying || strings.Contains(reason, "control-db") {

@@ -10,7 +10,7 @@ import (
 type Halt struct {
 	State  State
 	Reason string
-	// RowData is shown after Reason in the status, and stays out of Error and so out of logs.
+	// RowData is shown after Reason in the status alone. It stays out of Error and Explain.
 	RowData string
 	// Cause is for the operator's log, and stays out of the status.
 	Cause error
@@ -24,6 +24,11 @@ func Retry(format string, args ...any) *Halt {
 // Block returns a halt that needs a person. Nothing is lost meanwhile.
 func Block(format string, args ...any) *Halt {
 	return &Halt{State: Blocked, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Throttle returns a halt that clears once the tenant is within its limit.
+func Throttle(format string, args ...any) *Halt {
+	return &Halt{State: Throttled, Reason: fmt.Sprintf(format, args...)}
 }
 
 // Gap returns a halt that says that changes may have been lost.
@@ -53,8 +58,13 @@ func Explain(err error) (State, string) {
 	if !ok {
 		return Retrying, "Headgate met an error of its own and is trying again. If this lasts, tell the operator, whose log has the cause."
 	}
-	if halt.RowData != "" {
-		return halt.State, halt.Reason + " " + halt.RowData
-	}
 	return halt.State, halt.Reason
+}
+
+// RowData returns what err says of the tenant's rows, if anything.
+func RowData(err error) string {
+	if halt, ok := errors.AsType[*Halt](err); ok {
+		return halt.RowData
+	}
+	return ""
 }

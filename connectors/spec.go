@@ -29,6 +29,7 @@ type Spec struct {
 	Truncates   string          `json:"truncates,omitempty" enum:"emit"`
 	OnBadRecord string          `json:"onBadRecord,omitempty" enum:"block"`
 	OnGap       string          `json:"onGap,omitempty" enum:"wait"`
+	MaxWALBytes *tenants.Size   `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
 }
 
 // TableEntry selects tables. In JSON it may be just its name.
@@ -110,6 +111,7 @@ func (s Spec) Validate() error {
 		faults.Add("name", "%q is reserved: choose another name", reservedName)
 	}
 	s.Source.validate(&faults)
+	faults = append(faults, tenants.Overrides{MaxWALBytes: s.MaxWALBytes}.Check("")...)
 	checkPartitions(&faults, "topics.partitions", s.Topics.Partitions)
 	if len(s.Tables) == 0 || len(s.Tables) > MaxTables {
 		faults.Add("tables", `list 1 to %d tables, like ["public.orders"]`, MaxTables)

@@ -5,14 +5,32 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
+
+// preflight examines a spec's source. replaced is as in source.Circumstances.
+func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec, replaced string) (found source.Findings, err error) {
+	held, err := readHoldings(ctx, s.Store.Queries, t)
+	if err != nil {
+		return found, err
+	}
+	err = s.Throttle.dial(ctx, caller, t.ID, func() error {
+		found, err = source.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, source.Circumstances{Room: held.room(), Replaced: replaced})
+		return err
+	})
+	if s.Broker.Lacks(broker.Sizes) { // no storage limit holds
+		found.Copy = source.Estimate{}
+	}
+	return found, err
+}
 
 // CheckConnector runs the preflight, and changes nothing.
 func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Report, error) {
-	t, err := s.tenant(ctx, caller, tenant)
+	t, err := s.tenant(ctx, caller, Change, tenant)
 	if err == nil {
 		err = spec.Validate()
 	}
@@ -20,7 +38,7 @@ func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant stri
 		return connectors.Report{}, err
 	}
 	spec = spec.WithDefaults()
-	checks, tables, err := source.Preflight(ctx, spec, s.Guard.DialContext)
+	found, err := s.preflight(ctx, caller, t, spec, "")
 	if err != nil {
 		return connectors.Report{}, err
 	}
@@ -29,16 +47,16 @@ func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant stri
 		return connectors.Report{}, err
 	}
 	if held.hasConnector(spec.Name) {
-		checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
+		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
 	} else {
-		held.place(spec, tables, &checks)
+		held.place(spec, &found)
 	}
-	return checks.Report(), nil
+	return found.Checks.Report(), nil
 }
 
 // CreateConnector runs the preflight and, if nothing fails, has the connector provisioned.
 func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Connector, error) {
-	t, err := s.tenant(ctx, caller, tenant)
+	t, err := s.tenant(ctx, caller, Change, tenant)
 	if err == nil {
 		err = spec.Validate()
 	}
@@ -50,7 +68,7 @@ func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant str
 	if _, err := s.Store.ConnectorByName(ctx, t.ID, spec.Name); err == nil {
 		return connectors.Connector{}, taken
 	}
-	checks, tables, err := source.Preflight(ctx, spec, s.Guard.DialContext)
+	found, err := s.preflight(ctx, caller, t, spec, "")
 	if err != nil {
 		return connectors.Connector{}, err
 	}
@@ -64,33 +82,39 @@ func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant str
 		if held.hasConnector(spec.Name) {
 			return taken
 		}
-		topics := held.place(spec, tables, &checks)
-		if failed := checks.Failed(); len(failed) > 0 {
-			return &PreflightError{failed}
+		if c, err = s.insertConnector(ctx, q, t, spec); err != nil {
+			return err
 		}
-		c, err = s.insertConnector(ctx, q, t, spec, topics)
-		return err
+		if err := assignTopics(ctx, q, held, c.ID, spec, found); err != nil {
+			return err
+		}
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.", len(found.Tables)))
 	}); err != nil {
 		return connectors.Connector{}, err
 	}
 	s.signal(ctx, nil, c)
-	return s.showConnector(ctx, c)
+	return s.showConnector(ctx, caller, t, c)
 }
 
-func (s *Service) insertConnector(ctx context.Context, q *store.Queries, t store.Tenant, spec connectors.Spec, topics []store.AssignTopicParams) (store.Connector, error) {
+func (s *Service) insertConnector(ctx context.Context, q *store.Queries, t store.Tenant, spec connectors.Spec) (store.Connector, error) {
 	id := connectors.ID(secret.NewID())
 	sealed, err := store.SealSource(s.Keys, id, spec.Source)
 	if err != nil {
 		return store.Connector{}, err
 	}
 	spec.Source = spec.Source.Redacted()
-	c, err := q.InsertConnector(ctx, store.InsertConnectorParams{ID: id, TenantID: t.ID, Name: spec.Name, Spec: spec, Source: sealed})
-	if err != nil {
-		return c, err
+	return q.InsertConnector(ctx, store.InsertConnectorParams{ID: id, TenantID: t.ID, Name: spec.Name, Spec: spec, Source: sealed, Suspended: t.Suspended})
+}
+
+// assignTopics gives a connector's tables their topics, unless any check has failed.
+func assignTopics(ctx context.Context, q *store.Queries, held holdings, id connectors.ID, spec connectors.Spec, found source.Findings) (err error) {
+	topics := held.place(spec, &found)
+	if failed := found.Checks.Failed(); len(failed) > 0 {
+		return &PreflightError{failed}
 	}
 	for i := range topics {
 		topics[i].ConnectorID = &id
 	}
 	q.AssignTopic(ctx, topics).Exec(func(_ int, failure error) { err = errors.Join(err, failure) })
-	return c, err
+	return err
 }

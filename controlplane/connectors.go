@@ -16,33 +16,31 @@ func (p Path) notFound() error {
 	return refuse(NotFound, "The tenant %q has no connector %.60q. List its connectors to see their names.", p.Tenant, p.Connector)
 }
 
-func (s *Service) connector(ctx context.Context, caller Caller, path Path) (store.Connector, error) {
-	t, err := s.tenant(ctx, caller, path.Tenant)
-	if err != nil {
-		return store.Connector{}, err
+func (s *Service) connector(ctx context.Context, caller Caller, act Act, path Path) (t store.Tenant, c store.Connector, err error) {
+	if t, err = s.tenant(ctx, caller, act, path.Tenant); err != nil {
+		return t, c, err
 	}
 	if tenants.CheckName(path.Connector) != nil {
-		return store.Connector{}, path.notFound()
+		return t, c, path.notFound()
 	}
-	c, err := s.Store.ConnectorByName(ctx, t.ID, path.Connector)
-	if errors.Is(err, store.ErrNotFound) {
+	if c, err = s.Store.ConnectorByName(ctx, t.ID, path.Connector); errors.Is(err, store.ErrNotFound) {
 		err = path.notFound()
 	}
-	return c, err
+	return t, c, err
 }
 
 // Connector reads one connector.
 func (s *Service) Connector(ctx context.Context, caller Caller, path Path) (connectors.Connector, error) {
-	c, err := s.connector(ctx, caller, path)
+	t, c, err := s.connector(ctx, caller, Read, path)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	return s.showConnector(ctx, c)
+	return s.showConnector(ctx, caller, t, c)
 }
 
 // Connectors lists a page of a tenant's connectors, and returns the next page's After.
 func (s *Service) Connectors(ctx context.Context, caller Caller, tenant string, r Range) ([]connectors.Connector, string, error) {
-	t, err := s.tenant(ctx, caller, tenant)
+	t, err := s.tenant(ctx, caller, Read, tenant)
 	if err != nil {
 		return nil, "", err
 	}
@@ -52,26 +50,39 @@ func (s *Service) Connectors(ctx context.Context, caller Caller, tenant string, 
 	if err != nil {
 		return nil, "", err
 	}
-	list, err := s.showConnectors(ctx, rows)
+	list, err := s.showConnectors(ctx, caller, t, rows)
 	return list, next, err
 }
 
 // Pause asks for the stream to stop. Once the state is paused, nothing more is delivered.
 func (s *Service) Pause(ctx context.Context, caller Caller, path Path) (connectors.Connector, error) {
-	return s.desire(ctx, caller, path, store.Paused)
+	return s.desire(ctx, caller, Protect, path, store.Paused)
 }
 
 // Resume asks for the stream to go on from where it stopped.
 func (s *Service) Resume(ctx context.Context, caller Caller, path Path) (connectors.Connector, error) {
-	return s.desire(ctx, caller, path, store.Running)
+	return s.desire(ctx, caller, Change, path, store.Running)
 }
 
-func (s *Service) desire(ctx context.Context, caller Caller, path Path, desired store.Desired) (connectors.Connector, error) {
-	c, err := s.connector(ctx, caller, path)
+func (s *Service) desire(ctx context.Context, caller Caller, act Act, path Path, desired store.Desired) (connectors.Connector, error) {
+	t, c, err := s.connector(ctx, caller, act, path)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	c, err = s.Store.SetDesired(ctx, c.ID, desired)
+	if c.Gap != "" && desired == store.Running && c.Desired != store.Deleted {
+		return connectors.Connector{}, refuse(Conflict, "The connector cannot go on from where it stopped. %s", t.About(c.Name).GapRemedy())
+	}
+	entry := caller.did(t.About(c.Name), tenants.ConnectorPaused, "Paused the connector.")
+	if desired == store.Running {
+		entry = caller.did(t.About(c.Name), tenants.ConnectorResumed, "Resumed the connector.")
+	}
+	err = s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		before := c.Generation
+		if c, err = q.SetDesired(ctx, c.ID, desired); err != nil || c.Generation == before {
+			return err
+		}
+		return q.Record(ctx, entry)
+	})
 	if errors.Is(err, store.ErrNotFound) {
 		err = refuse(Conflict, "The connector is being deleted. Make it again once it is gone.")
 	}
@@ -79,7 +90,7 @@ func (s *Service) desire(ctx context.Context, caller Caller, path Path, desired 
 		return connectors.Connector{}, err
 	}
 	s.signal(ctx, nil, c)
-	return s.showConnector(ctx, c)
+	return s.showConnector(ctx, caller, t, c)
 }
 
 // Deletion says how far deleting a connector goes.
@@ -91,17 +102,26 @@ type Deletion struct {
 
 // DeleteConnector has a connector torn down. It stays visible until that is done.
 func (s *Service) DeleteConnector(ctx context.Context, caller Caller, path Path, deletion Deletion) (connectors.Connector, error) {
-	c, err := s.connector(ctx, caller, path)
+	t, c, err := s.connector(ctx, caller, Protect, path)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	doomed, err := s.Store.RequestConnectorDeletion(ctx, deletion.Topics, deletion.AbandonSource, c.TenantID, &c.Name)
-	if err == nil && len(doomed) == 0 {
-		err = path.notFound()
-	}
-	if err != nil {
+	if err := s.Store.InTransaction(ctx, func(q *store.Queries) error {
+		doomed, err := q.RequestConnectorDeletion(ctx, deletion.Topics, deletion.AbandonSource, c.TenantID, &c.Name)
+		if err != nil {
+			return err
+		}
+		if len(doomed) == 0 {
+			return path.notFound()
+		}
+		fate := "and kept its topics"
+		if c = doomed[0]; c.DeleteTopics {
+			fate = "with its topics"
+		}
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorDeleted, "Deleted the connector, %s.", fate))
+	}); err != nil {
 		return connectors.Connector{}, err
 	}
-	s.signal(ctx, nil, doomed...)
-	return s.showConnector(ctx, doomed[0])
+	s.signal(ctx, nil, c)
+	return s.showConnector(ctx, caller, t, c)
 }

@@ -15,6 +15,7 @@ const (
 	Forbidden
 	NotFound
 	Conflict
+	TooMany
 	Unavailable
 )
 

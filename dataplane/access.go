@@ -18,28 +18,29 @@ type Access struct {
 	Brokers []string
 	Keys    *secret.Keyring
 	Guard   egress.Guard
+	// WithoutSizes says that Kafka does not tell the size of topics, so that no storage limit holds.
+	WithoutSizes bool
 }
 
-// EngineConfig describes a stored connector to the engine.
-func (a Access) EngineConfig(t store.Tenant, c store.Connector, log *slog.Logger) (engine.Config, error) {
-	ns, limits := t.Namespace(), t.Limits()
+// EngineConfig describes a stored connector to the engine, all but its Share.
+func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, log *slog.Logger) (engine.Config, error) {
 	source, err := c.OpenSource(a.Keys)
 	if err != nil {
 		return engine.Config{}, err
 	}
-	password, err := store.OpenPassword(a.Keys, ns.Writer(), t.WriterPassword)
+	password, err := writer.OpenPassword(a.Keys)
 	return engine.Config{
 		Name:            t.Name + c.Spec.Topics.Delimiter + c.Name,
 		Source:          source,
-		Dial:            a.Guard.DialContext,
+		Dial:            a.Guard.With(t.Networks).DialContext,
 		Slot:            c.ID.ObjectName(),
 		Publication:     c.PublicationName(),
-		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: ns.Writer(), Password: password},
-		CheckpointTopic: c.ID.CheckpointTopic(ns),
+		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: writer.Username, Password: password},
+		CheckpointTopic: c.ID.CheckpointTopic(t.Namespace()),
 		Generation:      c.Generation,
-		MaxRecordBytes:  int(limits.MaxRecordBytes),
-		// At most a second's quota, so that the broker's throttling slows a commit and never times it out.
-		BufferBytes: int(min(maxBufferBytes, limits.WriteBytesPerSecond)),
-		Log:         log.With("tenant", t.Name, "connector", c.Name),
+		Epoch:           c.Epoch,
+		MaxRecordBytes:  int(t.Limits().MaxRecordBytes),
+		BufferBytes:     int(maxBufferBytes),
+		Log:             log.With("tenant", t.Name, "connector", c.Name),
 	}, err
 }

@@ -14,22 +14,24 @@ const reportInterval = 3 * time.Second
 
 // stream is one leased connector. Only the worker's own goroutine uses it.
 type stream struct {
-	id               connectors.ID
-	tenantGeneration int64 // whose limits it runs under
-	status           func() engine.Status
-	cancel           context.CancelFunc
-	done             chan struct{}
-	stopping         bool
+	id       connectors.ID
+	epoch    int64
+	tenant   store.Tenant
+	terms    string // of the tenancy that it started under
+	status   func() engine.Status
+	cancel   context.CancelFunc
+	done     chan struct{}
+	stopping bool
 
 	reported   engine.Status
 	reportedAt time.Time
 }
 
-func (w *Worker) start(ctx context.Context, row store.ConnectorWithTenantRow) *stream {
+func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector) *stream {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &stream{id: row.Connector.ID, tenantGeneration: row.Tenant.ReachedGeneration, cancel: cancel, done: make(chan struct{})}
-	log := w.log.With("tenant", row.Tenant.Name, "connector", row.Connector.Name)
-	config, err := w.access.EngineConfig(row.Tenant, row.Connector, w.log)
+	s := &stream{id: c.ID, epoch: c.Epoch, tenant: t.tenant, terms: t.terms(), cancel: cancel, done: make(chan struct{})}
+	log := w.log.With("tenant", t.tenant.Name, "connector", c.Name)
+	config, err := w.access.EngineConfig(t.tenant, t.writer, c, w.log)
 	if err != nil {
 		log.ErrorContext(ctx, "secrets unreadable", "error", err)
 		s.status = func() engine.Status {
@@ -39,6 +41,7 @@ func (w *Worker) start(ctx context.Context, row store.ConnectorWithTenantRow) *s
 		return s
 	}
 
+	config.Share = t.share
 	e := engine.New(config)
 	s.status = e.Status
 	go func() {
@@ -73,22 +76,35 @@ func (s *stream) ended() bool {
 func (s *stream) report(ctx context.Context, w *Worker) {
 	status := s.status()
 	unchanged := status.State == s.reported.State && status.Reason == s.reported.Reason
-	if status.State == "" || unchanged && time.Since(s.reportedAt) < reportInterval {
+	if status.State == "" || unchanged && time.Since(s.reportedAt) < reportInterval && !s.ended() {
 		return
 	}
-	report := store.ReportStatusParams{
-		ID: s.id, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason),
-		Measured: !status.WAL.MeasuredAt.IsZero(), WAL: status.WAL, Copy: status.Copy,
-	}
-	if !status.CurrentAsOf.IsZero() {
-		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
-		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
-	}
-	if err := w.store.ReportStatus(ctx, report); err != nil {
+	if err := s.save(ctx, w, status); err != nil {
 		if ctx.Err() == nil {
 			w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
 		}
 		return
 	}
 	s.reported, s.reportedAt = status, time.Now()
+}
+
+func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) error {
+	if status.Written != s.reported.Written {
+		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
+			return err
+		}
+	}
+	if status.State == connectors.NeedsCopy {
+		_, err := w.store.DeclareGap(ctx, s.tenant, s.id, s.epoch, status.Reason)
+		return err
+	}
+	report := store.ReportStatusParams{
+		ID: s.id, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason), RowData: store.Reason(status.RowData),
+		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
+	}
+	if !status.CurrentAsOf.IsZero() {
+		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
+		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
+	}
+	return w.store.ReportStatus(ctx, report)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const (
@@ -34,6 +35,7 @@ type Worker struct {
 
 	wake         chan struct{}
 	streams      map[connectors.ID]*stream
+	tenancies    map[tenants.ID]*tenancy
 	inTouchSince time.Time
 }
 
@@ -161,24 +163,27 @@ func (w *Worker) claimShare(ctx context.Context) (int, error) {
 // follow starts a stream for each new lease, and stops those that are lost, unwanted, outdated or beyond our share.
 func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 	leases, err := w.store.Leases(ctx, w.id)
+	if err == nil {
+		err = w.refreshTenancies(ctx, leases)
+	}
 	if err != nil {
 		return err
 	}
 	kept := map[connectors.ID]bool{}
 	var failures error
 	for _, lease := range leases {
-		s := w.streams[lease.ID]
-		switch wanted := lease.Desired == store.Running && len(kept) < share; {
+		s, t := w.streams[lease.ID], w.tenancies[lease.TenantID]
+		switch wanted := lease.Runnable && len(kept) < share; {
 		case s != nil:
-			if wanted && !s.stopping && s.tenantGeneration == lease.TenantGeneration {
+			if wanted && !s.stopping && s.epoch == lease.Epoch && s.terms == t.terms() {
 				kept[lease.ID] = true
 			}
 		case !wanted:
 			failures = errors.Join(failures, w.store.ReleaseLease(ctx, lease.ID, w.id))
 		default:
 			row, err := w.store.ConnectorWithTenant(ctx, lease.ID)
-			if failures = errors.Join(failures, err); err == nil {
-				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, row), true
+			if failures = errors.Join(failures, err); err == nil && row.Connector.Runnable {
+				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, t, row.Connector), true
 			}
 		}
 	}

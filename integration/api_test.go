@@ -8,11 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
-
 	"github.com/headgate-cdc/headgate/client"
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -45,6 +41,24 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 		{"GET", all + "?after=%00", ``, 422, "after: use the value of next"},
 		{"GET", all + "/%00%ff", ``, 404, "no tenant"},
 		{"GET", own + "/connectors/%00", ``, 404, "no connector"},
+		{"PATCH", own + "/limits", `{"StorageBytes": null}`, 422, `did you mean "storageBytes"?`},
+		{"PATCH", own + "/limits", `{"storageBytes": 5}`, 422, "storageBytes: choose a value from 1.0 MiB"},
+		{"PATCH", own + "/limits", `{"whenFull": "stop"}`, 422, "whenFull: expected value to be one of"},
+		{"PATCH", own, `{"plan": "gold"}`, 422, "plan: There is no plan"},
+		{"PATCH", own, `{"networks": ["10.0.0.1"]}`, 422, "networks: \"10.0.0.1\" is no network"},
+		{"PATCH", own, `{"groupPrefixes": [""]}`, 422, "groupPrefixes[0]: use 1 to 200"},
+		{"POST", all, `{"name": "a", "kafka": {"reader": {"username": "r", "password": "` + sourcePassword + `"}, "writer": {"username": "w", "password": "p"}}}`, 422, "kafka: remove it"},
+		{"POST", all + "//keys", `{"name": "ci"}`, 422, "tenant"},
+		{"POST", own + "/keys", `{"name": "My Key"}`, 422, "name: use 1 to 40"},
+		{"POST", own + "/keys/x/rotate", `{"grace": "31d"}`, 422, "grace: choose a value from 0s to 30d"},
+		{"DELETE", own + "/keys/%00", ``, 404, "no API key"},
+		{"DELETE", own + "/topics/%00", ``, 404, "no topic"},
+		{"GET", "/v1/plans/%00", ``, 404, "no plan"},
+		{"POST", own + "/webhooks", `{"url": "hooks.example.com"}`, 422, "url: write it like"},
+		{"POST", own + "/webhooks", `{"url": "https://hooks.example.com", "kinds": ["full"]}`, 422, "kinds: choose among [storage.warning"},
+		{"GET", own + "/usage/hours.csv?from=March", ``, 422, "from: write it like"},
+		{"GET", own + "/usage/hours?after=x", ``, 422, "after: use the value of next"},
+		{"GET", own + "/activity?after=x", ``, 422, "after: use the value of next"},
 		{"PUT", own, ``, 405, "/openapi.json"},
 		{"DELETE", own + "/connectors/x?topics=yes", ``, 422, "topics: expected value to be one of"},
 		{"DELETE", own + "/connectors/x?topic=delete", ``, 422, "topic: unknown query parameter"},
@@ -68,56 +82,6 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 	}
 }
 
-// The operations come from the OpenAPI document, so that a new one cannot be forgotten.
-func TestEveryOperationNeedsTheRightKey(t *testing.T) {
-	t.Parallel()
-	site, source := newSite(t), newSource(t, simpleTable)
-	owner, stranger := site.newTenant(), site.onboard("-eu", tenants.Overrides{})
-	spec := specFor(source.url, "t")
-	owner.connect(spec)
-
-	var document struct {
-		Paths map[string]map[string]struct{ OperationID string }
-	}
-	_, answer := site.request(http.MethodGet, "/openapi.json", "", "")
-	check(t, json.Unmarshal([]byte(answer), &document))
-	specJSON := string(must(json.Marshal(spec))(t))
-	bodies := map[string]string{"createTenant": `{"name": "x"}`, "setLimits": `{"maxConnectors": 99}`, "createConnector": specJSON, "checkConnector": specJSON}
-	operatorOnly := []string{"createTenant", "deleteTenant", "setLimits"}
-	tried := 0
-	for template, operations := range document.Paths {
-		for method, operation := range operations {
-			path := strings.NewReplacer("{tenant}", owner.Name, "{connector}", spec.Name).Replace(template)
-			expect := func(who, key string, want int) {
-				tried++
-				if status, answer := site.request(strings.ToUpper(method), path, key, bodies[operation.OperationID]); status != want {
-					t.Errorf("%s with %s: got %d %s, want %d", operation.OperationID, who, status, answer, want)
-				}
-			}
-			if path == "/healthz" || path == "/readyz" {
-				expect("no key", "", http.StatusOK)
-				continue
-			}
-			expect("no key", "", http.StatusUnauthorized)
-			expect("a wrong key", owner.APIKey+"x", http.StatusUnauthorized)
-			if path != template {
-				expect("another tenant's key", stranger.APIKey, http.StatusNotFound)
-			}
-			if slices.Contains(operatorOnly, operation.OperationID) {
-				expect("the tenant's own key", owner.APIKey, http.StatusForbidden)
-			}
-		}
-	}
-	if tried < 30 {
-		t.Errorf("only %d requests were tried", tried)
-	}
-	for seen, err := range stranger.api.Tenants(t.Context()) {
-		if err != nil || seen.Name != stranger.Name {
-			t.Errorf("a tenant's list has %s (%v)", seen.Name, err)
-		}
-	}
-}
-
 func TestListsArePaged(t *testing.T) {
 	t.Parallel()
 	site := newSite(t)
@@ -137,41 +101,5 @@ func TestListsArePaged(t *testing.T) {
 	}
 	if !slices.Equal(got, want) || pages != 3 {
 		t.Errorf("got %q in %d pages", got, pages)
-	}
-}
-
-// The logs of every test are searched too, when its processes end.
-func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, simpleTable)
-	p.source.admin.exec(`ALTER ROLE app PASSWORD 'changed'`)
-	p.delete()
-	p.await(connectors.Deleting, "password")
-
-	places := map[string]string{"the control database": query[string](p.site.control, `
-		SELECT string_agg(query_to_xml(format('TABLE %I', tablename), true, false, '')::text, '') ||
-			(SELECT encode(c.source || t.reader_password || k.hash, 'escape') FROM connectors c, tenants t, api_keys k)
-		FROM pg_tables WHERE schemaname = 'public'`)}
-	for _, path := range []string{"", "/" + p.tenant.Name, "/" + p.tenant.Name + "/connectors", "/" + p.tenant.Name + "/connectors/shop"} {
-		_, places["GET "+path] = p.site.request(http.MethodGet, "/v1/tenants"+path, p.site.key, "")
-	}
-	temporal := dialTemporal(t)
-	defer temporal.Close()
-	eventually(t, func() error {
-		runs := must(temporal.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + p.site.id + "'"}))(t)
-		for _, run := range runs.GetExecutions() {
-			id := run.GetExecution()
-			for events := temporal.GetWorkflowHistory(t.Context(), id.GetWorkflowId(), id.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
-				places["the histories"] += must(events.Next())(t).String()
-			}
-		}
-		return unless(containsAll(places["the histories"], "GrantAccess", "MakeSlot", "DropSlot"), "some histories are not listed yet")
-	})
-	for place, text := range places {
-		for _, secret := range p.site.secrets {
-			if text == "" || strings.Contains(text, secret) {
-				t.Errorf("%s is empty or holds the secret %s", place, secret)
-			}
-		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -24,20 +22,6 @@ func releasePipeline(tb testing.TB, schema string, settings ...string) *pipeline
 	p.connector = p.site.newTenant().connect(specFor(p.source.url, "t"))
 	p.await(connectors.Streaming)
 	return p
-}
-
-// requireSequence checks that t's topic holds the keys 1 to last, once each and in order.
-func (p *pipeline) requireSequence(last int) {
-	p.tb.Helper()
-	seen := 0
-	p.tenant.scan(p.topic("t"), func(r *kgo.Record) {
-		if seen++; string(r.Key) != `{"id":`+strconv.Itoa(seen)+`}` {
-			p.tb.Fatalf("record %d has the key %s", seen, r.Key)
-		}
-	})
-	if seen != last {
-		p.tb.Fatalf("%d records, want %d", seen, last)
-	}
 }
 
 // peakMemory returns a process's peak resident memory.
@@ -59,7 +43,7 @@ func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
 	if peak > 256*tenants.MiB {
 		t.Error("that is over 256 MiB")
 	}
-	p.requireSequence(million)
+	p.requireKeys("t", 1, million)
 }
 
 func TestStalledKafkaDoesNotCostTheReplicationConnection(t *testing.T) {
@@ -78,7 +62,7 @@ func TestStalledKafkaDoesNotCostTheReplicationConnection(t *testing.T) {
 		t.Errorf("the walsender was %d and is %d", before, after)
 	}
 	p.worker.requireUninterrupted(t)
-	p.requireSequence(million)
+	p.requireKeys("t", 1, million)
 }
 
 func TestKillInsideASplitTransactionRepeatsNothing(t *testing.T) {
@@ -97,5 +81,5 @@ func TestKillInsideASplitTransactionRepeatsNothing(t *testing.T) {
 	p.site.kafka.heal()
 	p.site.startWorker()
 	p.source.awaitConfirmed(p.slot)
-	p.requireSequence(20000)
+	p.requireKeys("t", 1, 20000)
 }

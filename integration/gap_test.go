@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -29,7 +30,7 @@ func (p *pipeline) deliver(id int) {
 	p.source.awaitConfirmed(p.slot)
 }
 
-// Each case delivers row 1, stops the worker, and does something that can lose changes.
+// Each case delivers row 1, stops the worker, and does something that can lose changes. One request then heals it.
 func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 	t.Parallel()
 	stopped := func(statements ...string) func(*pipeline) {
@@ -68,7 +69,7 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 			p.source.writeWAL(50)
 			p.source.admin.exec(`CHECKPOINT`)
 		}, "max_slot_wal_keep_size"},
-		"publication made anew": {stopped(`DROP PUBLICATION $slot`, insert, `CREATE PUBLICATION $slot FOR TABLE t`), "publication"},
+		"publication made anew": {stopped(`DROP PUBLICATION $slot`, insert, `SET ROLE app; CREATE PUBLICATION $slot FOR TABLE t`), "publication"},
 		"publication away and back": {
 			stopped(`ALTER PUBLICATION $slot RENAME TO away`, insert, `ALTER PUBLICATION away RENAME TO $slot`), "publication",
 		},
@@ -130,13 +131,16 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, simpleTable)
+			p := newPipeline(t, simpleTable, func(spec *connectors.Spec) { spec.Tables[0].Name = "t" })
 			c.harm(p)
 			p.source.exec(`INSERT INTO t VALUES (3, '')`)
 			p.site.startWorker()
 			p.await(connectors.NeedsCopy, c.reason)
 			p.site.control.await(`SELECT worker_id IS NULL FROM connectors`)
 			requireStory(t, p.records("t"), "c1")
+
+			p.copyAnew()
+			p.source.requireTable("t", fold(t, p.records("t"), false))
 		})
 	}
 }
@@ -169,10 +173,14 @@ func TestDeletedTopicIsAGapThatLasts(t *testing.T) {
 	// Neither a new topic of that name nor a pause and resume passes for a cure.
 	must(admin.CreateTopic(t.Context(), 1, 1, nil, p.topic("t")))(t)
 	must(p.tenant.api.Pause(t.Context(), p.tenant.Name, p.name))(t)
-	p.site.control.await(`SELECT state = 'paused' FROM connectors`)
-	p.resume()
+	_, err := p.tenant.api.Resume(t.Context(), p.tenant.Name, p.name)
+	requireProblem(t, err, http.StatusConflict, "/snapshots")
 	p.await(connectors.NeedsCopy, "was deleted")
 	requireStory(t, p.records("t"), "")
+
+	// Its consumers hold rows that the topic no longer shows, so even an empty one begins with a truncate.
+	p.copyAnew()
+	requireStory(t, p.records("t"), "t r1 r2")
 }
 
 func TestPublicationNarrowedWhileStreamingIsAGap(t *testing.T) {

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -42,6 +43,13 @@ func (s *site) request(method, path, key, body string) (int, string) {
 	return status, answer
 }
 
+func requireProblem(tb testing.TB, err error, status int, words ...string) {
+	tb.Helper()
+	if client.StatusOf(err) != status || !containsAll(err.Error(), words...) {
+		tb.Fatalf("got %d %v, want %d %q", client.StatusOf(err), err, status, words)
+	}
+}
+
 // tenant is a tenant with its secrets.
 type tenant struct {
 	tenants.Tenant
@@ -53,8 +61,13 @@ type tenant struct {
 // onboard makes a tenant whose name is the site's id and suffix: all sites share one Kafka.
 func (s *site) onboard(suffix string, limits tenants.Overrides) *tenant {
 	s.tb.Helper()
-	created := must(s.operator.CreateTenant(s.tb.Context(), tenants.Request{Name: s.id + suffix, Limits: limits}))(s.tb)
-	s.secrets = append(s.secrets, created.APIKey, created.Kafka.Password)
+	return s.adopt(must(s.operator.CreateTenant(s.tb.Context(), tenants.Request{Name: s.id + suffix, Limits: limits}))(s.tb))
+}
+
+func (s *site) adopt(created tenants.Tenant) *tenant {
+	if s.secrets = append(s.secrets, created.APIKey); created.Kafka.Password != "" {
+		s.secrets = append(s.secrets, created.Kafka.Password)
+	}
 	return &tenant{Tenant: created, tb: s.tb, site: s, api: client.New(s.url, created.APIKey)}
 }
 
@@ -67,6 +80,48 @@ func (t *tenant) awaitActive() *tenant {
 		return unless(now.State == tenants.Active, "the tenant is %s: %s (%v)", now.State, now.Reason, err)
 	})
 	return t
+}
+
+// setLimits returns once Kafka has been told.
+func (t *tenant) setLimits(limits tenants.Overrides) {
+	t.tb.Helper()
+	must(t.site.operator.SetLimits(t.tb.Context(), t.Name, limits))(t.tb)
+	t.awaitSettled()
+}
+
+// change returns once Kafka has been told.
+func (t *tenant) change(change tenants.Change) {
+	t.tb.Helper()
+	must(t.site.operator.ChangeTenant(t.tb.Context(), t.Name, change))(t.tb)
+	t.awaitSettled()
+}
+
+func (t *tenant) awaitSettled() {
+	t.tb.Helper()
+	t.site.control.await(`SELECT reached_generation = generation FROM tenants WHERE name = $1`, t.Name)
+}
+
+// told returns the tenant's activity of some kinds, oldest first.
+func (t *tenant) told(kinds ...tenants.Kind) []tenants.Activity {
+	entries := slices.DeleteFunc(collect(t.tb, t.site.operator.Activity(t.tb.Context(), t.Name)), func(a tenants.Activity) bool { return !slices.Contains(kinds, a.Kind) })
+	slices.Reverse(entries)
+	return entries
+}
+
+// requireTold checks that there is one entry of a kind for each text, and that it holds that text.
+func (t *tenant) requireTold(kind tenants.Kind, texts ...string) {
+	t.tb.Helper()
+	if entries := t.told(kind); !slices.EqualFunc(entries, texts, func(a tenants.Activity, text string) bool { return strings.Contains(a.Message, text) }) {
+		t.tb.Fatalf("%s was told as %+v, want %q", kind, entries, texts)
+	}
+}
+
+func collect[T any](tb testing.TB, list iter.Seq2[T, error]) (items []T) {
+	tb.Helper()
+	for item, err := range list {
+		items = append(items, must(item, err)(tb))
+	}
+	return items
 }
 
 func specFor(url string, tables ...string) connectors.Spec {
@@ -130,6 +185,13 @@ func (c *connector) resume() {
 	must(c.tenant.api.Resume(c.tb.Context(), c.tenant.Name, c.name))(c.tb)
 }
 
+// copyAnew heals a gap, and waits until the copy is in Kafka.
+func (c *connector) copyAnew() {
+	c.tb.Helper()
+	must(c.tenant.api.CopyAnew(c.tb.Context(), c.tenant.Name, c.name))(c.tb)
+	c.await(connectors.Streaming)
+}
+
 func (c *connector) delete(options ...client.DeleteOption) {
 	c.tb.Helper()
 	must(c.tenant.api.DeleteConnector(c.tb.Context(), c.tenant.Name, c.name, options...))(c.tb)
@@ -156,13 +218,18 @@ const simpleTable = `CREATE TABLE t (id int PRIMARY KEY, v text)`
 // newPipeline captures every table that schema makes in public. edit may change the spec.
 func newPipeline(tb testing.TB, schema string, edit ...func(*connectors.Spec)) *pipeline {
 	tb.Helper()
+	return newLimitedPipeline(tb, tenants.Overrides{}, schema, edit...)
+}
+
+func newLimitedPipeline(tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec)) *pipeline {
+	tb.Helper()
 	p := &pipeline{site: newSite(tb), source: newSource(tb, schema)}
 	p.worker = p.site.startWorker()
 	spec := specFor(p.source.url, "public.*")
 	for _, f := range edit {
 		f(&spec)
 	}
-	p.connector = p.site.newTenant().connect(spec)
+	p.connector = p.site.onboard("", limits).connect(spec)
 	p.await(connectors.Streaming)
 	return p
 }

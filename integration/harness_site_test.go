@@ -25,6 +25,7 @@ type site struct {
 	id       string
 	url      string
 	key      string
+	encryptionKey string
 	operator *api.Client
 	kafka    *kafkaProxy
 	control  *database
@@ -35,7 +36,7 @@ type site struct {
 	secrets []string
 }
 
-// newSite starts a server, and no worker. env overrides the site's settings.
+// newSite starts a server, and no worker. Its schedules run only when the test says. env overrides the site's settings.
 func newSite(tb testing.TB, env ...string) *site {
 	tb.Helper()
 	s := &site{tb: tb, id: "t" + secret.NewID()[:8], key: secret.NewAPIKey(), kafka: newKafkaProxy(tb), program: must(binary())(tb)}
@@ -43,17 +44,19 @@ func newSite(tb testing.TB, env ...string) *site {
 	s.control = &database{tb: tb, url: stack.Postgres.SuperuserURL(s.id)}
 	address := fmt.Sprintf("127.0.0.1:%d", localstack.FreePort())
 	s.url, s.secrets = "http://"+address, []string{s.key, stack.Kafka.Password, sourcePassword}
-	s.operator = api.New(s.url, s.key)
+	s.operator, s.encryptionKey = api.New(s.url, s.key), secret.NewEncryptionKey()
 	s.env = append([]string{
 		"HEADGATE_LISTEN=" + address, "HEADGATE_DATABASE_URL=" + controlURL, "HEADGATE_OPERATOR_KEY=" + s.key,
-		"HEADGATE_ENCRYPTION_KEYS=" + secret.NewEncryptionKey(), "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
+		"HEADGATE_ENCRYPTION_KEYS=" + s.encryptionKey, "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
 		"HEADGATE_KAFKA_BROKERS=" + s.kafka.address, "HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD=" + stack.Kafka.Password,
-		"HEADGATE_TEMPORAL_ADDRESS=" + stack.Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.id, "HEADGATE_SCHEDULE_INTERVAL=1h",
+		"HEADGATE_TEMPORAL_ADDRESS=" + stack.Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.id, "HEADGATE_SCHEDULE_INTERVAL=87600h",
 	}, env...)
 	tb.Cleanup(func() {
 		temporal := dialTemporal(tb)
 		defer temporal.Close()
-		_ = temporal.ScheduleClient().GetHandle(context.Background(), s.id+"/CatchUp").Delete(context.Background())
+		for _, name := range []schedule{catchUp, sweep, meter, drift} {
+			_ = temporal.ScheduleClient().GetHandle(context.Background(), s.id+"/"+string(name)).Delete(context.Background())
+		}
 	})
 	s.startServer()
 	return s
@@ -68,6 +71,11 @@ func (s *site) startServer(env ...string) {
 	s.tb.Helper()
 	s.server = s.start("server", env...)
 	eventually(s.tb, func() error {
+		select {
+		case <-s.server.Done():
+			s.tb.Fatal("the server has ended")
+		default:
+		}
 		status, _, err := s.try(http.MethodGet, "/healthz", "", "")
 		return unless(status == http.StatusOK, "no server: %v", err)
 	})

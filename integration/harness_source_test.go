@@ -4,7 +4,9 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -101,6 +103,18 @@ func newSource(tb testing.TB, schema string, settings ...string) *sourceServer {
 func (s *sourceServer) start() {
 	s.tb.Helper()
 	check(s.tb, s.server.Start(s.tb.Context()))
+}
+
+// requireCleanShutdown asks for a fast shutdown, which waits for every walsender's reader.
+func (s *sourceServer) requireCleanShutdown() {
+	s.tb.Helper()
+	postmaster := s.server.Process()
+	postmaster.Signal(syscall.SIGINT)
+	select {
+	case <-postmaster.Done():
+	case <-time.After(patience):
+		s.tb.Fatal("the fast shutdown is waiting for us")
+	}
 }
 
 // diskSnapshot copies the stopped server's files, and returns a function that stops it and puts them back.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -64,6 +65,31 @@ func (t *tenant) scan(topic string, visit func(*kgo.Record)) {
 				delete(ends, r.Partition)
 			}
 		}
+	}
+}
+
+// poll waits for records.
+func poll(tb testing.TB, reader *kgo.Client) kgo.Fetches {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	defer cancel()
+	fetches := reader.PollFetches(ctx)
+	check(tb, fetches.Err())
+	return fetches
+}
+
+// requireKeys checks that a table's topic holds the keys first to last, once each and in order.
+func (c *connector) requireKeys(table string, first, last int) {
+	c.tb.Helper()
+	next := first
+	c.tenant.scan(c.topic(table), func(r *kgo.Record) {
+		if string(r.Key) != `{"id":`+strconv.Itoa(next)+`}` {
+			c.tb.Fatalf("the key %s stands where %d should", r.Key, next)
+		}
+		next++
+	})
+	if next != last+1 {
+		c.tb.Fatalf("the keys end at %d, want %d", next-1, last)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -182,16 +181,7 @@ func TestSourceShutsDownWhileWeStream(t *testing.T) {
 			}
 			p.source.exec(`INSERT INTO t VALUES (2)`, `CREATE TABLE other (a int)`)
 
-			postmaster := p.source.server.Process()
-			postmaster.Signal(syscall.SIGINT)
-			eventually(t, func() error {
-				select {
-				case <-postmaster.Done():
-					return nil
-				default:
-					return unless(false, "the fast shutdown is waiting for us")
-				}
-			})
+			p.source.requireCleanShutdown()
 			p.site.kafka.heal()
 			p.source.start()
 			p.source.exec(`INSERT INTO t VALUES (3)`)

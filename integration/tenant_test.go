@@ -63,7 +63,9 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable+`; INSERT INTO t VALUES (1)`)
 	other := p.site.onboard("-eu", tenants.Overrides{})
-	others := other.connect(specFor(p.source.url, "t"))
+	spec := specFor(p.source.url, "t")
+	spec.Topics.Delimiter = "_"
+	others := other.connect(spec)
 	others.await(connectors.Streaming)
 	ctx := t.Context()
 
@@ -92,7 +94,51 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 		if _, err := kadm.NewClient(own.kafkaClient()).CreateTopic(ctx, 1, 1, nil, own.Kafka.TopicPrefix+"mine"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("%s making a topic: %v", own.Name, err)
 		}
+		own.requireNoAdministration(pair[0].topic("t"), pair[1].topic("t"), foreign)
 	}
+}
+
+// requireNoAdministration tries what else Kafka's protocol offers, on the tenant's own topic and on another's.
+func (t *tenant) requireNoAdministration(own, foreign string, other *tenant) {
+	t.tb.Helper()
+	ctx, admin := t.tb.Context(), kadm.NewClient(t.kafkaClient())
+	for group := range must(admin.ListGroups(ctx))(t.tb) {
+		if !strings.HasPrefix(group, t.Kafka.GroupPrefix) {
+			t.tb.Errorf("%s sees the group %s", t.Name, group)
+		}
+	}
+	offsets := func(topic string) kadm.Offsets { return kadm.Offsets{topic: {0: {Topic: topic, At: 1, LeaderEpoch: -1}}} }
+	refused := func(what string, errs ...error) {
+		if err := errors.Join(errs...); err == nil || !strings.Contains(err.Error(), "AUTHORIZATION_FAILED") {
+			t.tb.Errorf("%s %s: %v", t.Name, what, err)
+		}
+	}
+	for _, topic := range []string{own, foreign} {
+		_, err := admin.DeleteTopic(ctx, topic)
+		refused("deleting "+topic, err)
+		trimmed, err := admin.DeleteRecords(ctx, offsets(topic))
+		refused("trimming "+topic, err, trimmed.Error())
+		grown, err := admin.CreatePartitions(ctx, 1, topic)
+		refused("adding partitions to "+topic, err, grown.Error())
+		altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, topic)
+		for _, result := range altered {
+			err = result.Err
+		}
+		refused("configuring "+topic, err)
+	}
+	if admin.CommitAllOffsets(ctx, t.Kafka.GroupPrefix+"spy", offsets(foreign)) == nil {
+		t.tb.Errorf("%s has committed in another's topic", t.Name)
+	}
+	_, err := admin.FetchOffsets(ctx, other.Kafka.GroupPrefix+"app")
+	refused("reading another's offsets", err)
+	_, err = admin.DescribeUserSCRAMs(ctx, other.Kafka.Username)
+	refused("describing a user", err)
+	_, err = admin.DescribeAllLogDirs(ctx, nil)
+	refused("listing sizes", err)
+	_, err = admin.DescribeClientQuotas(ctx, false, nil)
+	refused("listing quotas", err)
+	_, _, err = t.kafkaClient(kgo.TransactionalID(t.topicsInKafka()[0])).ProducerID(ctx)
+	refused("fencing its connector", err)
 }
 
 func TestDeletedTenantLeavesNothingBehind(t *testing.T) {

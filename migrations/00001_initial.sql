@@ -1,26 +1,62 @@
 -- +goose Up
 
+CREATE TABLE plans (
+    name   text COLLATE "C" PRIMARY KEY,
+    limits jsonb NOT NULL
+);
+INSERT INTO plans VALUES ('default', '{}');
+
 -- A request raises a row's generation. Its workflow raises reached_generation once the world matches.
 CREATE TABLE tenants (
     id                 text PRIMARY KEY,
     name               text COLLATE "C" NOT NULL UNIQUE,
     state              text NOT NULL DEFAULT 'provisioning',
     reason             text NOT NULL DEFAULT '',
+    suspended          boolean NOT NULL DEFAULT false,
+    plan               text COLLATE "C" NOT NULL REFERENCES plans,
+    plan_limits        jsonb NOT NULL, -- a copy, so that one generation stands for all of the limits
     overrides          jsonb NOT NULL,
-    reader_password    bytea NOT NULL, -- sealed
-    writer_password    bytea NOT NULL, -- sealed
+    group_prefixes     text[] NOT NULL DEFAULT '{}',
+    networks           text[] NOT NULL DEFAULT '{}',
     generation         bigint NOT NULL DEFAULT 1,
     reached_generation bigint NOT NULL DEFAULT 0,
+    storage_credit     bigint NOT NULL DEFAULT 0,           -- deleted, and still on the brokers' disks
+    cleanup_due        timestamptz NOT NULL DEFAULT 'epoch', -- by when the brokers will have freed it
+    storage_alert      integer NOT NULL DEFAULT 0,          -- the percentage last announced
+    metered_at         timestamptz,
+    sweep_claim        timestamptz NOT NULL DEFAULT 'epoch', -- until when a sweep has the tenant
     created_at         timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON tenants (id) WHERE reached_generation < generation;
+CREATE INDEX ON tenants (plan);
 
 CREATE TABLE api_keys (
-    hash       bytea PRIMARY KEY,
-    tenant_id  text NOT NULL REFERENCES tenants ON DELETE CASCADE,
-    created_at timestamptz NOT NULL DEFAULT now()
+    id           text PRIMARY KEY,
+    hash         bytea NOT NULL UNIQUE,
+    tenant_id    text NOT NULL, -- empty for the operator's
+    name         text NOT NULL,
+    read_only    boolean NOT NULL,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    last_used_at timestamptz,
+    expires_at   timestamptz
 );
 CREATE INDEX ON api_keys (tenant_id);
+
+-- A row outlives its expiry until the user is gone from Kafka.
+CREATE TABLE kafka_users (
+    id         text PRIMARY KEY,
+    tenant_id  text NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    role       text NOT NULL CHECK (role IN ('reader', 'writer')),
+    name       text NOT NULL,
+    username   text NOT NULL UNIQUE,
+    password   bytea NOT NULL,                -- sealed
+    supplied   boolean NOT NULL,              -- the operator made it
+    claimed    boolean NOT NULL,              -- ours, or seen to reach nothing of others': its rights are ours to set
+    ready      boolean NOT NULL DEFAULT false,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    expires_at timestamptz
+);
+CREATE INDEX ON kafka_users (tenant_id);
 
 -- A worker's leases last as long as its row.
 CREATE TABLE workers (
@@ -40,10 +76,22 @@ CREATE TABLE connectors (
     generation         bigint NOT NULL DEFAULT 1,
     reached_generation bigint NOT NULL DEFAULT 0,
     provisioned        boolean NOT NULL DEFAULT false,
+    suspended          boolean NOT NULL DEFAULT false, -- a copy of the tenant's
+    gap                text NOT NULL DEFAULT '',       -- why it needs a copy
+    drop_reason        text NOT NULL DEFAULT '',       -- why the sweep wants its slot dropped
+    epoch              bigint NOT NULL DEFAULT 0,      -- how often it has begun anew after a gap
+    rebuild            boolean NOT NULL DEFAULT false, -- the last epoch's slot and publication have yet to go
+    runnable           boolean NOT NULL GENERATED ALWAYS AS
+        (desired = 'running' AND provisioned AND NOT suspended AND gap = '' AND drop_reason = '') STORED,
     worker_id          text REFERENCES workers ON DELETE SET NULL,
     state              text NOT NULL DEFAULT 'provisioning',
     reason             text NOT NULL DEFAULT '',
-    wal                jsonb NOT NULL DEFAULT '{}',
+    row_data           text NOT NULL DEFAULT '', -- the part of the reason that is the tenant's data
+    announced          text NOT NULL DEFAULT '', -- the state last told in the activity
+    slot               jsonb NOT NULL DEFAULT '{}',
+    watch              jsonb NOT NULL DEFAULT '{}',
+    bytes_written      bigint NOT NULL DEFAULT 0,
+    events_written     bigint NOT NULL DEFAULT 0,
     copy               jsonb,
     current_as_of      timestamptz NOT NULL DEFAULT now(),
     reported_at        timestamptz NOT NULL DEFAULT now(),
@@ -61,23 +109,73 @@ CREATE TABLE source_objects (
     name         text NOT NULL,
     PRIMARY KEY (connector_id, kind)
 );
+CREATE INDEX ON source_objects (name);
 
 -- The map from tables to topics, and the topics' ledger.
 CREATE TABLE topics (
-    name         text COLLATE "C" PRIMARY KEY,
-    tenant_id    text NOT NULL REFERENCES tenants ON DELETE CASCADE,
-    connector_id text REFERENCES connectors ON DELETE SET NULL, -- null once it is kept from a deleted connector
-    table_oid    oid NOT NULL,
-    table_schema text NOT NULL,
-    table_name   text NOT NULL,
-    partitions   integer NOT NULL,
-    compact      boolean NOT NULL,
-    claimed      boolean NOT NULL DEFAULT false, -- seen not to exist, so ours to make and delete
-    used         boolean NOT NULL DEFAULT false  -- a connector has been provisioned with it
+    name           text COLLATE "C" PRIMARY KEY,
+    tenant_id      text NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    connector_id   text REFERENCES connectors ON DELETE SET NULL, -- null once it is kept from a deleted connector
+    connector_name text NOT NULL,
+    table_oid      oid NOT NULL,
+    table_schema   text NOT NULL,
+    table_name     text NOT NULL,
+    partitions     integer NOT NULL,
+    compact        boolean NOT NULL,
+    claimed        boolean NOT NULL DEFAULT false, -- seen not to exist, so ours to make and delete
+    used           boolean NOT NULL DEFAULT false, -- a connector has been provisioned with it
+    doomed         boolean NOT NULL DEFAULT false, -- kept, and now to be deleted
+    bytes          bigint NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX ON topics (translate(name, '.', '_'));
 CREATE INDEX ON topics (tenant_id);
 CREATE INDEX ON topics (connector_id);
+
+-- Usage and activity have no foreign key: usage outlives its tenant, and both are deleted in batches.
+CREATE TABLE hourly_usage (
+    hour           timestamptz NOT NULL,
+    tenant_id      text COLLATE "C" NOT NULL,
+    connector_name text COLLATE "C" NOT NULL,
+    tenant_name    text NOT NULL,
+    storage_bytes  bigint NOT NULL DEFAULT 0,
+    bytes_written  bigint NOT NULL DEFAULT 0,
+    events_written bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (hour, tenant_id, connector_name)
+);
+CREATE INDEX ON hourly_usage (tenant_id, hour, connector_name);
+
+CREATE TABLE activity (
+    id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at             timestamptz NOT NULL DEFAULT now(),
+    tenant_id      text NOT NULL, -- empty for what the operator alone sees
+    tenant_name    text NOT NULL,
+    connector_name text NOT NULL,
+    kind           text NOT NULL,
+    actor          text NOT NULL,
+    message        text NOT NULL
+);
+CREATE INDEX ON activity (at);
+CREATE INDEX ON activity (tenant_id, id);
+CREATE INDEX ON activity (tenant_id, kind, at);
+
+CREATE TABLE webhooks (
+    id          text PRIMARY KEY,
+    tenant_id   text NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    host        text NOT NULL,
+    target      bytea NOT NULL, -- the URL and the signing secret, sealed
+    kinds       text[] NOT NULL,
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    last_try_at timestamptz,
+    last_error  text NOT NULL DEFAULT ''
+);
+CREATE INDEX ON webhooks (tenant_id);
+
+-- Written with an alert, and deleted once Temporal has the workflow that delivers it.
+CREATE TABLE deliveries (
+    activity_id bigint NOT NULL,
+    webhook_id  text NOT NULL,
+    PRIMARY KEY (activity_id, webhook_id)
+);
 
 -- +goose StatementBegin
 CREATE FUNCTION wake_workers() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -90,4 +188,8 @@ END $$;
 CREATE TRIGGER wake_workers AFTER UPDATE ON connectors FOR EACH ROW
     WHEN (NEW.generation <> OLD.generation OR NEW.reached_generation <> OLD.reached_generation
         OR NEW.worker_id IS NULL AND OLD.worker_id IS NOT NULL)
+    EXECUTE FUNCTION wake_workers();
+
+CREATE TRIGGER wake_workers AFTER UPDATE ON tenants FOR EACH ROW
+    WHEN (NEW.generation <> OLD.generation OR NEW.storage_credit <> OLD.storage_credit)
     EXECUTE FUNCTION wake_workers();

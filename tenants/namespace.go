@@ -3,10 +3,7 @@ package tenants
 import "strings"
 
 // Namespace names everything that a tenant has in Kafka.
-type Namespace struct {
-	ID   ID
-	Name string
-}
+type Namespace struct{ Name string }
 
 // TopicPrefixes returns the prefixes of the tenant's topics, one for each delimiter.
 func (n Namespace) TopicPrefixes() []string { return []string{n.Name + ".", n.Name + "_"} }
@@ -22,9 +19,15 @@ func (n Namespace) GroupPrefix() string { return n.Name + "." }
 // PrivatePrefix returns the prefix of the checkpoint topics and transactional ids, which the tenant cannot reach.
 func (n Namespace) PrivatePrefix() string { return "_headgate." + n.Name + "." }
 
-// Reader returns the Kafka user that the tenant is given. It holds the id because Kafka keeps a
-// deleted user's connections open: they must not gain the rights of a later tenant of the same name.
-func (n Namespace) Reader() string { return n.Name + ".reader." + string(n.ID) }
+// Role is what a Kafka user does for a tenant.
+type Role string
 
-// Writer returns the Kafka user that workers produce as.
-func (n Namespace) Writer() string { return n.Name + ".writer." + string(n.ID) }
+// The roles.
+const (
+	Reader Role = "reader" // given to the tenant
+	Writer Role = "writer" // used by workers
+)
+
+// User names a Kafka user. The name holds an id because Kafka keeps a deleted user's connections
+// open: they must not gain the rights of a later user.
+func (n Namespace) User(role Role, id string) string { return n.Name + "." + string(role) + "." + id }

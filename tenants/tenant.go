@@ -1,4 +1,4 @@
-// Package tenants defines a tenant: its name, its namespace in Kafka, and its limits. It does no I/O.
+// Package tenants defines a tenant: its name, its namespace in Kafka, its limits, keys and activity. It does no I/O.
 package tenants
 
 import (
@@ -17,43 +17,47 @@ type State string
 const (
 	Provisioning State = "provisioning"
 	Active       State = "active"
+	Suspended    State = "suspended"
 	Deleting     State = "deleting"
 )
 
 // Request asks for a new tenant.
 type Request struct {
 	Name   string    `json:"name" example:"acme"`
+	Plan   string    `json:"plan,omitempty"`
 	Limits Overrides `json:"limits,omitzero"`
+	Kafka  *Logins   `json:"kafka,omitempty" doc:"Only where Headgate cannot make users."`
+}
+
+// Change sets some of what the operator decides about a tenant, and leaves the rest.
+type Change struct {
+	State         State     `json:"state,omitempty" enum:"active,suspended"`
+	Plan          string    `json:"plan,omitempty"`
+	GroupPrefixes *[]string `json:"groupPrefixes,omitempty" maxItems:"100" doc:"Replaces the list."`
+	Networks      *[]string `json:"networks,omitempty" maxItems:"100" doc:"Replaces the list."`
+	KafkaWriter   *Login    `json:"kafkaWriter,omitempty" doc:"Replaces the writer, where Headgate cannot make users."`
 }
 
 // Tenant is a tenant as the API shows it.
 type Tenant struct {
-	Name      string      `json:"name"`
-	State     State       `json:"state" enum:"provisioning,active,deleting"`
-	Reason    string      `json:"reason,omitempty" doc:"What holds up provisioning or deletion."`
-	Limits    Limits      `json:"limits"`
-	APIKey    string      `json:"apiKey,omitempty" doc:"Shown once, when the tenant is created."`
-	Kafka     KafkaAccess `json:"kafka"`
-	CreatedAt time.Time   `json:"createdAt"`
-}
-
-// KafkaAccess is what a consumer needs to read a tenant's topics.
-type KafkaAccess struct {
-	Brokers          []string `json:"brokers"`
-	SecurityProtocol string   `json:"securityProtocol" example:"SASL_PLAINTEXT"`
-	Mechanism        string   `json:"mechanism" example:"SCRAM-SHA-512"`
-	Username         string   `json:"username"`
-	Password         string   `json:"password,omitempty" doc:"Shown once, when it is issued."`
-	TopicPrefix      string   `json:"topicPrefix"`
-	GroupPrefix      string   `json:"groupPrefix"`
-	IsolationLevel   string   `json:"isolationLevel" doc:"Any other level also shows aborted records." example:"read_committed"`
+	Name          string      `json:"name"`
+	State         State       `json:"state" enum:"provisioning,active,suspended,deleting"`
+	Reason        string      `json:"reason,omitempty" doc:"What holds up provisioning, a change or deletion."`
+	Plan          string      `json:"plan"`
+	Limits        Limits      `json:"limits" doc:"In force."`
+	Overrides     Overrides   `json:"overrides" doc:"Those of the limits that are set for this tenant, whatever its plan says."`
+	GroupPrefixes []string    `json:"groupPrefixes" nullable:"false" doc:"Granted beside kafka.groupPrefix."`
+	Networks      []string    `json:"networks" nullable:"false" doc:"Private networks in which it may have sources and webhooks."`
+	APIKey        string      `json:"apiKey,omitempty" doc:"Shown once, when the tenant is created."`
+	Kafka         KafkaAccess `json:"kafka" doc:"With the newest of its Kafka credentials."`
+	CreatedAt     time.Time   `json:"createdAt"`
 }
 
 const maxNameLength = 40
 
 var namePattern = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
-// CheckName holds the rule for the names of tenants and connectors. Because a name has no "." or
+// CheckName holds the rule for the names of tenants, connectors and plans. Because a name has no "." or
 // "_", the prefixes "acme." and "acme_" belong to acme alone.
 func CheckName(name string) error {
 	if len(name) > maxNameLength || !namePattern.MatchString(name) {

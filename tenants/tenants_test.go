@@ -70,3 +70,14 @@ func TestOverridesReplaceOnlyWhatTheyName(t *testing.T) {
 		t.Errorf("got %v", faults)
 	}
 }
+
+func TestNullResetsALimit(t *testing.T) {
+	const text = `{"maxConnectors":3,"storageBytes":null}`
+	var change LimitsChange
+	if err := json.Unmarshal([]byte(text), &change); err != nil || *change.Set.MaxConnectors != 3 || len(change.Reset) != 1 || change.Reset[0] != "storageBytes" {
+		t.Fatalf("got %+v, %v", change, err)
+	}
+	if again, err := json.Marshal(change); err != nil || string(again) != text {
+		t.Errorf("got %s, %v", again, err)
+	}
+}

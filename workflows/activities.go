@@ -11,9 +11,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/egress"
-	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -21,10 +20,11 @@ import (
 type Activities struct {
 	Store     *store.Store
 	Broker    *broker.Admin
-	Keys      *secret.Keyring
-	Guard     egress.Guard
+	Access    dataplane.Access
 	Workflows *Client
-	Log       *slog.Logger
+	// Interval is the time between two runs of a scheduled workflow.
+	Interval time.Duration
+	Log      *slog.Logger
 }
 
 type (
@@ -40,9 +40,8 @@ const (
 
 const heartbeatInterval = time.Second
 
-// perform runs work while heartbeating, which is how a cancellation reaches it. If it fails, record
-// is given the reason, the log gets the cause, and the history gets neither: a source's words are the tenant's.
-func (a *Activities) perform(ctx context.Context, job Job, limit time.Duration, work func(context.Context) error, record func(connectors.State, string) error) error {
+// heartbeating runs work while telling Temporal that we live, which is also how a cancellation reaches it.
+func heartbeating(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
 	workCtx, cancel := context.WithTimeout(ctx, limit)
 	var heart sync.WaitGroup
 	heart.Go(func() {
@@ -57,33 +56,35 @@ func (a *Activities) perform(ctx context.Context, job Job, limit time.Duration, 
 	})
 	defer heart.Wait()
 	defer cancel()
+	return work(workCtx)
+}
 
-	err := work(workCtx)
+// perform runs a step of a job. If it fails, record is given the reason, the log gets the cause,
+// and the history gets neither: a source's words are the tenant's.
+func (a *Activities) perform(ctx context.Context, job Job, limit time.Duration, work func(context.Context) error, record func(connectors.State, string) error) error {
+	err := heartbeating(ctx, limit, work)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	state, reason := connectors.Explain(err)
 	err = errors.Join(err, record(state, store.Reason(reason)))
 	a.Log.WarnContext(ctx, "step failed", "step", activity.GetInfo(ctx).ActivityType.Name, "id", job.ID, "error", err)
-	return temporal.NewApplicationErrorWithOptions("see the status", string(state), temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+	return expectedFailure("see the status", string(state))
 }
 
-// await repeats check until it passes, or for patience, and returns its last error.
-func await(ctx context.Context, patience time.Duration, check func() error) error {
-	deadline := time.After(patience)
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-deadline:
-			return err
-		case <-time.After(100 * time.Millisecond):
-		}
+// chore runs an activity of a scheduled workflow. Its failure goes to the log alone.
+func (a *Activities) chore(ctx context.Context, work func(context.Context) error) error {
+	err := heartbeating(ctx, lengthy, work)
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
+	a.Log.WarnContext(ctx, "scheduled work failed; the next run tries again", "step", activity.GetInfo(ctx).ActivityType.Name, "error", err)
+	return expectedFailure("see the server's log", "unfinished")
+}
+
+// expectedFailure is one that the SDK does not log.
+func expectedFailure(message, kind string) error {
+	return temporal.NewApplicationErrorWithOptions(message, kind, temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 }
 
 // unlessGone takes a missing row for success: an earlier pass has finished the teardown.

@@ -11,12 +11,17 @@ func Connector(ctx workflow.Context, in Input) error {
 	var a *Activities
 	return reconcile(ctx, in, a.ReadConnector, func(p *pass) error {
 		switch p.Goal {
+		case goalClear:
+			if err := p.run(a.DropSlot, a.DropPublication, a.StopStream, a.FinishClearing); err != nil {
+				return err
+			}
+			fallthrough
 		case goalProvision:
 			// Kafka comes first, so that no slot holds WAL while it is down. The publication comes before
 			// the slot, because the slot looks it up as of each change.
 			return p.run(a.AwaitTenant, a.MakeTopics, a.MakePublication, a.MakeSlot, a.WriteFirstCheckpoint, a.FinishProvisioning)
-		case goalPause:
-			return p.run(a.StopStream, a.FinishPause)
+		case goalStop:
+			return p.run(a.DropCondemnedSlot, a.StopStream, a.FinishStop)
 		case goalResume:
 			return p.run(a.FinishResume)
 		default:

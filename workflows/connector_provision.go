@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/internal/broker"
@@ -18,7 +17,7 @@ import (
 // AwaitTenant waits until the tenant's users exist.
 func (a *Activities) AwaitTenant(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
-		return await(ctx, quick/2, func() error {
+		return broker.Eventually(ctx, quick/2, func() error {
 			tenant, err := a.Store.Tenant(ctx, c.TenantID)
 			if err == nil && tenant.State == tenants.Provisioning {
 				return connectors.Retry("The tenant is still being set up. %s", tenant.Reason)
@@ -53,14 +52,27 @@ func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 		if err := a.Store.ClaimTopics(ctx, names); err != nil {
 			return err
 		}
-		return a.Broker.EnsureTopics(ctx, append(describeTopics(topics, c.tenant), broker.CheckpointTopic(c.checkpointTopic())))
+		// The tenant's workflow cannot apply a change of its limits to topics that are not there yet.
+		for {
+			limits := c.tenant.Limits()
+			if err := a.Broker.EnsureTopics(ctx, append(describeTopics(topics, c.tenant), broker.CheckpointTopic(c.checkpointTopic()))); err != nil {
+				return err
+			}
+			if c.tenant, err = a.Store.Tenant(ctx, c.TenantID); err != nil || c.tenant.Limits() == limits {
+				return err
+			}
+		}
 	})
+}
+
+func describeTopic(t store.Topic, tenant store.Tenant) broker.Topic {
+	return broker.TableTopic(t.Name, t.Partitions, t.Compact, tenant.Limits())
 }
 
 func describeTopics(topics []store.Topic, tenant store.Tenant) []broker.Topic {
 	described := make([]broker.Topic, len(topics))
 	for i, t := range topics {
-		described[i] = broker.TableTopic(t.Name, t.Partitions, t.Compact, tenant.Limits())
+		described[i] = describeTopic(t, tenant)
 	}
 	return described
 }
@@ -123,8 +135,11 @@ func (a *Activities) MakeSlot(ctx context.Context, job Job) error {
 // WriteFirstCheckpoint records what has been made, for the engine to start from.
 func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		access := dataplane.Access{Brokers: a.Broker.Cluster().Brokers, Keys: a.Keys, Guard: a.Guard}
-		config, err := access.EngineConfig(c.tenant, c.Connector, a.Log)
+		writer, err := a.Store.Writer(ctx, c.TenantID)
+		if err != nil {
+			return err
+		}
+		config, err := a.Access.EngineConfig(c.tenant, writer, c.Connector, a.Log)
 		if err != nil {
 			return err
 		}
@@ -136,15 +151,17 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		for i, t := range topics {
 			routes[i] = engine.Route{TableOID: t.TableOID, Table: t.Table(), Topic: format.Topic{Name: t.Name, Partitions: t.Partitions, Compact: t.Compact}}
 		}
-		return engine.Initialize(ctx, config, routes, c.Spec.Snapshot.Mode == connectors.SnapshotInitial)
+		return engine.Initialize(ctx, config, engine.Beginning{
+			Routes: routes, Copy: c.Spec.Snapshot.Mode == connectors.SnapshotInitial || c.Epoch > 0, Written: c.Written(),
+		})
 	})
 }
 
-// FinishProvisioning lets a worker lease the connector. From here on, nothing is ever made again.
+// FinishProvisioning lets a worker lease the connector. From here on, nothing is made again unless a person asks.
 func (a *Activities) FinishProvisioning(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
 		return a.Store.InTransaction(ctx, func(q *store.Queries) error {
-			if err := q.MarkProvisioned(ctx, c.ID); err != nil {
+			if err := q.MarkProvisioned(ctx, c.ID, c.Epoch); err != nil {
 				return err
 			}
 			return q.FinishConnector(ctx, c.ID, job.Generation, connectors.Provisioning, "")

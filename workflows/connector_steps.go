@@ -7,11 +7,15 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-const pausedReason = "It was paused by request. The source keeps its WAL meanwhile."
+const (
+	pausedReason    = "It was paused by request. The source keeps its WAL meanwhile."
+	suspendedReason = "The operator has suspended the tenant. The source keeps its WAL meanwhile."
+)
 
 // ReadConnector says what a connector's row calls for.
 func (a *Activities) ReadConnector(ctx context.Context, id string) (Job, error) {
@@ -25,8 +29,10 @@ func (a *Activities) ReadConnector(ctx context.Context, id string) (Job, error) 
 	case c.ReachedGeneration == c.Generation:
 	case c.Desired == store.Deleted:
 		job.Goal = goalTearDown
-	case c.Desired == store.Paused:
-		job.Goal = goalPause
+	case c.Desired == store.Paused || c.Suspended || c.Gap != "" || c.DropReason != "":
+		job.Goal = goalStop
+	case c.Rebuild:
+		job.Goal = goalClear
 	case c.Provisioned:
 		job.Goal = goalResume
 	default:
@@ -73,11 +79,11 @@ func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration,
 }
 
 func (a *Activities) withSource(c connector, work func(*source.Database) error) error {
-	src, err := c.OpenSource(a.Keys)
+	src, err := c.OpenSource(a.Access.Keys)
 	if err != nil {
 		return err
 	}
-	db, err := source.Open(src, a.Guard.DialContext)
+	db, err := source.Open(src, a.Access.Guard.With(c.tenant.Networks).DialContext)
 	if err != nil {
 		return err
 	}
@@ -89,7 +95,7 @@ func (a *Activities) withSource(c connector, work func(*source.Database) error) 
 // bars it in Kafka: a worker that is cut off from the control database would stream on.
 func (a *Activities) StopStream(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if err := await(ctx, 2*store.LeaseTimeout, func() error {
+		if err := broker.Eventually(ctx, 2*store.LeaseTimeout, func() error {
 			row, err := a.Store.ConnectorWithTenant(ctx, c.ID)
 			if err != nil || row.Connector.WorkerID == nil {
 				return err
@@ -98,18 +104,47 @@ func (a *Activities) StopStream(ctx context.Context, job Job) error {
 		}); err != nil {
 			return err
 		}
-		if !c.Provisioned {
+		if !c.Provisioned && c.Epoch == 0 {
 			return nil
 		}
-		return engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), job.Generation)
+		// A worker that died has not reported its last commits.
+		written, err := engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), job.Generation)
+		if err != nil {
+			return err
+		}
+		return a.Store.RecordWritten(ctx, c.ID, written.Bytes, written.Events)
 	})
 }
 
-// FinishPause records that nothing is being delivered.
-func (a *Activities) FinishPause(ctx context.Context, job Job) error {
+// FinishStop records that nothing is being delivered.
+func (a *Activities) FinishStop(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
-		return a.Store.FinishConnector(ctx, c.ID, job.Generation, connectors.Paused, pausedReason)
+		state, reason := connectors.Throttled, suspendedReason
+		switch {
+		case c.Gap != "":
+			state, reason = connectors.NeedsCopy, c.Gap
+		case c.Desired == store.Paused:
+			state, reason = connectors.Paused, pausedReason
+		}
+		return a.Store.FinishConnector(ctx, c.ID, job.Generation, state, reason)
 	})
+}
+
+// FinishClearing records that nothing is left of the epoch before.
+func (a *Activities) FinishClearing(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
+		return a.Store.FinishClearing(ctx, c.ID, job.Generation)
+	})
+}
+
+// declareGap stops a connector for a gap that a schedule has found.
+func (a *Activities) declareGap(ctx context.Context, t store.Tenant, id connectors.ID, epoch int64, gap error) error {
+	_, reason := connectors.Explain(gap)
+	generation, err := a.Store.DeclareGap(ctx, t, id, epoch, reason)
+	if generation == 0 || err != nil {
+		return err
+	}
+	return a.Workflows.ConnectorChanged(ctx, id, generation)
 }
 
 // FinishResume lets a worker lease the connector again.

@@ -2,41 +2,74 @@ package workflows
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // DropSlot drops the slot, if the ledger has one.
 func (a *Activities) DropSlot(ctx context.Context, job Job) error {
-	return a.dropFromSource(ctx, job, store.Slot, (*source.Database).DropSlot)
+	return a.onConnector(ctx, job, 2*quick, a.dropSlot)
+}
+
+func (a *Activities) dropSlot(ctx context.Context, c connector) error {
+	return a.dropFromSource(ctx, c, store.Slot, (*source.Database).DropSlot)
+}
+
+// DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap.
+func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if c.DropReason == "" {
+			return nil
+		}
+		if err := a.dropSlot(ctx, c); err != nil {
+			return err
+		}
+		subject, gap := c.tenant.About(c.Name), fmt.Sprintf("Headgate dropped the slot %s to protect the source. %s", c.ID.ObjectName(), c.DropReason)
+		return a.Store.InTransaction(ctx, func(q *store.Queries) error {
+			if finished, err := q.FinishSlotDrop(ctx, gap, c.ID, c.Epoch); err != nil || finished == 0 {
+				return err
+			}
+			if err := q.Record(ctx, subject.Tell(tenants.SlotDropped, "%s", gap)); err != nil || c.Gap != "" {
+				return err
+			}
+			return q.Record(ctx, subject.GapEntry(gap))
+		})
+	})
 }
 
 // DropPublication drops the publication, if the ledger has one. The owner's is never there.
 func (a *Activities) DropPublication(ctx context.Context, job Job) error {
-	return a.dropFromSource(ctx, job, store.Publication, (*source.Database).DropPublication)
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		return a.dropFromSource(ctx, c, store.Publication, (*source.Database).DropPublication)
+	})
 }
 
-func (a *Activities) dropFromSource(ctx context.Context, job Job, kind store.ObjectKind, drop func(*source.Database, context.Context, string) error) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		name, err := a.Store.SourceObject(ctx, c.ID, kind)
-		if err != nil {
-			return unlessGone(err)
+func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store.ObjectKind, drop func(*source.Database, context.Context, string) error) error {
+	name, err := a.Store.SourceObject(ctx, c.ID, kind)
+	if err != nil {
+		return unlessGone(err)
+	}
+	// A silent source must leave us the time to abandon it.
+	bounded, cancel := context.WithTimeout(ctx, quick/2)
+	defer cancel()
+	switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
+	case err != nil && c.AbandonSource:
+		a.Log.WarnContext(ctx, "left on the source by request", "tenant", c.tenant.Name, "connector", c.Name, "kind", kind, "name", name)
+		if err := a.Store.Record(ctx, c.tenant.About(c.Name).Tell(tenants.SlotAbandoned,
+			"The %s %s was left on the source by request. If that database still exists, drop it there.", kind, name)); err != nil {
+			return err
 		}
-		// A silent source must leave us the time to abandon it.
-		bounded, cancel := context.WithTimeout(ctx, quick/2)
-		defer cancel()
-		switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
-		case err != nil && c.AbandonSource:
-			a.Log.WarnContext(ctx, "left on the source by request", "tenant", c.tenant.Name, "connector", c.Name, "kind", kind, "name", name)
-		case err != nil:
-			_, why := connectors.Explain(err)
-			return connectors.Retry("The %s %s is still on the source, and Headgate keeps trying to drop it. %s "+
-				"If the database is gone for good, delete again with ?source=abandon.", kind, name, why).Because(err)
-		}
-		return a.Store.ForgetSourceObject(ctx, c.ID, kind)
-	})
+	case err != nil:
+		_, why := connectors.Explain(err)
+		return connectors.Retry("The %s %s is still on the source, and Headgate keeps trying to drop it. %s "+
+			"If the database is gone for good, delete the connector with ?source=abandon.", kind, name, why).Because(err)
+	}
+	return a.Store.ForgetSourceObject(ctx, c.ID, kind)
 }
 
 // DeleteTopics deletes the checkpoint topic. It deletes the tables' topics if the request says so,
@@ -47,20 +80,8 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		made, forgotten := []string{c.checkpointTopic()}, []string{}
-		for _, topic := range topics {
-			if topic.Used && !c.DeleteTopics {
-				continue
-			}
-			forgotten = append(forgotten, topic.Name)
-			if topic.Claimed {
-				made = append(made, topic.Name)
-			}
-		}
-		if err := a.Broker.DeleteTopics(ctx, made...); err != nil {
-			return err
-		}
-		return a.Store.ForgetTopics(ctx, forgotten)
+		topics = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used && !c.DeleteTopics })
+		return a.deleteTopics(ctx, topics, c.checkpointTopic())
 	})
 }
 

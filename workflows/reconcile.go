@@ -31,7 +31,8 @@ const (
 	goalProvision Goal = "provision"
 	goalUpdate    Goal = "update"
 	goalResume    Goal = "resume"
-	goalPause     Goal = "pause"
+	goalStop      Goal = "stop"
+	goalClear     Goal = "clear"
 	goalTearDown  Goal = "tear down"
 )
 
@@ -47,6 +48,14 @@ const (
 	heartbeatTimeout = 15 * time.Second
 	longestPause     = 15 * time.Second
 )
+
+// once leaves retrying to the workflow or its schedule: each try must begin from the rows as they are by then.
+var once = workflow.ActivityOptions{
+	StartToCloseTimeout: stepTimeout,
+	HeartbeatTimeout:    heartbeatTimeout,
+	WaitForCancellation: true,
+	RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
+}
 
 // pass is one try at a job.
 type pass struct {
@@ -92,13 +101,7 @@ func (p *pass) takeSignals() {
 // generation. A newer generation cancels the step under way, and waits for it to have ended: a
 // teardown never runs beside the provisioning that it undoes.
 func reconcile(ctx workflow.Context, in Input, read reader, steps func(*pass) error) error {
-	// The workflow retries, not Temporal: each try must begin from the row as it is by then.
-	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: stepTimeout,
-		HeartbeatTimeout:    heartbeatTimeout,
-		WaitForCancellation: true,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
-	})
+	ctx = workflow.WithActivityOptions(ctx, once)
 	p := &pass{root: ctx, changes: workflow.GetSignalChannel(ctx, changedSignal)}
 	p.ctx, p.cancel = workflow.WithCancel(ctx)
 

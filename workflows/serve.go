@@ -2,18 +2,15 @@ package workflows
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 )
 
-// Serve runs the workflows and their schedule until ctx ends. If Temporal is down at first, it waits for it.
-func Serve(ctx context.Context, a *Activities, catchUpEvery time.Duration) error {
+// Serve runs the workflows and their schedules until ctx ends. If Temporal is down at first, it waits for it.
+func Serve(ctx context.Context, a *Activities) error {
 	for {
-		err := a.Workflows.ensureSchedule(ctx, "CatchUp", catchUpEvery)
+		err := a.Workflows.ensureSchedules(ctx, a.Interval)
 		if err == nil {
 			break
 		}
@@ -33,30 +30,13 @@ func Serve(ctx context.Context, a *Activities, catchUpEvery time.Duration) error
 	})
 	w.RegisterWorkflow(Tenant)
 	w.RegisterWorkflow(Connector)
+	w.RegisterWorkflow(Deliver)
 	w.RegisterWorkflow(CatchUp)
+	w.RegisterWorkflow(Sweep)
+	w.RegisterWorkflow(Meter)
+	w.RegisterWorkflow(Drift)
 	w.RegisterActivity(a)
 	stop := make(chan any)
 	defer context.AfterFunc(ctx, func() { close(stop) })()
 	return w.Run(stop)
-}
-
-// ensureSchedule makes a workflow's schedule, or sets the interval of the one that exists.
-func (c *Client) ensureSchedule(ctx context.Context, workflowType string, every time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	id := c.taskQueue + "/" + workflowType
-	spec := client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}
-	_, err := c.temporal.ScheduleClient().Create(ctx, client.ScheduleOptions{
-		ID: id, Spec: spec, CatchupWindow: 10 * time.Second,
-		Action: &client.ScheduleWorkflowAction{ID: id, Workflow: workflowType, TaskQueue: c.taskQueue},
-	})
-	if !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
-		return err
-	}
-	return c.temporal.ScheduleClient().GetHandle(ctx, id).Update(ctx, client.ScheduleUpdateOptions{
-		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
-			in.Description.Schedule.Spec = &spec
-			return &client.ScheduleUpdate{Schedule: &in.Description.Schedule}, nil
-		},
-	})
 }

@@ -14,12 +14,15 @@ func Tenant(ctx workflow.Context, in Input) error {
 		case goalProvision:
 			return p.run(a.CheckNamespace, a.GrantAccess, a.FinishTenant)
 		case goalUpdate:
-			return p.run(a.GrantAccess, a.ConfigureTopics, a.FinishTenant)
-		default:
-			if err := errors.Join(p.run(a.RevokeReader), p.run(a.AwaitConnectorsGone)); err != nil {
+			if err := errors.Join(p.run(a.GrantAccess), p.run(a.DeleteDoomedTopics, a.ConfigureTopics)); err != nil {
 				return err
 			}
-			return p.run(a.EmptyNamespace, a.RevokeWriter, a.ForgetTenant)
+			return p.run(a.FinishTenant)
+		default:
+			if err := errors.Join(p.run(a.RevokeReaders), p.run(a.AwaitConnectorsGone)); err != nil {
+				return err
+			}
+			return p.run(a.EmptyNamespace, a.RevokeWriter, a.PurgeActivity, a.ForgetTenant)
 		}
 	})
 }

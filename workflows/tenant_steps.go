@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -61,24 +62,6 @@ func (a *Activities) CheckNamespace(ctx context.Context, job Job) error {
 	})
 }
 
-// GrantAccess sets up the tenant's two users with their ACLs and quotas.
-func (a *Activities) GrantAccess(ctx context.Context, job Job) error {
-	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
-		ns, limits := t.Namespace(), t.Limits()
-		password, err := store.OpenPassword(a.Keys, ns.Writer(), t.WriterPassword)
-		if err != nil {
-			return err
-		}
-		if err := a.Broker.GrantWriter(ctx, ns, password, limits.WriteBytesPerSecond); err != nil {
-			return err
-		}
-		if password, err = store.OpenPassword(a.Keys, ns.Reader(), t.ReaderPassword); err != nil {
-			return err
-		}
-		return a.Broker.GrantReader(ctx, ns, password, limits.ReadBytesPerSecond)
-	})
-}
-
 func (a *Activities) claimedTopics(ctx context.Context, t store.Tenant) ([]store.Topic, error) {
 	topics, err := a.Store.TenantTopics(ctx, t.ID)
 	return slices.DeleteFunc(topics, func(topic store.Topic) bool { return !topic.Claimed }), err
@@ -91,8 +74,41 @@ func (a *Activities) ConfigureTopics(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		return a.Broker.ConfigureTopics(ctx, describeTopics(topics, t))
+		rows, err := a.Store.TenantConnectors(ctx, t.ID)
+		if err != nil {
+			return err
+		}
+		described := describeTopics(topics, t)
+		for _, c := range rows {
+			described = append(described, broker.CheckpointTopic(c.ID.CheckpointTopic(t.Namespace())))
+		}
+		return a.Broker.ConfigureTopics(ctx, described)
 	})
+}
+
+// DeleteDoomedTopics deletes the kept topics whose deletion was asked for.
+func (a *Activities) DeleteDoomedTopics(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, 2*quick, func(ctx context.Context, t store.Tenant) error {
+		topics, err := a.Store.TenantTopics(ctx, t.ID)
+		if err != nil {
+			return err
+		}
+		return a.deleteTopics(ctx, slices.DeleteFunc(topics, func(topic store.Topic) bool { return !topic.Doomed }))
+	})
+}
+
+// deleteTopics forgets the topics, having deleted those that we made and the others named.
+func (a *Activities) deleteTopics(ctx context.Context, topics []store.Topic, others ...string) error {
+	var forgotten []string
+	for _, topic := range topics {
+		if forgotten = append(forgotten, topic.Name); topic.Claimed {
+			others = append(others, topic.Name)
+		}
+	}
+	if err := a.Broker.DeleteTopics(ctx, others...); err != nil {
+		return err
+	}
+	return a.Store.ForgetTopics(ctx, forgotten)
 }
 
 // FinishTenant records that Kafka matches the row.
@@ -102,17 +118,10 @@ func (a *Activities) FinishTenant(ctx context.Context, job Job) error {
 	})
 }
 
-// RevokeReader ends the tenant's access to Kafka.
-func (a *Activities) RevokeReader(ctx context.Context, job Job) error {
-	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
-		return a.Broker.Revoke(ctx, t.Namespace().Reader())
-	})
-}
-
 // AwaitConnectorsGone waits for the connectors' own workflows to tear them down.
 func (a *Activities) AwaitConnectorsGone(ctx context.Context, job Job) error {
 	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
-		return await(ctx, 5*time.Second, func() error {
+		return broker.Eventually(ctx, 5*time.Second, func() error {
 			left, err := a.Store.TenantConnectors(ctx, t.ID)
 			if len(left) > 0 {
 				return connectors.Retry("The connector %s is still being deleted. %s", left[0].Name, left[0].Reason)
@@ -132,21 +141,17 @@ func (a *Activities) EmptyNamespace(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		names := make([]string, len(topics))
-		for i, topic := range topics {
-			names[i] = topic.Name
-		}
-		if err := a.Broker.DeleteTopics(ctx, names...); err != nil {
+		if err := a.deleteTopics(ctx, topics); err != nil {
 			return err
 		}
 		return a.Broker.DeleteGroups(ctx, t.Namespace().GroupPrefix())
 	})
 }
 
-// RevokeWriter removes the user that workers produced as.
-func (a *Activities) RevokeWriter(ctx context.Context, job Job) error {
-	return a.onTenant(ctx, job, quick, func(ctx context.Context, t store.Tenant) error {
-		return a.Broker.Revoke(ctx, t.Namespace().Writer())
+// PurgeActivity deletes the tenant's activity. Its usage is kept.
+func (a *Activities) PurgeActivity(ctx context.Context, job Job) error {
+	return a.onTenant(ctx, job, lengthy, func(ctx context.Context, t store.Tenant) error {
+		return inBatches(func() (int64, error) { return a.Store.DeleteTenantActivity(ctx, t.ID, batchRows) })
 	})
 }
 

@@ -116,7 +116,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 		},
 		operatorKey: secrets.OperatorKey, kafkaUser: localstack.KafkaAdmin, kafkaPassword: stack.Kafka.Password,
 		temporal:         workflows.Config{Address: stack.Temporal.Address(), Namespace: "default", TaskQueue: "headgate"},
-		scheduleInterval: 3 * time.Second,
+		scheduleInterval: 3 * time.Second, apiRate: defaultAPIRate,
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	url := "http://" + listener.Addr().String()

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/headgate-cdc/headgate/dataplane"
+	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
 )
@@ -40,31 +42,49 @@ func addDatabaseFlag(cmd *cobra.Command, url *string) {
 	require(cmd, "database-url")
 }
 
+func addKeysFlag(cmd *cobra.Command, keys *[]string) {
+	cmd.Flags().StringSliceVar(keys, "encryption-keys", nil, "keys for stored secrets, each 32 bytes in base64; the first encrypts")
+	require(cmd, "encryption-keys")
+}
+
+func newKeyring(keys []string) (*secret.Keyring, error) {
+	keyring, err := secret.NewKeyring(keys...)
+	if err != nil {
+		return nil, fmt.Errorf("--encryption-keys: %w", err)
+	}
+	return keyring, nil
+}
+
 // sharedOptions must be the same for every server and worker.
 type sharedOptions struct {
 	databaseURL    string
 	brokers        []string
 	encryptionKeys []string
 	allowNetworks  []string
+	kafkaWithout   []string
 }
 
 func (o *sharedOptions) addFlags(cmd *cobra.Command) {
 	addDatabaseFlag(cmd, &o.databaseURL)
 	cmd.Flags().StringSliceVar(&o.brokers, "kafka-brokers", nil, "Kafka's bootstrap addresses, as host:port; tenants are given the same")
-	cmd.Flags().StringSliceVar(&o.encryptionKeys, "encryption-keys", nil, "keys for stored secrets, each 32 bytes in base64; the first encrypts")
-	cmd.Flags().StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources, like 10.20.0.0/16")
-	require(cmd, "kafka-brokers", "encryption-keys")
+	cmd.Flags().StringSliceVar(&o.kafkaWithout, "kafka-without", nil, "what Kafka does not let Headgate manage: users, acls, quotas, sizes")
+	addKeysFlag(cmd, &o.encryptionKeys)
+	cmd.Flags().StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
+	require(cmd, "kafka-brokers")
 }
 
-func (o *sharedOptions) access() (access dataplane.Access, err error) {
-	access.Brokers = o.brokers
-	if access.Keys, err = secret.NewKeyring(o.encryptionKeys...); err != nil {
-		return access, fmt.Errorf("--encryption-keys: %w", err)
+func (o *sharedOptions) access() (access dataplane.Access, without []broker.Feature, err error) {
+	if access.Keys, err = newKeyring(o.encryptionKeys); err != nil {
+		return access, nil, err
 	}
 	if access.Guard, err = egress.NewGuard(o.allowNetworks...); err != nil {
-		return access, fmt.Errorf("--allow-networks: %w", err)
+		return access, nil, fmt.Errorf("--allow-networks: %w", err)
 	}
-	return access, nil
+	if without, err = broker.ParseFeatures(o.kafkaWithout); err != nil {
+		return access, nil, fmt.Errorf("--kafka-without: %w", err)
+	}
+	access.Brokers, access.WithoutSizes = o.brokers, slices.Contains(without, broker.Sizes)
+	return access, without, nil
 }
 
 func jsonLog() *slog.Logger { return slog.New(slog.NewJSONHandler(os.Stderr, nil)) }

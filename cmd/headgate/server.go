@@ -23,6 +23,7 @@ import (
 
 const (
 	defaultListen       = "127.0.0.1:8080"
+	defaultAPIRate      = 50
 	shortestOperatorKey = 32
 )
 
@@ -32,6 +33,7 @@ type serverOptions struct {
 	kafkaUser, kafkaPassword string
 	temporal                 workflows.Config
 	scheduleInterval         time.Duration
+	apiRate                  int
 }
 
 func serverCommand() *cobra.Command {
@@ -59,7 +61,8 @@ func serverCommand() *cobra.Command {
 	flags.StringVar(&options.temporal.Address, "temporal-address", "127.0.0.1:7233", "Temporal's host:port")
 	flags.StringVar(&options.temporal.Namespace, "temporal-namespace", "default", "Temporal's namespace")
 	flags.StringVar(&options.temporal.TaskQueue, "temporal-task-queue", "headgate", "one for each installation that shares the namespace")
-	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second, "how often the scheduled workflows run")
+	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second, "how often slots are swept, storage is metered and drift is sought")
+	flags.IntVar(&options.apiRate, "api-rate", defaultAPIRate, "the requests a second that each tenant may make of this server")
 	require(cmd, "operator-key", "kafka-user", "kafka-password")
 	return cmd
 }
@@ -82,7 +85,10 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	if options.scheduleInterval < time.Second {
 		return errors.New("--schedule-interval is too short: use 1s or more")
 	}
-	access, err := options.access()
+	if options.apiRate < 1 {
+		return errors.New("--api-rate is too low: use 1 or more")
+	}
+	access, without, err := options.access()
 	if err != nil {
 		return err
 	}
@@ -94,7 +100,7 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	if err := db.Migrate(ctx); err != nil {
 		return err
 	}
-	admin, err := broker.New(kafka.Cluster{Brokers: options.brokers, User: options.kafkaUser, Password: options.kafkaPassword})
+	admin, err := broker.New(kafka.Cluster{Brokers: options.brokers, User: options.kafkaUser, Password: options.kafkaPassword}, without...)
 	if err != nil {
 		return err
 	}
@@ -105,12 +111,35 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	}
 	defer flows.Close()
 
-	service := &controlplane.Service{Store: db, Broker: admin, Workflows: flows, Keys: access.Keys, Guard: access.Guard, OperatorKey: options.operatorKey, Log: log}
-	activities := &workflows.Activities{Store: db, Broker: admin, Workflows: flows, Keys: access.Keys, Guard: access.Guard, Log: log}
+	service := &controlplane.Service{
+		Store: db, Broker: admin, Workflows: flows, Keys: access.Keys, Guard: access.Guard,
+		Throttle: controlplane.NewThrottle(options.apiRate), OperatorKey: options.operatorKey, Log: log,
+	}
+	activities := &workflows.Activities{Store: db, Broker: admin, Workflows: flows, Access: access, Interval: options.scheduleInterval, Log: log}
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return workflows.Serve(ctx, activities, options.scheduleInterval) })
+	g.Go(func() error { return verifyKafka(ctx, admin, log) })
+	g.Go(func() error { return workflows.Serve(ctx, activities) })
 	g.Go(func() error { return serveHTTP(ctx, listener, api.Handler(service), log) })
 	return g.Wait()
+}
+
+// verifyKafka ends the server if Kafka cannot keep tenants apart. While Kafka is down the server
+// runs, since slots must still be swept, but gives nobody access.
+func verifyKafka(ctx context.Context, admin *broker.Admin, log *slog.Logger) error {
+	for {
+		err := admin.Verify(ctx)
+		if unfit, ok := errors.AsType[*broker.UnfitError](err); ok {
+			return unfit
+		}
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		log.WarnContext(ctx, "waiting for Kafka", "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(2 * time.Second):
+		}
+	}
 }
 
 // serveHTTP gives the requests under way a few seconds to end, once ctx has.

@@ -23,7 +23,7 @@ func workerCommand() *cobra.Command {
 }
 
 func runWorker(ctx context.Context, options sharedOptions, log *slog.Logger) error {
-	access, err := options.access()
+	access, _, err := options.access()
 	if err != nil {
 		return err
 	}

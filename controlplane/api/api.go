@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"net"
 	"net/http"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
+	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/build"
 )
@@ -51,7 +53,12 @@ func Handler(service *controlplane.Service) http.Handler {
 
 	s.addHealth()
 	s.addTenants()
+	s.addPlans()
+	s.addKeys()
+	s.addCredentials()
 	s.addConnectors()
+	s.addUsage()
+	s.addActivity()
 	return router
 }
 
@@ -69,17 +76,23 @@ func prepare(next echo.HandlerFunc) echo.HandlerFunc {
 
 type callerKey struct{}
 
-// authenticate runs before the body is read.
+// authenticate runs before the body is read. It refuses what no use case would allow, so that no route can forget to.
 func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	scheme, key, _ := strings.Cut(ctx.Header("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		key = ""
 	}
-	caller, err := s.service.Authenticate(ctx.Context(), strings.TrimSpace(key))
+	from, _, _ := net.SplitHostPort(ctx.RemoteAddr())
+	caller, err := s.service.Authenticate(ctx.Context(), strings.TrimSpace(key), from)
+	act := controlplane.Protect
+	if ctx.Method() == http.MethodGet {
+		act = controlplane.Read
+	}
+	if err == nil {
+		err = caller.May(act, ctx.Param("tenant"))
+	}
 	if err != nil {
-		ctx.SetHeader("WWW-Authenticate", "Bearer")
-		c := humaecho.UnwrapV4(ctx)
-		writeProblem(c, s.problemOf(ctx.Context(), err))
+		writeProblem(humaecho.UnwrapV4(ctx), s.problemOf(ctx.Context(), err))
 		return
 	}
 	next(huma.WithValue(ctx, callerKey{}, caller))
@@ -107,6 +120,13 @@ func handle[In, Out any](s *server, r route, use func(context.Context, controlpl
 		return &answer[Out]{out}, nil
 	})
 }
+
+// page and list give a use case's result the form of a list.
+func page[T any](items []T, next string, err error) (client.Page[T], error) {
+	return client.Page[T]{Items: items, Next: next}, err
+}
+
+func list[T any](items []T, err error) (client.Page[T], error) { return page(items, "", err) }
 
 // Health is the answer of a server that is well.
 type Health struct {

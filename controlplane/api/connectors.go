@@ -25,11 +25,6 @@ type specRequest struct {
 	Body connectors.Spec
 }
 
-type tenantPageRequest struct {
-	InTenant
-	Paged
-}
-
 type deleteConnectorRequest struct {
 	InConnector
 	SourceFate
@@ -55,14 +50,14 @@ func (s *server) addConnectors() {
 		})
 
 	handle(s, route{"listConnectors", http.MethodGet, connectorsPath, http.StatusOK, "List a tenant's connectors by name"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantPageRequest) (page client.Page[connectors.Connector], err error) {
-			page.Items, page.Next, err = s.service.Connectors(ctx, caller, in.Tenant, controlplane.Range(in.Paged))
-			return page, err
+		func(ctx context.Context, caller controlplane.Caller, in *tenantPageRequest) (client.Page[connectors.Connector], error) {
+			return page(s.service.Connectors(ctx, caller, in.Tenant, controlplane.Range(in.Paged)))
 		})
 
 	handle(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
 	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
+	handle(s, route{"copyConnector", http.MethodPost, connectorPath + "/snapshots", http.StatusAccepted, "Heal a gap with a new copy of every table"}, onConnector(s.service.CopyAnew))
 
 	handle(s, route{"deleteConnector", http.MethodDelete, connectorPath, http.StatusAccepted, "Delete a connector, its slot and its publication"},
 		func(ctx context.Context, caller controlplane.Caller, in *deleteConnectorRequest) (connectors.Connector, error) {

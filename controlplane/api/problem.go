@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -27,6 +28,18 @@ type Problem struct {
 // GetStatus implements huma.StatusError.
 func (p *Problem) GetStatus() int { return p.Status }
 
+// GetHeaders implements huma.HeadersError.
+func (p *Problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	case http.StatusTooManyRequests:
+		return http.Header{"Retry-After": {"1"}}
+	default:
+		return nil
+	}
+}
+
 // ContentType implements huma.ContentTypeFilter.
 func (p *Problem) ContentType(string) string { return problemType }
 
@@ -34,8 +47,9 @@ func newProblem(status int, detail string) *Problem {
 	return &Problem{Problem: client.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
 }
 
-// huma makes its own errors, and takes their schema, through this one global.
+// huma makes its own errors, and takes their schema, through a global. So does it learn that a field's case matters.
 func init() { //nolint:gochecknoinits // See above.
+	huma.ValidateStrictCasing = true
 	huma.NewError = func(status int, detail string, findings ...error) huma.StatusError {
 		switch status {
 		case http.StatusRequestEntityTooLarge:
@@ -54,6 +68,7 @@ var statusOfKind = map[controlplane.Kind]int{
 	controlplane.Forbidden:       http.StatusForbidden,
 	controlplane.NotFound:        http.StatusNotFound,
 	controlplane.Conflict:        http.StatusConflict,
+	controlplane.TooMany:         http.StatusTooManyRequests,
 	controlplane.Unavailable:     http.StatusServiceUnavailable,
 }
 
@@ -93,6 +108,7 @@ func (s *server) answerRouterError(err error, c echo.Context) {
 
 func writeProblem(c echo.Context, p *Problem) {
 	if body, err := json.Marshal(p); err == nil && !c.Response().Committed {
+		maps.Copy(c.Response().Header(), p.GetHeaders())
 		_ = c.Blob(p.Status, problemType, body)
 	}
 }

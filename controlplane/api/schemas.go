@@ -13,6 +13,7 @@ import (
 func describeTypes(registry huma.Registry) {
 	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Size](), reflect.TypeFor[size]())
 	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Duration](), reflect.TypeFor[duration]())
+	registry.RegisterTypeAlias(reflect.TypeFor[tenants.LimitsChange](), reflect.TypeFor[tenants.Overrides]())
 	registry.RegisterTypeAlias(reflect.TypeFor[connectors.TableEntry](), reflect.TypeFor[tableEntry]())
 }
 

@@ -29,7 +29,17 @@ type SourceFate struct {
 
 type limitsRequest struct {
 	InTenant
-	Body tenants.Overrides
+	Body tenants.LimitsChange
+}
+
+type changeRequest struct {
+	InTenant
+	Body tenants.Change
+}
+
+type tenantPageRequest struct {
+	InTenant
+	Paged
 }
 
 type deleteTenantRequest struct {
@@ -44,9 +54,8 @@ func (s *server) addTenants() {
 		})
 
 	handle(s, route{"listTenants", http.MethodGet, "/v1/tenants", http.StatusOK, "List tenants by name; a tenant sees itself alone"},
-		func(ctx context.Context, caller controlplane.Caller, in *Paged) (page client.Page[tenants.Tenant], err error) {
-			page.Items, page.Next, err = s.service.Tenants(ctx, caller, controlplane.Range(*in))
-			return page, err
+		func(ctx context.Context, caller controlplane.Caller, in *Paged) (client.Page[tenants.Tenant], error) {
+			return page(s.service.Tenants(ctx, caller, controlplane.Range(*in)))
 		})
 
 	handle(s, route{"getTenant", http.MethodGet, tenantPath, http.StatusOK, "Read a tenant"},
@@ -54,7 +63,12 @@ func (s *server) addTenants() {
 			return s.service.Tenant(ctx, caller, in.Tenant)
 		})
 
-	handle(s, route{"setLimits", http.MethodPatch, tenantPath + "/limits", http.StatusOK, "Change some of a tenant's limits"},
+	handle(s, route{"changeTenant", http.MethodPatch, tenantPath, http.StatusOK, "Suspend or reinstate a tenant, or change its plan or grants"},
+		func(ctx context.Context, caller controlplane.Caller, in *changeRequest) (tenants.Tenant, error) {
+			return s.service.ChangeTenant(ctx, caller, in.Tenant, in.Body)
+		})
+
+	handle(s, route{"setLimits", http.MethodPatch, tenantPath + "/limits", http.StatusOK, "Override some of a tenant's limits; null returns one to its plan's value"},
 		func(ctx context.Context, caller controlplane.Caller, in *limitsRequest) (tenants.Limits, error) {
 			return s.service.SetLimits(ctx, caller, in.Tenant, in.Body)
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
@@ -21,6 +22,7 @@ type session struct {
 	*Engine
 	db       *source.Database
 	producer *kafka.Producer
+	gate     *quota.Gate
 	format   format.Options
 	// committed is the checkpoint that Kafka holds.
 	committed checkpoint
@@ -44,10 +46,16 @@ func (e *Engine) attempt(ctx context.Context) (err error) {
 	if s.committed, err = decodeCheckpoint(entries); err != nil {
 		return err
 	}
+	s.status.wrote(s.committed.Written)
 	if s.committed.Gap != "" {
 		return connectors.Gap("%s", s.committed.Gap)
 	}
 
+	// The size of the buffer depends on a measurement.
+	s.gate = quota.NewGate(e.config.Share, s.producer.TakeCensus)
+	if err := s.gate.Reserve(ctx, 0); err != nil {
+		return err
+	}
 	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
 		return err
 	}
@@ -93,6 +101,11 @@ func (s *session) settle(ctx context.Context, cause error) error {
 }
 
 func (s *session) commit(ctx context.Context, batch *format.Batch, cp checkpoint) error {
+	records := batch.Tally()
+	if err := s.admit(ctx, records); err != nil {
+		return err
+	}
+	cp.Written = s.committed.Written.Plus(records.Written)
 	entries, err := cp.entries(s.committed)
 	if err != nil {
 		return err
@@ -101,6 +114,8 @@ func (s *session) commit(ctx context.Context, batch *format.Batch, cp checkpoint
 		return err
 	}
 	s.committed = cp
+	s.gate.Spend(s.producer.Stored())
+	s.status.wrote(cp.Written)
 	return nil
 }
 
@@ -146,7 +161,7 @@ func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill fu
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abandon) })()
 
 	fillCtx, stopFilling := context.WithCancel(ctx)
-	out := newOutbox(s.config.BufferBytes, fillCtx.Done())
+	out := newOutbox(s.gate.Buffer(s.config.BufferBytes), fillCtx.Done())
 	var filler errgroup.Group
 	filler.Go(contain(func() error {
 		defer out.close()
@@ -167,8 +182,9 @@ func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill fu
 			return err
 		}
 		confirm(parcel.checkpoint.LSN)
+		out.resize(s.gate.Buffer(s.config.BufferBytes))
 		if oldest, open := out.delivered(parcel); open {
-			s.status.running(parcel.checkpoint)
+			s.status.running(parcel.checkpoint, s.gate.Slowed())
 			s.status.behind(oldest)
 		}
 	}

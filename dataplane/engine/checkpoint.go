@@ -11,6 +11,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const checkpointVersion = 1
@@ -24,6 +25,7 @@ const (
 // checkpoint says what is in Kafka. It is a value: what it points to is replaced, never changed.
 type checkpoint struct {
 	Version  int    `json:"version"`
+	Epoch    int64  `json:"epoch,omitempty"`
 	SystemID string `json:"systemId"`
 	Timeline int32  `json:"timeline"`
 	// LSN says that every transaction that commits before it is dealt with.
@@ -34,6 +36,8 @@ type checkpoint struct {
 	Copy copyPosition `json:"copy,omitzero"`
 	// Gap is why the connector needs a new copy.
 	Gap string `json:"gap,omitempty"`
+	// Written counts every record ever committed, so that usage is as exact as delivery.
+	Written tenants.Written `json:"written"`
 
 	tables *[]table
 }
@@ -77,7 +81,7 @@ type table struct {
 	Compact    bool   `json:"compact,omitempty"`
 
 	Copy copyState `json:"copy,omitempty"`
-	// Stale says that the topic holds an earlier connector's rows, so the copy begins with a truncate.
+	// Stale says that consumers may hold rows from before a gap, so the copy begins with a truncate.
 	Stale bool `json:"stale,omitempty"`
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Config describes one connector.
@@ -31,10 +33,14 @@ type Config struct {
 	CheckpointTopic string
 	// Generation is compared with Stop's.
 	Generation int64
+	// Epoch rises when the connector begins anew after a gap. Initialize replaces an earlier epoch's checkpoint.
+	Epoch int64
 
 	MaxRecordBytes int
 	// BufferBytes bounds a Kafka transaction. One fills while another is sent.
 	BufferBytes int
+	// Share holds the engine to a tenant's storage limit and write rate. Nil is no limit.
+	Share *quota.Share
 
 	Log *slog.Logger
 }
@@ -46,7 +52,12 @@ type Engine struct {
 }
 
 // New returns an engine for a connector that has been through Initialize.
-func New(config Config) *Engine { return &Engine{config: config} }
+func New(config Config) *Engine {
+	if config.Share == nil {
+		config.Share = quota.NewShare(tenants.Namespace{})
+	}
+	return &Engine{config: config}
+}
 
 // Status may be called at any time, from any goroutine.
 func (e *Engine) Status() Status { return e.status.get() }
@@ -74,6 +85,11 @@ func (e *Engine) Run(ctx context.Context) error {
 			return err
 		}
 		e.status.halt(err)
+		if full, ok := quota.AsFull(err); ok {
+			e.config.Log.InfoContext(ctx, "stream waits for storage")
+			e.awaitRoom(ctx, full.Need)
+			continue
+		}
 		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
 
 		if errors.Is(err, event.ErrTooLarge) { // trying again would only read, and perhaps send, the rows before it again
@@ -82,10 +98,8 @@ func (e *Engine) Run(ctx context.Context) error {
 		if time.Since(began) > 3*kafka.Patience {
 			pause = firstPause
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pause/2+rand.N(pause/2)) { //nolint:gosec // Jitter.
 			return nil
-		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // Jitter.
 		}
 		pause = min(2*pause, longestPause)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Route sends a table's records to a topic.
@@ -16,16 +17,29 @@ type Route struct {
 	Topic    format.Topic
 }
 
-// Initialize writes a connector's first checkpoint, unless it has one. The topics, the publication
+// Beginning is what a connector starts an epoch with.
+type Beginning struct {
+	Routes []Route
+	// Copy has the tables' rows sent first.
+	Copy bool
+	// Written is what earlier epochs wrote.
+	Written tenants.Written
+}
+
+// Initialize writes the first checkpoint of an epoch, unless there is one. The topics, the publication
 // and the slot must exist. From then on, any of them going missing is a gap.
-func Initialize(ctx context.Context, config Config, routes []Route, copyFirst bool) error {
+func Initialize(ctx context.Context, config Config, beginning Beginning) error {
 	producer, err := kafka.Open(ctx, config.Kafka, config.CheckpointTopic, config.MaxRecordBytes)
 	if err != nil {
 		return err
 	}
 	defer producer.Close()
-	if entries, err := producer.ReadCheckpoint(ctx); err != nil || entries[positionKey] != nil {
+	existing, err := producer.ReadCheckpoint(ctx)
+	if err != nil {
 		return err
+	}
+	if stored, err := decodeCheckpoint(existing); err == nil && stored.Epoch >= config.Epoch {
+		return nil
 	}
 	db, err := source.Open(config.Source, config.Dial)
 	if err != nil {
@@ -44,11 +58,14 @@ func Initialize(ctx context.Context, config Config, routes []Route, copyFirst bo
 	if !slot.Ready {
 		return connectors.Retry("The slot %s is not there yet.", config.Slot)
 	}
-	tables, err := describeTables(ctx, db, producer, config.Publication, routes, copyFirst)
+	tables, err := describeTables(ctx, db, producer, config, beginning)
 	if err != nil {
 		return err
 	}
-	first := checkpoint{Version: checkpointVersion, SystemID: server.SystemID, Timeline: server.Timeline, LSN: slot.Confirmed, tables: &tables}
+	first := checkpoint{
+		Version: checkpointVersion, Epoch: config.Epoch, SystemID: server.SystemID, Timeline: server.Timeline, LSN: slot.Confirmed,
+		Written: beginning.Written, tables: &tables,
+	}
 	entries, err := first.entries(checkpoint{})
 	if err != nil {
 		return err
@@ -56,12 +73,12 @@ func Initialize(ctx context.Context, config Config, routes []Route, copyFirst bo
 	return producer.Commit(ctx, &format.Batch{}, entries...)
 }
 
-func describeTables(ctx context.Context, db *source.Database, producer *kafka.Producer, publication string, routes []Route, copyFirst bool) ([]table, error) {
-	tables := make([]table, len(routes))
-	for i, r := range routes {
+func describeTables(ctx context.Context, db *source.Database, producer *kafka.Producer, config Config, beginning Beginning) ([]table, error) {
+	tables := make([]table, len(beginning.Routes))
+	for i, r := range beginning.Routes {
 		tables[i] = table{OID: r.TableOID, Name: r.Table, Topic: r.Topic.Name, Partitions: r.Topic.Partitions, Compact: r.Topic.Compact}
 	}
-	captures, err := db.Captures(ctx, publication, tableOIDs(tables))
+	captures, err := db.Captures(ctx, config.Publication, tableOIDs(tables))
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +94,10 @@ func describeTables(ctx context.Context, db *source.Database, producer *kafka.Pr
 		t := &tables[i]
 		t.Key, t.Entry, t.TopicID = captures[t.OID].Key, captures[t.OID].Entry, ids[t.Topic]
 		if t.Entry == "" {
-			return nil, connectors.Block("The publication %q does not send all changes of %s. Add the table to it, with every kind of change.", publication, t.Name)
+			return nil, connectors.Block("The publication %q does not send all changes of %s. Add the table to it, with every kind of change.", config.Publication, t.Name)
 		}
-		if copyFirst {
-			t.Copy, t.Stale = copyPending, ends[t.Topic] > 0
+		if beginning.Copy {
+			t.Copy, t.Stale = copyPending, ends[t.Topic] > 0 || config.Epoch > 0
 		}
 	}
 	return tables, nil

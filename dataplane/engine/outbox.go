@@ -34,12 +34,12 @@ var batches = sync.Pool{New: func() any { return new(format.Batch) }}
 // commits to Kafka. The reader adds records, and marks the places at which a commit may cut them
 // off, each with the checkpoint that is true there. The committer takes up to the latest mark.
 type outbox struct {
-	limit int
-	stop  <-chan struct{} // ends the reader's wait for room
-	wake  chan struct{}   // tells the committer that urgency has risen
-	room  chan struct{}   // tells the reader that a parcel has been taken
+	stop <-chan struct{} // ends the reader's wait for room
+	wake chan struct{}   // tells the committer that urgency has risen
+	room chan struct{}   // tells the reader that a parcel has been taken
 
 	mu             sync.Mutex
+	limit          int
 	batch          *format.Batch // nil while empty
 	oldest, newest time.Time     // of the changes in batch
 	cut            format.Mark
@@ -105,6 +105,12 @@ func (o *outbox) mark(cp checkpoint, u urgency) {
 		o.cut, u = o.batch.End(), max(u, soon)
 	}
 	o.raise(u)
+}
+
+func (o *outbox) resize(limit int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.limit = limit
 }
 
 // hurry says that nothing more is about to join the marked records.

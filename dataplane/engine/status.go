@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Status is what an engine knows of its connector.
@@ -12,10 +13,14 @@ type Status struct {
 	// State is empty until the engine has first committed or failed.
 	State  connectors.State
 	Reason string
+	// RowData goes with Reason, as in connectors.Halt.
+	RowData string
 	// CurrentAsOf is a time before which every change is in Kafka, or zero if none is known.
 	CurrentAsOf time.Time
-	WAL         connectors.WAL
+	Slot        connectors.SlotReading
 	Copy        *connectors.CopyProgress
+	// Written is all that the connector has ever committed.
+	Written tenants.Written
 }
 
 type monitor struct {
@@ -41,6 +46,7 @@ func (m *monitor) halt(err error) {
 		m.status.CurrentAsOf, m.caughtUp = time.Now(), false
 	}
 	m.status.State, m.status.Reason = connectors.Explain(err)
+	m.status.RowData = connectors.RowData(err)
 }
 
 // behind takes the time of the oldest change that is not yet in Kafka, or zero if there is none.
@@ -53,18 +59,27 @@ func (m *monitor) behind(oldest time.Time) {
 	}
 }
 
-func (m *monitor) running(cp checkpoint) {
+func (m *monitor) running(cp checkpoint, slowed bool) {
 	progress := cp.copyProgress()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status.State, m.status.Reason, m.status.Copy = connectors.Streaming, "", progress
+	m.status.State, m.status.Reason, m.status.RowData, m.status.Copy = connectors.Streaming, "", "", progress
+	if slowed {
+		m.status.Reason = slowedReason
+	}
 	if progress != nil {
 		m.status.State = connectors.Snapshotting
 	}
 }
 
-func (m *monitor) measured(wal connectors.WAL) {
+func (m *monitor) measured(slot connectors.SlotReading) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status.WAL = wal
+	m.status.Slot = slot
+}
+
+func (m *monitor) wrote(total tenants.Written) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status.Written = total
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // stopKey holds the lowest Config.Generation that may run.
@@ -13,17 +14,20 @@ const stopKey = "stop"
 
 // Stop fences the connector's engine, wherever it runs, and bars every engine whose
 // Config.Generation is below generation. A fence alone would miss one that is between two attempts.
-func Stop(ctx context.Context, cluster kafka.Cluster, checkpointTopic string, generation int64) error {
+// It returns what the connector has written, as far as the checkpoint still tells.
+func Stop(ctx context.Context, cluster kafka.Cluster, checkpointTopic string, generation int64) (tenants.Written, error) {
 	producer, err := kafka.Open(ctx, cluster, checkpointTopic, 0)
 	if err != nil {
-		return err
+		return tenants.Written{}, err
 	}
 	defer producer.Close()
-	// Without the topic, no engine can start.
-	if ids, err := producer.TopicIDs(ctx, checkpointTopic); err != nil || len(ids) == 0 {
-		return err
+	// Without a checkpoint, no engine can start.
+	entries, err := producer.ReadCheckpoint(ctx)
+	if err != nil || len(entries) == 0 {
+		return tenants.Written{}, err
 	}
-	return producer.Commit(ctx, &format.Batch{}, kafka.Entry{Key: stopKey, Value: strconv.AppendInt(nil, generation, 10)})
+	last, _ := decodeCheckpoint(entries)
+	return last.Written, producer.Commit(ctx, &format.Batch{}, kafka.Entry{Key: stopKey, Value: strconv.AppendInt(nil, generation, 10)})
 }
 
 func barred(entries map[string][]byte, generation int64) bool {

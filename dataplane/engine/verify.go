@@ -52,10 +52,8 @@ func (s *session) verifySlot(ctx context.Context) (source.Slot, error) {
 	slot, err := s.db.Slot(ctx, s.config.Slot)
 	switch {
 	case err != nil:
-	case !slot.Exists:
-		err = connectors.Gap("The slot %s is gone: it was dropped, or the source failed over without it.", s.config.Slot)
-	case slot.Lost:
-		err = connectors.Gap("The source has invalidated the slot %s, most likely at max_slot_wal_keep_size.", s.config.Slot)
+	case !slot.Exists || slot.Lost:
+		err = connectors.SlotReading{Gone: !slot.Exists, Lost: slot.Lost}.Gap(s.config.Slot)
 	case !slot.Ready || slot.Confirmed > s.committed.LSN:
 		err = connectors.Gap("The slot %s is ahead of what was delivered: it was made anew, advanced, or read by someone else.", s.config.Slot)
 	}
@@ -80,11 +78,11 @@ func (s *session) watch(ctx context.Context, tables []table) error {
 func (s *session) inspect(ctx context.Context, tables []table) (map[uint32]source.Capture, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	wal, err := s.db.MeasureWAL(ctx, s.config.Slot)
+	reading, err := s.db.ReadSlot(ctx, s.config.Slot)
 	if err != nil {
 		return nil, err
 	}
-	s.status.measured(wal)
+	s.status.measured(reading)
 	if err := s.db.RefuseSynchronous(ctx); err != nil {
 		return nil, err
 	}

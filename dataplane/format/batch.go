@@ -1,7 +1,11 @@
 // Package format turns changes into Kafka records, in Debezium's envelope.
 package format
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/headgate-cdc/headgate/tenants"
+)
 
 // Topic is where a table's records go.
 type Topic struct {
@@ -52,6 +56,31 @@ func (b *Batch) Headers(r *Record) []Header { return b.headers[r.firstHeader:r.e
 // Size returns the memory that the records take.
 func (b *Batch) Size() int {
 	return len(b.data) + len(b.Records)*int(unsafe.Sizeof(Record{})) + len(b.headers)*int(unsafe.Sizeof(Header{}))
+}
+
+// Tally is the size of a Batch as consumers get it.
+type Tally struct {
+	tenants.Written
+	// Largest is the size of the largest record.
+	Largest int
+}
+
+// Tally counts the records, and the bytes of their keys, values and headers.
+func (b *Batch) Tally() Tally {
+	tally := Tally{Written: tenants.Written{Events: int64(len(b.Records))}}
+	for i := range b.Records {
+		size := b.recordSize(&b.Records[i])
+		tally.Bytes, tally.Largest = tally.Bytes+int64(size), max(tally.Largest, size)
+	}
+	return tally
+}
+
+func (b *Batch) recordSize(r *Record) int {
+	size := r.Key.size() + r.Value.size()
+	for _, header := range b.Headers(r) {
+		size += len(header.Name) + header.Value.size()
+	}
+	return size
 }
 
 // Mark is a place in a Batch between two changes. The zero Mark is its start.

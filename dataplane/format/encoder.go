@@ -188,12 +188,8 @@ func (w *writer) add(partition int32, key, value Span, headers ...Header) {
 		}
 	}
 	b.headers = append(b.headers, w.id())
-	size := key.size() + value.size()
-	for _, header := range b.headers[first:] {
-		size += len(header.Name) + header.Value.size()
-	}
-	w.largest = max(w.largest, size)
 	b.Records = append(b.Records, Record{w.topic, partition, key, value, uint32(first), uint32(len(b.headers))})
+	w.largest = max(w.largest, b.recordSize(&b.Records[len(b.Records)-1]))
 }
 
 func (w *writer) refuse() error {

@@ -29,16 +29,11 @@ func MaxBatchBytes(maxRecordBytes int) int {
 	return max(maxRecordBytes, 1<<20) + framing
 }
 
-// compressor is shared by all producers: one each would take most of a worker's memory.
-var compressor = sync.OnceValues(func() (kgo.Compressor, error) {
-	const fastest = 1
-	return kgo.DefaultCompressor(kgo.ZstdCompression().WithLevel(fastest))
-})
-
 // Producer is the one writer of a connector's topics and checkpoint. Commit is not safe for concurrent use.
 type Producer struct {
 	cluster         Cluster
 	client          *kgo.Client
+	compressor      *countingCompressor
 	checkpointTopic string
 	// failure is final: after an error, nobody knows what the broker holds until it is fenced and read again.
 	failure error
@@ -47,14 +42,15 @@ type Producer struct {
 // Open fences every earlier producer of the checkpoint topic, whose name is also the transactional
 // id. When it returns, their last transaction has ended, and they can commit no other.
 func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecordBytes int) (*Producer, error) {
-	zstd, err := compressor()
+	shared, err := zstd()
 	if err != nil {
 		return nil, err
 	}
+	compressor := &countingCompressor{Compressor: shared}
 	client, err := cluster.Client(
 		kgo.TransactionalID(checkpointTopic),
 		kgo.TransactionTimeout(transactionTimeout),
-		kgo.WithCompressor(zstd),
+		kgo.WithCompressor(compressor),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			if topic == checkpointTopic {
@@ -76,7 +72,7 @@ func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecor
 		client.Close()
 		return nil, Explain(err)
 	}
-	return &Producer{cluster: cluster, client: client, checkpointTopic: checkpointTopic}, nil
+	return &Producer{cluster: cluster, client: client, compressor: compressor, checkpointTopic: checkpointTopic}, nil
 }
 
 // Close drops the client. A transaction left open is aborted by the next Open, or by the broker's timeout.

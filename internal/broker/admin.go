@@ -5,26 +5,31 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
 
 // Admin is safe for concurrent use.
 type Admin struct {
-	cluster kafka.Cluster
-	client  *kadm.Client
+	cluster  kafka.Cluster
+	raw      *kgo.Client
+	client   *kadm.Client
+	without  []Feature
+	verified atomic.Bool
 }
 
-// New takes a cluster whose user may administer it. It connects when first used.
-func New(cluster kafka.Cluster) (*Admin, error) {
+// New takes a cluster whose user may administer it, but for the features in without. It connects when first used.
+func New(cluster kafka.Cluster, without ...Feature) (*Admin, error) {
 	client, err := cluster.Client()
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{cluster: cluster, client: kadm.NewClient(client)}, nil
+	return &Admin{cluster: cluster, raw: client, client: kadm.NewClient(client), without: without}, nil
 }
 
 // Close ends its connections.
@@ -35,13 +40,15 @@ func (a *Admin) Cluster() kafka.Cluster { return a.cluster }
 
 // Ping reports whether the cluster answers.
 func (a *Admin) Ping(ctx context.Context) error {
-	_, err := a.client.DescribeUserSCRAMs(ctx, a.cluster.User)
-	return kafka.Explain(err)
+	return kafka.Explain(a.raw.Ping(ctx))
 }
 
-// eventually repeats check for a few seconds, the time that a change takes to reach every broker.
-func eventually(ctx context.Context, check func() error) error {
-	deadline := time.After(5 * time.Second)
+// Propagation is how long a change may take to reach every broker.
+const Propagation = 5 * time.Second
+
+// Eventually repeats check until it passes, or for patience, and returns its last error.
+func Eventually(ctx context.Context, patience time.Duration, check func() error) error {
+	deadline := time.After(patience)
 	for {
 		err := check()
 		if err == nil {
@@ -49,16 +56,16 @@ func eventually(ctx context.Context, check func() error) error {
 		}
 		select {
 		case <-ctx.Done():
-			return kafka.Explain(err)
+			return err
 		case <-deadline:
-			return kafka.Explain(err)
+			return err
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
 
-// except returns nil in place of an error that says the work is done already.
-func except(err, harmless error) error {
+// unless returns nil in place of an error that says the work is done already.
+func unless(err, harmless error) error {
 	if errors.Is(err, harmless) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -29,7 +30,73 @@ func (a *Admin) DeleteGroups(ctx context.Context, prefix string) error {
 		if errors.Is(result.Err, kerr.NonEmptyGroup) {
 			return connectors.Retry("The consumer group %q still has members. They leave when their sessions time out.", result.Group)
 		}
-		err = errors.Join(err, except(result.Err, kerr.GroupIDNotFound))
+		err = errors.Join(err, unless(result.Err, kerr.GroupIDNotFound))
 	}
 	return kafka.Explain(err)
+}
+
+// Reader is a consumer group's place in one partition.
+type Reader struct {
+	Group string
+	// Offset is 0 for a group that has been assigned the partition and has yet to commit. Kafka does
+	// not check an assignment: any tenant's group can claim any partition.
+	Offset    int64
+	Committed bool
+}
+
+// Readers returns the consumer groups of every partition of the cluster.
+func (a *Admin) Readers(ctx context.Context) (map[Partition][]Reader, error) {
+	listed, err := a.client.ListGroups(ctx)
+	if err != nil {
+		return nil, kafka.Explain(err)
+	}
+	assigned, err := a.assignments(ctx, listed)
+	readers := map[Partition][]Reader{}
+	for group, fetched := range a.client.FetchManyOffsets(ctx, listed.Groups()...) {
+		err = errors.Join(err, unless(fetched.Err, kerr.GroupIDNotFound))
+		fetched.Fetched.Each(func(o kadm.OffsetResponse) {
+			if p := (Partition{o.Topic, o.Partition}); o.Err != nil || o.At >= 0 {
+				readers[p] = append(readers[p], Reader{group, max(o.At, 0), true})
+				delete(assigned[group][o.Topic], o.Partition)
+			}
+		})
+		assigned[group].Each(func(topic string, number int32) {
+			readers[Partition{topic, number}] = append(readers[Partition{topic, number}], Reader{Group: group})
+		})
+	}
+	return readers, kafka.Explain(err)
+}
+
+// assignments returns what each group's members read, under either of Kafka's two group protocols.
+func (a *Admin) assignments(ctx context.Context, listed kadm.ListedGroups) (map[string]kadm.TopicsSet, error) {
+	var classic, modern []string
+	for name, group := range listed {
+		switch kind := strings.ToLower(group.GroupType); {
+		case group.State == "Empty":
+		case kind == "consumer":
+			modern = append(modern, name)
+		case kind == "classic" || kind == "":
+			classic = append(classic, name)
+		}
+	}
+	assigned := map[string]kadm.TopicsSet{}
+	if len(classic) > 0 {
+		described, err := a.client.DescribeGroups(ctx, classic...)
+		if err != nil {
+			return nil, err
+		}
+		for name, group := range described {
+			assigned[name] = group.AssignedPartitions()
+		}
+	}
+	if len(modern) > 0 {
+		described, err := a.client.DescribeConsumerGroups(ctx, modern...)
+		if err != nil {
+			return nil, err
+		}
+		for name, group := range described {
+			assigned[name] = group.AssignedPartitions()
+		}
+	}
+	return assigned, nil
 }

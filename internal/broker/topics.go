@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,7 +30,6 @@ func millis(name string, d time.Duration) kadm.AlterConfig { return setting(name
 
 // commonSettings spells out what a broker's own defaults must not decide.
 func commonSettings(compact bool, maxRecordBytes int) []kadm.AlterConfig {
-	const compressionSlack = 16 << 10 // random bytes grow a little
 	policy := "delete"
 	if compact {
 		policy = "compact"
@@ -38,16 +39,26 @@ func commonSettings(compact bool, maxRecordBytes int) []kadm.AlterConfig {
 		{Name: "compression.type", Value: new("producer")},
 		{Name: "unclean.leader.election.enable", Value: new("false")},
 		setting("retention.bytes", -1),
-		setting("max.message.bytes", kafka.MaxBatchBytes(maxRecordBytes)+compressionSlack),
+		setting("max.message.bytes", maxMessageBytes(maxRecordBytes)),
 	}
+}
+
+func maxMessageBytes(maxRecordBytes int) int {
+	const compressionSlack = 16 << 10 // random bytes grow a little
+	return kafka.MaxBatchBytes(maxRecordBytes) + compressionSlack
 }
 
 // TableTopic describes the topic of one table.
 func TableTopic(name string, partitions int32, compact bool, limits tenants.Limits) Topic {
-	// A consumer that is behind must see a tombstone for as long as it could see any other record.
 	retention := time.Duration(limits.Retention)
+	segment := max(int(limits.SegmentBytes()), maxMessageBytes(int(limits.MaxRecordBytes)))
 	return Topic{name, partitions, append(commonSettings(compact, int(limits.MaxRecordBytes)),
-		millis("retention.ms", retention), millis("delete.retention.ms", retention))}
+		millis("retention.ms", retention),
+		// A consumer that is behind must see a tombstone for as long as it could see any other record.
+		millis("delete.retention.ms", retention),
+		setting("segment.bytes", segment), millis("segment.ms", retention/4),
+		// Kafka lays out a segment's two indexes in full. Each needs 12 bytes for every 4 KiB of records.
+		setting("segment.index.bytes", segment/256))}
 }
 
 // CheckpointTopic describes a connector's checkpoint topic. A worker reads all of it at every start,
@@ -58,10 +69,16 @@ func CheckpointTopic(name string) Topic {
 		millis("delete.retention.ms", 10*time.Minute), setting("min.compaction.lag.ms", 0))}
 }
 
-// TopicNames lists every topic of the cluster.
+// Census is kafka.TakeCensus. It measures nothing if the operator does without sizes.
+func (a *Admin) Census(ctx context.Context, measured func(topic string) bool) (kafka.Census, error) {
+	return kafka.TakeCensus(ctx, a.raw, func(topic string) bool { return !a.Lacks(Sizes) && measured(topic) })
+}
+
+// TopicNames lists every topic of the cluster, in order.
 func (a *Admin) TopicNames(ctx context.Context) ([]string, error) {
-	topics, err := a.client.ListTopics(ctx)
-	return topics.Names(), kafka.Explain(err)
+	census, err := a.Census(ctx, func(string) bool { return false })
+	slices.Sort(census.Topics)
+	return census.Topics, err
 }
 
 // EnsureTopics makes the topics that do not exist, with the broker's default replication, and
@@ -85,18 +102,54 @@ func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 	if err := a.ConfigureTopics(ctx, existing); err != nil {
 		return err
 	}
-	return eventually(ctx, func() error {
+	return kafka.Explain(Eventually(ctx, Propagation, func() error {
 		offsets, err := a.client.ListEndOffsets(ctx, names...)
 		return errors.Join(err, offsets.Error())
-	})
+	}))
+}
+
+// Misconfigured says, by name, how each of the topics that exists differs from its settings.
+func (a *Admin) Misconfigured(ctx context.Context, topics []Topic) (map[string]string, error) {
+	differences := map[string]string{}
+	for chunk := range slices.Chunk(topics, 500) {
+		var names []string
+		wanted := map[string][]kadm.AlterConfig{}
+		for _, topic := range chunk {
+			names, wanted[topic.Name] = append(names, topic.Name), topic.Settings
+		}
+		described, err := a.client.DescribeTopicConfigs(ctx, names...)
+		for _, topic := range described {
+			err = errors.Join(err, unless(topic.Err, kerr.UnknownTopicOrPartition))
+			for _, held := range topic.Configs {
+				for _, s := range wanted[topic.Name] {
+					if s.Name == held.Key && *s.Value != held.MaybeValue() {
+						differences[topic.Name] = fmt.Sprintf("The topic %s has %s = %s, not %s.", topic.Name, s.Name, held.MaybeValue(), *s.Value)
+					}
+				}
+			}
+		}
+		if err != nil {
+			return nil, kafka.Explain(err)
+		}
+	}
+	return differences, nil
 }
 
 // ConfigureTopics applies the settings of those of the topics that exist.
 func (a *Admin) ConfigureTopics(ctx context.Context, topics []Topic) error {
-	for _, topic := range topics {
-		results, err := a.client.AlterTopicConfigs(ctx, topic.Settings, topic.Name)
+	for len(topics) > 0 {
+		settings := topics[0].Settings
+		var alike []string
+		topics = slices.DeleteFunc(slices.Clone(topics), func(topic Topic) bool {
+			same := len(alike) < 500 && slices.EqualFunc(topic.Settings, settings, func(a, b kadm.AlterConfig) bool { return a.Name == b.Name && *a.Value == *b.Value })
+			if same {
+				alike = append(alike, topic.Name)
+			}
+			return same
+		})
+		results, err := a.client.AlterTopicConfigs(ctx, settings, alike...)
 		for _, result := range results {
-			err = errors.Join(err, except(result.Err, kerr.UnknownTopicOrPartition))
+			err = errors.Join(err, unless(result.Err, kerr.UnknownTopicOrPartition))
 		}
 		if err != nil {
 			return kafka.Explain(err)
@@ -107,9 +160,12 @@ func (a *Admin) ConfigureTopics(ctx context.Context, topics []Topic) error {
 
 // DeleteTopics deletes those of the topics that exist.
 func (a *Admin) DeleteTopics(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
 	results, err := a.client.DeleteTopics(ctx, names...)
 	for _, result := range results {
-		err = errors.Join(err, except(result.Err, kerr.UnknownTopicOrPartition))
+		err = errors.Join(err, unless(result.Err, kerr.UnknownTopicOrPartition))
 	}
 	return kafka.Explain(err)
 }

@@ -84,10 +84,7 @@ func openShop(ctx context.Context, stem, name string, postgres *localstack.Postg
 	if client.StatusOf(err) == http.StatusConflict {
 		err = nil
 	}
-	k := s.tenant.Kafka
-	return s, errors.Join(err, localstack.WritePrivate(s.kcatFile, fmt.Appendf(nil,
-		"bootstrap.servers=%s\nsecurity.protocol=%s\nsasl.mechanism=%s\nsasl.username=%s\nsasl.password=%s\nisolation.level=%s\nlog_level=3\n",
-		k.Brokers[0], k.SecurityProtocol, k.Mechanism, k.Username, k.Password, k.IsolationLevel)))
+	return s, errors.Join(err, localstack.WritePrivate(s.kcatFile, []byte(s.tenant.Kafka.Clients.Librdkafka+"log_level=3\n")))
 }
 
 func (s shop) execute(ctx context.Context, sql string) error {

@@ -21,11 +21,17 @@ func NewGuard(networks ...string) (Guard, error) {
 	for _, network := range networks {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(network))
 		if err != nil {
-			return Guard{}, fmt.Errorf("%q is no network: write it like 10.20.0.0/16", network)
+			return Guard{}, fmt.Errorf("%.60q is no network: write it like 10.20.0.0/16", network)
 		}
 		g.listed = append(g.listed, prefix)
 	}
 	return g, nil
+}
+
+// With returns a guard that also lets through networks, which NewGuard has accepted before.
+func (g Guard) With(networks []string) Guard {
+	more, _ := NewGuard(networks...)
+	return Guard{slices.Concat(g.listed, more.listed)}
 }
 
 var globalIPv6 = netip.MustParsePrefix("2000::/3")

@@ -77,3 +77,6 @@ func (r *Keyring) Open(owner string, sealed Sealed) ([]byte, error) {
 	}
 	return nil, errors.New("a secret was encrypted with a key that is not among the encryption keys: add that key again")
 }
+
+// IsCurrent reports whether the first key sealed the secret.
+func (r *Keyring) IsCurrent(sealed Sealed) bool { return bytes.HasPrefix(sealed, r.keys[0].header) }

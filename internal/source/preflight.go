@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const preflightTimeout = 30 * time.Second
@@ -20,33 +21,51 @@ type Selected struct {
 	Entry connectors.TableEntry
 }
 
+// Circumstances is what the preflight must know beyond the spec.
+type Circumstances struct {
+	// Room is the storage that a copy may take. One that surely fits is not estimated.
+	Room tenants.Size
+	// Replaced names a slot that will be dropped to make way for the connector's.
+	Replaced string
+}
+
+// Findings is the outcome of a preflight.
+type Findings struct {
+	Checks connectors.Checks
+	Tables []Selected
+	// Copy is zero unless the first copy was estimated.
+	Copy Estimate
+}
+
 type preflight struct {
-	db      *Database
-	conn    *pgx.Conn
-	version int
-	spec    connectors.Spec
-	role    string // quoted
-	checks  connectors.Checks
+	Circumstances
+	db       *Database
+	conn     *pgx.Conn
+	version  int
+	spec     connectors.Spec
+	role     string // quoted
+	checks   connectors.Checks
+	estimate Estimate
 }
 
 // Preflight finds all that would stop a valid spec from working, or harm the source, and the tables
 // that the spec selects. It changes nothing. Whatever goes wrong with the source is a failed check.
-func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc) (connectors.Checks, []Selected, error) {
+func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circumstances Circumstances) (Findings, error) {
 	db, err := Open(spec.Source, dial)
 	if err != nil {
-		return nil, nil, err
+		return Findings{}, err
 	}
 	defer db.Close()
 	bounded, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
-	p := &preflight{db: db, spec: spec, role: connectors.QuoteIdentifier(db.config.User)}
+	p := &preflight{Circumstances: circumstances, db: db, spec: spec, role: connectors.QuoteIdentifier(db.config.User)}
 	tables, err := p.run(bounded)
 	if err != nil {
 		d := diagnose(err)
 		p.checks.Fail(d.check, d.fix, "%s", d.message)
 	}
-	return p.checks, tables, ctx.Err()
+	return Findings{p.checks, tables, p.estimate}, ctx.Err()
 }
 
 func (p *preflight) run(ctx context.Context) (_ []Selected, err error) {
@@ -63,7 +82,11 @@ func (p *preflight) run(ctx context.Context) (_ []Selected, err error) {
 	if err := p.checkServer(ctx); err != nil {
 		return nil, err
 	}
-	return p.checkTables(ctx)
+	tables, err := p.checkTables(ctx)
+	if err == nil && p.spec.Snapshot.Mode != connectors.SnapshotNever {
+		p.estimateCopy(ctx, tables)
+	}
+	return tables, err
 }
 
 func (p *preflight) checkTLS() {

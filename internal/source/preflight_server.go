@@ -17,9 +17,9 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	)
 	if err := p.conn.QueryRow(ctx, `
 		SELECT current_setting('wal_level'), current_setting('max_slot_wal_keep_size'),
-			current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots),
+			current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
 			current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication),
-			pg_is_in_recovery(), EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication')`,
+			pg_is_in_recovery(), EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication')`, p.Replaced,
 	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &rds); err != nil {
 		return err
 	}

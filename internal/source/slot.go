@@ -84,7 +84,7 @@ func (d *Database) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name str
 			case <-tick:
 			}
 			if blocker, err := d.blocker(watch, pid); err == nil && blocker != nil {
-				reason = "The source cannot make a replication slot until " + describe(blocker) + " ends. Commit it, roll it back, or wait."
+				reason = "The source cannot make a replication slot until " + blocker.String() + " ends. Commit it, roll it back, or wait."
 				waiting(reason)
 			}
 		}
@@ -120,19 +120,24 @@ func (d *Database) EndCopies(ctx context.Context, slot string) error {
 	return Explain(err)
 }
 
-// DropSlot ends the slot's reader and copy, and drops the slot. A slot that is already gone is a success.
-func (d *Database) DropSlot(ctx context.Context, name string) error {
-	// On a standby, the slot would merely seem to be gone.
+// requirePrimary refuses a standby, where a slot would merely seem to be gone.
+func (d *Database) requirePrimary(ctx context.Context) error {
 	var standby bool
 	err := d.pool.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby)
 	if standby {
 		return errStandby
 	}
+	return Explain(err)
+}
+
+// DropSlot ends the slot's reader and copy, and drops the slot. A slot that is already gone is a success.
+func (d *Database) DropSlot(ctx context.Context, name string) error {
+	err := d.requirePrimary(ctx)
 	if err == nil {
 		err = d.EndCopies(ctx, name)
 	}
 	if err != nil {
-		return Explain(err)
+		return err
 	}
 	for range 5 { // a reader can come back between the two statements
 		if err := d.FreeSlot(ctx, name); err != nil {

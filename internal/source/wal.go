@@ -15,19 +15,36 @@ import (
 // notableWAL is how far a slot's retained WAL must exceed its lag before we look for the transaction that holds it.
 const notableWAL = 16 << 20
 
-// MeasureWAL reports what a slot costs the server. It returns zeros for a slot that is gone.
-func (d *Database) MeasureWAL(ctx context.Context, slot string) (connectors.WAL, error) {
-	wal := connectors.WAL{MeasuredAt: time.Now()}
-	err := d.pool.QueryRow(ctx, `
-		SELECT greatest(pg_current_wal_lsn() - confirmed_flush_lsn, 0)::int8, greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8
-		FROM pg_replication_slots WHERE slot_name = $1`, slot).Scan(&wal.LagBytes, &wal.RetainedWALBytes)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return wal, nil
+// ReadSlot reports what a slot costs the server, and which other slots lie idle there.
+func (d *Database) ReadSlot(ctx context.Context, name string) (connectors.SlotReading, error) {
+	reading := connectors.SlotReading{WAL: connectors.WAL{MeasuredAt: time.Now()}}
+	if err := d.requirePrimary(ctx); err != nil {
+		return reading, err
 	}
-	if err == nil && wal.RetainedWALBytes-wal.LagBytes > notableWAL {
-		wal.OldestTransaction, err = d.transaction(ctx, "true")
+	slot, err := d.Slot(ctx, name)
+	if reading.Gone, reading.Lost, reading.Confirmed = !slot.Exists, slot.Lost, uint64(slot.Confirmed); err != nil {
+		return reading, err
 	}
-	return wal, Explain(err)
+
+	const mostListed = 20
+	rows, _ := d.pool.Query(ctx, `
+		SELECT slot_name, greatest(pg_current_wal_lsn() - confirmed_flush_lsn, 0)::int8, greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8
+		FROM pg_replication_slots WHERE slot_name = $1 OR NOT active ORDER BY slot_name = $1 DESC, 3 DESC, 1 LIMIT $2`, name, 1+mostListed)
+	var other connectors.ForeignSlot
+	var lag int64
+	_, err = pgx.ForEachRow(rows, []any{&other.Name, &lag, &other.RetainedWALBytes}, func() error {
+		if other.Name == name && !slot.Lost {
+			reading.LagBytes, reading.RetainedWALBytes = lag, other.RetainedWALBytes
+		} else if other.Name != name && len(reading.Inactive) < mostListed {
+			other.Name = plainName(other.Name)
+			reading.Inactive = append(reading.Inactive, other)
+		}
+		return nil
+	})
+	if err == nil && reading.RetainedWALBytes-reading.LagBytes > notableWAL {
+		reading.OldestTransaction, err = d.transaction(ctx, "true")
+	}
+	return reading, Explain(err)
 }
 
 // blocker returns the transaction whose end a backend is waiting for, or nil.
@@ -57,13 +74,6 @@ func (d *Database) transaction(ctx context.Context, condition string) (*connecto
 
 // plainName makes a name that the server gave fit to be stored, whatever the server is.
 func plainName(name string) string { return fmt.Sprintf("%.63s", strings.ReplaceAll(name, "\x00", "")) }
-
-func describe(t *connectors.Transaction) string {
-	if t.PID == 0 {
-		return fmt.Sprintf("the prepared transaction %q of role %q", t.Application, t.Role)
-	}
-	return fmt.Sprintf("the open transaction %d (pid %d, role %q, application %q)", t.XID, t.PID, t.Role, t.Application)
-}
 
 // Queued reports whether any session waits for a lock that backend holds.
 func (d *Database) Queued(ctx context.Context, backend uint32) (queued bool, err error) {

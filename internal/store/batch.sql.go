@@ -17,9 +17,9 @@ var (
 )
 
 const assignTopic = `-- name: AssignTopic :batchexec
-INSERT INTO topics (name, tenant_id, connector_id, table_oid, table_schema, table_name, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, table_oid = excluded.table_oid
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid
 `
 
 type AssignTopicBatchResults struct {
@@ -29,14 +29,15 @@ type AssignTopicBatchResults struct {
 }
 
 type AssignTopicParams struct {
-	Name        string
-	TenantID    tenants.ID
-	ConnectorID *connectors.ID
-	TableOID    uint32
-	TableSchema string
-	TableName   string
-	Partitions  int32
-	Compact     bool
+	Name          string
+	TenantID      tenants.ID
+	ConnectorID   *connectors.ID
+	ConnectorName string
+	TableOID      uint32
+	TableSchema   string
+	TableName     string
+	Partitions    int32
+	Compact       bool
 }
 
 // AssignTopic adds a topic to the map, or gives a kept one to a new connector.
@@ -47,6 +48,7 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.Name,
 			a.TenantID,
 			a.ConnectorID,
+			a.ConnectorName,
 			a.TableOID,
 			a.TableSchema,
 			a.TableName,

@@ -11,8 +11,52 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+const beginAnew = `-- name: BeginAnew :one
+UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
+    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL
+WHERE id = $1 AND gap <> '' AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+`
+
+func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, error) {
+	row := q.db.QueryRow(ctx, beginAnew, id)
+	var i Connector
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Name,
+		&i.Spec,
+		&i.Source,
+		&i.Desired,
+		&i.DeleteTopics,
+		&i.AbandonSource,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Runnable,
+		&i.WorkerID,
+		&i.State,
+		&i.Reason,
+		&i.RowData,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
+		&i.Copy,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, worker_id, state, reason, wal, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -30,10 +74,21 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.Generation,
 		&i.ReachedGeneration,
 		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Runnable,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
-		&i.WAL,
+		&i.RowData,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
 		&i.Copy,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
@@ -43,7 +98,7 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.worker_id, c.state, c.reason, c.wal, c.copy, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.overrides, t.reader_password, t.writer_password, t.generation, t.reached_generation, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.runnable, c.worker_id, c.state, c.reason, c.row_data, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -66,10 +121,21 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.Generation,
 		&i.Connector.ReachedGeneration,
 		&i.Connector.Provisioned,
+		&i.Connector.Suspended,
+		&i.Connector.Gap,
+		&i.Connector.DropReason,
+		&i.Connector.Epoch,
+		&i.Connector.Rebuild,
+		&i.Connector.Runnable,
 		&i.Connector.WorkerID,
 		&i.Connector.State,
 		&i.Connector.Reason,
-		&i.Connector.WAL,
+		&i.Connector.RowData,
+		&i.Connector.Announced,
+		&i.Connector.Slot,
+		&i.Connector.Watch,
+		&i.Connector.BytesWritten,
+		&i.Connector.EventsWritten,
 		&i.Connector.Copy,
 		&i.Connector.CurrentAsOf,
 		&i.Connector.ReportedAt,
@@ -78,11 +144,19 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Tenant.Name,
 		&i.Tenant.State,
 		&i.Tenant.Reason,
+		&i.Tenant.Suspended,
+		&i.Tenant.Plan,
+		&i.Tenant.PlanLimits,
 		&i.Tenant.Overrides,
-		&i.Tenant.ReaderPassword,
-		&i.Tenant.WriterPassword,
+		&i.Tenant.GroupPrefixes,
+		&i.Tenant.Networks,
 		&i.Tenant.Generation,
 		&i.Tenant.ReachedGeneration,
+		&i.Tenant.StorageCredit,
+		&i.Tenant.CleanupDue,
+		&i.Tenant.StorageAlert,
+		&i.Tenant.MeteredAt,
+		&i.Tenant.SweepClaim,
 		&i.Tenant.CreatedAt,
 	)
 	return i, err
@@ -97,8 +171,17 @@ func (q *Queries) DeleteConnector(ctx context.Context, iD connectors.ID, generat
 	return err
 }
 
+const finishClearing = `-- name: FinishClearing :exec
+UPDATE connectors SET rebuild = false, slot = '{}', watch = '{}' WHERE id = $1 AND generation = $2
+`
+
+func (q *Queries) FinishClearing(ctx context.Context, iD connectors.ID, generation int64) error {
+	_, err := q.db.Exec(ctx, finishClearing, iD, generation)
+	return err
+}
+
 const finishConnector = `-- name: FinishConnector :exec
-UPDATE connectors SET reached_generation = generation, state = $3, reason = $4 WHERE id = $1 AND generation = $2
+UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2
 `
 
 func (q *Queries) FinishConnector(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, reason string) error {
@@ -113,27 +196,28 @@ func (q *Queries) FinishConnector(ctx context.Context, iD connectors.ID, generat
 
 const finishResume = `-- name: FinishResume :exec
 UPDATE connectors SET reached_generation = generation,
-    state = CASE state WHEN 'paused' THEN 'retrying' ELSE state END,
-    reason = CASE state WHEN 'paused' THEN 'It is resumed, and waits for a worker.' ELSE reason END
+    state = CASE WHEN worker_id IS NULL THEN 'retrying' ELSE state END,
+    reason = CASE WHEN worker_id IS NULL THEN 'It is resumed, and waits for a worker.' ELSE reason END
 WHERE id = $1 AND generation = $2
 `
 
-// FinishResume leaves alone a state that a worker has reported.
+// FinishResume leaves alone the state of a stream that never stopped.
 func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation int64) error {
 	_, err := q.db.Exec(ctx, finishResume, iD, generation)
 	return err
 }
 
 const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source) VALUES ($1, $2, $3, $4, $5) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, worker_id, state, reason, wal, copy, current_as_of, reported_at, created_at
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
 `
 
 type InsertConnectorParams struct {
-	ID       connectors.ID
-	TenantID tenants.ID
-	Name     string
-	Spec     connectors.Spec
-	Source   secret.Sealed
+	ID        connectors.ID
+	TenantID  tenants.ID
+	Name      string
+	Spec      connectors.Spec
+	Source    secret.Sealed
+	Suspended bool
 }
 
 func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams) (Connector, error) {
@@ -143,6 +227,7 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		arg.Name,
 		arg.Spec,
 		arg.Source,
+		arg.Suspended,
 	)
 	var i Connector
 	err := row.Scan(
@@ -157,10 +242,21 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.Generation,
 		&i.ReachedGeneration,
 		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Runnable,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
-		&i.WAL,
+		&i.RowData,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
 		&i.Copy,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
@@ -199,7 +295,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, worker_id, state, reason, wal, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -223,10 +319,21 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.Generation,
 			&i.ReachedGeneration,
 			&i.Provisioned,
+			&i.Suspended,
+			&i.Gap,
+			&i.DropReason,
+			&i.Epoch,
+			&i.Rebuild,
+			&i.Runnable,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
-			&i.WAL,
+			&i.RowData,
+			&i.Announced,
+			&i.Slot,
+			&i.Watch,
+			&i.BytesWritten,
+			&i.EventsWritten,
 			&i.Copy,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
@@ -242,20 +349,64 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 	return items, nil
 }
 
-const markProvisioned = `-- name: MarkProvisioned :exec
-WITH used AS (UPDATE topics SET used = true WHERE connector_id = $1)
-UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1
+const markGap = `-- name: MarkGap :one
+UPDATE connectors SET gap = $3, generation = generation + 1
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
 `
 
-func (q *Queries) MarkProvisioned(ctx context.Context, id connectors.ID) error {
-	_, err := q.db.Exec(ctx, markProvisioned, id)
+// MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
+func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, gap string) (Connector, error) {
+	row := q.db.QueryRow(ctx, markGap, iD, epoch, gap)
+	var i Connector
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Name,
+		&i.Spec,
+		&i.Source,
+		&i.Desired,
+		&i.DeleteTopics,
+		&i.AbandonSource,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Runnable,
+		&i.WorkerID,
+		&i.State,
+		&i.Reason,
+		&i.RowData,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
+		&i.Copy,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const markProvisioned = `-- name: MarkProvisioned :exec
+WITH used AS (UPDATE topics SET used = true WHERE connector_id = $1)
+UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1 AND epoch = $2
+`
+
+func (q *Queries) MarkProvisioned(ctx context.Context, iD connectors.ID, epoch int64) error {
+	_, err := q.db.Exec(ctx, markProvisioned, iD, epoch)
 	return err
 }
 
 const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
-UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.',
+UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
     delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = generation + 1
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, worker_id, state, reason, wal, copy, current_as_of, reported_at, created_at
+WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
 `
 
 // RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
@@ -285,10 +436,21 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.Generation,
 			&i.ReachedGeneration,
 			&i.Provisioned,
+			&i.Suspended,
+			&i.Gap,
+			&i.DropReason,
+			&i.Epoch,
+			&i.Rebuild,
+			&i.Runnable,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
-			&i.WAL,
+			&i.RowData,
+			&i.Announced,
+			&i.Slot,
+			&i.Watch,
+			&i.BytesWritten,
+			&i.EventsWritten,
 			&i.Copy,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
@@ -305,7 +467,7 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 }
 
 const setConnectorState = `-- name: SetConnectorState :exec
-UPDATE connectors SET state = $3, reason = $4 WHERE id = $1 AND generation = $2
+UPDATE connectors SET state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2
 `
 
 func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, reason string) error {
@@ -320,7 +482,7 @@ func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, gener
 
 const setDesired = `-- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, worker_id, state, reason, wal, copy, current_as_of, reported_at, created_at
+WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
@@ -338,10 +500,21 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.Generation,
 		&i.ReachedGeneration,
 		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Runnable,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
-		&i.WAL,
+		&i.RowData,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
 		&i.Copy,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
@@ -350,15 +523,115 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 	return i, err
 }
 
+const suspendConnectors = `-- name: SuspendConnectors :many
+UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+`
+
+func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
+	rows, err := q.db.Query(ctx, suspendConnectors, tenantID, suspended)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Connector
+	for rows.Next() {
+		var i Connector
+		if err := rows.Scan(
+			&i.ID,
+			&i.TenantID,
+			&i.Name,
+			&i.Spec,
+			&i.Source,
+			&i.Desired,
+			&i.DeleteTopics,
+			&i.AbandonSource,
+			&i.Generation,
+			&i.ReachedGeneration,
+			&i.Provisioned,
+			&i.Suspended,
+			&i.Gap,
+			&i.DropReason,
+			&i.Epoch,
+			&i.Rebuild,
+			&i.Runnable,
+			&i.WorkerID,
+			&i.State,
+			&i.Reason,
+			&i.RowData,
+			&i.Announced,
+			&i.Slot,
+			&i.Watch,
+			&i.BytesWritten,
+			&i.EventsWritten,
+			&i.Copy,
+			&i.CurrentAsOf,
+			&i.ReportedAt,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const takeUnannounced = `-- name: TakeUnannounced :many
+UPDATE connectors c SET announced = CASE WHEN c.state IN ('blocked', 'throttled') THEN c.state ELSE '' END
+FROM tenants t
+WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND (c.reached_generation = c.generation OR NOT c.provisioned)
+    AND (c.state IN ('blocked', 'throttled') AND c.announced <> c.state OR c.state IN ('streaming', 'snapshotting') AND c.announced <> '')
+RETURNING c.tenant_id, t.name AS tenant_name, c.name, c.state, c.reason
+`
+
+type TakeUnannouncedRow struct {
+	TenantID   tenants.ID
+	TenantName string
+	Name       string
+	State      connectors.State
+	Reason     string
+}
+
+// TakeUnannounced returns the connectors that have become blocked or throttled, or have recovered, and notes that as told.
+func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, error) {
+	rows, err := q.db.Query(ctx, takeUnannounced)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TakeUnannouncedRow
+	for rows.Next() {
+		var i TakeUnannouncedRow
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.TenantName,
+			&i.Name,
+			&i.State,
+			&i.Reason,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, generation, reason FROM connectors WHERE tenant_id = $1 ORDER BY name
+SELECT id, name, generation, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
 `
 
 type TenantConnectorsRow struct {
-	ID         connectors.ID
-	Name       string
-	Generation int64
-	Reason     string
+	ID            connectors.ID
+	Name          string
+	Generation    int64
+	Reason        string
+	BytesWritten  int64
+	EventsWritten int64
 }
 
 func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]TenantConnectorsRow, error) {
@@ -375,6 +648,8 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 			&i.Name,
 			&i.Generation,
 			&i.Reason,
+			&i.BytesWritten,
+			&i.EventsWritten,
 		); err != nil {
 			return nil, err
 		}

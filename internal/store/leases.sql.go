@@ -7,13 +7,14 @@ import (
 	"context"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
 	"time"
 )
 
 const claimLeases = `-- name: ClaimLeases :exec
 UPDATE connectors SET worker_id = $1::text WHERE id IN (
     SELECT id FROM connectors
-    WHERE worker_id IS NULL AND desired = 'running' AND provisioned AND state <> 'needs-copy' AND reached_generation = generation
+    WHERE worker_id IS NULL AND runnable AND reached_generation = generation
     ORDER BY created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED)
 `
 
@@ -23,7 +24,7 @@ func (q *Queries) ClaimLeases(ctx context.Context, workerID string, rowLimit int
 }
 
 const countRunnable = `-- name: CountRunnable :one
-SELECT count(*) FROM connectors WHERE desired = 'running' AND provisioned AND state <> 'needs-copy'
+SELECT count(*) FROM connectors WHERE runnable
 `
 
 func (q *Queries) CountRunnable(ctx context.Context) (int64, error) {
@@ -61,16 +62,22 @@ func (q *Queries) Heartbeat(ctx context.Context, id string) error {
 }
 
 const leases = `-- name: Leases :many
-SELECT c.id, c.desired, t.reached_generation AS tenant_generation
+SELECT c.id, c.runnable, c.epoch, c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
+    (SELECT count(DISTINCT worker_id) FROM connectors WHERE tenant_id = c.tenant_id) AS tenant_workers
 FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = $1::text ORDER BY c.id
 `
 
 type LeasesRow struct {
-	ID               connectors.ID
-	Desired          Desired
-	TenantGeneration int64
+	ID            connectors.ID
+	Runnable      bool
+	Epoch         int64
+	TenantID      tenants.ID
+	TenantVersion int64
+	StorageCredit tenants.Size
+	TenantWorkers int64
 }
 
+// Leases gives each with a number that rises whenever its tenant is changed, and again when that is carried out.
 func (q *Queries) Leases(ctx context.Context, workerID string) ([]LeasesRow, error) {
 	rows, err := q.db.Query(ctx, leases, workerID)
 	if err != nil {
@@ -80,7 +87,15 @@ func (q *Queries) Leases(ctx context.Context, workerID string) ([]LeasesRow, err
 	var items []LeasesRow
 	for rows.Next() {
 		var i LeasesRow
-		if err := rows.Scan(&i.ID, &i.Desired, &i.TenantGeneration); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Runnable,
+			&i.Epoch,
+			&i.TenantID,
+			&i.TenantVersion,
+			&i.StorageCredit,
+			&i.TenantWorkers,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -125,19 +140,20 @@ func (q *Queries) ReleaseLease(ctx context.Context, iD connectors.ID, workerID s
 }
 
 const reportStatus = `-- name: ReportStatus :exec
-UPDATE connectors SET state = $1, reason = $2, reported_at = now(),
-    current_as_of = coalesce(now() - make_interval(secs => $3::float8), current_as_of),
-    wal = CASE WHEN $4::boolean THEN $5 ELSE wal END,
-    copy = CASE WHEN $1 = 'streaming' THEN NULL ELSE coalesce($6, copy) END
-WHERE id = $7 AND worker_id = $8::text AND desired = 'running'
+UPDATE connectors SET state = $1, reason = $2, row_data = $3, reported_at = now(),
+    current_as_of = coalesce(now() - make_interval(secs => $4::float8), current_as_of),
+    slot = CASE WHEN $5::boolean THEN $6 ELSE slot END,
+    copy = CASE WHEN $1 = 'streaming' THEN NULL ELSE coalesce($7, copy) END
+WHERE id = $8 AND worker_id = $9::text AND runnable
 `
 
 type ReportStatusParams struct {
 	State      connectors.State
 	Reason     string
+	RowData    string
 	LagSeconds *float64
 	Measured   bool
-	WAL        connectors.WAL
+	Slot       connectors.SlotReading
 	Copy       *connectors.CopyProgress
 	ID         connectors.ID
 	WorkerID   string
@@ -148,9 +164,10 @@ func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) erro
 	_, err := q.db.Exec(ctx, reportStatus,
 		arg.State,
 		arg.Reason,
+		arg.RowData,
 		arg.LagSeconds,
 		arg.Measured,
-		arg.WAL,
+		arg.Slot,
 		arg.Copy,
 		arg.ID,
 		arg.WorkerID,

@@ -20,7 +20,7 @@ func (q *Queries) ClaimTopics(ctx context.Context, names []string) error {
 }
 
 const connectorTopics = `-- name: ConnectorTopics :many
-SELECT name, tenant_id, connector_id, table_oid, table_schema, table_name, partitions, compact, claimed, used FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
 `
 
 func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([]Topic, error) {
@@ -36,6 +36,7 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.Name,
 			&i.TenantID,
 			&i.ConnectorID,
+			&i.ConnectorName,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
@@ -43,6 +44,8 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.Compact,
 			&i.Claimed,
 			&i.Used,
+			&i.Doomed,
+			&i.Bytes,
 		); err != nil {
 			return nil, err
 		}
@@ -54,6 +57,15 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 	return items, nil
 }
 
+const doomTopic = `-- name: DoomTopic :exec
+UPDATE topics SET doomed = true WHERE name = $1
+`
+
+func (q *Queries) DoomTopic(ctx context.Context, name string) error {
+	_, err := q.db.Exec(ctx, doomTopic, name)
+	return err
+}
+
 const enterSourceObject = `-- name: EnterSourceObject :exec
 INSERT INTO source_objects (connector_id, kind, name) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING
 `
@@ -61,6 +73,18 @@ INSERT INTO source_objects (connector_id, kind, name) VALUES ($1, $2, $3) ON CON
 func (q *Queries) EnterSourceObject(ctx context.Context, connectorID connectors.ID, kind ObjectKind, name string) error {
 	_, err := q.db.Exec(ctx, enterSourceObject, connectorID, kind, name)
 	return err
+}
+
+const forgetKeptTopic = `-- name: ForgetKeptTopic :execrows
+DELETE FROM topics WHERE name = $1 AND connector_id IS NULL
+`
+
+func (q *Queries) ForgetKeptTopic(ctx context.Context, name string) (int64, error) {
+	result, err := q.db.Exec(ctx, forgetKeptTopic, name)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const forgetSourceObject = `-- name: ForgetSourceObject :exec
@@ -81,6 +105,77 @@ func (q *Queries) ForgetTopics(ctx context.Context, names []string) error {
 	return err
 }
 
+const ledgerSlots = `-- name: LedgerSlots :many
+SELECT name FROM source_objects WHERE kind = 'slot' AND name = ANY($1::text[])
+`
+
+func (q *Queries) LedgerSlots(ctx context.Context, names []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, ledgerSlots, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTopics = `-- name: ListTopics :many
+SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+`
+
+func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Topic, error) {
+	rows, err := q.db.Query(ctx, listTopics, tenantID, after, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Topic
+	for rows.Next() {
+		var i Topic
+		if err := rows.Scan(
+			&i.Name,
+			&i.TenantID,
+			&i.ConnectorID,
+			&i.ConnectorName,
+			&i.TableOID,
+			&i.TableSchema,
+			&i.TableName,
+			&i.Partitions,
+			&i.Compact,
+			&i.Claimed,
+			&i.Used,
+			&i.Doomed,
+			&i.Bytes,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const releaseTopics = `-- name: ReleaseTopics :exec
+UPDATE topics SET connector_id = NULL WHERE connector_id = $1
+`
+
+func (q *Queries) ReleaseTopics(ctx context.Context, connectorID *connectors.ID) error {
+	_, err := q.db.Exec(ctx, releaseTopics, connectorID)
+	return err
+}
+
 const sourceObject = `-- name: SourceObject :one
 SELECT name FROM source_objects WHERE connector_id = $1 AND kind = $2
 `
@@ -92,8 +187,84 @@ func (q *Queries) SourceObject(ctx context.Context, connectorID connectors.ID, k
 	return name, err
 }
 
+const standingConnectors = `-- name: StandingConnectors :many
+SELECT id, tenant_id, epoch FROM connectors WHERE provisioned AND gap = '' AND desired <> 'deleted'
+`
+
+type StandingConnectorsRow struct {
+	ID       connectors.ID
+	TenantID tenants.ID
+	Epoch    int64
+}
+
+func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsRow, error) {
+	rows, err := q.db.Query(ctx, standingConnectors)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StandingConnectorsRow
+	for rows.Next() {
+		var i StandingConnectorsRow
+		if err := rows.Scan(&i.ID, &i.TenantID, &i.Epoch); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const standingTopics = `-- name: StandingTopics :many
+SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.table_oid, t.table_schema, t.table_name, t.partitions, t.compact, t.claimed, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+WHERE t.used AND NOT t.doomed AND (c.id IS NULL OR c.provisioned AND c.gap = '' AND c.desired <> 'deleted')
+`
+
+type StandingTopicsRow struct {
+	Topic Topic
+	Epoch int64
+}
+
+// StandingTopics returns the topics that should exist now, with the epoch of the connector that writes to each.
+func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, error) {
+	rows, err := q.db.Query(ctx, standingTopics)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StandingTopicsRow
+	for rows.Next() {
+		var i StandingTopicsRow
+		if err := rows.Scan(
+			&i.Topic.Name,
+			&i.Topic.TenantID,
+			&i.Topic.ConnectorID,
+			&i.Topic.ConnectorName,
+			&i.Topic.TableOID,
+			&i.Topic.TableSchema,
+			&i.Topic.TableName,
+			&i.Topic.Partitions,
+			&i.Topic.Compact,
+			&i.Topic.Claimed,
+			&i.Topic.Used,
+			&i.Topic.Doomed,
+			&i.Topic.Bytes,
+			&i.Epoch,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const tenantTopics = `-- name: TenantTopics :many
-SELECT name, tenant_id, connector_id, table_oid, table_schema, table_name, partitions, compact, claimed, used FROM topics WHERE tenant_id = $1 ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
 `
 
 func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topic, error) {
@@ -109,6 +280,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.Name,
 			&i.TenantID,
 			&i.ConnectorID,
+			&i.ConnectorName,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
@@ -116,6 +288,8 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.Compact,
 			&i.Claimed,
 			&i.Used,
+			&i.Doomed,
+			&i.Bytes,
 		); err != nil {
 			return nil, err
 		}
@@ -125,4 +299,29 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 		return nil, err
 	}
 	return items, nil
+}
+
+const topic = `-- name: Topic :one
+SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
+`
+
+func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (Topic, error) {
+	row := q.db.QueryRow(ctx, topic, tenantID, name)
+	var i Topic
+	err := row.Scan(
+		&i.Name,
+		&i.TenantID,
+		&i.ConnectorID,
+		&i.ConnectorName,
+		&i.TableOID,
+		&i.TableSchema,
+		&i.TableName,
+		&i.Partitions,
+		&i.Compact,
+		&i.Claimed,
+		&i.Used,
+		&i.Doomed,
+		&i.Bytes,
+	)
+	return i, err
 }

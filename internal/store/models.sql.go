@@ -10,6 +10,28 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+type APIKey struct {
+	ID         string
+	Hash       []byte
+	TenantID   tenants.ID
+	Name       string
+	ReadOnly   bool
+	CreatedAt  time.Time
+	LastUsedAt *time.Time
+	ExpiresAt  *time.Time
+}
+
+type Activity struct {
+	ID            int64
+	At            time.Time
+	TenantID      tenants.ID
+	TenantName    string
+	ConnectorName string
+	Kind          tenants.Kind
+	Actor         string
+	Message       string
+}
+
 type Connector struct {
 	ID                connectors.ID
 	TenantID          tenants.ID
@@ -22,14 +44,59 @@ type Connector struct {
 	Generation        int64
 	ReachedGeneration int64
 	Provisioned       bool
+	Suspended         bool
+	Gap               string
+	DropReason        string
+	Epoch             int64
+	Rebuild           bool
+	Runnable          bool
 	WorkerID          *string
 	State             connectors.State
 	Reason            string
-	WAL               connectors.WAL
+	RowData           string
+	Announced         string
+	Slot              connectors.SlotReading
+	Watch             connectors.SlotWatch
+	BytesWritten      int64
+	EventsWritten     int64
 	Copy              *connectors.CopyProgress
 	CurrentAsOf       time.Time
 	ReportedAt        time.Time
 	CreatedAt         time.Time
+}
+
+type Delivery struct {
+	ActivityID int64
+	WebhookID  string
+}
+
+type HourlyUsage struct {
+	Hour          time.Time
+	TenantID      tenants.ID
+	ConnectorName string
+	TenantName    string
+	StorageBytes  tenants.Size
+	BytesWritten  int64
+	EventsWritten int64
+}
+
+type KafkaUser struct {
+	ID        string
+	TenantID  tenants.ID
+	Role      tenants.Role
+	Name      string
+	Username  string
+	Password  secret.Sealed
+	Supplied  bool
+	Claimed   bool
+	Ready     bool
+	CreatedAt time.Time
+	ExpiresAt *time.Time
+}
+
+type Plan struct {
+	Name   string
+	Limits tenants.Overrides
 }
 
 type Tenant struct {
@@ -37,23 +104,45 @@ type Tenant struct {
 	Name              string
 	State             tenants.State
 	Reason            string
+	Suspended         bool
+	Plan              string
+	PlanLimits        tenants.Overrides
 	Overrides         tenants.Overrides
-	ReaderPassword    secret.Sealed
-	WriterPassword    secret.Sealed
+	GroupPrefixes     []string
+	Networks          []string
 	Generation        int64
 	ReachedGeneration int64
+	StorageCredit     tenants.Size
+	CleanupDue        time.Time
+	StorageAlert      int32
+	MeteredAt         *time.Time
+	SweepClaim        time.Time
 	CreatedAt         time.Time
 }
 
 type Topic struct {
-	Name        string
-	TenantID    tenants.ID
-	ConnectorID *connectors.ID
-	TableOID    uint32
-	TableSchema string
-	TableName   string
-	Partitions  int32
-	Compact     bool
-	Claimed     bool
-	Used        bool
+	Name          string
+	TenantID      tenants.ID
+	ConnectorID   *connectors.ID
+	ConnectorName string
+	TableOID      uint32
+	TableSchema   string
+	TableName     string
+	Partitions    int32
+	Compact       bool
+	Claimed       bool
+	Used          bool
+	Doomed        bool
+	Bytes         tenants.Size
+}
+
+type Webhook struct {
+	ID        string
+	TenantID  tenants.ID
+	Host      string
+	Target    secret.Sealed
+	Kinds     []string
+	CreatedAt time.Time
+	LastTryAt *time.Time
+	LastError string
 }

@@ -1,12 +1,11 @@
 package store
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -30,35 +29,21 @@ const (
 )
 
 // Namespace returns the tenant's names in Kafka.
-func (t Tenant) Namespace() tenants.Namespace { return tenants.Namespace{ID: t.ID, Name: t.Name} }
+func (t Tenant) Namespace() tenants.Namespace { return tenants.Namespace{Name: t.Name} }
 
 // Limits returns the limits in force.
-func (t Tenant) Limits() tenants.Limits { return tenants.DefaultLimits().With(t.Overrides) }
-
-// SealPassword seals a Kafka user's password.
-func SealPassword(keys *secret.Keyring, user, password string) secret.Sealed {
-	return keys.Seal("kafka/"+user, []byte(password))
+func (t Tenant) Limits() tenants.Limits {
+	return tenants.DefaultLimits().With(t.PlanLimits).With(t.Overrides)
 }
 
-// OpenPassword reverses SealPassword.
-func OpenPassword(keys *secret.Keyring, user string, sealed secret.Sealed) (string, error) {
-	password, err := keys.Open("kafka/"+user, sealed)
-	return string(password), err
+// Limits returns the tenant's limits as they apply to this connector.
+func (c Connector) Limits(t Tenant) tenants.Limits {
+	return t.Limits().With(tenants.Overrides{MaxWALBytes: c.Spec.MaxWALBytes})
 }
 
-// SealSource seals a connector's source.
-func SealSource(keys *secret.Keyring, id connectors.ID, source connectors.Source) (secret.Sealed, error) {
-	plain, err := json.Marshal(source)
-	return keys.Seal("source/"+string(id), plain), err
-}
-
-// OpenSource returns the connector's source with its secrets.
-func (c Connector) OpenSource(keys *secret.Keyring) (source connectors.Source, err error) {
-	plain, err := keys.Open("source/"+string(c.ID), c.Source)
-	if err != nil {
-		return source, err
-	}
-	return source, json.Unmarshal(plain, &source)
+// Written returns what the connector has written, as last reported.
+func (c Connector) Written() tenants.Written {
+	return tenants.Written{Bytes: c.BytesWritten, Events: c.EventsWritten}
 }
 
 // PublicationName returns the owner's publication, or else ours.
@@ -77,4 +62,24 @@ func (t Topic) Table() connectors.TableName {
 // Reason makes any text fit a reason column. A source has a say in that text.
 func Reason(text string) string {
 	return fmt.Sprintf("%.4000s", strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?"))
+}
+
+// User is a Kafka user, and whether its time is up.
+type User struct {
+	KafkaUser
+	Expired bool
+}
+
+// UsersOf returns each tenant's Kafka users, oldest first.
+func (q *Queries) UsersOf(ctx context.Context, owners ...Tenant) (map[tenants.ID][]User, error) {
+	ids := make([]string, len(owners))
+	for i, t := range owners {
+		ids[i] = string(t.ID)
+	}
+	rows, err := q.KafkaUsers(ctx, ids)
+	users := map[tenants.ID][]User{}
+	for _, row := range rows {
+		users[row.KafkaUser.TenantID] = append(users[row.KafkaUser.TenantID], User{row.KafkaUser, row.Expired})
+	}
+	return users, err
 }

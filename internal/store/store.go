@@ -1,4 +1,4 @@
-// Package store is the control database: desired state, status, the ledger and leases.
+// Package store is the control database: desired state, status, the ledger, leases, usage and activity.
 // The files named *.sql.go are generated from the folder queries by `make generate`.
 package store
 
@@ -8,12 +8,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // ErrNotFound is what a query for one row returns if there is none.
 var ErrNotFound = pgx.ErrNoRows
+
+// IsReferenced reports whether err says that a row cannot go because others refer to it.
+func IsReferenced(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == pgerrcode.ForeignKeyViolation
+}
 
 // LeaseTimeout is how long a worker may be silent before its leases end.
 const LeaseTimeout = 10 * time.Second

@@ -6,17 +6,80 @@ package store
 import (
 	"context"
 
-	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const deleteAPIKeys = `-- name: DeleteAPIKeys :exec
-DELETE FROM api_keys WHERE tenant_id = $1
+const allTenants = `-- name: AllTenants :many
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active'
 `
 
-func (q *Queries) DeleteAPIKeys(ctx context.Context, tenantID tenants.ID) error {
-	_, err := q.db.Exec(ctx, deleteAPIKeys, tenantID)
-	return err
+func (q *Queries) AllTenants(ctx context.Context) ([]Tenant, error) {
+	rows, err := q.db.Query(ctx, allTenants)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Tenant
+	for rows.Next() {
+		var i Tenant
+		if err := rows.Scan(
+			&i.ID,
+			&i.Name,
+			&i.State,
+			&i.Reason,
+			&i.Suspended,
+			&i.Plan,
+			&i.PlanLimits,
+			&i.Overrides,
+			&i.GroupPrefixes,
+			&i.Networks,
+			&i.Generation,
+			&i.ReachedGeneration,
+			&i.StorageCredit,
+			&i.CleanupDue,
+			&i.StorageAlert,
+			&i.MeteredAt,
+			&i.SweepClaim,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const changeOverrides = `-- name: ChangeOverrides :one
+UPDATE tenants SET overrides = (overrides || $1) - coalesce($2::text[], '{}'), generation = generation + 1 WHERE id = $3 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+`
+
+func (q *Queries) ChangeOverrides(ctx context.Context, overrides tenants.Overrides, reset []string, iD tenants.ID) (Tenant, error) {
+	row := q.db.QueryRow(ctx, changeOverrides, overrides, reset, iD)
+	var i Tenant
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.State,
+		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
+		&i.Overrides,
+		&i.GroupPrefixes,
+		&i.Networks,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
+		&i.CreatedAt,
+	)
+	return i, err
 }
 
 const deleteTenant = `-- name: DeleteTenant :exec
@@ -38,35 +101,38 @@ func (q *Queries) FinishTenant(ctx context.Context, iD tenants.ID, reachedGenera
 	return err
 }
 
-const insertAPIKey = `-- name: InsertAPIKey :exec
-INSERT INTO api_keys (hash, tenant_id) VALUES ($1, $2)
+const groupPrefixOwner = `-- name: GroupPrefixOwner :one
+SELECT t.name FROM tenants t, unnest(t.group_prefixes || (t.name || '.')) held
+WHERE t.id <> $1 AND (starts_with(held, $2::text) OR starts_with($2::text, held)) LIMIT 1
 `
 
-func (q *Queries) InsertAPIKey(ctx context.Context, hash []byte, tenantID tenants.ID) error {
-	_, err := q.db.Exec(ctx, insertAPIKey, hash, tenantID)
-	return err
+// GroupPrefixOwner names another tenant that could use some group whose name begins with prefix.
+func (q *Queries) GroupPrefixOwner(ctx context.Context, iD tenants.ID, prefix string) (string, error) {
+	row := q.db.QueryRow(ctx, groupPrefixOwner, iD, prefix)
+	var name string
+	err := row.Scan(&name)
+	return name, err
 }
 
 const insertTenant = `-- name: InsertTenant :one
-INSERT INTO tenants (id, name, overrides, reader_password, writer_password) VALUES ($1, $2, $3, $4, $5)
-ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at
+INSERT INTO tenants (id, name, plan, plan_limits, overrides) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 type InsertTenantParams struct {
-	ID             tenants.ID
-	Name           string
-	Overrides      tenants.Overrides
-	ReaderPassword secret.Sealed
-	WriterPassword secret.Sealed
+	ID         tenants.ID
+	Name       string
+	Plan       string
+	PlanLimits tenants.Overrides
+	Overrides  tenants.Overrides
 }
 
 func (q *Queries) InsertTenant(ctx context.Context, arg InsertTenantParams) (Tenant, error) {
 	row := q.db.QueryRow(ctx, insertTenant,
 		arg.ID,
 		arg.Name,
+		arg.Plan,
+		arg.PlanLimits,
 		arg.Overrides,
-		arg.ReaderPassword,
-		arg.WriterPassword,
 	)
 	var i Tenant
 	err := row.Scan(
@@ -74,11 +140,19 @@ func (q *Queries) InsertTenant(ctx context.Context, arg InsertTenantParams) (Ten
 		&i.Name,
 		&i.State,
 		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
 		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
+		&i.GroupPrefixes,
+		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -114,7 +188,7 @@ func (q *Queries) LaggingTenants(ctx context.Context) ([]LaggingTenantsRow, erro
 }
 
 const listTenants = `-- name: ListTenants :many
-SELECT id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at FROM tenants WHERE name > $1 ORDER BY name LIMIT $2
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name > $1 ORDER BY name LIMIT $2
 `
 
 func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32) ([]Tenant, error) {
@@ -131,11 +205,19 @@ func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32)
 			&i.Name,
 			&i.State,
 			&i.Reason,
+			&i.Suspended,
+			&i.Plan,
+			&i.PlanLimits,
 			&i.Overrides,
-			&i.ReaderPassword,
-			&i.WriterPassword,
+			&i.GroupPrefixes,
+			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,
+			&i.StorageCredit,
+			&i.CleanupDue,
+			&i.StorageAlert,
+			&i.MeteredAt,
+			&i.SweepClaim,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err
@@ -148,8 +230,17 @@ func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32)
 	return items, nil
 }
 
+const lockGroupPrefixes = `-- name: LockGroupPrefixes :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate group prefixes'))
+`
+
+func (q *Queries) LockGroupPrefixes(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, lockGroupPrefixes)
+	return err
+}
+
 const lockTenant = `-- name: LockTenant :one
-SELECT id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at FROM tenants WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1 FOR NO KEY UPDATE
 `
 
 // LockTenant serialises whatever counts against the tenant's limits, and its deletion.
@@ -161,40 +252,26 @@ func (q *Queries) LockTenant(ctx context.Context, id tenants.ID) (Tenant, error)
 		&i.Name,
 		&i.State,
 		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
 		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
+		&i.GroupPrefixes,
+		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
-		&i.CreatedAt,
-	)
-	return i, err
-}
-
-const mergeTenantOverrides = `-- name: MergeTenantOverrides :one
-UPDATE tenants SET overrides = overrides || $1, generation = generation + 1 WHERE id = $2 RETURNING id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at
-`
-
-func (q *Queries) MergeTenantOverrides(ctx context.Context, overrides tenants.Overrides, iD tenants.ID) (Tenant, error) {
-	row := q.db.QueryRow(ctx, mergeTenantOverrides, overrides, iD)
-	var i Tenant
-	err := row.Scan(
-		&i.ID,
-		&i.Name,
-		&i.State,
-		&i.Reason,
-		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
-		&i.Generation,
-		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
 const requestTenantDeletion = `-- name: RequestTenantDeletion :one
-UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at
+UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) RequestTenantDeletion(ctx context.Context, id tenants.ID) (Tenant, error) {
@@ -205,11 +282,19 @@ func (q *Queries) RequestTenantDeletion(ctx context.Context, id tenants.ID) (Ten
 		&i.Name,
 		&i.State,
 		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
 		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
+		&i.GroupPrefixes,
+		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
 		&i.CreatedAt,
 	)
 	return i, err
@@ -225,7 +310,7 @@ func (q *Queries) SetTenantReason(ctx context.Context, iD tenants.ID, generation
 }
 
 const tenant = `-- name: Tenant :one
-SELECT id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at FROM tenants WHERE id = $1
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1
 `
 
 func (q *Queries) Tenant(ctx context.Context, id tenants.ID) (Tenant, error) {
@@ -236,18 +321,26 @@ func (q *Queries) Tenant(ctx context.Context, id tenants.ID) (Tenant, error) {
 		&i.Name,
 		&i.State,
 		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
 		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
+		&i.GroupPrefixes,
+		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
 const tenantByName = `-- name: TenantByName :one
-SELECT id, name, state, reason, overrides, reader_password, writer_password, generation, reached_generation, created_at FROM tenants WHERE name = $1
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name = $1
 `
 
 func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error) {
@@ -258,23 +351,127 @@ func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error)
 		&i.Name,
 		&i.State,
 		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
 		&i.Overrides,
-		&i.ReaderPassword,
-		&i.WriterPassword,
+		&i.GroupPrefixes,
+		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
 		&i.CreatedAt,
 	)
 	return i, err
 }
 
-const tenantOfAPIKey = `-- name: TenantOfAPIKey :one
-SELECT tenant_id FROM api_keys WHERE hash = $1
+const touchSettledTenant = `-- name: TouchSettledTenant :one
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 AND generation = $2 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
-func (q *Queries) TenantOfAPIKey(ctx context.Context, hash []byte) (tenants.ID, error) {
-	row := q.db.QueryRow(ctx, tenantOfAPIKey, hash)
-	var tenant_id tenants.ID
-	err := row.Scan(&tenant_id)
-	return tenant_id, err
+// TouchSettledTenant finds no row if the tenant has been changed since it was seen at that generation.
+func (q *Queries) TouchSettledTenant(ctx context.Context, iD tenants.ID, generation int64) (Tenant, error) {
+	row := q.db.QueryRow(ctx, touchSettledTenant, iD, generation)
+	var i Tenant
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.State,
+		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
+		&i.Overrides,
+		&i.GroupPrefixes,
+		&i.Networks,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const touchTenant = `-- name: TouchTenant :one
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+`
+
+func (q *Queries) TouchTenant(ctx context.Context, id tenants.ID) (Tenant, error) {
+	row := q.db.QueryRow(ctx, touchTenant, id)
+	var i Tenant
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.State,
+		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
+		&i.Overrides,
+		&i.GroupPrefixes,
+		&i.Networks,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const updateTenant = `-- name: UpdateTenant :one
+UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+`
+
+type UpdateTenantParams struct {
+	ID            tenants.ID
+	Suspended     bool
+	Plan          string
+	PlanLimits    tenants.Overrides
+	GroupPrefixes []string
+	Networks      []string
+}
+
+func (q *Queries) UpdateTenant(ctx context.Context, arg UpdateTenantParams) (Tenant, error) {
+	row := q.db.QueryRow(ctx, updateTenant,
+		arg.ID,
+		arg.Suspended,
+		arg.Plan,
+		arg.PlanLimits,
+		arg.GroupPrefixes,
+		arg.Networks,
+	)
+	var i Tenant
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.State,
+		&i.Reason,
+		&i.Suspended,
+		&i.Plan,
+		&i.PlanLimits,
+		&i.Overrides,
+		&i.GroupPrefixes,
+		&i.Networks,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.StorageCredit,
+		&i.CleanupDue,
+		&i.StorageAlert,
+		&i.MeteredAt,
+		&i.SweepClaim,
+		&i.CreatedAt,
+	)
+	return i, err
 }

@@ -1,5 +1,5 @@
 -- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source) VALUES ($1, $2, $3, $4, $5) RETURNING *;
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING *;
 
 -- name: ConnectorWithTenant :one
 SELECT sqlc.embed(c), sqlc.embed(t) FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1;
@@ -11,7 +11,7 @@ SELECT * FROM connectors WHERE tenant_id = $1 AND name = $2;
 SELECT * FROM connectors WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
 
 -- name: TenantConnectors :many
-SELECT id, name, generation, reason FROM connectors WHERE tenant_id = $1 ORDER BY name;
+SELECT id, name, generation, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
 
 -- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
@@ -19,29 +19,53 @@ WHERE id = $1 AND desired <> 'deleted' RETURNING *;
 
 -- name: RequestConnectorDeletion :many
 -- RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
-UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.',
+UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
     delete_topics = delete_topics OR @delete_topics, abandon_source = abandon_source OR @abandon_source, generation = generation + 1
 WHERE tenant_id = @tenant_id AND name = coalesce(sqlc.narg(name), name) RETURNING *;
 
 -- name: SetConnectorState :exec
-UPDATE connectors SET state = $3, reason = $4 WHERE id = $1 AND generation = $2;
+UPDATE connectors SET state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2;
 
 -- name: FinishConnector :exec
-UPDATE connectors SET reached_generation = generation, state = $3, reason = $4 WHERE id = $1 AND generation = $2;
+UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2;
 
 -- name: FinishResume :exec
--- FinishResume leaves alone a state that a worker has reported.
+-- FinishResume leaves alone the state of a stream that never stopped.
 UPDATE connectors SET reached_generation = generation,
-    state = CASE state WHEN 'paused' THEN 'retrying' ELSE state END,
-    reason = CASE state WHEN 'paused' THEN 'It is resumed, and waits for a worker.' ELSE reason END
+    state = CASE WHEN worker_id IS NULL THEN 'retrying' ELSE state END,
+    reason = CASE WHEN worker_id IS NULL THEN 'It is resumed, and waits for a worker.' ELSE reason END
 WHERE id = $1 AND generation = $2;
 
 -- name: MarkProvisioned :exec
 WITH used AS (UPDATE topics SET used = true WHERE connector_id = $1)
-UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1;
+UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1 AND epoch = $2;
 
 -- name: DeleteConnector :exec
 DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted';
 
 -- name: LaggingConnectors :many
 SELECT id, generation FROM connectors WHERE reached_generation < generation;
+
+-- name: SuspendConnectors :many
+UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING *;
+
+-- name: MarkGap :one
+-- MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
+UPDATE connectors SET gap = $3, generation = generation + 1
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND desired <> 'deleted' RETURNING *;
+
+-- name: BeginAnew :one
+UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
+    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL
+WHERE id = $1 AND gap <> '' AND desired <> 'deleted' RETURNING *;
+
+-- name: FinishClearing :exec
+UPDATE connectors SET rebuild = false, slot = '{}', watch = '{}' WHERE id = $1 AND generation = $2;
+
+-- name: TakeUnannounced :many
+-- TakeUnannounced returns the connectors that have become blocked or throttled, or have recovered, and notes that as told.
+UPDATE connectors c SET announced = CASE WHEN c.state IN ('blocked', 'throttled') THEN c.state ELSE '' END
+FROM tenants t
+WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND (c.reached_generation = c.generation OR NOT c.provisioned)
+    AND (c.state IN ('blocked', 'throttled') AND c.announced <> c.state OR c.state IN ('streaming', 'snapshotting') AND c.announced <> '')
+RETURNING c.tenant_id, t.name AS tenant_name, c.name, c.state, c.reason;

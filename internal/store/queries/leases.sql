@@ -14,16 +14,18 @@ SELECT id FROM workers WHERE seen_at >= now() - @silence::interval;
 SELECT w.id, count(c.id) AS leases FROM workers w LEFT JOIN connectors c ON c.worker_id = w.id GROUP BY w.id;
 
 -- name: CountRunnable :one
-SELECT count(*) FROM connectors WHERE desired = 'running' AND provisioned AND state <> 'needs-copy';
+SELECT count(*) FROM connectors WHERE runnable;
 
 -- name: ClaimLeases :exec
 UPDATE connectors SET worker_id = @worker_id::text WHERE id IN (
     SELECT id FROM connectors
-    WHERE worker_id IS NULL AND desired = 'running' AND provisioned AND state <> 'needs-copy' AND reached_generation = generation
+    WHERE worker_id IS NULL AND runnable AND reached_generation = generation
     ORDER BY created_at LIMIT @row_limit FOR NO KEY UPDATE SKIP LOCKED);
 
 -- name: Leases :many
-SELECT c.id, c.desired, t.reached_generation AS tenant_generation
+-- Leases gives each with a number that rises whenever its tenant is changed, and again when that is carried out.
+SELECT c.id, c.runnable, c.epoch, c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
+    (SELECT count(DISTINCT worker_id) FROM connectors WHERE tenant_id = c.tenant_id) AS tenant_workers
 FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = @worker_id::text ORDER BY c.id;
 
 -- name: ReleaseLease :exec
@@ -31,8 +33,8 @@ UPDATE connectors SET worker_id = NULL WHERE id = @id AND worker_id = @worker_id
 
 -- name: ReportStatus :exec
 -- ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
-UPDATE connectors SET state = @state, reason = @reason, reported_at = now(),
+UPDATE connectors SET state = @state, reason = @reason, row_data = @row_data, reported_at = now(),
     current_as_of = coalesce(now() - make_interval(secs => sqlc.narg(lag_seconds)::float8), current_as_of),
-    wal = CASE WHEN @measured::boolean THEN @wal ELSE wal END,
+    slot = CASE WHEN @measured::boolean THEN @slot ELSE slot END,
     copy = CASE WHEN @state = 'streaming' THEN NULL ELSE coalesce(sqlc.narg(copy), copy) END
-WHERE id = @id AND worker_id = @worker_id::text AND desired = 'running';
+WHERE id = @id AND worker_id = @worker_id::text AND runnable;

@@ -9,9 +9,9 @@ DELETE FROM source_objects WHERE connector_id = $1 AND kind = $2;
 
 -- name: AssignTopic :batchexec
 -- AssignTopic adds a topic to the map, or gives a kept one to a new connector.
-INSERT INTO topics (name, tenant_id, connector_id, table_oid, table_schema, table_name, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, table_oid = excluded.table_oid;
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid;
 
 -- name: TenantTopics :many
 SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
@@ -24,3 +24,29 @@ UPDATE topics SET claimed = true WHERE name = ANY(@names::text[]);
 
 -- name: ForgetTopics :exec
 DELETE FROM topics WHERE name = ANY(@names::text[]);
+
+-- name: ReleaseTopics :exec
+UPDATE topics SET connector_id = NULL WHERE connector_id = $1;
+
+-- name: ListTopics :many
+SELECT * FROM topics WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
+
+-- name: Topic :one
+SELECT * FROM topics WHERE tenant_id = $1 AND name = $2;
+
+-- name: DoomTopic :exec
+UPDATE topics SET doomed = true WHERE name = $1;
+
+-- name: ForgetKeptTopic :execrows
+DELETE FROM topics WHERE name = $1 AND connector_id IS NULL;
+
+-- name: StandingTopics :many
+-- StandingTopics returns the topics that should exist now, with the epoch of the connector that writes to each.
+SELECT sqlc.embed(t), coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+WHERE t.used AND NOT t.doomed AND (c.id IS NULL OR c.provisioned AND c.gap = '' AND c.desired <> 'deleted');
+
+-- name: StandingConnectors :many
+SELECT id, tenant_id, epoch FROM connectors WHERE provisioned AND gap = '' AND desired <> 'deleted';
+
+-- name: LedgerSlots :many
+SELECT name FROM source_objects WHERE kind = 'slot' AND name = ANY(@names::text[]);

@@ -1,15 +1,5 @@
 -- name: InsertTenant :one
-INSERT INTO tenants (id, name, overrides, reader_password, writer_password) VALUES ($1, $2, $3, $4, $5)
-ON CONFLICT (name) DO NOTHING RETURNING *;
-
--- name: InsertAPIKey :exec
-INSERT INTO api_keys (hash, tenant_id) VALUES ($1, $2);
-
--- name: TenantOfAPIKey :one
-SELECT tenant_id FROM api_keys WHERE hash = $1;
-
--- name: DeleteAPIKeys :exec
-DELETE FROM api_keys WHERE tenant_id = $1;
+INSERT INTO tenants (id, name, plan, plan_limits, overrides) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING *;
 
 -- name: Tenant :one
 SELECT * FROM tenants WHERE id = $1;
@@ -24,8 +14,29 @@ SELECT * FROM tenants WHERE id = $1 FOR NO KEY UPDATE;
 -- name: ListTenants :many
 SELECT * FROM tenants WHERE name > @after ORDER BY name LIMIT @row_limit;
 
--- name: MergeTenantOverrides :one
-UPDATE tenants SET overrides = overrides || @overrides, generation = generation + 1 WHERE id = @id RETURNING *;
+-- name: AllTenants :many
+SELECT * FROM tenants WHERE state = 'active';
+
+-- name: ChangeOverrides :one
+UPDATE tenants SET overrides = (overrides || @overrides) - coalesce(@reset::text[], '{}'), generation = generation + 1 WHERE id = @id RETURNING *;
+
+-- name: UpdateTenant :one
+UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, generation = generation + 1 WHERE id = $1 RETURNING *;
+
+-- name: TouchTenant :one
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING *;
+
+-- name: TouchSettledTenant :one
+-- TouchSettledTenant finds no row if the tenant has been changed since it was seen at that generation.
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 AND generation = $2 RETURNING *;
+
+-- name: LockGroupPrefixes :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate group prefixes'));
+
+-- name: GroupPrefixOwner :one
+-- GroupPrefixOwner names another tenant that could use some group whose name begins with prefix.
+SELECT t.name FROM tenants t, unnest(t.group_prefixes || (t.name || '.')) held
+WHERE t.id <> @id AND (starts_with(held, @prefix::text) OR starts_with(@prefix::text, held)) LIMIT 1;
 
 -- name: RequestTenantDeletion :one
 UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING *;

@@ -1,0 +1,144 @@
+package controlplane
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/internal/egress"
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func asJSON[T tenants.Overrides | tenants.LimitsChange](limits T) []byte {
+	text, _ := json.Marshal(limits)
+	return text
+}
+
+// SetLimits changes a tenant's overrides, and returns all the limits in force.
+func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, change tenants.LimitsChange) (tenants.Limits, error) {
+	t, err := s.tenant(ctx, caller, Change, name)
+	if err != nil {
+		return tenants.Limits{}, err
+	}
+	if !caller.operator && !change.TenantMayMake() {
+		return tenants.Limits{}, refuse(Forbidden, "A tenant may change only whenFull and retention. Ask the operator for the other limits.")
+	}
+	if err := change.Set.Check("").Err(); err != nil {
+		return tenants.Limits{}, err
+	}
+	if err := s.changeTenant(ctx, t.ID, func(q *store.Queries, _ store.Tenant) (err error) {
+		if t, err = q.ChangeOverrides(ctx, change.Set, change.Reset, t.ID); err != nil {
+			return err
+		}
+		return q.Record(ctx, caller.did(t.Subject(), tenants.LimitsChanged, "Set %s.", asJSON(change)))
+	}); err != nil {
+		return tenants.Limits{}, err
+	}
+	s.signal(ctx, &t)
+	return t.Limits(), nil
+}
+
+// ChangeTenant suspends or reinstates a tenant, moves it to another plan, or sets what it is granted.
+func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, change tenants.Change) (tenants.Tenant, error) {
+	t, err := s.tenant(ctx, caller, Operate, name)
+	if err == nil {
+		err = s.checkChange(change)
+	}
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	var stopped []store.Connector
+	if err := s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		var plan store.Plan
+		if change.Plan != "" { // before the tenant's row, in the order in which a change of the plan locks them
+			if plan, err = planToJoin(ctx, q, change.Plan); err != nil {
+				return err
+			}
+		}
+		if t, err = lockTenant(ctx, q, t.ID); err != nil {
+			return err
+		}
+		done, err := s.applyChange(ctx, q, &t, change, plan)
+		if err != nil || len(done) == 0 {
+			return err
+		}
+		if t, err = q.UpdateTenant(ctx, store.UpdateTenantParams{
+			ID: t.ID, Suspended: t.Suspended, Plan: t.Plan, PlanLimits: t.PlanLimits, GroupPrefixes: t.GroupPrefixes, Networks: t.Networks,
+		}); err != nil {
+			return err
+		}
+		if stopped, err = q.SuspendConnectors(ctx, t.ID, t.Suspended); err != nil {
+			return err
+		}
+		return q.Record(ctx, caller.did(t.Subject(), tenants.TenantChanged, "%s", strings.Join(done, " ")))
+	}); err != nil {
+		return tenants.Tenant{}, err
+	}
+	s.signal(ctx, &t, stopped...)
+	return s.showTenant(ctx, t)
+}
+
+func (s *Service) checkChange(change tenants.Change) error {
+	var faults field.Errors
+	if change.GroupPrefixes != nil {
+		for i, prefix := range *change.GroupPrefixes {
+			faults.Check(fmt.Sprintf("groupPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
+		}
+	}
+	if change.Networks != nil {
+		_, err := egress.NewGuard(*change.Networks...)
+		faults.Check("networks", err)
+	}
+	if change.KafkaWriter != nil && s.checkSupplied(&faults, "kafkaWriter", true) {
+		s.checkLogin(&faults, "kafkaWriter", *change.KafkaWriter)
+	}
+	return faults.Err()
+}
+
+// applyChange changes t, and returns a sentence for each thing that it did.
+func (s *Service) applyChange(ctx context.Context, q *store.Queries, t *store.Tenant, change tenants.Change, plan store.Plan) (done []string, err error) {
+	switch {
+	case change.State == tenants.Suspended && !t.Suspended:
+		t.Suspended, done = true, append(done, "Suspended the tenant.")
+	case change.State == tenants.Active && t.Suspended:
+		t.Suspended, done = false, append(done, "Reinstated the tenant.")
+	}
+	if change.Plan != "" && plan.Name != t.Plan {
+		t.Plan, t.PlanLimits, done = plan.Name, plan.Limits, append(done, fmt.Sprintf("Moved the tenant to the plan %s.", plan.Name))
+	}
+	if change.Networks != nil {
+		t.Networks, done = *change.Networks, append(done, fmt.Sprintf("Set networks to %q.", *change.Networks))
+	}
+	if change.GroupPrefixes != nil {
+		t.GroupPrefixes, done = *change.GroupPrefixes, append(done, fmt.Sprintf("Set groupPrefixes to %q.", *change.GroupPrefixes))
+		err = requireUnshared(ctx, q, t.ID, t.GroupPrefixes...)
+	}
+	if login := change.KafkaWriter; login != nil && err == nil {
+		if _, err = s.insertUser(ctx, q, *t, tenants.Writer, firstName, login); err == nil {
+			err = q.ExpireUnreadyWriters(ctx, t.ID, login.Username)
+		}
+		done = append(done, fmt.Sprintf("Supplied the Kafka writer %s.", login.Username))
+	}
+	return done, err
+}
+
+// requireUnshared refuses a group prefix under which the tenant could use a group that another can.
+func requireUnshared(ctx context.Context, q *store.Queries, id tenants.ID, prefixes ...string) error {
+	if err := q.LockGroupPrefixes(ctx); err != nil {
+		return err
+	}
+	for _, prefix := range prefixes {
+		owner, err := q.GroupPrefixOwner(ctx, id, prefix)
+		if err == nil {
+			return refuse(Conflict, "The group prefix %q overlaps one of the tenant %s, so each could move the other's offsets. Change one of the two.", prefix, owner)
+		}
+		if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const (
+	// grantLife bounds how long a measurement stands, since connectors come and go.
+	grantLife = 10 * time.Second
+	// slowedMemory is how long one wait for the rate shows in the status.
+	slowedMemory = 10 * time.Second
+)
+
+// Surveyor is kafka.TakeCensus on some client that is logged in as the tenant's writer.
+type Surveyor func(ctx context.Context, measured func(topic string) bool) (kafka.Census, error)
+
+// Gate admits one engine's commits, one at a time. It is not safe for concurrent use.
+//
+// Between two measurements of the tenant's topics, an engine writes at most its grant. No engine
+// needs to know of another: see tenants.Storage for why the grants together keep the limit.
+type Gate struct {
+	share  *Share
+	survey Surveyor
+
+	storage    tenants.Storage
+	measuredAt time.Time
+	grant      tenants.Size
+	slowedAt   time.Time
+}
+
+// NewGate returns a gate that has yet to measure.
+func NewGate(share *Share, survey Surveyor) *Gate { return &Gate{share: share, survey: survey} }
+
+// FullError is the cause of a halt at the storage limit.
+type FullError struct {
+	// Need is the least that the engine must be granted to get on, if it is more than a slice.
+	Need tenants.Size
+}
+
+func (*FullError) Error() string { return "storage is full" }
+
+// AsFull returns the FullError in err, if there is one.
+func AsFull(err error) (*FullError, bool) { return errors.AsType[*FullError](err) }
+
+// Buffer returns how much a commit may hold, given that it may hold most.
+func (g *Gate) Buffer(most int) int {
+	if rate := g.share.current().Rate; rate > 0 {
+		most = min(most, int(rate))
+	}
+	if g.storage.Limit > 0 { // half, for the change that fills it and for Kafka's framing
+		most = min(most, int(g.storage.Slice()/2))
+	}
+	return max(most, 1)
+}
+
+// AwaitTurn waits as long as the write rate demands.
+func (g *Gate) AwaitTurn(ctx context.Context) error {
+	waited, err := g.share.awaitTurn(ctx)
+	if waited {
+		g.slowedAt = time.Now()
+	}
+	return err
+}
+
+// Slowed reports whether the write rate has lately held a commit back.
+func (g *Gate) Slowed() bool { return time.Since(g.slowedAt) < slowedMemory }
+
+// Admit returns nil if there is room for the records now, and else a halt whose cause is a FullError.
+func (g *Gate) Admit(ctx context.Context, records format.Tally) error {
+	err := g.Reserve(ctx, kafka.MostStored(records))
+	if full, ok := AsFull(err); ok {
+		// A buffer that was filled under a higher limit will be smaller the next time.
+		full.Need = min(full.Need, g.storage.Slice()+tenants.Size(2*records.Largest))
+	}
+	return err
+}
+
+// Reserve is Admit for a number of bytes. With none, it only makes sure of a measurement.
+func (g *Gate) Reserve(ctx context.Context, need tenants.Size) error {
+	limits := g.share.current()
+	if limits.Storage == 0 {
+		g.storage = tenants.Storage{}
+		return nil
+	}
+	if need <= g.grant && time.Since(g.measuredAt) < grantLife && limits.Storage == g.storage.Limit && limits.Credit >= g.storage.Credit {
+		return nil
+	}
+	if err := g.measure(ctx, limits); err != nil {
+		return err
+	}
+	if g.grant = g.storage.Grant(need); g.grant >= need {
+		return nil
+	}
+
+	const remedy = "The changes wait in the source's WAL, and the stream goes on by itself when there is room. " +
+		"Delete kept topics, shorten retention, choose another whenFull, or ask the operator to raise the limit."
+	if g.storage.Room() > 0 {
+		return connectors.Throttle("The tenant's storageBytes (%s) has too little room left for the next change. %s", limits.Storage, remedy).Because(&FullError{need})
+	}
+	if need <= g.storage.Slice() {
+		need = 1
+	}
+	return connectors.Throttle("The tenant's topics have reached its storageBytes (%s). %s", limits.Storage, remedy).Because(&FullError{need})
+}
+
+func (g *Gate) measure(ctx context.Context, limits Limits) error {
+	began, ns := time.Now(), g.share.namespace
+	census, err := g.survey(ctx, ns.HoldsTopic)
+	if err != nil {
+		return err
+	}
+	if len(census.Offline) > 0 {
+		return connectors.Retry("A partition of %s has no leader, so the tenant's storage cannot be measured. Nothing is lost; if this lasts, tell the operator.", census.Offline[0])
+	}
+	g.storage, g.measuredAt = tenants.Storage{Limit: limits.Storage, Credit: limits.Credit}, began
+	for _, topic := range census.Topics {
+		g.storage.Stored += census.Size(topic)
+		if strings.HasPrefix(topic, ns.PrivatePrefix()) { // one checkpoint topic for each connector
+			g.storage.Writers++
+		}
+	}
+	return nil
+}
+
+// Spend counts what a commit has stored.
+func (g *Gate) Spend(bytes tenants.Size) {
+	g.grant = max(g.grant-bytes, 0)
+	g.share.charge(bytes)
+}

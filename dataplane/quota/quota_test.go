@@ -1,0 +1,65 @@
+package quota
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func TestBusyConnectorKeepsTheRateAndStarvesNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		share := NewShare(tenants.Namespace{})
+		share.SetLimits(Limits{Rate: 1000})
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Second)
+		defer cancel()
+		var written tenants.Size
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			for busy := NewGate(share, nil); busy.AwaitTurn(ctx) == nil; written += 500 {
+				busy.Spend(500)
+			}
+		})
+		time.Sleep(50 * time.Second)
+		began := time.Now()
+		if err := NewGate(share, nil).AwaitTurn(ctx); err != nil || time.Since(began) > time.Second {
+			t.Errorf("the quiet connector waited %s: %v", time.Since(began), err)
+		}
+		if wg.Wait(); written < 99_000 || written > 102_000 {
+			t.Errorf("%d bytes in 100 s", written)
+		}
+	})
+}
+
+func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		share := NewShare(tenants.Namespace{Name: "acme"})
+		share.SetLimits(Limits{Storage: 10_000})
+		var stored tenants.Size
+		gate := NewGate(share, func(context.Context, func(string) bool) (kafka.Census, error) {
+			return kafka.Census{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
+		})
+		for name, end := range map[string]func(){
+			"spent":   func() { gate.Spend(60) },
+			"old":     func() { time.Sleep(grantLife) },
+			"changed": func() { share.SetLimits(Limits{Storage: share.current().Storage - 1}) },
+		} {
+			stored = 0
+			if err := gate.Reserve(t.Context(), 50); err != nil {
+				t.Fatal(err)
+			}
+			stored = 10_000
+			if err := gate.Reserve(t.Context(), 50); err != nil {
+				t.Fatalf("a grant that stands was not used: %v", err)
+			}
+			end()
+			if _, full := AsFull(gate.Reserve(t.Context(), 50)); !full {
+				t.Errorf("a grant that is %s was used", name)
+			}
+		}
+	})
+}

@@ -1,0 +1,89 @@
+// Package quota holds a tenant's writes to its storage limit and its write rate. It needs only
+// Kafka, so both hold while the control plane is down.
+package quota
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Limits is what one worker may write for a tenant. A zero limit is none.
+type Limits struct {
+	// Storage and Credit are as in tenants.Storage.
+	Storage, Credit tenants.Size
+	// Rate is in bytes a second, as stored.
+	Rate tenants.Size
+}
+
+// Share is common to a tenant's engines on one worker. It is safe for concurrent use.
+type Share struct {
+	namespace tenants.Namespace
+
+	mu     sync.Mutex
+	limits Limits
+	// Writes are paid for afterwards, since their compressed size is not known before.
+	written, paid float64
+	paidAt        time.Time
+}
+
+// NewShare returns a share without limits.
+func NewShare(namespace tenants.Namespace) *Share { return &Share{namespace: namespace} }
+
+// SetLimits takes effect at once, also on writes that are waiting.
+func (s *Share) SetLimits(limits Limits) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pay()
+	s.limits = limits
+}
+
+func (s *Share) current() Limits {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limits
+}
+
+// pay lets a quiet tenant save up one second's worth.
+func (s *Share) pay() {
+	now, rate := time.Now(), float64(s.limits.Rate)
+	s.paid, s.paidAt = min(s.paid+rate*now.Sub(s.paidAt).Seconds(), s.written+rate), now
+	if rate == 0 {
+		s.paid = s.written
+	}
+}
+
+func (s *Share) charge(bytes tenants.Size) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pay()
+	s.written += float64(bytes)
+}
+
+// awaitTurn waits until what had been written when it was called is paid for, so that a busy
+// connector cannot starve a quiet one. It reports whether it had to wait.
+func (s *Share) awaitTurn(ctx context.Context) (waited bool, err error) {
+	s.mu.Lock()
+	owed := s.written
+	s.mu.Unlock()
+	for wait := s.untilPaid(owed); wait > 0; wait = s.untilPaid(owed) {
+		select {
+		case <-ctx.Done():
+			return true, ctx.Err()
+		case <-time.After(min(wait, time.Second)):
+			waited = true
+		}
+	}
+	return waited, nil
+}
+
+func (s *Share) untilPaid(owed float64) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pay(); s.paid >= owed {
+		return 0
+	}
+	return time.Duration((owed - s.paid) / float64(s.limits.Rate) * float64(time.Second))
+}

@@ -1,0 +1,66 @@
+package dataplane
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// tenancy is what the worker knows of a tenant of which it runs connectors.
+type tenancy struct {
+	version int64
+	tenant  store.Tenant
+	writer  store.KafkaUser
+	share   *quota.Share
+}
+
+// terms stands for all of a tenancy that an engine takes only when it starts.
+func (t *tenancy) terms() string {
+	return fmt.Sprintf("%d %q %s %x", t.tenant.Limits().MaxRecordBytes, t.tenant.Networks, t.writer.Username, t.writer.Password)
+}
+
+// refreshTenancies keeps a tenancy for each tenant among the leases, with its latest limits.
+func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow) error {
+	fresh := map[tenants.ID]*tenancy{}
+	for _, lease := range leases {
+		if fresh[lease.TenantID] != nil {
+			continue
+		}
+		t := w.tenancies[lease.TenantID]
+		if t == nil || t.version != lease.TenantVersion {
+			next, err := w.readTenancy(ctx, lease)
+			if err != nil {
+				return err
+			}
+			if t != nil {
+				next.share = t.share
+			}
+			t = next
+		}
+		limits := t.tenant.Limits()
+		// Each worker that has a connector of the tenant takes an equal part of its rate.
+		share := quota.Limits{Rate: max(limits.WriteBytesPerSecond/tenants.Size(max(lease.TenantWorkers, 1)), 1)}
+		if !w.access.WithoutSizes {
+			share.Storage = limits.StorageBytes
+		}
+		if limits.WhenFull != tenants.Pause {
+			share.Credit = lease.StorageCredit
+		}
+		t.share.SetLimits(share)
+		fresh[lease.TenantID] = t
+	}
+	w.tenancies = fresh
+	return nil
+}
+
+func (w *Worker) readTenancy(ctx context.Context, lease store.LeasesRow) (*tenancy, error) {
+	tenant, err := w.store.Tenant(ctx, lease.TenantID)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := w.store.Writer(ctx, lease.TenantID)
+	return &tenancy{version: lease.TenantVersion, tenant: tenant, writer: writer, share: quota.NewShare(tenant.Namespace())}, err
+}

@@ -1,0 +1,66 @@
+package tenants
+
+import "time"
+
+// Kind is what an entry of the activity tells of.
+type Kind string
+
+// What people do.
+const (
+	TenantCreated     Kind = "tenant.created"
+	TenantChanged     Kind = "tenant.changed"
+	TenantDeleted     Kind = "tenant.deleted"
+	LimitsChanged     Kind = "limits.changed"
+	PlanChanged       Kind = "plan.changed"
+	KeyChanged        Kind = "key.changed"
+	CredentialChanged Kind = "credential.changed"
+	WebhookChanged    Kind = "webhook.changed"
+	TopicDeleted      Kind = "topic.deleted"
+	ConnectorCreated  Kind = "connector.created"
+	ConnectorPaused   Kind = "connector.paused"
+	ConnectorResumed  Kind = "connector.resumed"
+	ConnectorDeleted  Kind = "connector.deleted"
+	CopyRequested     Kind = "copy.requested"
+	RowDataSeen       Kind = "row-data.seen"
+)
+
+// What Headgate does and finds.
+const (
+	StorageWarning     Kind = "storage.warning"
+	StorageFull        Kind = "storage.full"
+	StorageReclaimed   Kind = "storage.reclaimed"
+	RecordsExpiring    Kind = "records.expiring"
+	SlotWarning        Kind = "slot.warning"
+	SlotDropped        Kind = "slot.dropped"
+	SlotForeign        Kind = "slot.foreign"
+	SlotAbandoned      Kind = "slot.abandoned"
+	ConnectorBlocked   Kind = "connector.blocked"
+	ConnectorThrottled Kind = "connector.throttled"
+	ConnectorRecovered Kind = "connector.recovered"
+	ConnectorGap       Kind = "connector.gap"
+	DriftFound         Kind = "drift.found"
+	WebhookFailed      Kind = "webhook.failed"
+	WebhookTest        Kind = "webhook.test"
+)
+
+// Alerts returns the kinds that a webhook can be sent.
+func Alerts() []Kind {
+	return []Kind{
+		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped,
+		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap,
+	}
+}
+
+// Headgate is the actor of what no person did.
+const Headgate = "headgate"
+
+// Activity is one entry of the activity log. It never holds row data or a secret.
+type Activity struct {
+	ID        int64     `json:"id"`
+	At        time.Time `json:"at"`
+	Kind      Kind      `json:"kind" example:"slot.warning"`
+	Actor     string    `json:"actor" example:"operator/ci" doc:"headgate, or whose key it was and the key's name."`
+	Tenant    string    `json:"tenant,omitempty"`
+	Connector string    `json:"connector,omitempty"`
+	Message   string    `json:"message"`
+}

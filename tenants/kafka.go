@@ -1,0 +1,107 @@
+package tenants
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// KafkaAccess is what a consumer needs to read a tenant's topics.
+type KafkaAccess struct {
+	Brokers          []string       `json:"brokers"`
+	SecurityProtocol string         `json:"securityProtocol" example:"SASL_PLAINTEXT"`
+	Mechanism        string         `json:"mechanism" example:"SCRAM-SHA-512"`
+	Username         string         `json:"username"`
+	Password         string         `json:"password,omitempty" doc:"Shown once, when it is issued."`
+	TopicPrefix      string         `json:"topicPrefix"`
+	GroupPrefix      string         `json:"groupPrefix"`
+	IsolationLevel   string         `json:"isolationLevel" doc:"Any other level also shows aborted records." example:"read_committed"`
+	Clients          ClientSettings `json:"clients"`
+}
+
+// ClientSettings is a KafkaAccess as clients take it. PASSWORD stands for a password that is not shown.
+type ClientSettings struct {
+	Java       string `json:"java" doc:"A properties file."`
+	Librdkafka string `json:"librdkafka" doc:"A properties file, which kcat -F reads too."`
+	Kcat       string `json:"kcat" doc:"A command line; add -C -t TOPIC."`
+}
+
+// WithClients fills Clients. No value needs quoting: a login that is shown is one that Headgate made.
+func (k KafkaAccess) WithClients() KafkaAccess {
+	password := cmp.Or(k.Password, "PASSWORD")
+	common := []string{
+		"bootstrap.servers=" + strings.Join(k.Brokers, ","), "security.protocol=" + k.SecurityProtocol,
+		"sasl.mechanism=" + k.Mechanism, "isolation.level=" + k.IsolationLevel,
+	}
+	login := []string{"sasl.username=" + k.Username, "sasl.password=" + password}
+	file := func(more ...string) string {
+		return fmt.Sprintf("%s\n%s\n# group.id must begin with %s\n", strings.Join(common, "\n"), strings.Join(more, "\n"), k.GroupPrefix)
+	}
+	k.Clients = ClientSettings{
+		Java:       file(fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", k.Username, password)),
+		Librdkafka: file(login...),
+		Kcat:       "kcat -X " + strings.Join(common, " -X ") + " -X " + strings.Join(login, " -X "),
+	}
+	return k
+}
+
+// Login is a Kafka user that the operator has made, for a cluster whose users Headgate cannot make.
+type Login struct {
+	Username string `json:"username"`
+	Password string `json:"password" doc:"Headgate logs in with it, and never shows it."`
+}
+
+var plainKafkaName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
+
+// Check adds what is wrong with the login, which stands at name, to faults.
+func (l Login) Check(faults *field.Errors, name string) {
+	faults.Check(name+".username", CheckKafkaName(l.Username))
+	if l.Password == "" {
+		faults.Add(name+".password", "give the user's password")
+	}
+}
+
+// CheckKafkaName holds the rule for a user's name or a group prefix that the operator gives.
+func CheckKafkaName(name string) error {
+	if !plainKafkaName.MatchString(name) {
+		return errors.New(`use 1 to 200 letters, digits, ".", "_" and "-", with a letter or digit first`)
+	}
+	return nil
+}
+
+// Logins is a tenant's two Kafka users, as the operator supplies them.
+type Logins struct {
+	Reader Login `json:"reader" doc:"For the tenant's consumers."`
+	Writer Login `json:"writer" doc:"For Headgate's workers alone."`
+}
+
+// CredentialRequest asks for another Kafka login for a tenant's consumers.
+type CredentialRequest struct {
+	Name  string `json:"name" example:"warehouse"`
+	Login *Login `json:"login,omitempty" doc:"From the operator, where Headgate cannot make users."`
+}
+
+// Credential is a Kafka login for a tenant's consumers.
+type Credential struct {
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	State     CredentialState `json:"state" enum:"provisioning,active,revoking"`
+	Kafka     KafkaAccess     `json:"kafka"`
+	CreatedAt time.Time       `json:"createdAt"`
+	ExpiresAt *time.Time      `json:"expiresAt,omitempty" doc:"Set once it has been rotated or revoked."`
+}
+
+// CredentialState says whether Kafka knows a login.
+type CredentialState string
+
+// The states of a credential.
+const (
+	CredentialProvisioning CredentialState = "provisioning"
+	CredentialActive       CredentialState = "active"
+	CredentialRevoking     CredentialState = "revoking"
+)

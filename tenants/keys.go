@@ -1,0 +1,25 @@
+package tenants
+
+import "time"
+
+// KeyRequest asks for an API key.
+type KeyRequest struct {
+	Name     string `json:"name" example:"ci" doc:"Stands for the key in the activity."`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// Key is an API key of a tenant or of the operator.
+type Key struct {
+	ID         string     `json:"id"`
+	Name       string     `json:"name"`
+	ReadOnly   bool       `json:"readOnly"`
+	Key        string     `json:"key,omitempty" doc:"Shown once, when it is issued."`
+	CreatedAt  time.Time  `json:"createdAt"`
+	LastUsedAt *time.Time `json:"lastUsedAt,omitempty" doc:"To within a minute."`
+	ExpiresAt  *time.Time `json:"expiresAt,omitempty" doc:"Set once it has been rotated."`
+}
+
+// Rotation says how long a key or Kafka login goes on working beside its successor.
+type Rotation struct {
+	Grace *Duration `json:"grace,omitempty" doc:"One day unless it is given."`
+}

@@ -1,0 +1,68 @@
+package tenants
+
+// Storage is a tenant's storage limit beside one measurement of its topics.
+type Storage struct {
+	Limit Size
+	// Stored is on the brokers' disks, for one replica.
+	Stored Size
+	// Credit is the part of Stored that has been deleted and awaits the brokers' clean-up.
+	Credit Size
+	// Writers counts the tenant's connectors.
+	Writers int
+}
+
+// Room returns what may still be written. It is negative beyond the limit.
+func (s Storage) Room() Size { return s.Limit - s.Stored + min(s.Credit, s.Limit/2) }
+
+// Slice returns what one connector may write between two measurements.
+//
+// It is a share of the limit, not of the room: a connector may use its slice after the others have
+// taken all the room that it saw. All slices together are then the most by which the limit is passed.
+func (s Storage) Slice() Size { return s.Limit / 50 / Size(max(s.Writers, 1)) }
+
+// Grant returns what a connector may write on the strength of this measurement, provided that it
+// covers need, and else 0. What no slice holds must fit the connector's share of the room.
+func (s Storage) Grant(need Size) Size {
+	switch room := s.Room(); {
+	case room > 0 && need <= s.Slice():
+		return s.Slice()
+	case need <= room/Size(max(s.Writers, 1)):
+		return need
+	default:
+		return 0
+	}
+}
+
+// Excess returns what a deleting policy should free now. It begins short of the limit, so that the streams need not wait.
+func (s Storage) Excess() Size {
+	if s.Percent() < 90 {
+		return 0
+	}
+	return s.Stored - s.Limit/4*3
+}
+
+// Percent returns how full the storage is.
+func (s Storage) Percent() int { return int(s.Stored * 100 / s.Limit) }
+
+// Alert returns the level, 0, 80 or 100, that follows the one last announced. A level is left only
+// well below it, so that hovering announces nothing, and neither does each round of a deleting policy.
+func (s Storage) Alert(last int, policy WhenFull) int {
+	switch percent := s.Percent(); {
+	case percent >= 100:
+		return 100
+	case percent < 70:
+		return 0
+	case last == 100 && (percent >= 95 || policy != Pause):
+		return 100
+	case percent >= 80 || last > 0:
+		return 80
+	default:
+		return 0
+	}
+}
+
+// SegmentBytes returns the size of the files of the tenant's topics. Kafka frees only whole files,
+// so one for each partition should come to a small part of the limit.
+func (l Limits) SegmentBytes() Size {
+	return min(max(l.StorageBytes/Size(min(max(4*l.MaxPartitions, 16), 8192)), MiB), GiB)
+}

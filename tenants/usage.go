@@ -1,0 +1,63 @@
+package tenants
+
+import "time"
+
+// Usage is what a tenant has of its share now.
+type Usage struct {
+	StorageBytes Size             `json:"storageBytes" doc:"On the brokers' disks, for one replica."`
+	Partitions   int              `json:"partitions"`
+	Connectors   int              `json:"connectors"`
+	Written                       // by the connectors that exist
+	ByConnector  []ConnectorUsage `json:"byConnector" nullable:"false"`
+	MeasuredAt   time.Time        `json:"measuredAt,omitzero" doc:"When storage was last measured."`
+}
+
+// Written counts committed records.
+type Written struct {
+	Bytes  int64 `json:"bytesWritten" doc:"Keys, values and headers, before compression."`
+	Events int64 `json:"eventsWritten" doc:"Records, tombstones included."`
+}
+
+// Plus returns the sum.
+func (w Written) Plus(more Written) Written {
+	return Written{w.Bytes + more.Bytes, w.Events + more.Events}
+}
+
+// ConnectorUsage is one connector's part of Usage.
+type ConnectorUsage struct {
+	Connector    string `json:"connector"`
+	Deleted      bool   `json:"deleted,omitempty" doc:"Only its topics are left."`
+	StorageBytes Size   `json:"storageBytes"`
+	Partitions   int    `json:"partitions"`
+	Written
+}
+
+// HourlyUsage is what one connector used in one hour.
+type HourlyUsage struct {
+	Hour         time.Time `json:"hour" doc:"Its beginning, in UTC."`
+	Tenant       string    `json:"tenant"`
+	Connector    string    `json:"connector"`
+	StorageBytes Size      `json:"storageBytes" doc:"The most that was measured in the hour."`
+	Written
+}
+
+// HeldTopic is one of a tenant's topics.
+type HeldTopic struct {
+	Name         string     `json:"name"`
+	Connector    string     `json:"connector"`
+	Table        string     `json:"table"`
+	State        TopicState `json:"state" enum:"in-use,kept,deleting"`
+	Partitions   int32      `json:"partitions"`
+	Compact      bool       `json:"compact"`
+	StorageBytes Size       `json:"storageBytes"`
+}
+
+// TopicState says whether a connector writes to a topic.
+type TopicState string
+
+// The states of a topic.
+const (
+	TopicInUse    TopicState = "in-use"
+	TopicKept     TopicState = "kept"
+	TopicDeleting TopicState = "deleting"
+)

@@ -25,19 +25,15 @@ func (s *Service) Authenticate(ctx context.Context, key, from string) (Caller, e
 	if key != "" && subtle.ConstantTimeCompare(hash, secret.HashAPIKey(s.OperatorKey)) == 1 {
 		return Caller{operator: true, keyName: rootKeyName}, nil
 	}
-	if err := s.Throttle.admit(string(hash), from); err != nil {
-		return Caller{}, err
-	}
-	row, err := s.Store.APIKeyByHash(ctx, hash)
-	if errors.Is(err, store.ErrNotFound) {
-		s.Throttle.forget(string(hash))
-		return Caller{}, refuse(Unauthenticated, `Send a valid API key, as "Authorization: Bearer <key>".`)
-	}
+	var row store.APIKeyByHashRow
+	err := s.Throttle.admit(ctx, string(hash), from, func() (_ tenants.ID, err error) {
+		row, err = s.Store.APIKeyByHash(ctx, hash)
+		return row.APIKey.TenantID, err
+	})
 	if err != nil {
 		return Caller{}, err
 	}
 	k := row.APIKey
-	s.Throttle.remember(string(hash), k.TenantID)
 	if k.LastUsedAt == nil || time.Since(*k.LastUsedAt) > time.Minute {
 		err = s.Store.NoteAPIKeyUse(ctx, k.ID)
 	}

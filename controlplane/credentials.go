@@ -80,8 +80,10 @@ func (s *Service) insertReader(ctx context.Context, q *store.Queries, t store.Te
 	if err != nil {
 		return tenants.Credential{}, err
 	}
-	if len(readers) >= mostCredentials {
-		return tenants.Credential{}, refuse(Conflict, "The tenant has %d Kafka credentials already. Revoke one, and wait until it is gone.", mostCredentials)
+	// Each is given a least quota, so their number must not multiply the tenant's rate. Two are needed to rotate.
+	limits := t.Limits()
+	if most := min(max(int(limits.ReadBytesPerSecond/broker.LeastReadQuota(limits)), 2), mostCredentials); len(readers) >= most {
+		return tenants.Credential{}, refuse(Conflict, "The tenant has %d Kafka credentials already. Revoke one, and wait until it is gone.", most)
 	}
 	return s.insertUser(ctx, q, t, tenants.Reader, name, supplied)
 }

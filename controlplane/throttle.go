@@ -2,18 +2,20 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"sync"
 
 	"golang.org/x/time/rate"
 
+	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const (
 	// burstSeconds is how much of its rate a quiet caller can save up.
 	burstSeconds = 4
-	// strangerRate is for the requests from one address whose keys have not been seen to be valid.
+	// strangerRate is for the requests from one address whose keys are wrong.
 	strangerRate = 20
 
 	// Requests that make Headgate connect to a tenant's address have tighter limits.
@@ -29,7 +31,8 @@ type Throttle struct {
 	perTenant int
 	seed      maphash.Seed
 	// strangers are shared by the addresses that hash alike, which bounds their memory.
-	strangers [1024]*rate.Limiter
+	strangers     [1024]*rate.Limiter
+	strangersTurn chan struct{}
 
 	mu      sync.Mutex
 	owners  map[string]tenants.ID // of valid keys, by hash
@@ -43,24 +46,43 @@ type budget struct {
 
 // NewThrottle takes how many requests a second a tenant may make, with all its keys together.
 func NewThrottle(perTenant int) *Throttle {
-	t := &Throttle{perTenant: perTenant, seed: maphash.MakeSeed(), owners: map[string]tenants.ID{}, budgets: map[tenants.ID]*budget{}}
+	t := &Throttle{perTenant: perTenant, seed: maphash.MakeSeed(), strangersTurn: make(chan struct{}, 1), owners: map[string]tenants.ID{}, budgets: map[tenants.ID]*budget{}}
 	for i := range t.strangers {
 		t.strangers[i] = rate.NewLimiter(strangerRate, strangerRate*burstSeconds)
 	}
 	return t
 }
 
-func (t *Throttle) admit(keyHash, from string) error {
+// admit runs lookUp, which returns a key's owner or store.ErrNotFound, within the limits. Keys that
+// have not been seen to be valid take turns, and only wrong ones count against their address: all
+// callers may share a proxy's.
+func (t *Throttle) admit(ctx context.Context, keyHash, from string, lookUp func() (tenants.ID, error)) error {
 	t.mu.Lock()
 	owner, known := t.owners[keyHash]
 	t.mu.Unlock()
-	switch {
-	case !known && !t.strangers[maphash.String(t.seed, from)%uint64(len(t.strangers))].Allow():
-		return refuse(TooMany, "Too many requests with unknown keys have come from this address. Check the key, and try again in a second.")
-	case owner != "" && !t.budget(owner).requests.Allow():
+	if owner != "" && !t.budget(owner).requests.Allow() {
 		return refuse(TooMany, "The tenant may make %d requests a second. Try again in a second.", t.perTenant)
 	}
-	return nil
+	if !known {
+		select {
+		case t.strangersTurn <- struct{}{}:
+			defer func() { <-t.strangersTurn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	owner, err := lookUp()
+	if err == nil {
+		t.remember(keyHash, owner)
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	t.forget(keyHash)
+	if !t.strangers[maphash.String(t.seed, from)%uint64(len(t.strangers))].Allow() {
+		return refuse(TooMany, "Too many requests with unknown keys have come from this address. Check the key, and try again in a second.")
+	}
+	return refuse(Unauthenticated, `Send a valid API key, as "Authorization: Bearer <key>".`)
 }
 
 func (t *Throttle) remember(keyHash string, owner tenants.ID) {

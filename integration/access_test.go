@@ -156,7 +156,7 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 		for _, run := range must(temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + site.id + "'"}))(t).GetExecutions() {
 			id := run.GetExecution()
 			places["the histories"] += strings.Join(site.history(id.GetWorkflowId(), id.GetRunId()), "") +
-				must(temporal.DescribeWorkflowExecution(ctx, id.GetWorkflowId(), id.GetRunId()))(t).String()
+				must(temporal.DescribeWorkflow(ctx, id.GetWorkflowId(), id.GetRunId()))(t).RawResponse.String()
 		}
 		return unless(containsAll(places["the histories"], "GrantAccess", "MakeSlot", "DropSlot", "SweepSlots", "FindDrift", "see the webhook"), "some histories are not listed yet")
 	})
@@ -277,7 +277,6 @@ func TestOneTenantsFloodIsRefusedAndOthersAreServed(t *testing.T) {
 			return err
 		})
 	}
-	must(other.api.Tenant(t.Context(), other.Name))(t)
 	flood("1 requests a second", func() string { return flooder.APIKey })
 	flood("1 requests a second", func() string { return secondKey })
 	flood("unknown keys", secret.NewAPIKey)

@@ -52,7 +52,7 @@ func BenchmarkBacklog(b *testing.B) {
 		b.Logf("round %d: pg_recvlogical %.0f rows/s, Headgate %.0f rows/s in %s, ratio %.2f", round+1, theirs[round], ours[round], peakMemory(b, p.worker), ratios[round])
 		p.worker.stop()
 	}
-	p.requireKeys("t", 1, benchRounds * million)
+	p.requireKeys("t", 1, benchRounds*million)
 
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	b.ReportMetric(0, "ns/op")

@@ -21,17 +21,17 @@ import (
 
 // site is one installation of Headgate. Its processes reach Kafka through a proxy.
 type site struct {
-	tb       testing.TB
-	id       string
-	url      string
-	key      string
+	tb            testing.TB
+	id            string
+	url           string
+	key           string
 	encryptionKey string
-	operator *api.Client
-	kafka    *kafkaProxy
-	control  *database
-	env      []string
-	program  string
-	server   *process
+	operator      *api.Client
+	kafka         *kafkaProxy
+	control       *database
+	env           []string
+	program       string
+	server        *process
 	// secrets must appear in no log.
 	secrets []string
 }

@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,11 +69,23 @@ func TestSuspendedTenantNeitherWritesNorReadsAndLosesNothing(t *testing.T) {
 	reader := p.tenant.kafkaClient(kgo.ConsumeTopics(p.topic("t")))
 	poll(t, reader)
 
-	p.tenant.change(tenants.Change{State: tenants.Suspended})
+	// However busy the tenant keeps its workflow, the suspension gets through.
+	spare := must(p.tenant.api.IssueCredential(ctx, p.tenant.Name, tenants.CredentialRequest{Name: "spare"}))(t)
+	pestering, stop := context.WithCancel(ctx)
+	var pest sync.WaitGroup
+	pest.Go(func() {
+		for pestering.Err() == nil {
+			_, _ = p.tenant.api.RevokeCredential(pestering, p.tenant.Name, spare.ID)
+		}
+	})
+	must(p.site.operator.ChangeTenant(ctx, p.tenant.Name, tenants.Change{State: tenants.Suspended}))(t)
 	p.await(connectors.Throttled, "suspended")
 	if err := reader.PollFetches(ctx).Err(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		t.Errorf("a reader that was connected: %v", err)
 	}
+	stop()
+	pest.Wait()
+	p.tenant.awaitSettled()
 	if state := must(p.tenant.api.Tenant(ctx, p.tenant.Name))(t).State; state != tenants.Suspended {
 		t.Errorf("the tenant is %s", state)
 	}

@@ -140,8 +140,8 @@ func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testi
 // deletingBound is the most, in percent of the limit, that the deleting policies let Kafka hold.
 const deletingBound = 155
 
-func (c *connector) startOffset(table string) int64 {
-	return must(kafkaAdmin(c.tb).ListStartOffsets(c.tb.Context(), c.topic(table)))(c.tb)[c.topic(table)][0].Offset
+func (c *connector) startOffset() int64 {
+	return must(kafkaAdmin(c.tb).ListStartOffsets(c.tb.Context(), c.topic("t")))(c.tb)[c.topic("t")][0].Offset
 }
 
 // awaitSlowly is awaitConfirmed for a backlog that takes many of Kafka's clean-ups: it asks only for progress.
@@ -193,8 +193,8 @@ func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 	}
 	requireStart := func(why string, want int64) {
 		t.Helper()
-		if p.site.run(meter); p.startOffset("t") != want {
-			t.Fatalf("%s: the topic starts at %d, want %d", why, p.startOffset("t"), want)
+		if p.site.run(meter); p.startOffset() != want {
+			t.Fatalf("%s: the topic starts at %d, want %d", why, p.startOffset(), want)
 		}
 	}
 	p.tenant.setLimits(tenants.Overrides{ReclaimAfter: new(tenants.Duration(time.Second))})
@@ -228,13 +228,27 @@ func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 	requireStory(t, neighbour.settled("t"), "c1")
 }
 
+func TestDropOldestMakesRoomForALargeChangeShortOfTheLimit(t *testing.T) {
+	t.Parallel()
+	p := newLimitedPipeline(t, tenants.Overrides{StorageBytes: new(3 * tenants.MiB), WhenFull: new(tenants.DropOldest)}, simpleTable)
+	p.source.writeNoise("t", 1, 2100)
+	p.source.awaitConfirmed(p.slot)
+	if p.site.run(meter); p.startOffset() != 0 {
+		t.Fatal("records were deleted with no need")
+	}
+	p.source.exec(`INSERT INTO t VALUES (2101, (` + largeRow + `))`)
+	p.await(connectors.Throttled, "The next change may take")
+	p.site.keepRunning(meter)
+	p.source.awaitConfirmed(p.slot)
+}
+
 func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 	t.Parallel()
 	p := newLimitedPipeline(t, tenants.Overrides{StorageBytes: new(2 * tenants.MiB), WhenFull: new(tenants.DropOldest)}, simpleTable,
 		func(spec *connectors.Spec) { spec.Topics.Compact = true })
 	p.source.writeNoise("t", 1, 3000)
 	p.await(connectors.Throttled)
-	if p.site.run(meter); p.startOffset("t") != 0 {
+	if p.site.run(meter); p.startOffset() != 0 {
 		t.Error("records were deleted from a compacted topic")
 	}
 	_, err := p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, p.topic("t"))

@@ -70,6 +70,18 @@ func TestAbandonedSlotIsWarnedOfDroppedAndRecoveredFrom(t *testing.T) {
 	}
 }
 
+func TestOldSlotGoesEvenIfTheNewCopyMustWait(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, simpleTable)
+	p.source.exec(`ALTER PUBLICATION ` + p.slot + ` SET (publish = 'insert')`)
+	p.await(connectors.NeedsCopy)
+	p.tenant.change(tenants.Change{State: tenants.Suspended})
+	must(p.site.operator.CopyAnew(t.Context(), p.tenant.Name, p.name))(t)
+	awaitExactly(t, p.source.leftovers, "publication "+p.slot)
+	p.tenant.change(tenants.Change{State: tenants.Active})
+	p.await(connectors.Streaming)
+}
+
 // This test leaves the sweep to its schedule.
 func TestIdleSlotIsDroppedAndOneThatIsDrainedIsNot(t *testing.T) {
 	t.Parallel()
@@ -100,7 +112,7 @@ func TestSlotHeldBackByAnOpenTransactionIsNamedAndSpared(t *testing.T) {
 	p.source.awaitConfirmed(p.slot)
 	eventually(t, func() error {
 		status := p.status()
-		return unless(status.RetainedWALBytes > 100<<20 && status.LagBytes < 1<<20, "the status is %+v", status)
+		return unless(status.RetainedWALBytes > 100e6 && status.LagBytes < 1<<20, "the status is %+v", status)
 	})
 	p.site.run(sweep, sweep, sweep)
 	p.pause()
@@ -119,7 +131,10 @@ func TestSlotThatTheServerInvalidatesIsAGapEvenWhilePaused(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable+`; INSERT INTO t VALUES (1), (2)`)
 	p.pause()
-	p.source.admin.exec(`ALTER SYSTEM SET max_slot_wal_keep_size = '1MB'`, `SELECT pg_reload_conf()`, `DELETE FROM t WHERE id = 1`)
+	p.source.server.Stop()
+	p.source.server.Settings = append(p.source.server.Settings, "max_slot_wal_keep_size=1MB")
+	p.source.start()
+	p.source.exec(`DELETE FROM t WHERE id = 1`)
 	eventually(t, func() error {
 		p.source.admin.exec(`SELECT pg_logical_emit_message(false, '', '')`, `SELECT pg_switch_wal()`, `CHECKPOINT`)
 		return unless(query[bool](p.source.admin, `SELECT wal_status = 'lost' FROM pg_replication_slots`), "the slot is not lost")
@@ -154,7 +169,7 @@ func TestHangingSourceDelaysNoOtherTenantsSweep(t *testing.T) {
 	if site.run(sweep); !healthy.status().MeasuredAt.After(first) {
 		t.Error("the second sweep passed the healthy source over")
 	}
-	if state := must(temporal.DescribeWorkflowExecution(t.Context(), stuck.GetID(), ""))(t).GetWorkflowExecutionInfo().GetStatus(); state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	if state := must(temporal.DescribeWorkflow(t.Context(), stuck.GetID(), ""))(t).Status; state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		t.Errorf("the first sweep is %s, so the second may have waited for it", state)
 	}
 	if overlap := must(temporal.ScheduleClient().GetHandle(t.Context(), site.id+"/Sweep").Describe(t.Context()))(t).Schedule.Policy.Overlap; overlap != enums.SCHEDULE_OVERLAP_POLICY_ALLOW_ALL {

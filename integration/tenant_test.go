@@ -107,7 +107,9 @@ func (t *tenant) requireNoAdministration(own, foreign string, other *tenant) {
 			t.tb.Errorf("%s sees the group %s", t.Name, group)
 		}
 	}
-	offsets := func(topic string) kadm.Offsets { return kadm.Offsets{topic: {0: {Topic: topic, At: 1, LeaderEpoch: -1}}} }
+	offsets := func(topic string) kadm.Offsets {
+		return kadm.Offsets{topic: {0: {Topic: topic, At: 1, LeaderEpoch: -1}}}
+	}
 	refused := func(what string, errs ...error) {
 		if err := errors.Join(errs...); err == nil || !strings.Contains(err.Error(), "AUTHORIZATION_FAILED") {
 			t.tb.Errorf("%s %s: %v", t.Name, what, err)

@@ -13,7 +13,7 @@ const (
 	LimitsChanged     Kind = "limits.changed"
 	PlanChanged       Kind = "plan.changed"
 	KeyChanged        Kind = "key.changed"
-	CredentialChanged Kind = "credential.changed"
+	CredentialChanged Kind = "credential.changed" //nolint:gosec // A kind, not a credential.
 	WebhookChanged    Kind = "webhook.changed"
 	TopicDeleted      Kind = "topic.deleted"
 	ConnectorCreated  Kind = "connector.created"

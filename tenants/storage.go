@@ -12,7 +12,10 @@ type Storage struct {
 }
 
 // Room returns what may still be written. It is negative beyond the limit.
-func (s Storage) Room() Size { return s.Limit - s.Stored + min(s.Credit, s.Limit/2) }
+func (s Storage) Room() Size { return s.Limit - s.Stored + min(s.Credit, s.MostCredit()) }
+
+// MostCredit bounds Credit, and so the disk, however wrongly it is reckoned.
+func (s Storage) MostCredit() Size { return s.Limit / 2 }
 
 // Slice returns what one connector may write between two measurements.
 //
@@ -33,12 +36,18 @@ func (s Storage) Grant(need Size) Size {
 	}
 }
 
-// Excess returns what a deleting policy should free now. It begins short of the limit, so that the streams need not wait.
-func (s Storage) Excess() Size {
-	if s.Percent() < 90 {
+// Excess returns what a deleting policy should free now. It begins short of the limit, so that the
+// streams need not wait. If a connector does wait, it may be with a change that needs more room than
+// that leaves: waiting is then the size of the largest that there can be, and else 0.
+func (s Storage) Excess(waiting Size) Size {
+	switch {
+	case s.Percent() >= 90:
+		return s.Stored - s.Limit/4*3
+	case waiting > 0 && s.Grant(waiting) == 0:
+		return min(s.Stored, s.Limit/8)
+	default:
 		return 0
 	}
-	return s.Stored - s.Limit/4*3
 }
 
 // Percent returns how full the storage is.

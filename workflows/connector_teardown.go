@@ -20,13 +20,14 @@ func (a *Activities) dropSlot(ctx context.Context, c connector) error {
 	return a.dropFromSource(ctx, c, store.Slot, (*source.Database).DropSlot)
 }
 
-// DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap.
+// DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap. It
+// also drops that of an earlier epoch, which no sweep watches.
 func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if c.DropReason == "" {
+		if c.DropReason == "" && !c.Rebuild {
 			return nil
 		}
-		if err := a.dropSlot(ctx, c); err != nil {
+		if err := a.dropSlot(ctx, c); err != nil || c.DropReason == "" {
 			return err
 		}
 		subject, gap := c.tenant.About(c.Name), fmt.Sprintf("Headgate dropped the slot %s to protect the source. %s", c.ID.ObjectName(), c.DropReason)

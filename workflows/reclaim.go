@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -46,10 +47,14 @@ func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.Census
 	if !known {
 		return nil
 	}
+	excess, err := a.excess(ctx, h, storage)
+	if err != nil {
+		return err
+	}
 	var trimmed broker.Trimmed
 	what := "the oldest records, read or not"
-	if limits.WhenFull != tenants.Pause && storage.Excess() > 0 {
-		trim := broker.Trim{Topics: h.expiring(), Census: census, Bytes: storage.Excess(), Before: time.Now()}
+	if excess > 0 {
+		trim := broker.Trim{Topics: h.expiring(), Census: census, Bytes: excess, MostStranded: storage.MostCredit(), Before: time.Now()}
 		if limits.WhenFull == tenants.Reclaim {
 			all, err := readers()
 			if err != nil {
@@ -57,13 +62,12 @@ func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.Census
 			}
 			trim.Before, trim.Bound, what = trim.Before.Add(-time.Duration(limits.ReclaimAfter)), h.readByAll(all), "records that every group had read"
 		}
-		// If only some partitions were trimmed, the next run would delete still more.
-		if trimmed, err = a.Broker.Trim(ctx, trim); trimmed.Deleted == 0 && err != nil {
+		if trimmed, err = a.Broker.Trim(ctx, trim); !trimmed.Asked && err != nil {
 			return err
 		}
 	}
 
-	if trimmed.Deleted == 0 {
+	if !trimmed.Asked {
 		if trimmed.Stranded == h.StorageCredit {
 			return nil
 		}
@@ -71,12 +75,26 @@ func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.Census
 	}
 	wait := a.Broker.CleanupInterval(ctx)*11/10 + time.Second
 	return errors.Join(err, a.Store.InTransaction(ctx, func(q *store.Queries) error {
-		if err := q.SetStorageCredit(ctx, trimmed.Deleted+trimmed.Stranded, wait, h.ID); err != nil {
+		if err := q.SetStorageCredit(ctx, trimmed.Deleted+trimmed.Stranded, wait, h.ID); err != nil || trimmed.Deleted == 0 {
 			return err
 		}
 		return q.Record(ctx, h.Subject().Tell(tenants.StorageReclaimed, "The topics held %s of %s and whenFull is %s, so Headgate deleted about %s of %s.",
 			storage.Stored, storage.Limit, limits.WhenFull, trimmed.Deleted, what))
 	}))
+}
+
+func (a *Activities) excess(ctx context.Context, h holding, storage tenants.Storage) (tenants.Size, error) {
+	limits := h.Limits()
+	if limits.WhenFull == tenants.Pause {
+		return 0, nil
+	}
+	rows, err := a.Store.TenantConnectors(ctx, h.ID)
+	var waiting tenants.Size
+	if !h.Suspended && slices.ContainsFunc(rows, func(c store.TenantConnectorsRow) bool { return c.State == connectors.Throttled }) {
+		waiting = 2 * limits.MaxRecordBytes // a change of key makes two records
+	}
+	storage.Writers = len(rows)
+	return storage.Excess(waiting), err
 }
 
 // readByAll returns, for each partition that any group reads, how far all of them have come.

@@ -36,7 +36,7 @@ const (
 	goalTearDown  Goal = "tear down"
 )
 
-// Job is one generation of one row. A step does nothing once the row has moved on.
+// Job is one generation of one row. A connector's step does nothing once the row has moved on.
 type Job struct {
 	ID         string
 	Generation int64
@@ -64,12 +64,18 @@ type pass struct {
 	cancel     workflow.CancelFunc
 	changes    workflow.ReceiveChannel
 	superseded bool
+	// steadfast lets the steps run to their end, even once the pass is superseded.
+	steadfast bool
 }
 
 // run executes activities in order, up to the first that fails.
 func (p *pass) run(steps ...step) error {
+	ctx := p.ctx
+	if p.steadfast {
+		ctx = p.root
+	}
 	for _, s := range steps {
-		if err := p.wait(workflow.ExecuteActivity(p.ctx, s, p.Job)); err != nil {
+		if err := p.wait(workflow.ExecuteActivity(ctx, s, p.Job)); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (s sweep) sweepTenant(ctx context.Context, t store.Tenant) error {
 		return err
 	}
 	// If the time runs out, it is others that are left the next time.
-	rand.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	rand.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] }) //nolint:gosec // For fairness only.
 	began, deadline := time.Now(), time.Now().Add(tenantSweepTimeout-sourceTimeout)
 	var g errgroup.Group
 	g.SetLimit(sourcesAtOnce)

@@ -10,6 +10,8 @@ import (
 func Tenant(ctx workflow.Context, in Input) error {
 	var a *Activities
 	return reconcile(ctx, in, a.ReadTenant, func(p *pass) error {
+		// Or a tenant could put off its own suspension, by making one request after another.
+		p.steadfast = true
 		switch p.Goal {
 		case goalProvision:
 			return p.run(a.CheckNamespace, a.GrantAccess, a.FinishTenant)

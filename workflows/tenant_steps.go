@@ -30,7 +30,7 @@ func (a *Activities) ReadTenant(ctx context.Context, id string) (Job, error) {
 	return job, nil
 }
 
-// onTenant performs a step, and shows its failure as the tenant's reason.
+// onTenant performs a step on the row as it is now, and shows its failure as the tenant's reason.
 func (a *Activities) onTenant(ctx context.Context, job Job, limit time.Duration, work func(context.Context, store.Tenant) error) error {
 	id := tenants.ID(job.ID)
 	return a.perform(ctx, job, limit, func(ctx context.Context) error {
@@ -38,7 +38,7 @@ func (a *Activities) onTenant(ctx context.Context, job Job, limit time.Duration,
 		if err != nil {
 			return unlessGone(err)
 		}
-		if t.Generation != job.Generation {
+		if t.State == tenants.Deleting && job.Goal != goalTearDown {
 			return errSuperseded
 		}
 		return work(ctx, t)

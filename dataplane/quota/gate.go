@@ -103,7 +103,8 @@ func (g *Gate) Reserve(ctx context.Context, need tenants.Size) error {
 	const remedy = "The changes wait in the source's WAL, and the stream goes on by itself when there is room. " +
 		"Delete kept topics, shorten retention, choose another whenFull, or ask the operator to raise the limit."
 	if g.storage.Room() > 0 {
-		return connectors.Throttle("The tenant's storageBytes (%s) has too little room left for the next change. %s", limits.Storage, remedy).Because(&FullError{need})
+		return connectors.Throttle("The next change may take %s, and the tenant's storageBytes (%s) has only %s left for each of its connectors. %s",
+			need, limits.Storage, g.storage.Room()/tenants.Size(max(g.storage.Writers, 1)), remedy).Because(&FullError{need})
 	}
 	if need <= g.storage.Slice() {
 		need = 1
@@ -130,8 +131,8 @@ func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	return nil
 }
 
-// Spend counts what a commit has stored.
+// Spend counts what a commit has stored. What compression leaves of a grant beyond a slice is not kept.
 func (g *Gate) Spend(bytes tenants.Size) {
-	g.grant = max(g.grant-bytes, 0)
+	g.grant = min(max(g.grant-bytes, 0), g.storage.Slice())
 	g.share.charge(bytes)
 }

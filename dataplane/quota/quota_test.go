@@ -44,7 +44,16 @@ func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 			return kafka.Census{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
 		})
 		for name, end := range map[string]func(){
-			"spent":   func() { gate.Spend(60) },
+			"spent": func() { gate.Spend(60) },
+			"left from a large change": func() {
+				stored = 0
+				if err := gate.Reserve(t.Context(), 4000); err != nil {
+					t.Fatal(err)
+				}
+				stored = 10_000
+				gate.Spend(10)
+				gate.Spend(60)
+			},
 			"old":     func() { time.Sleep(grantLife) },
 			"changed": func() { share.SetLimits(Limits{Storage: share.current().Storage - 1}) },
 		} {

@@ -52,7 +52,8 @@ func (a *Admin) OffsetsAt(ctx context.Context, topics []string, at time.Time) (O
 type Trim struct {
 	Topics []string
 	Census kafka.Census
-	Bytes  tenants.Size
+	// Bytes is to be freed. Up to MostStranded of it may be bytes that are stranded already.
+	Bytes, MostStranded tenants.Size
 	// Before spares the records since then.
 	Before time.Time
 	// Bound, unless it is nil, spares each partition from its offset on, and wholly if it has none.
@@ -61,6 +62,8 @@ type Trim struct {
 
 // Trimmed is what of the census is no longer records, as reckoned.
 type Trimmed struct {
+	// Asked says that Kafka was asked to delete, and so may have, whatever Deleted says.
+	Asked   bool
 	Deleted tenants.Size
 	// Stranded is in partitions that were empty already. Kafka frees a partition's last file only once another follows it.
 	Stranded tenants.Size
@@ -81,6 +84,12 @@ func (a *Admin) Trim(ctx context.Context, t Trim) (trimmed Trimmed, err error) {
 			delete(starts, p)
 		}
 	}
+	if t.Bytes -= min(trimmed.Stranded, t.MostStranded); t.Bytes <= 0 {
+		return trimmed, nil
+	}
+	freed := func(p Partition, cut int64) tenants.Size {
+		return tenants.Size(float64(t.Census.Sizes[p.Topic][p.Number]) * float64(cut-starts[p]) / float64(ends[p]-starts[p]))
+	}
 	plan := func(before time.Time) (cuts kadm.Offsets, bytes tenants.Size, err error) {
 		offsets, err := a.OffsetsAt(ctx, t.Topics, before)
 		for p, start := range starts {
@@ -90,7 +99,7 @@ func (a *Admin) Trim(ctx context.Context, t Trim) (trimmed Trimmed, err error) {
 			}
 			if cut > start {
 				cuts.AddOffset(p.Topic, p.Number, cut, -1)
-				bytes += tenants.Size(float64(t.Census.Sizes[p.Topic][p.Number]) * float64(cut-start) / float64(ends[p]-start))
+				bytes += freed(p, cut)
 			}
 		}
 		return cuts, bytes, err
@@ -111,8 +120,13 @@ func (a *Admin) Trim(ctx context.Context, t Trim) (trimmed Trimmed, err error) {
 	if err != nil || len(cuts) == 0 {
 		return trimmed, err
 	}
-	trimmed.Deleted = bytes
+	trimmed.Asked = true
 	deleted, err := a.client.DeleteRecords(ctx, cuts)
+	deleted.Each(func(d kadm.DeleteRecordsResponse) {
+		if d.Err == nil {
+			trimmed.Deleted += freed(Partition{d.Topic, d.Partition}, cuts[d.Topic][d.Partition].At)
+		}
+	})
 	return trimmed, kafka.Explain(errors.Join(err, deleted.Error()))
 }
 

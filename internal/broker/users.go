@@ -30,12 +30,15 @@ type User struct {
 	rate   tenants.Size
 }
 
+// LeastReadQuota lets the largest batch through. Kafka never serves one that is larger than ten seconds of the quota.
+func LeastReadQuota(limits tenants.Limits) tenants.Size {
+	return tenants.Size(maxMessageBytes(int(limits.MaxRecordBytes)) / 9)
+}
+
 // AsReader makes u a user that a tenant is given: it can read the tenant's topics and use groups with these prefixes, and nothing else.
 // A quota binds only one user, so the tenant's readers each get a part of its rate.
 func (u User) AsReader(ns tenants.Namespace, groupPrefixes []string, limits tenants.Limits, readers int) User {
-	// Kafka never serves a batch that is larger than ten seconds of the quota: the reader would be stuck.
-	least := tenants.Size(maxMessageBytes(int(limits.MaxRecordBytes)) / 9)
-	u.rights, u.quota, u.rate = readerRights(ns, groupPrefixes), readQuota, max(limits.ReadBytesPerSecond/tenants.Size(max(readers, 1)), least)
+	u.rights, u.quota, u.rate = readerRights(ns, groupPrefixes), readQuota, max(limits.ReadBytesPerSecond/tenants.Size(max(readers, 1)), LeastReadQuota(limits))
 	return u
 }
 

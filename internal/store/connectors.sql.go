@@ -622,13 +622,14 @@ func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, er
 }
 
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, generation, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
+SELECT id, name, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
 `
 
 type TenantConnectorsRow struct {
 	ID            connectors.ID
 	Name          string
 	Generation    int64
+	State         connectors.State
 	Reason        string
 	BytesWritten  int64
 	EventsWritten int64
@@ -647,6 +648,7 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 			&i.ID,
 			&i.Name,
 			&i.Generation,
+			&i.State,
 			&i.Reason,
 			&i.BytesWritten,
 			&i.EventsWritten,

@@ -11,7 +11,7 @@ SELECT * FROM connectors WHERE tenant_id = $1 AND name = $2;
 SELECT * FROM connectors WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
 
 -- name: TenantConnectors :many
-SELECT id, name, generation, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
+SELECT id, name, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
 
 -- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int

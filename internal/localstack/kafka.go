@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +52,8 @@ authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:admin
 auto.create.topics.enable=false
 log.dirs=%[3]s
+metadata.log.max.snapshot.interval.ms=3000
+metadata.max.retention.ms=60000
 log.retention.check.interval.ms=1000
 log.initial.task.delay.ms=3000
 log.segment.delete.delay.ms=1000
@@ -105,6 +108,11 @@ func (k *Kafka) command(args ...string) *exec.Cmd {
 
 // probe also has the broker make its two coordinator topics, which the first client would otherwise wait for.
 func (k *Kafka) probe(ctx context.Context) error {
+	// Kafka 4.3 can lose every SCRAM user if it restarts with a user's deletion in its metadata log and no snapshot before it.
+	snapshots, _ := fs.Glob(os.DirFS(k.DataDir()), "__cluster_metadata-0/*[1-9]*-*.checkpoint")
+	if len(snapshots) == 0 {
+		return errors.New("it has yet to take a snapshot of its metadata")
+	}
 	client, err := kadm.NewOptClient(kgo.SeedBrokers(k.Address()), kgo.RequestRetries(0),
 		kgo.SASL(scram.Auth{User: KafkaAdmin, Pass: k.Password}.AsSha512Mechanism()))
 	if err != nil {

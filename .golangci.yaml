@@ -57,14 +57,14 @@ linters:
             - {pkg: database/sql, desc: definitions do no I/O}
             - {pkg: net/http, desc: definitions do no I/O}
         engine-stands-alone:
-          files: ["**/dataplane/*/*.go", "**/internal/source/*.go"]
+          files: ["**/dataplane/*/*.go", "**/internal/source/*.go", "**/standalone/*.go"]
           deny:
             - {pkg: github.com/headgate-cdc/headgate/internal/store, desc: the engine runs without the control database}
             - {pkg: github.com/headgate-cdc/headgate/dataplane$, desc: the worker uses the engine and not the reverse}
             - {pkg: go.temporal.io, desc: the engine runs without Temporal}
             - {pkg: github.com/labstack/echo, desc: the engine serves no HTTP}
         format-knows-no-wire:
-          files: ["**/dataplane/format/*.go"]
+          files: ["**/dataplane/format/*.go", "**/dataplane/transform/*.go", "**/dataplane/verify/*.go"]
           deny:
             - {pkg: github.com/jackc, desc: a format sees only events}
             - {pkg: github.com/headgate-cdc/headgate/dataplane/postgres, desc: a format sees only events}

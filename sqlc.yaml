@@ -45,3 +45,13 @@ sql:
           - {column: connectors.slot, go_type: github.com/headgate-cdc/headgate/connectors.SlotReading}
           - {column: connectors.watch, go_type: github.com/headgate-cdc/headgate/connectors.SlotWatch}
           - {column: connectors.copy, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}
+          - {column: connectors.tables, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
+          - {column: connectors.skipped, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
+          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.Side}
+          - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
+          - {column: layouts.connector_id, go_type: *connectorID}
+          - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.Layout}
+          - {column: orders.connector_id, go_type: *connectorID}
+          - {column: orders.body, go_type: github.com/headgate-cdc/headgate/connectors.Order}
+          - {column: verifications.connector_id, go_type: *connectorID}
+          - {column: verifications.result, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Verification, pointer: true}}

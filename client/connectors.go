@@ -46,9 +46,34 @@ func (c *Client) Resume(ctx context.Context, tenant, name string) (connectors.Co
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/resume", noBody)
 }
 
-// CopyAnew heals a connector in needs-copy. Each topic gets a truncate, and then its table's rows.
-func (c *Client) CopyAnew(ctx context.Context, tenant, name string) (connectors.Connector, error) {
-	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/snapshots", noBody)
+// ChangeConnector replaces a connector's spec. Secrets that Connector left out of it stay as they are.
+func (c *Client) ChangeConnector(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPut, connectorPath(tenant, spec.Name), &spec)
+}
+
+// Snapshot has tables copied. The zero request heals whatever needs a copy, or if nothing does, copies all.
+func (c *Client) Snapshot(ctx context.Context, tenant, name string, request connectors.SnapshotRequest) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/snapshots", &request)
+}
+
+// Signal sends one of Debezium's signals.
+func (c *Client) Signal(ctx context.Context, tenant, name string, signal connectors.Signal) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/signals", &signal)
+}
+
+// Verify begins to compare a connector's topics with their tables. Verification tells how that has ended.
+func (c *Client) Verify(ctx context.Context, tenant, name string, request connectors.VerificationRequest) (connectors.Verification, error) {
+	return call[connectors.Verification](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/verifications", &request)
+}
+
+// Verification reads one verification.
+func (c *Client) Verification(ctx context.Context, tenant, name, id string) (connectors.Verification, error) {
+	return call[connectors.Verification](ctx, c, http.MethodGet, connectorPath(tenant, name)+"/verifications/"+url.PathEscape(id), noBody)
+}
+
+// Verifications lists the latest, newest first and without their tables.
+func (c *Client) Verifications(ctx context.Context, tenant, name string) ([]connectors.Verification, error) {
+	return whole[connectors.Verification](ctx, c, connectorPath(tenant, name)+"/verifications")
 }
 
 // DeleteOption widens a deletion.

@@ -73,3 +73,15 @@ func (c Checks) String() string {
 	}
 	return strings.Join(text, " ")
 }
+
+// Lines returns all the findings for a terminal, each on a new line and its fix on the next.
+func (c Checks) Lines() string {
+	var text strings.Builder
+	for _, check := range c {
+		fmt.Fprintf(&text, "\n  %s: %s", check.Name, check.Message)
+		if check.Fix != "" {
+			fmt.Fprintf(&text, "\n    Fix: %s", check.Fix)
+		}
+	}
+	return text.String()
+}

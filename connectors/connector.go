@@ -43,12 +43,15 @@ type Connector struct {
 
 // Status is what was last seen of a connector.
 type Status struct {
-	State       State   `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
-	Reason      string  `json:"reason,omitempty"`
-	Slot        string  `json:"slot"`
-	Publication string  `json:"publication"`
-	Topics      []Topic `json:"topics" nullable:"false"`
-	LagSeconds  float64 `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
+	State       State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
+	Reason      string         `json:"reason,omitempty"`
+	Slot        string         `json:"slot"`
+	Publication string         `json:"publication"`
+	Topics      []Topic        `json:"topics" nullable:"false"`
+	SideTopics  []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
+	Skipped     []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
+	Pending     string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
+	LagSeconds  float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
 	Budget       SlotBudget    `json:"slotBudget"`
 	ForeignSlots []ForeignSlot `json:"foreignSlots,omitempty" doc:"Inactive slots on the same server that are not Headgate's. It never touches them."`
@@ -60,12 +63,33 @@ type Topic struct {
 	Table      string `json:"table"`
 	Name       string `json:"name"`
 	Partitions int32  `json:"partitions"`
+	State      State  `json:"state,omitempty" enum:"snapshotting,needs-copy" doc:"Absent while the table simply streams."`
+	Reason     string `json:"reason,omitempty"`
+}
+
+// TableStatus is what an engine has to say of a table that does not simply stream under its first name.
+type TableStatus struct {
+	Topic   string    `json:"topic"`
+	Name    TableName `json:"name"`
+	Copying bool      `json:"copying,omitempty"`
+	// Stale says why the table needs a copy.
+	Stale string `json:"stale,omitempty"`
+}
+
+// SkippedTable is a table that the spec selects and the preflight refuses.
+type SkippedTable struct {
+	Table  string `json:"table"`
+	Reason string `json:"reason"`
 }
 
 // CopyProgress says how far a copy is.
 type CopyProgress struct {
-	Tables     int    `json:"tables"`
-	TablesDone int    `json:"tablesDone"`
-	Table      string `json:"table,omitempty" doc:"The table being copied."`
-	Rows       int64  `json:"rows" doc:"Its rows that are in Kafka."`
+	Tables      int    `json:"tables"`
+	TablesDone  int    `json:"tablesDone"`
+	Table       string `json:"table,omitempty" doc:"The table being copied."`
+	Rows        int64  `json:"rows" doc:"Its rows that are in Kafka."`
+	Type        string `json:"type" enum:"consistent,incremental"`
+	Paused      bool   `json:"paused,omitempty"`
+	RowsLeft    int64  `json:"rowsLeft" doc:"Of all the tables, by the source's statistics."`
+	SecondsLeft *int64 `json:"secondsLeft,omitempty" doc:"At the rate so far."`
 }

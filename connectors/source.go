@@ -23,6 +23,7 @@ type Source struct {
 	URL         string `json:"url" example:"postgres://cdc:secret@db.example.com/shop" doc:"Answers leave the password out."`
 	TLS         TLS    `json:"tls,omitzero"`
 	Publication string `json:"publication,omitempty" doc:"One that the owner made. Headgate never alters or drops it."`
+	Slot        string `json:"slot,omitempty" doc:"Must be null: Headgate makes its own."`
 }
 
 // TLS holds certificates as PEM text.
@@ -49,7 +50,31 @@ func (s Source) Redacted() Source {
 	return s
 }
 
+// SameDatabase reports whether the two name one host, port and database.
+func (s Source) SameDatabase(other Source) bool {
+	a, _ := ParseAddress(s.URL)
+	b, _ := ParseAddress(other.URL)
+	return a.Host == b.Host && a.Port == b.Port && a.Database == b.Database
+}
+
+// WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the same user.
+func (s Source) WithSecretsOf(old Source) Source {
+	if s.Redacted().URL != old.Redacted().URL {
+		return s
+	}
+	if address, _ := ParseAddress(s.URL); address.Password == "" {
+		s.URL = old.URL
+	}
+	if s.TLS.Key == "" && s.TLS.Cert == old.TLS.Cert {
+		s.TLS.Key = old.TLS.Key
+	}
+	return s
+}
+
 func (s Source) validate(faults *field.Errors) {
+	if s.Slot != "" {
+		faults.Add("source.slot", "remove it: Headgate makes its own slot, and cannot take one over")
+	}
 	address, err := ParseAddress(s.URL)
 	faults.Check("source.url", err)
 	if address.SSLMode == SSLDisable && s.TLS != (TLS{}) {

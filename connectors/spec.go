@@ -2,10 +2,13 @@
 package connectors
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/headgate-cdc/headgate/internal/field"
@@ -20,22 +23,35 @@ const (
 
 // Spec is what a tenant asks for.
 type Spec struct {
-	Name        string          `json:"name" example:"shop"`
-	Source      Source          `json:"source"`
-	Tables      []TableEntry    `json:"tables" nullable:"false"`
-	Snapshot    SnapshotOptions `json:"snapshot,omitzero"`
-	Topics      TopicOptions    `json:"topics,omitzero"`
-	Format      FormatOptions   `json:"format,omitzero"`
-	Truncates   string          `json:"truncates,omitempty" enum:"emit"`
-	OnBadRecord string          `json:"onBadRecord,omitempty" enum:"block"`
-	OnGap       string          `json:"onGap,omitempty" enum:"wait"`
-	MaxWALBytes *tenants.Size   `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
+	Name         string            `json:"name" example:"shop"`
+	Source       Source            `json:"source"`
+	Tables       []TableEntry      `json:"tables" nullable:"false"`
+	Snapshot     SnapshotOptions   `json:"snapshot,omitzero"`
+	Topics       TopicOptions      `json:"topics,omitzero"`
+	Format       FormatOptions     `json:"format,omitzero"`
+	Truncates    string            `json:"truncates,omitempty" enum:"emit,skip"`
+	OnBadRecord  string            `json:"onBadRecord,omitempty" enum:"block,dead-letter"`
+	OnGap        string            `json:"onGap,omitempty" enum:"wait,recopy"`
+	MaxWALBytes  *tenants.Size     `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
+	SignalTable  string            `json:"signalTable,omitempty" example:"public.debezium_signal"`
+	Transactions bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
+	Messages     bool              `json:"messages,omitempty" doc:"Send what pg_logical_emit_message writes."`
+	Heartbeat    *tenants.Duration `json:"heartbeat,omitempty" doc:"Send a heartbeat this often."`
+	Transforms   []struct{}        `json:"transforms,omitempty" maxItems:"0" doc:"Must be empty."`
 }
+
+// The values of Truncates, OnBadRecord and OnGap that are not their defaults.
+const (
+	SkipTruncates = "skip"
+	DeadLetter    = "dead-letter"
+	Recopy        = "recopy"
+)
 
 // TableEntry selects tables. In JSON it may be just its name.
 type TableEntry struct {
 	Name       string `json:"name" doc:"In SQL spelling; * is a wildcard." example:"public.orders"`
 	Partitions int    `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
+	Choice
 }
 
 type longTableEntry TableEntry
@@ -50,7 +66,7 @@ func (e *TableEntry) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON implements json.Marshaler, with the short form where it says everything.
 func (e TableEntry) MarshalJSON() ([]byte, error) {
-	if e.Partitions == 0 {
+	if e.Partitions == 0 && e.Equal(Choice{}) {
 		return json.Marshal(e.Name)
 	}
 	return json.Marshal(longTableEntry(e))
@@ -61,13 +77,15 @@ type SnapshotMode string
 
 // The snapshot modes.
 const (
-	SnapshotInitial SnapshotMode = "initial"
-	SnapshotNever   SnapshotMode = "never"
+	SnapshotInitial     SnapshotMode = "initial"
+	SnapshotIncremental SnapshotMode = "incremental"
+	SnapshotNever       SnapshotMode = "never"
+	SnapshotOnly        SnapshotMode = "only"
 )
 
 // SnapshotOptions configures the first copy.
 type SnapshotOptions struct {
-	Mode SnapshotMode `json:"mode,omitempty" enum:"initial,never"`
+	Mode SnapshotMode `json:"mode,omitempty" enum:"initial,incremental,never,only"`
 }
 
 // TopicOptions configures the connector's topics.
@@ -100,6 +118,13 @@ func (s Spec) WithDefaults() Spec {
 	return s
 }
 
+// Equal reports whether the two say the same.
+func (s Spec) Equal(other Spec) bool {
+	a, _ := json.Marshal(s)
+	b, _ := json.Marshal(other)
+	return bytes.Equal(a, b)
+}
+
 // reservedName is a path of its own beside the connectors' paths.
 const reservedName = "check"
 
@@ -113,6 +138,12 @@ func (s Spec) Validate() error {
 	s.Source.validate(&faults)
 	faults = append(faults, tenants.Overrides{MaxWALBytes: s.MaxWALBytes}.Check("")...)
 	checkPartitions(&faults, "topics.partitions", s.Topics.Partitions)
+	if pattern, err := ParsePattern(s.SignalTable); s.SignalTable != "" && (err != nil || pattern.IsWildcard()) {
+		faults.Add("signalTable", "name one table in SQL spelling, like public.debezium_signal")
+	}
+	if s.Heartbeat != nil && (*s.Heartbeat < tenants.Duration(time.Second) || *s.Heartbeat > tenants.Day) {
+		faults.Add("heartbeat", "choose a value from 1s to 1d")
+	}
 	if len(s.Tables) == 0 || len(s.Tables) > MaxTables {
 		faults.Add("tables", `list 1 to %d tables, like ["public.orders"]`, MaxTables)
 		return faults
@@ -121,6 +152,26 @@ func (s Spec) Validate() error {
 		_, err := ParsePattern(entry.Name)
 		faults.Check(fmt.Sprintf("tables[%d]", i), err)
 		checkPartitions(&faults, fmt.Sprintf("tables[%d].partitions", i), entry.Partitions)
+		entry.validate(&faults, fmt.Sprintf("tables[%d]", i))
+	}
+	return faults.Err()
+}
+
+// ValidateChange is Validate for a spec that is to replace old. Both have their defaults.
+func (s Spec) ValidateChange(old Spec) error {
+	faults, _ := errors.AsType[field.Errors](s.Validate())
+	for _, fixed := range []struct {
+		field   string
+		changed bool
+	}{
+		{"name", s.Name != old.Name},
+		{"source.publication", s.Source.Publication != old.Source.Publication},
+		{"snapshot.mode", (s.Snapshot.Mode == SnapshotOnly) != (old.Snapshot.Mode == SnapshotOnly)},
+		{"topics.delimiter", s.Topics.Delimiter != old.Topics.Delimiter},
+	} {
+		if fixed.changed {
+			faults.Add(fixed.field, "this change needs a new connector: put the value back, or delete the connector and make it again")
+		}
 	}
 	return faults.Err()
 }

@@ -97,3 +97,23 @@ func (g glob) matches(text string) bool {
 	}
 	return ok && strings.HasSuffix(text, g[len(g)-1])
 }
+
+// IsWildcard reports whether the pattern can select more than one table.
+func (p Pattern) IsWildcard() bool {
+	_, exact := p.Exact()
+	return !exact
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// Like returns the pattern's two parts for SQL's LIKE.
+func (p Pattern) Like() (schema, name string) {
+	like := func(g glob) string {
+		pieces := make([]string, len(g))
+		for i, piece := range g {
+			pieces[i] = likeEscaper.Replace(piece)
+		}
+		return strings.Join(pieces, "%")
+	}
+	return like(p.schema), like(p.name)
+}

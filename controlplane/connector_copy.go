@@ -5,52 +5,57 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/placement"
+	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// CopyAnew heals a gap. The connector begins a new epoch, as if it had just been made: the
-// preflight, the tables that its spec selects now, a new slot, and a copy behind a truncate.
-func (s *Service) CopyAnew(ctx context.Context, caller Caller, path Path) (connectors.Connector, error) {
+// Snapshot has tables copied beside the stream, or heals a connector that can only begin anew.
+func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, request connectors.SnapshotRequest) (connectors.Connector, error) {
 	t, c, err := s.connector(ctx, caller, Change, path)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	noGap := refuse(Conflict, "Only a connector in needs-copy can be copied anew. Read its status.")
-	if c.Gap == "" {
-		return connectors.Connector{}, noGap
+	order, err := request.Order()
+	switch {
+	case err != nil:
+	case (c.Gap != "" || c.Finished) && request.IsWhole():
+		c, err = s.beginAnew(ctx, caller, t, c)
+	default:
+		order.ID = secret.NewID()
+		c, err = s.order(ctx, t, c, order, "tables", func(q *store.Queries) error {
+			return q.Record(ctx, caller.did(t.About(c.Name), tenants.CopyRequested, "Asked for a copy%s.", ofTables(order)))
+		})
 	}
-	spec := c.Spec
-	spec.Snapshot.Mode = connectors.SnapshotInitial
-	if spec.Source, err = c.OpenSource(s.Keys); err != nil {
-		return connectors.Connector{}, err
-	}
-	found, err := s.preflight(ctx, caller, t, spec, c.ID.ObjectName())
 	if err != nil {
 		return connectors.Connector{}, err
 	}
+	return s.showConnector(ctx, caller, t, c)
+}
 
-	if err := s.changeTenant(ctx, t.ID, func(q *store.Queries, t store.Tenant) (err error) {
-		if c, err = q.BeginAnew(ctx, c.ID); errors.Is(err, store.ErrNotFound) {
-			return noGap
+func (s *Service) beginAnew(ctx context.Context, caller Caller, t store.Tenant, c store.Connector) (store.Connector, error) {
+	held, readErr := placement.Read(ctx, s.Store.Queries, t)
+	src, openErr := c.OpenSource(s.Keys)
+	if err := errors.Join(readErr, openErr); err != nil {
+		return c, err
+	}
+	spec, circumstances := held.Anew(c, src)
+	found, err := s.preflight(ctx, caller, t, spec, circumstances)
+	if err != nil {
+		return c, err
+	}
+	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, now store.Connector) (err error) {
+		if now.Epoch != c.Epoch || !now.Spec.Equal(c.Spec) {
+			return refuse(Conflict, "Another request has changed the connector meanwhile. Read its status.")
 		}
-		if err == nil {
-			err = q.ReleaseTopics(ctx, &c.ID)
-		}
-		if err != nil {
+		if c, err = held.BeginAnew(ctx, q, now, found); err != nil {
 			return err
 		}
-		held, err := readHoldings(ctx, q, t)
-		if err == nil {
-			err = assignTopics(ctx, q, held, c.ID, spec, found)
-		}
-		if err != nil {
-			return err
-		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.CopyRequested, "Asked for a new copy. Each topic gets a truncate, and then its table's rows."))
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.CopyRequested, "Asked for a new copy of every table."))
 	}); err != nil {
-		return connectors.Connector{}, err
+		return c, err
 	}
 	s.signal(ctx, nil, c)
-	return s.showConnector(ctx, caller, t, c)
+	return c, nil
 }

@@ -2,30 +2,35 @@ package controlplane
 
 import (
 	"context"
-	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// preflight examines a spec's source. replaced is as in source.Circumstances.
-func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec, replaced string) (found source.Findings, err error) {
-	held, err := readHoldings(ctx, s.Store.Queries, t)
-	if err != nil {
-		return found, err
-	}
+// preflight examines a spec's source.
+func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec, circumstances source.Circumstances) (found source.Findings, err error) {
 	err = s.Throttle.dial(ctx, caller, t.ID, func() error {
-		found, err = source.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, source.Circumstances{Room: held.room(), Replaced: replaced})
+		found, err = source.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, circumstances)
 		return err
 	})
 	if s.Broker.Lacks(broker.Sizes) { // no storage limit holds
 		found.Copy = source.Estimate{}
 	}
 	return found, err
+}
+
+func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+	held, err := placement.Read(ctx, s.Store.Queries, t)
+	if err != nil {
+		return held, source.Findings{}, err
+	}
+	found, err := s.preflight(ctx, caller, t, spec, source.Circumstances{Room: held.Room()})
+	return held, found, err
 }
 
 // CheckConnector runs the preflight, and changes nothing.
@@ -38,20 +43,15 @@ func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant stri
 		return connectors.Report{}, err
 	}
 	spec = spec.WithDefaults()
-	found, err := s.preflight(ctx, caller, t, spec, "")
+	held, found, err := s.preflightNew(ctx, caller, t, spec)
 	if err != nil {
 		return connectors.Report{}, err
 	}
-	held, err := readHoldings(ctx, s.Store.Queries, t)
-	if err != nil {
-		return connectors.Report{}, err
-	}
-	if held.hasConnector(spec.Name) {
+	if held.HasConnector(spec.Name) {
 		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
-	} else {
-		held.place(spec, &found)
+		return found.Checks.Report(), nil
 	}
-	return found.Checks.Report(), nil
+	return held.Place("", source.Router{Spec: spec}, found).Checks.Report(), nil
 }
 
 // CreateConnector runs the preflight and, if nothing fails, has the connector provisioned.
@@ -68,24 +68,24 @@ func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant str
 	if _, err := s.Store.ConnectorByName(ctx, t.ID, spec.Name); err == nil {
 		return connectors.Connector{}, taken
 	}
-	found, err := s.preflight(ctx, caller, t, spec, "")
+	_, found, err := s.preflightNew(ctx, caller, t, spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
 
 	var c store.Connector
 	if err := s.changeTenant(ctx, t.ID, func(q *store.Queries, t store.Tenant) error {
-		held, err := readHoldings(ctx, q, t)
+		held, err := placement.Read(ctx, q, t)
 		if err != nil {
 			return err
 		}
-		if held.hasConnector(spec.Name) {
+		if held.HasConnector(spec.Name) {
 			return taken
 		}
 		if c, err = s.insertConnector(ctx, q, t, spec); err != nil {
 			return err
 		}
-		if err := assignTopics(ctx, q, held, c.ID, spec, found); err != nil {
+		if err := held.Place(c.ID, source.Router{Spec: spec}, found).Save(ctx, q); err != nil {
 			return err
 		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.", len(found.Tables)))
@@ -104,17 +104,4 @@ func (s *Service) insertConnector(ctx context.Context, q *store.Queries, t store
 	}
 	spec.Source = spec.Source.Redacted()
 	return q.InsertConnector(ctx, store.InsertConnectorParams{ID: id, TenantID: t.ID, Name: spec.Name, Spec: spec, Source: sealed, Suspended: t.Suspended})
-}
-
-// assignTopics gives a connector's tables their topics, unless any check has failed.
-func assignTopics(ctx context.Context, q *store.Queries, held holdings, id connectors.ID, spec connectors.Spec, found source.Findings) (err error) {
-	topics := held.place(spec, &found)
-	if failed := found.Checks.Failed(); len(failed) > 0 {
-		return &PreflightError{failed}
-	}
-	for i := range topics {
-		topics[i].ConnectorID = &id
-	}
-	q.AssignTopic(ctx, topics).Exec(func(_ int, failure error) { err = errors.Join(err, failure) })
-	return err
 }

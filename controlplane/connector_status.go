@@ -1,8 +1,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -27,9 +30,9 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 	if err != nil {
 		return nil, err
 	}
-	topicsOf := map[connectors.ID][]connectors.Topic{}
+	topicsOf := map[connectors.ID][]store.Topic{}
 	for _, t := range topics {
-		topicsOf[*t.ConnectorID] = append(topicsOf[*t.ConnectorID], connectors.Topic{Table: t.Table().String(), Name: t.Name, Partitions: t.Partitions})
+		topicsOf[*t.ConnectorID] = append(topicsOf[*t.ConnectorID], t)
 	}
 	workers, err := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
 	if err != nil {
@@ -45,7 +48,7 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 			}
 			status.Reason += " " + c.RowData
 		}
-		status.Topics = append([]connectors.Topic{}, topicsOf[c.ID]...)
+		addTopics(&status, tenant, c, topicsOf[c.ID])
 		list[i] = connectors.Connector{Spec: c.Spec, Status: status, CreatedAt: c.CreatedAt.UTC()}
 	}
 	return list, nil
@@ -56,14 +59,17 @@ func (s *Service) auditRowData(ctx context.Context, caller Caller, subject store
 	if !caller.operator {
 		return nil
 	}
-	return s.Store.Record(ctx, caller.did(subject, tenants.RowDataSeen, "Read the connector's status, which names a row's key.").AtMostEvery(time.Hour))
+	return s.Store.Record(ctx, caller.did(subject, tenants.RowDataSeen, "Read a status or a verification that names the keys of rows.").AtMostEvery(time.Hour))
 }
 
 // statusOf does not let a dead worker's last word stand.
 func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) connectors.Status {
 	status := connectors.Status{
 		State: c.State, Reason: c.Reason, Slot: c.ID.ObjectName(), Publication: c.PublicationName(), Copy: c.Copy,
-		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign,
+		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
+	}
+	if status.State == connectors.Streaming && c.CopyOrder > c.TakenOrder {
+		status.State = connectors.Snapshotting
 	}
 	claimsToRun := c.State == connectors.Streaming || c.State == connectors.Snapshotting || c.State == connectors.Provisioning && c.Provisioned
 	if claimsToRun && !hasWorker && now.Sub(c.ReportedAt) > store.LeaseTimeout {
@@ -72,9 +78,59 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 	if c.Gap != "" && c.Desired != store.Deleted {
 		status.State, status.Reason, status.Copy = connectors.NeedsCopy, c.Gap+" "+t.About(c.Name).GapRemedy(), nil
 	}
-	if status.State == connectors.Streaming {
+	if claimsToRun && status.State != connectors.Retrying && status.State != connectors.NeedsCopy && c.State != connectors.Provisioning {
 		now = c.ReportedAt
 	}
 	status.LagSeconds = max(now.Sub(c.CurrentAsOf), 0).Round(10 * time.Millisecond).Seconds()
 	return status
+}
+
+func pending(c store.Connector) string {
+	switch {
+	case c.Desired == store.Deleted || c.Finished:
+		return ""
+	case c.Holdup != "" && (c.Runnable || c.Gap != ""):
+		return c.Holdup
+	case c.Gap != "":
+		return ""
+	case c.Outdated || c.Reselect:
+		return "The topics and the publication have yet to follow the spec."
+	case c.RunningRevision < c.LayoutRevision:
+		return "A worker has yet to take up the spec."
+	case c.LastOrder > c.TakenOrder:
+		return fmt.Sprintf("A worker has yet to take up the last %d of the requests.", c.LastOrder-c.TakenOrder)
+	}
+	return ""
+}
+
+// addTopics also has the connector's own state and reason tell of the tables that need a copy.
+func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, topics []store.Topic) {
+	seen := map[string]connectors.TableStatus{}
+	for _, table := range c.Tables {
+		seen[table.Topic] = table
+	}
+	status.Topics, status.SideTopics = []connectors.Topic{}, []string{}
+	var stale []string
+	for _, topic := range topics {
+		if topic.Side != "" {
+			status.SideTopics = append(status.SideTopics, topic.Name)
+			continue
+		}
+		table := seen[topic.Name]
+		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: topic.Name, Partitions: topic.Partitions, Reason: table.Stale}
+		if table.Stale != "" {
+			shown.State, stale = connectors.NeedsCopy, append(stale, table.Stale)
+		} else if table.Copying && c.Gap == "" {
+			shown.State = connectors.Snapshotting
+		}
+		status.Topics = append(status.Topics, shown)
+	}
+	if len(stale) == 0 || status.State != connectors.Streaming {
+		return
+	}
+	if len(stale) == len(status.Topics) {
+		status.State = connectors.NeedsCopy
+	}
+	status.Reason = strings.TrimSpace(fmt.Sprintf("%s A copy is needed of %d of the %d tables: POST %s makes it. %s",
+		stale[0], len(stale), len(status.Topics), t.About(c.Name).SnapshotsPath(), status.Reason))
 }

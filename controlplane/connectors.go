@@ -69,8 +69,8 @@ func (s *Service) desire(ctx context.Context, caller Caller, act Act, path Path,
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	if c.Gap != "" && desired == store.Running && c.Desired != store.Deleted {
-		return connectors.Connector{}, refuse(Conflict, "The connector cannot go on from where it stopped. %s", t.About(c.Name).GapRemedy())
+	if err := requireStream(t, c); err != nil && desired == store.Running {
+		return connectors.Connector{}, err
 	}
 	entry := caller.did(t.About(c.Name), tenants.ConnectorPaused, "Paused the connector.")
 	if desired == store.Running {
@@ -84,13 +84,26 @@ func (s *Service) desire(ctx context.Context, caller Caller, act Act, path Path,
 		return q.Record(ctx, entry)
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		err = refuse(Conflict, "The connector is being deleted. Make it again once it is gone.")
+		err = errDeleting
 	}
 	if err != nil {
 		return connectors.Connector{}, err
 	}
 	s.signal(ctx, nil, c)
 	return s.showConnector(ctx, caller, t, c)
+}
+
+// requireStream refuses a connector that can only begin anew.
+func requireStream(t store.Tenant, c store.Connector) error {
+	switch {
+	case c.Desired == store.Deleted:
+		return errDeleting
+	case c.Gap != "":
+		return refuse(Conflict, "The connector cannot go on from where it stopped. %s", t.About(c.Name).GapRemedy())
+	case c.Finished:
+		return refuse(Conflict, "%s", store.FinishedReason)
+	}
+	return nil
 }
 
 // Deletion says how far deleting a connector goes.

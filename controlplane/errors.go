@@ -3,7 +3,7 @@ package controlplane
 import (
 	"fmt"
 
-	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/placement"
 )
 
 // Kind is why a request is refused.
@@ -32,6 +32,4 @@ func refuse(kind Kind, format string, args ...any) error {
 }
 
 // PreflightError holds the checks that a spec failed.
-type PreflightError struct{ Failed connectors.Checks }
-
-func (e *PreflightError) Error() string { return e.Failed.String() }
+type PreflightError = placement.RefusedError

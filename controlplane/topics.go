@@ -15,7 +15,11 @@ func showTopic(t store.Topic) tenants.HeldTopic {
 	} else if t.ConnectorID == nil {
 		state = tenants.TopicKept
 	}
-	return tenants.HeldTopic{Name: t.Name, Connector: t.ConnectorName, Table: t.Table().String(), State: state, Partitions: t.Partitions, Compact: t.Compact, StorageBytes: t.Bytes}
+	shown := tenants.HeldTopic{Name: t.Name, Connector: t.ConnectorName, State: state, Partitions: t.Partitions, Compact: t.Compact, StorageBytes: t.Bytes}
+	if t.Side == "" {
+		shown.Table = t.Table().String()
+	}
+	return shown
 }
 
 // Topics lists a page of a tenant's topics, kept ones included, and returns the next page's After.
@@ -31,7 +35,7 @@ func (s *Service) Topics(ctx context.Context, caller Caller, tenant string, r Ra
 	return each(rows, showTopic), next, err
 }
 
-// DeleteTopic has a topic deleted that was kept from a deleted connector. It stays listed until that is done.
+// DeleteTopic has a topic deleted that no connector writes to any more. It stays listed until that is done.
 func (s *Service) DeleteTopic(ctx context.Context, caller Caller, tenant, name string) (tenants.HeldTopic, error) {
 	t, err := s.tenant(ctx, caller, Protect, tenant)
 	if err != nil {
@@ -48,7 +52,7 @@ func (s *Service) DeleteTopic(ctx context.Context, caller Caller, tenant, name s
 		case err != nil:
 			return err
 		case topic.ConnectorID != nil:
-			return refuse(Conflict, "The connector %s writes to this topic. Delete that connector first.", topic.ConnectorName)
+			return refuse(Conflict, "The connector %s writes to this topic. First take its table out of the spec, or delete that connector.", topic.ConnectorName)
 		}
 		if err := q.DoomTopic(ctx, name); err != nil {
 			return err

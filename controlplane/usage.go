@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -19,23 +20,23 @@ func (s *Service) Usage(ctx context.Context, caller Caller, tenant string) (tena
 	if err != nil {
 		return tenants.Usage{}, err
 	}
-	held, err := readHoldings(ctx, s.Store.Queries, t)
-	usage := tenants.Usage{StorageBytes: held.stored(), Connectors: len(held.connectors)}
+	held, err := placement.Read(ctx, s.Store.Queries, t)
+	usage := tenants.Usage{StorageBytes: held.Stored(), Connectors: len(held.Connectors)}
 	if t.MeteredAt != nil {
 		usage.MeasuredAt = t.MeteredAt.UTC()
 	}
 	parts := map[string]*tenants.ConnectorUsage{}
-	for _, c := range held.connectors {
+	for _, c := range held.Connectors {
 		parts[c.Name] = &tenants.ConnectorUsage{Connector: c.Name, Written: tenants.Written{Bytes: c.BytesWritten, Events: c.EventsWritten}}
 		usage.Written = usage.Plus(parts[c.Name].Written)
 	}
-	for _, topic := range held.topics {
+	for _, topic := range held.Topics {
 		if parts[topic.ConnectorName] == nil {
 			parts[topic.ConnectorName] = &tenants.ConnectorUsage{Connector: topic.ConnectorName, Deleted: true}
 		}
 		parts[topic.ConnectorName].StorageBytes += topic.Bytes
-		parts[topic.ConnectorName].Partitions += int(topic.Partitions)
-		usage.Partitions += int(topic.Partitions)
+		parts[topic.ConnectorName].Partitions += topic.CountedPartitions()
+		usage.Partitions += topic.CountedPartitions()
 	}
 	usage.ByConnector = each(slices.Sorted(maps.Keys(parts)), func(name string) tenants.ConnectorUsage { return *parts[name] })
 	return usage, err

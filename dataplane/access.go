@@ -3,15 +3,13 @@ package dataplane
 import (
 	"log/slog"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
-	"github.com/headgate-cdc/headgate/tenants"
 )
-
-const maxBufferBytes = 8 * tenants.MiB
 
 // Access is what it takes to act for a tenant. It holds no Kafka login of its own.
 type Access struct {
@@ -23,7 +21,7 @@ type Access struct {
 }
 
 // EngineConfig describes a stored connector to the engine, all but its Share.
-func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, log *slog.Logger) (engine.Config, error) {
+func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.Layout, log *slog.Logger) (engine.Config, error) {
 	source, err := c.OpenSource(a.Keys)
 	if err != nil {
 		return engine.Config{}, err
@@ -35,12 +33,13 @@ func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Con
 		Dial:            a.Guard.With(t.Networks).DialContext,
 		Slot:            c.ID.ObjectName(),
 		Publication:     c.PublicationName(),
+		Layout:          layout,
 		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: writer.Username, Password: password},
 		CheckpointTopic: c.ID.CheckpointTopic(t.Namespace()),
 		Generation:      c.Generation,
 		Epoch:           c.Epoch,
 		MaxRecordBytes:  int(t.Limits().MaxRecordBytes),
-		BufferBytes:     int(maxBufferBytes),
+		BufferBytes:     engine.UsualBufferBytes,
 		Log:             log.With("tenant", t.Name, "connector", c.Name),
 	}, err
 }

@@ -2,60 +2,85 @@ package dataplane
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-// reportInterval is how often the figures are saved. A change of state is saved at the next pass.
-const reportInterval = 3 * time.Second
-
 // stream is one leased connector. Only the worker's own goroutine uses it.
 type stream struct {
-	id       connectors.ID
-	epoch    int64
-	tenant   store.Tenant
-	terms    string // of the tenancy that it started under
-	status   func() engine.Status
+	id              connectors.ID
+	name            string
+	epoch, revision int64
+	tenant          store.Tenant
+	terms           string // of the tenancy that it started under
+	// engine is nil if the secrets cannot be read.
+	engine   *engine.Engine
 	cancel   context.CancelFunc
 	done     chan struct{}
+	outcome  error // once done
 	stopping bool
 
-	reported   engine.Status
-	reportedAt time.Time
+	lastOrder, lastNotice int64
+	chatter               *rate.Limiter
+	reported              engine.Status
+	reportedAt            time.Time
 }
 
-func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector) *stream {
+func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layout connectors.Layout) *stream {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &stream{id: c.ID, epoch: c.Epoch, tenant: t.tenant, terms: t.terms(), cancel: cancel, done: make(chan struct{})}
+	s := &stream{
+		id: c.ID, name: c.Name, epoch: c.Epoch, revision: layout.Revision, tenant: t.tenant, terms: t.terms(),
+		cancel: cancel, done: make(chan struct{}), lastOrder: c.TakenOrder, chatter: rate.NewLimiter(1, chatterBurst),
+	}
 	log := w.log.With("tenant", t.tenant.Name, "connector", c.Name)
-	config, err := w.access.EngineConfig(t.tenant, t.writer, c, w.log)
+	config, err := w.access.EngineConfig(t.tenant, t.writer, c, layout, w.log)
 	if err != nil {
 		log.ErrorContext(ctx, "secrets unreadable", "error", err)
-		s.status = func() engine.Status {
-			return engine.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
-		}
 		context.AfterFunc(ctx, func() { close(s.done) })
 		return s
 	}
 
 	config.Share = t.share
-	e := engine.New(config)
-	s.status = e.Status
+	s.engine = engine.New(config)
 	go func() {
 		defer w.wakeUp()
 		defer close(s.done)
 		defer cancel()
 		log.InfoContext(ctx, "stream started")
-		if err := e.Run(ctx); err != nil {
-			log.WarnContext(ctx, "stream ended", "error", err)
+		if s.outcome = s.engine.Run(ctx); s.outcome != nil && !errors.Is(s.outcome, engine.ErrFinished) {
+			log.WarnContext(ctx, "stream ended", "error", s.outcome)
 		} else {
 			log.InfoContext(ctx, "stream stopped")
 		}
 	}()
 	return s
+}
+
+func (s *stream) status() engine.Status {
+	if s.engine == nil {
+		return engine.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
+	}
+	return s.engine.Status()
+}
+
+// passOrders waits for a change of the layout, since an order may be for a table that it brings.
+func (s *stream) passOrders(ctx context.Context, w *Worker, lease store.LeasesRow) error {
+	if s.engine == nil || lease.Changing || lease.LastOrder <= s.lastOrder {
+		return nil
+	}
+	orders, err := w.store.Orders(ctx, s.id)
+	if err == nil {
+		s.engine.Order(slices.DeleteFunc(orders, func(o connectors.Order) bool { return o.Serial > lease.LastOrder })...)
+		s.lastOrder = lease.LastOrder
+	}
+	return err
 }
 
 func (s *stream) stop() {
@@ -70,41 +95,4 @@ func (s *stream) ended() bool {
 	default:
 		return false
 	}
-}
-
-// report only logs a failure: one connector's status must not hold up the leases of all.
-func (s *stream) report(ctx context.Context, w *Worker) {
-	status := s.status()
-	unchanged := status.State == s.reported.State && status.Reason == s.reported.Reason
-	if status.State == "" || unchanged && time.Since(s.reportedAt) < reportInterval && !s.ended() {
-		return
-	}
-	if err := s.save(ctx, w, status); err != nil {
-		if ctx.Err() == nil {
-			w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
-		}
-		return
-	}
-	s.reported, s.reportedAt = status, time.Now()
-}
-
-func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) error {
-	if status.Written != s.reported.Written {
-		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
-			return err
-		}
-	}
-	if status.State == connectors.NeedsCopy {
-		_, err := w.store.DeclareGap(ctx, s.tenant, s.id, s.epoch, status.Reason)
-		return err
-	}
-	report := store.ReportStatusParams{
-		ID: s.id, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason), RowData: store.Reason(status.RowData),
-		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
-	}
-	if !status.CurrentAsOf.IsZero() {
-		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
-		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
-	}
-	return w.store.ReportStatus(ctx, report)
 }

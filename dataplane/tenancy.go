@@ -42,7 +42,7 @@ func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow)
 		}
 		limits := t.tenant.Limits()
 		// Each worker that has a connector of the tenant takes an equal part of its rate.
-		share := quota.Limits{Rate: max(limits.WriteBytesPerSecond/tenants.Size(max(lease.TenantWorkers, 1)), 1)}
+		share := quota.Limits{Rate: max(limits.WriteBytesPerSecond/tenants.Size(max(lease.TenantWorkers, 1)), 1), ReadRate: limits.ReadBytesPerSecond, WAL: limits.MaxWALBytes}
 		if !w.access.WithoutSizes {
 			share.Storage = limits.StorageBytes
 		}

@@ -175,15 +175,17 @@ func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 		s, t := w.streams[lease.ID], w.tenancies[lease.TenantID]
 		switch wanted := lease.Runnable && len(kept) < share; {
 		case s != nil:
-			if wanted && !s.stopping && s.epoch == lease.Epoch && s.terms == t.terms() {
-				kept[lease.ID] = true
+			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision >= lease.LayoutRevision && s.terms == t.terms() {
+				kept[lease.ID], failures = true, errors.Join(failures, s.passOrders(ctx, w, lease))
 			}
 		case !wanted:
 			failures = errors.Join(failures, w.store.ReleaseLease(ctx, lease.ID, w.id))
 		default:
-			row, err := w.store.ConnectorWithTenant(ctx, lease.ID)
-			if failures = errors.Join(failures, err); err == nil && row.Connector.Runnable {
-				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, t, row.Connector), true
+			// In this order, the layout is at least as new as the generation that lets it run.
+			row, rowErr := w.store.ConnectorWithTenant(ctx, lease.ID)
+			layout, layoutErr := w.store.Layout(ctx, lease.ID)
+			if failures = errors.Join(failures, rowErr, layoutErr); rowErr == nil && layoutErr == nil && row.Connector.Runnable {
+				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, t, row.Connector, layout), true
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (t *tenant) operations(hook string) (all []operation) {
 	_, answer := t.site.request(http.MethodGet, "/openapi.json", "", "")
 	check(t.tb, json.Unmarshal([]byte(answer), &document))
 	names := strings.NewReplacer(
-		"{tenant}", t.Name, "{connector}", "shop", "{plan}", tenants.DefaultPlan, "{topic}", t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
+		"{tenant}", t.Name, "{connector}", "shop", "verifications/{id}", "verifications/"+must(operator.Verify(ctx, t.Name, "shop", connectors.VerificationRequest{}))(t.tb).ID, "{plan}", tenants.DefaultPlan, "{topic}", t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
 		"/v1/keys/{id}", "/v1/keys/"+must(operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "spare"}))(t.tb).ID,
 		"keys/{id}", "keys/"+must(operator.Keys(ctx, t.Name))(t.tb)[0].ID,
 		"credentials/{id}", "credentials/"+must(operator.Credentials(ctx, t.Name))(t.tb)[0].ID,

@@ -188,7 +188,7 @@ func (c *connector) resume() {
 // copyAnew heals a gap, and waits until the copy is in Kafka.
 func (c *connector) copyAnew() {
 	c.tb.Helper()
-	must(c.tenant.api.CopyAnew(c.tb.Context(), c.tenant.Name, c.name))(c.tb)
+	must(c.tenant.api.Snapshot(c.tb.Context(), c.tenant.Name, c.name, connectors.SnapshotRequest{}))(c.tb)
 	c.await(connectors.Streaming)
 }
 

@@ -81,18 +81,34 @@ CREATE TABLE connectors (
     drop_reason        text NOT NULL DEFAULT '',       -- why the sweep wants its slot dropped
     epoch              bigint NOT NULL DEFAULT 0,      -- how often it has begun anew after a gap
     rebuild            boolean NOT NULL DEFAULT false, -- the last epoch's slot and publication have yet to go
+    finished           boolean NOT NULL DEFAULT false, -- its copy has ended, and it was for nothing else
+    outdated           boolean NOT NULL DEFAULT false, -- its layout has yet to follow the spec and the topics
+    held               boolean NOT NULL DEFAULT false, -- and must not run meanwhile
+    reselect           boolean NOT NULL DEFAULT false, -- the spec may match tables that have no topic
     runnable           boolean NOT NULL GENERATED ALWAYS AS
-        (desired = 'running' AND provisioned AND NOT suspended AND gap = '' AND drop_reason = '') STORED,
+        (desired = 'running' AND provisioned AND NOT suspended AND NOT finished AND NOT held AND gap = '' AND drop_reason = '') STORED,
+    signal_table       oid NOT NULL DEFAULT 0,
+    skipped            json,
+    unrouted           text NOT NULL DEFAULT '',       -- the worker's fingerprint of such tables, when last acted on
+    unrouted_at        timestamptz NOT NULL DEFAULT 'epoch',
+    layout_revision    bigint NOT NULL DEFAULT 0,
+    running_revision   bigint NOT NULL DEFAULT 0,      -- that of the checkpoint
+    last_order         bigint NOT NULL DEFAULT 0,
+    copy_order         bigint NOT NULL DEFAULT 0,      -- the last that asks for a copy
+    taken_order        bigint NOT NULL DEFAULT 0,
+    last_notice        bigint NOT NULL DEFAULT 0,
     worker_id          text REFERENCES workers ON DELETE SET NULL,
     state              text NOT NULL DEFAULT 'provisioning',
     reason             text NOT NULL DEFAULT '',
     row_data           text NOT NULL DEFAULT '', -- the part of the reason that is the tenant's data
+    holdup             text NOT NULL DEFAULT '', -- why its workflow does not get on
     announced          text NOT NULL DEFAULT '', -- the state last told in the activity
     slot               jsonb NOT NULL DEFAULT '{}',
     watch              jsonb NOT NULL DEFAULT '{}',
     bytes_written      bigint NOT NULL DEFAULT 0,
     events_written     bigint NOT NULL DEFAULT 0,
     copy               jsonb,
+    tables             json,
     current_as_of      timestamptz NOT NULL DEFAULT now(),
     reported_at        timestamptz NOT NULL DEFAULT now(),
     created_at         timestamptz NOT NULL DEFAULT now(),
@@ -100,6 +116,30 @@ CREATE TABLE connectors (
 );
 CREATE INDEX ON connectors (worker_id);
 CREATE INDEX ON connectors (id) WHERE reached_generation < generation;
+
+-- What a worker runs. The workflow saves it once all that it names exists.
+CREATE TABLE layouts (
+    connector_id text PRIMARY KEY REFERENCES connectors ON DELETE CASCADE,
+    layout       json NOT NULL
+);
+
+-- A row lasts until the checkpoint has taken it.
+CREATE TABLE orders (
+    connector_id text NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    serial       bigint NOT NULL,
+    body         json NOT NULL,
+    PRIMARY KEY (connector_id, serial)
+);
+
+CREATE TABLE verifications (
+    connector_id text NOT NULL REFERENCES connectors ON DELETE CASCADE,
+    id           text NOT NULL,
+    repair       boolean NOT NULL,
+    result       json, -- null if it has yet to end, or was cut short
+    created_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
+    finished_at  timestamptz,
+    PRIMARY KEY (connector_id, id)
+);
 
 -- The ledger. A slot or publication is entered once it is seen not to exist, and before it is made.
 -- Nothing else on a source is ever dropped.
@@ -117,9 +157,12 @@ CREATE TABLE topics (
     tenant_id      text NOT NULL REFERENCES tenants ON DELETE CASCADE,
     connector_id   text REFERENCES connectors ON DELETE SET NULL, -- null once it is kept from a deleted connector
     connector_name text NOT NULL,
+    side           text NOT NULL, -- empty for a table's
     table_oid      oid NOT NULL,
     table_schema   text NOT NULL,
     table_name     text NOT NULL,
+    choice         jsonb NOT NULL,
+    discovered     boolean NOT NULL,
     partitions     integer NOT NULL,
     compact        boolean NOT NULL,
     claimed        boolean NOT NULL DEFAULT false, -- seen not to exist, so ours to make and delete
@@ -187,7 +230,7 @@ END $$;
 
 CREATE TRIGGER wake_workers AFTER UPDATE ON connectors FOR EACH ROW
     WHEN (NEW.generation <> OLD.generation OR NEW.reached_generation <> OLD.reached_generation
-        OR NEW.worker_id IS NULL AND OLD.worker_id IS NOT NULL)
+        OR NEW.last_order <> OLD.last_order OR NEW.worker_id IS NULL AND OLD.worker_id IS NOT NULL)
     EXECUTE FUNCTION wake_workers();
 
 CREATE TRIGGER wake_workers AFTER UPDATE ON tenants FOR EACH ROW

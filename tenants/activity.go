@@ -7,21 +7,24 @@ type Kind string
 
 // What people do.
 const (
-	TenantCreated     Kind = "tenant.created"
-	TenantChanged     Kind = "tenant.changed"
-	TenantDeleted     Kind = "tenant.deleted"
-	LimitsChanged     Kind = "limits.changed"
-	PlanChanged       Kind = "plan.changed"
-	KeyChanged        Kind = "key.changed"
-	CredentialChanged Kind = "credential.changed" //nolint:gosec // A kind, not a credential.
-	WebhookChanged    Kind = "webhook.changed"
-	TopicDeleted      Kind = "topic.deleted"
-	ConnectorCreated  Kind = "connector.created"
-	ConnectorPaused   Kind = "connector.paused"
-	ConnectorResumed  Kind = "connector.resumed"
-	ConnectorDeleted  Kind = "connector.deleted"
-	CopyRequested     Kind = "copy.requested"
-	RowDataSeen       Kind = "row-data.seen"
+	TenantCreated         Kind = "tenant.created"
+	TenantChanged         Kind = "tenant.changed"
+	TenantDeleted         Kind = "tenant.deleted"
+	LimitsChanged         Kind = "limits.changed"
+	PlanChanged           Kind = "plan.changed"
+	KeyChanged            Kind = "key.changed"
+	CredentialChanged     Kind = "credential.changed" //nolint:gosec // A kind, not a credential.
+	WebhookChanged        Kind = "webhook.changed"
+	TopicDeleted          Kind = "topic.deleted"
+	ConnectorCreated      Kind = "connector.created"
+	ConnectorChanged      Kind = "connector.changed"
+	ConnectorPaused       Kind = "connector.paused"
+	ConnectorResumed      Kind = "connector.resumed"
+	ConnectorDeleted      Kind = "connector.deleted"
+	CopyRequested         Kind = "copy.requested"
+	SignalSent            Kind = "signal.sent"
+	VerificationRequested Kind = "verification.requested"
+	RowDataSeen           Kind = "row-data.seen"
 )
 
 // What Headgate does and finds.
@@ -38,6 +41,15 @@ const (
 	ConnectorThrottled Kind = "connector.throttled"
 	ConnectorRecovered Kind = "connector.recovered"
 	ConnectorGap       Kind = "connector.gap"
+	TableAdded         Kind = "table.added"
+	TableSkipped       Kind = "table.skipped"
+	TableTruncated     Kind = "table.truncated"
+	SchemaChanged      Kind = "schema.changed"
+	CopyChanged        Kind = "copy.changed"
+	SignalLogged       Kind = "signal.logged"
+	SignalRefused      Kind = "signal.refused"
+	RecordDeadLettered Kind = "record.dead-lettered"
+	VerificationEnded  Kind = "verification.ended"
 	DriftFound         Kind = "drift.found"
 	WebhookFailed      Kind = "webhook.failed"
 	WebhookTest        Kind = "webhook.test"
@@ -47,7 +59,7 @@ const (
 func Alerts() []Kind {
 	return []Kind{
 		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped,
-		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap,
+		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap, TableSkipped, RecordDeadLettered,
 	}
 }
 

@@ -45,7 +45,7 @@ type HourlyUsage struct {
 type HeldTopic struct {
 	Name         string     `json:"name"`
 	Connector    string     `json:"connector"`
-	Table        string     `json:"table"`
+	Table        string     `json:"table,omitempty" doc:"Absent for a side topic."`
 	State        TopicState `json:"state" enum:"in-use,kept,deleting"`
 	Partitions   int32      `json:"partitions"`
 	Compact      bool       `json:"compact"`

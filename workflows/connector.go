@@ -21,7 +21,9 @@ func Connector(ctx workflow.Context, in Input) error {
 			// the slot, because the slot looks it up as of each change.
 			return p.run(a.AwaitTenant, a.MakeTopics, a.MakePublication, a.MakeSlot, a.WriteFirstCheckpoint, a.FinishProvisioning)
 		case goalStop:
-			return p.run(a.DropCondemnedSlot, a.StopStream, a.FinishStop)
+			return p.run(a.DropCondemnedSlot, a.StopStream, a.RecopyIfAsked, a.FinishStop)
+		case goalUpdate:
+			return p.run(a.HoldStream, a.Reselect, a.MakeTopics, a.UpdatePublication, a.FinishUpdate)
 		case goalResume:
 			return p.run(a.FinishResume)
 		default:

@@ -1,13 +1,13 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/engine"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -27,15 +27,15 @@ func (a *Activities) AwaitTenant(ctx context.Context, job Job) error {
 	})
 }
 
-func (a *Activities) topicsOf(ctx context.Context, c connector) ([]store.Topic, error) {
-	return a.Store.ConnectorTopics(ctx, []string{string(c.ID)})
-}
-
-// MakeTopics makes the tables' topics and the checkpoint topic.
+// MakeTopics makes the connector's topics. Once it is provisioned, it makes only those that are new: any other that is missing is a gap.
 func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, lengthy, func(ctx context.Context, c connector) error {
-		topics, err := a.topicsOf(ctx, c)
-		if err != nil {
+		topics, err := a.Store.TopicsOf(ctx, c.ID)
+		others := []broker.Topic{broker.CheckpointTopic(c.checkpointTopic())}
+		if c.Provisioned {
+			topics, others = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used }), nil
+		}
+		if err != nil || len(topics) == 0 {
 			return err
 		}
 		existing, err := a.Broker.TopicNames(ctx)
@@ -49,13 +49,13 @@ func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 			}
 			names = append(names, topic.Name)
 		}
-		if err := a.Store.ClaimTopics(ctx, names); err != nil {
-			return err
+		if claimed, err := a.Store.ClaimTopics(ctx, &c.ID, names); err != nil || int(claimed) < len(names) {
+			return cmp.Or(err, errSuperseded)
 		}
 		// The tenant's workflow cannot apply a change of its limits to topics that are not there yet.
 		for {
 			limits := c.tenant.Limits()
-			if err := a.Broker.EnsureTopics(ctx, append(describeTopics(topics, c.tenant), broker.CheckpointTopic(c.checkpointTopic()))); err != nil {
+			if err := a.Broker.EnsureTopics(ctx, append(describeTopics(topics, c.tenant), others...)); err != nil {
 				return err
 			}
 			if c.tenant, err = a.Store.Tenant(ctx, c.TenantID); err != nil || c.tenant.Limits() == limits {
@@ -102,15 +102,11 @@ func (a *Activities) MakePublication(ctx context.Context, job Job) error {
 		if err := a.claim(ctx, c, store.Publication, exists); err != nil {
 			return err
 		}
-		topics, err := a.topicsOf(ctx, c)
+		layout, err := a.Store.WantedLayout(ctx, c.Connector)
 		if err != nil {
 			return err
 		}
-		tables := make([]source.Table, len(topics))
-		for i, topic := range topics {
-			tables[i] = source.Table{OID: topic.TableOID, Name: topic.Table()}
-		}
-		return db.EnsurePublication(ctx, c.PublicationName(), tables)
+		return db.EnsurePublication(ctx, c.PublicationName(), layout)
 	})
 }
 
@@ -139,32 +135,32 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		config, err := a.Access.EngineConfig(c.tenant, writer, c.Connector, a.Log)
+		layout, err := a.Store.WantedLayout(ctx, c.Connector)
 		if err != nil {
 			return err
 		}
-		topics, err := a.topicsOf(ctx, c)
+		config, err := a.Access.EngineConfig(c.tenant, writer, c.Connector, layout, a.Log)
 		if err != nil {
 			return err
 		}
-		routes := make([]engine.Route, len(topics))
-		for i, t := range topics {
-			routes[i] = engine.Route{TableOID: t.TableOID, Table: t.Table(), Topic: format.Topic{Name: t.Name, Partitions: t.Partitions, Compact: t.Compact}}
-		}
-		return engine.Initialize(ctx, config, engine.Beginning{
-			Routes: routes, Copy: c.Spec.Snapshot.Mode == connectors.SnapshotInitial || c.Epoch > 0, Written: c.Written(),
-		})
+		return engine.Initialize(ctx, config, c.Written())
 	})
 }
 
 // FinishProvisioning lets a worker lease the connector. From here on, nothing is made again unless a person asks.
 func (a *Activities) FinishProvisioning(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
-		return a.Store.InTransaction(ctx, func(q *store.Queries) error {
-			if err := q.MarkProvisioned(ctx, c.ID, c.Epoch); err != nil {
-				return err
-			}
-			return q.FinishConnector(ctx, c.ID, job.Generation, connectors.Provisioning, "")
-		})
+	return a.onLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
+		if err := saveLayout(ctx, q, c); err != nil {
+			return err
+		}
+		return q.FinishConnector(ctx, c.ID, job.Generation, connectors.Provisioning, "")
 	})
+}
+
+func saveLayout(ctx context.Context, q *store.Queries, c connector) error {
+	layout, err := q.WantedLayout(ctx, c.Connector)
+	if err != nil {
+		return err
+	}
+	return q.SaveLayout(ctx, string(c.ID), layout)
 }

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -29,10 +30,12 @@ func (a *Activities) ReadConnector(ctx context.Context, id string) (Job, error) 
 	case c.ReachedGeneration == c.Generation:
 	case c.Desired == store.Deleted:
 		job.Goal = goalTearDown
-	case c.Desired == store.Paused || c.Suspended || c.Gap != "" || c.DropReason != "":
+	case c.Desired == store.Paused || c.Suspended || c.Finished || c.Gap != "" || c.DropReason != "":
 		job.Goal = goalStop
 	case c.Rebuild:
 		job.Goal = goalClear
+	case c.Provisioned && (c.Outdated || c.Reselect):
+		job.Goal = goalUpdate
 	case c.Provisioned:
 		job.Goal = goalResume
 	default:
@@ -71,6 +74,27 @@ func (a *Activities) onConnector(ctx context.Context, job Job, limit time.Durati
 
 var errSuperseded = errors.New("a newer request has taken over")
 
+// onLocked is onConnector in a transaction during which no request can change the connector or its tenant.
+func (a *Activities) onLocked(ctx context.Context, job Job, work func(context.Context, *store.Queries, connector) error) error {
+	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
+		return a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error { return work(ctx, q, c) })
+	})
+}
+
+func (a *Activities) whileUnchanged(ctx context.Context, c connector, work func(*store.Queries, connector) error) error {
+	return a.Store.InTransaction(ctx, func(q *store.Queries) error {
+		tenant, err := q.LockTenant(ctx, c.TenantID)
+		if err != nil {
+			return err
+		}
+		now, err := q.LockConnector(ctx, c.ID)
+		if err != nil || now.Generation != c.Generation {
+			return cmp.Or(err, errSuperseded)
+		}
+		return work(q, connector{now, tenant})
+	})
+}
+
 // onSource is onConnector with the connector's source open.
 func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector, *source.Database) error) error {
 	return a.onConnector(ctx, job, limit, func(ctx context.Context, c connector) error {
@@ -94,26 +118,28 @@ func (a *Activities) withSource(c connector, work func(*source.Database) error) 
 // StopStream waits until the worker has let go of the connector, or has lost its lease, and then
 // bars it in Kafka: a worker that is cut off from the control database would stream on.
 func (a *Activities) StopStream(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if err := broker.Eventually(ctx, 2*store.LeaseTimeout, func() error {
-			row, err := a.Store.ConnectorWithTenant(ctx, c.ID)
-			if err != nil || row.Connector.WorkerID == nil {
-				return err
-			}
-			return errors.Join(a.Store.ExpireWorkers(ctx, store.LeaseTimeout), connectors.Retry("Its worker has not stopped yet."))
-		}); err != nil {
+	return a.onConnector(ctx, job, 2*quick, a.stopStream)
+}
+
+func (a *Activities) stopStream(ctx context.Context, c connector) error {
+	if err := broker.Eventually(ctx, 2*store.LeaseTimeout, func() error {
+		row, err := a.Store.ConnectorWithTenant(ctx, c.ID)
+		if err != nil || row.Connector.WorkerID == nil {
 			return err
 		}
-		if !c.Provisioned && c.Epoch == 0 {
-			return nil
-		}
-		// A worker that died has not reported its last commits.
-		written, err := engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), job.Generation)
-		if err != nil {
-			return err
-		}
-		return a.Store.RecordWritten(ctx, c.ID, written.Bytes, written.Events)
-	})
+		return errors.Join(a.Store.ExpireWorkers(ctx, store.LeaseTimeout), connectors.Retry("Its worker has not stopped yet."))
+	}); err != nil {
+		return err
+	}
+	if !c.Provisioned && c.Epoch == 0 {
+		return nil
+	}
+	// A worker that died has not reported its last commits.
+	written, err := engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), c.Generation)
+	if err != nil {
+		return err
+	}
+	return a.Store.RecordWritten(ctx, c.ID, written.Bytes, written.Events)
 }
 
 // FinishStop records that nothing is being delivered.
@@ -123,6 +149,8 @@ func (a *Activities) FinishStop(ctx context.Context, job Job) error {
 		switch {
 		case c.Gap != "":
 			state, reason = connectors.NeedsCopy, c.Gap
+		case c.Finished:
+			state, reason = connectors.Paused, store.FinishedReason
 		case c.Desired == store.Paused:
 			state, reason = connectors.Paused, pausedReason
 		}

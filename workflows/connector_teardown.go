@@ -2,10 +2,12 @@ package workflows
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -20,10 +22,13 @@ func (a *Activities) dropSlot(ctx context.Context, c connector) error {
 	return a.dropFromSource(ctx, c, store.Slot, (*source.Database).DropSlot)
 }
 
-// DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap. It
-// also drops that of an earlier epoch, which no sweep watches.
+// DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap. It also
+// drops that of an earlier epoch or of a finished connector, which no sweep watches.
 func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if c.Finished {
+			return errors.Join(a.dropSlot(ctx, c), a.dropFromSource(ctx, c, store.Publication, (*source.Database).DropPublication))
+		}
 		if c.DropReason == "" && !c.Rebuild {
 			return nil
 		}
@@ -73,15 +78,28 @@ func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store
 	return a.Store.ForgetSourceObject(ctx, c.ID, kind)
 }
 
-// DeleteTopics deletes the checkpoint topic. It deletes the tables' topics if the request says so,
-// or if provisioning never ended and so nobody can miss them.
+// DeleteTopics deletes the checkpoint topic. It deletes the others if the request says so, or if
+// nobody can miss them: provisioning never ended, or they are side topics that were never written to.
 func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		topics, err := a.topicsOf(ctx, c)
+		topics, err := a.Store.TopicsOf(ctx, c.ID)
 		if err != nil {
 			return err
 		}
-		topics = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used && !c.DeleteTopics })
+		var sides []string
+		for _, topic := range topics {
+			if topic.Side != "" && topic.Used {
+				sides = append(sides, topic.Name)
+			}
+		}
+		ends, err := a.Broker.Ends(ctx, sides)
+		if err != nil {
+			return err
+		}
+		topics = slices.DeleteFunc(topics, func(topic store.Topic) bool {
+			end, isSide := ends[broker.Partition{Topic: topic.Name}]
+			return topic.Used && !c.DeleteTopics && (!isSide || end > 0)
+		})
 		return a.deleteTopics(ctx, topics, c.checkpointTopic())
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/internal/demo"
+	"github.com/headgate-cdc/headgate/internal/folder"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/workflows"
@@ -62,11 +63,11 @@ func (o devOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	folder, err := localstack.LockFolder(o.dir)
+	lock, err := folder.Lock(o.dir)
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
+	defer lock.Close()
 	// The file says that we are ready, so one that a killed run left behind must go first.
 	envFile := filepath.Join(o.dir, "env")
 	_ = os.Remove(envFile)
@@ -98,7 +99,7 @@ func (o devOptions) linkKcat(ctx context.Context) error {
 }
 
 func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *localstack.Stack, envFile string) error {
-	secrets, err := localstack.Keep(filepath.Join(o.dir, "secrets.json"), func() (devSecrets, error) {
+	secrets, err := folder.Keep(filepath.Join(o.dir, "secrets.json"), func() (devSecrets, error) {
 		return devSecrets{secret.NewAPIKey(), secret.NewEncryptionKey(), secret.NewPassword(), secret.NewPassword()}, nil
 	})
 	if err != nil {
@@ -144,7 +145,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 		fmt.Fprintf(o.out, devBanner, url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
 		shops.Introduce(o.out, filepath.Join(o.dir, "kcat"))
 		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
-		return localstack.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
+		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
 	})
 	return g.Wait()
 }

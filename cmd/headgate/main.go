@@ -23,7 +23,7 @@ func main() {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(devCommand(), serverCommand(), workerCommand(), migrateCommand(), rekeyCommand())
+	root.AddCommand(devCommand(), runCommand(), serverCommand(), workerCommand(), migrateCommand(), rekeyCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)

@@ -18,6 +18,7 @@ import (
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/document"
 )
 
 const (
@@ -48,7 +49,7 @@ func Handler(service *controlplane.Service) http.Handler {
 		return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v)
 	}}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
-	describeTypes(config.Components.Schemas)
+	document.DescribeTypes(config.Components.Schemas)
 	s.api = humaecho.NewV4(router, config)
 
 	s.addHealth()
@@ -57,6 +58,7 @@ func Handler(service *controlplane.Service) http.Handler {
 	s.addKeys()
 	s.addCredentials()
 	s.addConnectors()
+	s.addOrders()
 	s.addUsage()
 	s.addActivity()
 	return router

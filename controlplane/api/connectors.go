@@ -25,6 +25,11 @@ type specRequest struct {
 	Body connectors.Spec
 }
 
+type connectorRequest[Body any] struct {
+	InConnector
+	Body Body
+}
+
 type deleteConnectorRequest struct {
 	InConnector
 	SourceFate
@@ -57,7 +62,11 @@ func (s *server) addConnectors() {
 	handle(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
 	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
-	handle(s, route{"copyConnector", http.MethodPost, connectorPath + "/snapshots", http.StatusAccepted, "Heal a gap with a new copy of every table"}, onConnector(s.service.CopyAnew))
+
+	handle(s, route{"changeConnector", http.MethodPut, connectorPath, http.StatusOK, "Replace a connector's spec, if the new one passes the preflight"},
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Connector, error) {
+			return s.service.ChangeConnector(ctx, caller, controlplane.Path(in.InConnector), in.Body)
+		})
 
 	handle(s, route{"deleteConnector", http.MethodDelete, connectorPath, http.StatusAccepted, "Delete a connector, its slot and its publication"},
 		func(ctx context.Context, caller controlplane.Caller, in *deleteConnectorRequest) (connectors.Connector, error) {

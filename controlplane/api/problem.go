@@ -13,6 +13,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/document"
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
@@ -47,9 +48,8 @@ func newProblem(status int, detail string) *Problem {
 	return &Problem{Problem: client.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
 }
 
-// huma makes its own errors, and takes their schema, through a global. So does it learn that a field's case matters.
+// huma makes its own errors, and takes their schema, through a global.
 func init() { //nolint:gochecknoinits // See above.
-	huma.ValidateStrictCasing = true
 	huma.NewError = func(status int, detail string, findings ...error) huma.StatusError {
 		switch status {
 		case http.StatusRequestEntityTooLarge:
@@ -90,6 +90,22 @@ func (s *server) problemOf(ctx context.Context, err error) *Problem {
 		s.service.Log.ErrorContext(ctx, "request failed", "error", err)
 	}
 	return newProblem(http.StatusInternalServerError, "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause.")
+}
+
+// explainValidation is a huma.Transformer.
+func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, error) {
+	p, ok := body.(*Problem)
+	if !ok || len(p.findings) == 0 || p.Status >= 500 {
+		return body, nil
+	}
+	var schema *huma.Schema
+	if request := ctx.Operation().RequestBody; request != nil {
+		schema = request.Content["application/json"].Schema
+	}
+	if faults := document.Explain(s.api.OpenAPI().Components.Schemas, schema, p.findings); len(faults) > 0 {
+		p.setFaults(faults)
+	}
+	return p, nil
 }
 
 func (p *Problem) setFaults(faults field.Errors) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/errgroup"
@@ -14,29 +13,55 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 // session is one attempt, from the fence to the first error. Nothing of it outlives that error.
 type session struct {
 	*Engine
-	db       *source.Database
-	producer *kafka.Producer
-	gate     *quota.Gate
-	format   format.Options
+	db     *source.Database
+	reader postgres.Reader
+	sink   Sink
+	gate   *quota.Gate
 	// committed is the checkpoint that Kafka holds.
 	committed checkpoint
 }
 
+var errOutdated = errors.New("the layout is outdated")
+
 const forever = pglogrepl.LSN(math.MaxUint64)
 
-func (e *Engine) attempt(ctx context.Context) (err error) {
-	s := &session{Engine: e}
-	if s.producer, err = kafka.Open(ctx, e.config.Kafka, e.config.CheckpointTopic, e.config.MaxRecordBytes); err != nil {
+func (e *Engine) open(ctx context.Context) (s *session, err error) {
+	s = &session{Engine: e}
+	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
+		return nil, err
+	}
+	if s.sink, err = e.config.OpenSink(ctx); err != nil {
+		s.db.Close()
+		return nil, err
+	}
+	s.reader = postgres.Reader{DB: s.db, Slot: e.config.Slot, Publication: e.config.Publication, MaxRecordBytes: e.config.MaxRecordBytes}
+	s.gate = quota.NewGate(e.config.Share, s.sink.TakeCensus)
+	return s, nil
+}
+
+func (s *session) close() {
+	s.db.Close()
+	s.sink.Close()
+}
+
+func (s *session) planner() planner {
+	return planner{cp: s.committed, spec: s.config.Layout.Spec, canRead: s.config.Sink == nil}
+}
+
+func (e *Engine) attempt(ctx context.Context) error {
+	s, err := e.open(ctx)
+	if err != nil {
 		return err
 	}
-	defer s.producer.Close()
-	entries, err := s.producer.ReadCheckpoint(ctx)
+	defer s.close()
+	entries, err := s.sink.ReadCheckpoint(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,21 +71,17 @@ func (e *Engine) attempt(ctx context.Context) (err error) {
 	if s.committed, err = decodeCheckpoint(entries); err != nil {
 		return err
 	}
-	s.status.wrote(s.committed.Written)
-	if s.committed.Gap != "" {
+	s.status.commit(s.committed)
+	switch {
+	case s.committed.Gap != "":
 		return connectors.Gap("%s", s.committed.Gap)
+	case s.committed.setup.Revision > e.config.Layout.Revision:
+		return connectors.Block("The checkpoint is of a later spec than the connector has. Any change to the spec gets it going.").Because(errOutdated)
 	}
-
 	// The size of the buffer depends on a measurement.
-	s.gate = quota.NewGate(e.config.Share, s.producer.TakeCensus)
 	if err := s.gate.Reserve(ctx, 0); err != nil {
 		return err
 	}
-	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
-		return err
-	}
-	defer s.db.Close()
-	s.format = format.Options{Name: e.config.Name, Database: s.db.Name(), MaxRecordBytes: e.config.MaxRecordBytes}
 	return s.settle(ctx, s.run(ctx))
 }
 
@@ -68,18 +89,44 @@ func (s *session) run(ctx context.Context) error {
 	if err := s.db.EndCopies(ctx, s.config.Slot); err != nil {
 		return err
 	}
-	tables := *s.committed.tables
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(contain(func() error { return s.watch(ctx, tables) }))
-	g.Go(contain(func() error {
-		if s.committed.copyProgress() != nil {
-			if err := s.copyTables(ctx); err != nil {
-				return err
+	g.Go(contain(func() error { return s.watch(ctx) }))
+	g.Go(contain(func() (err error) {
+		for err == nil || errors.Is(err, errReplan) {
+			switch p := s.planner(); {
+			case p.snapshotDue() && !s.gaveWay:
+				err = s.copyTables(ctx)
+			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && len(p.cp.setup.Verifications) == 0:
+				err = ErrFinished
+			default:
+				// Before the next snapshot, the steward has a turn at the order that the last gave way to.
+				s.gaveWay = false
+				err = s.stream(ctx, forever)
 			}
 		}
-		return s.stream(ctx, forever)
+		return err
 	}))
 	return g.Wait()
+}
+
+// prepare brings the checkpoint to the layout, and decides how an interrupted copy goes on.
+func (s *session) prepare(ctx context.Context) error {
+	p := s.planner()
+	if p.cp.setup.Revision < s.config.Layout.Revision {
+		if _, err := s.verify(ctx); err != nil {
+			return err
+		}
+		if err := s.adopt(ctx, &p, false); err != nil {
+			return err
+		}
+	}
+	if p.afterInterruption(s.gaveWay); p.cp.tables == s.committed.tables {
+		return nil
+	}
+	return s.commitState(ctx, p.cp)
 }
 
 // settle commits the checkpoint once more, to learn whether we have been fenced. If so, that is
@@ -93,7 +140,7 @@ func (s *session) settle(ctx context.Context, cause error) error {
 	if isGap(cause) {
 		_, cp.Gap = connectors.Explain(cause)
 	}
-	err := s.commit(ctx, &format.Batch{}, cp)
+	err := s.commitState(ctx, cp)
 	if errors.Is(err, kafka.ErrFenced) || err != nil && isGap(cause) {
 		return err
 	}
@@ -110,22 +157,34 @@ func (s *session) commit(ctx context.Context, batch *format.Batch, cp checkpoint
 	if err != nil {
 		return err
 	}
-	if err := s.producer.Commit(ctx, batch, entries...); err != nil {
+	if err := s.sink.Commit(ctx, batch, entries...); err != nil {
 		return err
 	}
 	s.committed = cp
-	s.gate.Spend(s.producer.Stored())
-	s.status.wrote(cp.Written)
+	s.gate.Spend(s.sink.Stored())
+	s.status.commit(cp)
 	return nil
+}
+
+// commitState commits a checkpoint without records.
+func (s *session) commitState(ctx context.Context, cp checkpoint) error {
+	return s.commit(ctx, &format.Batch{}, cp)
 }
 
 // stream delivers every transaction that commits before until.
 func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
-	server, captures, err := s.verify(ctx)
+	server, err := s.verify(ctx)
 	if err != nil {
 		return err
 	}
-	stream, err := postgres.OpenStream(ctx, s.db, s.config.Slot, s.config.Publication)
+	layout, captured := s.config.Layout, map[uint32]source.Capture{}
+	if layout.SignalTable != 0 {
+		captured[layout.SignalTable] = source.Capture{OID: layout.SignalTable}
+	}
+	for _, t := range *s.committed.tables {
+		captured[t.OID] = source.Capture{OID: t.OID, Partitioned: t.Partitioned}
+	}
+	stream, err := s.reader.OpenStream(ctx, layout.Spec.Messages)
 	if err != nil {
 		return err
 	}
@@ -136,56 +195,20 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 		return err
 	}
 
-	from := s.committed
-	from.Timeline = server.Timeline
-	return s.pump(ctx, stream.Confirm, func(ctx context.Context, out *outbox) error {
-		err := stream.Read(ctx, captures, s.config.MaxRecordBytes, newFollower(out, s.format, from, slot.Confirmed, until))
+	return s.pump(ctx, stream.Confirm, func(ctx context.Context, c *courier) error {
+		ctx, cancel := context.WithCancel(ctx)
+		c.cp.Timeline = server.Timeline
+		f := newFollower(c, slot.Confirmed, until, func() (source.Visibility, error) { return source.ReadVisibility(ctx, s.db.Catalog()) })
+		if f.signalTable = layout.SignalTable; until == forever {
+			f.steward = newSteward(ctx, s, f, stream.Nudge)
+			defer f.steward.workers.Wait()
+		}
+		defer cancel()
+		stream.Nudge()
+		err := stream.Read(ctx, captured, &filler{follower: f, ctx: ctx, reader: s.reader, from: c.cp.LSN, projections: map[uint32]*transform.Projection{}})
 		if errors.Is(err, errReached) {
 			return nil
 		}
 		return err
 	})
-}
-
-// stopGrace is how long a commit may take once the session is ending.
-const stopGrace = 2 * time.Second
-
-// pump runs fill, and beside it commits what fill marks, to the last mark even if fill fails.
-//
-// This is the one place where a position is confirmed to PostgreSQL, and the rule is: only the LSN
-// of a checkpoint that Kafka has committed. Idle positions take the same way. So the slot is never
-// ahead of the checkpoint, and if it is found there, somebody else has moved it.
-func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill func(context.Context, *outbox) error) error {
-	commitCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abandon) })()
-
-	fillCtx, stopFilling := context.WithCancel(ctx)
-	out := newOutbox(s.gate.Buffer(s.config.BufferBytes), fillCtx.Done())
-	var filler errgroup.Group
-	filler.Go(contain(func() error {
-		defer out.close()
-		return fill(fillCtx, out)
-	}))
-	defer func() {
-		stopFilling()
-		_ = filler.Wait()
-	}()
-
-	for {
-		parcel, ok := out.next()
-		if !ok {
-			return filler.Wait()
-		}
-		s.status.behind(parcel.oldest)
-		if err := s.commit(commitCtx, parcel.batch, parcel.checkpoint); err != nil {
-			return err
-		}
-		confirm(parcel.checkpoint.LSN)
-		out.resize(s.gate.Buffer(s.config.BufferBytes))
-		if oldest, open := out.delivered(parcel); open {
-			s.status.running(parcel.checkpoint, s.gate.Slowed())
-			s.status.behind(oldest)
-		}
-	}
 }

@@ -2,14 +2,15 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
@@ -17,17 +18,20 @@ import (
 // rowsPerMark spares the copy from saving its cursor at every row.
 const rowsPerMark = 500
 
-// copyTables takes a snapshot, streams up to it, and then copies what is left to copy, so that the
-// stream goes on from exactly where the rows were read.
-//
-// An interrupted copy needs nothing more. The rows that it had sent are brought up to the new
-// snapshot by the stream, and the rest are read under it, from the saved key.
+// errYield is the cause of a halt by which a consistent copy gives way to something other than a lock.
+var errYield = errors.New("the stream cannot wait")
+
+// copyTables is the consistent copy. It takes a snapshot, streams up to it, and copies the tables
+// that wait for one, so that the stream goes on from exactly where their rows were read.
 func (s *session) copyTables(ctx context.Context) error {
-	_, captures, err := s.verify(ctx)
-	if err != nil {
+	if _, err := s.verify(ctx); err != nil {
 		return err
 	}
-	snapshot, err := postgres.TakeSnapshot(ctx, s.db, s.config.Slot, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
+	if err := s.describeUnsent(ctx); err != nil {
+		return err
+	}
+	due := slices.DeleteFunc(slices.Clone(*s.committed.tables), func(t *table) bool { return !t.awaitsSnapshot() })
+	snapshot, err := s.reader.Export(ctx, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
 	if err != nil {
 		return err
 	}
@@ -36,81 +40,116 @@ func (s *session) copyTables(ctx context.Context) error {
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 	g, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, snapshot.Abort)()
-	g.Go(contain(func() error { return snapshot.AwaitQueue(ctx) }))
+	g.Go(contain(func() error { return s.awaitReasonToYield(ctx) }))
 	g.Go(contain(func() error {
-		left := slices.DeleteFunc(slices.Clone(*s.committed.tables), func(t table) bool { return t.Copy == copyDone })
-		if err := snapshot.Lock(ctx, s.config.Publication, tableOIDs(left)); err != nil {
-			return err
-		}
-		if err := s.stream(ctx, snapshot.LSN); err != nil {
-			return err
-		}
-		c := &copier{snapshot: snapshot, options: s.format, captures: captures, cp: s.committed}
-		if err := s.pump(ctx, func(pglogrepl.LSN) {}, c.copyAll); err != nil {
+		if err := snapshot.GiveWay(ctx, func(ctx context.Context) error { return s.copyUnder(ctx, snapshot, due) }); err != nil {
 			return err
 		}
 		finish()
 		return nil
 	}))
-	return g.Wait()
+	err = g.Wait()
+	s.gaveWay = errors.Is(err, postgres.ErrContended) || errors.Is(err, errYield)
+	return err
 }
 
-// copier fills an outbox from a snapshot.
-type copier struct {
-	snapshot *postgres.Snapshot
-	options  format.Options
-	captures map[uint32]source.Capture
-	cp       checkpoint
+// describeUnsent takes the tables of which nothing has been sent as they are now.
+func (s *session) describeUnsent(ctx context.Context) error {
+	cp := s.committed
+	unsent := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return !t.awaitsSnapshot() || !t.Copy.Silent })
+	v, err := s.takeSurvey(ctx, unsent, func(*table) bool { return false })
+	for _, t := range unsent {
+		if d, changed := v.described[t.OID]; changed && err == nil && d.Entry != "" && slices.Equal(d.Key, t.Identity) {
+			cp.edit(t.Topic, func(t *table) { t.absorb(d, v.visibility.Position) })
+		}
+	}
+	if err != nil || cp.tables == s.committed.tables {
+		return err
+	}
+	return s.commitState(ctx, cp)
 }
 
-func (c *copier) copyAll(ctx context.Context, out *outbox) error {
-	for i, t := range *c.cp.tables {
-		if t.Copy != copyDone {
-			if err := c.copyTable(ctx, out, i, t); err != nil {
-				return err
-			}
+// awaitReasonToYield returns nil when ctx ends.
+func (s *session) awaitReasonToYield(ctx context.Context) error {
+	for sleep(ctx, 250*time.Millisecond) {
+		status, cp := s.status.get(), s.status.committed()
+		orders, _ := s.mailbox.since(cp.setup.Order)
+		if slices.ContainsFunc(orders, func(o connectors.Order) bool {
+			return o.Type == connectors.PauseSnapshot || o.Type == connectors.StopSnapshot
+		}) {
+			return connectors.Retry("The copy gave way to a signal.").Because(errYield)
+		}
+		budget := s.config.Share.WALBudget(s.config.Layout.Spec)
+		canYield := slices.ContainsFunc(*cp.tables, func(t *table) bool { return t.awaitsSnapshot() && len(t.Identity) > 0 })
+		if canYield && budget > 0 && status.Slot.LagBytes > int64(budget)/3 {
+			return connectors.Retry("The copy gave way to the stream, whose WAL was nearing maxWalBytes, and goes on beside it.").Because(errYield)
 		}
 	}
 	return nil
 }
 
-func (c *copier) copyTable(ctx context.Context, out *outbox, i int, t table) error {
-	reader, err := c.snapshot.Copy(ctx, c.captures[t.OID], c.cp.Copy.Cursor)
+func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, due []*table) error {
+	if err := snapshot.Lock(ctx, tableOIDs(due)); err != nil {
+		return err
+	}
+	if err := s.stream(ctx, snapshot.Position); err != nil {
+		return err
+	}
+	return s.pump(ctx, func(pglogrepl.LSN) {}, func(ctx context.Context, c *courier) error {
+		for _, then := range due {
+			// A signal on the way here may have changed the plan.
+			if t := c.cp.table(then.Topic); t.awaitsSnapshot() && !c.cp.setup.Paused {
+				if err := c.copyTable(ctx, snapshot, t); err != nil {
+					return err
+				}
+				c.out.mark(c.cp, soon)
+			}
+		}
+		return nil
+	})
+}
+
+func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t *table) error {
+	reader, err := snapshot.Copy(ctx, t.OID, t.Identity)
+	if errors.Is(err, postgres.ErrDropped) {
+		c.noteDropped(t, c.cp.LSN)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	var rows int64
-	if reader.Resumes() {
-		rows = c.cp.Copy.Rows
+	r, plan := c.route(t.OID), t.Copy
+	if !c.prepare(r, reader.Table(), uint64(c.cp.LSN)) || c.route(t.OID).Copy != plan {
+		return nil
 	}
-	encoder := format.NewEncoder(c.options, reader.Table(), new(t.topic()))
-
-	// Rows without a key cannot replace their earlier copies.
-	if t.Stale || t.Copy == copyStarted && t.startsOver() {
-		c.cp = c.cp.withCopy(i, copyStarted, copyPosition{})
-		if err := out.add(encoder, reader.Truncate(), func() checkpoint { return c.cp }); err != nil {
+	c.focus(c.editPlan(t.Topic, func(plan *copyPlan) { plan.Silent, plan.Truncate, plan.Saved = false, false, copyPosition{} }))
+	if plan.Truncate {
+		if err := c.sendRow(r, reader.Change(event.Truncate), func() checkpoint { return c.cp }); err != nil {
 			return err
 		}
 	}
 
 	here := func() checkpoint {
-		c.cp = c.cp.withCopy(i, copyStarted, copyPosition{Cursor: reader.Cursor(), Rows: rows})
+		c.cp.Copy.Cursor = reader.Cursor()
 		return c.cp
 	}
-	if err := reader.Read(ctx, c.options.MaxRecordBytes, func(row *event.Change) error {
-		rows++
-		if err := out.add(encoder, row, here); err != nil {
+	err = reader.Read(ctx, postgres.Selection{Needs: r.projection.Needs, Where: plan.Where}, func(row *event.Change) error {
+		c.cp.Copy.Rows++
+		if err := c.sendRow(r, row, here); err != nil {
 			return err
 		}
-		if rows%rowsPerMark == 0 {
-			out.mark(here(), soon)
+		if c.cp.Copy.Rows%rowsPerMark == 0 {
+			c.out.mark(here(), soon)
 		}
 		return nil
-	}); err != nil {
-		return err
+	})
+	if code := source.Code(err); plan.Where != "" && isConditionFault(code) {
+		c.abandon(t, code)
+		c.out.mark(c.cp, soon)
+		return errReplan // the snapshot's transaction has failed
 	}
-	c.cp = c.cp.withCopy(i, copyDone, copyPosition{})
-	out.mark(c.cp, soon)
-	return nil
+	if err == nil {
+		c.endRows(t.Topic)
+	}
+	return err
 }

@@ -12,8 +12,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/jackc/pglogrepl"
+
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -27,7 +28,12 @@ type Config struct {
 	Source            connectors.Source
 	Dial              func(ctx context.Context, network, address string) (net.Conn, error)
 	Slot, Publication string
+	Layout            connectors.Layout
+	// Until, unless it is 0, has Run end once the stream is past it and nothing else is left to do.
+	Until pglogrepl.LSN
 
+	// Sink, unless it is nil, stands in for Kafka.
+	Sink  Sink
 	Kafka kafka.Cluster
 	// CheckpointTopic is compacted and has one partition.
 	CheckpointTopic string
@@ -45,10 +51,16 @@ type Config struct {
 	Log *slog.Logger
 }
 
+// UsualBufferBytes is the BufferBytes that suits most.
+const UsualBufferBytes = 8 << 20
+
 // Engine runs one connector.
 type Engine struct {
-	config Config
-	status monitor
+	config  Config
+	status  monitor
+	mailbox mailbox
+	// gaveWay says that the last consistent copy did.
+	gaveWay bool
 }
 
 // New returns an engine for a connector that has been through Initialize.
@@ -68,8 +80,8 @@ const (
 )
 
 // Run streams until ctx ends, and then returns nil. After any error it starts again from the
-// checkpoint, but for two: kafka.ErrFenced, and a connectors.Halt whose state is NeedsCopy.
-// At a change that is too large it stays blocked, since only a new Config can help.
+// checkpoint, but for three: ErrFinished, kafka.ErrFenced, and a connectors.Halt whose state is NeedsCopy.
+// At ErrBadRecord it stays blocked.
 func (e *Engine) Run(ctx context.Context) error {
 	pause := firstPause
 	for {
@@ -78,7 +90,7 @@ func (e *Engine) Run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, kafka.ErrFenced):
+		case errors.Is(err, kafka.ErrFenced) || errors.Is(err, ErrFinished):
 			return err
 		case isGap(err):
 			e.status.halt(err)
@@ -92,7 +104,8 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
 
-		if errors.Is(err, event.ErrTooLarge) { // trying again would only read, and perhaps send, the rows before it again
+		// Trying again would only read the rows before the bad one again, or fence an engine that has the later layout.
+		if errors.Is(err, ErrBadRecord) || errors.Is(err, errOutdated) {
 			<-ctx.Done()
 		}
 		if time.Since(began) > 3*kafka.Patience {

@@ -2,13 +2,15 @@ package engine
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 // errReached ends a stream that was to run only to a given position.
@@ -23,42 +25,34 @@ var errRestored = connectors.Gap("The source's history differs from what was del
 // come by again, and no other may come between it and the checkpoint's LSN. Until the stream has
 // passed the test, nothing is marked and so nothing is confirmed.
 type follower struct {
-	out     *outbox
-	options format.Options
-	routes  map[uint32]*route
-	until   pglogrepl.LSN
+	*courier
+	until       pglogrepl.LSN
+	signalTable uint32
+	// look takes a snapshot. steward is nil while the stream only runs up to until.
+	look    func() (source.Visibility, error)
+	steward *steward
 
-	cp checkpoint
 	// awaited says that cp.Last has yet to come by again.
 	awaited bool
 	marked  bool
+	// visibility is the latest that we know. Once cp.Unseen has lookAt entries, we look again.
+	visibility source.Visibility
+	lookAt     int
 
 	txn postgres.Transaction
-	// admitted says that txn has changed a captured table and has been judged. It is then a replay
-	// of what Kafka has, or has a part that is (up to split), or is new.
-	admitted, replayed bool
-	split              *changeMark
-	latest             event.Position
-	splitHere          func() checkpoint
+	// admitted says that txn has been judged. It is then a replay of what Kafka has, or has a part that is (up to split), or is new.
+	inTransaction, admitted, replayed bool
+	split                             *changeMark
+	latest                            event.Position
+	splitHere                         func() checkpoint
+	tally                             transactionTally
+	messageRefusedAt                  time.Time
 }
 
-type route struct {
-	topic   format.Topic
-	skip    bool
-	encoder *format.Encoder
-}
-
-func newFollower(out *outbox, options format.Options, cp checkpoint, slot, until pglogrepl.LSN) *follower {
-	f := &follower{out: out, options: options, routes: map[uint32]*route{}, until: until, cp: cp, awaited: cp.Last != nil && slot <= cp.Last.Commit}
-	for _, t := range *cp.tables {
-		f.routes[t.OID] = &route{topic: t.topic(), skip: t.startsOver()}
-	}
+func newFollower(c *courier, slot, until pglogrepl.LSN, look func() (source.Visibility, error)) *follower {
+	f := &follower{courier: c, until: until, look: look, awaited: c.cp.Last != nil && slot <= c.cp.Last.Commit}
 	f.splitHere = func() checkpoint { return f.withLast(&changeMark{f.latest.LSN, f.latest.Index}) }
 	return f
-}
-
-func (t table) topic() format.Topic {
-	return format.Topic{Name: t.Topic, Partitions: t.Partitions, Compact: t.Compact}
 }
 
 func (f *follower) withLast(split *changeMark) checkpoint {
@@ -67,10 +61,23 @@ func (f *follower) withLast(split *changeMark) checkpoint {
 	return cp
 }
 
+func (f *follower) Known(oid uint32, commit pglogrepl.LSN) (columns []event.Column) {
+	if r := f.route(oid); r != nil && commit >= r.Since {
+		for _, c := range r.Columns {
+			columns = append(columns, c.event())
+		}
+	}
+	return columns
+}
+
 func (f *follower) Begin(txn postgres.Transaction) error {
-	f.txn, f.admitted = txn, false
+	f.txn, f.inTransaction, f.admitted = txn, true, false
+	f.tally.reset()
 	if txn.Commit >= f.until {
 		return f.reach(txn.Commit, promptly)
+	}
+	if last := f.cp.Last; last != nil && txn.Commit == last.Commit {
+		return f.admit()
 	}
 	return nil
 }
@@ -85,12 +92,26 @@ func (f *follower) admit() error {
 			return errRestored
 		}
 		f.awaited, f.replayed, f.split = false, last.Split == nil, last.Split
-	case last != nil && f.txn.Commit < min(last.Commit, f.cp.LSN):
+	case f.txn.Commit < f.cp.setup.Relaid || last != nil && f.txn.Commit < min(last.Commit, f.cp.LSN):
 		f.replayed = true
 	case f.awaited || f.txn.Commit < f.cp.LSN: // not <=: one transaction can commit just where another ends
 		return errRestored
+	case !f.visibility.Sees(f.txn.XID):
+		f.cp.Unseen = append(f.cp.Unseen, f.txn.XID)
 	}
 	return nil
+}
+
+// see forgets the transactions that a snapshot has seen.
+func (f *follower) see(v source.Visibility) {
+	const between = 256
+	f.cp.Unseen = slices.DeleteFunc(slices.Clone(f.cp.Unseen), v.Sees)
+	f.visibility, f.lookAt = v, len(f.cp.Unseen)+between
+}
+
+// isNew reports whether Kafka lacks what the transaction has at a position.
+func (f *follower) isNew(at event.Position) bool {
+	return f.split == nil || at.LSN > f.split.LSN || at.LSN == f.split.LSN && at.Index > f.split.Index
 }
 
 func (f *follower) Change(c *event.Change) error {
@@ -99,20 +120,71 @@ func (f *follower) Change(c *event.Change) error {
 			return err
 		}
 	}
-	r, at := f.routes[c.Table.ID], c.Position
-	if f.replayed || r.skip || f.split != nil && (at.LSN < f.split.LSN || at.LSN == f.split.LSN && at.Index <= f.split.Index) {
+	if f.replayed {
 		return nil
 	}
-	if r.encoder == nil || r.encoder.Table() != c.Table {
-		r.encoder = format.NewEncoder(f.options, c.Table, &r.topic)
+	r, isNew := f.route(c.Table.ID), f.isNew(c.Position)
+	c.Previous, f.latest = uint64(f.cp.LSN), c.Position
+	if r != nil && r.sends(f.txn.Commit) {
+		if f.spec.Transactions && (c.Op != event.Truncate || f.spec.Truncates != connectors.SkipTruncates) {
+			f.count(c, isNew)
+		}
+		if isNew {
+			if err := f.deliver(r, c); err != nil {
+				return err
+			}
+		}
 	}
-	c.Previous, f.latest = uint64(f.cp.LSN), at
-	return f.out.add(r.encoder, c, f.splitHere)
+	if isNew && c.Table.ID == f.signalTable && c.Op == event.Create {
+		f.takeSignal(c)
+	}
+	return f.relieve(f.splitHere)
 }
 
-func (f *follower) Commit(end pglogrepl.LSN) error {
+func (f *follower) deliver(r *route, c *event.Change) error {
+	if !f.prepare(r, c.Table, uint64(f.txn.Commit)) {
+		return nil
+	}
+	if c.Op != event.Create && c.Op != event.Truncate && !r.holdsKey(c) {
+		f.damage(r.Topic, unkeyed, true, "The replica identity of %s, or of a partition, no longer holds its key, so its updates and deletes cannot be matched to rows.", r.Name)
+		return nil
+	}
+	if f.steward != nil {
+		f.steward.noteChange(r, c)
+	}
+	if c.Op == event.Truncate && !f.noteTruncate(r) {
+		return nil
+	}
+	return f.send(r, c)
+}
+
+func (r *route) holdsKey(c *event.Change) bool {
+	if c.Before != nil {
+		for _, i := range r.projection.Key {
+			if c.Before[i].Form == event.NotSent {
+				return false
+			}
+		}
+	}
+	return r.logged
+}
+
+func (f *follower) Commit(end pglogrepl.LSN, changed bool) error {
+	if f.inTransaction = false; changed && !f.admitted {
+		if err := f.admit(); err != nil {
+			return err
+		}
+	}
 	if f.admitted && !f.replayed {
+		f.endTally()
 		f.cp = f.withLast(nil)
+	}
+	if len(f.cp.Unseen) > f.lookAt {
+		v, err := f.look()
+		if err != nil {
+			return err
+		}
+		f.see(v)
 	}
 	return f.reach(end, eventually)
 }
@@ -132,16 +204,22 @@ func (f *follower) reach(position pglogrepl.LSN, u urgency) error {
 	if f.awaited && position > f.cp.Last.Commit {
 		return errRestored
 	}
-	if f.awaited || position < f.cp.LSN || position == f.cp.LSN && f.marked && u == eventually {
+	if f.awaited || position < f.cp.LSN {
 		return nil
 	}
-	if !f.marked { // even if nothing is new, the slot may be behind the checkpoint
-		f.marked, u = true, promptly
+	if position > f.cp.LSN || !f.marked || u > eventually {
+		if !f.marked { // even if nothing is new, the slot may be behind the checkpoint
+			f.marked, u = true, promptly
+		}
+		f.cp.LSN = min(position, f.until)
+		f.out.mark(f.cp, u)
 	}
-	f.cp.LSN = min(position, f.until)
-	f.out.mark(f.cp, u)
-	if position >= f.until {
+	switch {
+	case position >= f.until:
 		return errReached
+	case f.steward != nil:
+		return f.steward.tend()
+	default:
+		return nil
 	}
-	return nil
 }

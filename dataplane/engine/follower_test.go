@@ -13,9 +13,11 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -50,7 +52,7 @@ var histories = rapid.Custom(func(t *rapid.T) (h history) {
 	return h
 })
 
-var numbers = &event.Table{ID: 1, Columns: []event.Column{{Name: "n", Kind: event.Integer}}, Key: []int{0}}
+var numbers = &event.Table{ID: 1, Columns: []event.Column{{Name: "n", Kind: event.Integer, ID: 1, Logged: true}}}
 
 // replay sends what a slot at that position would.
 func (h history) replay(slot pglogrepl.LSN, f *follower) error {
@@ -70,7 +72,7 @@ func (h history) replay(slot pglogrepl.LSN, f *follower) error {
 				return err
 			}
 		}
-		if err := f.Commit(txn.end()); err != nil {
+		if err := f.Commit(txn.end(), len(txn.changes) > 0); err != nil {
 			return err
 		}
 	}
@@ -85,14 +87,16 @@ type world struct {
 }
 
 func newWorld() *world {
-	return &world{cp: checkpoint{Version: checkpointVersion, LSN: 1000, tables: &[]table{{OID: 1, Key: []string{"n"}, Partitions: 1}}}, slot: 1000}
+	t := &table{Route: connectors.Route{Topic: "numbers", OID: 1, Partitions: 1}, Identity: []string{"n"}, Columns: columnsOf(numbers)}
+	return &world{cp: checkpoint{Version: checkpointVersion, LSN: 1000, setup: &setup{}, tables: &[]*table{t}}, slot: 1000}
 }
 
 // run is a worker that dies after that many commits. Its outbox holds about three records.
 func (w *world) run(t *rapid.T, h history, commits int) error {
 	stop, result := make(chan struct{}), make(chan error, 1)
 	out := newOutbox(1400, stop)
-	f := newFollower(out, format.Options{MaxRecordBytes: 1000}, w.cp, w.slot, forever)
+	c := newCourier(planner{cp: w.cp}, connectors.Layout{}, out, format.Options{MaxRecordBytes: 1000})
+	f := newFollower(c, w.slot, forever, func() (source.Visibility, error) { return source.Visibility{}, nil })
 	go func() {
 		defer out.close()
 		result <- h.replay(w.slot, f)
@@ -114,8 +118,12 @@ func (w *world) run(t *rapid.T, h history, commits int) error {
 
 func throughKafka(t *rapid.T, cp checkpoint) checkpoint {
 	entries, err := cp.entries(checkpoint{})
+	stored := map[string][]byte{}
+	for _, entry := range entries {
+		stored[entry.Key] = entry.Value
+	}
 	if err == nil {
-		cp, err = decodeCheckpoint(map[string][]byte{entries[0].Key: entries[0].Value, entries[1].Key: entries[1].Value})
+		cp, err = decodeCheckpoint(stored)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -170,7 +178,7 @@ func TestAnyRestoreThatLosesAChangeIsAGap(t *testing.T) {
 }
 
 func TestCheckpointOfANewerFormatIsRefused(t *testing.T) {
-	_, err := decodeCheckpoint(map[string][]byte{positionKey: []byte(`{"version": 999, "lsn": {}}`), tablesKey: []byte(`[]`)})
+	_, err := decodeCheckpoint(map[string][]byte{positionKey: []byte(`{"version": 999, "lsn": {}}`)})
 	if err == nil || isGap(err) || !strings.Contains(err.Error(), "newer Headgate") {
 		t.Errorf("got %v", err)
 	}

@@ -61,18 +61,34 @@ func newOutbox(limit int, stop <-chan struct{}) *outbox {
 	return &outbox{limit: limit, stop: stop, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
 }
 
-// add encodes a change, and then waits while the outbox is full. If no earlier mark can make room,
-// it marks the place after this change with the checkpoint that here returns.
-func (o *outbox) add(encoder *format.Encoder, change *event.Change, here func() checkpoint) error {
+// add encodes a change, and reports whether the outbox is full.
+func (o *outbox) add(encoder *format.Encoder, change *event.Change) (bool, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.batch == nil {
-		o.batch, o.oldest = batches.Get().(*format.Batch), change.Time
+	o.open(change.Time)
+	err := encoder.Append(o.batch, change, time.Now())
+	return o.batch.Size() >= o.limit, err
+}
+
+// put is add for records that write appends.
+func (o *outbox) put(write func(*format.Batch)) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.open(time.Now())
+	write(o.batch)
+	return o.batch.Size() >= o.limit
+}
+
+func (o *outbox) open(at time.Time) {
+	if o.newest = at; o.batch == nil {
+		o.batch, o.oldest = batches.Get().(*format.Batch), at
 	}
-	o.newest = change.Time
-	if err := encoder.Append(o.batch, change, time.Now()); err != nil {
-		return err
-	}
+}
+
+// relieve waits while the outbox is full. If no earlier mark can make room, it marks its end with the checkpoint that here returns.
+func (o *outbox) relieve(here func() checkpoint) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	for o.batch != nil && o.batch.Size() >= o.limit {
 		if o.cut == (format.Mark{}) {
 			o.cut, o.checkpoint = o.batch.End(), here()
@@ -83,6 +99,12 @@ func (o *outbox) add(encoder *format.Encoder, change *event.Change, here func() 
 		}
 	}
 	return nil
+}
+
+func (o *outbox) size() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.limit
 }
 
 func (o *outbox) awaitRoom() bool {

@@ -3,12 +3,9 @@
 package event
 
 import (
-	"errors"
 	"time"
+	"unsafe"
 )
-
-// ErrTooLarge is the cause of a halt at a change that no record can hold.
-var ErrTooLarge = errors.New("over the size limit")
 
 // Kind is a value's type, and fixes the form of its Text.
 type Kind uint8
@@ -34,6 +31,13 @@ const (
 type Column struct {
 	Name string
 	Kind Kind
+	// Type is its name in the source.
+	Type string
+	// ID stays the same through renames. It is 0 if the source cannot tell, and MayBe then lists what it might be.
+	ID    int16
+	MayBe []int16
+	// Logged says that the source sends its old value whenever that matters to a key.
+	Logged bool
 }
 
 // Table is one shape of a table. It is immutable: a source makes a new one when the shape may have
@@ -43,7 +47,7 @@ type Table struct {
 	ID           uint32
 	Schema, Name string
 	Columns      []Column
-	// Key indexes Columns, in the key's order. It is empty for a table without a key.
+	// Key indexes Columns, in the key's order. It is empty as it comes from a source, and for a table without a key.
 	Key []int
 }
 
@@ -56,13 +60,18 @@ const (
 	Null
 	Scalar
 	Array
+	Unfit // no record can hold it, and Text says why
 )
 
 // Value is one column of one row.
 type Value struct {
-	Form     Form
+	Form Form
+	// LookedUp says that the value was read from the table after the change.
+	LookedUp bool
 	Text     []byte  // of a Scalar
 	Elements []Value // of an Array
+	// Raw is a column's value in the source's own words, by which its row can be found again.
+	Raw []byte
 }
 
 // Row has one value for each column of its table.
@@ -84,8 +93,18 @@ const (
 type Position struct {
 	Commit uint64 // where in the log its transaction commits, or its copy's snapshot stands
 	LSN    uint64 // where in the log the change is
-	Index  uint64 // among the changes at LSN, or the rows that the copy has read of this table
+	Index  uint64 // among the changes at LSN, or among all that the connector has copied
 }
+
+// Origin says where a change comes from.
+type Origin uint8
+
+// The origins. What is copied belongs to no transaction.
+const (
+	Streamed Origin = iota
+	Copied
+	CopiedIncrementally
+)
 
 // Change is one change to one table. It borrows the source's buffers, and is valid only until the source reads on.
 type Change struct {
@@ -96,11 +115,48 @@ type Change struct {
 	WholeBefore   bool
 
 	Position Position
-	// Copied marks what comes from a copy and so from no transaction.
-	Copied bool
-	TxID   uint32
+	Origin   Origin
+	TxID     uint32
+	// Order and TableOrder count a transaction's events from 1, if anybody asked.
+	Order, TableOrder int64
 	// Previous is the stream's position when the transaction began to arrive.
 	Previous uint64
 	// Time is when the transaction committed, or the snapshot was taken.
 	Time time.Time
 }
+
+// Message is what an application has written to the log for its readers. Of Change, it has only the position and transaction.
+type Message struct {
+	Change
+	Prefix  string
+	Content []byte
+}
+
+// Clone returns a row that borrows nothing, and how many bytes it takes.
+func (r Row) Clone() (Row, int) {
+	if r == nil {
+		return nil, 0
+	}
+	clone, texts := make(Row, len(r)), 0
+	for i := range r {
+		if texts += len(r[i].Raw); !sameBytes(r[i].Text, r[i].Raw) {
+			texts += len(r[i].Text)
+		}
+	}
+	buffer, size := make([]byte, 0, texts), texts+len(r)*int(unsafe.Sizeof(Value{}))
+	keep := func(text []byte) []byte {
+		buffer = append(buffer, text...)
+		return buffer[len(buffer)-len(text) : len(buffer) : len(buffer)]
+	}
+	for i, v := range r {
+		clone[i] = Value{Form: v.Form, LookedUp: v.LookedUp, Raw: keep(v.Raw)}
+		if clone[i].Text = clone[i].Raw; !sameBytes(v.Text, v.Raw) {
+			clone[i].Text = keep(v.Text)
+		}
+		elements, more := Row(v.Elements).Clone()
+		clone[i].Elements, size = elements, size+more
+	}
+	return clone, size
+}
+
+func sameBytes(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

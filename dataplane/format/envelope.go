@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -28,7 +29,8 @@ type column struct {
 
 type origin struct {
 	commit, previous uint64
-	copied           bool
+	origin           event.Origin
+	micros           int64
 }
 
 func newEnvelope(options Options, table *event.Table) envelope {
@@ -45,19 +47,18 @@ func newEnvelope(options Options, table *event.Table) envelope {
 
 func (e *envelope) append(dst []byte, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
 	dst = e.appendRow(append(dst, `{"before":`...), before)
-	dst = e.appendRow(append(dst, `,"after":`...), after)
+	return e.appendRest(e.appendRow(append(dst, `,"after":`...), after), c, op, now)
+}
 
-	if from := (origin{c.Position.Commit, c.Previous, c.Copied}); from != e.shared || e.upToSequence == nil {
-		e.shared = from
-		e.renderSource(c)
+// appendRest appends what follows the two rows.
+func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time.Time) []byte {
+	dst = append(e.appendSource(dst, c), `,"transaction":`...)
+	if c.Order == 0 {
+		dst = append(dst, "null"...)
+	} else {
+		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, transactionID(c), c.Order, c.TableOrder)
 	}
-	dst = append(dst, e.upToSequence...)
-	start := len(dst)
-	dst = strconv.AppendUint(dst, c.Position.LSN, 10)
-	lsn := dst[start:]
-	dst = append(append(dst, e.sequenceUntilLSN...), lsn...)
-
-	dst = append(dst, `,"xmin":null,"origin":null,"origin_lsn":null},"transaction":null,"op":"`...)
+	dst = append(dst, `,"op":"`...)
 	dst = append(append(dst, byte(op)), `","ts_ms":`...)
 	var digits [20]byte
 	nanos := strconv.AppendInt(digits[:0], max(now.UnixNano(), 1e6), 10)
@@ -66,11 +67,26 @@ func (e *envelope) append(dst []byte, c *event.Change, op event.Op, before, afte
 	return append(append(dst, nanos...), '}')
 }
 
+func (e *envelope) appendSource(dst []byte, c *event.Change) []byte {
+	if from := (origin{c.Position.Commit, c.Previous, c.Origin, c.Time.UnixMicro()}); from != e.shared || e.upToSequence == nil {
+		e.shared = from
+		e.renderSource(c)
+	}
+	dst = append(dst, e.upToSequence...)
+	start := len(dst)
+	dst = strconv.AppendUint(dst, c.Position.LSN, 10)
+	lsn := dst[start:]
+	dst = append(append(dst, e.sequenceUntilLSN...), lsn...)
+	return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
+}
+
+var snapshotWords = [...]string{event.Streamed: "false", event.Copied: "true", event.CopiedIncrementally: "incremental"}
+
 func (e *envelope) renderSource(c *event.Change) {
 	b := strconv.AppendInt(append(e.upToSequence[:0], e.sourceHead...), c.Time.UnixMilli(), 10)
-	b = strconv.AppendBool(append(b, `,"snapshot":"`...), c.Copied)
+	b = append(append(b, `,"snapshot":"`...), snapshotWords[c.Origin]...)
 	b = append(append(append(b, '"'), e.database...), `,"sequence":"[`...)
-	if c.Copied {
+	if c.Origin != event.Streamed {
 		b = append(b, "null"...)
 	} else {
 		b = append(strconv.AppendUint(append(b, `\"`...), c.Previous, 10), `\"`...)
@@ -81,7 +97,7 @@ func (e *envelope) renderSource(c *event.Change) {
 	b = strconv.AppendInt(append(e.sequenceUntilLSN[:0], `\"]","ts_us":`...), c.Time.UnixMicro(), 10)
 	b = strconv.AppendInt(append(b, `,"ts_ns":`...), c.Time.UnixNano(), 10)
 	b = append(append(b, e.table...), `,"txId":`...)
-	if c.Copied {
+	if c.Origin != event.Streamed || c.TxID == 0 {
 		b = append(b, "null"...)
 	} else {
 		b = strconv.AppendUint(b, uint64(c.TxID), 10)

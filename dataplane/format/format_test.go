@@ -51,7 +51,7 @@ func describe(b *Batch) (records []string) {
 
 func TestEnvelopeHasDebeziumsFieldsInItsOrder(t *testing.T) {
 	copied := change(event.Read, nil, row("7", "a"))
-	copied.Copied, copied.Position.LSN = true, 950
+	copied.Origin, copied.Position.LSN = event.Copied, 950
 	var b Batch
 	encoder := newEncoder()
 	for _, c := range []*event.Change{copied, change(event.Update, row("7", "a"), row("7", "b"))} {

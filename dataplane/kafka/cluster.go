@@ -3,26 +3,34 @@ package kafka
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// How clients log in.
+// How tenants' clients log in.
 const (
 	SecurityProtocol = "SASL_PLAINTEXT"
 	Mechanism        = "SCRAM-SHA-512"
 )
 
+// Mechanisms returns the SASL mechanisms by which a Cluster can log in.
+func Mechanisms() []string { return []string{Mechanism, "SCRAM-SHA-256", "PLAIN"} }
+
 // Cluster says how to reach Kafka, and as whom.
 type Cluster struct {
-	Brokers        []string
-	User, Password string
+	Brokers []string
+	// TLS is nil for plain text.
+	TLS *tls.Config
+	// Without a User there is no login. Mechanism is one of Mechanisms, or empty for the constant of that name.
+	Mechanism, User, Password string
 }
 
 // As returns the same cluster with another login.
@@ -33,9 +41,18 @@ func (c Cluster) As(user, password string) Cluster {
 
 // Client returns a client, which connects when first used.
 func (c Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
+	switch login := (scram.Auth{User: c.User, Pass: c.Password}); {
+	case c.User == "":
+	case c.Mechanism == "PLAIN":
+		options = append(options, kgo.SASL(plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()))
+	case c.Mechanism == "SCRAM-SHA-256":
+		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+	default:
+		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	}
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
-		kgo.SASL(scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism()),
+		kgo.DialTLSConfig(c.TLS),
 		kgo.ClientID("headgate"),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),

@@ -13,6 +13,9 @@ import (
 // TopicIDs returns the ids of those of the topics that exist. A broker can lag behind the
 // cluster, so a topic counts as gone only if it stays unknown for a while. It may run beside Commit.
 func (p *Producer) TopicIDs(ctx context.Context, topics ...string) (map[string]string, error) {
+	if len(topics) == 0 { // asking for none would list all
+		return nil, nil
+	}
 	const tries, pause = 4, 500 * time.Millisecond
 	for try := 1; ; try++ {
 		ids, err := p.askTopicIDs(ctx, topics)
@@ -52,6 +55,9 @@ func (p *Producer) askTopicIDs(ctx context.Context, topics []string) (map[string
 
 // EndOffsets returns each topic's end offset, summed over its partitions.
 func (p *Producer) EndOffsets(ctx context.Context, topics ...string) (map[string]int64, error) {
+	if len(topics) == 0 {
+		return nil, nil
+	}
 	listed, err := kadm.NewClient(p.client).ListEndOffsets(ctx, topics...)
 	if err == nil {
 		err = listed.Error()

@@ -2,15 +2,12 @@ package postgres
 
 import (
 	"bytes"
+	"errors"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 )
 
-func (r *valueReader) refuse() error {
-	return connectors.Block("A row of %s has arrays of over %d elements, more than a record within the tenant's maxRecordBytes can hold. "+
-		"Ask the operator to raise that limit.", connectors.TableName{Schema: r.table.Schema, Name: r.table.Name}, r.maxElements).Because(event.ErrTooLarge)
-}
+var errTooManyElements = errors.New("has more array elements than a record within maxRecordBytes can hold")
 
 // readArray reads array_out's text. Bounds, as in "[0:1]={7,8}", have no place in a list and are dropped.
 func (r *valueReader) readArray(t *valueType, text []byte) (event.Value, error) {
@@ -35,7 +32,7 @@ func (r *valueReader) readList(t *valueType, text []byte, depth int) (list event
 	for rest = text[1:]; ; rest = rest[1:] {
 		// An element takes many times its text in memory, so we stop where no record could hold the row.
 		if r.elements++; r.elements > r.maxElements {
-			return list, nil, r.refuse()
+			return list, nil, errTooManyElements
 		}
 		var element event.Value
 		if element, rest, err = r.readElement(t, rest, depth); err != nil {

@@ -1,8 +1,14 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -27,61 +33,60 @@ const (
 
 // TableCopy reads one table under a snapshot.
 type TableCopy struct {
-	snapshot *Snapshot
-	shape    shape
-	query    string
-	after    [][]byte
-	order    string   // empty for a plain scan
-	row      [][]byte // the row last passed on
+	snapshot  *Snapshot
+	shape     shape
+	relation  string
+	rowFilter string
+	scattered bool
+
+	key   []keyColumn
+	keyAt []int
+	order string // empty unless the rows come in key order
+	row   [][]byte
 }
 
-// Copy prepares to read what the publication sends of a table: the rows beyond from, or all if from is nil or void.
-func (s *Snapshot) Copy(ctx context.Context, table source.Capture, from *Cursor) (*TableCopy, error) {
-	published, ok := s.published[table.OID]
-	if !ok {
-		return nil, connectors.Retry("%s is not in the publication.", table.Name)
-	}
-	var relation string
-	var scattered bool
-	if err := s.conn.QueryRow(ctx, `
+// Copy prepares to read what the publication sends of a table. identity names the columns that
+// tell its rows apart, if any do. It returns ErrDropped for a table that the snapshot lacks.
+func (s *Snapshot) Copy(ctx context.Context, table uint32, identity []string) (*TableCopy, error) {
+	c := &TableCopy{snapshot: s}
+	var name connectors.TableName
+	err := s.conn.QueryRow(ctx, `
 		SELECT n.nspname, c.relname, CASE c.relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || c.oid::regclass::text,
 			c.relpages > $3 AND coalesce((SELECT abs(correlation) < $4 FROM pg_stats
 				WHERE schemaname = n.nspname AND tablename = c.relname AND attname = ($2::text[])[1] AND NOT inherited), false)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`,
-		table.OID, table.Key, plainScanPages, plainScanCorrelation,
-	).Scan(&table.Name.Schema, &table.Name.Name, &relation, &scattered); err != nil {
-		return nil, source.Explain(err)
+		table, identity, plainScanPages, plainScanCorrelation,
+	).Scan(&name.Schema, &name.Name, &c.relation, &c.scattered)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, ErrDropped
 	}
-	columns, err := s.columns(ctx, table.OID, published.Columns)
 	if err != nil {
 		return nil, source.Explain(err)
 	}
-	key, err := s.keyColumns(ctx, table)
+	attributes, err := source.Attributes(ctx, s.conn, s.reader.Publication, table)
 	if err != nil {
-		return nil, source.Explain(err)
-	}
-	c := &TableCopy{snapshot: s}
-	if c.shape, err = newShape(ctx, s.types, table, columns); err != nil {
 		return nil, err
 	}
-
-	conditions := []string{"true"}
-	if published.RowFilter != "" {
-		conditions = append(conditions, "("+published.RowFilter+")")
-	}
-	order := join(key, func(k keyColumn) string { return k.baseType + " " + k.collation })
-	resumes := from != nil && from.Order == order && len(from.Key) == len(key)
-	if resumes {
-		conditions = append(conditions, beyond(key))
-		for _, value := range from.Key {
-			c.after = append(c.after, []byte(value))
+	// A statement's names are taken from the catalog as it is now, whatever the snapshot.
+	if s.exported {
+		if now, err := source.Attributes(ctx, s.reader.DB.Catalog(), s.reader.Publication, table); err != nil || !reflect.DeepEqual(now, attributes) {
+			return nil, cmp.Or(err, error(errAltered))
 		}
 	}
-	c.query = fmt.Sprintf("SELECT %s FROM %s WHERE %s",
-		join(columns, func(c columnDefinition) string { return connectors.QuoteIdentifier(c.name) }), relation, strings.Join(conditions, " AND "))
-	if len(key) > 0 && (resumes || !scattered) {
-		c.order = order
-		c.query += " ORDER BY " + join(key, func(k keyColumn) string { return connectors.QuoteIdentifier(k.name) })
+	if c.shape, err = catalogShape(ctx, s.types, table, name, attributes); err != nil {
+		return nil, err
+	}
+	if c.rowFilter, err = source.RowFilter(ctx, s.conn, s.reader.Publication, table); err != nil {
+		return nil, err
+	}
+	if c.key, err = s.keyColumns(ctx, table, identity); err != nil {
+		return nil, source.Explain(err)
+	}
+	for _, k := range c.key {
+		c.keyAt = append(c.keyAt, slices.IndexFunc(c.shape.table.Columns, func(column event.Column) bool { return column.Name == k.name }))
+	}
+	if len(c.key) != len(identity) || slices.Contains(c.keyAt, -1) {
+		c.key, c.keyAt = nil, nil
 	}
 	return c, nil
 }
@@ -89,33 +94,93 @@ func (s *Snapshot) Copy(ctx context.Context, table source.Capture, from *Cursor)
 // Table returns the table's shape in the snapshot.
 func (c *TableCopy) Table() *event.Table { return c.shape.table }
 
-// Resumes reports whether the copy goes on from the cursor that it was given.
-func (c *TableCopy) Resumes() bool { return c.after != nil }
-
-// Truncate returns a change that empties the table, to stand before the copy's rows.
-func (c *TableCopy) Truncate() *event.Change { return c.change(event.Truncate) }
-
-func (c *TableCopy) change(op event.Op) *event.Change {
-	at := uint64(c.snapshot.LSN)
-	return &event.Change{Table: c.shape.table, Op: op, Copied: true, Position: event.Position{Commit: at, LSN: at}, Time: c.snapshot.time}
+func (c *TableCopy) keyOrder() string {
+	return join(c.key, func(k keyColumn) string { return k.name + " " + k.baseType + " " + k.collation })
 }
 
-// Read passes each row to emit. After an error the snapshot is of no further use.
-func (c *TableCopy) Read(ctx context.Context, maxRecordBytes int, emit func(*event.Change) error) error {
-	change := c.change(event.Read)
-	change.After = make(event.Row, len(c.shape.types))
-	values := newValueReader(maxRecordBytes)
-	// The values are asked for as text, which is what the stream sends. A cast to text is not.
-	result := c.snapshot.conn.PgConn().ExecParams(ctx, c.query, c.after, nil, nil, nil)
-	for result.NextRow() {
-		c.row = result.Values()
-		change.Position.Index++
-		err := c.decode(&values, change.After)
-		if err == nil {
-			err = emit(change)
+// Ordered reports whether the table has the identity that Copy was given.
+func (c *TableCopy) Ordered() bool { return len(c.key) > 0 }
+
+// Follows reports whether a cursor is a place in the table's key order as that is now.
+func (c *TableCopy) Follows(cursor *Cursor) bool {
+	return cursor != nil && len(c.key) > 0 && cursor.Order == c.keyOrder() && len(cursor.Key) == len(c.key)
+}
+
+// Selection says which rows to read.
+type Selection struct {
+	// Needs says which columns. The others are not read, and come as null.
+	Needs func(column int) bool
+	// Where has passed connectors.CheckCondition, or is empty.
+	Where string
+	// After and UpTo bound the key. Each is nil, or Follows.
+	After, UpTo *Cursor
+	// Limit, unless it is 0, asks for that many rows in key order.
+	Limit int
+	// AnyOrder asks for the fastest scan, even where one in key order would do.
+	AnyOrder bool
+}
+
+func (c *TableCopy) selectList(needs func(column int) bool, alias string) string {
+	names := make([]string, len(c.shape.table.Columns))
+	for i, column := range c.shape.table.Columns {
+		if names[i] = "NULL"; needs(i) {
+			names[i] = alias + connectors.QuoteIdentifier(column.Name)
 		}
-		if err != nil {
-			c.snapshot.Abort() // or closing the result would read the rest of the table
+	}
+	return strings.Join(names, ", ")
+}
+
+func (c *TableCopy) query(s Selection) (sql string, parameters [][]byte) {
+	conditions := []string{"true"}
+	for _, condition := range []string{c.rowFilter, s.Where} {
+		if condition != "" {
+			conditions = append(conditions, "("+condition+")")
+		}
+	}
+	bound := func(cursor *Cursor, operator, orEqual string) {
+		if cursor == nil {
+			return
+		}
+		conditions = append(conditions, compareKey(c.key, len(parameters), operator, orEqual))
+		for _, value := range cursor.Key {
+			parameters = append(parameters, []byte(value))
+		}
+	}
+	bound(s.After, ">", "")
+	bound(s.UpTo, "<", "=")
+	sql = fmt.Sprintf("SELECT %s FROM %s WHERE %s", c.selectList(s.Needs, ""), c.relation, strings.Join(conditions, " AND "))
+	if c.order = ""; len(c.key) > 0 && !s.AnyOrder && (s.After != nil || s.Limit > 0 || !c.scattered) {
+		c.order = c.keyOrder()
+		sql += " ORDER BY " + join(c.key, func(k keyColumn) string { return connectors.QuoteIdentifier(k.name) })
+	}
+	if s.Limit > 0 {
+		sql += fmt.Sprint(" LIMIT ", s.Limit)
+	}
+	return sql, parameters
+}
+
+// Last returns the place of the greatest key, or nil if the table is empty.
+func (c *TableCopy) Last(ctx context.Context) (last *Cursor, err error) {
+	names := func(suffix string) string {
+		return join(c.key, func(k keyColumn) string { return connectors.QuoteIdentifier(k.name) + suffix })
+	}
+	err = c.scan(ctx, fmt.Sprintf("SELECT %s FROM %s ORDER BY %s LIMIT 1", names(""), c.relation, names(" DESC")), nil, func(row [][]byte) error {
+		last = &Cursor{Order: c.keyOrder()}
+		for _, value := range row {
+			last.Key = append(last.Key, string(value))
+		}
+		return nil
+	})
+	return last, err
+}
+
+// scan asks for the values as text, which is what the stream sends. A cast to text is not.
+// After an error the snapshot is of no further use.
+func (c *TableCopy) scan(ctx context.Context, sql string, parameters [][]byte, visit func(row [][]byte) error) error {
+	result := c.snapshot.conn.PgConn().ExecParams(ctx, sql, parameters, nil, nil, nil)
+	for result.NextRow() {
+		if err := visit(result.Values()); err != nil {
+			c.snapshot.abort() // or closing the result would read the rest of the table
 			_, _ = result.Close()
 			return err
 		}
@@ -124,15 +189,40 @@ func (c *TableCopy) Read(ctx context.Context, maxRecordBytes int, emit func(*eve
 	return source.Explain(err)
 }
 
-func (c *TableCopy) decode(values *valueReader, row event.Row) (err error) {
-	if len(c.row) != len(row) {
+// Change returns a change of the table that has no row yet.
+func (c *TableCopy) Change(op event.Op) *event.Change {
+	at := uint64(c.snapshot.Position)
+	return &event.Change{Table: c.shape.table, Op: op, Origin: event.Copied, Position: event.Position{Commit: at, LSN: at}, Time: c.snapshot.time}
+}
+
+// Read passes each selected row to emit.
+func (c *TableCopy) Read(ctx context.Context, selection Selection, emit func(*event.Change) error) error {
+	change := c.Change(event.Read)
+	change.After = make(event.Row, len(c.shape.types))
+	values := c.snapshot.valueReader()
+	sql, parameters := c.query(selection)
+	return c.scan(ctx, sql, parameters, func(row [][]byte) error {
+		c.row = row
+		if err := c.decode(&values, row, change.After); err != nil {
+			return err
+		}
+		return emit(change)
+	})
+}
+
+func (s *Snapshot) valueReader() valueReader {
+	return newValueReader(s.reader.MaxRecordBytes, s.conn.PgConn())
+}
+
+func (c *TableCopy) decode(values *valueReader, texts [][]byte, row event.Row) (err error) {
+	if len(texts) != len(row) {
 		return errMalformed
 	}
-	values.reset(c.shape.table)
-	for i, text := range c.row {
+	values.reset()
+	for i, text := range texts {
 		if text == nil {
 			row[i] = event.Value{Form: event.Null}
-		} else if row[i], err = values.read(c.shape.types[i], text); err != nil {
+		} else if row[i], err = values.readColumn(c.shape.types[i], text); err != nil {
 			return err
 		}
 	}
@@ -141,24 +231,46 @@ func (c *TableCopy) decode(values *valueReader, row event.Row) (err error) {
 
 // Cursor returns, during emit, the place of its row. It is nil for a plain scan, which cannot resume.
 func (c *TableCopy) Cursor() *Cursor {
+	return c.CursorOf(func(column int) []byte { return c.row[column] })
+}
+
+// CursorOf returns the place of a row that was read in key order, given its raw values.
+func (c *TableCopy) CursorOf(raw func(column int) []byte) *Cursor {
 	if c.order == "" {
 		return nil
 	}
 	cursor := &Cursor{Order: c.order}
-	for _, i := range c.shape.table.Key {
-		cursor.Key = append(cursor.Key, string(c.row[i]))
+	for _, i := range c.keyAt {
+		cursor.Key = append(cursor.Key, string(raw(i)))
 	}
 	return cursor
 }
 
-// columns returns the published columns: those listed, or if that is nil, all but the generated ones.
-func (s *Snapshot) columns(ctx context.Context, table uint32, listed []string) ([]columnDefinition, error) {
-	rows, _ := s.conn.Query(ctx, `SELECT attname, atttypid FROM pg_attribute
-		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND coalesce(attname = ANY($2::name[]), attgenerated = '')
-		ORDER BY attnum`, table, listed)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c columnDefinition, err error) {
-		err = row.Scan(&c.name, &c.oid)
-		return c, err
+// LookUp passes to found the rows that have these keys, each with the index of its key, in that order.
+func (c *TableCopy) LookUp(ctx context.Context, keys [][]string, needs func(column int) bool, found func(key int, row event.Row) error) error {
+	if len(c.key) == 0 {
+		return nil
+	}
+	var conditions []string
+	for i, k := range c.key {
+		conditions = append(conditions, fmt.Sprintf("t.%s::%s OPERATOR(%s.=) (k.key->>%d)::%[2]s", connectors.QuoteIdentifier(k.name), k.baseType, k.operatorSchema, i))
+	}
+	wanted, err := json.Marshal(keys)
+	if err != nil {
+		return err
+	}
+	sql := fmt.Sprintf("SELECT k.n - 1, r.* FROM json_array_elements($1::json) WITH ORDINALITY k(key, n), LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1) r",
+		c.selectList(needs, "t."), c.relation, strings.Join(conditions, " AND "))
+	values, row := c.snapshot.valueReader(), make(event.Row, len(c.shape.types))
+	return c.scan(ctx, sql, [][]byte{wanted}, func(texts [][]byte) error {
+		if len(texts) == 0 {
+			return errMalformed
+		}
+		key, err := strconv.Atoi(string(texts[0]))
+		if err != nil || key < 0 || key >= len(keys) || c.decode(&values, texts[1:], row) != nil {
+			return errMalformed
+		}
+		return found(key, row)
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 // keyColumn is what it takes to compare a key column just as ORDER BY does. Its operators are named
@@ -17,7 +16,7 @@ type keyColumn struct {
 	name, baseType, collation, operatorSchema string
 }
 
-func (s *Snapshot) keyColumns(ctx context.Context, table source.Capture) ([]keyColumn, error) {
+func (s *Snapshot) keyColumns(ctx context.Context, table uint32, key []string) ([]keyColumn, error) {
 	rows, _ := s.conn.Query(ctx, `
 		WITH RECURSIVE key AS (
 			SELECT k.n, a.attname, a.attcollation, a.atttypid AS type
@@ -28,24 +27,25 @@ func (s *Snapshot) keyColumns(ctx context.Context, table source.Capture) ([]keyC
 		SELECT attname, format_type(type, -1), attcollation::text, coalesce((
 			SELECT o.opcnamespace::regnamespace::text FROM pg_opclass o JOIN pg_am m ON m.oid = o.opcmethod
 			WHERE m.amname = 'btree' AND o.opcdefault AND o.opcintype = type), 'pg_catalog')
-		FROM key JOIN pg_type t ON t.oid = key.type WHERE typtype <> 'd' ORDER BY n`, table.OID, table.Key)
+		FROM key JOIN pg_type t ON t.oid = key.type WHERE typtype <> 'd' ORDER BY n`, table, key)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (k keyColumn, err error) {
 		err = row.Scan(&k.name, &k.baseType, &k.collation, &k.operatorSchema)
 		return k, err
 	})
 }
 
-// beyond returns the condition that a row's key sorts after the key in $1, $2 and so on.
-func beyond(key []keyColumn) string {
+// compareKey returns the condition that a row's key sorts on one side of the key in the parameters
+// after the first skip. operator is > or <, and orEqual is = or empty.
+func compareKey(key []keyColumn, skip int, operator, orEqual string) string {
 	var condition string
 	for i, k := range slices.Backward(key) {
 		compare := func(operator string) string {
-			return fmt.Sprintf("%s::%s OPERATOR(%s.%s) $%d::%[2]s", connectors.QuoteIdentifier(k.name), k.baseType, k.operatorSchema, operator, i+1)
+			return fmt.Sprintf("%s::%s OPERATOR(%s.%s) $%d::%[2]s", connectors.QuoteIdentifier(k.name), k.baseType, k.operatorSchema, operator, skip+i+1)
 		}
 		if condition == "" {
-			condition = compare(">")
+			condition = compare(operator + orEqual)
 		} else {
-			condition = fmt.Sprintf("%s AND (%s OR %s)", compare(">="), compare(">"), condition)
+			condition = fmt.Sprintf("%s AND (%s OR %s)", compare(operator+"="), compare(operator), condition)
 		}
 	}
 	return condition

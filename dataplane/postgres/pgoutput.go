@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -25,18 +26,21 @@ type Handler interface {
 	Begin(Transaction) error
 	// Change is called for the captured tables only.
 	Change(*event.Change) error
-	// Commit gives the position just past the commit record.
-	Commit(end pglogrepl.LSN) error
+	// Message is called within a transaction, or between two for one that is not transactional.
+	Message(*event.Message) error
+	// Commit gives the position just past the commit record, and whether the transaction changed any published table.
+	Commit(end pglogrepl.LSN, changed bool) error
 	// Progress says, between transactions, that every one that commits before position has been
 	// sent. If urgent, the server is waiting for us to confirm that.
 	Progress(position pglogrepl.LSN, urgent bool) error
+	// Known returns a table's columns as they were at some time before a transaction, or nil.
+	Known(table uint32, commit pglogrepl.LSN) []event.Column
 }
 
 // relation is a captured table as the stream last described it.
 type relation struct {
 	shape
 	partitioned bool
-	keyIsLogged bool
 	before      event.Row
 	after       event.Row
 }
@@ -44,14 +48,15 @@ type relation struct {
 // decoder reads pgoutput's protocol 1, which sends committed transactions only. Rows are sliced
 // in place; the rare messages are left to pglogrepl.
 type decoder struct {
-	handler   Handler
-	captured  map[uint32]source.Capture
-	types     *typeCatalog
-	relations map[uint32]*relation
-	values    valueReader
+	handler    Handler
+	captured   map[uint32]source.Capture
+	types      *typeCatalog
+	attributes func(ctx context.Context, table uint32) ([]source.Attribute, error)
+	relations  map[uint32]*relation
+	values     valueReader
 
-	inTransaction bool
-	change        event.Change
+	inTransaction, changed bool
+	change                 event.Change
 }
 
 // decode handles one message, whose change is at lsn.
@@ -68,7 +73,7 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 		if d.inTransaction || begin.Decode(body) != nil {
 			return errMalformed
 		}
-		d.inTransaction = true
+		d.inTransaction, d.changed = true, false
 		d.change = event.Change{Position: event.Position{Commit: uint64(begin.FinalLSN)}, TxID: begin.Xid, Time: begin.CommitTime}
 		return d.handler.Begin(Transaction{begin.FinalLSN, begin.Xid, begin.CommitTime})
 	case pglogrepl.MessageTypeCommit:
@@ -77,11 +82,13 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 			return errMalformed
 		}
 		d.inTransaction = false
-		return d.handler.Commit(commit.TransactionEndLSN)
+		return d.handler.Commit(commit.TransactionEndLSN, d.changed)
 	case pglogrepl.MessageTypeRelation:
 		return d.decodeRelation(ctx, body)
 	case pglogrepl.MessageTypeTruncate:
 		return d.decodeTruncate(lsn, body)
+	case pglogrepl.MessageTypeMessage:
+		return d.decodeMessage(body)
 	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeOrigin, pglogrepl.MessageTypeStreamAbort: // 18 can send a stray abort
 		return nil
 	default:
@@ -95,24 +102,63 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 		return nil
 	}
 	var message pglogrepl.RelationMessage
-	if message.Decode(body) != nil {
+	if !isWholeRelation(body) || message.Decode(body) != nil {
 		return errMalformed
 	}
 	rel := &relation{partitioned: capture.Partitioned, before: make(event.Row, len(message.Columns)), after: make(event.Row, len(message.Columns))}
-	columns := make([]columnDefinition, len(message.Columns))
-	for i, column := range message.Columns {
-		columns[i] = columnDefinition{column.Name, column.DataType}
-	}
-	capture.Name = connectors.TableName{Schema: message.Namespace, Name: message.RelationName}
-	var err error
-	if rel.shape, err = newShape(ctx, d.types, capture, columns); err != nil {
+	attributes, err := d.attributes(ctx, capture.OID)
+	if err != nil {
 		return err
 	}
-	const inIdentity = 1
-	rel.keyIsLogged = message.ReplicaIdentity == 'f' ||
-		len(rel.table.Key) > 0 && !slices.ContainsFunc(rel.table.Key, func(i int) bool { return message.Columns[i].Flags&inIdentity == 0 })
+	rel.shape = newShape(capture.OID, connectors.TableName{Schema: message.Namespace, Name: message.RelationName})
+	for _, c := range message.Columns {
+		const inIdentity = 1
+		column := event.Column{Name: c.Name, Logged: message.ReplicaIdentity == 'f' || c.Flags&inIdentity != 0}
+		if column.Type, err = d.types.name(ctx, typeUse{c.DataType, c.TypeModifier}); err == nil {
+			err = rel.add(ctx, d.types, column, c.DataType)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)))
 	d.relations[capture.OID] = rel
 	return nil
+}
+
+// isWholeRelation reports whether a message has all the columns that it announces. pglogrepl panics on one that is cut short.
+func isWholeRelation(body []byte) bool {
+	const oid, identityAndCount, flags, typeAndModifier = 4, 3, 1, 8
+	_, rest, _ := bytes.Cut(body[oid:], []byte{0})
+	if _, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < identityAndCount {
+		return false
+	}
+	columns, rest := binary.BigEndian.Uint16(rest[1:]), rest[identityAndCount:]
+	for range columns {
+		if _, rest, _ = bytes.Cut(rest[min(flags, len(rest)):], []byte{0}); len(rest) < typeAndModifier {
+			return false
+		}
+		rest = rest[typeAndModifier:]
+	}
+	return true
+}
+
+func (d *decoder) decodeMessage(body []byte) error {
+	const header = 1 + 8 // whether it is transactional, and where it ends
+	if len(body) < header {
+		return errMalformed
+	}
+	prefix, content, _ := bytes.Cut(body[header:], []byte{0})
+	if len(content) < 4 || int(binary.BigEndian.Uint32(content)) != len(content)-4 || (body[0] == 1) != d.inTransaction {
+		return errMalformed
+	}
+	end := binary.BigEndian.Uint64(body[1:])
+	message := event.Message{Change: event.Change{Position: event.Position{Commit: end, LSN: end}, Time: time.Now()}, Prefix: string(prefix), Content: content[4:]}
+	if d.inTransaction {
+		// It is known by its end, where the next change may begin. One byte back, it is alone and in order.
+		message.Change = event.Change{Position: event.Position{Commit: d.change.Position.Commit, LSN: end - 1}, TxID: d.change.TxID, Time: d.change.Time}
+	}
+	return d.handler.Message(&message)
 }
 
 // locate numbers the next change, and returns its table if that is captured.
@@ -122,6 +168,7 @@ func (d *decoder) locate(lsn pglogrepl.LSN, oid uint32) (*relation, error) {
 	} else {
 		position.LSN, position.Index = uint64(lsn), 0
 	}
+	d.changed = true
 	rel := d.relations[oid]
 	if rel == nil {
 		if _, captured := d.captured[oid]; !captured {
@@ -159,7 +206,7 @@ func (d *decoder) decodeRow(lsn pglogrepl.LSN, kind pglogrepl.MessageType, body 
 		return err
 	}
 	c, body := &d.change, body[4:]
-	d.values.reset(rel.table)
+	d.values.reset()
 	if len(body) > 0 && (body[0] == 'K' || body[0] == 'O') {
 		c.Before, c.WholeBefore = rel.before, body[0] == 'O'
 		if body, err = d.decodeTuple(rel, c.Before, body[1:]); err != nil {
@@ -184,9 +231,6 @@ func (d *decoder) decodeRow(lsn pglogrepl.LSN, kind pglogrepl.MessageType, body 
 		return errMalformed
 	case kind == pglogrepl.MessageTypeInsert && c.After != nil:
 		c.Op = event.Create
-	case !rel.keyIsLogged:
-		name := connectors.TableName{Schema: rel.table.Schema, Name: rel.table.Name}
-		return connectors.Gap("The replica identity of %s no longer holds its key, so its updates and deletes cannot be matched to rows.", name)
 	case kind == pglogrepl.MessageTypeUpdate && c.After != nil:
 		c.Op = event.Update
 	case kind == pglogrepl.MessageTypeDelete && c.Before != nil:
@@ -219,7 +263,7 @@ func (d *decoder) decodeTuple(rel *relation, row event.Row, data []byte) (rest [
 			if end > len(data) {
 				return nil, errMalformed
 			}
-			if row[i], err = d.values.read(rel.types[i], data[5:end]); err != nil {
+			if row[i], err = d.values.readColumn(rel.types[i], data[5:end]); err != nil {
 				return nil, err
 			}
 			data = data[end:]

@@ -1,12 +1,15 @@
 package postgres
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -33,9 +36,8 @@ func FuzzValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, scalar := range builtinTypes {
 			for _, vt := range []*valueType{scalar, {element: scalar, delimiter: ','}} {
-				values := newValueReader(100)
-				values.reset(&event.Table{})
-				if value, err := values.read(vt, text); err == nil && value.Form == event.NotSent {
+				values := valueReader{maxElements: 50}
+				if value, err := values.readColumn(vt, text); err == nil && value.Form == event.NotSent {
 					t.Errorf("%q was read as nothing", text)
 				}
 			}
@@ -44,11 +46,11 @@ func FuzzValues(f *testing.F) {
 }
 
 func TestNestedArraysShareOneBudget(t *testing.T) {
-	values, integers := newValueReader(16), &valueType{element: builtinTypes[pgtype.Int4OID], delimiter: ','}
-	for text, want := range map[string]error{"{{1,2,3},{4,5,6}}": nil, "{{1,2},{3,4},{5,6}}": event.ErrTooLarge} {
-		values.reset(&event.Table{})
-		if _, err := values.read(integers, []byte(text)); !errors.Is(err, want) {
-			t.Errorf("%s: %v", text, err)
+	values, integers := valueReader{maxElements: 8}, &valueType{element: builtinTypes[pgtype.Int4OID], delimiter: ','}
+	for text, want := range map[string]event.Form{"{{1,2,3},{4,5,6}}": event.Array, "{{1,2},{3,4},{5,6}}": event.Unfit} {
+		values.reset()
+		if value, err := values.readColumn(integers, []byte(text)); err != nil || value.Form != want {
+			t.Errorf("%s: form %d, %v", text, value.Form, err)
 		}
 	}
 }
@@ -56,9 +58,11 @@ func TestNestedArraysShareOneBudget(t *testing.T) {
 // recorder keeps the changes' positions.
 type recorder struct{ positions []event.Position }
 
-func (*recorder) Begin(Transaction) error            { return nil }
-func (*recorder) Commit(pglogrepl.LSN) error         { return nil }
-func (*recorder) Progress(pglogrepl.LSN, bool) error { return nil }
+func (*recorder) Begin(Transaction) error                    { return nil }
+func (*recorder) Commit(pglogrepl.LSN, bool) error           { return nil }
+func (*recorder) Message(*event.Message) error               { return nil }
+func (*recorder) Known(uint32, pglogrepl.LSN) []event.Column { return nil }
+func (*recorder) Progress(pglogrepl.LSN, bool) error         { return nil }
 
 func (r *recorder) Change(c *event.Change) error {
 	r.positions = append(r.positions, c.Position)
@@ -67,11 +71,23 @@ func (r *recorder) Change(c *event.Change) error {
 
 var insert = []byte("I\x00\x00\x00\x07N\x00\x01t\x00\x00\x00\x011")
 
+// noCatalog is a server whose catalog has nothing.
+type noCatalog struct{ source.Querier }
+
+func (noCatalog) QueryRow(context.Context, string, ...any) pgx.Row { return noCatalog{} }
+func (noCatalog) Scan(...any) error                                { return pgx.ErrNoRows }
+
 // openDecoder is inside a transaction that commits at 99, and knows table 7: (id int4 primary key).
 func openDecoder(tb testing.TB) (*decoder, *recorder) {
 	tb.Helper()
 	r := &recorder{}
-	d := &decoder{handler: r, captured: map[uint32]source.Capture{7: {OID: 7, Key: []string{"id"}}}, types: newTypeCatalog(nil), relations: map[uint32]*relation{}}
+	d := &decoder{
+		handler: r, captured: map[uint32]source.Capture{7: {OID: 7}}, types: newTypeCatalog(noCatalog{}), relations: map[uint32]*relation{},
+		attributes: func(context.Context, uint32) ([]source.Attribute, error) {
+			return []source.Attribute{{ID: 1, Name: "id", Sent: true}}, nil
+		},
+	}
+	d.types.names[typeUse{oid: pgtype.Int4OID}] = "integer"
 	begin := append(binary.BigEndian.AppendUint64([]byte("B"), 99), make([]byte, 12)...)
 	relation := append(binary.BigEndian.AppendUint32([]byte("R\x00\x00\x00\x07public\x00t\x00d\x00\x01\x01id\x00"), pgtype.Int4OID), 0, 0, 0, 0)
 	for _, message := range [][]byte{begin, relation} {
@@ -116,5 +132,33 @@ func TestDecodingARowAllocatesNothing(t *testing.T) {
 		_ = d.decode(ctx, 1, insert)
 	}); allocations > 0 || len(r.positions) != 1 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+// FuzzMessages sends two messages, so that a table can be described and then changed.
+func FuzzMessages(f *testing.F) {
+	relation := "R\x00\x00\x00\x07public\x00t\x00f\x00\x01\x01id\x00\x00\x00\x00\x17\x00\x00\x00\x00"
+	for _, seed := range []string{
+		string(insert), "U\x00\x00\x00\x07O\x00\x01nN\x00\x01u", "D\x00\x00\x00\x07K\x00\x01t\x00\x00\x00\x011", "T\x00\x00\x00\x01\x00\x00\x00\x00\x07",
+		"M\x01\x00\x00\x00\x00\x00\x00\x00\x09p\x00\x00\x00\x00\x01x", "C" + strings.Repeat("\x00", 25), "A\x00\x00\x00\x01\x00\x00\x00\x02",
+		relation[:len(relation)-3], relation[:15], "R\x00\x00\x00\x07p\x00t\x00d\xff\xff",
+	} {
+		f.Add([]byte(relation), []byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		d, r := openDecoder(t)
+		for _, message := range [][]byte{first, second} {
+			before := len(r.positions)
+			if err := d.decode(t.Context(), 1, message); err != nil && len(r.positions) > before && message[0] != 'T' {
+				t.Errorf("%q gave a change and %v", message, err)
+			}
+		}
+	})
+}
+
+func TestStrayStreamAbortIsPassedOver(t *testing.T) {
+	d, r := openDecoder(t)
+	if err := errors.Join(d.decode(t.Context(), 1, []byte("A\x00\x00\x00\x01\x00\x00\x00\x02")), d.decode(t.Context(), 2, insert)); err != nil || len(r.positions) != 1 {
+		t.Errorf("%v, and %d changes", err, len(r.positions))
 	}
 }

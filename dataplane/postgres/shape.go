@@ -15,27 +15,99 @@ type shape struct {
 	types []*valueType
 }
 
-type columnDefinition struct {
-	name string
-	oid  uint32
+func newShape(oid uint32, name connectors.TableName) shape {
+	return shape{table: &event.Table{ID: oid, Schema: name.Schema, Name: name.Name}}
 }
 
-func newShape(ctx context.Context, types *typeCatalog, table source.Capture, columns []columnDefinition) (shape, error) {
-	s := shape{table: &event.Table{ID: table.OID, Schema: table.Name.Schema, Name: table.Name.Name}}
-	for _, column := range columns {
-		t, err := types.resolve(ctx, column.oid, 0)
-		if err != nil {
-			return shape{}, err
-		}
-		s.types = append(s.types, t)
-		s.table.Columns = append(s.table.Columns, event.Column{Name: column.name, Kind: t.kind})
+func (s *shape) add(ctx context.Context, types *typeCatalog, column event.Column, typeOID uint32) error {
+	t, err := types.resolve(ctx, typeOID, 0)
+	if err == nil {
+		column.Kind = t.kind
+		s.types, s.table.Columns = append(s.types, t), append(s.table.Columns, column)
 	}
-	for _, name := range table.Key {
-		i := slices.IndexFunc(columns, func(column columnDefinition) bool { return column.name == name })
-		if i < 0 {
-			return shape{}, connectors.Gap("The key column %q of %s was renamed or dropped, so new records would not match the old ones.", name, table.Name)
+	return err
+}
+
+func catalogShape(ctx context.Context, types *typeCatalog, oid uint32, name connectors.TableName, attributes []source.Attribute) (shape, error) {
+	s := newShape(oid, name)
+	for _, a := range attributes {
+		if a.Sent {
+			if err := s.add(ctx, types, event.Column{Name: a.Name, Type: a.Type, ID: a.ID, Logged: true}, a.TypeOID); err != nil {
+				return s, err
+			}
 		}
-		s.table.Key = append(s.table.Key, i)
 	}
 	return s, nil
+}
+
+// Describer gives tables the shapes that the stream would. It is not safe for concurrent use.
+type Describer struct{ types *typeCatalog }
+
+// NewDescriber looks each type up once.
+func NewDescriber(db *source.Database) Describer { return Describer{newTypeCatalog(db.Catalog())} }
+
+// Describe returns the shape of a table with these columns.
+func (d Describer) Describe(ctx context.Context, table source.Capture, attributes []source.Attribute) (*event.Table, error) {
+	s, err := catalogShape(ctx, d.types, table.OID, table.Name, attributes)
+	return s.table, err
+}
+
+// identify gives ids to the columns of a shape that the stream has only named. The catalog is of
+// some later time, and known, unless it is nil, of an earlier one.
+//
+// Columns never change their order, so one can be a given attribute only if it comes after all
+// earlier ones that still exist, and after no more than all that ever did. Names decide the rest.
+func identify(columns []event.Column, catalog []source.Attribute, known []event.Column) {
+	var newestKnown int16
+	for _, column := range known {
+		newestKnown = max(newestKnown, column.ID)
+	}
+	isKnown := func(id int16, name string) bool {
+		return slices.ContainsFunc(known, func(c event.Column) bool {
+			return (c.ID == id || slices.Contains(c.MayBe, id)) && (name == "" || c.Name == name)
+		})
+	}
+	candidates := make([][]source.Attribute, len(columns))
+	least, most := 0, 0
+	for _, a := range catalog {
+		if !a.Sent && (!a.Dropped || a.ID < newestKnown && !isKnown(a.ID, "")) {
+			continue
+		}
+		for i := least; i <= most && i < len(columns); i++ {
+			candidates[i] = append(candidates[i], a)
+		}
+		if most++; !a.Dropped {
+			least++
+		}
+	}
+
+	taken := map[int16]bool{}
+	for _, fits := range []func(i int, a source.Attribute) bool{
+		func(i int, a source.Attribute) bool { return !a.Dropped && a.Name == columns[i].Name },
+		func(i int, a source.Attribute) bool { return isKnown(a.ID, columns[i].Name) },
+		func(i int, _ source.Attribute) bool { return len(candidates[i]) == 1 },
+	} {
+		for i := range columns {
+			candidates[i] = slices.DeleteFunc(candidates[i], func(a source.Attribute) bool { return taken[a.ID] })
+			if at := slices.IndexFunc(candidates[i], func(a source.Attribute) bool { return fits(i, a) }); at >= 0 && columns[i].ID == 0 {
+				columns[i].ID, taken[candidates[i][at].ID] = candidates[i][at].ID, true
+			}
+		}
+	}
+	for i := range columns {
+		if columns[i].ID != 0 {
+			continue
+		}
+		for _, a := range candidates[i] {
+			columns[i].MayBe = append(columns[i].MayBe, a.ID)
+		}
+		// With the table gone, all that is left is what was known.
+		if at := slices.IndexFunc(known, func(c event.Column) bool { return c.Name == columns[i].Name }); len(catalog) == 0 && at >= 0 {
+			columns[i].ID = known[at].ID
+		} else if len(catalog) == 0 {
+			for _, c := range known[min(i, len(known)):] {
+				columns[i].MayBe = append(columns[i].MayBe, c.ID)
+			}
+		}
+	}
 }

@@ -1,59 +1,89 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
-// Snapshot is a transaction that sees exactly the transactions that commit before LSN.
-type Snapshot struct {
-	LSN pglogrepl.LSN
-
-	db        *source.Database
-	conn      *pgx.Conn
-	backend   uint32
-	time      time.Time
-	types     *typeCatalog
-	published map[uint32]source.Published
+// Reader reads the tables of one connector beside its stream.
+type Reader struct {
+	DB                *source.Database
+	Slot, Publication string
+	MaxRecordBytes    int
 }
 
-// TakeSnapshot has a temporary slot export a snapshot, imports it, and drops the slot.
-// waiting is as in Database.CreateSlot.
-func TakeSnapshot(ctx context.Context, db *source.Database, durableSlot string, waiting func(reason string)) (*Snapshot, error) {
-	exporter, err := db.Replicate(ctx, nil)
+// Snapshot is a read-only transaction that sees one state of the database.
+type Snapshot struct {
+	// An exported snapshot has only Position, and sees exactly the transactions that commit before it.
+	source.Visibility
+
+	exported bool
+	reader   Reader
+	conn     *pgx.Conn
+	release  func()
+	backend  uint32
+	time     time.Time
+	types    *typeCatalog
+}
+
+// ErrContended is the cause of a halt because somebody else has, or wants, a lock on a snapshot's tables.
+var ErrContended = errors.New("a table is being altered")
+
+var (
+	errAltered = connectors.Retry("A table was being altered as the copy began. The copy will begin again.").Because(ErrContended)
+	errGaveWay = connectors.Retry("The copy gave way to a statement that needs a lock on its tables, and will go on from where it was.").Because(ErrContended)
+)
+
+func (r Reader) open(ctx context.Context) (*Snapshot, error) {
+	conn, release, err := r.DB.Borrow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{reader: r, conn: conn, release: release, backend: conn.PgConn().PID(), time: time.Now(), types: newTypeCatalog(conn)}, nil
+}
+
+// begin takes no snapshot yet. A sort would spill a table to the source's disk, where the key's index already has the order.
+func (s *Snapshot) begin(ctx context.Context, then string) error {
+	_, err := s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+		SET LOCAL application_name = `+connectors.QuoteIdentifier(source.CopyName(s.reader.Slot))+`;
+		SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL lock_timeout = '1s'; `+then)
+	return err
+}
+
+// Export has a temporary slot export a snapshot, imports it, and drops the slot. waiting is as in Database.CreateSlot.
+func (r Reader) Export(ctx context.Context, waiting func(reason string)) (*Snapshot, error) {
+	exporter, err := r.DB.Replicate(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Hangup(exporter)
 	name := "headgate_copy_" + strings.ToLower(rand.Text())
-	slot, err := db.CreateSlot(ctx, exporter, name, pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "EXPORT_SNAPSHOT"}, waiting)
+	slot, err := r.DB.CreateSlot(ctx, exporter, name, pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "EXPORT_SNAPSHOT"}, waiting)
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{db: db, time: time.Now()}
-	if s.LSN, err = pglogrepl.ParseLSN(slot.ConsistentPoint); err != nil {
+	position, err := pglogrepl.ParseLSN(slot.ConsistentPoint)
+	if err != nil {
 		return nil, errMalformed
 	}
-	if s.conn, err = db.Connect(ctx); err != nil {
+	s, err := r.open(ctx)
+	if err != nil {
 		return nil, err
 	}
-	s.backend, s.types = s.conn.PgConn().PID(), newTypeCatalog(s.conn)
-
-	// A sort would spill the table to the source's disk, where the key's index already has the order.
-	_, err = s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-		SET TRANSACTION SNAPSHOT '`+strings.ReplaceAll(slot.SnapshotName, "'", "''")+`';
-		SET LOCAL application_name = `+connectors.QuoteIdentifier(source.CopyName(durableSlot))+`;
-		SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL lock_timeout = '5s'`)
-	if err == nil {
+	s.exported, s.Position = true, position
+	if err = s.begin(ctx, `SET TRANSACTION SNAPSHOT '`+strings.ReplaceAll(slot.SnapshotName, "'", "''")+`'`); err == nil {
 		err = pglogrepl.DropReplicationSlot(ctx, exporter, name, pglogrepl.DropReplicationSlotOptions{})
 	}
 	if err != nil {
@@ -63,63 +93,116 @@ func TakeSnapshot(ctx context.Context, db *source.Database, durableSlot string, 
 	return s, nil
 }
 
-// Close ends the snapshot and releases its locks.
-func (s *Snapshot) Close() { source.Hangup(s.conn.PgConn()) }
+// lockStatement is a query for the statement that locks the tables $1, or for null if none exists.
+// regclass sees the catalog as it is now, even where pg_class is read as of a snapshot.
+const lockStatement = `SELECT 'LOCK TABLE ' || string_agg(CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass::text, ', ') || ' IN ACCESS SHARE MODE'
+	FROM pg_class WHERE oid = ANY($1)`
 
-// Abort releases the snapshot's locks at once. Unlike Close, it may be called while the snapshot is being read.
-func (s *Snapshot) Abort() { _ = s.conn.PgConn().Conn().Close() }
-
-// AwaitQueue returns a halt as soon as another session waits for one of the snapshot's locks,
-// because the application's own statements would queue behind that one. It returns nil when ctx ends.
-func (s *Snapshot) AwaitQueue(ctx context.Context) error {
-	for tick := time.Tick(200 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
-		queued, err := s.db.Queued(ctx, s.backend)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err != nil:
-			return err
-		case queued:
-			return connectors.Retry("The copy gave way to a statement that needs a lock on its tables, and will go on from where it was.")
-		}
+func explainLock(err error) error {
+	if code := source.Code(err); code == pgerrcode.LockNotAvailable || code == pgerrcode.UndefinedTable || code == pgerrcode.SyntaxError || code == pgerrcode.DeadlockDetected {
+		return errAltered
 	}
+	return source.Explain(err)
 }
 
-// Lock keeps the tables as the snapshot knows them. It must come before Copy: a table that is
-// rewritten after a snapshot looks empty to it.
-func (s *Snapshot) Lock(ctx context.Context, publication string, tables []uint32) error {
-	changed := connectors.Retry("A table was being altered as the copy began. The copy will begin again.")
-	// regclass, and the functions that take one, see the catalog as it is now; pg_class is read as of the snapshot.
-	var statement string
-	err := s.conn.QueryRow(ctx, `SELECT format('LOCK TABLE %s IN ACCESS SHARE MODE',
-			string_agg(CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass::text, ', '))
-		FROM pg_class WHERE oid = ANY($1)`, tables).Scan(&statement)
-	if err == nil {
-		_, err = s.conn.Exec(ctx, statement)
+// ErrDropped says that a table does not exist.
+var ErrDropped = errors.New("the table was dropped")
+
+// View locks one table and then takes a snapshot, so that no rewrite can hide its rows. It passes
+// that to read, and gives way as GiveWay does.
+func (r Reader) View(ctx context.Context, table uint32, read func(context.Context, *Snapshot) error) error {
+	s, err := r.open(ctx)
+	if err != nil {
+		return err
 	}
-	if source.Code(err) == pgerrcode.LockNotAvailable {
-		return changed
+	defer s.Close()
+	var statement, again *string
+	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&statement); err != nil || statement == nil {
+		return cmp.Or(source.Explain(err), ErrDropped)
+	}
+	// If this process freezes, the server ends its session and frees the lock.
+	if err := s.begin(ctx, `SET LOCAL idle_in_transaction_session_timeout = '10s'; `+*statement); err != nil {
+		return explainLock(err)
+	}
+	if s.Visibility, err = source.ReadVisibility(ctx, s.conn); err != nil {
+		return err
+	}
+	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&again); err != nil || again == nil || *again != *statement {
+		return cmp.Or(source.Explain(err), error(errAltered)) // that name had come to be another table's
+	}
+	return s.GiveWay(ctx, func(ctx context.Context) error { return read(ctx, s) })
+}
+
+// Close ends the snapshot and releases its locks.
+func (s *Snapshot) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	// Reading can prune pages. Only a commit has that WAL flushed soon, and the stream cannot pass it before.
+	_, _ = s.conn.Exec(ctx, "COMMIT") // the pool discards a connection on which this fails
+	s.release()
+}
+
+// abort releases the snapshot's locks at once, even while it is being read.
+func (s *Snapshot) abort() { _ = s.conn.PgConn().Conn().Close() }
+
+// GiveWay runs read, and ends it and the snapshot as soon as another session waits for one of the
+// snapshot's locks: the application's own statements would queue behind that one.
+func (s *Snapshot) GiveWay(ctx context.Context, read func(context.Context) error) error {
+	g, reading := errgroup.WithContext(ctx)
+	watching, finish := context.WithCancel(reading)
+	g.Go(func() error {
+		for tick := time.Tick(200 * time.Millisecond); ; {
+			select {
+			case <-watching.Done():
+				return nil
+			case <-tick:
+			}
+			switch queued, err := s.reader.DB.Queued(reading, s.backend); {
+			case watching.Err() != nil:
+			case err != nil:
+				return err
+			case queued:
+				return errGaveWay
+			}
+		}
+	})
+	aborted := make(chan struct{})
+	spare := context.AfterFunc(reading, func() {
+		defer close(aborted)
+		s.abort()
+		s.reader.DB.EndSession(s.backend) // a statement that is sending nothing would not notice
+	})
+	err := func() error {
+		defer finish()
+		return read(reading)
+	}()
+	if !spare() {
+		<-aborted
+	}
+	return cmp.Or(g.Wait(), err)
+}
+
+// Lock keeps tables as an exported snapshot knows them. It must come before Copy: a table that is
+// rewritten after a snapshot looks empty to it.
+func (s *Snapshot) Lock(ctx context.Context, tables []uint32) error {
+	var statement *string
+	err := s.conn.QueryRow(ctx, lockStatement, tables).Scan(&statement)
+	if err == nil && statement != nil {
+		_, err = s.conn.Exec(ctx, *statement)
 	}
 	if err != nil {
-		return source.Explain(err)
+		return explainLock(err)
 	}
 
-	var rewritten bool
+	var altered bool
 	if err := s.conn.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM pg_class
-			WHERE relkind = 'r' AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)
-				AND oid IN (SELECT unnest($1::oid[]) UNION SELECT relid FROM unnest($1::oid[]) root, pg_partition_tree(root)))`,
-		tables).Scan(&rewritten); err != nil {
+		WITH locked AS (SELECT unnest($1::oid[]) oid UNION SELECT relid FROM unnest($1::oid[]) root, pg_partition_tree(root))
+		SELECT EXISTS (SELECT FROM pg_class JOIN locked USING (oid) WHERE relkind = 'r' AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid))`,
+		tables).Scan(&altered); err != nil {
 		return source.Explain(err)
 	}
-	if rewritten {
-		return changed
+	if altered {
+		return errAltered
 	}
-	s.published, err = source.ReadPublished(ctx, s.conn, publication)
-	return source.Explain(err)
+	return nil
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,23 +23,25 @@ const statusInterval = 2 * time.Second
 // Stream is an open replication slot. It sends status updates by itself, so the server keeps the
 // connection while a Handler blocks.
 type Stream struct {
-	db     *source.Database
+	reader Reader
 	conn   *pgconn.PgConn
 	socket *socket
 
 	confirmed atomic.Uint64
 	statusDue chan struct{}
+	nudged    atomic.Bool
 	closing   chan struct{}
 	reporter  sync.WaitGroup
 }
 
 // OpenStream takes a slot from whoever has it, and starts from the slot's own position. Asking for
 // a later one would hide a source that has been restored.
-func OpenStream(ctx context.Context, db *source.Database, slot, publication string) (*Stream, error) {
+func (r Reader) OpenStream(ctx context.Context, messages bool) (*Stream, error) {
+	db, slot, publication := r.DB, r.Slot, r.Publication
 	if err := db.FreeSlot(ctx, slot); err != nil {
 		return nil, err
 	}
-	s := &Stream{db: db, statusDue: make(chan struct{}, 1), closing: make(chan struct{})}
+	s := &Stream{reader: r, statusDue: make(chan struct{}, 1), closing: make(chan struct{})}
 	var err error
 	if s.conn, err = db.Replicate(ctx, func(conn net.Conn) net.Conn {
 		s.socket = newSocket(conn)
@@ -48,7 +51,7 @@ func OpenStream(ctx context.Context, db *source.Database, slot, publication stri
 	}
 	names := strings.ReplaceAll(connectors.QuoteIdentifier(publication), "'", "''")
 	if err := pglogrepl.StartReplication(ctx, s.conn, connectors.QuoteIdentifier(slot), 0, pglogrepl.StartReplicationOptions{
-		PluginArgs: []string{"proto_version '1'", "publication_names '" + names + "'"},
+		PluginArgs: []string{"proto_version '1'", "publication_names '" + names + "'", "messages '" + strconv.FormatBool(messages) + "'"},
 	}); err != nil {
 		source.Hangup(s.conn)
 		return nil, source.Explain(err)
@@ -61,6 +64,12 @@ func OpenStream(ctx context.Context, db *source.Database, slot, publication stri
 // Confirm lets the server forget every transaction that commits before position. It does not block.
 func (s *Stream) Confirm(position pglogrepl.LSN) {
 	s.confirmed.Store(uint64(position))
+	s.sendStatusSoon()
+}
+
+// Nudge has the server tell its position, so that an idle Handler is called. It does not block.
+func (s *Stream) Nudge() {
+	s.nudged.Store(true)
 	s.sendStatusSoon()
 }
 
@@ -92,7 +101,7 @@ func (s *Stream) report() {
 		}
 		// One position serves as written, flushed and applied: pglogrepl would pass off a written
 		// position as flushed while the flushed one is zero. Zero confirms nothing.
-		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(s.confirmed.Load()), ReplyRequested: wantReply}
+		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(s.confirmed.Load()), ReplyRequested: s.nudged.Swap(false) || wantReply}
 		_ = s.socket.SetWriteDeadline(time.Now().Add(5 * statusInterval))
 		if pglogrepl.SendStandbyStatusUpdate(context.Background(), s.conn, status) != nil {
 			s.socket.interrupt()
@@ -102,11 +111,14 @@ func (s *Stream) report() {
 }
 
 // Read passes the stream to handler until either fails or ctx ends. It is called once.
-func (s *Stream) Read(ctx context.Context, captured map[uint32]source.Capture, maxRecordBytes int, handler Handler) error {
+func (s *Stream) Read(ctx context.Context, captured map[uint32]source.Capture, handler Handler) error {
 	defer context.AfterFunc(ctx, s.socket.interrupt)()
 	d := &decoder{
-		handler: handler, captured: captured, types: newTypeCatalog(s.db.Catalog()),
-		relations: map[uint32]*relation{}, values: newValueReader(maxRecordBytes),
+		handler: handler, captured: captured, types: newTypeCatalog(s.reader.DB.Catalog()),
+		relations: map[uint32]*relation{}, values: newValueReader(s.reader.MaxRecordBytes, s.conn),
+		attributes: func(ctx context.Context, table uint32) ([]source.Attribute, error) {
+			return source.Attributes(ctx, s.reader.DB.Catalog(), s.reader.Publication, table)
+		},
 	}
 	for {
 		message, err := s.conn.Frontend().Receive()

@@ -58,10 +58,25 @@ const maxNesting = 32
 type typeCatalog struct {
 	catalog source.Querier
 	known   map[uint32]*valueType
+	names   map[typeUse]string
+}
+
+type typeUse struct {
+	oid      uint32
+	modifier int32
 }
 
 func newTypeCatalog(catalog source.Querier) *typeCatalog {
-	return &typeCatalog{catalog: catalog, known: map[uint32]*valueType{}}
+	return &typeCatalog{catalog: catalog, known: map[uint32]*valueType{}, names: map[typeUse]string{}}
+}
+
+// name returns a type as SQL spells it.
+func (c *typeCatalog) name(ctx context.Context, use typeUse) (name string, err error) {
+	if name = c.names[use]; name == "" {
+		err = c.catalog.QueryRow(ctx, `SELECT format_type($1, $2)`, use.oid, use.modifier).Scan(&name)
+		c.names[use] = name
+	}
+	return name, source.Explain(err)
 }
 
 func (c *typeCatalog) resolve(ctx context.Context, oid uint32, depth int) (*valueType, error) {

@@ -3,11 +3,16 @@ package postgres
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 var errMalformed = connectors.Retry("The source sent something that PostgreSQL does not.")
@@ -16,22 +21,37 @@ var errMalformed = connectors.Retry("The source sent something that PostgreSQL d
 // scratch, and last until reset.
 type valueReader struct {
 	scratch               []byte
-	table                 *event.Table
 	elements, maxElements int
+	// anyBytes says that the server does not know its own encoding.
+	anyBytes bool
 }
 
 // newValueReader allows a change as many array elements as a record could hold, at two bytes each.
-func newValueReader(maxRecordBytes int) valueReader {
-	return valueReader{maxElements: maxRecordBytes / 2}
+func newValueReader(maxRecordBytes int, conn *pgconn.PgConn) valueReader {
+	return valueReader{maxElements: maxRecordBytes / 2, anyBytes: source.SendsAnyBytes(conn)}
 }
 
-// reset begins a change to table.
-func (r *valueReader) reset(table *event.Table) {
-	r.table, r.elements = table, 0
+// reset begins a change.
+func (r *valueReader) reset() {
+	r.elements = 0
 	const keep = 64 << 10
 	if r.scratch = r.scratch[:0]; cap(r.scratch) > keep {
 		r.scratch = nil
 	}
+}
+
+// readColumn fails only on what no server sends. A value that no record can hold may yet be left out or masked.
+func (r *valueReader) readColumn(t *valueType, text []byte) (event.Value, error) {
+	if r.anyBytes && !utf8.Valid(text) {
+		return event.Value{Form: event.Unfit, Text: []byte("holds bytes that are not UTF-8"), Raw: text}, nil
+	}
+	before := r.elements
+	value, err := r.read(t, text)
+	if err != nil && errors.Is(err, errTooManyElements) {
+		r.elements, value, err = before, event.Value{Form: event.Unfit, Text: []byte(err.Error())}, nil
+	}
+	value.Raw = text
+	return value, err
 }
 
 func (r *valueReader) read(t *valueType, text []byte) (_ event.Value, err error) {

@@ -3,10 +3,12 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -16,6 +18,8 @@ type Limits struct {
 	Storage, Credit tenants.Size
 	// Rate is in bytes a second, as stored.
 	Rate tenants.Size
+	// ReadRate holds a verification's reading, and WAL is the tenant's maxWalBytes.
+	ReadRate, WAL tenants.Size
 }
 
 // Share is common to a tenant's engines on one worker. It is safe for concurrent use.
@@ -44,6 +48,14 @@ func (s *Share) current() Limits {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.limits
+}
+
+// ReadRate returns the limit of that name.
+func (s *Share) ReadRate() tenants.Size { return s.current().ReadRate }
+
+// WALBudget returns the WAL that a connector's slot may keep, or 0.
+func (s *Share) WALBudget(spec connectors.Spec) tenants.Size {
+	return *cmp.Or(spec.MaxWALBytes, new(s.current().WAL))
 }
 
 // pay lets a quiet tenant save up one second's worth.

@@ -41,6 +41,11 @@ func (a *Admin) Starts(ctx context.Context, topics []string) (Offsets, error) {
 	return listOffsets(ctx, topics, a.client.ListStartOffsets)
 }
 
+// Ends returns the offset after each partition's last record.
+func (a *Admin) Ends(ctx context.Context, topics []string) (Offsets, error) {
+	return listOffsets(ctx, topics, a.client.ListEndOffsets)
+}
+
 // OffsetsAt returns the offset of each partition's first record since a time, or its end.
 func (a *Admin) OffsetsAt(ctx context.Context, topics []string, at time.Time) (Offsets, error) {
 	return listOffsets(ctx, topics, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {

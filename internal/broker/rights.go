@@ -39,8 +39,7 @@ func readerRights(ns tenants.Namespace, groupPrefixes []string) []right {
 func writerRights(ns tenants.Namespace) []right {
 	private := []string{ns.PrivatePrefix()}
 	return slices.Concat(
-		onPrefixes(kmsg.ACLResourceTypeTopic, ns.TopicPrefixes(), kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe),
-		onPrefixes(kmsg.ACLResourceTypeTopic, private, kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe),
+		onPrefixes(kmsg.ACLResourceTypeTopic, append(ns.TopicPrefixes(), private...), kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe),
 		onPrefixes(kmsg.ACLResourceTypeTransactionalId, private, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe),
 		// Kafka tells the size of a topic only to those who may describe the cluster.
 		[]right{{kmsg.ACLResourceTypeCluster, kmsg.ACLResourcePatternTypeLiteral, "kafka-cluster", kmsg.ACLOperationDescribe}},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -61,6 +62,11 @@ func TableTopic(name string, partitions int32, compact bool, limits tenants.Limi
 		setting("segment.index.bytes", segment/256))}
 }
 
+// PlainTopic describes a topic that belongs to no tenant. How long it keeps records is left to the brokers.
+func PlainTopic(name string, partitions int32, compact bool, maxRecordBytes int) Topic {
+	return Topic{name, partitions, commonSettings(compact, maxRecordBytes)}
+}
+
 // CheckpointTopic describes a connector's checkpoint topic. A worker reads all of it at every start,
 // so its segments are small, and its transaction markers do not linger.
 func CheckpointTopic(name string) Topic {
@@ -79,6 +85,19 @@ func (a *Admin) TopicNames(ctx context.Context) ([]string, error) {
 	census, err := a.Census(ctx, func(string) bool { return false })
 	slices.Sort(census.Topics)
 	return census.Topics, err
+}
+
+// PartitionCounts returns how many partitions each topic of the cluster has.
+func (a *Admin) PartitionCounts(ctx context.Context) (map[string]int32, error) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, a.raw)
+	if err != nil {
+		return nil, kafka.Explain(err)
+	}
+	counts := map[string]int32{}
+	for _, topic := range metadata.Topics {
+		counts[*topic.Topic] = int32(len(topic.Partitions))
+	}
+	return counts, nil
 }
 
 // EnsureTopics makes the topics that do not exist, with the broker's default replication, and

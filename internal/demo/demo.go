@@ -16,6 +16,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/folder"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -58,7 +59,7 @@ func Open(ctx context.Context, dir string, postgres *localstack.Postgres, operat
 // openShop keeps what is shown only once in files whose names begin with stem.
 func openShop(ctx context.Context, stem, name string, postgres *localstack.Postgres, operator *client.Client) (shop, error) {
 	s := shop{kcatFile: stem + ".kcat"}
-	password, err := localstack.Keep(stem+".database.json", func() (string, error) { return secret.NewPassword(), nil })
+	password, err := folder.Keep(stem+".database.json", func() (string, error) { return secret.NewPassword(), nil })
 	if err != nil {
 		return s, err
 	}
@@ -72,7 +73,7 @@ func openShop(ctx context.Context, stem, name string, postgres *localstack.Postg
 	if _, err := operator.Tenant(ctx, name); client.StatusOf(err) == http.StatusNotFound {
 		_ = os.Remove(stem + ".tenant.json") // its secrets went with the tenant
 	}
-	if s.tenant, err = localstack.Keep(stem+".tenant.json", func() (tenants.Tenant, error) {
+	if s.tenant, err = folder.Keep(stem+".tenant.json", func() (tenants.Tenant, error) {
 		return operator.CreateTenant(ctx, tenants.Request{Name: name})
 	}); err != nil {
 		return s, err
@@ -84,7 +85,7 @@ func openShop(ctx context.Context, stem, name string, postgres *localstack.Postg
 	if client.StatusOf(err) == http.StatusConflict {
 		err = nil
 	}
-	return s, errors.Join(err, localstack.WritePrivate(s.kcatFile, []byte(s.tenant.Kafka.Clients.Librdkafka+"log_level=3\n")))
+	return s, errors.Join(err, folder.WritePrivate(s.kcatFile, []byte(s.tenant.Kafka.Clients.Librdkafka+"log_level=3\n")))
 }
 
 func (s shop) execute(ctx context.Context, sql string) error {

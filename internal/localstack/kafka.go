@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/headgate-cdc/headgate/internal/folder"
 )
 
 // KafkaAdmin is the broker's only superuser.
@@ -79,7 +81,7 @@ func (k *Kafka) start(ctx context.Context) (err error) {
 	}
 	// The data folder is named relative to the working folder: a properties file is not UTF-8.
 	properties := fmt.Appendf(nil, kafkaProperties, k.Address(), loopback(k.controllerPort), filepath.Base(k.DataDir()), k.Password)
-	if err := errors.Join(os.MkdirAll(k.dir, 0o700), WritePrivate(filepath.Join(k.dir, "server.properties"), properties)); err != nil {
+	if err := errors.Join(os.MkdirAll(k.dir, 0o700), folder.WritePrivate(filepath.Join(k.dir, "server.properties"), properties)); err != nil {
 		return err
 	}
 	log := filepath.Join(k.dir, "log")

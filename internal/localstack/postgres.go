@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/headgate-cdc/headgate/internal/folder"
 )
 
 // Postgres is one PostgreSQL server, set up for logical replication.
@@ -48,13 +50,13 @@ func (p *Postgres) Start(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(p.Dir, 0o700), GiveToPostgres(p.Dir)); err != nil {
 		return err
 	}
-	folder, err := os.Open(p.Dir)
+	dir, err := os.Open(p.Dir)
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
+	defer dir.Close()
 	if !exists(p.DataDir()) {
-		if err := p.initialize(ctx, folder); err != nil {
+		if err := p.initialize(ctx, dir); err != nil {
 			return err
 		}
 	}
@@ -66,7 +68,7 @@ func (p *Postgres) Start(ctx context.Context) error {
 	}, p.Settings...) {
 		args = append(args, "-c", setting)
 	}
-	cmd, err := p.command(folder, "postgres", args...)
+	cmd, err := p.command(dir, "postgres", args...)
 	if err != nil {
 		return err
 	}
@@ -119,13 +121,13 @@ func (p *Postgres) EnsureDatabase(ctx context.Context, name, password string) (s
 }
 
 // initialize builds the data folder under another name, so that an interruption leaves no half of one.
-func (p *Postgres) initialize(ctx context.Context, folder *os.File) error {
+func (p *Postgres) initialize(ctx context.Context, dir *os.File) error {
 	draft, passwordFile := filepath.Join(p.Dir, "draft"), filepath.Join(p.Dir, "password")
-	if err := errors.Join(os.RemoveAll(draft), WritePrivate(passwordFile, []byte(p.Password)), GiveToPostgres(passwordFile)); err != nil {
+	if err := errors.Join(os.RemoveAll(draft), folder.WritePrivate(passwordFile, []byte(p.Password)), GiveToPostgres(passwordFile)); err != nil {
 		return err
 	}
 	defer os.Remove(passwordFile)
-	cmd, err := p.command(folder, "initdb", "-D", p.seenAs("draft"), "--username=postgres", "--pwfile="+p.seenAs("password"),
+	cmd, err := p.command(dir, "initdb", "-D", p.seenAs("draft"), "--username=postgres", "--pwfile="+p.seenAs("password"),
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
 	if err != nil {
 		return err
@@ -138,9 +140,9 @@ func (p *Postgres) initialize(ctx context.Context, folder *os.File) error {
 
 func (p *Postgres) log() string { return filepath.Join(p.Dir, "log") }
 
-func (p *Postgres) command(folder *os.File, program string, args ...string) (*exec.Cmd, error) {
+func (p *Postgres) command(dir *os.File, program string, args ...string) (*exec.Cmd, error) {
 	cmd := command(filepath.Join(p.Bin, program), args...)
-	cmd.ExtraFiles = []*os.File{folder}
+	cmd.ExtraFiles = []*os.File{dir}
 	return cmd, dropRoot(cmd)
 }
 

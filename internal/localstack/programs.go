@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/headgate-cdc/headgate/internal/folder"
 )
 
 const (
@@ -86,7 +88,7 @@ func openInstaller(progress io.Writer) (installer, error) {
 	if err != nil {
 		return installer{}, err
 	}
-	lock, err := lockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
+	lock, err := folder.LockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
 	return installer{cache, lock, progress}, err
 }
 

@@ -5,14 +5,15 @@ package localstack
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
+	"os"
 	"path/filepath"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/internal/folder"
 )
 
 // Stack is the three services, running.
@@ -40,7 +41,7 @@ func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
+	set, err := folder.Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
 		return settings{settingsVersion, FreePort(), FreePort(), FreePort(), FreePort(), rand.Text()}, nil
 	})
 	if err != nil {
@@ -92,11 +93,7 @@ func (s *Stack) Stop() {
 	wg.Wait()
 }
 
-// LockFolder makes a state folder if need be, and keeps other processes out of it until the result is closed.
-func LockFolder(dir string) (io.Closer, error) {
-	lock, err := lockFile(filepath.Join(dir, "lock"), 0o700, syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("another Headgate is using %s: stop it, or use another folder", dir)
-	}
-	return lock, err
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -55,12 +55,12 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 	config.DialFunc = pgconn.DialFunc(dial)
 	config.MaxProtocolMessageBodyLen = MaxMessageBytes
 	config.RuntimeParams = sessionSettings(address)
-	config.AfterConnect = liftTransactionTimeout
+	config.AfterConnect = adjustSession
 	if err := configureTLS(&config.Config, address, src.TLS); err != nil {
 		return nil, connectors.Block("source.tls: %s.", err)
 	}
 
-	poolConfig.MaxConns = 2
+	poolConfig.MaxConns = 5 // most connectors need one
 	poolConfig.MaxConnIdleTime = time.Minute
 	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
 	if err != nil {
@@ -109,12 +109,21 @@ func sessionSettings(address connectors.Address) map[string]string {
 	return settings
 }
 
-// liftTransactionTimeout cannot go in the startup message: servers before 17 would refuse it.
-func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
-	if majorVersion(conn) < 17 {
-		return nil
+// adjustSession makes the settings that depend on the server.
+func adjustSession(ctx context.Context, conn *pgconn.PgConn) (err error) {
+	if majorVersion(conn) >= 17 {
+		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 	}
-	return conn.Exec(ctx, "SET transaction_timeout = 0").Close()
+	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
+	if err == nil && conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
+	}
+	return err
+}
+
+// SendsAnyBytes reports whether a connection's texts may not be UTF-8.
+func SendsAnyBytes(conn *pgconn.PgConn) bool {
+	return conn.ParameterStatus("client_encoding") != "UTF8"
 }
 
 func majorVersion(conn *pgconn.PgConn) int {
@@ -128,6 +137,22 @@ func majorVersion(conn *pgconn.PgConn) int {
 func (d *Database) Connect(ctx context.Context) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, d.config)
 	return conn, Explain(err)
+}
+
+// Borrow takes a connection from the pool until release is called.
+func (d *Database) Borrow(ctx context.Context) (conn *pgx.Conn, release func(), err error) {
+	borrowed, err := d.pool.Acquire(ctx)
+	if err != nil {
+		return nil, nil, Explain(err)
+	}
+	return borrowed.Conn(), borrowed.Release, nil
+}
+
+// EndSession ends one of our own sessions, if that can be done within a moment.
+func (d *Database) EndSession(backend uint32) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, _ = d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
 }
 
 // Replicate opens a replication connection, which the caller closes. If wrap is not nil, the

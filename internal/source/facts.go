@@ -24,6 +24,7 @@ type tableFacts struct {
 	partitioned, inherited            bool
 	identity                          string
 	primaryKey, indexKey              []string
+	uniques                           [][]string
 	deferrableKey                     bool
 	columns, generated                []string
 	oddPartitions, unloggedPartitions []string
@@ -52,14 +53,16 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 			`+columns("true")+`, `+columns("attgenerated <> ''")+`,
 			`+leaves(oddIdentity)+`, `+leaves("l.relpersistence <> 'p'")+`,
 			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
-			row_security_active(c.oid)
+			row_security_active(c.oid),
+			(SELECT json_agg(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])))
+				FROM pg_index WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL)
 		FROM unnest($1::oid[]) WITH ORDINALITY wanted(oid, position)
 			JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
 		ORDER BY position`, tables)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableFacts, err error) {
 		err = row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.partitioned, &t.inherited,
 			&t.identity, &t.primaryKey, &t.indexKey, &t.deferrableKey, &t.columns, &t.generated,
-			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.readable, &t.rowSecurity)
+			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.readable, &t.rowSecurity, &t.uniques)
 		return t, err
 	})
 }
@@ -70,6 +73,14 @@ func namesOf(tables []tableFacts) []connectors.TableName {
 		names[i] = table.Name
 	}
 	return names
+}
+
+// relation names the table for a statement that is to reach its partitions and not its inheritance children.
+func (t tableFacts) relation() string {
+	if t.partitioned {
+		return t.Name.SQL()
+	}
+	return "ONLY " + t.Name.SQL()
 }
 
 // key is Capture.Key.
@@ -119,8 +130,6 @@ func (t tableFacts) checkIdentity(checks *connectors.Checks, version int) {
 	case len(generatedIdentity) > 0 && version >= 18:
 		checks.Fail(name, setIdentity(t.Name.SQL(), "DEFAULT"),
 			"The replica identity of %s has the generated column %s: %s. Use a primary key instead.", t.Name, generatedIdentity[0], breaks)
-	case t.key() == nil:
-		checks.Warn(name, addKey, "%s has no key, so its records have none, and its topic has one partition.", t.Name)
 	}
 	for _, partition := range t.oddPartitions {
 		checks.Fail(name, setIdentity(partition, "DEFAULT"), "The replica identity of the partition %s is not its primary key, so its deletes would fail or have no key.", partition)

@@ -70,8 +70,7 @@ type Capture struct {
 	// does not count: two rows can share it in the middle of a transaction.
 	Key []string
 	// Entry names the catalog rows that publish all of the table's changes under its own name, and is
-	// empty if none do. It changes when the table leaves the publication and comes back, and when the
-	// publication's options are set, since they may have been narrowed for a while.
+	// empty if none do. It changes when the table leaves the publication and comes back.
 	Entry       string
 	Partitioned bool
 }
@@ -106,9 +105,9 @@ func (d *Database) Captures(ctx context.Context, publication string, tables []ui
 		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p',
 			coalesce(`+indexColumns("indisprimary")+`, `+indexColumns("indisreplident")+`),
 			coalesce((
-				SELECT p.xmin::text || '/' || CASE
+				SELECT CASE
 					WHEN above IS NULL THEN `+entry(self)+`
-					WHEN NOT p.pubviaroot THEN coalesce(`+entry(self)+`, above) END
+					WHEN NOT p.pubviaroot THEN coalesce(`+entry(self)+`, above) END::text
 				FROM pg_publication p, LATERAL (SELECT `+entry(ancestors)+`) a(above)
 				WHERE p.pubname = $1 AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
 					AND c.relpersistence = 'p' AND (p.pubviaroot OR c.relkind <> 'p')

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"crypto/tls"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,27 +26,37 @@ type Selected struct {
 type Circumstances struct {
 	// Room is the storage that a copy may take. One that surely fits is not estimated.
 	Room tenants.Size
-	// Replaced names a slot that will be dropped to make way for the connector's.
-	Replaced string
+	// Slot is the connector's, if it has had one. Unless Running, it will be dropped, and all tables copied anew.
+	Slot    string
+	Running bool
+	// Routes is the connector's, if it has any; one without an OID stands for the table of its name.
+	// Another table that cannot be captured is then only skipped, unless the spec names it and Strict is set.
+	Routes []connectors.Route
+	Strict bool
 }
 
 // Findings is the outcome of a preflight.
 type Findings struct {
-	Checks connectors.Checks
-	Tables []Selected
+	Checks  connectors.Checks
+	Tables  []Selected
+	Skipped []connectors.SkippedTable
+	// SignalTable is an OID, or 0.
+	SignalTable uint32
+	// Reached says that the source answered, and HasSlot that Circumstances.Slot is there.
+	Reached, HasSlot bool
 	// Copy is zero unless the first copy was estimated.
 	Copy Estimate
 }
 
 type preflight struct {
 	Circumstances
-	db       *Database
-	conn     *pgx.Conn
-	version  int
-	spec     connectors.Spec
-	role     string // quoted
-	checks   connectors.Checks
-	estimate Estimate
+	db      *Database
+	conn    *pgx.Conn
+	version int
+	spec    connectors.Spec
+	role    string // quoted
+	checks  connectors.Checks
+	found   Findings // but for Checks
 }
 
 // Preflight finds all that would stop a valid spec from working, or harm the source, and the tables
@@ -60,33 +71,40 @@ func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circums
 	defer cancel()
 
 	p := &preflight{Circumstances: circumstances, db: db, spec: spec, role: connectors.QuoteIdentifier(db.config.User)}
-	tables, err := p.run(bounded)
-	if err != nil {
+	if err := p.run(bounded); err != nil {
 		d := diagnose(err)
 		p.checks.Fail(d.check, d.fix, "%s", d.message)
+	} else {
+		p.found.Reached = true
 	}
-	return Findings{p.checks, tables, p.estimate}, ctx.Err()
+	p.found.Checks = p.checks
+	return p.found, ctx.Err()
 }
 
-func (p *preflight) run(ctx context.Context) (_ []Selected, err error) {
+func (p *preflight) run(ctx context.Context) (err error) {
 	if p.conn, err = p.db.Connect(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	defer Hangup(p.conn.PgConn())
 	p.version = majorVersion(p.conn.PgConn())
 	p.checks.Pass("connection", "Connected to PostgreSQL %d.", p.version)
 	p.checkTLS()
 	if _, err := p.conn.Exec(ctx, "SET lock_timeout = '5s'"); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.checkServer(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	tables, err := p.checkTables(ctx)
-	if err == nil && p.spec.Snapshot.Mode != connectors.SnapshotNever {
-		p.estimateCopy(ctx, tables)
+	if err = p.checkTables(ctx); err == nil && p.spec.Snapshot.Mode != connectors.SnapshotNever {
+		p.estimateCopy(ctx, slices.DeleteFunc(slices.Clone(p.found.Tables), func(table Selected) bool { return p.Running && p.isRouted(table) }))
 	}
-	return tables, err
+	return err
+}
+
+func (p *preflight) isRouted(table Selected) bool {
+	return slices.ContainsFunc(p.Routes, func(route connectors.Route) bool {
+		return route.OID == table.OID || route.OID == 0 && route.Table == table.Name
+	})
 }
 
 func (p *preflight) checkTLS() {

@@ -51,7 +51,7 @@ func (p *preflight) estimateCopy(ctx context.Context, tables []Selected) {
 	ctx, cancel := context.WithTimeout(ctx, estimateTimeout)
 	defer cancel()
 	var err error
-	if p.estimate, err = p.sampleTables(ctx, tables); err != nil && len(p.checks.Failed()) == 0 {
+	if p.found.Copy, err = p.sampleTables(ctx, tables); err != nil && len(p.checks.Failed()) == 0 {
 		p.checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", diagnose(err).message)
 	}
 }

@@ -73,7 +73,7 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 	if err != nil {
 		return err
 	}
-	filtered, err := p.filterColumns(ctx, name)
+	filters, err := readFilters(ctx, p.conn, name)
 	if err != nil {
 		return err
 	}
@@ -93,28 +93,10 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 		if unsent := missing(missing(t.identityColumns(), t.generated), sent.Columns); sent.Columns != nil && len(unsent) > 0 {
 			p.checks.Fail("publication", republish, "The column list of %s lacks %s of its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(unsent))
 		}
-		if outside := missing(filtered[t.OID], t.identityColumns()); len(outside) > 0 {
+		if outside := missing(filters[t.OID].columns, t.identityColumns()); len(outside) > 0 {
 			p.checks.Fail("publication", republish, "The row filter of %s uses %s, outside its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(outside))
 		}
 	}
 	p.checks.Pass("publication", "The publication holds every table.")
 	return nil
-}
-
-// filterColumns returns the columns that each table's row filter uses. The catalog has them only inside the parsed expression.
-func (p *preflight) filterColumns(ctx context.Context, publication string) (map[uint32][]string, error) {
-	rows, _ := p.conn.Query(ctx, `
-		SELECT DISTINCT r.prrelid, a.attname
-		FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-			CROSS JOIN regexp_matches(to_jsonb(r)->>'prqual', ':varattno (\d+)', 'g') used
-			JOIN pg_attribute a ON a.attrelid = r.prrelid AND a.attnum = used[1]::int
-		WHERE p.pubname = $1`, publication)
-	columns := map[uint32][]string{}
-	var table uint32
-	var column string
-	_, err := pgx.ForEachRow(rows, []any{&table, &column}, func() error {
-		columns[table] = append(columns[table], column)
-		return nil
-	})
-	return columns, err
 }

@@ -19,8 +19,9 @@ func (p *preflight) checkServer(ctx context.Context) error {
 		SELECT current_setting('wal_level'), current_setting('max_slot_wal_keep_size'),
 			current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
 			current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication),
-			pg_is_in_recovery(), EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication')`, p.Replaced,
-	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &rds); err != nil {
+			pg_is_in_recovery(), EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication'),
+			EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())`, p.Slot,
+	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &rds, &p.found.HasSlot); err != nil {
 		return err
 	}
 	setAndRestart := func(setting string, value any) string {
@@ -44,13 +45,13 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	if p.spec.Snapshot.Mode != connectors.SnapshotNever {
 		needed, purpose = 2, "two: its own, and one for a moment as the copy begins"
 	}
-	if slots-slotsUsed < needed {
+	if slots-slotsUsed < needed && !p.Running {
 		p.checks.Fail("slots", setAndRestart("max_replication_slots", slotsUsed+10),
 			"%d of the %d slots that max_replication_slots allows are in use. The connector needs %s.", slotsUsed, slots, purpose)
 	}
 	p.checks.Pass("slots", "%d replication slots are free.", slots-slotsUsed)
 
-	if sending >= senders {
+	if sending >= senders && !p.Running {
 		p.checks.Fail("senders", setAndRestart("max_wal_senders", sending+10),
 			"%d of the %d senders that max_wal_senders allows are in use. The connector needs one.", sending, senders)
 	}

@@ -11,38 +11,105 @@ import (
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
-func (p *preflight) checkTables(ctx context.Context) ([]Selected, error) {
-	selected, err := p.selectTables(ctx)
-	if err != nil || len(selected) == 0 {
-		return nil, err
+func (p *preflight) checkTables(ctx context.Context) error {
+	relations, err := p.listRelations(ctx)
+	if err != nil {
+		return err
 	}
+	selected, err := p.selectTables(ctx, relations)
+	if err != nil || len(selected) == 0 {
+		return err
+	}
+	var newcomers []Selected
+	if len(p.Routes) > 0 {
+		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
+		selected = slices.DeleteFunc(selected, func(table Selected) bool { return !p.isRouted(table) })
+	}
+	if p.found.Tables, err = p.checkSelected(ctx, selected, p.selectSignalTable(relations)); err != nil {
+		return err
+	}
+	for _, table := range newcomers {
+		if err := p.checkNewcomer(ctx, table); err != nil {
+			return err
+		}
+	}
+	if len(p.found.Tables) == 0 && len(p.found.Skipped) > 0 {
+		p.checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
+	}
+	p.checks.Pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
+	p.checks.Pass("replica_identity", "Every table has a replica identity.")
+	p.checks.Pass("row_security", "Row security hides no row from the copy.")
+	p.checks.Pass("rights", "The role has the rights that it needs.")
+	return nil
+}
+
+// checkSelected returns those of the tables that still exist. signals is the signal table, or 0.
+func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signals uint32) (existing []Selected, err error) {
 	entries := map[uint32]connectors.TableEntry{}
-	oids := make([]uint32, len(selected))
-	for i, table := range selected {
-		oids[i], entries[table.OID] = table.OID, table.Entry
+	var oids []uint32
+	for _, table := range tables {
+		oids, entries[table.OID] = append(oids, table.OID), table.Entry
+	}
+	if _, captured := entries[signals]; signals != 0 && !captured {
+		oids = append(oids, signals)
 	}
 	facts, err := readFacts(ctx, p.conn, oids)
 	if err != nil {
 		return nil, err
 	}
-
-	selected = selected[:0]
+	var read []tableFacts
 	for _, table := range facts {
-		selected = append(selected, Selected{table.Table, table.key() != nil, entries[table.OID]})
 		table.checkIdentity(&p.checks, p.version)
-		p.checkContents(table)
+		if table.OID == signals && (len(table.columns) < 3 || entries[signals].Where != "") {
+			p.checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
+		}
+		entry, captured := entries[table.OID]
+		if !captured {
+			continue
+		}
+		existing, read = append(existing, Selected{table.Table, table.key() != nil || len(entry.Key) > 0, entry}), append(read, table)
+		p.checkContents(table, entry.Choice)
+		if err := p.checkChoice(ctx, table, entry.Choice); err != nil {
+			return nil, err
+		}
 	}
-	p.checkReadRights(facts)
+	p.checkReadRights(read)
 	if p.spec.Source.Publication == "" {
-		err = p.checkCanPublish(ctx, facts)
-	} else {
-		err = p.checkPublication(ctx, facts)
+		return existing, p.checkCanPublish(ctx, facts)
 	}
-	p.checks.Pass("tables", "The spec selects %d of the database's tables.", len(selected))
-	p.checks.Pass("replica_identity", "Every table has a replica identity.")
-	p.checks.Pass("row_security", "Row security hides no row from the copy.")
-	p.checks.Pass("rights", "The role has the rights that it needs.")
-	return selected, err
+	return existing, p.checkPublication(ctx, facts)
+}
+
+// checkNewcomer judges a table by itself, so that one that is refused keeps out no other.
+func (p *preflight) checkNewcomer(ctx context.Context, table Selected) error {
+	others := p.checks
+	p.checks = nil
+	existing, err := p.checkSelected(ctx, []Selected{table}, 0)
+	if len(existing) > 0 && !existing[0].Keyed && p.spec.Topics.Compact {
+		p.checks.Fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table.Name)
+	}
+	own := slices.DeleteFunc(p.checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
+	p.checks = others
+	if pattern, _ := connectors.ParsePattern(table.Entry.Name); len(own.Failed()) > 0 && (pattern.IsWildcard() || !p.Strict) {
+		p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: table.Name.String(), Reason: own.Failed().String()})
+		p.checks.Warn("tables", "", "%s is left out. %s", table.Name, own.Failed())
+		return err
+	}
+	p.checks, p.found.Tables = append(p.checks, own...), append(p.found.Tables, existing...)
+	return err
+}
+
+func (p *preflight) selectSignalTable(relations []relation) uint32 {
+	if pattern, err := connectors.ParsePattern(p.spec.SignalTable); err == nil {
+		name, _ := pattern.Exact()
+		if slices.ContainsFunc(relations, func(r relation) bool { return r.Name == name && r.isTable && r.logged }) {
+			r, _ := p.selectByName(name, relations)
+			p.found.SignalTable = r.OID
+		} else {
+			p.checks.Fail("signalTable", fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL()), "There is no ordinary table %s for signals.", name)
+		}
+	}
+	return p.found.SignalTable
 }
 
 type relation struct {
@@ -71,26 +138,37 @@ func (p *preflight) listRelations(ctx context.Context) ([]relation, error) {
 	})
 }
 
-func (p *preflight) selectTables(ctx context.Context) ([]Selected, error) {
-	relations, err := p.listRelations(ctx)
-	if err != nil {
-		return nil, err
+// choose gives a table the entry that names it, or else the first that matches. It fails one that
+// would thereby lose another entry's masks or filters with nothing said in their place.
+func (p *preflight) choose(chosen map[uint32]connectors.TableEntry, r relation, entry connectors.TableEntry, overridable bool) {
+	winner, taken := chosen[r.OID]
+	if !taken {
+		chosen[r.OID] = entry
+		return
 	}
-	chosen := map[uint32]connectors.TableEntry{}
-	for _, entry := range p.spec.Tables {
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		pattern, _ := connectors.ParsePattern(entry.Name)
-		if name, exact := pattern.Exact(); exact {
-			if r, ok := p.selectByName(name, relations); ok {
-				chosen[r.OID] = entry
-			}
-			continue
-		}
-		for _, r := range p.selectByWildcard(entry, pattern, relations) {
-			if _, taken := chosen[r.OID]; !taken {
-				chosen[r.OID] = entry
+	none := connectors.Choice{}
+	if !entry.Equal(none) && !entry.Equal(winner.Choice) && (!overridable || winner.Equal(none)) {
+		p.checks.Fail("tables", "List it once by name, with all that is to hold for it.", "%s is selected by both %s and %s, which choose its data differently.", r.Name, winner.Name, entry.Name)
+	}
+}
+
+func (p *preflight) selectTables(ctx context.Context, relations []relation) ([]Selected, error) {
+	chosen, named := map[uint32]connectors.TableEntry{}, map[uint32]bool{}
+	for _, wildcards := range []bool{false, true} {
+		for _, entry := range p.spec.Tables {
+			pattern, _ := connectors.ParsePattern(entry.Name)
+			switch name, exact := pattern.Exact(); {
+			case ctx.Err() != nil:
+				return nil, ctx.Err()
+			case exact && !wildcards:
+				if r, ok := p.selectByName(name, relations); ok {
+					p.choose(chosen, r, entry, false)
+					named[r.OID] = true
+				}
+			case !exact && wildcards:
+				for _, r := range p.selectByWildcard(entry, pattern, relations) {
+					p.choose(chosen, r, entry, named[r.OID])
+				}
 			}
 		}
 	}
@@ -165,16 +243,20 @@ func (p *preflight) selectByWildcard(entry connectors.TableEntry, pattern connec
 }
 
 // checkContents finds what would be missing from a table's topic.
-func (p *preflight) checkContents(t tableFacts) {
-	if t.rowSecurity && p.spec.Snapshot.Mode != connectors.SnapshotNever {
+func (p *preflight) checkContents(t tableFacts, choice connectors.Choice) {
+	if t.key() == nil && t.identityColumns() != nil && len(choice.Key) == 0 {
+		p.checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
+	}
+	// Unless whole rows are logged, large values are looked up in the table.
+	if t.rowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.identity != identityFull) {
 		p.checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
 	}
 	for _, partition := range t.unloggedPartitions {
 		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
 	if t.partitioned {
-		p.checks.Warn("tables", "Delete a partition's rows before you drop or detach it, and attach only empty ones.",
-			"%s is partitioned. PostgreSQL sends nothing when one partition is attached, detached, dropped or truncated.", t.Name)
+		p.checks.Warn("tables", "Set onGap to recopy, or ask for a copy each time.",
+			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped, truncated or attached with rows, so the table then needs a copy.", t.Name)
 	}
 	if t.inherited {
 		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)

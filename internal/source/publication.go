@@ -1,9 +1,12 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -20,15 +23,27 @@ type Table struct {
 // createPublication says ONLY, which leaves out inheritance children: publishing one that has no
 // key would break the application's updates. Partitions are always included, under their root's name.
 func createPublication(name string, tables []connectors.TableName) string {
-	return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true);", connectors.QuoteIdentifier(name), onlyList(tables))
-}
-
-func onlyList(tables []connectors.TableName) string {
 	list := make([]string, len(tables))
 	for i, table := range tables {
-		list[i] = "ONLY " + table.SQL()
+		list[i] = publishedAs(table, "")
 	}
-	return strings.Join(list, ", ")
+	return createPublicationOf(name, list...)
+}
+
+func createPublicationOf(name string, entries ...string) string {
+	tables := ""
+	if len(entries) > 0 {
+		tables = " FOR TABLE " + list(entries)
+	}
+	return fmt.Sprintf("CREATE PUBLICATION %s%s WITH (publish_via_partition_root = true);", connectors.QuoteIdentifier(name), tables)
+}
+
+// publishedAs takes a condition that has passed connectors.CheckCondition, or "".
+func publishedAs(table connectors.TableName, where string) string {
+	if where == "" {
+		return "ONLY " + table.SQL()
+	}
+	return "ONLY " + table.SQL() + " WHERE (" + where + ")"
 }
 
 // HasPublication reports whether a publication exists.
@@ -37,50 +52,158 @@ func (d *Database) HasPublication(ctx context.Context, name string) (exists bool
 	return exists, Explain(err)
 }
 
-// EnsurePublication publishes tables, unless an earlier call did. The caller vouches that the name
-// is its own. The tables are checked again under the publication's locks, so that nothing done
-// since the preflight can make it break the application's writes.
-func (d *Database) EnsurePublication(ctx context.Context, name string, tables []Table) error {
-	if exists, err := d.HasPublication(ctx, name); exists || err != nil {
+// PublicationOptions returns a text that changes whenever a publication's options are set, since they
+// may have been narrowed for a while. It is empty if there is no such publication.
+func (d *Database) PublicationOptions(ctx context.Context, name string) (version string, err error) {
+	err = d.pool.QueryRow(ctx, `SELECT coalesce(min(xmin::text), '') FROM pg_publication WHERE pubname = $1`, name).Scan(&version)
+	return version, Explain(err)
+}
+
+// wantedIn returns the tables that a layout has published, each with its row filter.
+func wantedIn(layout connectors.Layout) (oids []uint32, where map[uint32]string) {
+	where = map[uint32]string{}
+	for _, route := range layout.Routes {
+		oids, where[route.OID] = append(oids, route.OID), route.Choice.Where
+	}
+	if _, routed := where[layout.SignalTable]; layout.SignalTable != 0 && !routed {
+		oids = append(oids, layout.SignalTable)
+	}
+	return oids, where
+}
+
+// EnsurePublication makes a publication that no slot reads yet hold a layout's tables. The caller vouches that the name is its own.
+func (d *Database) EnsurePublication(ctx context.Context, name string, layout connectors.Layout) error {
+	exists, err := d.HasPublication(ctx, name)
+	if err != nil {
 		return err
 	}
+	if exists {
+		return d.republish(ctx, name, layout)
+	}
+	oids, where := wantedIn(layout)
 	return d.alter(ctx, func(tx pgx.Tx) error {
-		facts, err := currentFacts(ctx, tx, tables)
+		facts, err := readFacts(ctx, tx, oids)
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, createPublication(name, namesOf(facts))); err != nil {
+		entries := make([]string, len(facts))
+		for i, table := range facts {
+			entries[i] = publishedAs(table.Name, where[table.OID])
+		}
+		if _, err := tx.Exec(ctx, createPublicationOf(name, entries...)); err != nil {
 			return err
 		}
-		if facts, err = currentFacts(ctx, tx, tables); err != nil {
-			return err
-		}
-		var checks connectors.Checks
-		for _, table := range facts {
-			table.checkIdentity(&checks, majorVersion(tx.Conn().PgConn()))
-		}
-		if failed := checks.Failed(); len(failed) > 0 {
-			return connectors.Block("%s", failed)
-		}
-		return nil
+		return recheck(ctx, tx, name, oids)
 	})
 }
 
-func currentFacts(ctx context.Context, tx pgx.Tx, tables []Table) ([]tableFacts, error) {
-	oids := make([]uint32, len(tables))
-	for i, table := range tables {
-		oids[i] = table.OID
-	}
+// recheck judges tables again under the publication's locks, so that nothing done since the
+// preflight can make it break the application's writes.
+func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) error {
 	facts, err := readFacts(ctx, tx, oids)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for i, table := range tables {
-		if i == len(facts) || facts[i].OID != table.OID {
-			return nil, connectors.Block("The table %s was dropped after the connector was made. Delete the connector and make it again.", table.Name)
+	filters, err := readFilters(ctx, tx, publication)
+	var checks connectors.Checks
+	for _, table := range facts {
+		table.checkIdentity(&checks, majorVersion(tx.Conn().PgConn()))
+		table.checkFilter(&checks, filters[table.OID])
+	}
+	if failed := checks.Failed(); len(failed) > 0 {
+		return connectors.Block("%s", failed)
+	}
+	return err
+}
+
+// Follow readies the source for a stream that goes from one layout to the next. ours names the
+// publication that the stream reads unless the spec names the owner's.
+func (d *Database) Follow(ctx context.Context, ours string, before, next connectors.Layout) error {
+	if next.Spec.Source.Publication == "" {
+		return d.republish(ctx, ours, next)
+	}
+	// The owner has added the tables without a lock.
+	known, _ := wantedIn(before)
+	added, _ := wantedIn(next)
+	return d.awaitWriters(ctx, slices.DeleteFunc(added, func(oid uint32) bool { return slices.Contains(known, oid) })...)
+}
+
+// republish makes our own publication hold a layout's tables, with their filters, and no others.
+// Each is added under a SHARE lock, held for a moment: the rows of a transaction that was open
+// meanwhile would be in neither the stream nor the copy.
+func (d *Database) republish(ctx context.Context, name string, layout connectors.Layout) error {
+	oids, where := wantedIn(layout)
+	filters, err := readFilters(ctx, d.pool, name)
+	if err != nil {
+		return Explain(err)
+	}
+	for _, oid := range oids {
+		held, published := filters[oid]
+		if published && held.text == "" && where[oid] == "" {
+			continue
+		}
+		if err := d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, name, oid, where[oid], filters) }); err != nil {
+			return err
 		}
 	}
-	return facts, nil
+	return d.unpublishOthers(ctx, name, oids)
+}
+
+func (d *Database) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint32, where string, filters map[uint32]filter) error {
+	facts, err := readFacts(ctx, tx, []uint32{oid})
+	if err != nil || len(facts) == 0 { // the engine tells of a table that is gone
+		return err
+	}
+	table, alter := facts[0], "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)
+	statements := []string{"SET LOCAL lock_timeout = '200ms'", "LOCK " + table.relation() + " IN SHARE MODE"}
+	if held, published := filters[oid]; published {
+		if wanted, err := tryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
+			return err
+		}
+		statements = append(statements, alter+" DROP TABLE "+publishedAs(table.Name, ""))
+	}
+	if err := d.awaitWriters(ctx, oid); err != nil {
+		return err
+	}
+	for _, statement := range append(statements, alter+" ADD TABLE "+publishedAs(table.Name, where)) {
+		if _, err := tx.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return recheck(ctx, tx, name, []uint32{oid})
+}
+
+// awaitWriters waits a little for the transactions that have written to some tables and are open now. Nothing queues behind it.
+func (d *Database) awaitWriters(ctx context.Context, tables ...uint32) error {
+	var open []string
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+		var pid *int32
+		if err := d.pool.QueryRow(ctx, `
+			SELECT array_agg(DISTINCT virtualtransaction), min(pid) FROM pg_locks
+			WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+				AND (relation = ANY($1) OR pg_partition_root(relation) = ANY($1)) AND coalesce(virtualtransaction = ANY($2), true)`, tables, open).Scan(&open, &pid); err != nil || open == nil {
+			return Explain(err)
+		}
+		if time.Now().After(deadline) {
+			return connectors.Retry("An open transaction (pid %d) has written to a table that is to be added. Headgate goes on when it has ended.", *cmp.Or(pid, new(int32)))
+		}
+	}
+}
+
+func (d *Database) unpublishOthers(ctx context.Context, name string, oids []uint32) error {
+	return d.alter(ctx, func(tx pgx.Tx) error {
+		filters, err := readFilters(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		facts, err := readFacts(ctx, tx, slices.DeleteFunc(slices.Collect(maps.Keys(filters)), func(oid uint32) bool { return slices.Contains(oids, oid) }))
+		for _, table := range facts {
+			if err == nil {
+				_, err = tx.Exec(ctx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+publishedAs(table.Name, ""))
+			}
+		}
+		return err
+	})
 }
 
 // DropPublication drops a publication. One that is already gone is a success.

@@ -70,8 +70,16 @@ func (s Subject) GapEntry(gap string) Entry {
 
 // GapRemedy says how a connector's gap is healed.
 func (s Subject) GapRemedy() string {
-	return fmt.Sprintf("Changes may have been lost. POST /v1/tenants/%s/connectors/%s/snapshots copies the tables anew.", s.Tenant, s.Connector)
+	return fmt.Sprintf("Changes may have been lost. POST %s, with no body, copies the tables anew.", s.SnapshotsPath())
 }
+
+// SnapshotsPath returns where in the API a copy is asked for.
+func (s Subject) SnapshotsPath() string {
+	return fmt.Sprintf("/v1/tenants/%s/connectors/%s/snapshots", s.Tenant, s.Connector)
+}
+
+// FinishedReason is that of a connector that has made the copy that it was for.
+const FinishedReason = "Its copy is complete, and snapshot.mode is only, so it keeps no slot. A request for a snapshot copies the tables anew."
 
 // DeclareGap stops a connector in needs-copy and tells of it, unless that is done or the connector
 // has begun anew since epoch. It returns the row's new generation, or 0.

@@ -17,9 +17,10 @@ var (
 )
 
 const assignTopic = `-- name: AssignTopic :batchexec
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
+    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered
 `
 
 type AssignTopicBatchResults struct {
@@ -33,9 +34,12 @@ type AssignTopicParams struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
+	Side          connectors.Side
 	TableOID      uint32
 	TableSchema   string
 	TableName     string
+	Choice        connectors.Choice
+	Discovered    bool
 	Partitions    int32
 	Compact       bool
 }
@@ -49,9 +53,12 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.TenantID,
 			a.ConnectorID,
 			a.ConnectorName,
+			a.Side,
 			a.TableOID,
 			a.TableSchema,
 			a.TableName,
+			a.Choice,
+			a.Discovered,
 			a.Partitions,
 			a.Compact,
 		}

@@ -13,8 +13,9 @@ import (
 
 const beginAnew = `-- name: BeginAnew :one
 UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
-    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL
-WHERE id = $1 AND gap <> '' AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
+    finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
+WHERE id = $1 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -37,17 +38,99 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 		&i.DropReason,
 		&i.Epoch,
 		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
 		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
+		&i.Holdup,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
 		&i.BytesWritten,
 		&i.EventsWritten,
 		&i.Copy,
+		&i.Tables,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const changeSpec = `-- name: ChangeSpec :one
+UPDATE connectors SET spec = $1, source = $2, outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
+    state = CASE WHEN runnable AND $3::boolean THEN 'provisioning' ELSE state END,
+    reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = generation + 1
+WHERE id = $4 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+`
+
+func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source secret.Sealed, hold bool, iD connectors.ID) (Connector, error) {
+	row := q.db.QueryRow(ctx, changeSpec,
+		spec,
+		source,
+		hold,
+		iD,
+	)
+	var i Connector
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Name,
+		&i.Spec,
+		&i.Source,
+		&i.Desired,
+		&i.DeleteTopics,
+		&i.AbandonSource,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
+		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
+		&i.WorkerID,
+		&i.State,
+		&i.Reason,
+		&i.RowData,
+		&i.Holdup,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
+		&i.Copy,
+		&i.Tables,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
@@ -56,7 +139,7 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -79,17 +162,33 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.DropReason,
 		&i.Epoch,
 		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
 		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
+		&i.Holdup,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
 		&i.BytesWritten,
 		&i.EventsWritten,
 		&i.Copy,
+		&i.Tables,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
@@ -98,7 +197,7 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.runnable, c.worker_id, c.state, c.reason, c.row_data, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.layout_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -126,17 +225,33 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.DropReason,
 		&i.Connector.Epoch,
 		&i.Connector.Rebuild,
+		&i.Connector.Finished,
+		&i.Connector.Outdated,
+		&i.Connector.Held,
+		&i.Connector.Reselect,
 		&i.Connector.Runnable,
+		&i.Connector.SignalTable,
+		&i.Connector.Skipped,
+		&i.Connector.Unrouted,
+		&i.Connector.UnroutedAt,
+		&i.Connector.LayoutRevision,
+		&i.Connector.RunningRevision,
+		&i.Connector.LastOrder,
+		&i.Connector.CopyOrder,
+		&i.Connector.TakenOrder,
+		&i.Connector.LastNotice,
 		&i.Connector.WorkerID,
 		&i.Connector.State,
 		&i.Connector.Reason,
 		&i.Connector.RowData,
+		&i.Connector.Holdup,
 		&i.Connector.Announced,
 		&i.Connector.Slot,
 		&i.Connector.Watch,
 		&i.Connector.BytesWritten,
 		&i.Connector.EventsWritten,
 		&i.Connector.Copy,
+		&i.Connector.Tables,
 		&i.Connector.CurrentAsOf,
 		&i.Connector.ReportedAt,
 		&i.Connector.CreatedAt,
@@ -181,7 +296,7 @@ func (q *Queries) FinishClearing(ctx context.Context, iD connectors.ID, generati
 }
 
 const finishConnector = `-- name: FinishConnector :exec
-UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2
+UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '', holdup = '' WHERE id = $1 AND generation = $2
 `
 
 func (q *Queries) FinishConnector(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, reason string) error {
@@ -195,9 +310,9 @@ func (q *Queries) FinishConnector(ctx context.Context, iD connectors.ID, generat
 }
 
 const finishResume = `-- name: FinishResume :exec
-UPDATE connectors SET reached_generation = generation,
-    state = CASE WHEN worker_id IS NULL THEN 'retrying' ELSE state END,
-    reason = CASE WHEN worker_id IS NULL THEN 'It is resumed, and waits for a worker.' ELSE reason END
+UPDATE connectors SET reached_generation = generation, holdup = '',
+    state = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'retrying' ELSE state END,
+    reason = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'It waits for a worker.' ELSE reason END
 WHERE id = $1 AND generation = $2
 `
 
@@ -208,7 +323,7 @@ func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation
 }
 
 const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 type InsertConnectorParams struct {
@@ -247,17 +362,33 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.DropReason,
 		&i.Epoch,
 		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
 		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
+		&i.Holdup,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
 		&i.BytesWritten,
 		&i.EventsWritten,
 		&i.Copy,
+		&i.Tables,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
@@ -295,7 +426,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -324,17 +455,33 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.DropReason,
 			&i.Epoch,
 			&i.Rebuild,
+			&i.Finished,
+			&i.Outdated,
+			&i.Held,
+			&i.Reselect,
 			&i.Runnable,
+			&i.SignalTable,
+			&i.Skipped,
+			&i.Unrouted,
+			&i.UnroutedAt,
+			&i.LayoutRevision,
+			&i.RunningRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.LastNotice,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
+			&i.Holdup,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
 			&i.BytesWritten,
 			&i.EventsWritten,
 			&i.Copy,
+			&i.Tables,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
@@ -349,9 +496,85 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 	return items, nil
 }
 
+const lockConnector = `-- name: LockConnector :one
+SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connector, error) {
+	row := q.db.QueryRow(ctx, lockConnector, id)
+	var i Connector
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Name,
+		&i.Spec,
+		&i.Source,
+		&i.Desired,
+		&i.DeleteTopics,
+		&i.AbandonSource,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
+		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
+		&i.WorkerID,
+		&i.State,
+		&i.Reason,
+		&i.RowData,
+		&i.Holdup,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
+		&i.Copy,
+		&i.Tables,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const markFinished = `-- name: MarkFinished :execrows
+UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
+WHERE id = $1 AND epoch = $2 AND runnable
+`
+
+func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, epoch int64, reason string, tables []connectors.TableStatus) (int64, error) {
+	result, err := q.db.Exec(ctx, markFinished,
+		iD,
+		epoch,
+		reason,
+		tables,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const markGap = `-- name: MarkGap :one
 UPDATE connectors SET gap = $3, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
@@ -375,17 +598,33 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 		&i.DropReason,
 		&i.Epoch,
 		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
 		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
+		&i.Holdup,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
 		&i.BytesWritten,
 		&i.EventsWritten,
 		&i.Copy,
+		&i.Tables,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
@@ -393,20 +632,10 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 	return i, err
 }
 
-const markProvisioned = `-- name: MarkProvisioned :exec
-WITH used AS (UPDATE topics SET used = true WHERE connector_id = $1)
-UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1 AND epoch = $2
-`
-
-func (q *Queries) MarkProvisioned(ctx context.Context, iD connectors.ID, epoch int64) error {
-	_, err := q.db.Exec(ctx, markProvisioned, iD, epoch)
-	return err
-}
-
 const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
 UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
     delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = generation + 1
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
@@ -441,17 +670,33 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.DropReason,
 			&i.Epoch,
 			&i.Rebuild,
+			&i.Finished,
+			&i.Outdated,
+			&i.Held,
+			&i.Reselect,
 			&i.Runnable,
+			&i.SignalTable,
+			&i.Skipped,
+			&i.Unrouted,
+			&i.UnroutedAt,
+			&i.LayoutRevision,
+			&i.RunningRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.LastNotice,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
+			&i.Holdup,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
 			&i.BytesWritten,
 			&i.EventsWritten,
 			&i.Copy,
+			&i.Tables,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
@@ -467,22 +712,25 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 }
 
 const setConnectorState = `-- name: SetConnectorState :exec
-UPDATE connectors SET state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2
+UPDATE connectors SET holdup = $4, state = CASE WHEN runnable THEN state ELSE $3 END, reason = CASE WHEN runnable THEN reason ELSE $4 END,
+    row_data = CASE WHEN runnable THEN row_data ELSE '' END
+WHERE id = $1 AND generation = $2
 `
 
-func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, reason string) error {
+// SetConnectorState leaves the state of one that may be streaming to its worker.
+func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, holdup string) error {
 	_, err := q.db.Exec(ctx, setConnectorState,
 		iD,
 		generation,
 		state,
-		reason,
+		holdup,
 	)
 	return err
 }
 
 const setDesired = `-- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
@@ -505,17 +753,33 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.DropReason,
 		&i.Epoch,
 		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
 		&i.Runnable,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.LayoutRevision,
+		&i.RunningRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.LastNotice,
 		&i.WorkerID,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
+		&i.Holdup,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
 		&i.BytesWritten,
 		&i.EventsWritten,
 		&i.Copy,
+		&i.Tables,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
@@ -524,7 +788,7 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 }
 
 const suspendConnectors = `-- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, runnable, worker_id, state, reason, row_data, announced, slot, watch, bytes_written, events_written, copy, current_as_of, reported_at, created_at
+UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
@@ -553,17 +817,33 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 			&i.DropReason,
 			&i.Epoch,
 			&i.Rebuild,
+			&i.Finished,
+			&i.Outdated,
+			&i.Held,
+			&i.Reselect,
 			&i.Runnable,
+			&i.SignalTable,
+			&i.Skipped,
+			&i.Unrouted,
+			&i.UnroutedAt,
+			&i.LayoutRevision,
+			&i.RunningRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.LastNotice,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
+			&i.Holdup,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
 			&i.BytesWritten,
 			&i.EventsWritten,
 			&i.Copy,
+			&i.Tables,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
@@ -581,7 +861,8 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 const takeUnannounced = `-- name: TakeUnannounced :many
 UPDATE connectors c SET announced = CASE WHEN c.state IN ('blocked', 'throttled') THEN c.state ELSE '' END
 FROM tenants t
-WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND (c.reached_generation = c.generation OR NOT c.provisioned)
+WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND
+    (c.reached_generation = c.generation OR NOT c.provisioned OR c.outdated OR c.reselect)
     AND (c.state IN ('blocked', 'throttled') AND c.announced <> c.state OR c.state IN ('streaming', 'snapshotting') AND c.announced <> '')
 RETURNING c.tenant_id, t.name AS tenant_name, c.name, c.state, c.reason
 `

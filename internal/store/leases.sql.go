@@ -14,7 +14,7 @@ import (
 const claimLeases = `-- name: ClaimLeases :exec
 UPDATE connectors SET worker_id = $1::text WHERE id IN (
     SELECT id FROM connectors
-    WHERE worker_id IS NULL AND runnable AND reached_generation = generation
+    WHERE worker_id IS NULL AND runnable AND (reached_generation = generation OR outdated OR reselect)
     ORDER BY created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED)
 `
 
@@ -62,19 +62,23 @@ func (q *Queries) Heartbeat(ctx context.Context, id string) error {
 }
 
 const leases = `-- name: Leases :many
-SELECT c.id, c.runnable, c.epoch, c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
+SELECT c.id, c.runnable, c.epoch, c.layout_revision, c.last_order, (c.outdated OR c.reselect)::boolean AS changing,
+    c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
     (SELECT count(DISTINCT worker_id) FROM connectors WHERE tenant_id = c.tenant_id) AS tenant_workers
 FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = $1::text ORDER BY c.id
 `
 
 type LeasesRow struct {
-	ID            connectors.ID
-	Runnable      bool
-	Epoch         int64
-	TenantID      tenants.ID
-	TenantVersion int64
-	StorageCredit tenants.Size
-	TenantWorkers int64
+	ID             connectors.ID
+	Runnable       bool
+	Epoch          int64
+	LayoutRevision int64
+	LastOrder      int64
+	Changing       bool
+	TenantID       tenants.ID
+	TenantVersion  int64
+	StorageCredit  tenants.Size
+	TenantWorkers  int64
 }
 
 // Leases gives each with a number that rises whenever its tenant is changed, and again when that is carried out.
@@ -91,6 +95,9 @@ func (q *Queries) Leases(ctx context.Context, workerID string) ([]LeasesRow, err
 			&i.ID,
 			&i.Runnable,
 			&i.Epoch,
+			&i.LayoutRevision,
+			&i.LastOrder,
+			&i.Changing,
 			&i.TenantID,
 			&i.TenantVersion,
 			&i.StorageCredit,
@@ -143,20 +150,27 @@ const reportStatus = `-- name: ReportStatus :exec
 UPDATE connectors SET state = $1, reason = $2, row_data = $3, reported_at = now(),
     current_as_of = coalesce(now() - make_interval(secs => $4::float8), current_as_of),
     slot = CASE WHEN $5::boolean THEN $6 ELSE slot END,
-    copy = CASE WHEN $1 = 'streaming' THEN NULL ELSE coalesce($7, copy) END
-WHERE id = $8 AND worker_id = $9::text AND runnable
+    copy = CASE WHEN $7::bigint > 0 THEN $8 ELSE copy END,
+    tables = CASE WHEN $9::boolean THEN $10 ELSE tables END,
+    running_revision = greatest(running_revision, $7::bigint), taken_order = greatest(taken_order, $11::bigint)
+WHERE id = $12 AND epoch = $13 AND worker_id = $14::text AND runnable
 `
 
 type ReportStatusParams struct {
-	State      connectors.State
-	Reason     string
-	RowData    string
-	LagSeconds *float64
-	Measured   bool
-	Slot       connectors.SlotReading
-	Copy       *connectors.CopyProgress
-	ID         connectors.ID
-	WorkerID   string
+	State         connectors.State
+	Reason        string
+	RowData       string
+	LagSeconds    *float64
+	Measured      bool
+	Slot          connectors.SlotReading
+	Revision      int64
+	Copy          *connectors.CopyProgress
+	TablesChanged bool
+	Tables        []connectors.TableStatus
+	TakenOrder    int64
+	ID            connectors.ID
+	Epoch         int64
+	WorkerID      string
 }
 
 // ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
@@ -168,8 +182,13 @@ func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) erro
 		arg.LagSeconds,
 		arg.Measured,
 		arg.Slot,
+		arg.Revision,
 		arg.Copy,
+		arg.TablesChanged,
+		arg.Tables,
+		arg.TakenOrder,
 		arg.ID,
+		arg.Epoch,
 		arg.WorkerID,
 	)
 	return err

@@ -10,17 +10,20 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const claimTopics = `-- name: ClaimTopics :exec
-UPDATE topics SET claimed = true WHERE name = ANY($1::text[])
+const claimTopics = `-- name: ClaimTopics :execrows
+UPDATE topics SET claimed = true WHERE connector_id = $1 AND name = ANY($2::text[])
 `
 
-func (q *Queries) ClaimTopics(ctx context.Context, names []string) error {
-	_, err := q.db.Exec(ctx, claimTopics, names)
-	return err
+func (q *Queries) ClaimTopics(ctx context.Context, connectorID *connectors.ID, names []string) (int64, error) {
+	result, err := q.db.Exec(ctx, claimTopics, connectorID, names)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const connectorTopics = `-- name: ConnectorTopics :many
-SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
 `
 
 func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([]Topic, error) {
@@ -37,9 +40,12 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.TenantID,
 			&i.ConnectorID,
 			&i.ConnectorName,
+			&i.Side,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
+			&i.Choice,
+			&i.Discovered,
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
@@ -130,7 +136,7 @@ func (q *Queries) LedgerSlots(ctx context.Context, names []string) ([]string, er
 }
 
 const listTopics = `-- name: ListTopics :many
-SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Topic, error) {
@@ -147,9 +153,12 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 			&i.TenantID,
 			&i.ConnectorID,
 			&i.ConnectorName,
+			&i.Side,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
+			&i.Choice,
+			&i.Discovered,
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
@@ -168,11 +177,13 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 }
 
 const releaseTopics = `-- name: ReleaseTopics :exec
-UPDATE topics SET connector_id = NULL WHERE connector_id = $1
+WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = $1 AND t.name <> ALL($2::text[]) AND NOT t.claimed)
+UPDATE topics SET connector_id = NULL WHERE topics.connector_id = $1 AND topics.name <> ALL($2::text[]) AND topics.claimed
 `
 
-func (q *Queries) ReleaseTopics(ctx context.Context, connectorID *connectors.ID) error {
-	_, err := q.db.Exec(ctx, releaseTopics, connectorID)
+// ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten.
+func (q *Queries) ReleaseTopics(ctx context.Context, connectorID *connectors.ID, kept []string) error {
+	_, err := q.db.Exec(ctx, releaseTopics, connectorID, kept)
 	return err
 }
 
@@ -218,7 +229,7 @@ func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsR
 }
 
 const standingTopics = `-- name: StandingTopics :many
-SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.table_oid, t.table_schema, t.table_name, t.partitions, t.compact, t.claimed, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.side, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
 WHERE t.used AND NOT t.doomed AND (c.id IS NULL OR c.provisioned AND c.gap = '' AND c.desired <> 'deleted')
 `
 
@@ -242,9 +253,12 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 			&i.Topic.TenantID,
 			&i.Topic.ConnectorID,
 			&i.Topic.ConnectorName,
+			&i.Topic.Side,
 			&i.Topic.TableOID,
 			&i.Topic.TableSchema,
 			&i.Topic.TableName,
+			&i.Topic.Choice,
+			&i.Topic.Discovered,
 			&i.Topic.Partitions,
 			&i.Topic.Compact,
 			&i.Topic.Claimed,
@@ -264,7 +278,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 }
 
 const tenantTopics = `-- name: TenantTopics :many
-SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
 `
 
 func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topic, error) {
@@ -281,9 +295,12 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.TenantID,
 			&i.ConnectorID,
 			&i.ConnectorName,
+			&i.Side,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
+			&i.Choice,
+			&i.Discovered,
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
@@ -302,7 +319,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 }
 
 const topic = `-- name: Topic :one
-SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (Topic, error) {
@@ -313,9 +330,12 @@ func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (
 		&i.TenantID,
 		&i.ConnectorID,
 		&i.ConnectorName,
+		&i.Side,
 		&i.TableOID,
 		&i.TableSchema,
 		&i.TableName,
+		&i.Choice,
+		&i.Discovered,
 		&i.Partitions,
 		&i.Compact,
 		&i.Claimed,

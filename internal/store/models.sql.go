@@ -49,17 +49,33 @@ type Connector struct {
 	DropReason        string
 	Epoch             int64
 	Rebuild           bool
+	Finished          bool
+	Outdated          bool
+	Held              bool
+	Reselect          bool
 	Runnable          bool
+	SignalTable       uint32
+	Skipped           []connectors.SkippedTable
+	Unrouted          string
+	UnroutedAt        time.Time
+	LayoutRevision    int64
+	RunningRevision   int64
+	LastOrder         int64
+	CopyOrder         int64
+	TakenOrder        int64
+	LastNotice        int64
 	WorkerID          *string
 	State             connectors.State
 	Reason            string
 	RowData           string
+	Holdup            string
 	Announced         string
 	Slot              connectors.SlotReading
 	Watch             connectors.SlotWatch
 	BytesWritten      int64
 	EventsWritten     int64
 	Copy              *connectors.CopyProgress
+	Tables            []connectors.TableStatus
 	CurrentAsOf       time.Time
 	ReportedAt        time.Time
 	CreatedAt         time.Time
@@ -125,15 +141,27 @@ type Topic struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
+	Side          connectors.Side
 	TableOID      uint32
 	TableSchema   string
 	TableName     string
+	Choice        connectors.Choice
+	Discovered    bool
 	Partitions    int32
 	Compact       bool
 	Claimed       bool
 	Used          bool
 	Doomed        bool
 	Bytes         tenants.Size
+}
+
+type Verification struct {
+	ConnectorID connectors.ID
+	ID          string
+	Repair      bool
+	Result      *connectors.Verification
+	CreatedAt   time.Time
+	FinishedAt  *time.Time
 }
 
 type Webhook struct {

@@ -54,9 +54,46 @@ func (c Connector) PublicationName() string {
 	return c.ID.ObjectName()
 }
 
-// Table returns the name that the topic's table had when its connector was made.
+// Table returns the name that the topic was made for.
 func (t Topic) Table() connectors.TableName {
 	return connectors.TableName{Schema: t.TableSchema, Name: t.TableName}
+}
+
+// Routes returns those of the topics that are tables'.
+func Routes(topics []Topic) (routes []connectors.Route) {
+	for _, t := range topics {
+		if t.Side == "" {
+			routes = append(routes, connectors.Route{
+				Topic: t.Name, Partitions: t.Partitions, Compact: t.Compact, OID: t.TableOID, Table: t.Table(), Choice: t.Choice, Discovered: t.Discovered,
+			})
+		}
+	}
+	return routes
+}
+
+// CountedPartitions returns what the topic takes of maxPartitions. A connector's few side topics are free.
+func (t Topic) CountedPartitions() int {
+	if t.Side != "" && t.ConnectorID != nil {
+		return 0
+	}
+	return int(t.Partitions)
+}
+
+// TopicsOf returns a connector's topics.
+func (q *Queries) TopicsOf(ctx context.Context, id connectors.ID) ([]Topic, error) {
+	return q.ConnectorTopics(ctx, []string{string(id)})
+}
+
+// WantedLayout returns the layout that a connector's rows call for.
+func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.Layout, error) {
+	topics, err := q.TopicsOf(ctx, c.ID)
+	layout := connectors.Layout{Revision: c.Generation, Spec: c.Spec, Routes: Routes(topics), Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable}
+	for _, t := range topics {
+		if t.Side != "" {
+			layout.Sides[t.Side] = t.Name
+		}
+	}
+	return layout, err
 }
 
 // Reason makes any text fit a reason column. A source has a say in that text.

@@ -57,8 +57,8 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 }
 
 const connectorsWithSlots = `-- name: ConnectorsWithSlots :many
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.runnable, c.worker_id, c.state, c.reason, c.row_data, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.current_as_of, c.reported_at, c.created_at FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
-WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.layout_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
+WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild AND NOT c.finished
 `
 
 func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) ([]Connector, error) {
@@ -87,17 +87,33 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.DropReason,
 			&i.Epoch,
 			&i.Rebuild,
+			&i.Finished,
+			&i.Outdated,
+			&i.Held,
+			&i.Reselect,
 			&i.Runnable,
+			&i.SignalTable,
+			&i.Skipped,
+			&i.Unrouted,
+			&i.UnroutedAt,
+			&i.LayoutRevision,
+			&i.RunningRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.LastNotice,
 			&i.WorkerID,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
+			&i.Holdup,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
 			&i.BytesWritten,
 			&i.EventsWritten,
 			&i.Copy,
+			&i.Tables,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,

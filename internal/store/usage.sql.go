@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -29,9 +29,12 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.TenantID,
 			&i.ConnectorID,
 			&i.ConnectorName,
+			&i.Side,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
+			&i.Choice,
+			&i.Discovered,
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,

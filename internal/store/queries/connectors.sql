@@ -24,21 +24,33 @@ UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slo
 WHERE tenant_id = @tenant_id AND name = coalesce(sqlc.narg(name), name) RETURNING *;
 
 -- name: SetConnectorState :exec
-UPDATE connectors SET state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2;
+-- SetConnectorState leaves the state of one that may be streaming to its worker.
+UPDATE connectors SET holdup = $4, state = CASE WHEN runnable THEN state ELSE $3 END, reason = CASE WHEN runnable THEN reason ELSE $4 END,
+    row_data = CASE WHEN runnable THEN row_data ELSE '' END
+WHERE id = $1 AND generation = $2;
 
 -- name: FinishConnector :exec
-UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '' WHERE id = $1 AND generation = $2;
+UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '', holdup = '' WHERE id = $1 AND generation = $2;
 
 -- name: FinishResume :exec
 -- FinishResume leaves alone the state of a stream that never stopped.
-UPDATE connectors SET reached_generation = generation,
-    state = CASE WHEN worker_id IS NULL THEN 'retrying' ELSE state END,
-    reason = CASE WHEN worker_id IS NULL THEN 'It is resumed, and waits for a worker.' ELSE reason END
+UPDATE connectors SET reached_generation = generation, holdup = '',
+    state = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'retrying' ELSE state END,
+    reason = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'It waits for a worker.' ELSE reason END
 WHERE id = $1 AND generation = $2;
 
--- name: MarkProvisioned :exec
-WITH used AS (UPDATE topics SET used = true WHERE connector_id = $1)
-UPDATE connectors SET provisioned = true, reported_at = now() WHERE id = $1 AND epoch = $2;
+-- name: LockConnector :one
+SELECT * FROM connectors WHERE id = $1 FOR NO KEY UPDATE;
+
+-- name: ChangeSpec :one
+UPDATE connectors SET spec = @spec, source = @source, outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
+    state = CASE WHEN runnable AND @hold::boolean THEN 'provisioning' ELSE state END,
+    reason = CASE WHEN runnable AND @hold::boolean THEN '' ELSE reason END, generation = generation + 1
+WHERE id = @id RETURNING *;
+
+-- name: MarkFinished :execrows
+UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
+WHERE id = $1 AND epoch = $2 AND runnable;
 
 -- name: DeleteConnector :exec
 DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted';
@@ -52,12 +64,13 @@ UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_i
 -- name: MarkGap :one
 -- MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
 UPDATE connectors SET gap = $3, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND desired <> 'deleted' RETURNING *;
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING *;
 
 -- name: BeginAnew :one
 UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
-    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL
-WHERE id = $1 AND gap <> '' AND desired <> 'deleted' RETURNING *;
+    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
+    finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
+WHERE id = $1 RETURNING *;
 
 -- name: FinishClearing :exec
 UPDATE connectors SET rebuild = false, slot = '{}', watch = '{}' WHERE id = $1 AND generation = $2;
@@ -66,6 +79,7 @@ UPDATE connectors SET rebuild = false, slot = '{}', watch = '{}' WHERE id = $1 A
 -- TakeUnannounced returns the connectors that have become blocked or throttled, or have recovered, and notes that as told.
 UPDATE connectors c SET announced = CASE WHEN c.state IN ('blocked', 'throttled') THEN c.state ELSE '' END
 FROM tenants t
-WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND (c.reached_generation = c.generation OR NOT c.provisioned)
+WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND
+    (c.reached_generation = c.generation OR NOT c.provisioned OR c.outdated OR c.reselect)
     AND (c.state IN ('blocked', 'throttled') AND c.announced <> c.state OR c.state IN ('streaming', 'snapshotting') AND c.announced <> '')
 RETURNING c.tenant_id, t.name AS tenant_name, c.name, c.state, c.reason;

@@ -9,9 +9,10 @@ DELETE FROM source_objects WHERE connector_id = $1 AND kind = $2;
 
 -- name: AssignTopic :batchexec
 -- AssignTopic adds a topic to the map, or gives a kept one to a new connector.
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, table_oid, table_schema, table_name, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid;
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
+    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered;
 
 -- name: TenantTopics :many
 SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
@@ -19,14 +20,16 @@ SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
 -- name: ConnectorTopics :many
 SELECT * FROM topics WHERE connector_id = ANY(@connector_ids::text[]) ORDER BY name;
 
--- name: ClaimTopics :exec
-UPDATE topics SET claimed = true WHERE name = ANY(@names::text[]);
+-- name: ClaimTopics :execrows
+UPDATE topics SET claimed = true WHERE connector_id = @connector_id AND name = ANY(@names::text[]);
 
 -- name: ForgetTopics :exec
 DELETE FROM topics WHERE name = ANY(@names::text[]);
 
 -- name: ReleaseTopics :exec
-UPDATE topics SET connector_id = NULL WHERE connector_id = $1;
+-- ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten.
+WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = @connector_id AND t.name <> ALL(@kept::text[]) AND NOT t.claimed)
+UPDATE topics SET connector_id = NULL WHERE topics.connector_id = @connector_id AND topics.name <> ALL(@kept::text[]) AND topics.claimed;
 
 -- name: ListTopics :many
 SELECT * FROM topics WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;

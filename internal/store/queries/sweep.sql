@@ -8,7 +8,7 @@ UPDATE tenants SET sweep_claim = 'epoch' WHERE id = $1;
 
 -- name: ConnectorsWithSlots :many
 SELECT c.* FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
-WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild;
+WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild AND NOT c.finished;
 
 -- name: SaveWatch :one
 -- SaveWatch finds no row if the connector has been changed since the sweep read it.

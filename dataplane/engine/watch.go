@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,21 +18,20 @@ const (
 )
 
 // verify compares the world with the checkpoint, and returns a gap for any difference that can have lost changes.
-func (s *session) verify(ctx context.Context) (source.Server, map[uint32]source.Capture, error) {
+func (s *session) verify(ctx context.Context) (source.Server, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	server, err := s.db.Identify(ctx)
 	if err != nil {
-		return server, nil, err
+		return server, err
 	}
 	if err := compareServer(server, s.committed); err != nil {
-		return server, nil, err
+		return server, err
 	}
 	if _, err := s.verifySlot(ctx); err != nil {
-		return server, nil, err
+		return server, err
 	}
-	captures, err := s.inspect(ctx, *s.committed.tables)
-	return server, captures, err
+	return server, s.inspect(ctx)
 }
 
 func compareServer(server source.Server, cp checkpoint) error {
@@ -60,51 +60,56 @@ func (s *session) verifySlot(ctx context.Context) (source.Slot, error) {
 	return slot, err
 }
 
-// watch looks out for what the stream would never tell us.
-func (s *session) watch(ctx context.Context, tables []table) error {
-	for tick := time.Tick(watchInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
-		if _, err := s.inspect(ctx, tables); err != nil {
+// watch looks out for the gaps that concern all tables, whatever else the session is waiting for.
+func (s *session) watch(ctx context.Context) error {
+	for sleep(ctx, watchInterval) {
+		if err := s.inspect(ctx); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// inspect checks the tables and topics, and measures the slot.
-func (s *session) inspect(ctx context.Context, tables []table) (map[uint32]source.Capture, error) {
+// inspect checks the publication and the topics, and measures the slot.
+func (s *session) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	cp := s.status.committed()
 	reading, err := s.db.ReadSlot(ctx, s.config.Slot)
-	if err != nil {
-		return nil, err
+	var estimates map[uint32]int64
+	if due := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return t.Copy == nil }); err == nil && len(due) > 0 {
+		estimates, err = s.db.EstimateRows(ctx, tableOIDs(due))
 	}
-	s.status.measured(reading)
+	if err != nil {
+		return err
+	}
+	s.status.measured(reading, estimates)
 	if err := s.db.RefuseSynchronous(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	captures, err := s.db.Captures(ctx, s.config.Publication, tableOIDs(tables))
-	if err != nil {
-		return nil, err
+	switch options, err := s.db.PublicationOptions(ctx, s.config.Publication); {
+	case err != nil:
+		return err
+	case options != cp.setup.Publication:
+		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
 	}
-	ids, err := s.producer.TopicIDs(ctx, topicNames(tables)...)
-	if err != nil {
-		return nil, err
+
+	known := maps.Clone(cp.setup.SideIDs)
+	for _, t := range *cp.tables {
+		known[t.Topic] = t.TopicID
 	}
-	for _, t := range tables {
-		switch now, exists := captures[t.OID]; {
-		case !exists:
-			return nil, connectors.Gap("The table %s was dropped. One made under the same name is another table.", t.Name)
-		case now.Entry != t.Entry:
-			return nil, connectors.Gap("The publication %q may not have sent all changes of %s: it was altered or dropped, or the table became a partition.", s.config.Publication, t.Name)
-		case !slices.Equal(now.Key, t.Key):
-			return nil, connectors.Gap("The key of %s has changed from %q to %q, so new records would not match the old ones.", t.Name, t.Key, now.Key)
-		case ids[t.Topic] != t.TopicID:
-			return nil, connectors.Gap("The topic %s was deleted.", t.Topic)
+	// A topic that the layout no longer has may be deleted before the checkpoint has let go of it.
+	var names []string
+	for _, name := range s.config.Layout.Topics() {
+		if _, ok := known[name]; ok {
+			names = append(names, name)
 		}
 	}
-	return captures, nil
+	ids, err := s.sink.TopicIDs(ctx, names...)
+	for _, name := range names {
+		if err == nil && ids[name] != known[name] {
+			return connectors.Gap("The topic %s was deleted.", name)
+		}
+	}
+	return err
 }

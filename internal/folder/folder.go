@@ -1,13 +1,17 @@
-package localstack
+// Package folder keeps state in the files of a folder that one process has to itself.
+package folder
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // Keep returns the value stored as JSON at path. If there is none, it stores what create returns,
@@ -33,16 +37,29 @@ func Keep[T any](path string, create func() (T, error)) (T, error) {
 	return value, WritePrivate(path, data)
 }
 
-// WritePrivate writes a file with mode 0600, such that a reader sees all of it or none.
+// WritePrivate writes a file with mode 0600, such that a reader sees all of it or none, and a power cut does not undo it.
 func WritePrivate(path string, data []byte) error {
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600)); err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// lockFile takes an flock, which ends when the file is closed or the process dies.
-func lockFile(path string, folderMode fs.FileMode, how int) (*os.File, error) {
+// Lock makes a folder if need be, and keeps other processes out of it until the result is closed.
+func Lock(dir string) (io.Closer, error) {
+	lock, err := LockFile(filepath.Join(dir, "lock"), 0o700, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another Headgate is using %s: stop it, or use another folder", dir)
+	}
+	return lock, err
+}
+
+// LockFile takes an flock, which ends when the file is closed or the process dies.
+func LockFile(path string, folderMode fs.FileMode, how int) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return nil, err
 	}
@@ -54,9 +71,4 @@ func lockFile(path string, folderMode fs.FileMode, how int) (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -1,4 +1,4 @@
-package api
+package document
 
 import (
 	"errors"
@@ -14,21 +14,11 @@ import (
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
-// explainValidation is a huma.Transformer. It words huma's findings as a field and a remedy.
-func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, error) {
-	p, ok := body.(*Problem)
-	if !ok || len(p.findings) == 0 || p.Status >= 500 {
-		return body, nil
-	}
-	e := explainer{registry: s.api.OpenAPI().Components.Schemas}
-	if request := ctx.Operation().RequestBody; request != nil {
-		e.body = request.Content["application/json"].Schema
-	}
-	e.explain(p.findings)
-	if len(e.faults) > 0 {
-		p.setFaults(e.faults)
-	}
-	return p, nil
+// Explain words huma's findings as fields and remedies. body is the schema of what they call "body", or nil.
+func Explain(registry huma.Registry, body *huma.Schema, findings []error) field.Errors {
+	e := explainer{registry: registry, body: body}
+	e.explain(findings)
+	return e.faults
 }
 
 type explainer struct {

@@ -1,4 +1,5 @@
-package api
+// Package document holds requests and spec files to the schemas of their types, and words what is wrong with them.
+package document
 
 import (
 	"reflect"
@@ -9,8 +10,11 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// describeTypes gives schemas to the types whose JSON is not their Go shape, without their packages knowing huma.
-func describeTypes(registry huma.Registry) {
+// huma learns through a global that a field's case matters.
+func init() { huma.ValidateStrictCasing = true } //nolint:gochecknoinits // See above.
+
+// DescribeTypes gives schemas to the types whose JSON is not their Go shape, without their packages knowing huma.
+func DescribeTypes(registry huma.Registry) {
 	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Size](), reflect.TypeFor[size]())
 	registry.RegisterTypeAlias(reflect.TypeFor[tenants.Duration](), reflect.TypeFor[duration]())
 	registry.RegisterTypeAlias(reflect.TypeFor[tenants.LimitsChange](), reflect.TypeFor[tenants.Overrides]())

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/standalone"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+type runOptions struct {
+	standalone.Options
+	file, maxRecordBytes                 string
+	tls                                  kafkaTLS
+	verify, repair, remove, removeTopics bool
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run -f SPEC",
+		Short: "Run one connector with no control plane, to Kafka or to standard output",
+		Example: `  headgate run -f shop.yaml                             # print rows and changes, and leave nothing behind
+  headgate run -f shop.yaml --kafka localhost:9092      # exactly once, going on from the last run
+  headgate run -f shop.yaml --kafka localhost:9092 --verify
+  headgate run -f shop.yaml --kafka localhost:9092 --remove`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.complete(cmd); err != nil {
+				return err
+			}
+			return o.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&o.file, "file", "f", "", "the connector's spec, in YAML or JSON; - for standard input")
+	flags.StringVar(&o.StateDir, "state-dir", "", "without --kafka: a folder that lets the next run go on from this one")
+	flags.BoolVar(&o.UntilCaughtUp, "until-caught-up", false, "end once all that has been committed so far is sent")
+	flags.StringVar(&o.maxRecordBytes, "max-record-bytes", "1MiB", "the largest record")
+	flags.BoolVar(&o.Recopy, "recopy", false, "copy the tables that need it, or if none does, all")
+	flags.BoolVar(&o.verify, "verify", false, "compare the topics with their tables, print the result, and end")
+	flags.BoolVar(&o.repair, "repair", false, "as --verify, and send the corrections")
+	flags.BoolVar(&o.remove, "remove", false, "drop the slot, the publication and the state, and end")
+	flags.BoolVar(&o.removeTopics, "remove-topics", false, "as --remove, and delete the topics that it made")
+	flags.StringSliceVar(&o.Kafka.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
+	flags.StringVar(&o.Kafka.User, "kafka-user", "", "a SASL user")
+	flags.StringVar(&o.Kafka.Password, "kafka-password", "", "that user's password; better given as HEADGATE_KAFKA_PASSWORD")
+	flags.StringVar(&o.Kafka.Mechanism, "kafka-mechanism", kafka.Mechanism, strings.Join(kafka.Mechanisms(), ", "))
+	o.tls.addFlags(flags)
+	require(cmd, "file")
+	return cmd
+}
+
+func (o *runOptions) complete(cmd *cobra.Command) (err error) {
+	o.verify, o.remove = o.verify || o.repair, o.remove || o.removeTopics
+	o.Out, o.Log = cmd.OutOrStdout(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	var limit tenants.Size
+	sizeErr := limit.UnmarshalJSON(strconv.AppendQuote(nil, o.maxRecordBytes))
+	switch o.MaxRecordBytes, o.Kafka.Mechanism = int(limit), strings.ToUpper(o.Kafka.Mechanism); {
+	case sizeErr != nil || len(tenants.Overrides{MaxRecordBytes: &limit}.Check("")) > 0:
+		return errors.New("--max-record-bytes takes a size from 4KiB to 16MiB")
+	case !slices.Contains(kafka.Mechanisms(), o.Kafka.Mechanism):
+		return fmt.Errorf("--kafka-mechanism takes one of %s", strings.Join(kafka.Mechanisms(), ", "))
+	case o.verify && len(o.Kafka.Brokers) == 0:
+		return errors.New("only topics can be verified: add --kafka")
+	case o.remove && (o.verify || o.Recopy):
+		return errors.New("--remove goes with none of --verify, --repair and --recopy")
+	}
+	if o.Kafka.TLS, err = o.tls.config(); err != nil {
+		return err
+	}
+
+	file := io.NopCloser(cmd.InOrStdin())
+	if o.file != "-" {
+		if file, err = os.Open(o.file); err != nil {
+			return err
+		}
+	}
+	defer file.Close()
+	if o.Spec, err = document.ReadSpec(file, os.LookupEnv); err != nil {
+		return fmt.Errorf("%s: %w", o.file, err)
+	}
+	return nil
+}
+
+func (o *runOptions) run(ctx context.Context) error {
+	// A reader that goes away, as `head` does, must leave us the time to drop the slot.
+	signal.Ignore(syscall.SIGPIPE)
+	switch {
+	case o.remove:
+		return standalone.Remove(ctx, o.Options, o.removeTopics)
+	case o.verify:
+		return o.runVerification(ctx)
+	}
+	if err := standalone.Run(ctx, o.Options); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+func (o *runOptions) runVerification(ctx context.Context) error {
+	result, err := standalone.Verify(ctx, o.Options, o.repair)
+	if result.ID == "" {
+		return err
+	}
+	encoder := json.NewEncoder(o.Out)
+	encoder.SetIndent("", "  ")
+	switch err = errors.Join(err, encoder.Encode(result)); result.State {
+	case connectors.Different:
+		return errors.Join(err, errors.New("the topics differ from their tables: --repair sends the corrections"))
+	case connectors.Inconclusive:
+		return errors.Join(err, errors.New("some of it could not be judged: the tables' notes say why"))
+	default:
+		return err
+	}
+}

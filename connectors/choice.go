@@ -1,0 +1,116 @@
+package connectors
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// Choice says what of a table goes to its topic. The zero Choice is all of it.
+type Choice struct {
+	Columns []string        `json:"columns,omitempty" doc:"Only these columns."`
+	Exclude []string        `json:"exclude,omitempty" doc:"All columns but these."`
+	Mask    map[string]Mask `json:"mask,omitempty" doc:"By column: hash, redact, or truncate:N for its first N characters."`
+	Where   string          `json:"where,omitempty" doc:"Only the rows for which this SQL condition holds."`
+	Key     []string        `json:"key,omitempty" doc:"The records' key, in place of the primary key."`
+}
+
+// Equal reports whether the two give the same records.
+func (c Choice) Equal(other Choice) bool {
+	sameSet := func(a, b []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+	}
+	return sameSet(c.Columns, other.Columns) && sameSet(c.Exclude, other.Exclude) && maps.Equal(c.Mask, other.Mask) &&
+		c.Where == other.Where && slices.Equal(c.Key, other.Key)
+}
+
+// Named returns every column that the choice names, in order and once each.
+func (c Choice) Named() []string {
+	names := slices.Concat(c.Columns, c.Exclude, slices.Collect(maps.Keys(c.Mask)), c.Key)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Keeps reports whether the column of that name is sent, masked or not.
+func (c Choice) Keeps(column string) bool {
+	return !slices.Contains(c.Exclude, column) && (len(c.Columns) == 0 || slices.Contains(c.Columns, column))
+}
+
+func (c Choice) validate(faults *field.Errors, entry string) {
+	if c.Columns != nil && len(c.Columns) == 0 {
+		faults.Add(entry+".columns", "list at least one column, or remove it to send them all")
+	}
+	if len(c.Columns) > 0 && len(c.Exclude) > 0 {
+		faults.Add(entry+".exclude", "give either columns or exclude")
+	}
+	if slices.ContainsFunc(c.Named(), func(name string) bool { return name == "" || len(name) > maxIdentifierBytes || hasControl(name) }) {
+		faults.Add(entry, "give each column's name as the catalog has it, without quotes")
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(c.Key)))) != len(c.Key) {
+		faults.Add(entry+".key", "name each column once")
+	}
+	for _, column := range slices.Sorted(maps.Keys(c.Mask)) {
+		if mask := c.Mask[column]; mask != Hash && mask != Redact && mask.Length() == 0 {
+			faults.Add(fmt.Sprintf("%s.mask.%.63s", entry, column), `write hash, redact, or truncate with a length, like "truncate:4"`)
+		}
+	}
+	if c.Where != "" {
+		faults.Check(entry+".where", CheckCondition(c.Where))
+	}
+}
+
+// Mask says how a column's values are hidden. Null stays null.
+type Mask string
+
+// The masks, beside "truncate:N".
+const (
+	Hash   Mask = "hash"
+	Redact Mask = "redact"
+)
+
+// Length returns how many characters a truncating mask leaves, and 0 for any other.
+func (m Mask) Length() int {
+	digits, truncates := strings.CutPrefix(string(m), "truncate:")
+	length, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 24)
+	if !truncates || err != nil {
+		return 0
+	}
+	return int(length)
+}
+
+const maxConditionBytes = 4096
+
+// quoted matches SQL's strings and quoted names. Backslashes escape only after an E that is no end of a name.
+var quoted = regexp.MustCompile(`[eE]'(?s:[^'\\]|\\.|'')*'|[\pL_][\pL\pN_]*|'[^']*'|"[^"]*"`)
+
+// CheckCondition refuses a text that could be more than one SQL expression once it stands in parentheses.
+func CheckCondition(condition string) error {
+	if strings.TrimSpace(condition) == "" || len(condition) > maxConditionBytes || strings.ContainsRune(condition, 0) {
+		return fmt.Errorf("write a SQL condition of up to %d bytes, like status <> 'draft'", maxConditionBytes)
+	}
+	bare := quoted.ReplaceAllString(condition, " ")
+	if strings.ContainsAny(bare, `;$'"`) || strings.Contains(bare, "--") || strings.Contains(bare, "/*") {
+		return errors.New("write one SQL condition, with its quotes closed and without ; $ or comments")
+	}
+	depth := 0
+	for _, c := range bare {
+		if c == '(' {
+			depth++
+		} else if c == ')' {
+			depth--
+		}
+		if depth < 0 {
+			break
+		}
+	}
+	if depth != 0 {
+		return errors.New("balance its parentheses")
+	}
+	return nil
+}

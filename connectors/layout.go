@@ -1,0 +1,91 @@
+package connectors
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Layout is a spec made concrete: its tables are found and published, and its topics exist.
+type Layout struct {
+	// Revision rises with every change. An engine never goes back to an earlier one.
+	Revision int64 `json:"revision"`
+	// Spec is without its secrets.
+	Spec   Spec    `json:"spec"`
+	Routes []Route `json:"routes"`
+	// Sides names the topic of each of the spec's Sides.
+	Sides map[Side]string `json:"sides"`
+	// SignalTable is an OID, or 0.
+	SignalTable uint32 `json:"signalTable,omitempty"`
+}
+
+// Route sends a table's records to a topic.
+type Route struct {
+	Topic      string `json:"topic"`
+	Partitions int32  `json:"partitions"`
+	Compact    bool   `json:"compact,omitempty"`
+	// OID is what counts. Table is the name that the topic was made for.
+	OID    uint32    `json:"oid"`
+	Table  TableName `json:"table"`
+	Choice Choice    `json:"choice,omitzero"`
+	// Discovered says that the table came to match the spec later, and so is copied under any snapshot.mode.
+	Discovered bool `json:"discovered,omitempty"`
+}
+
+// Side is a kind of record that has a topic of its own and belongs to no table.
+type Side string
+
+// The sides. Each is also the last part of its topic's name, which no table's can equal: that has two more parts.
+const (
+	SchemaChanges Side = "schema-changes"
+	DeadLetters   Side = "dead-letters"
+	Transactions  Side = "transaction"
+	Heartbeats    Side = "heartbeat"
+	Messages      Side = "message"
+)
+
+// Sides returns those that the spec asks for.
+func (s Spec) Sides() []Side {
+	sides := []Side{SchemaChanges}
+	for _, option := range []struct {
+		side  Side
+		asked bool
+	}{{DeadLetters, s.OnBadRecord == DeadLetter}, {Transactions, s.Transactions}, {Heartbeats, s.Heartbeat != nil}, {Messages, s.Messages}} {
+		if option.asked {
+			sides = append(sides, option.side)
+		}
+	}
+	return sides
+}
+
+// Topic returns a name for the side's topic that is not taken.
+func (s Side) Topic(prefix []string, delimiter string, taken func(topic string) bool) string {
+	plain := strings.Join(prefix, delimiter) + delimiter + string(s)
+	name := plain
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(plain, "-", n)
+	}
+	return name
+}
+
+// Notice is something that an engine has to tell. It holds no row data, but for a verification's keys.
+type Notice struct {
+	// Serial rises by one with each of a connector's notices.
+	Serial  int64        `json:"serial"`
+	Kind    tenants.Kind `json:"kind"`
+	Message string       `json:"message"`
+	// Verification is set if the notice tells of its end.
+	Verification *Verification `json:"verification,omitempty"`
+}
+
+// Topics names all that the layout writes to.
+func (l Layout) Topics() []string {
+	names := slices.Sorted(maps.Values(l.Sides))
+	for _, route := range l.Routes {
+		names = append(names, route.Topic)
+	}
+	return names
+}

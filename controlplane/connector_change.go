@@ -1,0 +1,105 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/placement"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+var errDeleting = refuse(Conflict, "The connector is being deleted. Make it again once it is gone.")
+
+// changeConnector runs change with the rows of a connector and its tenant locked.
+func (s *Service) changeConnector(ctx context.Context, c store.Connector, change func(*store.Queries, placement.Holdings, store.Connector) error) error {
+	return s.changeTenant(ctx, c.TenantID, func(q *store.Queries, t store.Tenant) error {
+		c, err := lockConnector(ctx, q, c.ID)
+		if err != nil {
+			return err
+		}
+		held, err := placement.Read(ctx, q, t)
+		if err != nil {
+			return err
+		}
+		return change(q, held, c)
+	})
+}
+
+func lockConnector(ctx context.Context, q *store.Queries, id connectors.ID) (store.Connector, error) {
+	c, err := q.LockConnector(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || c.Desired == store.Deleted {
+		return c, errDeleting
+	}
+	return c, err
+}
+
+// ChangeConnector replaces a connector's spec, if the new one passes the preflight. Tables that it
+// adds are copied, and the others stream on from where they are. Sending the same spec does nothing.
+func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Connector, error) {
+	t, c, err := s.connector(ctx, caller, Change, path)
+	if err != nil {
+		return connectors.Connector{}, err
+	}
+	old := c.Spec
+	if old.Source, err = c.OpenSource(s.Keys); err != nil {
+		return connectors.Connector{}, err
+	}
+	spec = spec.WithDefaults()
+	spec.Source = spec.Source.WithSecretsOf(old.Source)
+	if err := spec.ValidateChange(old); err != nil {
+		return connectors.Connector{}, err
+	}
+	if c.Desired != store.Deleted && spec.Equal(old) {
+		return s.showConnector(ctx, caller, t, c)
+	}
+	found, err := s.preflightChange(ctx, caller, t, c, spec)
+	if err != nil {
+		return connectors.Connector{}, err
+	}
+	sealed, err := store.SealSource(s.Keys, c.ID, spec.Source)
+	if err != nil {
+		return connectors.Connector{}, err
+	}
+
+	spec.Source = spec.Source.Redacted()
+	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, _ store.Connector) (err error) {
+		topics := held.TopicsOf(c.ID)
+		placed := held.Place(c.ID, source.Router{Spec: spec, Routes: store.Routes(topics), Strict: true}, found)
+		if err := placed.Save(ctx, q); err != nil {
+			return err
+		}
+		if c, err = q.ChangeSpec(ctx, spec, sealed, placed.Disturbs(topics), c.ID); err != nil {
+			return err
+		}
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Changed the spec, which selects %d of the source's tables.", len(found.Tables)))
+	}); err != nil {
+		return connectors.Connector{}, err
+	}
+	s.signal(ctx, nil, c)
+	return s.showConnector(ctx, caller, t, c)
+}
+
+func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (found source.Findings, err error) {
+	held, err := placement.Read(ctx, s.Store.Queries, t)
+	if err != nil {
+		return found, err
+	}
+	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
+		Room: held.Room(), Slot: c.ID.ObjectName(), Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
+	})
+	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
+		return found, err
+	}
+	// Nobody would ever drop the slot that is left behind.
+	if _, err = s.Store.SourceObject(ctx, c.ID, store.Slot); err == nil || !c.Provisioned {
+		found.Checks.Fail("connection", "To move to another database, delete the connector and make it again; it takes up its kept topics.",
+			"The database at the new address does not have the connector's slot, %s.", c.ID.ObjectName())
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return found, err
+}

@@ -1,0 +1,224 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/dataplane/verify"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// comparer is one comparison of one table.
+type comparer struct {
+	*steward
+	topic   string
+	pruning bool
+	room    *int
+
+	table   *table
+	barrier checkpoint
+	result  connectors.TableVerification
+	// wrong gives the partition of each key to be mended. overflowed says that there are more.
+	wrong      map[string]int32
+	wrongBytes int
+	overflowed bool
+}
+
+func (c *comparer) cannot(format string, args ...any) {
+	c.result.State, c.result.Note = connectors.Inconclusive, fmt.Sprintf(format, args...)
+}
+
+// passed waits until all that a snapshot sees is in Kafka, and takes the table as it is by then.
+func (c *comparer) passed(v source.Visibility) (salt []byte, err error) {
+	if err := c.call(v.Position, func() {
+		c.table, salt = c.cp.table(c.topic), c.cp.setup.Salt
+		c.out.mark(c.cp, promptly)
+		c.barrier = c.cp
+	}); err != nil {
+		return nil, err
+	}
+	for !c.session.status.holds(c.barrier) {
+		if !sleep(c.ctx, 10*time.Millisecond) {
+			return nil, c.ctx.Err()
+		}
+	}
+	return salt, nil
+}
+
+func (c *comparer) compare() error {
+	salt, err := c.passed(source.Visibility{})
+	if err != nil {
+		return err
+	}
+	c.result = connectors.TableVerification{Table: c.table.Name.String(), Topic: c.topic}
+	switch {
+	case !c.canRead:
+		c.cannot("Its records do not go to Kafka, and cannot be read back.")
+	case c.table.Damage >= unkeyed:
+		c.cannot("%s", c.table.Stale)
+	case c.table.Copy != nil && c.table.Copy.Owed && !c.pruning:
+		c.cannot("Its copy has not ended.")
+	}
+	if c.result.Note != "" {
+		return nil
+	}
+	select {
+	case comparisons <- struct{}{}:
+		defer func() { <-comparisons }()
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+
+	const tries = 5
+	for try := 1; ; try++ {
+		switch err := c.compareOnce(salt); {
+		case errors.Is(err, postgres.ErrContended) && try < tries:
+			sleep(c.ctx, time.Second)
+			continue
+		case errors.Is(err, postgres.ErrContended):
+			c.cannot("It gave way %d times to statements that needed a lock on the table.", tries)
+		case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder):
+			c.cannot("The table or its key is gone.")
+		case errors.Is(err, verify.ErrTooLarge):
+			c.cannot("Its keys would take more than %s of the worker's disk.", tenants.Size(verify.MaxSpoolBytes))
+		case err != nil && c.ctx.Err() == nil && !c.pruning: // the stream has no need to stop for it
+			c.session.config.Log.WarnContext(c.ctx, "verification failed", "error", err)
+			_, reason := connectors.Explain(err)
+			c.cannot("The comparison failed; ask for it again. %s", reason)
+		default:
+			return err
+		}
+		return nil
+	}
+}
+
+func (c *comparer) compareOnce(salt []byte) error {
+	var comparison *verify.Comparison
+	defer func() {
+		if comparison != nil {
+			comparison.Close()
+		}
+	}()
+	if err := c.session.reader.View(c.ctx, c.table.OID, func(ctx context.Context, s *postgres.Snapshot) error {
+		return c.readTable(ctx, s, salt, &comparison)
+	}); err != nil {
+		return err
+	}
+	// Twice, for a record from before the point can hold a value looked up after it. The change that made that value must be there too.
+	for range 2 {
+		now, err := source.ReadVisibility(c.ctx, c.session.db.Catalog())
+		if err == nil {
+			_, err = c.passed(now)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for name, id := range c.table.Former {
+		comparison.Formerly(name, id)
+	}
+	for _, column := range c.table.sent(c.table.Columns) {
+		comparison.Formerly(column.Name, column.ID)
+	}
+	starts, err := c.session.config.Kafka.ReadTopic(c.ctx, c.topic, c.session.config.Share.ReadRate, func(r *kgo.Record) error {
+		record := verify.Record{Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+		if i := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == format.HeaderID }); i >= 0 {
+			record.ID = r.Headers[i].Value
+		}
+		return comparison.AddRecord(record)
+	})
+	if err != nil {
+		return err
+	}
+	expired := false
+	for partition, start := range starts {
+		expired = expired || start > 0 && !c.table.Compact && !comparison.Truncated(partition)
+	}
+	return c.judge(comparison, expired)
+}
+
+func (c *comparer) readTable(ctx context.Context, s *postgres.Snapshot, salt []byte, comparison **verify.Comparison) error {
+	table, err := s.Copy(ctx, c.table.OID, c.table.Identity)
+	if err != nil {
+		return err
+	}
+	projection := transform.NewProjection(c.table.rules(salt), table.Table())
+	if projection.Lacks != "" {
+		return errNoOrder
+	}
+	columns := map[string]int16{}
+	for _, column := range projection.Table.Columns {
+		columns[column.Name] = column.ID
+	}
+	*comparison = verify.New(verify.Point{Position: uint64(s.Position), Misses: s.Misses}, columns, c.table.keyed())
+	encoder := format.NewEncoder(c.options, projection.Table, nil)
+	var key, row []byte
+	return table.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(change *event.Change) error {
+		after := projection.Apply(change).After
+		key, row = encoder.AppendKey(key[:0], after), encoder.AppendRow(row[:0], after)
+		return (*comparison).AddRow(key, row)
+	})
+}
+
+func (c *comparer) judge(comparison *verify.Comparison, expired bool) error {
+	r := &c.result
+	if expired && !c.table.keyed() {
+		c.cannot("The topic's oldest records have expired, and without a key the rest cannot be matched to rows.")
+		return nil
+	}
+	counts, ambiguous, err := comparison.Finish(expired, func(fault verify.Fault, key string, partition int32) {
+		if !c.table.keyed() {
+			return
+		}
+		if list := [...]*[]json.RawMessage{&r.MissingKeys, &r.ExtraKeys, &r.DifferentKeys}[fault]; len(*list) < listedKeys && len(key) < *c.room && json.Valid([]byte(key)) {
+			*list, *c.room = append(*list, json.RawMessage(key)), *c.room-len(key)
+		}
+		if c.overflowed = c.wrongBytes > mendedBytes; c.wrong != nil && !c.overflowed {
+			c.wrong[key], c.wrongBytes = partition, c.wrongBytes+len(key)+48
+		}
+	})
+	r.Counts, r.State = counts, connectors.Equal
+	switch {
+	case ambiguous:
+		c.cannot("Some rows share a key, so the topic cannot stand for them.")
+	case counts.Unjudged > 0:
+		c.cannot("The topic's oldest records have expired, so the rows that it lacks cannot be judged. A snapshot would send them again.")
+	case counts.Missing > 0 && c.spec.Snapshot.Mode == connectors.SnapshotNever:
+		r.Note = "Since snapshot.mode is never, rows older than the connector are missing."
+	}
+	if counts.Differences() > 0 {
+		r.State = connectors.Different
+	}
+	return err
+}
+
+// repair reports whether the keys that were found wrong are mended in Kafka.
+func (c *comparer) repair() (bool, error) {
+	if len(c.table.Identity) == 0 {
+		c.result.Note = "Without a primary key, single rows cannot be sent again. Ask for a snapshot."
+		return false, nil
+	}
+	m := &mending{topic: c.topic, keys: c.wrong, done: make(chan bool, 1)}
+	if err := c.call(0, func() { c.mending = m }); err != nil {
+		return false, err
+	}
+	select {
+	case mended := <-m.done:
+		_, err := c.passed(source.Visibility{})
+		return mended, err
+	case <-c.ctx.Done():
+		return false, c.ctx.Err()
+	}
+}

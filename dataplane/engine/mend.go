@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+)
+
+// mending is a repair: a pass over a table that sends the rows of some keys, and then deletes for those of them that it has not met.
+type mending struct {
+	topic string
+	// keys gives the partition of each that has been neither met nor changed.
+	keys     map[string]int32
+	position copyPosition
+	done     chan bool
+}
+
+// mend keeps no position in the checkpoint: a repair that is interrupted begins with a new comparison.
+func (st *steward) mend(r *route, w *window, c chunk, change *event.Change) error {
+	m, here := w.mending, func() checkpoint { return st.cp }
+	for _, change.After = range c.rows {
+		key := r.encoder.AppendKey(nil, r.projection.Apply(change).After)
+		if _, wrong := m.keys[string(key)]; !wrong || st.changedIn(w, r, change.After) {
+			continue
+		}
+		delete(m.keys, string(key))
+		if err := st.sendRow(r, change, here); err != nil {
+			return err
+		}
+	}
+	if !c.last && len(m.keys) > 0 {
+		m.position = copyPosition{Cursor: c.cursor(change.After), UpTo: c.upTo}
+		return nil
+	}
+	for key, partition := range m.keys {
+		st.cp.Serial++
+		change.Position.Index = st.cp.Serial
+		st.full = st.out.put(func(b *format.Batch) { r.encoder.AppendRemoval(b, change, []byte(key), partition, time.Now()) })
+		if err := st.relieve(here); err != nil {
+			return err
+		}
+	}
+	st.mending = nil
+	m.done <- true
+	return nil
+}

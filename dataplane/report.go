@@ -1,0 +1,123 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const (
+	// reportInterval is how often the figures are saved. Any other change is saved at the next pass.
+	reportInterval = 3 * time.Second
+	// chatterBurst is how many notices of chatty kinds are saved at once. Beyond it, one a second is.
+	chatterBurst = 200
+)
+
+// chatty is the kinds of notice that a source can cause at any rate.
+var chatty = []tenants.Kind{tenants.SignalLogged, tenants.SignalRefused, tenants.TableTruncated, tenants.SchemaChanged, tenants.CopyChanged, tenants.ConnectorGap}
+
+// report only logs a failure: one connector's status must not hold up the leases of all.
+func (s *stream) report(ctx context.Context, w *Worker) {
+	ended := s.ended()
+	status := s.status()
+	err := s.saveNotices(ctx, w, status.Notices)
+	if err == nil && status.State != "" && (ended || s.hasNews(status)) {
+		if err = s.save(ctx, w, status); err == nil {
+			s.reported, s.reportedAt = status, time.Now()
+		}
+	}
+	if err == nil && ended && errors.Is(s.outcome, engine.ErrFinished) {
+		err = s.finish(ctx, w, status)
+	}
+	if err != nil && ctx.Err() == nil {
+		w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
+	}
+}
+
+func (s *stream) hasNews(now engine.Status) bool {
+	then := s.reported
+	return time.Since(s.reportedAt) >= reportInterval || now.State != then.State || now.Reason != then.Reason ||
+		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || !slices.Equal(now.Tables, then.Tables)
+}
+
+func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) error {
+	if status.Written != s.reported.Written {
+		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
+			return err
+		}
+	}
+	if status.State == connectors.NeedsCopy {
+		_, err := w.store.DeclareGap(ctx, s.tenant, s.id, s.epoch, status.Reason)
+		return err
+	}
+	report := store.ReportStatusParams{
+		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason), RowData: store.Reason(status.RowData),
+		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
+		Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
+		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.Equal(status.Tables, s.reported.Tables)),
+	}
+	if !status.CurrentAsOf.IsZero() {
+		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
+		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
+	}
+	err := w.store.ReportStatus(ctx, report)
+	if err == nil && status.Order != s.reported.Order {
+		err = w.store.DeleteTakenOrders(ctx, s.id, status.Order)
+	}
+	switch {
+	case err != nil || !status.Surveyed:
+		return err
+	case status.Unrouted != "":
+		return w.store.NoteUnrouted(ctx, s.id, s.revision, status.Unrouted)
+	case !s.reported.Surveyed || s.reported.Unrouted != "":
+		return w.store.ForgetSkipped(ctx, s.id, s.revision)
+	}
+	return nil
+}
+
+// saveNotices tells each notice once, however often engines repeat it.
+func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connectors.Notice) error {
+	if len(notices) == 0 || notices[len(notices)-1].Serial <= s.lastNotice {
+		return nil
+	}
+	last := notices[len(notices)-1].Serial
+	if err := w.store.InTransaction(ctx, func(q *store.Queries) error {
+		c, err := q.LockConnector(ctx, s.id)
+		if err != nil || c.Epoch != s.epoch || c.LastNotice >= last {
+			return err
+		}
+		for _, notice := range notices {
+			if notice.Serial <= c.LastNotice || slices.Contains(chatty, notice.Kind) && !s.chatter.Allow() {
+				continue
+			}
+			if err = q.Record(ctx, s.tenant.About(s.name).Tell(notice.Kind, "%s", notice.Message)); err == nil && notice.Verification != nil {
+				err = q.FinishVerification(ctx, s.id, notice.Verification.ID, notice.Verification)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return q.SetLastNotice(ctx, s.id, last)
+	}); err != nil {
+		return err
+	}
+	s.lastNotice = last
+	s.engine.Acknowledge(last)
+	return nil
+}
+
+// finish records that the connector has made the copy that it was for.
+func (s *stream) finish(ctx context.Context, w *Worker, status engine.Status) error {
+	return w.store.InTransaction(ctx, func(q *store.Queries) error {
+		if marked, err := q.MarkFinished(ctx, s.id, s.epoch, store.FinishedReason, status.Tables); err != nil || marked == 0 {
+			return err
+		}
+		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.VoidOrders(ctx, string(s.id)))
+	})
+}

@@ -1,0 +1,79 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// checkChoice fails whatever in a table's entry would be without effect, leak, or make its records unfit to stand for rows.
+func (p *preflight) checkChoice(ctx context.Context, t tableFacts, choice connectors.Choice) error {
+	const name = "columns"
+	for _, column := range missing(choice.Named(), t.columns) {
+		fix := "Correct its entry in tables."
+		if near, ok := field.Nearest(column, t.columns); ok {
+			fix = fmt.Sprintf("Did you mean %q? %s", near, fix)
+		}
+		p.checks.Fail(name, fix, "%s has no column %q.", t.Name, column)
+	}
+
+	key := t.key()
+	if len(choice.Key) > 0 {
+		key = choice.Key
+		p.checkOwnKey(t, key)
+	}
+	for _, column := range key {
+		if mask := choice.Mask[column]; !choice.Keeps(column) || mask != "" && mask != connectors.Hash {
+			p.checks.Fail(name, "Send it, mask it with hash, or choose another key.", "The column %q is in the key of %s, so without it rows could not be told apart.", column, t.Name)
+		}
+	}
+	if key == nil && p.spec.Truncates == connectors.SkipTruncates {
+		p.checks.Fail(name, "Give it a primary key, or set truncates to emit.", "%s has no key, so a copy of it can start over only behind a truncate.", t.Name)
+	}
+	if choice.Where == "" {
+		return nil
+	}
+	return p.checkWhere(ctx, t, choice.Where)
+}
+
+func (p *preflight) checkOwnKey(t tableFacts, key []string) {
+	switch outside := missing(common(key, t.columns), t.logged()); {
+	case len(common(key, t.generated)) > 0:
+		p.checks.Fail("key", "Choose ordinary columns.", "The key chosen for %s has a generated column, which PostgreSQL does not send.", t.Name)
+	case len(outside) > 0:
+		p.checks.Fail("key", t.logMore(), "The key chosen for %s has %s, outside its replica identity, so its deletes would have no key.", t.Name, list(outside))
+	case !slices.ContainsFunc(t.uniques, func(unique []string) bool { return len(missing(unique, key)) == 0 }):
+		p.checks.Warn("key", "Add a unique index on it.", "Nothing keeps the key chosen for %s unique. Rows that share one would replace each other for a consumer.", t.Name)
+	}
+}
+
+func (p *preflight) checkWhere(ctx context.Context, t tableFacts, where string) error {
+	switch {
+	case p.version < 15:
+		p.checks.Fail("where", "Remove it, or upgrade the server.", "A row filter, as on %s, needs PostgreSQL 15 or later.", t.Name)
+		return nil
+	case p.spec.Source.Publication != "":
+		p.checks.Fail("where", "Have the owner put the filter in the publication, and remove it from the spec.", "Headgate cannot filter %s, because it never alters the owner's publication.", t.Name)
+		return nil
+	case !t.owned:
+		return nil // which fails by itself
+	}
+	tx, err := p.conn.BeginTx(ctx, pgx.TxOptions{AccessMode: pgx.ReadWrite})
+	if err != nil {
+		return err
+	}
+	parsed, err := tryFilter(ctx, tx, t.Table, where)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		p.checks.Fail("where", "Use only the table's columns and built-in immutable functions.", "The source refuses the row filter of %s: %.300s. %.300s", t.Name, refusal.Message, refusal.Detail)
+		err = nil
+	}
+	t.checkFilter(&p.checks, parsed)
+	return errors.Join(err, tx.Rollback(ctx))
+}

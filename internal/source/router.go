@@ -1,0 +1,128 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// inherit returns, for each table, the one of a connector's routes whose topic it has, or nil.
+//
+// A topic follows its table through renames. But a new table that takes the name for which a topic
+// was made takes the topic too, as after a table is dropped and made again, or swapped for a rebuilt one.
+func inherit(routes []connectors.Route, tables []Selected) []*connectors.Route {
+	byOID, byName := map[uint32]*connectors.Route{}, map[connectors.TableName]*connectors.Route{}
+	for i := range routes {
+		byOID[routes[i].OID], byName[routes[i].Table] = &routes[i], &routes[i]
+	}
+	inherited := make([]*connectors.Route, len(tables))
+	taken := map[*connectors.Route]bool{}
+	for i, table := range tables {
+		if route := byName[table.Name]; route != nil && byOID[table.OID] == nil {
+			inherited[i], taken[route] = route, true
+		}
+	}
+	for i, table := range tables {
+		if route := byOID[table.OID]; route != nil && !taken[route] {
+			inherited[i] = route
+		}
+	}
+	return inherited
+}
+
+// Router gives a connector's tables their topics.
+type Router struct {
+	// Prefix begins each topic's name.
+	Prefix []string
+	Spec   connectors.Spec
+	// Routes and Strict are as in Circumstances. Strict also refuses settings that a table's topic does not have.
+	Routes []connectors.Route
+	Strict bool
+	// Taken reports whether a topic is somebody else's. It may be nil.
+	Taken func(topic string, table connectors.TableName) bool
+}
+
+// Route returns a route for each table, and adds to the checks whatever cannot be.
+func (r Router) Route(tables []Selected, checks *connectors.Checks) []connectors.Route {
+	routes, own := make([]connectors.Route, len(tables)), map[string]bool{}
+	for _, route := range r.Routes {
+		own[connectors.CollisionKey(route.Topic)] = true
+	}
+	var fresh []connectors.TableName
+	for i, old := range inherit(r.Routes, tables) {
+		table := tables[i]
+		route := connectors.Route{Partitions: int32(cmp.Or(table.Entry.Partitions, r.Spec.Topics.Partitions)), Compact: r.Spec.Topics.Compact, Table: table.Name}
+		if !table.Keyed {
+			route.Partitions = 1 // nothing else would keep a row's changes in order
+		}
+		switch {
+		case old == nil:
+			fresh = append(fresh, table.Name)
+		case r.Strict && (old.Compact != route.Compact || table.Keyed && old.Partitions != route.Partitions):
+			checks.Fail("topics", fmt.Sprintf("Keep topics.compact as it was, and give its entry partitions: %d.", old.Partitions),
+				"The topic of %s has %d partitions and compact: %t, which cannot change.", table.Name, old.Partitions, old.Compact)
+			fallthrough
+		default:
+			route = *old
+		}
+		if !table.Keyed && route.Compact {
+			checks.Fail("topics", "Give it a primary key, or set topics.compact to false.", "%s has no key, which a compacted topic needs.", table.Name)
+		}
+		route.OID, route.Choice = table.OID, table.Entry.Choice
+		routes[i] = route
+	}
+
+	names := connectors.NameTopics(r.Prefix, r.Spec.Topics.Delimiter, fresh, func(topic string, table connectors.TableName) bool {
+		return own[connectors.CollisionKey(topic)] || r.Taken != nil && r.Taken(topic, table)
+	})
+	for i := range routes {
+		if routes[i].Topic == "" {
+			routes[i].Topic, routes[i].Discovered, names = names[0], len(r.Routes) > 0 && !r.Strict, names[1:]
+		}
+	}
+	return routes
+}
+
+// ByName returns routes for a connector that begins anew, on a source whose OIDs may all be others.
+// Each stands for the name that its table had last.
+func ByName(routes []connectors.Route, seen []connectors.TableStatus) []connectors.Route {
+	routes = slices.Clone(routes)
+	for i, route := range routes {
+		if at := slices.IndexFunc(seen, func(s connectors.TableStatus) bool { return s.Topic == route.Topic }); at >= 0 {
+			routes[i].Table = seen[at].Name
+		}
+		routes[i].OID = 0
+	}
+	return routes
+}
+
+// Newcomers returns the tables found that have no route.
+func (f Findings) Newcomers(routes []connectors.Route) []Selected {
+	return slices.DeleteFunc(slices.Clone(f.Tables), func(table Selected) bool {
+		return slices.ContainsFunc(routes, func(route connectors.Route) bool { return route.OID == table.OID })
+	})
+}
+
+// Beside returns the tables of a connector that takes up some newcomers, and otherwise stays as it
+// is. A table keeps its choice even under a name that another entry matches.
+func (f Findings) Beside(routes []connectors.Route, newcomers []Selected) []Selected {
+	tables, replaced := slices.Clone(newcomers), map[connectors.TableName]bool{}
+	for _, table := range newcomers {
+		replaced[table.Name] = true
+	}
+	for _, route := range routes {
+		table := Selected{Table: Table{route.OID, route.Table}, Keyed: true}
+		if replaced[route.Table] {
+			i := slices.IndexFunc(f.Tables, func(found Selected) bool { return found.OID == route.OID })
+			if i < 0 {
+				continue
+			}
+			table = f.Tables[i]
+		}
+		table.Entry.Choice = route.Choice
+		tables = append(tables, table)
+	}
+	return tables
+}

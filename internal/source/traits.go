@@ -1,0 +1,199 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// Traits is what the catalog shows of the ways in which a table's rows can change without events.
+type Traits struct {
+	Fingerprint string      `json:"fingerprint"`
+	Columns     []Attribute `json:"columns"`
+	// Leaves hold the rows: the table itself, or its partitions.
+	Leaves []Leaf `json:"leaves"`
+}
+
+// Attribute is a column in the catalog.
+type Attribute struct {
+	ID      int16  `json:"id"`
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	TypeOID uint32 `json:"typeOid"`
+	Dropped bool   `json:"dropped,omitempty"`
+	// Sent says that the publication sends it.
+	Sent bool `json:"sent"`
+
+	// The rest is set in Traits alone. Version is the transaction that last altered it, and Default the OID of its default.
+	Version uint32 `json:"version,omitempty"`
+	Default uint32 `json:"default,omitempty"`
+	// Filled says that it was added with a value for the rows that existed.
+	Filled bool `json:"filled,omitempty"`
+	// Labels stands for the enum labels and composite layouts that its values' text depends on.
+	Labels []int32 `json:"labels,omitempty"`
+}
+
+// Leaf is a table that holds rows. Version, Attached and Born are the transactions that last
+// altered it, made it a partition, and created it.
+type Leaf struct {
+	OID      uint32 `json:"oid"`
+	File     uint32 `json:"file"`
+	Version  uint32 `json:"version"`
+	Attached uint32 `json:"attached,omitempty"`
+	Born     uint32 `json:"born"`
+	// Odd says that it is a partition whose changes are not logged with its key.
+	Odd bool `json:"odd,omitempty"`
+}
+
+// isSent is true of the attribute a if the publication $1 sends it. The catalogs lack some of these columns before 15 and 18.
+const isSent = `NOT a.attisdropped AND coalesce(
+	a.attnum::text = ANY(string_to_array((SELECT (SELECT string_agg(n, ' ') FROM jsonb_array_elements_text(nullif(to_jsonb(r)->'prattrs', 'null')) n)
+		FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND r.prrelid = a.attrelid), ' ')),
+	a.attgenerated = '' OR a.attgenerated = 's' AND coalesce((SELECT to_jsonb(p)->>'pubgencols' = 's' FROM pg_publication p WHERE pubname = $1), false))`
+
+// Attributes lists all columns that a table has ever had, in order. It takes no lock on the table.
+func Attributes(ctx context.Context, q Querier, publication string, table uint32) ([]Attribute, error) {
+	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, `+isSent+`
+		FROM pg_attribute a WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum`, publication, table)
+	attributes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (a Attribute, err error) {
+		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Sent)
+		return a, err
+	})
+	return attributes, Explain(err)
+}
+
+// ChangedTraits takes tables with the fingerprints last seen of them, and returns the traits of
+// those that exist and have another. It takes no lock on them.
+func (d *Database) ChangedTraits(ctx context.Context, publication string, known map[uint32]string) (map[uint32]Traits, error) {
+	var oids []uint32
+	var fingerprints []string
+	for oid, fingerprint := range known {
+		oids, fingerprints = append(oids, oid), append(fingerprints, fingerprint)
+	}
+	rows, _ := d.pool.Query(ctx, `
+		WITH RECURSIVE tree(root, oid, attached) AS (
+			SELECT oid, oid, 0::int8 FROM unnest($2::oid[]) oid
+			UNION ALL
+			SELECT root, inhrelid, greatest(attached, i.xmin::text::int8)
+			FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits i ON i.inhparent = tree.oid
+		), uses(type, part) AS (
+			SELECT DISTINCT atttypid, atttypid FROM pg_attribute WHERE attrelid = ANY($2) AND attnum > 0 AND atttypid >= 16384
+			UNION
+			SELECT type, inner_type FROM uses JOIN pg_type t ON t.oid = part, LATERAL (
+				SELECT t.typbasetype UNION SELECT t.typelem UNION SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+				UNION SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) parts(inner_type)
+			WHERE inner_type >= 16384
+		), labels AS (
+			SELECT type, array_agg(hashtext(label) ORDER BY hashtext(label)) AS hashes FROM uses JOIN pg_type t ON t.oid = part, LATERAL (
+				SELECT e.oid || e.enumlabel FROM pg_enum e WHERE enumtypid = part
+				UNION ALL SELECT string_agg(attnum::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) l(label)
+			WHERE label IS NOT NULL GROUP BY type
+		), leaves AS (
+			SELECT root, json_agg(json_build_object('oid', l.oid::int8, 'file', l.relfilenode::int8, 'version', l.xmin::text::int8, 'attached', attached,
+				'born', t.xmin::text::int8, 'odd', l.oid <> root AND (l.relpersistence <> 'p' OR l.relkind <> 'r' OR `+oddIdentity+`)) ORDER BY l.oid) AS list
+			FROM tree JOIN pg_class l USING (oid) JOIN pg_type t ON t.oid = l.reltype WHERE l.relkind <> 'p' GROUP BY root
+		), filled AS (
+			SELECT root, array_agg(DISTINCT attname) AS names FROM tree JOIN pg_attribute ON attrelid = oid WHERE atthasmissing GROUP BY root
+		)
+		SELECT oid, md5(traits), traits FROM (
+			SELECT c.oid, k.fingerprint, json_build_object('leaves', leaves.list, 'columns', (
+				SELECT json_agg(json_build_object('id', attnum, 'name', attname, 'type', format_type(atttypid, atttypmod), 'typeOid', atttypid::int8,
+					'sent', `+isSent+`, 'version', a.xmin::text::int8, 'default', f.oid::int8, 'filled', attname = ANY(filled.names), 'labels', hashes) ORDER BY attnum)
+				FROM pg_attribute a LEFT JOIN pg_attrdef f ON adrelid = attrelid AND adnum = attnum LEFT JOIN labels ON type = atttypid
+				WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped))::text AS traits
+			FROM unnest($2::oid[], $3::text[]) k(oid, fingerprint) JOIN pg_class c USING (oid)
+				LEFT JOIN leaves ON leaves.root = c.oid LEFT JOIN filled ON filled.root = c.oid OFFSET 0) described
+		WHERE md5(traits) <> fingerprint`, publication, oids, fingerprints)
+	changed := map[uint32]Traits{}
+	var oid uint32
+	var fingerprint string
+	var text []byte
+	_, err := pgx.ForEachRow(rows, []any{&oid, &fingerprint, &text}, func() error {
+		traits := Traits{Fingerprint: fingerprint}
+		err := json.Unmarshal(text, &traits)
+		if _, asked := known[oid]; asked {
+			changed[oid] = traits
+		}
+		return err
+	})
+	return changed, Explain(err)
+}
+
+// Probe is the answer to whether a leaf has rows from before some transaction.
+type Probe int
+
+// The answers.
+const (
+	Unreadable Probe = iota
+	NoOlderRows
+	OlderRows
+)
+
+// ProbeLeaf looks for a row that was written no later than xid, or with before set, earlier.
+func (d *Database) ProbeLeaf(ctx context.Context, leaf, xid uint32, before bool) (Probe, error) {
+	var found bool
+	err := pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
+		var name string
+		if err := tx.QueryRow(ctx, `SELECT $1::oid::regclass::text, set_config('statement_timeout', '1s', true)`, leaf).Scan(&name, nil); err != nil {
+			return err
+		}
+		// A frozen row keeps an id that may by now seem to lie in the future.
+		return tx.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM %s WHERE age(xmin) >= age($1::text::xid) + $2::bool::int OR age(xmin) < 0)`, name), fmt.Sprint(xid), before).Scan(&found)
+	})
+	switch code := Code(err); {
+	case code == pgerrcode.QueryCanceled || pgerrcode.IsSyntaxErrororAccessRuleViolation(code):
+		return Unreadable, nil
+	case err != nil:
+		return Unreadable, Explain(err)
+	case found:
+		return OlderRows, nil
+	default:
+		return NoOlderRows, nil
+	}
+}
+
+// Unrouted returns a fingerprint of the tables that the spec's entries match and that are not among
+// routed, or "" if there are none. It changes with whatever the preflight is likely to refuse one for.
+func (d *Database) Unrouted(ctx context.Context, entries []connectors.TableEntry, routed []uint32) (fingerprint string, err error) {
+	var schemas, names, exact []string
+	for _, entry := range entries {
+		pattern, _ := connectors.ParsePattern(entry.Name)
+		if table, is := pattern.Exact(); is {
+			exact = append(exact, table.Schema+"."+table.Name)
+		} else {
+			schema, name := pattern.Like()
+			schemas, names = append(schemas, schema), append(names, name)
+		}
+	}
+	err = d.pool.QueryRow(ctx, `
+		SELECT coalesce(md5(string_agg(concat_ws(' ', c.oid, c.xmin, (SELECT count(*) FROM pg_index WHERE indrelid = c.oid),
+			(SELECT count(*) FROM pg_publication_rel WHERE prrelid = c.oid)), ',' ORDER BY c.oid)), '')
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.oid NOT IN (SELECT unnest($1::oid[]))
+			AND (n.nspname || '.' || c.relname IN (SELECT unnest($2::text[]))
+				OR NOT c.relispartition AND EXISTS (SELECT FROM unnest($3::text[], $4::text[]) p(schema, name) WHERE n.nspname LIKE p.schema AND c.relname LIKE p.name))`,
+		routed, exact, schemas, names).Scan(&fingerprint)
+	return fmt.Sprintf("%.32s", plainName(fingerprint)), Explain(err)
+}
+
+// EstimateRows returns how many rows the server's statistics give each of the tables.
+func (d *Database) EstimateRows(ctx context.Context, tables []uint32) (map[uint32]int64, error) {
+	rows, _ := d.pool.Query(ctx, `
+		WITH RECURSIVE tree(root, oid) AS (
+			SELECT oid, oid FROM unnest($1::oid[]) oid
+			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits ON inhparent = tree.oid)
+		SELECT root, sum(greatest(reltuples, pg_stat_get_live_tuples(oid)))::int8 FROM tree JOIN pg_class USING (oid) WHERE relkind = 'r' GROUP BY root`, tables)
+	estimates := map[uint32]int64{}
+	var oid uint32
+	var count int64
+	_, err := pgx.ForEachRow(rows, []any{&oid, &count}, func() error {
+		estimates[oid] = min(max(count, 0), 1<<48)
+		return nil
+	})
+	return estimates, Explain(err)
+}

@@ -1,0 +1,85 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+var errSlotGone = connectors.Gap("The database does not have the connector's slot: it was dropped, or source.url now leads elsewhere.")
+
+// followSpec brings a provisioned connector to its spec as the file has it now.
+func (r *runner) followSpec(ctx context.Context) error {
+	before := r.ledger.Layout
+	if err := r.Spec.ValidateChange(before.Spec); err != nil {
+		return err
+	}
+	// An unchanged spec must start, whatever has happened to its tables since. The engine tells of that.
+	spec := r.Spec
+	if spec.Source = spec.Source.Redacted(); spec.Equal(before.Spec) {
+		_, err := r.discover(ctx, func() {})
+		// Adopting also publishes again a table that was taken out of our publication.
+		if err != nil || r.ledger.MaxRecordBytes == r.MaxRecordBytes && !r.Recopy {
+			return err
+		}
+		return r.adopt(ctx, r.ledger.Layout, func() {})
+	}
+	found, err := r.preflight(ctx, before.Routes, true, true)
+	if err != nil || found.Reached && !found.HasSlot {
+		return cmp.Or(err, error(errSlotGone))
+	}
+	r.warn(ctx, found.Checks)
+	layout, err := r.lay(found, before.Routes, true)
+	if err != nil {
+		return err
+	}
+	r.ledger.Database = layout.Spec.Source.URL
+	return r.adopt(ctx, layout, func() {})
+}
+
+// discover takes up the tables that have come to match the spec. If there are any, it calls stop first.
+func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err error) {
+	before := r.ledger.Layout
+	found, err := r.preflight(ctx, before.Routes, true, false)
+	switch {
+	case err != nil:
+		return false, err
+	case !found.Reached:
+		return false, connectors.Retry("%s", found.Checks.Failed())
+	case !found.HasSlot:
+		return false, errSlotGone
+	}
+	for _, table := range found.Skipped {
+		r.Log.WarnContext(ctx, "table left out", "table", table.Table, "reason", table.Reason)
+	}
+	newcomers := found.Newcomers(before.Routes)
+	next := source.Findings{Tables: found.Beside(before.Routes, newcomers), SignalTable: before.SignalTable}
+	if len(found.Checks.Failed()) == 0 {
+		next.SignalTable = found.SignalTable
+	}
+	if len(newcomers) == 0 && next.SignalTable == before.SignalTable {
+		return false, nil
+	}
+	layout, err := r.lay(next, before.Routes, false)
+	if err != nil {
+		return false, err
+	}
+	return true, r.adopt(ctx, layout, stop)
+}
+
+// adopt makes a layout the one in force. It calls stop once the source is ready for that.
+func (r *runner) adopt(ctx context.Context, layout connectors.Layout, stop func()) error {
+	before := r.ledger.Layout
+	if err := r.patiently(ctx, func() error { return r.db.Follow(ctx, r.ledger.ID.ObjectName(), before, layout) }); err != nil {
+		return err
+	}
+	stop()
+	if err := r.makeTopics(ctx, layout, before.Topics()); err != nil {
+		return err
+	}
+	layout.Revision++
+	r.ledger.Layout = layout
+	return r.save(ctx)
+}

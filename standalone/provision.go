@@ -1,0 +1,131 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func (r *runner) engineConfig() engine.Config {
+	name := r.ledger.ID.ObjectName()
+	config := engine.Config{
+		Name: r.Spec.Name, Source: r.Spec.Source, Dial: dial, Slot: name, Publication: cmp.Or(r.Spec.Source.Publication, name),
+		Layout: r.ledger.Layout, Epoch: r.ledger.Epoch, MaxRecordBytes: r.MaxRecordBytes, BufferBytes: engine.UsualBufferBytes, Log: r.Log,
+	}
+	r.target.configure(&config)
+	return config
+}
+
+func (r *runner) preflight(ctx context.Context, routes []connectors.Route, running, strict bool) (source.Findings, error) {
+	return source.Preflight(ctx, r.Spec, dial, source.Circumstances{Room: math.MaxInt64, Slot: r.ledger.ID.ObjectName(), Running: running, Routes: routes, Strict: strict})
+}
+
+// lay returns the layout for the tables that were found, or an error that lists the failed checks.
+func (r *runner) lay(found source.Findings, routes []connectors.Route, strict bool) (connectors.Layout, error) {
+	spec, prefix := r.Spec, []string{r.Spec.Name}
+	spec.Source = spec.Source.Redacted()
+	layout := connectors.Layout{Revision: r.ledger.Layout.Revision, Spec: spec, Sides: map[connectors.Side]string{}, SignalTable: found.SignalTable}
+	layout.Routes = source.Router{Prefix: prefix, Spec: spec, Routes: routes, Strict: strict}.Route(found.Tables, &found.Checks)
+	for _, side := range spec.Sides() {
+		layout.Sides[side] = side.Topic(prefix, spec.Topics.Delimiter, func(string) bool { return false })
+	}
+	if failed := found.Checks.Failed(); len(failed) > 0 {
+		return layout, fmt.Errorf("the preflight has failed:%s", failed.Lines())
+	}
+	return layout, nil
+}
+
+func (r *runner) warn(ctx context.Context, checks connectors.Checks) {
+	for _, check := range checks {
+		if check.Status == connectors.Warn {
+			r.Log.WarnContext(ctx, "preflight", "finding", connectors.Checks{check}.String())
+		}
+	}
+}
+
+// provision makes all that an epoch needs. Every step can be repeated.
+func (r *runner) provision(ctx context.Context) error {
+	routes := source.ByName(r.ledger.Layout.Routes, r.ledger.Tables)
+	found, err := r.preflight(ctx, routes, false, true)
+	if err != nil {
+		return err
+	}
+	r.warn(ctx, found.Checks)
+	layout, err := r.lay(found, routes, false)
+	if err != nil {
+		return err
+	}
+	if err := r.clear(ctx); err != nil {
+		return err
+	}
+	layout.Revision++
+	r.ledger.ID, r.ledger.Database, r.ledger.Layout = cmp.Or(r.ledger.ID, connectors.ID(secret.NewID())), layout.Spec.Source.URL, layout
+	if err := r.makeTopics(ctx, layout, nil); err != nil {
+		return err
+	}
+	config := r.engineConfig()
+	if err := r.patiently(ctx, func() error {
+		if r.Spec.Source.Publication == "" {
+			if err := r.db.EnsurePublication(ctx, config.Publication, layout); err != nil {
+				return err
+			}
+		}
+		if err := r.db.EnsureSlot(ctx, config.Slot, func(reason string) { r.Log.InfoContext(ctx, "waiting", "reason", reason) }); err != nil {
+			return err
+		}
+		return engine.Initialize(ctx, config, tenants.Written{})
+	}); err != nil {
+		return err
+	}
+	r.Log.InfoContext(ctx, "provisioned", "slot", config.Slot, "publication", config.Publication, "tables", len(layout.Routes))
+	r.ledger.Stage, r.ledger.Tables = ready, nil
+	return r.save(ctx)
+}
+
+// makeTopics saves the ledger. A topic among standing is never made again: it was deleted, which is a gap.
+func (r *runner) makeTopics(ctx context.Context, layout connectors.Layout, standing []string) error {
+	missing, err := r.target.missing(ctx, layout)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, name := range layout.Topics() {
+		if slices.Contains(missing, name) && !slices.Contains(standing, name) {
+			names, r.ledger.Made = append(names, name), append(r.ledger.Made, name)
+		} else if !slices.Contains(missing, name) && slices.Contains(r.ledger.Made, name) && r.ledger.MaxRecordBytes != r.MaxRecordBytes {
+			names = append(names, name)
+		}
+	}
+	r.ledger.Made = slices.Compact(slices.Sorted(slices.Values(r.ledger.Made)))
+	if err := r.save(ctx); err != nil {
+		return err
+	}
+	r.ledger.MaxRecordBytes = r.MaxRecordBytes
+	return r.target.ensure(ctx, layout, names)
+}
+
+// patiently repeats work for as long as it fails in a way that clears by itself.
+func (r *runner) patiently(ctx context.Context, work func() error) error {
+	for {
+		err := work()
+		if halt, ok := errors.AsType[*connectors.Halt](err); !ok || halt.State != connectors.Retrying {
+			return err
+		}
+		r.Log.WarnContext(ctx, "waiting", "reason", err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * time.Second):
+		}
+	}
+}

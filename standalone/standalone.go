@@ -1,0 +1,122 @@
+// Package standalone runs one connector with no control plane. It makes its own topics, publication
+// and slot, and keeps its record of them beside the engine's checkpoint.
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// Options describes a run.
+type Options struct {
+	// Spec is valid, and has its defaults.
+	Spec connectors.Spec
+	// Kafka holds both records and state. If it has no brokers, records go to Out as JSON lines.
+	Kafka kafka.Cluster
+	Out   io.Writer
+	// StateDir is for a run to Out. If it is empty, the run begins afresh and leaves nothing behind.
+	StateDir string
+
+	MaxRecordBytes int
+	// UntilCaughtUp ends the run once all that was committed before it has been sent.
+	UntilCaughtUp bool
+	// Recopy heals whatever needs a copy, or if nothing does, copies every table again.
+	Recopy bool
+
+	Log *slog.Logger
+}
+
+// runner is one process's hold on a connector.
+type runner struct {
+	Options
+	db     *source.Database
+	target target
+	ledger ledger
+}
+
+// dial has no guard: the spec is its reader's own.
+var dial = new(net.Dialer).DialContext
+
+func with(ctx context.Context, options Options, work func(*runner) error) (err error) {
+	r := &runner{Options: options}
+	if r.db, err = source.Open(options.Spec.Source, dial); err != nil {
+		return err
+	}
+	defer r.db.Close()
+	if len(options.Kafka.Brokers) > 0 {
+		r.target, err = openCluster(ctx, options)
+	} else {
+		r.Spec = unpartitioned(r.Spec)
+		r.target, err = openPrinter(options)
+	}
+	if err != nil {
+		return err
+	}
+	defer r.target.close()
+	if err := r.load(ctx); err != nil {
+		return err
+	}
+	return work(r)
+}
+
+// Run streams until ctx ends, or until a person is needed, which is an error.
+func Run(ctx context.Context, options Options) error {
+	return with(ctx, options, func(r *runner) error {
+		if len(options.Kafka.Brokers) > 0 || options.StateDir != "" {
+			_, err := r.run(ctx)
+			return err
+		}
+		// What is there was left by a run that was killed.
+		if err := r.remove(ctx, false); err != nil {
+			return err
+		}
+		_, err := r.run(ctx)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+		defer cancel()
+		if left := r.remove(ctx, false); left != nil {
+			r.Log.ErrorContext(ctx, "the slot is still on the source: run this again with --remove", "slot", r.ledger.ID.ObjectName(), "error", left)
+			err = cmp.Or(err, left)
+		}
+		return err
+	})
+}
+
+// Verify catches up, and compares the topics with their tables.
+func Verify(ctx context.Context, options Options, repair bool) (result connectors.Verification, err error) {
+	options.UntilCaughtUp = true
+	order := connectors.Order{ID: secret.NewID(), Type: connectors.Verify, Repair: repair}
+	err = with(ctx, options, func(r *runner) error {
+		began := time.Now()
+		verifications, err := r.run(ctx, order)
+		i := slices.IndexFunc(verifications, func(v connectors.Verification) bool { return v.ID == order.ID })
+		if i < 0 {
+			return cmp.Or(err, errors.New("the run ended before its verification"))
+		}
+		result = verifications[i]
+		result.CreatedAt, result.FinishedAt = began.UTC(), time.Now().UTC()
+		return err
+	})
+	return result, err
+}
+
+// Remove drops the slot, the publication and the state, and with topics, the topics that runs have made.
+func Remove(ctx context.Context, options Options, topics bool) error {
+	return with(ctx, options, func(r *runner) error {
+		if r.ledger.ID == "" {
+			return fmt.Errorf("there is no state of a connector named %q: give the --kafka or --state-dir that it ran with", options.Spec.Name)
+		}
+		return r.remove(ctx, topics)
+	})
+}

@@ -1,0 +1,124 @@
+package workflows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/placement"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// HoldStream stops the stream if the new spec forbids something that it sends. Otherwise that goes on until the layout is ready.
+func (a *Activities) HoldStream(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if !c.Held {
+			return nil
+		}
+		return a.stopStream(ctx, c)
+	})
+}
+
+// Reselect gives topics to the tables that have come to match the spec, if a worker has seen any.
+func (a *Activities) Reselect(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if !c.Reselect {
+			return nil
+		}
+		return a.afterPreflight(ctx, c, func(held placement.Holdings, src connectors.Source) (connectors.Spec, source.Circumstances) {
+			spec := c.Spec
+			spec.Source = src
+			// No copy is too large: one that meets the storage limit waits, as changes would.
+			return spec, source.Circumstances{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID))}
+		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) error {
+			changed, err := held.Discover(ctx, q, c.Connector, found)
+			if err != nil {
+				return err
+			}
+			return q.FinishReselection(ctx, changed, c.ID)
+		})
+	})
+}
+
+// RecopyIfAsked heals a connector's gap if its spec says so.
+func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
+		if c.Gap == "" || c.Spec.OnGap != connectors.Recopy || c.Desired != store.Running || c.Suspended {
+			return nil
+		}
+		var next store.Connector
+		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, src connectors.Source) (connectors.Spec, source.Circumstances) {
+			return held.Anew(c.Connector, src)
+		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) (err error) {
+			if next, err = held.BeginAnew(ctx, q, c.Connector, found); err != nil {
+				return err
+			}
+			return q.Record(ctx, c.tenant.About(c.Name).Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied anew."))
+		}); err != nil {
+			return err
+		}
+		return a.Workflows.ConnectorChanged(ctx, c.ID, next.Generation)
+	})
+}
+
+// afterPreflight runs the preflight that prepare describes, and then place, unless a request has changed the connector meanwhile.
+func (a *Activities) afterPreflight(ctx context.Context, c connector,
+	prepare func(placement.Holdings, connectors.Source) (connectors.Spec, source.Circumstances),
+	place func(*store.Queries, placement.Holdings, connector, source.Findings) error,
+) error {
+	held, readErr := placement.Read(ctx, a.Store.Queries, c.tenant)
+	src, openErr := c.OpenSource(a.Access.Keys)
+	if err := errors.Join(readErr, openErr); err != nil {
+		return err
+	}
+	spec, circumstances := prepare(held, src)
+	found, err := source.Preflight(ctx, spec, a.Access.Guard.With(c.tenant.Networks).DialContext, circumstances)
+	if err != nil || !found.Reached {
+		return cmp.Or(err, error(connectors.Retry("%s", found.Checks.Failed())))
+	}
+	if a.Access.WithoutSizes {
+		found.Copy = source.Estimate{}
+	}
+	err = a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
+		held, err := placement.Read(ctx, q, c.tenant)
+		if err != nil {
+			return err
+		}
+		return place(q, held, c, found)
+	})
+	if refused, ok := errors.AsType[*placement.RefusedError](err); ok {
+		return connectors.Block("%s", refused)
+	}
+	return err
+}
+
+// UpdatePublication has the source send the tables that the connector now has.
+func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
+	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *source.Database) error {
+		if !c.Outdated {
+			return nil
+		}
+		before, beforeErr := a.Store.Layout(ctx, c.ID)
+		next, nextErr := a.Store.WantedLayout(ctx, c.Connector)
+		if err := errors.Join(beforeErr, nextErr); err != nil {
+			return err
+		}
+		return db.Follow(ctx, c.ID.ObjectName(), before, next)
+	})
+}
+
+// FinishUpdate has the worker take up the new layout, if there is one.
+func (a *Activities) FinishUpdate(ctx context.Context, job Job) error {
+	return a.onLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
+		if c.Outdated {
+			if err := saveLayout(ctx, q, c); err != nil {
+				return err
+			}
+		}
+		return q.FinishResume(ctx, c.ID, job.Generation)
+	})
+}

@@ -37,7 +37,7 @@ func (t *tenant) operations(hook string) (all []operation) {
 	_, answer := t.site.request(http.MethodGet, "/openapi.json", "", "")
 	check(t.tb, json.Unmarshal([]byte(answer), &document))
 	names := strings.NewReplacer(
-		"{tenant}", t.Name, "{connector}", "shop", "verifications/{id}", "verifications/"+must(operator.Verify(ctx, t.Name, "shop", connectors.VerificationRequest{}))(t.tb).ID, "{plan}", tenants.DefaultPlan, "{topic}", t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
+		"{tenant}", t.Name, "{connector}", "shop", "verifications/{id}", "verifications/"+must(operator.Verifications(ctx, t.Name, "shop"))(t.tb)[0].ID, "{plan}", tenants.DefaultPlan, "{topic}", t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
 		"/v1/keys/{id}", "/v1/keys/"+must(operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "spare"}))(t.tb).ID,
 		"keys/{id}", "keys/"+must(operator.Keys(ctx, t.Name))(t.tb)[0].ID,
 		"credentials/{id}", "credentials/"+must(operator.Credentials(ctx, t.Name))(t.tb)[0].ID,
@@ -61,6 +61,7 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 	site, source := newSite(t, "HEADGATE_API_RATE=1000"), newSource(t, simpleTable)
 	owner, stranger := site.newTenant(), site.onboard("-eu", tenants.Overrides{})
 	owner.connect(specFor(source.url, "t"))
+	must(owner.api.Verify(t.Context(), owner.Name, "shop", connectors.VerificationRequest{}))(t)
 	operations := owner.operations(owner.listen(http.StatusOK).ID)
 	readOnly := func(owner string) string {
 		return must(site.operator.IssueKey(t.Context(), owner, tenants.KeyRequest{Name: "viewer", ReadOnly: true}))(t).Key
@@ -132,6 +133,7 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 		must(p.tenant.api.RotateKey(ctx, name, key.ID, tenants.Rotation{}))(t).Key,
 		must(p.tenant.api.RotateCredential(ctx, name, login.ID, tenants.Rotation{}))(t).Kafka.Password,
 		must(site.operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "ci"}))(t).Key, site.encryptionKey)
+	p.requireVerified()
 	p.pause()
 	p.source.writeWAL(1)
 	site.run(sweep, meter, drift)

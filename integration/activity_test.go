@@ -207,7 +207,10 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 		}
 		return story
 	}
-	story := []string{"operator/on-call limits.changed", "tenant/deploy connector.paused", "tenant/default key.changed", "tenant/default connector.created", "operator/root tenant.created"}
+	story := []string{
+		"operator/on-call limits.changed", "tenant/deploy connector.paused", "tenant/default key.changed", "headgate copy.changed",
+		"tenant/default connector.created", "operator/root tenant.created",
+	}
 	awaitExactly(t, paged, story...)
 	p.tenant.requireTold(tenants.LimitsChanged, `{"maxConnectors":3}`)
 	if all := collect(t, onCall.Activity(ctx, client.Operator)); len(all) != len(story)+1 {
@@ -216,7 +219,7 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 
 	p.site.control.exec(`UPDATE activity SET at = at - CASE kind WHEN 'tenant.created' THEN interval '91 days' ELSE '89 days' END`)
 	p.site.run(catchUp)
-	awaitExactly(t, paged, story[:4]...)
+	awaitExactly(t, paged, story[:5]...)
 }
 
 func TestHugeTenantStaysOutOfHistoriesAndIsDeletedInBatches(t *testing.T) {

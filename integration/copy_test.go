@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -123,14 +124,23 @@ func TestInterruptedCopyOfAKeylessTableStartsOverBehindATruncate(t *testing.T) {
 
 func TestCopyGivesWayToAnAlterTable(t *testing.T) {
 	t.Parallel()
-	p := slowCopy(t, simpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`)
-	p.stallCopy()
-	// Kafka stays stalled, so only giving way can end the wait before the copy times out.
-	p.source.exec(`SET lock_timeout = '10s'; ALTER TABLE t ALTER id TYPE bigint`)
-	p.site.kafka.heal()
-	p.worker.awaitLog(t, "gave way")
-	p.await(connectors.Streaming)
-	p.source.requireTable("t", fold(t, p.settled("t"), false))
+	for name, alteration := range map[string]string{"key retyped": `ALTER id TYPE bigint`, "rows rewritten": `ADD w int DEFAULT 7, ALTER id TYPE int USING -id`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := slowCopy(t, simpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`)
+			p.stallCopy()
+			// Kafka stays stalled, so only giving way can end the wait before the copy times out.
+			began := time.Now()
+			tx := p.source.begin(`SET lock_timeout = '10s'; LOCK t`)
+			t.Logf("the lock took %s", time.Since(began))
+			must(tx.Exec(t.Context(), `ALTER TABLE t `+alteration))(t)
+			check(t, tx.Commit(t.Context()))
+			p.site.kafka.heal()
+			p.worker.awaitLog(t, "gave way")
+			p.await(connectors.Streaming)
+			p.source.requireTable("t", fold(t, p.settled("t"), false))
+		})
+	}
 }
 
 func TestCopyOutlastsTheRolesTimeouts(t *testing.T) {

@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // promote starts the stopped server as a standby and promotes it, which begins a new timeline.
@@ -136,8 +138,11 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 			p.source.exec(`INSERT INTO t VALUES (3, '')`)
 			p.site.startWorker()
 			p.await(connectors.NeedsCopy, c.reason)
-			p.site.control.await(`SELECT worker_id IS NULL FROM connectors`)
-			requireStory(t, p.records("t"), "c1")
+			p.tenant.awaitTold(tenants.ConnectorGap, c.reason)
+			if !strings.Contains(c.reason, "public.t") && c.reason != "became a partition" { // one table's gap leaves the stream running
+				p.site.control.await(`SELECT worker_id IS NULL FROM connectors`)
+				requireStory(t, p.records("t"), "c1")
+			}
 
 			p.copyAnew()
 			p.source.requireTable("t", fold(t, p.records("t"), false))

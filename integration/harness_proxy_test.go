@@ -91,7 +91,10 @@ func (f *fault) awaitHit(tb testing.TB) {
 
 func newKafkaProxy(tb testing.TB) *kafkaProxy {
 	tb.Helper()
-	listener := must(new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0"))(tb)
+	return newKafkaProxyOn(tb, must(new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0"))(tb))
+}
+
+func newKafkaProxyOn(tb testing.TB, listener net.Listener) *kafkaProxy {
 	p := &kafkaProxy{tb: tb, address: listener.Addr().String()}
 	var wg sync.WaitGroup
 	wg.Go(func() {

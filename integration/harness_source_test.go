@@ -88,8 +88,13 @@ type sourceServer struct {
 
 func newSource(tb testing.TB, schema string, settings ...string) *sourceServer {
 	tb.Helper()
+	return newSourceFrom(tb, programs.PostgresBin, schema, settings...)
+}
+
+func newSourceFrom(tb testing.TB, bin, schema string, settings ...string) *sourceServer {
+	tb.Helper()
 	s := &sourceServer{server: &localstack.Postgres{
-		Bin: programs.PostgresBin, Dir: tb.TempDir(), Port: localstack.FreePort(), Password: "superuser",
+		Bin: bin, Dir: tb.TempDir(), Port: localstack.FreePort(), Password: "superuser",
 		Settings: append([]string{"fsync=off", "max_connections=40"}, settings...),
 	}}
 	tb.Cleanup(func() { s.server.Crash() })

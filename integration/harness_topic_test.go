@@ -36,7 +36,10 @@ func (t *tenant) kafkaClient(options ...kgo.Opt) *kgo.Client {
 
 // topic returns the topic of a table in public.
 func (c *connector) topic(table string) string {
-	return c.topics[slices.IndexFunc(c.topics, func(t connectors.Topic) bool { return t.Table == "public."+table })].Name
+	if i := slices.IndexFunc(c.topics, func(t connectors.Topic) bool { return t.Table == "public."+table }); i >= 0 {
+		return c.topics[i].Name
+	}
+	return c.prefix + ".public." + table
 }
 
 // scan reads a topic to its present end, as the tenant and at read_committed.
@@ -99,6 +102,7 @@ type row map[string]json.RawMessage
 type record struct {
 	Partition int32             `json:"-"`
 	Key       string            `json:"-"`
+	Value     string            `json:"-"`
 	Headers   map[string]string `json:"-"`
 	// Op is "-" for a tombstone.
 	Op            string
@@ -112,10 +116,21 @@ type record struct {
 // records returns what a table's topic holds now. It fails the test if two records share an id.
 func (c *connector) records(table string) []record {
 	c.tb.Helper()
+	return c.recordsOf(c.topic(table))
+}
+
+// side returns what one of the connector's side topics holds now.
+func (c *connector) side(side connectors.Side) []record {
+	c.tb.Helper()
+	return c.recordsOf(c.prefix + "." + string(side))
+}
+
+func (c *connector) recordsOf(topic string) []record {
+	c.tb.Helper()
 	var records []record
 	ids := map[string]bool{}
-	c.tenant.scan(c.topic(table), func(raw *kgo.Record) {
-		r := record{Partition: raw.Partition, Key: string(raw.Key), Op: "-", Headers: map[string]string{}}
+	c.tenant.scan(topic, func(raw *kgo.Record) {
+		r := record{Partition: raw.Partition, Key: string(raw.Key), Value: string(raw.Value), Op: "-", Headers: map[string]string{}}
 		if raw.Value != nil {
 			check(c.tb, json.Unmarshal(raw.Value, &r))
 		}
@@ -141,6 +156,18 @@ func requireStory(tb testing.TB, records []record, want string) {
 	}
 	if got := strings.Join(words, " "); got != want {
 		tb.Fatalf("the topic tells\n\t%.500s\nwant\n\t%s", got, want)
+	}
+}
+
+// requireValues checks that there is one record for each text, whose value holds it.
+func requireValues(tb testing.TB, records []record, texts ...string) {
+	tb.Helper()
+	values := make([]string, len(records))
+	for i, r := range records {
+		values[i] = r.Value
+	}
+	if !slices.EqualFunc(values, texts, strings.Contains) {
+		tb.Fatalf("the values are\n%.5000s\nwant\n%s", strings.Join(values, "\n"), strings.Join(texts, "\n"))
 	}
 }
 

@@ -26,6 +26,8 @@ var (
 
 	// binary has the race detector if the tests do. releaseBinary never has, for tests of size.
 	binary, releaseBinary func() (string, error)
+
+	extendedPostgres = sync.OnceValues(func() (string, error) { return localstack.FindExtendedPostgres(context.Background(), os.Stderr) })
 )
 
 func TestMain(m *testing.M) {

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,20 +151,38 @@ func TestValuesAreExactAndTheSameInCopyAndStream(t *testing.T) {
 	}
 }
 
-func TestUnchangedLargeValueIsNeverNull(t *testing.T) {
+func TestRolledBackSavepointOfASpilledTransactionSendsNothing(t *testing.T) {
 	t.Parallel()
-	schema := ""
-	for _, table := range []string{"plain", "whole"} {
-		schema += fmt.Sprintf(`CREATE TABLE %[1]s (id int PRIMARY KEY, n int, b text); ALTER TABLE %[1]s ALTER b SET STORAGE EXTERNAL;
-			INSERT INTO %[1]s VALUES (1, 0, repeat('x', 10000));`, table)
-	}
-	p := newPipeline(t, schema+`ALTER TABLE whole REPLICA IDENTITY FULL`)
-	p.source.exec(`UPDATE plain SET n = 1`, `UPDATE whole SET n = 1`)
+	s := newSolo(t, newSourceFrom(t, must(extendedPostgres())(t), simpleTable, "logical_decoding_work_mem=64kB"))
+	s.catchUp()
+	const insert = `INSERT INTO t SELECT g, repeat('x', 100) FROM generate_series(%d, %d) g;`
+	s.source.exec(fmt.Sprintf(`BEGIN;`+insert+`SAVEPOINT s;`+insert+`SAVEPOINT nested; TRUNCATE t; ROLLBACK TO s;`+insert+`COMMIT`, 1, 1000, 2001, 3000, 1001, 1001),
+		fmt.Sprintf(`BEGIN;`+insert+`ROLLBACK`, 3001, 5000))
+	s.catchUp()
+	s.requireKeys("t", 1, 1001)
+}
 
-	if update := p.settled("plain")[1]; update.After["b"] != nil || update.Headers["headgate.unchanged"] != `["b"]` {
-		t.Errorf("got b = %.20s and the headers %s", update.After["b"], update.Headers)
+func TestAwkwardNamesGetDistinctTopicsThatLast(t *testing.T) {
+	t.Parallel()
+	names := []string{`public."a b"`, `public.a$b`, `public.a_b`, `public."客户"`, `public."订单"`, `"a.b".c`, `a."b.c"`}
+	schema := `CREATE SCHEMA a; CREATE SCHEMA "a.b";`
+	for i, name := range names {
+		schema += fmt.Sprintf(`CREATE TABLE %s (id int PRIMARY KEY); INSERT INTO %[1]s VALUES (%d);`, name, i)
 	}
-	p.source.requireTable("whole", fold(t, p.records("whole"), true))
+	p := newPipeline(t, schema, named(names[:2]...))
+	before := p.topics
+	p.edit(named("*.*"))
+	other := p.site.onboard("-b", tenants.Overrides{}).connect(specFor(p.source.url, "*.*"))
+	other.await(connectors.Streaming)
+	for _, c := range []*connector{p.connector, other} {
+		for i, name := range names {
+			topic := c.topics[slices.IndexFunc(c.topics, func(topic connectors.Topic) bool { return topic.Table == name })]
+			requireStory(t, c.recordsOf(topic.Name), fmt.Sprint("r", i))
+		}
+	}
+	if !slices.Contains(p.topics, before[0]) || !slices.Contains(p.topics, before[1]) {
+		t.Errorf("the topics %v have become %v", before, p.topics)
+	}
 }
 
 func TestPartitionedTableIsOneTopic(t *testing.T) {

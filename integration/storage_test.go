@@ -252,7 +252,7 @@ func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 		t.Error("records were deleted from a compacted topic")
 	}
 	_, err := p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, p.topic("t"))
-	requireProblem(t, err, http.StatusConflict, "Delete that connector first")
+	requireProblem(t, err, http.StatusConflict, "or delete that connector")
 	p.delete()
 	p.awaitGone()
 
@@ -263,11 +263,11 @@ func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 	p.source.exec(`INSERT INTO t VALUES (0)`)
 	next.await(connectors.Throttled, "Delete kept topics")
 	topics := collect(t, p.tenant.api.Topics(t.Context(), p.tenant.Name))
-	if len(topics) != 2 || topics[0].State != tenants.TopicInUse || topics[1].State != tenants.TopicKept || topics[1].StorageBytes < 2*tenants.MiB {
+	if len(topics) != 3 || topics[0].State != tenants.TopicInUse || topics[2].State != tenants.TopicKept || topics[2].StorageBytes < 2*tenants.MiB {
 		t.Fatalf("the topics are %+v", topics)
 	}
 
-	must(p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, topics[1].Name))(t)
+	must(p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, topics[2].Name))(t)
 	p.source.awaitConfirmed(next.slot)
 	requireStory(t, next.records("t"), "c0")
 	p.tenant.awaitSettled()
@@ -304,6 +304,9 @@ func TestCopyThatCannotFitIsRefusedWithItsFigures(t *testing.T) {
 	tenant.connect(specFor(source.url, "t", "narrow", "wide")).await(connectors.Streaming)
 	site.run(meter)
 	for _, topic := range collect(t, tenant.api.Topics(t.Context(), tenant.Name)) {
+		if topic.Table == "" {
+			continue
+		}
 		ratio := estimates[strings.TrimPrefix(topic.Table, "public.")] / float64(topic.StorageBytes)
 		if t.Logf("%s: the estimate is %.2f times the %s stored", topic.Table, ratio, topic.StorageBytes); ratio < 0.6 || ratio > 1.6 {
 			t.Fail()

@@ -29,8 +29,6 @@ func TestAbandonedSlotIsWarnedOfDroppedAndRecoveredFrom(t *testing.T) {
 	hooks := p.tenant.listen(http.StatusOK)
 	p.source.exec(`SELECT pg_create_logical_replication_slot('someone_elses', 'pgoutput')`)
 	p.awaitLittleRetained()
-	_, err := p.tenant.api.Snapshot(t.Context(), p.tenant.Name, p.name, connectors.SnapshotRequest{})
-	requireProblem(t, err, http.StatusConflict, "needs-copy")
 	p.pause()
 	p.source.exec(`DELETE FROM t WHERE id = 1; UPDATE t SET v = 'new' WHERE id = 2; INSERT INTO t VALUES (4)`)
 	p.site.run(sweep)

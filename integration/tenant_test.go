@@ -71,7 +71,7 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 
 	for _, pair := range [][2]*connector{{p.connector, others}, {others, p.connector}} {
 		own, foreign := pair[0].tenant, pair[1].tenant
-		if listed := must(kadm.NewClient(own.kafkaClient()).ListTopics(ctx))(t).Names(); !slices.Equal(listed, []string{pair[0].topic("t")}) {
+		if listed := must(kadm.NewClient(own.kafkaClient()).ListTopics(ctx))(t).Names(); !slices.Equal(listed, append([]string{pair[0].topic("t")}, pair[0].status().SideTopics...)) {
 			t.Errorf("%s sees %q", own.Name, listed)
 		}
 		for _, topic := range []string{pair[1].topic("t"), own.topicsInKafka()[0]} {

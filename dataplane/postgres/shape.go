@@ -58,6 +58,10 @@ func (d Describer) Describe(ctx context.Context, table source.Capture, attribute
 // Columns never change their order, so one can be a given attribute only if it comes after all
 // earlier ones that still exist, and after no more than all that ever did. Names decide the rest.
 func identify(columns []event.Column, catalog []source.Attribute, known []event.Column) {
+	if len(catalog) == 0 {
+		identifyWithoutCatalog(columns, known)
+		return
+	}
 	var newestKnown int16
 	for _, column := range known {
 		newestKnown = max(newestKnown, column.ID)
@@ -101,13 +105,22 @@ func identify(columns []event.Column, catalog []source.Attribute, known []event.
 		for _, a := range candidates[i] {
 			columns[i].MayBe = append(columns[i].MayBe, a.ID)
 		}
-		// With the table gone, all that is left is what was known.
-		if at := slices.IndexFunc(known, func(c event.Column) bool { return c.Name == columns[i].Name }); len(catalog) == 0 && at >= 0 {
-			columns[i].ID = known[at].ID
-		} else if len(catalog) == 0 {
-			for _, c := range known[min(i, len(known)):] {
-				columns[i].MayBe = append(columns[i].MayBe, c.ID)
-			}
+	}
+}
+
+// identifyWithoutCatalog is for a table that is gone. From the first name that differs from what
+// was known, a column may be any that stood at or after its place.
+func identifyWithoutCatalog(columns, known []event.Column) {
+	same := true
+	for i := range columns[:min(len(columns), len(known))] {
+		if same = same && columns[i].Name == known[i].Name; same {
+			columns[i].ID, columns[i].MayBe = known[i].ID, known[i].MayBe
+			continue
 		}
+		for _, c := range known[i:] {
+			columns[i].MayBe = append(append(columns[i].MayBe, c.ID), c.MayBe...)
+		}
+		slices.Sort(columns[i].MayBe)
+		columns[i].MayBe = slices.Compact(columns[i].MayBe)
 	}
 }

@@ -53,7 +53,7 @@ func (e Errors) Error() string {
 // Nearest returns the candidate of which word is most likely a misspelling, if there is one.
 func Nearest(word string, candidates []string) (string, bool) {
 	const mostEdits = 3
-	nearest, edits := "", min(mostEdits, max(1, len(word)/3))+1
+	nearest, edits := "", min(mostEdits, max(1, (len(word)+1)/3))+1
 	for _, candidate := range candidates {
 		if max(len(word)-len(candidate), len(candidate)-len(word)) >= edits {
 			continue

@@ -20,6 +20,7 @@ import (
 const (
 	kafkaVersion    = "4.3.2"
 	condaPostgres   = "postgresql=18"
+	condaExtensions = "postgis=3.6 pgvector=0.8"
 	condaTemporal   = "temporalio-cli=1.7.0"
 	condaJava       = "openjdk=21"
 	condaMaven      = "maven=3.9"
@@ -62,6 +63,16 @@ func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
 	}
 	p.KafkaLibs, err = in.kafka(ctx, p.Java)
 	return p, err
+}
+
+// FindExtendedPostgres returns the folder of programs of a PostgreSQL that has PostGIS and pgvector. It is always conda-forge's.
+func FindExtendedPostgres(ctx context.Context, progress io.Writer) (string, error) {
+	in, err := openInstaller(progress)
+	if err != nil {
+		return "", err
+	}
+	defer in.lock.Close()
+	return in.conda(ctx, "PostgreSQL with PostGIS and pgvector", condaPostgres+" "+condaExtensions)
 }
 
 func cacheFolder() (string, error) {
@@ -156,21 +167,21 @@ func (in installer) kafka(ctx context.Context, java string) (string, error) {
 	return filepath.Join(dir, "libs"), err
 }
 
-// conda installs one conda-forge package and returns the folder of its programs.
+// conda installs conda-forge packages, separated by spaces, and returns the folder of their programs.
 func (in installer) conda(ctx context.Context, what, pkg string) (string, error) {
 	dir, err := in.install(ctx, pkg, func(dir string) (*exec.Cmd, error) {
 		micromamba, err := exec.LookPath("micromamba")
 		if err != nil {
 			return nil, fmt.Errorf("%s is missing: install it, or install micromamba and Headgate will fetch it", what)
 		}
-		return command(micromamba, "create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge", pkg), nil
+		return command(micromamba, append([]string{"create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, strings.Fields(pkg)...)...), nil
 	})
 	return filepath.Join(dir, "bin"), err
 }
 
 // install runs the command that fills a folder of the cache, unless it once ran to its end.
 func (in installer) install(ctx context.Context, pkg string, prepare func(dir string) (*exec.Cmd, error)) (string, error) {
-	dir := filepath.Join(in.cache, strings.NewReplacer("=", "-", "@", "-").Replace(pkg))
+	dir := filepath.Join(in.cache, strings.NewReplacer("=", "-", "@", "-", " ", "-").Replace(pkg))
 	if exists(filepath.Join(dir, installedMarker)) {
 		return dir, nil
 	}

@@ -110,6 +110,8 @@ func diagnoseServer(server *pgconn.PgError, connecting bool) diagnosis {
 		d.fix = "If source.url names a pooler such as PgBouncer, use the database's own host and port."
 	case code == pgerrcode.ConfigurationLimitExceeded && !connecting:
 		d.fix = "Raise max_replication_slots and restart the server, or drop a slot that nobody uses."
+	case code == pgerrcode.UntranslatableCharacter:
+		d.fix = "A row holds a byte that is no character in the database's encoding. Correct it; if a change has brought it, also drop the slot and ask for a copy."
 	case code == pgerrcode.TooManyConnections:
 		d.state, d.fix = connectors.Retrying, "Close other connections, or raise the limit: max_wal_senders, max_connections or the role's own."
 	default:

@@ -1,0 +1,125 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+const (
+	usersSchema = `CREATE TABLE users (id int PRIMARY KEY, email text NOT NULL UNIQUE, name text, card text, note text, region int);
+		ALTER TABLE users REPLICA IDENTITY FULL; INSERT INTO users VALUES (1, 'hidden-1', 'Ann-hidden', 'hidden', 'hidden', 1), (2, 'hidden-2', NULL, NULL, NULL, 2)`
+	hidden = "hidden"
+)
+
+var hidingUsers = connectors.Choice{Exclude: []string{"note"}, Mask: map[string]connectors.Mask{"email": connectors.Hash, "name": "truncate:3", "card": connectors.Redact}}
+
+func requireNothingHidden(tb testing.TB, records []record) {
+	tb.Helper()
+	for _, r := range records {
+		if strings.Contains(fmt.Sprint(r.Key, r.Value, r.Headers), hidden) {
+			tb.Fatalf("this record leaks: %s %s %s", r.Key, r.Value, r.Headers)
+		}
+	}
+}
+
+func TestMasksFiltersAndOwnKeysHoldInEveryPartOfARecord(t *testing.T) {
+	t.Parallel()
+	choice := hidingUsers
+	choice.Key, choice.Where = []string{"email"}, "region = 1"
+	s := newSolo(t, newSource(t, usersSchema+`; CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 2, 'hidden')`),
+		tables(connectors.TableEntry{Name: "users", Choice: choice, Partitions: 3}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Columns: []string{"id", "a"}}}))
+	s.catchUp()
+	copied := s.records("users")
+	requireValues(t, copied, `"name":"Ann","card":"***","region":1}`)
+
+	// Rows enter and leave the filter, and one changes its key.
+	s.source.exec(`UPDATE users SET id = 7 WHERE id = 1`, `UPDATE users SET region = 1 WHERE id = 2`, `UPDATE users SET email = 'hidden-3' WHERE id = 2`,
+		`UPDATE users SET region = 2 WHERE id = 7`, `INSERT INTO users (id, email, region) VALUES (9, 'hidden-9', 2)`, `ALTER TABLE t ADD c text; UPDATE t SET c = 'hidden'`)
+	s.catchUp()
+	s.catchUp("--recopy", "--verify")
+	records := s.records("users")
+	requireNothingHidden(t, slices.Concat(records, s.records("t")))
+	ops := ""
+	for _, r := range records {
+		if r.Key == copied[0].Key {
+			ops += r.Op
+		}
+	}
+	if rows := fold(t, records, false); ops != "rud-" || len(rows) != 1 || string(rows[0]["id"]) != "2" || string(rows[0]["card"]) != "null" {
+		t.Errorf("the first key has had %q, and the topic adds up to %s", ops, rows)
+	}
+	requireValues(t, s.records("t"), `{"id":1,"a":2}`, `{"id":1,"a":2}`, `{"id":1,"a":2}`)
+}
+
+func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
+	t.Parallel()
+	for name, statements := range map[string][]string{
+		"renamed":         {`RENAME email TO mail`, `RENAME note TO remark`, `RENAME card TO pan`},
+		"renamed twice":   {`RENAME note TO a`, `RENAME a TO b`, `RENAME card TO a`},
+		"names swapped":   {`RENAME card TO x`, `RENAME region TO card`, `RENAME x TO region`},
+		"renamed, gone":   {`RENAME note TO remark`, `RENAME card TO pan`, `DROP remark`, `DROP pan`},
+		"made anew":       {`DROP note`, `ADD note text`, `ALTER note SET DEFAULT 'hidden'`},
+		"neighbours gone": {`DROP name`, `RENAME note TO name`, `DROP card`, `RENAME name TO other`, `DROP other`},
+		"table gone":      {`RENAME note TO remark`, `DROP name`, `RENAME card TO pan`, `RENAME TO doomed; DROP TABLE doomed; CREATE TABLE users (id int)`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSolo(t, newSource(t, usersSchema), tables(connectors.TableEntry{Name: "users", Choice: hidingUsers}))
+			s.catchUp()
+			// The stream meets each shape only after the catalog has moved on.
+			for _, statement := range statements {
+				s.source.exec(`ALTER TABLE users `+statement, `UPDATE users SET id = id`)
+			}
+			if name == "made anew" {
+				s.source.exec(`INSERT INTO users (id, email) VALUES (3, 'hidden-3')`)
+			}
+			_, _, _ = s.try("--until-caught-up")
+			_, _, _ = s.try("--until-caught-up", "--recopy")
+			records := s.records("users")
+			if requireNothingHidden(t, records); count(records, "u") < 6 {
+				t.Errorf("only %d updates", count(records, "u"))
+			}
+		})
+	}
+}
+
+func TestChoiceThatWouldLeakOrBreakWritesIsRefused(t *testing.T) {
+	t.Parallel()
+	site, source := newSite(t), newSource(t, usersSchema+`; ALTER TABLE users REPLICA IDENTITY DEFAULT`)
+	tenant, redact := site.newTenant(), func(column string) map[string]connectors.Mask {
+		return map[string]connectors.Mask{column: connectors.Redact}
+	}
+	for _, c := range []struct {
+		choice       connectors.Choice
+		check, words string
+	}{
+		{connectors.Choice{Mask: redact("emial")}, "columns", `Did you mean "email"?`},
+		{connectors.Choice{Exclude: []string{"Note"}}, "columns", `no column "Note"`},
+		{connectors.Choice{Columns: []string{"name"}}, "columns", `"id" is in the key`},
+		{connectors.Choice{Mask: redact("id")}, "columns", `"id" is in the key`},
+		{connectors.Choice{Key: []string{"email"}}, "key", "REPLICA IDENTITY FULL"},
+		{connectors.Choice{Where: "region = 1"}, "where", "UPDATE and DELETE fail"},
+		{connectors.Choice{Where: "id > random()"}, "where", "refuses the row filter"},
+		{connectors.Choice{Where: "nothing > 1"}, "where", "does not exist"},
+	} {
+		spec := specFor(source.url)
+		spec.Tables = []connectors.TableEntry{{Name: "users", Choice: c.choice}}
+		if failed := requireFailed(t, tenant.check(spec), c.check); !strings.Contains(failed.String(), c.words) {
+			t.Errorf("%+v: got %s, want %q", c.choice, failed, c.words)
+		}
+	}
+
+	spec := specFor(source.url, "users")
+	spec.Tables = append(spec.Tables, connectors.TableEntry{Name: "public.*", Choice: hidingUsers})
+	requireFailed(t, tenant.check(spec), "tables")
+	spec.Tables = []connectors.TableEntry{{Name: "users", Choice: connectors.Choice{Where: "true); DROP TABLE users; --"}}}
+	_, err := tenant.api.CreateConnector(t.Context(), tenant.Name, spec)
+	requireProblem(t, err, http.StatusUnprocessableEntity, "tables[0].where")
+	source.exec(`UPDATE users SET region = 3`)
+	source.awaitNoLeftovers()
+}

@@ -37,6 +37,18 @@ func (c Choice) Named() []string {
 	return slices.Compact(names)
 }
 
+// Hidden returns the columns that the choice excludes or masks.
+func (c Choice) Hidden() []string {
+	return slices.AppendSeq(slices.Clone(c.Exclude), maps.Keys(c.Mask))
+}
+
+// HidesMoreThan reports whether other may let through something that c does not.
+func (c Choice) HidesMoreThan(other Choice) bool {
+	return c.Where != "" && c.Where != other.Where ||
+		len(c.Columns) > 0 && (len(other.Columns) == 0 || slices.ContainsFunc(other.Columns, func(column string) bool { return !c.Keeps(column) })) ||
+		slices.ContainsFunc(c.Hidden(), func(column string) bool { return other.Keeps(column) && other.Mask[column] == "" })
+}
+
 // Keeps reports whether the column of that name is sent, masked or not.
 func (c Choice) Keeps(column string) bool {
 	return !slices.Contains(c.Exclude, column) && (len(c.Columns) == 0 || slices.Contains(c.Columns, column))

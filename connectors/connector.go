@@ -72,9 +72,13 @@ type TableStatus struct {
 	Topic   string    `json:"topic"`
 	Name    TableName `json:"name"`
 	Copying bool      `json:"copying,omitempty"`
+	Dropped bool      `json:"dropped,omitempty"`
 	// Stale says why the table needs a copy.
 	Stale string `json:"stale,omitempty"`
 }
+
+// NeedsCopy reports whether the topic may differ from the table, and no copy is on its way.
+func (t TableStatus) NeedsCopy() bool { return t.Stale != "" }
 
 // SkippedTable is a table that the spec selects and the preflight refuses.
 type SkippedTable struct {

@@ -143,3 +143,15 @@ func TestTenantSeesReasonsAndLogSeesCauses(t *testing.T) {
 		t.Errorf("got %s %q", state, reason)
 	}
 }
+
+func TestSelectorTakesNamesAndExpressionsButNoneThatSwell(t *testing.T) {
+	table := TableName{"public", "Orders_2024"}
+	for pattern, want := range map[string]bool{
+		`public."Orders_2024"`: true, `public.*`: true, `public\.orders_\d{4}`: true, `"public"."Orders_2024"`: true, `public.orders`: false, `(`: false,
+		`.*|(?:` + strings.Repeat(".", 100) + `){1000}`: false, `.*|` + strings.Repeat(`\pL`, 100): false,
+	} {
+		if got := Selector(pattern)(table); got != want {
+			t.Errorf("%.40s: got %t", pattern, got)
+		}
+	}
+}

@@ -89,3 +89,16 @@ func (l Layout) Topics() []string {
 	}
 	return names
 }
+
+// Forbids reports whether the spec hides more of a table that has been given this name than its choice does.
+func (s Spec) Forbids(name TableName, choice Choice) (forbidden bool) {
+	for _, entry := range s.Tables {
+		if pattern, _ := ParsePattern(entry.Name); pattern.Matches(name) {
+			if entry.Equal(choice) && !choice.Equal(Choice{}) {
+				return false
+			}
+			forbidden = forbidden || entry.HidesMoreThan(choice)
+		}
+	}
+	return forbidden
+}

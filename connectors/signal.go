@@ -43,8 +43,9 @@ type Order struct {
 	Tables     []string    `json:"tables,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
 	Blocking   bool        `json:"blocking,omitempty"`
-	// Stale narrows a snapshot to the tables that need a copy.
+	// Stale narrows a snapshot to the tables that need a copy. OrAll undoes that if none does.
 	Stale   bool   `json:"stale,omitempty"`
+	OrAll   bool   `json:"orAll,omitempty"`
 	Repair  bool   `json:"repair,omitempty"`
 	Message string `json:"message,omitempty"`
 }
@@ -121,17 +122,6 @@ func (s Signal) Order() (Order, error) {
 // wholeSelect is what precedes the condition in the filter of Debezium's blocking snapshot.
 var wholeSelect = regexp.MustCompile(`(?is)^\s*select\s+\*\s+from\s+(?:"[^"]*"|[^\s"])+\s+where\s`)
 
-// Selector tells whether a pattern of a signal selects a table: by name as a spec spells it, or as
-// Debezium's regular expression for all of schema.table, in any case.
-func Selector(pattern string) func(TableName) bool {
-	spelled, spellErr := ParsePattern(pattern)
-	expression, expressionErr := regexp.Compile(`(?i)^(?:` + pattern + `)$`)
-	return func(table TableName) bool {
-		return spellErr == nil && spelled.Matches(table) ||
-			expressionErr == nil && (expression.MatchString(table.Schema+"."+table.Name) || expression.MatchString(table.SQL()))
-	}
-}
-
 // SnapshotRequest asks for a copy beside the stream, or for a gap to be healed.
 type SnapshotRequest struct {
 	Tables []string `json:"tables,omitempty" maxItems:"2000" doc:"In SQL spelling. By default those that need a copy, or if none does, all."`
@@ -139,9 +129,10 @@ type SnapshotRequest struct {
 	Where  string   `json:"where,omitempty" doc:"Copy only the rows for which this SQL condition holds."`
 }
 
-// Order reads the request. Its error is field.Errors.
-func (r SnapshotRequest) Order() (Order, error) {
+// Order reads the request, for a connector whose tables were last seen so. Its error is field.Errors.
+func (r SnapshotRequest) Order(seen []TableStatus) (Order, error) {
 	order := Order{Type: ExecuteSnapshot, Tables: r.Tables, Blocking: r.Type == "blocking", Stale: r.IsWhole()}
+	order.OrAll = !slices.ContainsFunc(seen, TableStatus.NeedsCopy)
 	if r.Where == "" {
 		return order, nil
 	}

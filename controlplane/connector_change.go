@@ -71,7 +71,8 @@ func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path,
 		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
-		if c, err = q.ChangeSpec(ctx, spec, sealed, placed.Disturbs(topics), c.ID); err != nil {
+		hold := placed.Disturbs(topics) || spec.Snapshot.Mode == connectors.SnapshotOnly // which could finish under the old spec
+		if c, err = q.ChangeSpec(ctx, spec, sealed, hold, c.ID); err != nil {
 			return err
 		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Changed the spec, which selects %d of the source's tables.", len(found.Tables)))
@@ -93,13 +94,11 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
 		return found, err
 	}
-	// Nobody would ever drop the slot that is left behind.
-	if _, err = s.Store.SourceObject(ctx, c.ID, store.Slot); err == nil || !c.Provisioned {
+	// Nobody would ever drop what is left behind.
+	made, err := s.Store.HasSourceObjects(ctx, c.ID)
+	if made || !c.Provisioned {
 		found.Checks.Fail("connection", "To move to another database, delete the connector and make it again; it takes up its kept topics.",
 			"The database at the new address does not have the connector's slot, %s.", c.ID.ObjectName())
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		err = nil
 	}
 	return found, err
 }

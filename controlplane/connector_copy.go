@@ -17,7 +17,7 @@ func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, reques
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	order, err := request.Order()
+	order, err := request.Order(c.Tables)
 	switch {
 	case err != nil:
 	case (c.Gap != "" || c.Finished) && request.IsWhole():

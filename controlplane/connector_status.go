@@ -87,7 +87,11 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 
 func pending(c store.Connector) string {
 	switch {
-	case c.Desired == store.Deleted || c.Finished:
+	case c.Desired == store.Deleted:
+		return ""
+	case c.Finished && c.Outdated:
+		return "The spec has changed since the copy, and holds for the next."
+	case c.Finished:
 		return ""
 	case c.Holdup != "" && (c.Runnable || c.Gap != ""):
 		return c.Holdup

@@ -64,7 +64,7 @@ func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, 
 			return refuse(Conflict, "%d requests are waiting for the connector. Get it streaming, and they are carried out.", mostOrders)
 		}
 		// A table that needs a copy may first need publishing again, or may have been made anew.
-		if copies && slices.ContainsFunc(c.Tables, func(table connectors.TableStatus) bool { return table.Stale != "" }) {
+		if copies && slices.ContainsFunc(c.Tables, connectors.TableStatus.NeedsCopy) {
 			if _, err = q.RequestRepublishing(ctx, c.ID); err != nil {
 				return err
 			}

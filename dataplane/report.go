@@ -115,7 +115,7 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 // finish records that the connector has made the copy that it was for.
 func (s *stream) finish(ctx context.Context, w *Worker, status engine.Status) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if marked, err := q.MarkFinished(ctx, s.id, s.epoch, store.FinishedReason, status.Tables); err != nil || marked == 0 {
+		if marked, err := q.MarkFinished(ctx, s.id, s.revision, store.FinishedReason, status.Tables); err != nil || marked == 0 {
 			return err
 		}
 		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.VoidOrders(ctx, string(s.id)))

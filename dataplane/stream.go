@@ -70,15 +70,20 @@ func (s *stream) status() engine.Status {
 	return s.engine.Status()
 }
 
-// passOrders waits for a change of the layout, since an order may be for a table that it brings.
+// passOrders holds back, while the layout is changing, any order that may be for a table that it brings, and all after that one.
 func (s *stream) passOrders(ctx context.Context, w *Worker, lease store.LeasesRow) error {
-	if s.engine == nil || lease.Changing || lease.LastOrder <= s.lastOrder {
+	if s.engine == nil || lease.LastOrder <= s.lastOrder {
 		return nil
 	}
 	orders, err := w.store.Orders(ctx, s.id)
-	if err == nil {
-		s.engine.Order(slices.DeleteFunc(orders, func(o connectors.Order) bool { return o.Serial > lease.LastOrder })...)
-		s.lastOrder = lease.LastOrder
+	if i := slices.IndexFunc(orders, func(o connectors.Order) bool {
+		return o.Serial > lease.LastOrder || o.Serial > s.lastOrder && lease.Changing && (o.Type == connectors.ExecuteSnapshot || o.Type == connectors.Verify)
+	}); i >= 0 {
+		orders = orders[:i]
+	}
+	if len(orders) > 0 {
+		s.engine.Order(orders...)
+		s.lastOrder = orders[len(orders)-1].Serial
 	}
 	return err
 }

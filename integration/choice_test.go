@@ -63,6 +63,7 @@ func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
 		"renamed twice":   {`RENAME note TO a`, `RENAME a TO b`, `RENAME card TO a`},
 		"names swapped":   {`RENAME card TO x`, `RENAME region TO card`, `RENAME x TO region`},
 		"renamed, gone":   {`RENAME note TO remark`, `RENAME card TO pan`, `DROP remark`, `DROP pan`},
+		"name used again": {`RENAME region TO x`, `DROP x`, `RENAME note TO remark`, `DROP remark, ADD remark text`},
 		"made anew":       {`DROP note`, `ADD note text`, `ALTER note SET DEFAULT 'hidden'`},
 		"neighbours gone": {`DROP name`, `RENAME note TO name`, `DROP card`, `RENAME name TO other`, `DROP other`},
 		"table gone":      {`RENAME note TO remark`, `DROP name`, `RENAME card TO pan`, `RENAME TO doomed; DROP TABLE doomed; CREATE TABLE users (id int)`},
@@ -86,6 +87,57 @@ func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHiddenColumnStaysHiddenThroughANewSpecAndAGap(t *testing.T) {
+	t.Parallel()
+	s := newSolo(t, newSource(t, usersSchema), tables(connectors.TableEntry{Name: "users", Choice: hidingUsers}), recopying)
+	s.catchUp()
+	for _, old := range []string{"a", "b"} {
+		s.source.exec(fmt.Sprintf(`ALTER TABLE users RENAME card TO %s; ALTER TABLE users ADD card text; UPDATE users SET card = 'hidden'`, old))
+		s.catchUp()
+	}
+	s.spec.Tables[0].Exclude = []string{"note", "region"}
+	s.catchUp()
+	s.source.admin.await(`SELECT NOT bool_or(active) FROM pg_replication_slots`)
+	s.source.exec(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`)
+	s.catchUp()
+	records := s.records("users")
+	requireNothingHidden(t, records)
+	requireValues(t, records[len(records)-3:], `"op":"t"`, `"a":"***","b":"***","card":"***"}`, `"a":null,"b":"***","card":"***"}`)
+}
+
+func TestWildcardShowsNothingThatAnotherEntryHides(t *testing.T) {
+	t.Parallel()
+	redacted := connectors.Choice{Mask: map[string]connectors.Mask{"v": connectors.Redact}}
+	s := newSolo(t, newSource(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'hidden');
+		CREATE TABLE a_pii (a int PRIMARY KEY, b int, v text); INSERT INTO a_pii VALUES (1, 1, 'hidden'); CREATE TABLE tame (c int PRIMARY KEY, d int, e int, v text)`),
+		tables(connectors.TableEntry{Name: "t", Choice: redacted}, connectors.TableEntry{Name: "*_pii", Choice: redacted}, connectors.TableEntry{Name: "*"}), recopying)
+	s.args = []string{"--state-dir", t.TempDir()}
+	requireHidden := func(words ...string) {
+		t.Helper()
+		stdout, log, _ := s.try("--until-caught-up")
+		if requireNothingHidden(t, printed(t, stdout)); !containsAll(stdout+log, words...) {
+			t.Fatalf("want %q in\n%s%s", words, stdout, log)
+		}
+	}
+	requireHidden(`"v":"***"`)
+	s.source.exec(`ALTER TABLE t DETACH PARTITION t1; CREATE TABLE t_new (LIKE t INCLUDING ALL); INSERT INTO t_new VALUES (2, 'hidden')`)
+	requireHidden("public.t1 has the columns of public.t", "public.t_new has the columns of")
+	s.source.exec(`DROP TABLE t; ALTER TABLE t_new RENAME TO t`)
+	requireHidden(`{"id":2,"v":"***"}`)
+	s.source.exec(`ALTER TABLE tame RENAME TO b_pii; INSERT INTO b_pii VALUES (3, 3, 3, 'hidden')`)
+	requireHidden(`"e":3,"v":"***"}`)
+	s.source.exec(`ALTER TABLE a_pii RENAME TO a_old; UPDATE a_old SET b = 2`)
+	requireHidden(`"b":2,"v":"***"}`)
+	s.spec.Messages = true
+	requireHidden("Part of public.a_old has so far been hidden")
+
+	s.spec.Tables = []connectors.TableEntry{{Name: "t", Choice: redacted}, {Name: "t*"}, {Name: "*_secret", Choice: redacted}}
+	s.source.exec(`CREATE TABLE x_secret (k int PRIMARY KEY, v text)`)
+	requireHidden()
+	s.source.exec(`CREATE TABLE top_secret (m int PRIMARY KEY, n int, v text); INSERT INTO top_secret VALUES (1, 1, 'hidden')`)
+	requireHidden("selected by both")
 }
 
 func TestChoiceThatWouldLeakOrBreakWritesIsRefused(t *testing.T) {

@@ -119,7 +119,7 @@ func printed(tb testing.TB, stdout string) (records []record) {
 		}
 		check(tb, json.Unmarshal([]byte(text), &line))
 		r := record{Key: strings.TrimPrefix(string(line.Key), "null"), Value: string(line.Value), Headers: line.Headers, Op: "-"}
-		if check(tb, json.Unmarshal(line.Value, &r)); r.Headers["headgate.id"] == "" || r.Source.Table != "" && !strings.HasSuffix(line.Topic, ".public."+r.Source.Table) {
+		if check(tb, json.Unmarshal(line.Value, &r)); r.Headers["headgate.id"] == "" || line.Topic == "" {
 			tb.Fatalf("the line lacks its id or its topic: %s", text)
 		}
 		records = append(records, r)

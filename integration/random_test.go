@@ -78,7 +78,7 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 		return fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s + 1", table, columns[0], oneOf(w.Rand, "int", "bigint")), columns
 	case choice < 7:
 		return strings.ReplaceAll(oneOf(w.Rand,
-			`TRUNCATE @`, `TRUNCATE p0`, `VACUUM FULL @`, `ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
+			`TRUNCATE @`, `TRUNCATE p0`, `GRANT SELECT ON p0 TO public`, `VACUUM FULL @`, `ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
 			`ALTER TABLE @ RENAME TO away; UPDATE away SET n = nextval('versions') WHERE id = 0; ALTER TABLE away RENAME TO @`,
 			`ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id < 50; ALTER TABLE p ATTACH PARTITION p1 FOR VALUES WITH (MODULUS 2, REMAINDER 1)`,
 		), "@", table), columns
@@ -164,7 +164,7 @@ func (s *solo) requireFolded(table string) {
 	}
 	for text, n := range surplus {
 		if n != 0 {
-			s.tb.Errorf("the topic of %s has %+d of the row %s", table, n, regexp.MustCompile(`(\d{8})\d{99,}`).ReplaceAllString(text, "$1..."))
+			s.tb.Fatalf("the topic of %s has %+d of the row %s", table, n, regexp.MustCompile(`(\d{8})\d{99,}`).ReplaceAllString(text, "$1..."))
 		}
 	}
 	s.tb.Logf("%s: %d records, of which %d were copied and %d truncates", table, len(records), count(records, "r"), count(records, "t"))

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,9 @@ func TestColumnsChangeWhileStreaming(t *testing.T) {
 	p.tenant.requireTold(tenants.ConnectorGap)
 }
 
-// Each case is a table t, and a statement. Where reason is empty, no copy may be called for.
+// silentCase is a table t, and what is done to it. Where reason is empty, no copy may be called for.
+type silentCase struct{ schema, statements, reason string }
+
 func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 	t.Parallel()
 	const (
@@ -37,7 +40,7 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 			CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (1, 1), (11, 1); CREATE TABLE t2 (LIKE t INCLUDING ALL); INSERT INTO t2 VALUES (21, 1)`
 		attach = `ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (20) TO (30)`
 	)
-	cases := []struct{ schema, statements, reason string }{
+	cases := []silentCase{
 		{plain, `ALTER TABLE t ADD w int DEFAULT 7`, `"w" was added with a value`},
 		{plain, `ALTER TABLE t ADD w serial`, `"w" was added with a value`},
 		{plain, `ALTER TABLE t ADD w int DEFAULT 7|VACUUM FULL t`, `"w" was added with a value`},
@@ -51,10 +54,22 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 		{plain, `DROP TABLE t|CREATE TABLE t (id int PRIMARY KEY)|INSERT INTO t VALUES (5)`, `made anew`},
 		{plain, `CREATE TABLE next (LIKE t INCLUDING ALL)|ALTER TABLE t RENAME TO old; ALTER TABLE next RENAME TO t`, `made anew`},
 		{plain, `VACUUM FULL t|CLUSTER t USING t_pkey|ALTER TYPE mood ADD VALUE 'new'|ALTER TABLE t REPLICA IDENTITY FULL`, ``},
+		{plain + `|ALTER TABLE t ADD w int NOT NULL DEFAULT 7|ALTER TABLE t ALTER w DROP DEFAULT`, `VACUUM FULL t|VACUUM FREEZE t|ANALYZE t`, ``},
+		{plain, `ALTER TABLE t ADD w int DEFAULT 7|INSERT INTO t VALUES (2)`, `"w" was added with a value`},
 		{plain, `TRUNCATE t|INSERT INTO t VALUES (2)`, ``},
 		{split, `TRUNCATE t0`, `partition was truncated`},
 		{split, `TRUNCATE t0; INSERT INTO t VALUES (2)`, `partition was truncated`},
 		{split, `TRUNCATE t|INSERT INTO t VALUES (2)|TRUNCATE t0`, `partition was truncated`},
+		{split, `TRUNCATE t0|INSERT INTO t VALUES (2)|VACUUM FULL t`, `partition was truncated`},
+		{split, `BEGIN; SAVEPOINT s; TRUNCATE t0; RELEASE s; INSERT INTO t VALUES (2); COMMIT|GRANT SELECT ON t0 TO public`, `partition was truncated`},
+		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|TRUNCATE t3`, `partition was truncated`},
+		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|DROP TABLE t3`, `detached or dropped`},
+		{split, `BEGIN; CREATE TABLE t3 (LIKE t); SAVEPOINT s; INSERT INTO t3 VALUES (98); RELEASE s; ALTER TABLE t ATTACH PARTITION t3 DEFAULT; COMMIT|INSERT INTO t VALUES (99)`, `partition was attached`},
+		{split, `CREATE TABLE t3 (LIKE t); INSERT INTO t3 VALUES (99); ALTER TABLE t ATTACH PARTITION t3 DEFAULT; REVOKE ALL ON t3 FROM app|GRANT UPDATE ON t3 TO app`, `partition was attached`},
+		{split, `BEGIN; SAVEPOINT s; TRUNCATE t; RELEASE s; INSERT INTO t VALUES (2); COMMIT`, ``},
+		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99)`, ``},
+		{split + `|CREATE TABLE t3 PARTITION OF t DEFAULT|REVOKE SELECT ON t0 FROM app`, `VACUUM FULL t|DROP TABLE t3`, ``},
+		{split, `DELETE FROM t2|` + attach + `|INSERT INTO t VALUES (22)`, ``},
 		{split, attach, `partition was attached`},
 		{split, `ALTER TABLE t DETACH PARTITION t0`, `detached or dropped`},
 		{split, `DROP TABLE t1`, `detached or dropped`},
@@ -83,6 +98,8 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", c.statements, reason, c.reason)
 		}
 	}
+	// The copy must also mend what happens after it was found to be needed.
+	s.source.exec(inSchema(slices.IndexFunc(cases, func(c silentCase) bool { return c.statements == attach }), `DROP TABLE t0`)...)
 	s.catchUp("--recopy", "--verify")
 	for i := range cases {
 		s.source.requireTable(fmt.Sprintf("s%d.t", i), fold(t, s.recordsOf(fmt.Sprintf("%s.s%d.t", s.name, i)), false))
@@ -111,6 +128,22 @@ func TestTopicFollowsARenamedTableAndOneMadeAnewNeedsACopy(t *testing.T) {
 	requireStory(t, p.settled("t"), "r1 c2 t r3 c4")
 	requireStory(t, p.records("d"), "r1 c2")
 	requireValues(t, p.side(connectors.SchemaChanges), "table-renamed", "table-dropped")
+}
+
+func TestUnderAWildcardARebuiltTableTakesItsTopicAndADroppedOneIsLetGo(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, twoTables+`; CREATE TABLE next (LIKE t INCLUDING ALL); INSERT INTO next VALUES (7); CREATE TABLE untouched AS TABLE t; ALTER TABLE untouched ADD PRIMARY KEY (id)`)
+	p.site.keepRunning(catchUp)
+	p.source.exec(`DROP TABLE t, d; ALTER TABLE next RENAME TO t`)
+	p.awaitStale("t", "made anew")
+	p.awaitStale("d", "was dropped")
+	p.copyAnew()
+	if status := p.status(); len(status.Topics) != 2 || status.Reason != "" {
+		t.Errorf("the status is %+v", status)
+	}
+	requireStory(t, p.settled("t"), "r1 t r7")
+	requireStory(t, p.records("untouched"), "r1")
+	must(p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, p.topic("d")))(t)
 }
 
 func TestLaterPartitionWithoutTheKeyIsNoticed(t *testing.T) {

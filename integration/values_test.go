@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -59,33 +61,96 @@ func (k valueKind) oracle(value string) string {
 }
 
 var valueKinds = []valueKind{
-	{"bool", "random() < 0.5"}, {"int2", "n(65536) - 32768"}, {"int4", "n(2^32) - 2^31"}, {"oid", "n(2^32)"},
+	{"bool", "random() < 0.5"},
+	{"int2", "n(65536) - 32768"},
+	{"int4", "n(2^32) - 2^31"},
+	{"oid", "n(2^32)"},
 	{"int8", "pick(n(2^62) + n(1000), -n(2^62) - 1, 9223372036854775807)"},
-	{"float4", "pick(f(), f(), 'NaN', 'Infinity', '-0')"}, {"float8", "pick(f(), f(), 'NaN', '-Infinity', 5e-324, 1.7976931348623157e308)"},
-	{"numeric", "pick(f()::numeric * f()::numeric, n(2^62)::numeric / 7, 'NaN', 'Infinity', '-Infinity', 0.000)"}, {"numeric(12,-2)", "n(1e9)"},
+	{"float4", "pick(f(), f(), 'NaN', 'Infinity', '-0')"},
+	{"float8", "pick(f(), f(), 'NaN', '-Infinity', 5e-324, 1.7976931348623157e308)"},
+	{"numeric", "pick(f()::numeric * f()::numeric, n(2^62)::numeric / 7, 'NaN', 'Infinity', '-Infinity', 0.000)"},
+	{"numeric(12,-2)", "n(1e9)"},
 	{"money", "(n(2^60) - 2^59)::numeric / pick(100, 1e17)"},
-	{"text", "s()"}, {"varchar(5)", "s()"}, {"bpchar(9)", "s()"}, {"name", "s()"}, {`"char"`, "1 + n(126)::int"}, {"citext", "s()"}, {"refcursor", "s()"},
-	{"bytea", `convert_to(s(), 'UTF8') || pick('\x00ff'::bytea, '')`}, {"bit(7)", "n(128)"}, {"varbit", "n(512)::bit(9)"}, {"uuid", "md5(s())"},
-	{"date", "ts()"}, {"timestamp", "ts()"}, {"timestamptz", "ts()"}, {"time", "pick('24:00'::time, '00:00'::time + random() * interval '24 h')"},
-	{"timetz", "format('%s:%s:07.25+%s:30', n(24), n(60), n(15))"}, {"interval", "make_interval(n(99)::int - 50, n(30)::int, 0, n(99)::int - 50, secs => random() * 1e6 - 5e5)"},
-	{"json", "format('{%s :[%s, 9007199254740993, 1.10]}', to_json(s()), f())"}, {"jsonb", "jsonb_build_array(s(), f()::numeric, 9007199254740993)"},
-	{"jsonpath", "format('$.a[%s] ? (@ == %s)', n(9), to_json(s()))"}, {"xml", "xmlelement(name a, xmlattributes(n(9) AS b), '<é>')"},
-	{"inet", "pick('10.0.0.1', '10.1.2.3/8', '::1')"}, {"cidr", "pick('10.0.0.0/8', '2001:db8::/32')"}, {"macaddr", "left(md5(s()), 12)"}, {"macaddr8", "left(md5(s()), 16)"},
-	{"point", "point(f(), f())"}, {"lseg", "lseg(point(f(), 1), point(2, f()))"}, {"line", "line(point(n(9), 1), point(10, 7))"}, {"box", "box(point(f(), 1), point(2, f()))"},
-	{"path", "format('[(%s,1),(2,3)]', f())"}, {"polygon", "polygon(box(point(f(), 1), point(2, 3)))"}, {"circle", "circle(point(f(), 1), 2)"},
-	{"tsvector", "to_tsvector('simple', s() || ' a b')"}, {"tsquery", "plainto_tsquery('simple', s() || ' a b')"},
-	{"int4range", "int4range(n(9)::int, pick(9, NULL))"}, {"int8range", "pick('empty', int8range(0, n(2^60)))"}, {"numrange", "numrange(NULL, f()::numeric, '(]')"},
-	{"daterange", "daterange(NULL, ts()::date)"}, {"tsrange", "tsrange(ts(), NULL)"}, {"tstzrange", "tstzrange(ts(), 'infinity')"}, {"textrange", "textrange('', s(), '[]')"},
-	{"int4multirange", "format('{[1,2),[3,%s)}', 3 + n(9))"}, {"int8multirange", "'{}'"}, {"nummultirange", "nummultirange(numrange(NULL, f()::numeric))"},
-	{"datemultirange", "datemultirange(daterange(NULL, ts()::date))"}, {"tsmultirange", "tsmultirange(tsrange(ts(), NULL))"}, {"tstzmultirange", "tstzmultirange(tstzrange(ts(), NULL))"},
-	{"pg_lsn", "'0/0'::pg_lsn + n(2^60)"}, {"tid", "format('(%s,1)', n(999))"}, {"xid", "n(999)::text"}, {"xid8", "n(2^60)::text"}, {"cid", "n(9)::text"},
-	{"pg_snapshot", "'10:20:10,14'"}, {"txid_snapshot", "'10:20:'"}, {"int2vector", "'1 2'"}, {"oidvector", "'1 2'"}, {"aclitem", "'app=r/app'"},
-	{"regclass", "'pg_class'"}, {"regtype", "'int4'"}, {"regproc", "'now'"}, {"regprocedure", "'abs(int)'"}, {"regoper", "'||/'"}, {"regoperator", "'+(int,int)'"},
-	{"regconfig", "'simple'"}, {"regdictionary", "'simple'"}, {"regnamespace", "'public'"}, {"regrole", "'app'"}, {"regcollation", `'"C"'`},
-	{"mood", "pick(VARIADIC enum_range(NULL::mood))"}, {"pair", "ROW(pick(1, NULL), s(), enum_range(NULL::mood))"}, {"price", "f()"}, {"moment", "ts()"}, {"ints", "ARRAY[n(9), NULL]"},
-	{"hstore", "hstore(ARRAY[s(), 'k'], ARRAY[s(), NULL])"}, {"ltree", "'a.b.c' || n(9)"},
-	{"geometry", "ST_SetSRID(ST_MakeLine(ST_MakePoint(f(), f(), 1), ST_MakePoint(1, 2, 3)), 4326)"}, {"geography(point)", "ST_MakePoint(random(), random())"},
-	{"vector(2)", "ARRAY[f(), f()]"}, {"halfvec", "ARRAY[random()]"}, {"sparsevec", "format('{2:%s}/5', random())"},
+	{"text", "s()"},
+	{"varchar(5)", "s()"},
+	{"bpchar(9)", "s()"},
+	{"name", "s()"},
+	{`"char"`, "1 + n(126)::int"},
+	{"citext", "s()"},
+	{"refcursor", "s()"},
+	{"bytea", `convert_to(s(), 'UTF8') || pick('\x00ff'::bytea, '')`},
+	{"bit(7)", "n(128)"},
+	{"varbit", "n(512)::bit(9)"},
+	{"uuid", "md5(s())"},
+	{"date", "ts()"},
+	{"timestamp", "ts()"},
+	{"timestamptz", "ts()"},
+	{"time", "pick('24:00'::time, '00:00'::time + random() * interval '24 h')"},
+	{"timetz", "format('%s:%s:07.25+%s:30', n(24), n(60), n(15))"},
+	{"interval", "make_interval(n(99)::int - 50, n(30)::int, 0, n(99)::int - 50, secs => random() * 1e6 - 5e5)"},
+	{"json", "format('{%s :[%s, 9007199254740993, 1.10]}', to_json(s()), f())"},
+	{"jsonb", "jsonb_build_array(s(), f()::numeric, 9007199254740993)"},
+	{"jsonpath", "format('$.a[%s] ? (@ == %s)', n(9), to_json(s()))"},
+	{"xml", "xmlelement(name a, xmlattributes(n(9) AS b), '<é>')"},
+	{"inet", "pick('10.0.0.1', '10.1.2.3/8', '::1')"},
+	{"cidr", "pick('10.0.0.0/8', '2001:db8::/32')"},
+	{"macaddr", "left(md5(s()), 12)"},
+	{"macaddr8", "left(md5(s()), 16)"},
+	{"point", "point(f(), f())"},
+	{"lseg", "lseg(point(f(), 1), point(2, f()))"},
+	{"line", "line(point(n(9), 1), point(10, 7))"},
+	{"box", "box(point(f(), 1), point(2, f()))"},
+	{"path", "format('[(%s,1),(2,3)]', f())"},
+	{"polygon", "polygon(box(point(f(), 1), point(2, 3)))"},
+	{"circle", "circle(point(f(), 1), 2)"},
+	{"tsvector", "to_tsvector('simple', s() || ' a b')"},
+	{"tsquery", "plainto_tsquery('simple', s() || ' a b')"},
+	{"int4range", "int4range(n(9)::int, pick(9, NULL))"},
+	{"int8range", "pick('empty', int8range(0, n(2^60)))"},
+	{"numrange", "numrange(NULL, f()::numeric, '(]')"},
+	{"daterange", "daterange(NULL, ts()::date)"},
+	{"tsrange", "tsrange(ts(), NULL)"},
+	{"tstzrange", "tstzrange(ts(), 'infinity')"},
+	{"textrange", "textrange('', s(), '[]')"},
+	{"int4multirange", "format('{[1,2),[3,%s)}', 3 + n(9))"},
+	{"int8multirange", "'{}'"},
+	{"nummultirange", "nummultirange(numrange(NULL, f()::numeric))"},
+	{"datemultirange", "datemultirange(daterange(NULL, ts()::date))"},
+	{"tsmultirange", "tsmultirange(tsrange(ts(), NULL))"},
+	{"tstzmultirange", "tstzmultirange(tstzrange(ts(), NULL))"},
+	{"pg_lsn", "'0/0'::pg_lsn + n(2^60)"},
+	{"tid", "format('(%s,1)', n(999))"},
+	{"xid", "n(999)::text"},
+	{"xid8", "n(2^60)::text"},
+	{"cid", "n(9)::text"},
+	{"pg_snapshot", "'10:20:10,14'"},
+	{"txid_snapshot", "'10:20:'"},
+	{"int2vector", "'1 2'"},
+	{"oidvector", "'1 2'"},
+	{"aclitem", "'app=r/app'"},
+	{"regclass", "'pg_class'"},
+	{"regtype", "'int4'"},
+	{"regproc", "'now'"},
+	{"regprocedure", "'abs(int)'"},
+	{"regoper", "'||/'"},
+	{"regoperator", "'+(int,int)'"},
+	{"regconfig", "'simple'"},
+	{"regdictionary", "'simple'"},
+	{"regnamespace", "'public'"},
+	{"regrole", "'app'"},
+	{"regcollation", `'"C"'`},
+	{"mood", "pick(VARIADIC enum_range(NULL::mood))"},
+	{"pair", "ROW(pick(1, NULL), s(), enum_range(NULL::mood))"},
+	{"price", "f()"},
+	{"moment", "ts()"},
+	{"ints", "ARRAY[n(9), NULL]"},
+	{"hstore", "hstore(ARRAY[s(), 'k'], ARRAY[s(), NULL])"},
+	{"ltree", "'a.b.c' || n(9)"},
+	{"geometry", "ST_SetSRID(ST_MakeLine(ST_MakePoint(f(), f(), 1), ST_MakePoint(1, 2, 3)), 4326)"},
+	{"geography(point)", "ST_MakePoint(random(), random())"},
+	{"vector(2)", "ARRAY[f(), f()]"},
+	{"halfvec", "ARRAY[random()]"},
+	{"sparsevec", "format('{2:%s}/5', random())"},
 }
 
 // Each row has a value, a value that may be null, and an array of three dimensions.
@@ -234,4 +299,22 @@ func TestRecordThatCannotBeSentIsDeadLetteredInCopyAndStream(t *testing.T) {
 		t.Errorf("the verification has found %+v", v)
 	}
 	p.source.requireTable("t", fold(t, p.records("t"), false))
+}
+
+func TestLookUpBehindALockIsToldOfAndGivenUpBeforeTheWALBudget(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, twoTables+`; ALTER TABLE t ADD n int, ALTER v SET STORAGE EXTERNAL; UPDATE t SET v = repeat('x', 9000)`,
+		func(spec *connectors.Spec) { spec.MaxWALBytes = new(9 * tenants.MiB) })
+	var lock pgx.Tx
+	p.restartWorker(func() {
+		p.source.exec(`UPDATE t SET n = 1`, `INSERT INTO d VALUES (2)`)
+		lock = p.source.begin(`LOCK t`)
+	})
+	p.await(connectors.Retrying, "look up a large value in public.t")
+	p.source.writeWAL(4)
+	p.awaitStale("t", "stayed locked")
+	requireStory(t, p.settled("d"), "r1 c2")
+	check(t, lock.Rollback(t.Context()))
+	p.copyAnew()
+	p.requireVerified()
 }

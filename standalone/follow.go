@@ -54,15 +54,19 @@ func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err e
 	for _, table := range found.Skipped {
 		r.Log.WarnContext(ctx, "table left out", "table", table.Table, "reason", table.Reason)
 	}
-	newcomers := found.Newcomers(before.Routes)
-	next := source.Findings{Tables: found.Beside(before.Routes, newcomers), SignalTable: before.SignalTable}
+	routes := before.Routes
+	if r.Recopy {
+		routes = found.Standing(r.Spec, routes, r.ledger.Tables)
+	}
+	newcomers := found.Newcomers(r.Spec, routes)
+	next := source.Findings{Tables: found.Beside(routes, newcomers), SignalTable: before.SignalTable}
 	if len(found.Checks.Failed()) == 0 {
 		next.SignalTable = found.SignalTable
 	}
-	if len(newcomers) == 0 && next.SignalTable == before.SignalTable {
+	if len(newcomers) == 0 && len(routes) == len(before.Routes) && next.SignalTable == before.SignalTable {
 		return false, nil
 	}
-	layout, err := r.lay(next, before.Routes, false)
+	layout, err := r.lay(next, routes, false)
 	if err != nil {
 		return false, err
 	}

@@ -36,7 +36,9 @@ type supervisor struct {
 // run carries out orders beside the stream, and returns the verifications that have ended.
 func (r *runner) run(ctx context.Context, orders ...connectors.Order) ([]connectors.Verification, error) {
 	if r.Recopy && r.ledger.Stage == ready {
-		orders = slices.Insert(orders, 0, connectors.Order{ID: "--recopy", Type: connectors.ExecuteSnapshot, Stale: true})
+		recopy, _ := connectors.SnapshotRequest{}.Order(r.ledger.Tables)
+		recopy.ID = "--recopy"
+		orders = slices.Insert(orders, 0, recopy)
 	}
 	for i := range orders {
 		orders[i].Serial = time.Now().UnixMicro() + int64(i)
@@ -163,7 +165,9 @@ func (s *supervisor) finish(ctx context.Context) (err error) {
 		err = s.clear(ctx)
 	}
 	for _, table := range s.ledger.Tables {
-		if table.Stale != "" {
+		if table.Dropped {
+			err = errors.Join(err, fmt.Errorf("%s Take it out of the spec, or under a wildcard, let go of it by --recopy", table.Stale))
+		} else if table.NeedsCopy() {
 			err = errors.Join(err, fmt.Errorf("%s Its topic needs a copy, which --recopy makes", table.Stale))
 		}
 	}

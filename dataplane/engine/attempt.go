@@ -205,7 +205,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 		}
 		defer cancel()
 		stream.Nudge()
-		err := stream.Read(ctx, captured, &filler{follower: f, ctx: ctx, reader: s.reader, from: c.cp.LSN, projections: map[uint32]*transform.Projection{}})
+		err := stream.Read(ctx, captured, &filler{follower: f, ctx: ctx, session: s, from: c.cp.LSN, projections: map[uint32]*transform.Projection{}})
 		if errors.Is(err, errReached) {
 			return nil
 		}

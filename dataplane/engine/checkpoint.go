@@ -37,6 +37,8 @@ type checkpoint struct {
 	Last *delivered `json:"last,omitempty"`
 	// Unseen lists the streamed transactions that no snapshot is known to have seen.
 	Unseen []uint32 `json:"unseen,omitempty"`
+	// Horizon is source.Visibility's at the last survey. A row older than that was in the file that the survey saw.
+	Horizon uint32 `json:"horizon,omitempty"`
 	// Serial counts the records that have no place in the WAL, for their ids.
 	Serial uint64 `json:"serial,omitempty"`
 	// Copy is how far the table being copied has come.

@@ -60,7 +60,10 @@ func (s *session) describeUnsent(ctx context.Context) error {
 	v, err := s.takeSurvey(ctx, unsent, func(*table) bool { return false })
 	for _, t := range unsent {
 		if d, changed := v.described[t.OID]; changed && err == nil && d.Entry != "" && slices.Equal(d.Key, t.Identity) {
-			cp.edit(t.Topic, func(t *table) { t.absorb(d, v.visibility.Position) })
+			cp.edit(t.Topic, func(t *table) {
+				t.takeTraits(d.traits, v.probes)
+				t.absorb(d, v.visibility.Position)
+			})
 		}
 	}
 	if err != nil || cp.tables == s.committed.tables {
@@ -72,16 +75,15 @@ func (s *session) describeUnsent(ctx context.Context) error {
 // awaitReasonToYield returns nil when ctx ends.
 func (s *session) awaitReasonToYield(ctx context.Context) error {
 	for sleep(ctx, 250*time.Millisecond) {
-		status, cp := s.status.get(), s.status.committed()
+		cp := s.status.committed()
 		orders, _ := s.mailbox.since(cp.setup.Order)
 		if slices.ContainsFunc(orders, func(o connectors.Order) bool {
 			return o.Type == connectors.PauseSnapshot || o.Type == connectors.StopSnapshot
 		}) {
 			return connectors.Retry("The copy gave way to a signal.").Because(errYield)
 		}
-		budget := s.config.Share.WALBudget(s.config.Layout.Spec)
 		canYield := slices.ContainsFunc(*cp.tables, func(t *table) bool { return t.awaitsSnapshot() && len(t.Identity) > 0 })
-		if canYield && budget > 0 && status.Slot.LagBytes > int64(budget)/3 {
+		if canYield && s.walAtRisk() {
 			return connectors.Retry("The copy gave way to the stream, whose WAL was nearing maxWalBytes, and goes on beside it.").Because(errYield)
 		}
 	}

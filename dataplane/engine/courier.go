@@ -69,8 +69,10 @@ func (c *courier) prepare(r *route, shape *event.Table, position uint64) bool {
 	if r.projection != nil && r.projection.Source == shape {
 		return true
 	}
-	c.announce(r.table, shape, position)
-	projection := transform.NewProjection(c.route(r.OID).rules(c.cp.setup.Salt), shape)
+	if c.announce(r.table, shape, position); c.route(r.OID).Damage >= unkeyed {
+		return false
+	}
+	projection := transform.NewProjection(r.rules(c.cp.setup.Salt), shape)
 	if projection.Lacks != "" {
 		c.damage(r.Topic, unkeyed, false, "The key column %q of %s was renamed or dropped, so new records would not match the old ones.", projection.Lacks, r.Name)
 		return false

@@ -46,9 +46,21 @@ func (f *follower) endTally() {
 	}
 }
 
+func (f *follower) Partition(oid, leaf uint32) error {
+	r := f.route(oid)
+	if r == nil {
+		return nil
+	}
+	_, known := findLeaf(r.Traits, leaf)
+	if slices.Contains(r.Blank, leaf) || !known && r.Begun[leaf] == 0 && f.txn.Commit >= f.cp.LSN && r.sends(f.txn.Commit) {
+		f.cp.edit(r.Topic, func(t *table) { t.noteFirstChange(leaf, f.txn.XID) })
+	}
+	return nil
+}
+
 // noteTruncate reports whether a truncate is to be sent.
 func (f *follower) noteTruncate(r *route) bool {
-	f.cp.edit(r.Topic, func(t *table) { t.TruncatedBy = f.txn.XID })
+	f.cp.edit(r.Topic, func(t *table) { t.noteTruncate(f.txn.XID) })
 	if f.spec.Truncates != connectors.SkipTruncates {
 		return true
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pglogrepl"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
 	"github.com/headgate-cdc/headgate/internal/source"
@@ -90,6 +92,7 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		return err
 	}
 
+	p.cp.Horizon = cmp.Or(p.cp.Horizon, v.horizon)
 	if p.cp.tables = &tables; p.cp.table(p.cp.Copy.Topic) == nil {
 		p.cp.Copy = copyPosition{}
 	}
@@ -113,9 +116,8 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 			return err
 		}
 		if exists {
-			identity := t.Identity
-			if t.absorb(d, v.visibility.Position); old != nil && old.OID == t.OID {
-				t.Identity = identity // the stream has yet to come to any change of it
+			if err := s.describe(ctx, t, old, d, v.visibility.Position); err != nil {
+				return err
 			}
 		}
 	}
@@ -128,6 +130,24 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		}
 	}
 	return nil
+}
+
+// describe takes a table as the catalog has it. old is what had its topic in this epoch, or nil.
+func (s *session) describe(ctx context.Context, t, old *table, d description, position pglogrepl.LSN) (err error) {
+	t.absorb(d, position)
+	for _, earlier := range *s.committed.tables {
+		if earlier.Topic == t.Topic || earlier.OID == t.OID {
+			t.keepHiding(earlier)
+		}
+	}
+	if old != nil && old.OID == t.OID { // only its choice is new, and whatever else has happened to it is for a survey to find
+		if t.Identity, t.Traits = old.Identity, old.Traits; old.Choice.Where == t.Choice.Where {
+			t.Entry = old.Entry
+		}
+	} else if d.Partitioned {
+		t.Blank, err = s.db.BlankLeaves(ctx, d.traits.Leaves)
+	}
+	return err
 }
 
 // bind ties the names in a table's choice to its columns.
@@ -164,10 +184,11 @@ func (s *session) plan(p *planner, t, old *table, first, used bool) {
 		p.cp.edit(t.Topic, func(t *table) { t.From = t.Since })
 		p.damage(t.Topic, unkeyed, false, "The table %s was made anew.", t.Name)
 	case old != nil:
-		harm := valuesChanged
+		harm := max(valuesChanged, t.Damage)
+		p.cp.edit(t.Topic, func(t *table) { t.Damage = intact })
 		if old.Choice.Where != t.Choice.Where || !slices.Equal(old.Choice.Key, t.Choice.Key) || !t.keyed() ||
 			slices.ContainsFunc(slices.Concat(old.Choice.Named(), t.Choice.Named()), func(name string) bool { return t.isKey(name) && old.Choice.Mask[name] != t.Choice.Mask[name] }) {
-			harm = rowsLost
+			harm = max(harm, rowsLost)
 		}
 		p.damage(t.Topic, harm, false, "The spec has changed what is sent of %s.", t.Name)
 	case mode == connectors.SnapshotNever && !t.Discovered && (!first || s.config.Epoch == 0):

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
@@ -31,8 +32,8 @@ const (
 // is gone or the value has become null, a change follows too, and the value stays not sent.
 type filler struct {
 	*follower
-	ctx    context.Context
-	reader postgres.Reader
+	ctx     context.Context
+	session *session
 	// from spares us the look-ups for what is replayed.
 	from pglogrepl.LSN
 
@@ -41,6 +42,8 @@ type filler struct {
 	queuedAt    time.Time
 	bytes       int
 	found       int
+	// waitingSince is zero unless the last look-up has had to wait.
+	waitingSince time.Time
 }
 
 // queued is a change, or else another call to the follower.
@@ -88,6 +91,13 @@ func (f *filler) Message(m *event.Message) error {
 	}
 	m.Content = slices.Clone(m.Content)
 	return f.later(func() error { return f.follower.Message(m) }, len(m.Content))
+}
+
+func (f *filler) Partition(table, leaf uint32) error {
+	if len(f.queue) == 0 {
+		return f.follower.Partition(table, leaf)
+	}
+	return f.later(func() error { return f.follower.Partition(table, leaf) }, 0)
 }
 
 func (f *filler) Progress(position pglogrepl.LSN, urgent bool) error {
@@ -168,7 +178,7 @@ func (f *filler) lookUp(queue []queued) error {
 		}
 	}
 	settled := len(batch)
-	err := f.reader.View(f.ctx, p.Source.ID, func(ctx context.Context, s *postgres.Snapshot) error {
+	err := f.session.reader.View(f.ctx, p.Source.ID, func(ctx context.Context, s *postgres.Snapshot) error {
 		if unseen := slices.IndexFunc(batch, func(q *queued) bool { return s.Misses(q.change.TxID) }); unseen == 0 {
 			return errUnseen
 		} else if unseen > 0 {
@@ -177,18 +187,29 @@ func (f *filler) lookUp(queue []queued) error {
 		return f.fill(ctx, s, p, batch[:settled], &settled)
 	})
 	switch code := source.Code(err); {
+	case errors.Is(err, postgres.ErrContended) && f.session.walAtRisk():
+		r := f.route(p.Source.ID)
+		f.damage(r.Topic, valuesChanged, false, "Large values of %s were left out of its updates: the table stayed locked while the stream's WAL neared maxWalBytes.", r.Name)
 	case errors.Is(err, errUnseen) || errors.Is(err, postgres.ErrContended):
-		if !sleep(f.ctx, 20*time.Millisecond) {
-			return f.ctx.Err()
-		}
-		return nil
+		return f.wait(p.Source)
 	case err != nil && !errors.Is(err, errEnough) && !errors.Is(err, postgres.ErrDropped) && !pgerrcode.IsDataException(code): // a key that has been retyped since
 		return err
 	}
 	for _, q := range batch[:settled] {
 		q.lacking = nil
 	}
+	f.waitingSince = time.Time{}
 	return nil
+}
+
+func (f *filler) wait(table *event.Table) error {
+	if f.waitingSince.IsZero() {
+		f.waitingSince = time.Now()
+	} else if time.Since(f.waitingSince) > watchInterval {
+		f.session.status.halt(connectors.Retry("The stream waits to look up a large value in %s. The table is locked, or a commit to it waits for a standby.", f.route(table.ID).Name))
+	}
+	sleep(f.ctx, 20*time.Millisecond)
+	return f.ctx.Err()
 }
 
 // fill lowers settled if it stops short of the batch's end.

@@ -83,11 +83,11 @@ func (c *courier) obey(order connectors.Order, position pglogrepl.LSN) {
 
 func (p *planner) executeSnapshot(order connectors.Order) {
 	tables := p.selected(order.Tables)
-	if stale := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.Damage == intact || t.Damage == dropped }); order.Stale && len(stale) > 0 {
-		tables = stale
-	}
 	if len(tables) == 0 {
 		p.refuse(order, "it selects none of the connector's tables")
+	}
+	if stale := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.Damage == intact }); order.Stale && (len(stale) > 0 || !order.OrAll) {
+		tables = stale
 	}
 	for _, t := range tables {
 		var conditions []string

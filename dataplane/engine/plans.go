@@ -88,7 +88,11 @@ func (p *planner) damage(topic string, how damage, lasting bool, format string, 
 		if owed || t.Damage >= unkeyed {
 			p.setPlan(topic, nil)
 		}
-		p.cp.tell(tenants.ConnectorGap, "%s Its topic %s needs a copy, which a request for a snapshot makes.", reason, topic)
+		remedy := "needs a copy, which a request for a snapshot makes"
+		if t.Damage == dropped {
+			remedy = "waits for a table of that name. Taking it out of the spec lets go of it, and under a wildcard, so does a request for a snapshot"
+		}
+		p.cp.tell(tenants.ConnectorGap, "%s Its topic %s %s.", reason, topic, remedy)
 	}
 }
 

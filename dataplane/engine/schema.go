@@ -23,7 +23,8 @@ func (c *courier) announce(t *table, shape *event.Table, position uint64) {
 		return
 	}
 	changes := alterations(t.sent(t.Columns), t.sent(columns))
-	if name != t.Name {
+	renamed := name != t.Name
+	if renamed {
 		changes = append(changes, format.Alteration{Kind: "table-renamed", From: t.Name.String(), To: name.String()})
 	}
 
@@ -43,11 +44,15 @@ func (c *courier) announce(t *table, shape *event.Table, position uint64) {
 	t = c.cp.edit(t.Topic, func(t *table) {
 		t.Name, t.Columns, t.Former, t.Since = name, columns, former, pglogrepl.LSN(position)
 		t.Reshaped++
+		t.noteAliases()
 	})
 
 	if len(changes) > 0 {
 		c.publishSchema(t, changes, pglogrepl.LSN(position))
 		c.cp.tell(tenants.SchemaChanged, "%s: %s.", name, describeAlterations(changes))
+	}
+	if renamed && c.spec.Forbids(name, t.Choice) {
+		c.damage(t.Topic, unkeyed, true, "A table was renamed to %s, of which the spec hides more.", name)
 	}
 	if reused != "" {
 		c.damage(t.Topic, valuesChanged, false, "The name %q in %s now stands for another column than in its earlier records.", reused, name)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,14 +18,6 @@ type finding struct {
 	lasting bool
 }
 
-func findLeaf(traits source.Traits, oid uint32) (source.Leaf, bool) {
-	i, found := slices.BinarySearchFunc(traits.Leaves, oid, func(leaf source.Leaf, oid uint32) int { return cmp.Compare(leaf.OID, oid) })
-	if !found {
-		return source.Leaf{}, false
-	}
-	return traits.Leaves[i], true
-}
-
 // silentChange compares a table's traits with newer ones. Where the catalog cannot tell, it finds damage.
 func silentChange(t *table, now source.Traits, probes map[uint32]source.Probe) (worst finding) {
 	note := func(d damage, format string, args ...any) {
@@ -34,27 +25,16 @@ func silentChange(t *table, now source.Traits, probes map[uint32]source.Probe) (
 			worst.damage, worst.how = d, fmt.Sprintf(format, args...)
 		}
 	}
-
-	rewritten := false
-	for _, leaf := range now.Leaves {
-		old, known := findLeaf(t.Traits, leaf.OID)
-		switch probe := probes[leaf.OID]; {
-		case leaf.Odd && !old.Odd:
-			return finding{rowsLost, "a partition is unlogged, or its replica identity is not its primary key, which can also make the application's own updates fail", true}
-		case known && old.Attached != leaf.Attached:
-			note(rowsLost, "a partition was detached and attached again")
-		case !known && (probe == source.OlderRows || probe == source.Unreadable && leaf.Born != leaf.Attached):
-			note(valuesChanged, "a partition was attached with its rows")
-		case !known || old.File == leaf.File || leaf.Version == t.TruncatedBy: // the stream has told of that truncate
-		default:
-			// VACUUM FULL and CLUSTER make a new file too, but keep each row's transaction.
-			if rewritten = true; t.Partitioned && probe != source.OlderRows {
-				note(rowsLost, "a partition was truncated or rewritten")
-			}
-		}
+	if t.Partitioned {
+		worst = t.comparePartitions(now, probes)
 	}
-	if slices.ContainsFunc(t.Traits.Leaves, func(old source.Leaf) bool { _, found := findLeaf(now, old.OID); return !found }) {
-		note(rowsLost, "a partition was detached or dropped")
+
+	// VACUUM FULL and CLUSTER make a new file too, but keep each row's transaction.
+	var refiled, rewritten, hasRows bool
+	for _, leaf := range now.Leaves {
+		if t.isRefiled(leaf) {
+			refiled, rewritten, hasRows = true, rewritten || probes[leaf.OID] != source.Found && !t.Partitioned, hasRows || probes[leaf.OID] != source.Empty
+		}
 	}
 
 	rules := t.rules(nil)
@@ -67,12 +47,12 @@ func silentChange(t *table, now source.Traits, probes map[uint32]source.Probe) (
 			harm = rowsLost
 		}
 		switch old, known := findAttribute(t.Traits, column.ID); {
-		case !known && (column.Filled || rewritten):
+		case !known && (column.Filled || refiled && hasRows):
 			note(harm, "the column %q was added with a value for every row", column.Name)
 		case !known:
 		case !old.Sent:
 			note(harm, "the column %q has begun to be sent", column.Name)
-		case rewritten && touched(old, column) || old.TypeOID != column.TypeOID && !(isText(old) && isText(column)):
+		case rewritten && (hasRows || harm == rowsLost) && touched(old, column) || old.TypeOID != column.TypeOID && !(isText(old) && isText(column)):
 			note(harm, "the column %q was retyped or rewritten", column.Name)
 		case slices.ContainsFunc(old.Labels, func(label int32) bool { return !slices.Contains(column.Labels, label) }):
 			note(harm, "the type of the column %q was altered", column.Name)

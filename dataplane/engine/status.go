@@ -102,7 +102,7 @@ func (m *monitor) commit(cp checkpoint) {
 	if cp.tables != m.cp.tables {
 		m.due, m.status.Tables = nil, []connectors.TableStatus{}
 		for _, t := range *cp.tables {
-			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil}
+			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil, Dropped: t.Damage == dropped}
 			if t.Copy != nil {
 				m.due = append(m.due, t)
 			}

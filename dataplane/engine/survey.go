@@ -3,14 +3,15 @@ package engine
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
-	"github.com/headgate-cdc/headgate/dataplane/transform"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
@@ -21,8 +22,11 @@ type survey struct {
 	captures map[uint32]source.Capture
 	// described has the tables whose traits have changed, and those that were asked for.
 	described map[uint32]description
-	// probes says of each leaf that is new or has a new file whether it has rows from before that.
-	probes   map[uint32]source.Probe
+	// probes has what was looked for in the leaves, but for the tables that were locked.
+	probes map[uint32]source.Probe
+	locked map[uint32]bool
+	// horizon is from before the rest.
+	horizon  uint32
 	unrouted string
 	// visibility is of a snapshot after the rest.
 	visibility source.Visibility
@@ -30,10 +34,14 @@ type survey struct {
 
 // takeSurvey describes the tables that have changed, and those that afresh chooses.
 func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*table) bool) (v survey, err error) {
-	v = survey{tables: tables, described: map[uint32]description{}, probes: map[uint32]source.Probe{}}
+	v = survey{tables: tables, described: map[uint32]description{}, probes: map[uint32]source.Probe{}, locked: map[uint32]bool{}}
+	if v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog()); err != nil {
+		return v, err
+	}
+	v.horizon = v.visibility.Horizon
 	known := map[uint32]string{}
 	for _, t := range tables {
-		if known[t.OID] = t.Traits.Fingerprint; afresh(t) {
+		if known[t.OID] = t.Traits.Fingerprint; afresh(t) || len(t.Begun) > 0 {
 			known[t.OID] = ""
 		}
 	}
@@ -53,8 +61,9 @@ func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*
 		if d.shape, err = describer.Describe(ctx, d.Capture, d.traits.Columns); err != nil {
 			return v, err
 		}
-		if v.described[t.OID] = d; d.Partitioned && !afresh(t) {
-			if err := s.probeLeaves(ctx, t.Traits, d.traits, v.probes); err != nil {
+		if v.described[t.OID] = d; t.Traits.Fingerprint != "" {
+			tried, err := s.probeLeaves(ctx, t, d.traits, s.status.committed().Horizon, v.probes)
+			if v.locked[t.OID] = !tried; err != nil {
 				return v, err
 			}
 		}
@@ -67,27 +76,26 @@ func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*
 	if v.unrouted, err = s.db.Unrouted(ctx, entries, routed); err != nil {
 		return v, err
 	}
+	v.unrouted += v.misplaced(s.config.Layout.Spec)
 	v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog())
 	return v, err
 }
 
-func (s *session) probeLeaves(ctx context.Context, before, now source.Traits, probes map[uint32]source.Probe) (err error) {
-	for _, leaf := range now.Leaves {
-		switch old, known := findLeaf(before, leaf.OID); {
-		case !known || old.Attached != leaf.Attached:
-			probes[leaf.OID], err = s.db.ProbeLeaf(ctx, leaf.OID, leaf.Attached, false)
-		case old.File != leaf.File:
-			probes[leaf.OID], err = s.db.ProbeLeaf(ctx, leaf.OID, leaf.Version, true)
-		}
-		if err != nil {
-			return err
+// misplaced returns a fingerprint of the tables that have been given a name which calls for another topic or choice.
+func (v survey) misplaced(spec connectors.Spec) string {
+	var fingerprint uint32
+	for _, t := range v.tables {
+		if now, exists := v.captures[t.OID]; exists && now.Name != t.Table &&
+			(spec.Forbids(now.Name, t.Choice) || slices.ContainsFunc(v.tables, func(other *table) bool { return other.Table == now.Name })) {
+			fingerprint = crc32.Update(fingerprint, crc32.IEEETable, fmt.Append(nil, t.OID, now.Name))
 		}
 	}
-	return nil
+	return strings.TrimPrefix(fmt.Sprint(fingerprint), "0")
 }
 
 // surveyor is a steward's state for surveys.
 type surveyor struct {
+	// surveyed says that the last one has left nothing open.
 	surveying, surveyed bool
 	nextSurvey          time.Time
 	surveyedAt          pglogrepl.LSN
@@ -99,8 +107,8 @@ func awaitsSurvey(t *table) bool { return t.at(describing) || t.at(confirming) }
 
 // startSurvey starts one if it is due. While the WAL stands still, so does the catalog.
 func (st *steward) startSurvey() {
-	due := time.Now().After(st.nextSurvey) && st.cp.LSN != st.surveyedAt
-	if st.surveying || !due && !st.urgent && !slices.ContainsFunc(*st.cp.tables, awaitsSurvey) {
+	due := time.Now().After(st.nextSurvey) && (st.cp.LSN != st.surveyedAt || !st.surveyed)
+	if st.surveying || !due && !st.urgent && (!st.surveyed || !slices.ContainsFunc(*st.cp.tables, awaitsSurvey)) {
 		return
 	}
 	st.surveying, st.urgent, st.surveyedAt = true, false, st.cp.LSN
@@ -112,7 +120,7 @@ func (st *steward) startSurvey() {
 		v, err := st.session.takeSurvey(ctx, tables, func(t *table) bool { return t.at(describing) })
 		took := time.Since(began)
 		e := errand{run: func() error {
-			st.surveying, st.surveyed, st.nextSurvey = false, true, time.Now().Add(max(watchInterval, 20*took))
+			st.surveying, st.nextSurvey = false, time.Now().Add(max(watchInterval, 20*took))
 			return st.applySurvey(v)
 		}}
 		if slices.ContainsFunc(tables, v.differs) {
@@ -129,85 +137,4 @@ func (v survey) differs(t *table) bool {
 		return t.Damage < dropped
 	}
 	return described || now.Name != t.Name || t.Damage < unkeyed && (now.Entry != t.Entry || !slices.Equal(now.Key, t.Identity))
-}
-
-// applySurvey runs where the stream has passed all that the survey saw.
-func (st *steward) applySurvey(v survey) (err error) {
-	st.see(v.visibility)
-	st.session.status.surveyed(v.unrouted)
-	for _, then := range v.tables {
-		t := st.cp.table(then.Topic)
-		d, described := v.described[t.OID]
-		switch now, exists := v.captures[t.OID]; {
-		case !exists:
-			st.noteDropped(t, st.cp.LSN)
-		case t.Reshaped != then.Reshaped && v.differs(then): // the stream may have shown a later shape than the survey did
-			st.urgent = true
-			continue
-		case t.at(describing):
-			if t.Copy == then.Copy && described && st.beginHealing(t, d) {
-				err = errReplan
-			}
-		default:
-			st.compareCapture(t, now)
-			if described {
-				st.compareTraits(t, d, v.probes)
-			}
-		}
-		if t = st.cp.table(then.Topic); t.at(confirming) && t.Copy == then.Copy {
-			st.confirm(t)
-		}
-	}
-	return err
-}
-
-func (st *steward) compareCapture(t *table, now source.Capture) {
-	switch {
-	case t.Damage >= unkeyed:
-	case now.Entry == "":
-		st.damage(t.Topic, unkeyed, true, "The publication %q no longer sends the changes of %s: the table was taken out of it, or became a partition.", st.session.config.Publication, t.Name)
-	case !slices.Equal(now.Key, t.Identity):
-		st.damage(t.Topic, unkeyed, false, "The key of %s has changed from %q to %q, so new records would not match the old ones.", t.Name, t.Identity, now.Key)
-	case now.Entry != t.Entry:
-		st.cp.edit(t.Topic, func(t *table) { t.Entry = now.Entry })
-		st.damage(t.Topic, rowsLost, false, "The publication %q may not have sent all changes of %s: its entry there was replaced.", st.session.config.Publication, t.Name)
-	}
-}
-
-func (st *steward) compareTraits(t *table, d description, probes map[uint32]source.Probe) {
-	found := silentChange(t, d.traits, probes)
-	st.announce(t, d.shape, uint64(st.cp.LSN))
-	st.cp.edit(t.Topic, func(t *table) { t.Traits = d.traits })
-	if found.damage > intact {
-		st.damage(t.Topic, found.damage, found.lasting, "%s changed without events: %s.", d.Name, found.how)
-	}
-}
-
-// beginHealing reports whether the table's changes, which were not being sent, now are.
-func (st *steward) beginHealing(t *table, d description) bool {
-	before := t
-	st.announce(t, d.shape, uint64(st.cp.LSN))
-	t = st.cp.edit(t.Topic, func(t *table) { t.absorb(d, st.cp.LSN) })
-	var obstacle string
-	switch lacks := transform.NewProjection(t.rules(nil), d.shape).Lacks; {
-	case d.Entry == "":
-		obstacle = "the publication does not send its changes"
-	case lacks != "":
-		obstacle = fmt.Sprintf("its key column %q is gone, left out or masked", lacks)
-	case !t.keyed() && t.Compact:
-		obstacle = "it has no key, which a compacted topic needs"
-	}
-	if obstacle != "" {
-		st.setPlan(t.Topic, nil)
-		st.cp.edit(t.Topic, func(t *table) { t.Damage = intact })
-		st.damage(t.Topic, unkeyed, true, "%s cannot be copied: %s. Mend the table or its entry in the spec.", t.Name, obstacle)
-		return false
-	}
-
-	plan, rekeyed := *before.Copy, !slices.Equal(before.Identity, t.Identity)
-	emptying := t.Damage >= rowsLost || plan.Truncate || plan.Prune || rekeyed && !plan.Silent
-	silent := !before.sends(st.cp.LSN)
-	st.setPlan(t.Topic, st.fit(t, copyPlan{Owed: true, Consistent: plan.Consistent}, emptying))
-	st.cp.edit(t.Topic, func(t *table) { t.Damage = min(t.Damage, rowsLost) })
-	return silent
 }

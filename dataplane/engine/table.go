@@ -26,13 +26,18 @@ type table struct {
 	Columns  []column             `json:"columns"`
 	Since    pglogrepl.LSN        `json:"since"`
 	Reshaped int                  `json:"reshaped,omitempty"`
-	// Bound and Former are as in transform.Rules.
-	Bound  map[string]int16 `json:"bound,omitempty"`
-	Former map[string]int16 `json:"former,omitempty"`
+	// Bound, Aliases and Former are as in transform.Rules.
+	Bound   map[string]int16   `json:"bound,omitempty"`
+	Aliases map[string][]int16 `json:"aliases,omitempty"`
+	Former  map[string]int16   `json:"former,omitempty"`
 
 	// Traits is what the last survey saw, and TruncatedBy the last transaction that the stream saw truncate it.
 	Traits      source.Traits `json:"traits"`
 	TruncatedBy uint32        `json:"truncatedBy,omitempty"`
+	// Blank lists the partitions of which the topic has no row. Begun gives the first transaction to change
+	// one that was blank or unknown, until the next survey.
+	Blank []uint32          `json:"blank,omitempty"`
+	Begun map[uint32]uint32 `json:"begun,omitempty"`
 
 	// From is where its changes begin to be sent. A copy stands for the earlier ones.
 	From pglogrepl.LSN `json:"from,omitempty"`
@@ -104,7 +109,7 @@ func (t *table) topic() format.Topic {
 }
 
 func (t *table) rules(salt []byte) transform.Rules {
-	return transform.Rules{Choice: t.Choice, Bound: t.Bound, Former: t.Former, Identity: t.Identity, Salt: salt}
+	return transform.Rules{Choice: t.Choice, Bound: t.Bound, Aliases: t.Aliases, Former: t.Former, Identity: t.Identity, Salt: salt}
 }
 
 // sends reports whether the table's changes in a transaction go to its topic.
@@ -138,4 +143,39 @@ func (t *table) absorb(d description, position pglogrepl.LSN) {
 	t.Partitioned, t.Identity, t.Entry, t.Traits = d.Partitioned, d.Key, d.Entry, d.traits
 	t.Name, t.Columns, t.Since = d.Name, columnsOf(d.shape), position
 	t.Reshaped++
+	t.noteAliases()
+}
+
+// noteAliases ties each rule that hides to the column that has its name now, beside all that had it before.
+func (t *table) noteAliases() {
+	earlier := t.Aliases
+	t.Aliases = map[string][]int16{}
+	for _, name := range t.Choice.Hidden() {
+		t.Aliases[name] = earlier[name]
+		for _, c := range t.Columns {
+			if c.Name == name {
+				t.alias(name, c.ID)
+			}
+		}
+	}
+}
+
+// alias needs a map of the table's own, as noteAliases leaves it.
+func (t *table) alias(name string, id int16) {
+	if id != 0 && !slices.Contains(t.Aliases[name], id) {
+		t.Aliases[name] = append(slices.Clip(t.Aliases[name]), id)
+	}
+}
+
+// keepHiding carries over what the rules hid of a table that had this one's topic or OID, even if only the names are alike.
+func (t *table) keepHiding(old *table) {
+	for _, name := range t.Choice.Hidden() {
+		for _, was := range old.Columns {
+			for _, c := range t.Columns {
+				if slices.Contains(old.Aliases[name], was.ID) && (old.OID == t.OID && c.ID == was.ID || c.Name == was.Name) {
+					t.alias(name, c.ID)
+				}
+			}
+		}
+	}
 }

@@ -37,6 +37,16 @@ func (s *Snapshot) keyColumns(ctx context.Context, table uint32, key []string) (
 // compareKey returns the condition that a row's key sorts on one side of the key in the parameters
 // after the first skip. operator is > or <, and orEqual is = or empty.
 func compareKey(key []keyColumn, skip int, operator, orEqual string) string {
+	// Only a comparison of rows lets the index seek on more than its first column, and it takes one operator for all.
+	if !slices.ContainsFunc(key, func(k keyColumn) bool { return k.operatorSchema != key[0].operatorSchema }) {
+		parameter := skip
+		return fmt.Sprintf("(%s) OPERATOR(%s.%s) (%s)",
+			join(key, func(k keyColumn) string { return connectors.QuoteIdentifier(k.name) + "::" + k.baseType }), key[0].operatorSchema, operator+orEqual,
+			join(key, func(k keyColumn) string {
+				parameter++
+				return fmt.Sprintf("$%d::%s", parameter, k.baseType)
+			}))
+	}
 	var condition string
 	for i, k := range slices.Backward(key) {
 		compare := func(operator string) string {

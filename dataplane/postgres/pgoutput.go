@@ -33,6 +33,9 @@ type Handler interface {
 	// Progress says, between transactions, that every one that commits before position has been
 	// sent. If urgent, the server is waiting for us to confirm that.
 	Progress(position pglogrepl.LSN, urgent bool) error
+	// Partition says that the next change is to a partition of a captured table. It is called before the first one of
+	// each stream, and again after the partition was altered or truncated.
+	Partition(table, partition uint32) error
 	// Known returns a table's columns as they were at some time before a transaction, or nil.
 	Known(table uint32, commit pglogrepl.LSN) []event.Column
 }
@@ -54,6 +57,9 @@ type decoder struct {
 	attributes func(ctx context.Context, table uint32) ([]source.Attribute, error)
 	relations  map[uint32]*relation
 	values     valueReader
+
+	// root is a partitioned table that has just been described. A description of the partition follows it.
+	root uint32
 
 	inTransaction, changed bool
 	change                 event.Change
@@ -97,9 +103,15 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 }
 
 func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
-	capture, ok := d.captured[binary.BigEndian.Uint32(body)]
-	if !ok {
+	oid, root := binary.BigEndian.Uint32(body), d.root
+	capture, ok := d.captured[oid]
+	switch d.root = 0; {
+	case !ok && root != 0:
+		return d.handler.Partition(root, oid)
+	case !ok:
 		return nil
+	case capture.Partitioned:
+		d.root = oid
 	}
 	var message pglogrepl.RelationMessage
 	if !isWholeRelation(body) || message.Decode(body) != nil {
@@ -121,7 +133,7 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 			return err
 		}
 	}
-	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)))
+	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)), d.change.TxID)
 	d.relations[capture.OID] = rel
 	return nil
 }
@@ -168,7 +180,7 @@ func (d *decoder) locate(lsn pglogrepl.LSN, oid uint32) (*relation, error) {
 	} else {
 		position.LSN, position.Index = uint64(lsn), 0
 	}
-	d.changed = true
+	d.changed, d.root = true, 0
 	rel := d.relations[oid]
 	if rel == nil {
 		if _, captured := d.captured[oid]; !captured {

@@ -60,6 +60,7 @@ type recorder struct{ positions []event.Position }
 
 func (*recorder) Begin(Transaction) error                    { return nil }
 func (*recorder) Commit(pglogrepl.LSN, bool) error           { return nil }
+func (*recorder) Partition(_, _ uint32) error                { return nil }
 func (*recorder) Message(*event.Message) error               { return nil }
 func (*recorder) Known(uint32, pglogrepl.LSN) []event.Column { return nil }
 func (*recorder) Progress(pglogrepl.LSN, bool) error         { return nil }

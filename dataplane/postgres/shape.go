@@ -52,12 +52,12 @@ func (d Describer) Describe(ctx context.Context, table source.Capture, attribute
 	return s.table, err
 }
 
-// identify gives ids to the columns of a shape that the stream has only named. The catalog is of
-// some later time, and known, unless it is nil, of an earlier one.
+// identify gives ids to the columns of a shape that the stream has only named, in the transaction xid.
+// The catalog is of some later time, and known, unless it is nil, of an earlier one.
 //
 // Columns never change their order, so one can be a given attribute only if it comes after all
 // earlier ones that still exist, and after no more than all that ever did. Names decide the rest.
-func identify(columns []event.Column, catalog []source.Attribute, known []event.Column) {
+func identify(columns []event.Column, catalog []source.Attribute, known []event.Column, xid uint32) {
 	if len(catalog) == 0 {
 		identifyWithoutCatalog(columns, known)
 		return
@@ -85,9 +85,15 @@ func identify(columns []event.Column, catalog []source.Attribute, known []event.
 		}
 	}
 
+	// A column that was added after the transaction may have the name that a dropped one had in it.
+	mayBeLater := func(i int, a source.Attribute) bool {
+		return a.ID > newestKnown && int32(a.Version-xid) > 0 && slices.ContainsFunc(candidates[i], func(b source.Attribute) bool { return b.Dropped && isKnown(b.ID, "") })
+	}
 	taken := map[int16]bool{}
 	for _, fits := range []func(i int, a source.Attribute) bool{
-		func(i int, a source.Attribute) bool { return !a.Dropped && a.Name == columns[i].Name },
+		func(i int, a source.Attribute) bool {
+			return !a.Dropped && a.Name == columns[i].Name && !mayBeLater(i, a)
+		},
 		func(i int, a source.Attribute) bool { return isKnown(a.ID, columns[i].Name) },
 		func(i int, _ source.Attribute) bool { return len(candidates[i]) == 1 },
 	} {

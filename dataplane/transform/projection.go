@@ -13,6 +13,8 @@ type Rules struct {
 	Choice connectors.Choice
 	// Bound gives the id that each column named in Choice had when the choice was made.
 	Bound map[string]int16
+	// Aliases gives, for each name that Choice hides, every column that has had it since.
+	Aliases map[string][]int16
 	// Former gives the id of each column that once had a name.
 	Former map[string]int16
 	// Identity names the columns that tell the source's rows apart. It is empty if none do.
@@ -23,8 +25,9 @@ type Rules struct {
 // suspects reports whether column may be the one that the choice calls name. A rule that hides
 // applies to every suspect, so it follows a column through renames, and holds for a new one of its name.
 func (r Rules) suspects(column event.Column, name string) bool {
-	id := r.Bound[name]
-	return column.Name == name || id != 0 && (column.ID == id || slices.Contains(column.MayBe, id) || column.ID == 0 && r.Former[column.Name] == id)
+	return column.Name == name || slices.ContainsFunc(r.Aliases[name], func(id int16) bool {
+		return column.ID == id || slices.Contains(column.MayBe, id) || column.ID == 0 && r.Former[column.Name] == id
+	})
 }
 
 // Keeps reports whether a column is sent. A list of columns lets through only those that it surely means.

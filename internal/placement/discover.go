@@ -18,7 +18,10 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 	if len(found.Checks.Failed()) == 0 {
 		next.SignalTable = found.SignalTable
 	}
-	newcomers, skipped := found.Newcomers(routes), found.Skipped
+	if c.Outdated { // by a request for a copy, which is the owner's word on the tables that were dropped
+		routes = found.Standing(c.Spec, routes, c.Tables)
+	}
+	newcomers, skipped := found.Newcomers(c.Spec, routes), found.Skipped
 	place := func(newcomers []source.Selected) Placement {
 		next.Tables, next.Skipped = found.Beside(routes, newcomers), skipped
 		return h.Place(c.ID, source.Router{Spec: c.Spec, Routes: routes}, next)
@@ -38,7 +41,7 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 	err = place(newcomers).Save(ctx, q)
 	for _, table := range newcomers {
 		if err == nil {
-			err = q.Record(ctx, subject.Tell(tenants.TableAdded, "The new table %s matches the spec, and is taken up.", table.Name))
+			err = q.Record(ctx, subject.Tell(tenants.TableAdded, "The table %s has come to match the spec, and is taken up.", table.Name))
 		}
 	}
 	for _, table := range skipped {

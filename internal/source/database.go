@@ -88,6 +88,7 @@ func sessionSettings(address connectors.Address) map[string]string {
 		"IntervalStyle":                       "iso_8601",
 		"extra_float_digits":                  "3",
 		"bytea_output":                        "hex",
+		"quote_all_identifiers":               "off",
 		"search_path":                         "pg_catalog",
 		"standard_conforming_strings":         "on",
 		"row_security":                        "off",

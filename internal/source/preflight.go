@@ -57,6 +57,9 @@ type preflight struct {
 	role    string // quoted
 	checks  connectors.Checks
 	found   Findings // but for Checks
+	// conflicts has what is wrong with how the spec selects each table, and guarded the routed ones of which it hides something.
+	conflicts map[uint32]connectors.Checks
+	guarded   []guardedTable
 }
 
 // Preflight finds all that would stop a valid spec from working, or harm the source, and the tables
@@ -70,7 +73,7 @@ func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circums
 	bounded, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
-	p := &preflight{Circumstances: circumstances, db: db, spec: spec, role: connectors.QuoteIdentifier(db.config.User)}
+	p := &preflight{Circumstances: circumstances, db: db, spec: spec, conflicts: map[uint32]connectors.Checks{}, role: connectors.QuoteIdentifier(db.config.User)}
 	if err := p.run(bounded); err != nil {
 		d := diagnose(err)
 		p.checks.Fail(d.check, d.fix, "%s", d.message)
@@ -101,11 +104,7 @@ func (p *preflight) run(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *preflight) isRouted(table Selected) bool {
-	return slices.ContainsFunc(p.Routes, func(route connectors.Route) bool {
-		return route.OID == table.OID || route.OID == 0 && route.Table == table.Name
-	})
-}
+func (p *preflight) isRouted(table Selected) bool { return isSettled(p.spec, p.Routes, table.Table) }
 
 func (p *preflight) checkTLS() {
 	address, _ := connectors.ParseAddress(p.spec.Source.URL)

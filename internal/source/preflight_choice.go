@@ -77,3 +77,35 @@ func (p *preflight) checkWhere(ctx context.Context, t tableFacts, where string) 
 	t.checkFilter(&p.checks, parsed)
 	return errors.Join(err, tx.Rollback(ctx))
 }
+
+// guardedTable is one of which the spec hides something.
+type guardedTable struct {
+	tableFacts
+	choice connectors.Choice
+}
+
+// checkKeepsHiding fails a table that only a wildcard selects, if it would show what has so far been
+// hidden: of itself under another name, or of a table that it looks like, such as the one that it was a partition of.
+func (p *preflight) checkKeepsHiding(t tableFacts, entry connectors.TableEntry) {
+	route, routed := routeOf(p.Routes, t.Table)
+	if pattern, _ := connectors.ParsePattern(entry.Name); pattern.IsWildcard() {
+		const fix = "List it by name, with what is to be hidden of it, if anything."
+		if routed && route.Choice.HidesMoreThan(entry.Choice) && slices.ContainsFunc(p.spec.Tables, func(e connectors.TableEntry) bool { return e.Equal(route.Choice) }) {
+			p.checks.Fail("tables", fix, "Part of %s has so far been hidden, and now only %s selects it.", t.Name, entry.Name)
+		}
+		if i := slices.IndexFunc(p.guarded, func(g guardedTable) bool { return g.isShownBy(t, entry.Choice) }); i >= 0 && !routed {
+			p.checks.Fail("tables", fix, "%s has the columns of %s, of which the spec hides a part, and only %s selects it.", t.Name, p.guarded[i].Name, entry.Name)
+		}
+	}
+	if len(p.Routes) > 0 && entry.HidesMoreThan(connectors.Choice{}) {
+		p.guarded = append(p.guarded, guardedTable{t, entry.Choice})
+	}
+}
+
+// isShownBy reports whether another table has most of g's columns, and a choice that lets more of them through.
+func (g guardedTable) isShownBy(other tableFacts, choice connectors.Choice) bool {
+	shared := common(g.columns, other.columns)
+	return 2*len(shared) > len(g.columns) && (g.choice.Where != "" && g.choice.Where != choice.Where || slices.ContainsFunc(shared, func(column string) bool {
+		return (!g.choice.Keeps(column) || g.choice.Mask[column] != "") && choice.Keeps(column) && choice.Mask[column] == ""
+	}))
+}

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
 )
 
 func (p *preflight) checkTables(ctx context.Context) error {
@@ -24,6 +21,16 @@ func (p *preflight) checkTables(ctx context.Context) error {
 	if len(p.Routes) > 0 {
 		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
 		selected = slices.DeleteFunc(selected, func(table Selected) bool { return !p.isRouted(table) })
+	}
+	if len(selected)+len(newcomers) > connectors.MaxTables {
+		var excess connectors.Checks
+		excess.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected)+len(newcomers), connectors.MaxTables)
+		if !p.Running || p.Strict {
+			p.checks = append(p.checks, excess...)
+			return nil
+		}
+		room := max(connectors.MaxTables-len(selected), 0)
+		p.found.Skipped, newcomers = []connectors.SkippedTable{{Table: newcomers[room].Name.String(), Reason: excess.String()}}, newcomers[:room]
 	}
 	if p.found.Tables, err = p.checkSelected(ctx, selected, p.selectSignalTable(relations)); err != nil {
 		return err
@@ -68,7 +75,9 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 			continue
 		}
 		existing, read = append(existing, Selected{table.Table, table.key() != nil || len(entry.Key) > 0, entry}), append(read, table)
+		p.checks = append(p.checks, p.conflicts[table.OID]...)
 		p.checkContents(table, entry.Choice)
+		p.checkKeepsHiding(table, entry)
 		if err := p.checkChoice(ctx, table, entry.Choice); err != nil {
 			return nil, err
 		}
@@ -110,136 +119,6 @@ func (p *preflight) selectSignalTable(relations []relation) uint32 {
 		}
 	}
 	return p.found.SignalTable
-}
-
-type relation struct {
-	Table
-	isTable, logged bool
-	ancestors       []uint32 // the partitioned tables above it
-}
-
-// maxRelations bounds what the server can make the preflight hold.
-const maxRelations = 500_000
-
-func (p *preflight) listRelations(ctx context.Context) ([]relation, error) {
-	rows, _ := p.conn.Query(ctx, `
-		SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relpersistence = 'p',
-			CASE WHEN c.relispartition THEN ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid) END
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND n.nspname !~ '^(pg_|information_schema$)'
-		ORDER BY 2, 3`)
-	count := 0
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (r relation, err error) {
-		if count++; count > maxRelations {
-			return r, connectors.Block("The database has more than %d tables and views.", maxRelations)
-		}
-		err = row.Scan(&r.OID, &r.Name.Schema, &r.Name.Name, &r.isTable, &r.logged, &r.ancestors)
-		return r, err
-	})
-}
-
-// choose gives a table the entry that names it, or else the first that matches. It fails one that
-// would thereby lose another entry's masks or filters with nothing said in their place.
-func (p *preflight) choose(chosen map[uint32]connectors.TableEntry, r relation, entry connectors.TableEntry, overridable bool) {
-	winner, taken := chosen[r.OID]
-	if !taken {
-		chosen[r.OID] = entry
-		return
-	}
-	none := connectors.Choice{}
-	if !entry.Equal(none) && !entry.Equal(winner.Choice) && (!overridable || winner.Equal(none)) {
-		p.checks.Fail("tables", "List it once by name, with all that is to hold for it.", "%s is selected by both %s and %s, which choose its data differently.", r.Name, winner.Name, entry.Name)
-	}
-}
-
-func (p *preflight) selectTables(ctx context.Context, relations []relation) ([]Selected, error) {
-	chosen, named := map[uint32]connectors.TableEntry{}, map[uint32]bool{}
-	for _, wildcards := range []bool{false, true} {
-		for _, entry := range p.spec.Tables {
-			pattern, _ := connectors.ParsePattern(entry.Name)
-			switch name, exact := pattern.Exact(); {
-			case ctx.Err() != nil:
-				return nil, ctx.Err()
-			case exact && !wildcards:
-				if r, ok := p.selectByName(name, relations); ok {
-					p.choose(chosen, r, entry, false)
-					named[r.OID] = true
-				}
-			case !exact && wildcards:
-				for _, r := range p.selectByWildcard(entry, pattern, relations) {
-					p.choose(chosen, r, entry, named[r.OID])
-				}
-			}
-		}
-	}
-
-	var selected []Selected
-	for _, r := range relations {
-		entry, ok := chosen[r.OID]
-		if !ok {
-			continue
-		}
-		if slices.ContainsFunc(r.ancestors, func(oid uint32) bool { _, both := chosen[oid]; return both }) {
-			p.checks.Fail("tables", "Remove one of the two from tables.", "%s is a partition of a table that is listed too.", r.Name)
-		}
-		selected = append(selected, Selected{Table: r.Table, Entry: entry})
-	}
-	if len(selected) > connectors.MaxTables {
-		p.checks.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected), connectors.MaxTables)
-		return nil, nil
-	}
-	return selected, nil
-}
-
-func setLogged(table string) string { return fmt.Sprintf("ALTER TABLE %s SET LOGGED;", table) }
-
-func (p *preflight) selectByName(name connectors.TableName, relations []relation) (relation, bool) {
-	i := slices.IndexFunc(relations, func(r relation) bool { return r.Name == name })
-	switch {
-	case i < 0:
-		fix := "Correct its entry in tables, or create it."
-		if near, ok := nearestTable(name, relations); ok {
-			fix = fmt.Sprintf("Did you mean %s? Correct its entry in tables.", near)
-		}
-		p.checks.Fail("tables", fix, "The table %s does not exist.", name)
-	case !relations[i].isTable:
-		p.checks.Fail("tables", "List the tables that it reads instead.", "%s is a view or a foreign table, which has no changes of its own.", name)
-	case !relations[i].logged:
-		p.checks.Fail("tables", setLogged(name.SQL()), "%s is UNLOGGED, so its changes are not in the WAL.", name)
-	default:
-		return relations[i], true
-	}
-	return relation{}, false
-}
-
-func nearestTable(name connectors.TableName, relations []relation) (connectors.TableName, bool) {
-	spellings := make([]string, len(relations))
-	for i, r := range relations {
-		spellings[i] = r.Name.Schema + "." + r.Name.Name
-	}
-	near, ok := field.Nearest(name.Schema+"."+name.Name, spellings)
-	if !ok {
-		return name, false
-	}
-	return relations[slices.Index(spellings, near)].Name, true
-}
-
-// selectByWildcard leaves out partitions: they come with their root.
-func (p *preflight) selectByWildcard(entry connectors.TableEntry, pattern connectors.Pattern, relations []relation) []relation {
-	var matches []relation
-	for _, r := range relations {
-		switch {
-		case !r.isTable || len(r.ancestors) > 0 || !pattern.Matches(r.Name):
-		case !r.logged:
-			p.checks.Warn("tables", setLogged(r.Name.SQL()), "%s is left out: it is UNLOGGED, so its changes are not in the WAL.", r.Name)
-		default:
-			matches = append(matches, r)
-		}
-	}
-	if len(matches) == 0 {
-		p.checks.Fail("tables", "Correct its entry in tables.", "No table matches %s.", entry.Name)
-	}
-	return matches
 }
 
 // checkContents finds what would be missing from a table's topic.

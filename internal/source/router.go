@@ -10,8 +10,8 @@ import (
 
 // inherit returns, for each table, the one of a connector's routes whose topic it has, or nil.
 //
-// A topic follows its table through renames. But a new table that takes the name for which a topic
-// was made takes the topic too, as after a table is dropped and made again, or swapped for a rebuilt one.
+// A topic follows its table through renames. But a table that takes the name for which a topic was
+// made takes the topic too, as after a table is dropped and made again, or swapped for a rebuilt one.
 func inherit(routes []connectors.Route, tables []Selected) []*connectors.Route {
 	byOID, byName := map[uint32]*connectors.Route{}, map[connectors.TableName]*connectors.Route{}
 	for i := range routes {
@@ -20,16 +20,30 @@ func inherit(routes []connectors.Route, tables []Selected) []*connectors.Route {
 	inherited := make([]*connectors.Route, len(tables))
 	taken := map[*connectors.Route]bool{}
 	for i, table := range tables {
-		if route := byName[table.Name]; route != nil && byOID[table.OID] == nil {
-			inherited[i], taken[route] = route, true
-		}
+		inherited[i], taken[byName[table.Name]] = byName[table.Name], true
 	}
 	for i, table := range tables {
-		if route := byOID[table.OID]; route != nil && !taken[route] {
+		if route := byOID[table.OID]; inherited[i] == nil && !taken[route] {
 			inherited[i] = route
 		}
 	}
 	return inherited
+}
+
+// routeOf returns a table's route, if it has one.
+func routeOf(routes []connectors.Route, table Table) (connectors.Route, bool) {
+	i := slices.IndexFunc(routes, func(r connectors.Route) bool { return r.OID == table.OID || r.OID == 0 && r.Table == table.Name })
+	if i < 0 {
+		return connectors.Route{}, false
+	}
+	return routes[i], true
+}
+
+// isSettled reports whether a table has a route, and no new name that calls for another.
+func isSettled(spec connectors.Spec, routes []connectors.Route, table Table) bool {
+	route, routed := routeOf(routes, table)
+	return routed && (route.Table == table.Name ||
+		!spec.Forbids(table.Name, route.Choice) && !slices.ContainsFunc(routes, func(other connectors.Route) bool { return other.Table == table.Name }))
 }
 
 // Router gives a connector's tables their topics.
@@ -98,25 +112,39 @@ func ByName(routes []connectors.Route, seen []connectors.TableStatus) []connecto
 	return routes
 }
 
-// Newcomers returns the tables found that have no route.
-func (f Findings) Newcomers(routes []connectors.Route) []Selected {
-	return slices.DeleteFunc(slices.Clone(f.Tables), func(table Selected) bool {
-		return slices.ContainsFunc(routes, func(route connectors.Route) bool { return route.OID == table.OID })
+// Newcomers returns the tables found that have no route, or the wrong one for the name that they have been given.
+func (f Findings) Newcomers(spec connectors.Spec, routes []connectors.Route) []Selected {
+	return slices.DeleteFunc(slices.Clone(f.Tables), func(table Selected) bool { return isSettled(spec, routes, table.Table) })
+}
+
+// Standing returns the routes but for those of dropped tables that the spec does not name, and none has replaced. It leaves at least one.
+func (f Findings) Standing(spec connectors.Spec, routes []connectors.Route, seen []connectors.TableStatus) []connectors.Route {
+	standing := slices.DeleteFunc(slices.Clone(routes), func(route connectors.Route) bool {
+		return slices.ContainsFunc(seen, func(s connectors.TableStatus) bool { return s.Topic == route.Topic && s.Dropped }) &&
+			!slices.ContainsFunc(f.Tables, func(table Selected) bool { return table.Name == route.Table }) &&
+			!slices.ContainsFunc(spec.Tables, func(entry connectors.TableEntry) bool {
+				pattern, _ := connectors.ParsePattern(entry.Name)
+				return !pattern.IsWildcard() && pattern.Matches(route.Table)
+			})
 	})
+	if len(standing) == 0 {
+		return routes
+	}
+	return standing
 }
 
 // Beside returns the tables of a connector that takes up some newcomers, and otherwise stays as it
 // is. A table keeps its choice even under a name that another entry matches.
 func (f Findings) Beside(routes []connectors.Route, newcomers []Selected) []Selected {
-	tables, replaced := slices.Clone(newcomers), map[connectors.TableName]bool{}
+	tables, replaced, moved := slices.Clone(newcomers), map[connectors.TableName]bool{}, map[uint32]bool{}
 	for _, table := range newcomers {
-		replaced[table.Name] = true
+		replaced[table.Name], moved[table.OID] = true, true
 	}
 	for _, route := range routes {
 		table := Selected{Table: Table{route.OID, route.Table}, Keyed: true}
-		if replaced[route.Table] {
+		if replaced[route.Table] || moved[route.OID] {
 			i := slices.IndexFunc(f.Tables, func(found Selected) bool { return found.OID == route.OID })
-			if i < 0 {
+			if i < 0 || moved[route.OID] {
 				continue
 			}
 			table = f.Tables[i]

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -28,9 +27,10 @@ type Attribute struct {
 	Dropped bool   `json:"dropped,omitempty"`
 	// Sent says that the publication sends it.
 	Sent bool `json:"sent"`
-
-	// The rest is set in Traits alone. Version is the transaction that last altered it, and Default the OID of its default.
+	// Version is the transaction that last altered it.
 	Version uint32 `json:"version,omitempty"`
+
+	// The rest is set in Traits alone. Default is the OID of its default.
 	Default uint32 `json:"default,omitempty"`
 	// Filled says that it was added with a value for the rows that existed.
 	Filled bool `json:"filled,omitempty"`
@@ -38,14 +38,15 @@ type Attribute struct {
 	Labels []int32 `json:"labels,omitempty"`
 }
 
-// Leaf is a table that holds rows. Version, Attached and Born are the transactions that last
-// altered it, made it a partition, and created it.
+// Leaf is a table that holds rows. Version and Attached are the transactions that last altered it,
+// and made it a partition.
 type Leaf struct {
 	OID      uint32 `json:"oid"`
 	File     uint32 `json:"file"`
 	Version  uint32 `json:"version"`
 	Attached uint32 `json:"attached,omitempty"`
-	Born     uint32 `json:"born"`
+	// Native says that it was created as a partition, and so never had rows outside its table.
+	Native bool `json:"native,omitempty"`
 	// Odd says that it is a partition whose changes are not logged with its key.
 	Odd bool `json:"odd,omitempty"`
 }
@@ -56,12 +57,17 @@ const isSent = `NOT a.attisdropped AND coalesce(
 		FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND r.prrelid = a.attrelid), ' ')),
 	a.attgenerated = '' OR a.attgenerated = 's' AND coalesce((SELECT to_jsonb(p)->>'pubgencols' = 's' FROM pg_publication p WHERE pubname = $1), false))`
 
+// bornAttached is true of a pg_inherits row i that came with its table: ATTACH PARTITION rewrites the
+// catalog rows of all ordinary columns, and leaves those of the system columns.
+const bornAttached = `EXISTS (SELECT FROM pg_attribute s JOIN pg_attribute a USING (attrelid)
+	WHERE attrelid = i.inhrelid AND s.attnum = -1 AND a.attnum > 0 AND NOT a.attisdropped AND a.xmin = s.xmin AND a.cmin = s.cmin)`
+
 // Attributes lists all columns that a table has ever had, in order. It takes no lock on the table.
 func Attributes(ctx context.Context, q Querier, publication string, table uint32) ([]Attribute, error) {
-	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, `+isSent+`
+	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, xmin, `+isSent+`
 		FROM pg_attribute a WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum`, publication, table)
 	attributes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (a Attribute, err error) {
-		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Sent)
+		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Version, &a.Sent)
 		return a, err
 	})
 	return attributes, Explain(err)
@@ -76,10 +82,10 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 		oids, fingerprints = append(oids, oid), append(fingerprints, fingerprint)
 	}
 	rows, _ := d.pool.Query(ctx, `
-		WITH RECURSIVE tree(root, oid, attached) AS (
-			SELECT oid, oid, 0::int8 FROM unnest($2::oid[]) oid
+		WITH RECURSIVE tree(root, oid, attached, grafted) AS (
+			SELECT oid, oid, 0::int8, 0::int8 FROM unnest($2::oid[]) oid
 			UNION ALL
-			SELECT root, inhrelid, greatest(attached, i.xmin::text::int8)
+			SELECT root, inhrelid, greatest(attached, i.xmin::text::int8), greatest(grafted, CASE WHEN NOT `+bornAttached+` THEN i.xmin::text::int8 END)
 			FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits i ON i.inhparent = tree.oid
 		), uses(type, part) AS (
 			SELECT DISTINCT atttypid, atttypid FROM pg_attribute WHERE attrelid = ANY($2) AND attnum > 0 AND atttypid >= 16384
@@ -95,7 +101,7 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 			WHERE label IS NOT NULL GROUP BY type
 		), leaves AS (
 			SELECT root, json_agg(json_build_object('oid', l.oid::int8, 'file', l.relfilenode::int8, 'version', l.xmin::text::int8, 'attached', attached,
-				'born', t.xmin::text::int8, 'odd', l.oid <> root AND (l.relpersistence <> 'p' OR l.relkind <> 'r' OR `+oddIdentity+`)) ORDER BY l.oid) AS list
+				'native', grafted < t.xmin::text::int8, 'odd', l.oid <> root AND (l.relpersistence <> 'p' OR l.relkind <> 'r' OR `+oddIdentity+`)) ORDER BY l.oid) AS list
 			FROM tree JOIN pg_class l USING (oid) JOIN pg_type t ON t.oid = l.reltype WHERE l.relkind <> 'p' GROUP BY root
 		), filled AS (
 			SELECT root, array_agg(DISTINCT attname) AS names FROM tree JOIN pg_attribute ON attrelid = oid WHERE atthasmissing GROUP BY root
@@ -122,39 +128,6 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 		return err
 	})
 	return changed, Explain(err)
-}
-
-// Probe is the answer to whether a leaf has rows from before some transaction.
-type Probe int
-
-// The answers.
-const (
-	Unreadable Probe = iota
-	NoOlderRows
-	OlderRows
-)
-
-// ProbeLeaf looks for a row that was written no later than xid, or with before set, earlier.
-func (d *Database) ProbeLeaf(ctx context.Context, leaf, xid uint32, before bool) (Probe, error) {
-	var found bool
-	err := pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
-		var name string
-		if err := tx.QueryRow(ctx, `SELECT $1::oid::regclass::text, set_config('statement_timeout', '1s', true)`, leaf).Scan(&name, nil); err != nil {
-			return err
-		}
-		// A frozen row keeps an id that may by now seem to lie in the future.
-		return tx.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM %s WHERE age(xmin) >= age($1::text::xid) + $2::bool::int OR age(xmin) < 0)`, name), fmt.Sprint(xid), before).Scan(&found)
-	})
-	switch code := Code(err); {
-	case code == pgerrcode.QueryCanceled || pgerrcode.IsSyntaxErrororAccessRuleViolation(code):
-		return Unreadable, nil
-	case err != nil:
-		return Unreadable, Explain(err)
-	case found:
-		return OlderRows, nil
-	default:
-		return NoOlderRows, nil
-	}
 }
 
 // Unrouted returns a fingerprint of the tables that the spec's entries match and that are not among

@@ -12,6 +12,8 @@ import (
 type Visibility struct {
 	// Position is passed by the stream only once it has sent all that the snapshot sees.
 	Position pglogrepl.LSN
+	// Horizon is an id below which every transaction had ended.
+	Horizon uint32
 
 	next    uint32 // no transaction from this one on had ended
 	running []uint32
@@ -20,8 +22,8 @@ type Visibility struct {
 // ReadVisibility describes the statement's snapshot, which under REPEATABLE READ is its transaction's.
 func ReadVisibility(ctx context.Context, q Querier) (v Visibility, err error) {
 	var pageBytes uint32
-	err = q.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid), pg_current_wal_insert_lsn()::text, current_setting('wal_block_size')::int8::oid
-		FROM pg_current_snapshot() s`).Scan(&v.next, &v.running, &v.Position, &pageBytes)
+	err = q.QueryRow(ctx, `SELECT pg_snapshot_xmin(s)::xid, pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid), pg_current_wal_insert_lsn()::text, current_setting('wal_block_size')::int8::oid
+		FROM pg_current_snapshot() s`).Scan(&v.Horizon, &v.next, &v.running, &v.Position, &pageBytes)
 	// Between two pages the insert position is beyond the next one's header, where no record ends.
 	const longestHeader = 40
 	if within := v.Position % pglogrepl.LSN(max(pageBytes, 1024)); within <= longestHeader {

@@ -556,13 +556,13 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 
 const markFinished = `-- name: MarkFinished :execrows
 UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND runnable
+WHERE id = $1 AND layout_revision = $2 AND runnable
 `
 
-func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, epoch int64, reason string, tables []connectors.TableStatus) (int64, error) {
+func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevision int64, reason string, tables []connectors.TableStatus) (int64, error) {
 	result, err := q.db.Exec(ctx, markFinished,
 		iD,
-		epoch,
+		layoutRevision,
 		reason,
 		tables,
 	)

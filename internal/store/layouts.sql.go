@@ -41,7 +41,8 @@ func (q *Queries) Layout(ctx context.Context, connectorID connectors.ID) (connec
 
 const noteUnrouted = `-- name: NoteUnrouted :exec
 UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = generation + 1
-WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable AND (unrouted <> $3 OR unrouted_at < now() - interval '5 minutes')
+WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable AND spec->'snapshot'->>'mode' <> 'only'
+    AND (unrouted <> $3 OR unrouted_at < now() - interval '5 minutes')
 `
 
 // NoteUnrouted has tables looked at when they are new or changed, and else now and then: a right may have been granted.

@@ -111,6 +111,17 @@ func (q *Queries) ForgetTopics(ctx context.Context, names []string) error {
 	return err
 }
 
+const hasSourceObjects = `-- name: HasSourceObjects :one
+SELECT EXISTS (SELECT FROM source_objects WHERE connector_id = $1)
+`
+
+func (q *Queries) HasSourceObjects(ctx context.Context, connectorID connectors.ID) (bool, error) {
+	row := q.db.QueryRow(ctx, hasSourceObjects, connectorID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const ledgerSlots = `-- name: LedgerSlots :many
 SELECT name FROM source_objects WHERE kind = 'slot' AND name = ANY($1::text[])
 `

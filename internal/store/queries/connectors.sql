@@ -50,7 +50,7 @@ WHERE id = @id RETURNING *;
 
 -- name: MarkFinished :execrows
 UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND runnable;
+WHERE id = $1 AND layout_revision = $2 AND runnable;
 
 -- name: DeleteConnector :exec
 DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted';

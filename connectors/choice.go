@@ -112,9 +112,10 @@ func CheckCondition(condition string) error {
 	}
 	depth := 0
 	for _, c := range bare {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			depth--
 		}
 		if depth < 0 {

@@ -17,10 +17,10 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// plant writes to a topic of one partition behind Headgate's back. An empty row is a tombstone.
-func (c *connector) plant(table string, id int, after string) {
+// plant writes to the topic of t behind Headgate's back. An empty row is a tombstone.
+func (c *connector) plant(id int, after string) {
 	c.tb.Helper()
-	r := &kgo.Record{Topic: c.topic(table), Key: fmt.Appendf(nil, `{"id":%d}`, id)}
+	r := &kgo.Record{Topic: c.topic("t"), Key: fmt.Appendf(nil, `{"id":%d}`, id)}
 	if after != "" {
 		r.Value = fmt.Appendf(nil, `{"before":null,"after":%s,"op":"u"}`, after)
 	}
@@ -31,9 +31,9 @@ func (c *connector) plant(table string, id int, after string) {
 func TestVerificationFindsAndMendsThreeRowsAmongAMillionUnderLoad(t *testing.T) {
 	p := releasePipeline(t, ledgerSchema+`; ALTER TABLE t DISABLE TRIGGER note; INSERT INTO t (id) SELECT generate_series(1, 1000000)`)
 	load := p.source.startWorkload(5000)
-	p.plant("t", 300_000, "")
-	p.plant("t", 2_000_000, `{"id":2000000,"n":0,"v":null}`)
-	p.plant("t", 900_000, `{"id":900000,"n":1,"v":null}`)
+	p.plant(300_000, "")
+	p.plant(2_000_000, `{"id":2000000,"n":0,"v":null}`)
+	p.plant(900_000, `{"id":900000,"n":1,"v":null}`)
 
 	for _, step := range []struct {
 		repair bool
@@ -92,7 +92,7 @@ func TestVerificationSaysWhatItCannotJudge(t *testing.T) {
 	}
 	p.tenant.requireTold(tenants.RowDataSeen)
 
-	p.plant("t", 2, `{"id":2,"v":"wrong"}`)
+	p.plant(2, `{"id":2,"v":"wrong"}`)
 	if v = p.verify(connectors.VerificationRequest{}); v.State != connectors.Different || v.Different != 1 || v.Unjudged != 1 {
 		t.Errorf("with a wrong record too: %+v", v)
 	}

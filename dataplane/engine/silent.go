@@ -52,7 +52,7 @@ func silentChange(t *table, now source.Traits, probes map[uint32]source.Probe) (
 		case !known:
 		case !old.Sent:
 			note(harm, "the column %q has begun to be sent", column.Name)
-		case rewritten && (hasRows || harm == rowsLost) && touched(old, column) || old.TypeOID != column.TypeOID && !(isText(old) && isText(column)):
+		case rewritten && (hasRows || harm == rowsLost) && touched(old, column) || old.TypeOID != column.TypeOID && (!isText(old) || !isText(column)):
 			note(harm, "the column %q was retyped or rewritten", column.Name)
 		case slices.ContainsFunc(old.Labels, func(label int32) bool { return !slices.Contains(column.Labels, label) }):
 			note(harm, "the type of the column %q was altered", column.Name)

@@ -51,6 +51,7 @@ linters:
           allow:
             - $gostd
             - github.com/dustin/go-humanize
+            - github.com/tidwall/gjson
             - github.com/headgate-cdc/headgate/internal/field
             - github.com/headgate-cdc/headgate/tenants
           deny:
@@ -74,6 +75,6 @@ linters:
             - {pkg: github.com/headgate-cdc/headgate/controlplane, desc: streams go on while the control plane is down}
             - {pkg: github.com/headgate-cdc/headgate/workflows, desc: streams go on while Temporal is down}
         front-ends-go-through-use-cases:
-          files: ["**/web/*.go", "**/web/**/*.go", "**/controlplane/*/*.go", "**/client/*.go"]
+          files: ["**/web/*.go", "**/web/**/*.go", "**/controlplane/*/*.go", "**/client/*.go", "**/internal/cli/*.go"]
           deny:
             - {pkg: github.com/headgate-cdc/headgate/internal/store, desc: call a use case of controlplane}

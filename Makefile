@@ -1,5 +1,6 @@
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 SQLC          := bin/tools/sqlc-v1.31.1
+TEMPL         := bin/tools/templ-v0.3.1118
 
 .PHONY: build dev test lint generate bench
 
@@ -13,15 +14,19 @@ dev: build
 test:
 	RAPID_SEED=$${RAPID_SEED:-1} go test -race -count=1 -timeout=20m -parallel=4 ./...
 
-lint: $(GOLANGCI_LINT) $(SQLC)
+lint: $(GOLANGCI_LINT) $(SQLC) $(TEMPL)
 	go build ./...
 	go vet ./...
 	go mod tidy -diff
 	$(SQLC) diff
+	$(TEMPL) fmt -fail web
+	$(TEMPL) generate -check -path web
 	$(GOLANGCI_LINT) run
 
-generate: $(SQLC)
+generate: $(SQLC) $(TEMPL)
 	$(SQLC) generate
+	$(TEMPL) fmt web
+	$(TEMPL) generate -path web
 
 bench:
 	go test -run='^$$' -bench=. -benchtime=1x -timeout=20m ./integration
@@ -37,3 +42,6 @@ $(GOLANGCI_LINT):
 
 $(SQLC):
 	$(call install,github.com/sqlc-dev/sqlc/cmd/sqlc)
+
+$(TEMPL):
+	$(call install,github.com/a-h/templ/cmd/templ)

@@ -55,3 +55,4 @@ sql:
           - {column: orders.body, go_type: github.com/headgate-cdc/headgate/connectors.Order}
           - {column: verifications.connector_id, go_type: *connectorID}
           - {column: verifications.result, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Verification, pointer: true}}
+          - {column: samples.connector_id, go_type: *connectorID}

@@ -76,24 +76,36 @@ func callOnce[Out, In any](ctx context.Context, c *Client, method, path string, 
 		}
 		body = bytes.NewReader(encoded)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
+	answer, err := c.send(ctx, method, path, body)
 	if err != nil {
 		return out, err
+	}
+	defer answer.Close()
+	if err := json.NewDecoder(answer).Decode(&out); err != nil {
+		return out, fmt.Errorf("%s does not answer as Headgate would: %w", c.url, err)
+	}
+	return out, nil
+}
+
+// send returns the body of an answer that is no Problem.
+func (c *Client) send(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
+	if err != nil {
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.key)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return out, err
+		return nil, err
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-
-	if response.StatusCode >= http.StatusBadRequest {
-		problem := &Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%s %s: %s", method, path, response.Status)}
-		_ = json.NewDecoder(response.Body).Decode(problem) // a proxy's answer is no problem document
-		return out, problem
-	}
-	return out, json.NewDecoder(response.Body).Decode(&out)
+	problem := &Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%s %s: %s", method, path, response.Status)}
+	_ = json.NewDecoder(response.Body).Decode(problem) // a proxy's answer is no problem document
+	return nil, problem
 }
 
 // all walks every page of a list. An error is the last thing that it yields.

@@ -48,6 +48,11 @@ func (c *Client) PutPlan(ctx context.Context, plan tenants.Plan) (tenants.Plan, 
 	return call[tenants.Plan](ctx, c, http.MethodPut, planPath(plan.Name), &plan)
 }
 
+// Plan reads one plan.
+func (c *Client) Plan(ctx context.Context, name string) (tenants.Plan, error) {
+	return call[tenants.Plan](ctx, c, http.MethodGet, planPath(name), noBody)
+}
+
 // Plans lists the plans, by name.
 func (c *Client) Plans(ctx context.Context) iter.Seq2[tenants.Plan, error] {
 	return all[tenants.Plan](ctx, c, "/v1/plans")

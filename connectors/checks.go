@@ -56,7 +56,9 @@ func (c Checks) Failed() Checks {
 }
 
 // Report returns the findings with their overall outcome.
-func (c Checks) Report() Report { return Report{OK: len(c.Failed()) == 0, Checks: c} }
+func (c Checks) Report() Report {
+	return Report{OK: len(c.Failed()) == 0, Checks: append(Checks{}, c...)}
+}
 
 // String returns the first few findings with their fixes, as one text.
 func (c Checks) String() string {

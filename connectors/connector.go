@@ -1,7 +1,11 @@
 package connectors
 
 import (
+	"cmp"
+	"fmt"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -51,6 +55,7 @@ type Status struct {
 	SideTopics  []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
 	Skipped     []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
 	Pending     string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
+	Changing    bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
 	LagSeconds  float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
 	Budget       SlotBudget    `json:"slotBudget"`
@@ -94,6 +99,41 @@ type CopyProgress struct {
 	Rows        int64  `json:"rows" doc:"Its rows that are in Kafka."`
 	Type        string `json:"type" enum:"consistent,incremental"`
 	Paused      bool   `json:"paused,omitempty"`
+	RowsDone    int64  `json:"rowsDone" doc:"Of all the tables."`
 	RowsLeft    int64  `json:"rowsLeft" doc:"Of all the tables, by the source's statistics."`
 	SecondsLeft *int64 `json:"secondsLeft,omitempty" doc:"At the rate so far."`
+}
+
+func (p CopyProgress) String() string {
+	text := fmt.Sprintf("%d of %d tables done", p.TablesDone, p.Tables)
+	if p.Table != "" {
+		text += fmt.Sprintf(", %s rows of %s", humanize.Comma(p.Rows), p.Table)
+	}
+	if p.RowsLeft > 0 {
+		text += fmt.Sprintf(", about %s rows left", humanize.Comma(p.RowsLeft))
+	}
+	if p.Paused {
+		return text + ", paused"
+	}
+	if p.SecondsLeft != nil && *p.SecondsLeft > 0 {
+		text += " (" + tenants.Roughly(float64(*p.SecondsLeft)) + ")"
+	}
+	return text
+}
+
+// Fraction returns how much of the copy is done, from 0 to 1.
+func (p CopyProgress) Fraction() float64 {
+	return float64(p.RowsDone) / float64(max(p.RowsDone+p.RowsLeft, 1))
+}
+
+// StateOf returns the state of one of the connector's tables.
+func (s Status) StateOf(table Topic) State {
+	switch running := s.State == Streaming || s.State == Snapshotting; {
+	case table.State == NeedsCopy:
+		return NeedsCopy
+	case running:
+		return cmp.Or(table.State, Streaming)
+	default:
+		return s.State
+	}
 }

@@ -68,3 +68,8 @@ type SlotBudget struct {
 	WALBytesPerSecond int64            `json:"walBytesPerSecond" doc:"How fast the lag has lately grown."`
 	SecondsLeft       *int64           `json:"secondsLeft,omitempty" doc:"Until the slot is dropped, at that rate. Absent while it keeps up."`
 }
+
+// Percent returns how much of the budget a slot has used, by the nearer of its two limits.
+func (b SlotBudget) Percent(wal WAL) int {
+	return int(100 * max(float64(wal.RetainedWALBytes)/float64(b.MaxWALBytes), float64(b.IdleSeconds)/time.Duration(b.MaxSlotIdle).Seconds()))
+}

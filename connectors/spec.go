@@ -72,6 +72,14 @@ func (e TableEntry) MarshalJSON() ([]byte, error) {
 	return json.Marshal(longTableEntry(e))
 }
 
+func (e TableEntry) String() string {
+	if e.Partitions == 0 && e.Equal(Choice{}) {
+		return e.Name
+	}
+	text, _ := json.Marshal(e)
+	return string(text)
+}
+
 // SnapshotMode says what becomes of the rows that exist before the connector does.
 type SnapshotMode string
 
@@ -116,6 +124,22 @@ func (s Spec) WithDefaults() Spec {
 	s.OnBadRecord = cmp.Or(s.OnBadRecord, "block")
 	s.OnGap = cmp.Or(s.OnGap, "wait")
 	return s
+}
+
+// WithoutDefaults leaves out what WithDefaults would fill, for people to read.
+func (s Spec) WithoutDefaults() Spec {
+	d := Spec{}.WithDefaults()
+	s.Snapshot, s.Format = unless(s.Snapshot, d.Snapshot), unless(s.Format, d.Format)
+	s.Topics.Partitions, s.Topics.Delimiter = unless(s.Topics.Partitions, d.Topics.Partitions), unless(s.Topics.Delimiter, d.Topics.Delimiter)
+	s.Truncates, s.OnBadRecord, s.OnGap = unless(s.Truncates, d.Truncates), unless(s.OnBadRecord, d.OnBadRecord), unless(s.OnGap, d.OnGap)
+	return s
+}
+
+func unless[T comparable](value, usual T) (kept T) {
+	if value != usual {
+		kept = value
+	}
+	return kept
 }
 
 // Equal reports whether the two say the same.

@@ -17,17 +17,33 @@ type Caller struct {
 	tenant              tenants.ID
 	tenantName, keyName string
 	readOnly, suspended bool
+	// again authenticates anew, for a request that lasts.
+	again func(context.Context) (Caller, error)
 }
 
 // Authenticate returns the holder of an API key, and counts the request against its rate. from is the client's address.
 func (s *Service) Authenticate(ctx context.Context, key, from string) (Caller, error) {
 	hash := secret.HashAPIKey(key)
-	if key != "" && subtle.ConstantTimeCompare(hash, secret.HashAPIKey(s.OperatorKey)) == 1 {
-		return Caller{operator: true, keyName: rootKeyName}, nil
+	if key != "" && s.isRoot(hash) {
+		return root, nil
 	}
-	var row store.APIKeyByHashRow
-	err := s.Throttle.admit(ctx, string(hash), from, func() (_ tenants.ID, err error) {
-		row, err = s.Store.APIKeyByHash(ctx, hash)
+	return s.authenticate(ctx, hash, from, func(context.Context) ([]byte, error) { return hash, nil })
+}
+
+var root = Caller{operator: true, keyName: rootKeyName}
+
+func (s *Service) isRoot(keyHash []byte) bool {
+	return subtle.ConstantTimeCompare(keyHash, secret.HashAPIKey(s.OperatorKey)) == 1
+}
+
+// authenticate takes the hash of what was presented, and a way from that to the hash of a key.
+func (s *Service) authenticate(ctx context.Context, presented []byte, from string, keyOf func(context.Context) ([]byte, error)) (Caller, error) {
+	row := store.APIKeyByHashRow{APIKey: store.APIKey{Name: rootKeyName, LastUsedAt: new(time.Now())}}
+	err := s.Throttle.admit(ctx, string(presented), from, func() (tenants.ID, error) {
+		hash, err := keyOf(ctx)
+		if err == nil && !s.isRoot(hash) {
+			row, err = s.Store.APIKeyByHash(ctx, hash)
+		}
 		return row.APIKey.TenantID, err
 	})
 	if err != nil {
@@ -37,7 +53,13 @@ func (s *Service) Authenticate(ctx context.Context, key, from string) (Caller, e
 	if k.LastUsedAt == nil || time.Since(*k.LastUsedAt) > time.Minute {
 		err = s.Store.NoteAPIKeyUse(ctx, k.ID)
 	}
-	return Caller{k.TenantID == "", k.TenantID, row.TenantName, k.Name, k.ReadOnly, row.Suspended}, err
+	again := func(ctx context.Context) (Caller, error) { return s.authenticate(ctx, presented, from, keyOf) }
+	return Caller{k.TenantID == "", k.TenantID, row.TenantName, k.Name, k.ReadOnly, row.Suspended, again}, err
+}
+
+// Identity says who the caller is.
+func (c Caller) Identity() tenants.Identity {
+	return tenants.Identity{Operator: c.operator, Tenant: c.tenantName, Key: c.keyName, ReadOnly: c.readOnly, Suspended: c.suspended}
 }
 
 // rootKeyName stands for the key in the server's settings.
@@ -52,6 +74,7 @@ const (
 	// Protect is a change that even a suspended tenant may make, to spare its database or end a leak.
 	Protect
 	Change
+	SeeRows // which a key that is only for watching over a connector may not
 	Oversee // reading, for the operator alone
 	Operate // changing, for the operator alone
 )
@@ -64,9 +87,11 @@ func (c Caller) May(act Act, tenant string) error {
 		return tenantNotFound(tenant)
 	case !c.operator && act >= Oversee:
 		return refuse(Forbidden, "Only the operator may do this. Use an operator's key.")
+	case c.readOnly && act == SeeRows:
+		return refuse(Forbidden, "A read-only key may not see row data. Use another.")
 	case c.readOnly && act != Read && act != Oversee:
 		return refuse(Forbidden, "This key is read-only. Use another to make changes.")
-	case c.suspended && act == Change:
+	case c.suspended && (act == Change || act == SeeRows):
 		return refuse(Forbidden, "The tenant is suspended, and can only read, pause, delete and revoke. Ask the operator to reinstate it.")
 	}
 	return nil

@@ -36,26 +36,47 @@ func lockConnector(ctx context.Context, q *store.Queries, id connectors.ID) (sto
 	return c, err
 }
 
+// readChange completes and validates a spec that is to replace a connector's, and returns the old one with its secrets.
+func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec *connectors.Spec) (t store.Tenant, c store.Connector, old connectors.Spec, err error) {
+	if t, c, err = s.connector(ctx, caller, Change, path); err != nil {
+		return t, c, old, err
+	}
+	old = c.Spec
+	if old.Source, err = c.OpenSource(s.Keys); err != nil {
+		return t, c, old, err
+	}
+	*spec = spec.WithDefaults()
+	spec.Source = spec.Source.WithSecretsOf(old.Source)
+	return t, c, old, spec.ValidateChange(old)
+}
+
+// CheckChange says what ChangeConnector would do, and changes nothing.
+func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Plan, error) {
+	t, c, old, err := s.readChange(ctx, caller, path, &spec)
+	if err != nil {
+		return connectors.Plan{}, err
+	}
+	held, found, err := s.preflightChange(ctx, caller, t, c, spec)
+	if err != nil {
+		return connectors.Plan{}, err
+	}
+	topics := held.TopicsOf(c.ID)
+	plan := held.Place(c.ID, source.Router{Spec: spec, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)
+	plan.Changes = spec.ChangesFrom(old)
+	return plan, nil
+}
+
 // ChangeConnector replaces a connector's spec, if the new one passes the preflight. Tables that it
 // adds are copied, and the others stream on from where they are. Sending the same spec does nothing.
 func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Connector, error) {
-	t, c, err := s.connector(ctx, caller, Change, path)
+	t, c, old, err := s.readChange(ctx, caller, path, &spec)
 	if err != nil {
-		return connectors.Connector{}, err
-	}
-	old := c.Spec
-	if old.Source, err = c.OpenSource(s.Keys); err != nil {
-		return connectors.Connector{}, err
-	}
-	spec = spec.WithDefaults()
-	spec.Source = spec.Source.WithSecretsOf(old.Source)
-	if err := spec.ValidateChange(old); err != nil {
 		return connectors.Connector{}, err
 	}
 	if c.Desired != store.Deleted && spec.Equal(old) {
 		return s.showConnector(ctx, caller, t, c)
 	}
-	found, err := s.preflightChange(ctx, caller, t, c, spec)
+	_, found, err := s.preflightChange(ctx, caller, t, c, spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
@@ -83,16 +104,15 @@ func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path,
 	return s.showConnector(ctx, caller, t, c)
 }
 
-func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (found source.Findings, err error) {
-	held, err := placement.Read(ctx, s.Store.Queries, t)
-	if err != nil {
-		return found, err
+func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (held placement.Holdings, found source.Findings, err error) {
+	if held, err = placement.Read(ctx, s.Store.Queries, t); err != nil {
+		return held, found, err
 	}
 	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
 		Room: held.Room(), Slot: c.ID.ObjectName(), Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
 	})
 	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
-		return found, err
+		return held, found, err
 	}
 	// Nobody would ever drop what is left behind.
 	made, err := s.Store.HasSourceObjects(ctx, c.ID)
@@ -100,5 +120,5 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 		found.Checks.Fail("connection", "To move to another database, delete the connector and make it again; it takes up its kept topics.",
 			"The database at the new address does not have the connector's slot, %s.", c.ID.ObjectName())
 	}
-	return found, err
+	return held, found, err
 }

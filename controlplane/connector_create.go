@@ -34,24 +34,24 @@ func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenan
 }
 
 // CheckConnector runs the preflight, and changes nothing.
-func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Report, error) {
+func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Plan, error) {
 	t, err := s.tenant(ctx, caller, Change, tenant)
 	if err == nil {
 		err = spec.Validate()
 	}
 	if err != nil {
-		return connectors.Report{}, err
+		return connectors.Plan{}, err
 	}
 	spec = spec.WithDefaults()
 	held, found, err := s.preflightNew(ctx, caller, t, spec)
 	if err != nil {
-		return connectors.Report{}, err
+		return connectors.Plan{}, err
 	}
 	if held.HasConnector(spec.Name) {
 		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
-		return found.Checks.Report(), nil
+		return connectors.Plan{Report: found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
 	}
-	return held.Place("", source.Router{Spec: spec}, found).Checks.Report(), nil
+	return held.Place("", source.Router{Spec: spec}, found).Plan(spec, nil), nil
 }
 
 // CreateConnector runs the preflight and, if nothing fails, has the connector provisioned.

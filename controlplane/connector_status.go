@@ -43,7 +43,7 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 	for i, c := range rows {
 		status := statusOf(tenant, c, c.WorkerID != nil && slices.Contains(workers, *c.WorkerID), time.Now())
 		if c.RowData != "" && status.State == c.State {
-			if err := s.auditRowData(ctx, caller, tenant.About(c.Name)); err != nil {
+			if err := s.auditRowData(ctx, caller, tenant.About(c.Name), "Read the connector's status, which names a row's key."); err != nil {
 				return nil, err
 			}
 			status.Reason += " " + c.RowData
@@ -55,11 +55,11 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 }
 
 // auditRowData tells the tenant that an operator has looked at its data.
-func (s *Service) auditRowData(ctx context.Context, caller Caller, subject store.Subject) error {
+func (s *Service) auditRowData(ctx context.Context, caller Caller, subject store.Subject, what string) error {
 	if !caller.operator {
 		return nil
 	}
-	return s.Store.Record(ctx, caller.did(subject, tenants.RowDataSeen, "Read a status or a verification that names the keys of rows.").AtMostEvery(time.Hour))
+	return s.Store.Record(ctx, caller.did(subject, tenants.RowDataSeen, "%s", what).AtMostEvery(time.Hour))
 }
 
 // statusOf does not let a dead worker's last word stand.
@@ -67,6 +67,7 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 	status := connectors.Status{
 		State: c.State, Reason: c.Reason, Slot: c.ID.ObjectName(), Publication: c.PublicationName(), Copy: c.Copy,
 		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
+		Changing: c.Holdup == "" && (c.ReachedGeneration < c.Generation || c.Runnable && c.ReportedRevision < c.LayoutRevision),
 	}
 	if status.State == connectors.Streaming && c.CopyOrder > c.TakenOrder {
 		status.State = connectors.Snapshotting
@@ -135,6 +136,6 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 	if len(stale) == len(status.Topics) {
 		status.State = connectors.NeedsCopy
 	}
-	status.Reason = strings.TrimSpace(fmt.Sprintf("%s A copy is needed of %d of the %d tables: POST %s makes it. %s",
+	status.Reason = strings.TrimSpace(fmt.Sprintf("%s A copy is needed of %d of the %d tables: ask for it in the console, or by POST %s. %s",
 		stale[0], len(stale), len(status.Topics), t.About(c.Name).SnapshotsPath(), status.Reason))
 }

@@ -1,8 +1,12 @@
 package controlplane
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/placement"
 )
 
@@ -19,6 +23,14 @@ const (
 	Unavailable
 )
 
+// Status returns the kind's HTTP status.
+func (k Kind) Status() int {
+	return [...]int{
+		Unauthenticated: http.StatusUnauthorized, Forbidden: http.StatusForbidden, NotFound: http.StatusNotFound,
+		Conflict: http.StatusConflict, TooMany: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
+	}[k]
+}
+
 // Error is a refusal, in words for the caller.
 type Error struct {
 	Kind    Kind
@@ -26,6 +38,21 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Is reports whether err is a refusal of the kind.
+func (k Kind) Is(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Kind == k
+}
+
+// unavailable words a failure of Kafka's for the caller.
+func (s *Service) unavailable(ctx context.Context, err error) error {
+	if _, explained := errors.AsType[*connectors.Halt](err); !explained {
+		return err
+	}
+	s.Log.WarnContext(ctx, "request failed", "error", err)
+	return refuse(Unavailable, "Kafka does not answer as it should. Try again; if this lasts, tell the operator.")
+}
 
 func refuse(kind Kind, format string, args ...any) error {
 	return &Error{kind, fmt.Sprintf(format, args...)}

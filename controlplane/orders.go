@@ -49,7 +49,7 @@ func ofTables(order connectors.Order) string {
 
 // order queues an order, and runs also in the same transaction. tablesField names its tables in the request.
 func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, order connectors.Order, tablesField string, also func(*store.Queries) error) (store.Connector, error) {
-	if err := s.checkPatterns(ctx, c, order, tablesField); err != nil {
+	if _, err := s.selectRoutes(ctx, c, order.Tables, tablesField); err != nil {
 		return c, err
 	}
 	copies := order.Type == connectors.ExecuteSnapshot
@@ -84,22 +84,28 @@ func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, 
 	return c, err
 }
 
-func (s *Service) checkPatterns(ctx context.Context, c store.Connector, order connectors.Order, tablesField string) error {
-	if len(strings.Join(order.Tables, "")) > mostPatternBytes {
-		return field.Invalid(tablesField, "keep it within %d bytes: a wildcard can stand for many tables", mostPatternBytes)
+// selectRoutes returns the routes that some patterns select, or with none, all. It refuses a pattern that selects nothing.
+func (s *Service) selectRoutes(ctx context.Context, c store.Connector, patterns []string, patternsField string) ([]connectors.Route, error) {
+	if len(strings.Join(patterns, "")) > mostPatternBytes {
+		return nil, field.Invalid(patternsField, "keep it within %d bytes: a wildcard can stand for many tables", mostPatternBytes)
 	}
 	topics, err := s.Store.TopicsOf(ctx, c.ID)
-	if err != nil {
-		return err
-	}
 	routes := store.Routes(topics)
-	routes = append(routes, source.ByName(routes, c.Tables)...)
+	if err != nil || len(patterns) == 0 {
+		return routes, err
+	}
 	var faults field.Errors
-	for i, pattern := range order.Tables {
-		selects := connectors.Selector(pattern)
-		if !slices.ContainsFunc(routes, func(route connectors.Route) bool { return selects(route.Table) }) {
-			faults.Add(fmt.Sprintf("%s[%d]", tablesField, i), "it selects none of the connector's tables; status.topics lists them")
+	renamed, chosen := source.ByName(routes, c.Tables), map[string]bool{}
+	for i, pattern := range patterns {
+		selects, some := connectors.Selector(pattern), false
+		for n, route := range routes {
+			if selects(route.Table) || renamed[n].Table != route.Table && selects(renamed[n].Table) {
+				chosen[route.Topic], some = true, true
+			}
+		}
+		if !some {
+			faults.Add(fmt.Sprintf("%s[%d]", patternsField, i), "it selects none of the connector's tables; status.topics lists them")
 		}
 	}
-	return faults.Err()
+	return slices.DeleteFunc(routes, func(route connectors.Route) bool { return !chosen[route.Topic] }), faults.Err()
 }

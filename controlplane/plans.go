@@ -15,7 +15,7 @@ func findPlan(ctx context.Context, name string, find func(context.Context, strin
 		plan, err = find(ctx, name)
 	}
 	if errors.Is(err, store.ErrNotFound) {
-		err = refuse(NotFound, "There is no plan %.60q. GET /v1/plans lists them.", name)
+		err = refuse(NotFound, "There is no plan %.60q. List the plans to see their names.", name)
 	}
 	return plan, err
 }
@@ -53,7 +53,7 @@ func (s *Service) CreatePlan(ctx context.Context, caller Caller, plan tenants.Pl
 	return s.savePlan(ctx, caller, plan, func(q *store.Queries) error {
 		inserted, err := q.InsertPlan(ctx, plan.Name, plan.Limits)
 		if err == nil && inserted == 0 {
-			return refuse(Conflict, "The name %q is taken. Choose another, or change that plan with PUT.", plan.Name)
+			return refuse(Conflict, "The name %q is taken. Choose another, or change that plan.", plan.Name)
 		}
 		return err
 	})
@@ -96,7 +96,7 @@ func (s *Service) DeletePlan(ctx context.Context, caller Caller, name string) (t
 		return tenants.Plan{}, err
 	}
 	if name == tenants.DefaultPlan {
-		return tenants.Plan{}, refuse(Conflict, "The default plan always exists. PUT it with no limits to return to Headgate's defaults.")
+		return tenants.Plan{}, refuse(Conflict, "The default plan always exists. Clear its limits to return to Headgate's defaults.")
 	}
 	var plan store.Plan
 	err := s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {

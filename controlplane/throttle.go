@@ -23,6 +23,8 @@ const (
 	dialBurst   = 30
 	dialsAtOnce = 4
 
+	tailsAtOnce = 8
+
 	mostRemembered = 100_000
 )
 
@@ -40,8 +42,8 @@ type Throttle struct {
 }
 
 type budget struct {
-	requests, dials *rate.Limiter
-	dialling        chan struct{}
+	requests, dials   *rate.Limiter
+	dialling, tailing chan struct{}
 }
 
 // NewThrottle takes how many requests a second a tenant may make, with all its keys together.
@@ -106,17 +108,17 @@ func (t *Throttle) budget(tenant tenants.ID) *budget {
 	defer t.mu.Unlock()
 	if t.budgets[tenant] == nil {
 		t.budgets[tenant] = &budget{
-			rate.NewLimiter(rate.Limit(t.perTenant), t.perTenant*burstSeconds), rate.NewLimiter(dialRate, dialBurst), make(chan struct{}, dialsAtOnce),
+			rate.NewLimiter(rate.Limit(t.perTenant), t.perTenant*burstSeconds), rate.NewLimiter(dialRate, dialBurst), make(chan struct{}, dialsAtOnce), make(chan struct{}, tailsAtOnce),
 		}
 	}
 	return t.budgets[tenant]
 }
 
-// dial runs work that connects to an address of the tenant's, in its turn.
+// dial runs work that connects to an address of the tenant's, or that costs as much, in its turn.
 func (t *Throttle) dial(ctx context.Context, caller Caller, tenant tenants.ID, work func() error) error {
 	b := t.budget(tenant)
 	if !caller.operator && !b.dials.Allow() {
-		return refuse(TooMany, "The tenant may have one source checked or webhook tested a second. Try again in a second.")
+		return refuse(TooMany, "The tenant may have a source looked at, a webhook tested or its groups listed once a second. Try again in a second.")
 	}
 	select {
 	case b.dialling <- struct{}{}:
@@ -124,5 +126,16 @@ func (t *Throttle) dial(ctx context.Context, caller Caller, tenant tenants.ID, w
 		return work()
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// beginTail counts a live tail against its tenant until end is called.
+func (t *Throttle) beginTail(tenant tenants.ID) (end func(), err error) {
+	b := t.budget(tenant)
+	select {
+	case b.tailing <- struct{}{}:
+		return func() { <-b.tailing }, nil
+	default:
+		return nil, refuse(TooMany, "The tenant has %d live tails open already. Close one, or read the topics with a Kafka client.", tailsAtOnce)
 	}
 }

@@ -3,7 +3,9 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -104,4 +106,26 @@ func (s *Service) usagePage(ctx context.Context, params store.HourlyUsageParams,
 			Written: tenants.Written{Bytes: u.BytesWritten, Events: u.EventsWritten},
 		}
 	}), next, err
+}
+
+// ExportHours returns a function that writes every page as the CSV body of an HTTP answer. It reads
+// the first page at once, so that a refusal comes before the answer begins.
+func ExportHours(fetch func(Range) ([]tenants.HourlyUsage, string, error)) (func(io.Writer), error) {
+	const pageRows = 5000
+	hours, next, err := fetch(Range{Limit: pageRows})
+	return func(body io.Writer) {
+		out := tenants.NewUsageFile(body)
+		defer out.Flush()
+		for {
+			for _, h := range hours {
+				_ = out.Write(h.Record())
+			}
+			if next == "" || out.Error() != nil {
+				return
+			}
+			if hours, next, err = fetch(Range{After: next, Limit: pageRows}); err != nil {
+				panic(http.ErrAbortHandler) // a file that merely ended early would pass for the whole bill
+			}
+		}
+	}, err
 }

@@ -76,7 +76,7 @@ func (s *Service) Verification(ctx context.Context, caller Caller, path Path, id
 	}
 	shown := showVerification(rows[i])
 	if shown.Differences() > 0 {
-		err = s.auditRowData(ctx, caller, t.About(c.Name))
+		err = s.auditRowData(ctx, caller, t.About(c.Name), "Read a verification, which names the keys of rows.")
 	}
 	return shown, err
 }

@@ -59,7 +59,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) erro
 	report := store.ReportStatusParams{
 		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason), RowData: store.Reason(status.RowData),
 		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
-		Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
+		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
 		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.Equal(status.Tables, s.reported.Tables)),
 	}
 	if !status.CurrentAsOf.IsZero() {

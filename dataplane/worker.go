@@ -9,10 +9,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -28,10 +30,10 @@ const (
 
 // Worker is one process of the data plane.
 type Worker struct {
-	id     string
-	store  *store.Store
-	access Access
-	log    *slog.Logger
+	id, host string
+	store    *store.Store
+	access   Access
+	log      *slog.Logger
 
 	wake         chan struct{}
 	streams      map[connectors.ID]*stream
@@ -42,7 +44,8 @@ type Worker struct {
 // NewWorker returns a worker that has yet to run.
 func NewWorker(db *store.Store, access Access, log *slog.Logger) *Worker {
 	id := secret.NewID()
-	return &Worker{id: id, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{}}
+	host, _ := os.Hostname()
+	return &Worker{id: id, host: host, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{}}
 }
 
 // Run works until ctx ends. It then stops its streams and gives up its leases, so that other workers take them at once.
@@ -117,7 +120,7 @@ func (w *Worker) pass(lifetime context.Context) error {
 }
 
 func (w *Worker) heartbeat(ctx context.Context) error {
-	if err := w.store.Heartbeat(ctx, w.id); err != nil {
+	if err := w.store.Heartbeat(ctx, w.id, w.host, build.Version); err != nil {
 		return err
 	}
 	if w.inTouchSince.IsZero() {

@@ -67,11 +67,13 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 		return must(site.operator.IssueKey(t.Context(), owner, tenants.KeyRequest{Name: "viewer", ReadOnly: true}))(t).Key
 	}
 	viewer, strangersViewer, auditor := readOnly(owner.Name), readOnly(stranger.Name), readOnly(client.Operator)
-	// These have a tenant in their path and are the operator's nonetheless. So is all that has none, but for the list of tenants.
+	// These have a tenant in their path and are the operator's nonetheless. So is all that has none, but for the list of tenants and whoAmI.
 	operatorOnly := []string{"changeTenant", "deleteTenant", "setLimits"}
+	spec := string(must(json.Marshal(specFor(source.url, "t")))(t))
 	bodies := map[string]string{
 		"createTenant": `{"name": "x"}`, "changeTenant": `{"plan": "default"}`, "setLimits": `{"maxConnectors": 99}`,
 		"createPlan": `{"name": "x"}`, "putPlan": `{"limits": {}}`, "issueOperatorKey": `{"name": "x"}`,
+		"changeConnector": spec, "checkChange": spec, "signalConnector": `{"type": "log"}`,
 	}
 	entries := len(collect(t, site.operator.Activity(t.Context(), client.Operator)))
 
@@ -94,10 +96,10 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 		expect("no key", "", http.StatusUnauthorized)
 		expect("a wrong key", owner.APIKey+"x", http.StatusUnauthorized)
 		ownersStatus, readersStatus := http.StatusOK, http.StatusOK
-		if o.method != http.MethodGet {
+		if o.method != http.MethodGet || o.id == "followEvents" {
 			readersStatus = http.StatusForbidden
 		}
-		if slices.Contains(operatorOnly, o.id) || !o.ofTenant && o.id != "listTenants" {
+		if slices.Contains(operatorOnly, o.id) || !o.ofTenant && o.id != "listTenants" && o.id != "whoAmI" {
 			ownersStatus = http.StatusForbidden
 			expect("a tenant's key", owner.APIKey, http.StatusForbidden)
 		}
@@ -148,7 +150,7 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 			SELECT source FROM connectors UNION SELECT password FROM kafka_users UNION SELECT hash FROM api_keys UNION SELECT target FROM webhooks) bytes(raw))
 		FROM pg_tables WHERE schemaname = 'public'`)}
 	for _, o := range p.tenant.operations(hook.ID) {
-		if o.method == http.MethodGet {
+		if o.method == http.MethodGet && o.id != "followEvents" { // which never ends
 			_, places[o.id] = site.request(o.method, o.path, site.key, "")
 		}
 	}

@@ -192,5 +192,5 @@ func TestPublicationNarrowedWhileStreamingIsAGap(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable)
 	p.source.exec(`ALTER PUBLICATION ` + p.slot + ` SET (publish = 'insert')`)
-	p.await(connectors.NeedsCopy, "publication", "public.t")
+	p.await(connectors.NeedsCopy, "publication", "options")
 }

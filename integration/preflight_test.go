@@ -14,7 +14,7 @@ import (
 
 func (t *tenant) check(spec connectors.Spec) connectors.Report {
 	t.tb.Helper()
-	return must(t.api.CheckConnector(t.tb.Context(), t.Name, spec))(t.tb)
+	return must(t.api.CheckConnector(t.tb.Context(), t.Name, spec))(t.tb).Report
 }
 
 // requireFailed checks that exactly the named checks failed, and returns them.

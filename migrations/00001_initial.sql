@@ -42,6 +42,14 @@ CREATE TABLE api_keys (
 );
 CREATE INDEX ON api_keys (tenant_id);
 
+-- A browser's sign-in. It is good only while its key is.
+CREATE TABLE sessions (
+    hash       bytea PRIMARY KEY,
+    key_hash   bytea NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+CREATE INDEX ON sessions (key_hash, expires_at);
+
 -- A row outlives its expiry until the user is gone from Kafka.
 CREATE TABLE kafka_users (
     id         text PRIMARY KEY,
@@ -60,8 +68,11 @@ CREATE INDEX ON kafka_users (tenant_id);
 
 -- A worker's leases last as long as its row.
 CREATE TABLE workers (
-    id      text PRIMARY KEY,
-    seen_at timestamptz NOT NULL DEFAULT now()
+    id         text PRIMARY KEY,
+    host       text NOT NULL,
+    version    text NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    seen_at    timestamptz NOT NULL DEFAULT now()
 );
 
 CREATE TABLE connectors (
@@ -92,6 +103,7 @@ CREATE TABLE connectors (
     unrouted           text NOT NULL DEFAULT '',       -- the worker's fingerprint of such tables, when last acted on
     unrouted_at        timestamptz NOT NULL DEFAULT 'epoch',
     layout_revision    bigint NOT NULL DEFAULT 0,
+    reported_revision  bigint NOT NULL DEFAULT 0,      -- that under which the state was reported
     running_revision   bigint NOT NULL DEFAULT 0,      -- that of the checkpoint
     last_order         bigint NOT NULL DEFAULT 0,
     copy_order         bigint NOT NULL DEFAULT 0,      -- the last that asks for a copy
@@ -174,7 +186,7 @@ CREATE UNIQUE INDEX ON topics (translate(name, '.', '_'));
 CREATE INDEX ON topics (tenant_id);
 CREATE INDEX ON topics (connector_id);
 
--- Usage and activity have no foreign key: usage outlives its tenant, and both are deleted in batches.
+-- Usage, samples and activity have no foreign key: usage outlives its tenant, and all are deleted in batches.
 CREATE TABLE hourly_usage (
     hour           timestamptz NOT NULL,
     tenant_id      text COLLATE "C" NOT NULL,
@@ -186,6 +198,18 @@ CREATE TABLE hourly_usage (
     PRIMARY KEY (hour, tenant_id, connector_name)
 );
 CREATE INDEX ON hourly_usage (tenant_id, hour, connector_name);
+
+CREATE TABLE samples (
+    connector_id   text NOT NULL,
+    at             timestamptz NOT NULL,
+    reported_at    timestamptz NOT NULL, -- when the counts were true
+    events_written bigint NOT NULL,
+    bytes_written  bigint NOT NULL,
+    lag_seconds    float8 NOT NULL,
+    retained_bytes bigint NOT NULL,
+    PRIMARY KEY (connector_id, at)
+);
+CREATE INDEX ON samples (at);
 
 CREATE TABLE activity (
     id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -105,3 +105,17 @@ const (
 	CredentialActive       CredentialState = "active"
 	CredentialRevoking     CredentialState = "revoking"
 )
+
+// Group is one of a tenant's consumer groups.
+type Group struct {
+	Name   string     `json:"name"`
+	Active bool       `json:"active" doc:"Whether it has members."`
+	Lag    int64      `json:"lag" doc:"The offsets that it has yet to commit. Each Kafka transaction takes one beside its records."`
+	Topics []TopicLag `json:"topics" nullable:"false"`
+}
+
+// TopicLag is one topic's part of a group's lag.
+type TopicLag struct {
+	Topic string `json:"topic"`
+	Lag   int64  `json:"lag"`
+}

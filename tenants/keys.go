@@ -23,3 +23,12 @@ type Key struct {
 type Rotation struct {
 	Grace *Duration `json:"grace,omitempty" doc:"One day unless it is given."`
 }
+
+// Identity says whose a key is.
+type Identity struct {
+	Operator  bool   `json:"operator"`
+	Tenant    string `json:"tenant,omitempty" doc:"Absent for an operator."`
+	Key       string `json:"key" doc:"Its name."`
+	ReadOnly  bool   `json:"readOnly"`
+	Suspended bool   `json:"suspended,omitempty"`
+}

@@ -88,6 +88,9 @@ func (l Limits) With(o Overrides) Limits {
 func (o Overrides) Check(prefix string) field.Errors {
 	var faults field.Errors
 	within(&faults, prefix+"storageBytes", o.StorageBytes, MiB, PiB)
+	if o.WhenFull != nil && !slices.Contains([]WhenFull{Pause, Reclaim, DropOldest}, *o.WhenFull) {
+		faults.Add(prefix+"whenFull", "choose pause, reclaim or drop-oldest")
+	}
 	within(&faults, prefix+"reclaimAfter", o.ReclaimAfter, Duration(time.Second), 3650*Day)
 	within(&faults, prefix+"retention", o.Retention, Duration(time.Minute), 3650*Day)
 	within(&faults, prefix+"writeBytesPerSecond", o.WriteBytesPerSecond, 16*KiB, TiB)

@@ -48,6 +48,16 @@ func (s *Size) UnmarshalJSON(data []byte) error {
 
 func (s Size) String() string { return humanize.IBytes(uint64(max(s, 0))) }
 
+// Exact uses the largest unit that measures s exactly.
+func (s Size) Exact() string {
+	for i, unit := range []Size{TiB, GiB, MiB, KiB} {
+		if s >= unit && s%unit == 0 {
+			return fmt.Sprintf("%d %ciB", s/unit, "TGMK"[i])
+		}
+	}
+	return strconv.FormatInt(int64(s), 10)
+}
+
 // Duration is a span of time, in JSON like "90s" or "7d".
 type Duration time.Duration
 
@@ -77,6 +87,21 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// Roughly returns a number of seconds as people would say it, like "0.4 s" or "3 h".
+func Roughly(seconds float64) string {
+	switch {
+	case seconds >= 2*86400:
+		return fmt.Sprintf("%.0f days", seconds/86400)
+	case seconds >= 2*3600:
+		return fmt.Sprintf("%.0f h", seconds/3600)
+	case seconds >= 120:
+		return fmt.Sprintf("%.0f min", seconds/60)
+	case seconds >= 10:
+		return fmt.Sprintf("%.0f s", seconds)
+	}
+	return humanize.FtoaWithDigits(seconds, 1) + " s"
+}
 
 // String uses the largest unit that measures d exactly.
 func (d Duration) String() string {

@@ -1,6 +1,11 @@
 package tenants
 
-import "time"
+import (
+	"encoding/csv"
+	"io"
+	"strconv"
+	"time"
+)
 
 // Usage is what a tenant has of its share now.
 type Usage struct {
@@ -39,6 +44,18 @@ type HourlyUsage struct {
 	Connector    string    `json:"connector"`
 	StorageBytes Size      `json:"storageBytes" doc:"The most that was measured in the hour."`
 	Written
+}
+
+// NewUsageFile begins a CSV file of HourlyUsage records.
+func NewUsageFile(w io.Writer) *csv.Writer {
+	out := csv.NewWriter(w)
+	_ = out.Write([]string{"hour", "tenant", "connector", "storageBytes", "bytesWritten", "eventsWritten"})
+	return out
+}
+
+// Record returns it as a line of such a file.
+func (h HourlyUsage) Record() []string {
+	return []string{h.Hour.Format(time.RFC3339), h.Tenant, h.Connector, strconv.FormatInt(int64(h.StorageBytes), 10), strconv.FormatInt(h.Bytes, 10), strconv.FormatInt(h.Events, 10)}
 }
 
 // HeldTopic is one of a tenant's topics.

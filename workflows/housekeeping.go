@@ -69,13 +69,19 @@ func (a *Activities) AnnounceStates(ctx context.Context) error {
 	})
 }
 
-// ExpireRows deletes old activity and usage, and keys whose grace has ended.
+// TakeSamples notes every connector's figures, for its charts.
+func (a *Activities) TakeSamples(ctx context.Context) error { return a.chore(ctx, a.Store.TakeSamples) }
+
+// ExpireRows deletes old activity, usage and samples, and keys and sessions that have ended.
 func (a *Activities) ExpireRows(ctx context.Context) error {
 	return a.chore(ctx, func(ctx context.Context) error {
 		return errors.Join(
 			inBatches(func() (int64, error) { return a.Store.ExpireActivity(ctx, activityLife, batchRows) }),
 			inBatches(func() (int64, error) { return a.Store.ExpireUsage(ctx, usageLife, batchRows) }),
-			a.Store.DeleteExpiredAPIKeys(ctx),
+			inBatches(func() (int64, error) {
+				return a.Store.ExpireSamples(ctx, min(a.Interval, time.Hour)*connectors.MostSamples, batchRows)
+			}),
+			a.Store.DeleteExpiredAPIKeys(ctx), a.Store.DeleteExpiredSessions(ctx),
 		)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
@@ -41,10 +40,6 @@ func (h holding) expiring() (names []string) {
 		}
 	}
 	return names
-}
-
-func (h holding) ownsGroup(group string) bool {
-	return slices.ContainsFunc(groupPrefixes(h.Tenant), func(prefix string) bool { return strings.HasPrefix(group, prefix) })
 }
 
 // storage returns false if a size is unknown.
@@ -154,7 +149,7 @@ func (a *Activities) warnOfExpiry(ctx context.Context, h holding, topics []strin
 	for partition, start := range starts {
 		for _, reader := range readers[partition] {
 			// A group that has read everything still has a transaction's marker before it.
-			if h.ownsGroup(reader.Group) && young[partition]-max(reader.Offset, start) > 1 {
+			if h.OwnsGroup(reader.Group) && young[partition]-max(reader.Offset, start) > 1 {
 				return a.Store.Record(ctx, h.Subject().Tell(tenants.RecordsExpiring,
 					"The group %.100q has yet to read records of %s (partition %d) that may expire within %s. Have it catch up, or raise retention.",
 					reader.Group, partition.Topic, partition.Number, tenants.Duration((retention/5).Round(time.Second)),

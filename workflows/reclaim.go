@@ -102,7 +102,7 @@ func (h holding) readByAll(readers map[broker.Partition][]broker.Reader) broker.
 	bound := broker.Offsets{}
 	for partition, groups := range readers {
 		for _, reader := range groups {
-			if least, seen := bound[partition]; (reader.Committed || h.ownsGroup(reader.Group)) && (!seen || reader.Offset < least) {
+			if least, seen := bound[partition]; (reader.Committed || h.OwnsGroup(reader.Group)) && (!seen || reader.Offset < least) {
 				bound[partition] = reader.Offset
 			}
 		}

@@ -17,7 +17,7 @@ import (
 // CatchUp makes a crash between a request's commit and its signal cost only time, and keeps house.
 func CatchUp(ctx workflow.Context) error {
 	var a *Activities
-	return runAll(ctx, a.SignalLagging, a.AnnounceStates, a.DispatchAlerts, a.ExpireRows)
+	return runAll(ctx, a.SignalLagging, a.AnnounceStates, a.DispatchAlerts, a.TakeSamples, a.ExpireRows)
 }
 
 // Sweep watches every slot, and has those dropped that threaten their source.

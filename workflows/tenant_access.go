@@ -15,10 +15,6 @@ type user struct {
 	wanted broker.User
 }
 
-func groupPrefixes(t store.Tenant) []string {
-	return append([]string{t.Namespace().GroupPrefix()}, t.GroupPrefixes...)
-}
-
 func describeUsers(t store.Tenant, rows []store.User) []user {
 	readers := 0
 	for _, row := range rows {
@@ -31,7 +27,7 @@ func describeUsers(t store.Tenant, rows []store.User) []user {
 		wanted := broker.User{Name: row.Username, Supplied: row.Supplied}
 		if row.Role == tenants.Writer {
 			wanted = wanted.AsWriter(t.Namespace(), t.Limits())
-		} else if wanted = wanted.AsReader(t.Namespace(), groupPrefixes(t), t.Limits(), readers); t.Suspended {
+		} else if wanted = wanted.AsReader(t.Namespace(), t.AllGroupPrefixes(), t.Limits(), readers); t.Suspended {
 			wanted = wanted.Barred()
 		}
 		users[i] = user{row, wanted}

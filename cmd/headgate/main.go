@@ -2,7 +2,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,26 +13,52 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/cli"
 )
 
-func main() {
-	root := &cobra.Command{
-		Use:               "headgate",
-		Short:             "Multi-tenant change data capture, from PostgreSQL to Kafka",
-		Long:              "Multi-tenant change data capture, from PostgreSQL to Kafka.\n\nEvery flag is also a variable: --database-url is HEADGATE_DATABASE_URL.",
-		Version:           build.Version,
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnvironment(cmd.Flags()) },
-	}
-	root.AddCommand(devCommand(), runCommand(), serverCommand(), workerCommand(), migrateCommand(), rekeyCommand())
+const about = "Multi-tenant change data capture, from PostgreSQL to Kafka"
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := root.ExecuteContext(ctx)
-	interrupted := ctx.Err() != nil
-	stop()
-	if err != nil && !interrupted {
-		fmt.Fprintln(os.Stderr, "headgate:", err)
-		os.Exit(1)
+func rootCommand(begin func()) *cobra.Command {
+	root := &cobra.Command{
+		Use: "headgate", Short: about, Version: build.Version, SilenceUsage: true, SilenceErrors: true,
+		Long:    about + ".\n\nThe API's clients take HEADGATE_URL and HEADGATE_TOKEN. Every flag is also a variable: --database-url is HEADGATE_DATABASE_URL.\n\n" + cli.ExitCodes,
+		Example: "  headgate dev --demo\n  headgate apply -f shop.yaml --wait\n  headgate tail shop",
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmp.Or(fillFromEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags())
+			if err == nil {
+				begin()
+			}
+			return err
+		},
 	}
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Clients of the API:", cli.Commands()},
+		{"Services:", []*cobra.Command{devCommand(), runCommand(), serverCommand(), workerCommand(), migrateCommand(), rekeyCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func main() {
+	cobra.EnableCommandSorting = false
+	code := cli.Misused // until a command has begun
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := rootCommand(func() { code = cli.No }).ExecuteContext(ctx)
+	stopped := ctx.Err() != nil
+	stop()
+	if coded, ok := errors.AsType[*cli.ExitError](err); ok {
+		code = coded.Code
+	} else if err == nil || stopped { // which is how a service ends
+		return
+	}
+	fmt.Fprintln(os.Stderr, "headgate:", err)
+	os.Exit(int(code))
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"os/signal"
 	"slices"
 	"strconv"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/cli"
 	"github.com/headgate-cdc/headgate/internal/document"
 	"github.com/headgate-cdc/headgate/standalone"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -86,17 +85,12 @@ func (o *runOptions) complete(cmd *cobra.Command) (err error) {
 		return err
 	}
 
-	file := io.NopCloser(cmd.InOrStdin())
-	if o.file != "-" {
-		if file, err = os.Open(o.file); err != nil {
-			return err
-		}
+	read, err := cli.ReadFile(o.file, cmd.InOrStdin(), document.ReadSpec)
+	if err != nil {
+		return err
 	}
-	defer file.Close()
-	if o.Spec, err = document.ReadSpec(file, os.LookupEnv); err != nil {
-		return fmt.Errorf("%s: %w", o.file, err)
-	}
-	return nil
+	o.Spec = read.Connector.WithDefaults()
+	return cli.InFile(o.file, read.Locate(o.Spec.Validate()))
 }
 
 func (o *runOptions) run(ctx context.Context) error {

@@ -52,6 +52,7 @@ func Handler(service *controlplane.Service) http.Handler {
 	document.DescribeTypes(config.Components.Schemas)
 	s.api = humaecho.NewV4(router, config)
 
+	router.GET("/connector.schema.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, document.SpecSchema()) })
 	s.addHealth()
 	s.addTenants()
 	s.addPlans()
@@ -59,6 +60,8 @@ func Handler(service *controlplane.Service) http.Handler {
 	s.addCredentials()
 	s.addConnectors()
 	s.addOrders()
+	s.addSources()
+	s.addFigures()
 	s.addUsage()
 	s.addActivity()
 	return router
@@ -121,6 +124,18 @@ func handle[In, Out any](s *server, r route, use func(context.Context, controlpl
 		}
 		return &answer[Out]{out}, nil
 	})
+}
+
+// handleStream is handle for an answer that is written as it comes, and is no JSON.
+func handleStream[In any](s *server, r route, contentType string, use func(context.Context, controlplane.Caller, *In) (func(huma.Context), error)) {
+	handle(s, r, func(ctx context.Context, caller controlplane.Caller, in *In) (func(huma.Context), error) {
+		write, err := use(ctx, caller, in)
+		return func(ctx huma.Context) {
+			ctx.SetHeader("Content-Type", contentType+"; charset=utf-8")
+			write(ctx)
+		}, err
+	})
+	s.api.OpenAPI().Paths[r.path].Get.Responses["200"].Content = map[string]*huma.MediaType{contentType: {Schema: &huma.Schema{Type: huma.TypeString}}}
 }
 
 // page and list give a use case's result the form of a list.

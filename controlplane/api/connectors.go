@@ -45,7 +45,7 @@ func onConnector[Out any](use func(context.Context, controlplane.Caller, control
 
 func (s *server) addConnectors() {
 	handle(s, route{"checkConnector", http.MethodPost, connectorsPath + "/check", http.StatusOK, "Run the preflight on a spec, and change nothing"},
-		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Report, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Plan, error) {
 			return s.service.CheckConnector(ctx, caller, in.Tenant, in.Body)
 		})
 
@@ -62,6 +62,11 @@ func (s *server) addConnectors() {
 	handle(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
 	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
+
+	handle(s, route{"checkChange", http.MethodPost, connectorPath + "/check", http.StatusOK, "Say what replacing a connector's spec would do, and change nothing"},
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Plan, error) {
+			return s.service.CheckChange(ctx, caller, controlplane.Path(in.InConnector), in.Body)
+		})
 
 	handle(s, route{"changeConnector", http.MethodPut, connectorPath, http.StatusOK, "Replace a connector's spec, if the new one passes the preflight"},
 		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Connector, error) {

@@ -63,18 +63,9 @@ func init() { //nolint:gochecknoinits // See above.
 	}
 }
 
-var statusOfKind = map[controlplane.Kind]int{
-	controlplane.Unauthenticated: http.StatusUnauthorized,
-	controlplane.Forbidden:       http.StatusForbidden,
-	controlplane.NotFound:        http.StatusNotFound,
-	controlplane.Conflict:        http.StatusConflict,
-	controlplane.TooMany:         http.StatusTooManyRequests,
-	controlplane.Unavailable:     http.StatusServiceUnavailable,
-}
-
 func (s *server) problemOf(ctx context.Context, err error) *Problem {
 	if refusal, ok := errors.AsType[*controlplane.Error](err); ok {
-		return newProblem(statusOfKind[refusal.Kind], refusal.Message)
+		return newProblem(refusal.Kind.Status(), refusal.Message)
 	}
 	if faults, ok := errors.AsType[field.Errors](err); ok {
 		p := newProblem(http.StatusUnprocessableEntity, "")

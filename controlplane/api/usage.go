@@ -2,10 +2,7 @@ package api
 
 import (
 	"context"
-	"encoding/csv"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -59,7 +56,7 @@ func (s *server) addUsage() {
 		func(ctx context.Context, caller controlplane.Caller, in *hoursRequest) (client.Page[tenants.HourlyUsage], error) {
 			return page(s.service.HourlyUsage(ctx, caller, in.Tenant, controlplane.Period(in.InPeriod), controlplane.Range(in.Paged)))
 		})
-	handle(s, route{"exportHours", http.MethodGet, tenantPath + "/usage/hours.csv", http.StatusOK, "The same, whole, as CSV"},
+	handleStream(s, route{"exportHours", http.MethodGet, tenantPath + "/usage/hours.csv", http.StatusOK, "The same, whole, as CSV"}, "text/csv",
 		func(ctx context.Context, caller controlplane.Caller, in *hoursFileRequest) (func(huma.Context), error) {
 			return exportHours(func(r controlplane.Range) ([]tenants.HourlyUsage, string, error) {
 				return s.service.HourlyUsage(ctx, caller, in.Tenant, controlplane.Period(in.InPeriod), r)
@@ -69,7 +66,7 @@ func (s *server) addUsage() {
 		func(ctx context.Context, caller controlplane.Caller, in *allHoursRequest) (client.Page[tenants.HourlyUsage], error) {
 			return page(s.service.AllHourlyUsage(ctx, caller, in.Tenant, controlplane.Period(in.InPeriod), controlplane.Range(in.Paged)))
 		})
-	handle(s, route{"exportAllHours", http.MethodGet, "/v1/usage/hours.csv", http.StatusOK, "The same, whole, as CSV"},
+	handleStream(s, route{"exportAllHours", http.MethodGet, "/v1/usage/hours.csv", http.StatusOK, "The same, whole, as CSV"}, "text/csv",
 		func(ctx context.Context, caller controlplane.Caller, in *allHoursFileRequest) (func(huma.Context), error) {
 			return exportHours(func(r controlplane.Range) ([]tenants.HourlyUsage, string, error) {
 				return s.service.AllHourlyUsage(ctx, caller, in.Tenant, controlplane.Period(in.InPeriod), r)
@@ -86,28 +83,7 @@ func (s *server) addUsage() {
 		})
 }
 
-// exportHours reads the first page at once, so that a refusal is still a problem document.
 func exportHours(fetch func(controlplane.Range) ([]tenants.HourlyUsage, string, error)) (func(huma.Context), error) {
-	const pageRows = 5000
-	hours, next, err := fetch(controlplane.Range{Limit: pageRows})
-	return func(ctx huma.Context) {
-		ctx.SetHeader("Content-Type", "text/csv; charset=utf-8")
-		out := csv.NewWriter(ctx.BodyWriter())
-		defer out.Flush()
-		_ = out.Write([]string{"hour", "tenant", "connector", "storageBytes", "bytesWritten", "eventsWritten"})
-		for {
-			for _, h := range hours {
-				_ = out.Write([]string{
-					h.Hour.Format(time.RFC3339), h.Tenant, h.Connector,
-					strconv.FormatInt(int64(h.StorageBytes), 10), strconv.FormatInt(h.Bytes, 10), strconv.FormatInt(h.Events, 10),
-				})
-			}
-			if next == "" || out.Error() != nil {
-				return
-			}
-			if hours, next, err = fetch(controlplane.Range{After: next, Limit: pageRows}); err != nil {
-				panic(http.ErrAbortHandler) // a file that merely ended early would pass for the whole bill
-			}
-		}
-	}, err
+	write, err := controlplane.ExportHours(fetch)
+	return func(ctx huma.Context) { write(ctx.BodyWriter()) }, err
 }

@@ -66,6 +66,7 @@ type setup struct {
 	Order         int64              `json:"order,omitempty"`
 	Paused        bool               `json:"paused,omitempty"`
 	CopiesDone    int                `json:"copiesDone,omitempty"`
+	RowsDone      int64              `json:"rowsDone,omitempty"`
 	Verifications []connectors.Order `json:"verifications,omitempty"`
 	// Notices are those that nobody has acknowledged, of Told in all.
 	Notices []connectors.Notice `json:"notices,omitempty"`

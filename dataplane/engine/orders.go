@@ -147,7 +147,7 @@ func (p *planner) stopSnapshot(order connectors.Order) {
 		}
 	}
 	if !p.copiesLeft() {
-		p.cp.editSetup(func(s *setup) { s.Paused, s.CopiesDone = false, 0 })
+		p.cp.editSetup(func(s *setup) { s.Paused, s.CopiesDone, s.RowsDone = false, 0, 0 })
 	}
 	p.cp.tell(tenants.CopyChanged, "Copies stopped: %d.", stopped)
 }

@@ -98,6 +98,7 @@ func (p *planner) damage(topic string, how damage, lasting bool, format string, 
 
 // endRows notes that a copy has sent all its rows.
 func (p *planner) endRows(topic string) {
+	p.cp.editSetup(func(s *setup) { s.RowsDone += p.cp.Copy.Rows })
 	p.cp.Copy = copyPosition{}
 	// Nothing can alter a table under a consistent copy's lock.
 	if t := p.editPlan(topic, func(plan *copyPlan) { plan.Stage = confirming }); t.Copy.Consistent {
@@ -129,7 +130,11 @@ func (p *planner) endCopy(topic string) {
 		}
 		done = 0
 	}
-	p.cp.editSetup(func(s *setup) { s.CopiesDone = done })
+	p.cp.editSetup(func(s *setup) {
+		if s.CopiesDone = done; done == 0 {
+			s.RowsDone = 0
+		}
+	})
 }
 
 func (p *planner) copiesLeft() bool {

@@ -136,7 +136,7 @@ func (m *monitor) copyProgress() *connectors.CopyProgress {
 		return nil
 	}
 	done := m.cp.setup.CopiesDone
-	progress := &connectors.CopyProgress{Tables: done + len(m.due), TablesDone: done, Type: "incremental", Paused: m.cp.setup.Paused}
+	progress := &connectors.CopyProgress{Tables: done + len(m.due), TablesDone: done, RowsDone: m.cp.setup.RowsDone, Type: "incremental", Paused: m.cp.setup.Paused}
 	for _, t := range m.due {
 		rows := t.Copy.Saved.Rows
 		if t.Topic == m.cp.Copy.Topic {
@@ -146,7 +146,7 @@ func (m *monitor) copyProgress() *connectors.CopyProgress {
 			progress.Type = "consistent"
 		}
 		if t.at(describing) || t.at(copying) {
-			progress.RowsLeft += max(m.estimates[t.OID]-rows, 0)
+			progress.RowsDone, progress.RowsLeft = progress.RowsDone+rows, progress.RowsLeft+max(m.estimates[t.OID]-rows, 0)
 		}
 	}
 	if sent := m.cp.Serial - m.serialAtStart; sent > 0 && m.estimates != nil && !progress.Paused {

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Groups lists the consumer groups whose names begin with prefix.
@@ -99,4 +102,34 @@ func (a *Admin) assignments(ctx context.Context, listed kadm.ListedGroups) (map[
 		}
 	}
 	return assigned, nil
+}
+
+const mostGroups = 500
+
+// Lags returns the first of the groups that owns accepts, each with its lag on the namespace's topics.
+func (a *Admin) Lags(ctx context.Context, ns tenants.Namespace, owns func(group string) bool) ([]tenants.Group, error) {
+	listed, err := a.client.ListGroups(ctx)
+	names := slices.DeleteFunc(listed.Groups(), func(group string) bool { return !owns(group) })
+	if names = names[:min(len(names), mostGroups)]; err != nil || len(names) == 0 {
+		return []tenants.Group{}, kafka.Explain(err)
+	}
+	fetched := a.client.FetchManyOffsets(ctx, names...)
+	topics := slices.DeleteFunc(fetched.CommittedPartitions().Topics(), func(topic string) bool { return !ns.HoldsTopic(topic) })
+	starts, startErr := a.Starts(ctx, topics)
+	ends, endErr := listOffsets(ctx, topics, a.client.ListCommittedOffsets)
+
+	groups := make([]tenants.Group, len(names))
+	for i, name := range names {
+		lags := map[string]int64{}
+		fetched[name].Fetched.Each(func(o kadm.OffsetResponse) {
+			if p := (Partition{o.Topic, o.Partition}); o.At >= 0 && ns.HoldsTopic(o.Topic) {
+				lags[o.Topic] += max(ends[p]-max(o.At, starts[p])-1, 0) // a partition ends in a marker, which no one commits
+			}
+		})
+		groups[i] = tenants.Group{Name: name, Active: listed[name].State != "Empty", Topics: []tenants.TopicLag{}}
+		for _, topic := range slices.Sorted(maps.Keys(lags)) {
+			groups[i].Lag, groups[i].Topics = groups[i].Lag+lags[topic], append(groups[i].Topics, tenants.TopicLag{Topic: topic, Lag: lags[topic]})
+		}
+	}
+	return groups, cmp.Or(startErr, endErr)
 }

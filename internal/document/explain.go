@@ -58,7 +58,7 @@ func (e *explainer) explainAlternative(schema *huma.Schema, finding *huma.ErrorD
 		e.explain(result.Errors)
 		return
 	}
-	e.faults.Add(strings.TrimPrefix(finding.Location, "body."), "give %s", schema.Description)
+	e.faults.Add(strings.TrimPrefix(finding.Location, "body."), "give %s", schema.OneOf[0].Description)
 }
 
 func (e *explainer) suggest(location string) string {

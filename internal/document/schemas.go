@@ -2,7 +2,10 @@
 package document
 
 import (
+	"encoding/json"
 	"reflect"
+	"slices"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -21,6 +24,40 @@ func DescribeTypes(registry huma.Registry) {
 	registry.RegisterTypeAlias(reflect.TypeFor[connectors.TableEntry](), reflect.TypeFor[tableEntry]())
 }
 
+func newRegistry() huma.Registry {
+	registry := huma.NewMapRegistry("#/$defs/", huma.DefaultSchemaNamer)
+	DescribeTypes(registry)
+	return registry
+}
+
+// SpecSchema returns the JSON Schema of a document, for editors.
+var SpecSchema = sync.OnceValue(func() []byte {
+	registry := newRegistry()
+	var kinds []*huma.Schema
+	for _, kind := range []reflect.Type{reflect.TypeFor[Connector](), reflect.TypeFor[Tenant](), reflect.TypeFor[Plan]()} {
+		kinds = append(kinds, registry.Schema(kind, true, ""))
+	}
+	for _, schema := range registry.Map() {
+		AllowNulls(schema)
+	}
+	text, _ := json.MarshalIndent(struct {
+		Dialect string                  `json:"$schema"`
+		Title   string                  `json:"title"`
+		AnyOf   []*huma.Schema          `json:"anyOf"`
+		Defs    map[string]*huma.Schema `json:"$defs"`
+	}{"https://json-schema.org/draft/2020-12/schema", "A Headgate connector, tenant or plan", kinds, registry.Map()}, "", "  ")
+	return text
+})
+
+// AllowNulls has an object's schema say what huma's validation does: a field that may be left out may be null.
+func AllowNulls(object *huma.Schema) {
+	for name, property := range object.Properties {
+		if !slices.Contains(object.Required, name) {
+			object.Properties[name] = &huma.Schema{Description: property.Description, AnyOf: []*huma.Schema{property, {Type: "null"}}}
+		}
+	}
+}
+
 type (
 	size       struct{}
 	duration   struct{}
@@ -30,7 +67,7 @@ type (
 )
 
 func stringOr(description string, text, other *huma.Schema) *huma.Schema {
-	text.Type = huma.TypeString
+	text.Type, text.Description = huma.TypeString, description // a field's own replaces the outer one
 	schema := &huma.Schema{Description: description, OneOf: []*huma.Schema{text, other}}
 	schema.PrecomputeMessages()
 	return schema

@@ -106,6 +106,33 @@ func (p Placement) Disturbs(topics []store.Topic) bool {
 	})
 }
 
+// Plan says what would become of each table of a connector that has these topics so far.
+func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.Plan {
+	plan, before := connectors.Plan{Report: p.Checks.Report(), Tables: []connectors.PlannedTable{}}, map[string]store.Topic{}
+	for _, topic := range topics {
+		before[topic.Name] = topic
+	}
+	for i, table := range p.found.Tables {
+		next, action := p.topics[i], connectors.WillCopy
+		switch old, has := before[next.Name]; {
+		case has && old.TableOID == next.TableOID && old.Choice.Equal(next.Choice):
+			action = connectors.WillKeep
+		case has && spec.OnGap != connectors.Recopy:
+			action = connectors.WillNeedCopy
+		case !has && spec.Snapshot.Mode == connectors.SnapshotNever:
+			action = connectors.WillStream
+		}
+		delete(before, next.Name)
+		plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: table.Name.String(), Topic: next.Name, Action: action, Rows: table.Rows})
+	}
+	for _, topic := range topics {
+		if _, left := before[topic.Name]; left && topic.Side == "" && p.found.Reached {
+			plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: topic.Table().String(), Topic: topic.Name, Action: connectors.WillRemove})
+		}
+	}
+	return plan
+}
+
 // Save enters the topics, and lets go of the connector's others. If a check has failed, it returns a RefusedError.
 func (p Placement) Save(ctx context.Context, q *store.Queries) error {
 	if failed := p.Checks.Failed(); len(failed) > 0 {

@@ -18,6 +18,8 @@ const preflightTimeout = 30 * time.Second
 type Selected struct {
 	Table
 	Keyed bool
+	// Rows is by the source's statistics.
+	Rows int64
 	// Entry is the entry of the spec that selects it: one that names it, or else the first that matches.
 	Entry connectors.TableEntry
 }
@@ -50,13 +52,15 @@ type Findings struct {
 
 type preflight struct {
 	Circumstances
-	db      *Database
-	conn    *pgx.Conn
-	version int
-	spec    connectors.Spec
-	role    string // quoted
-	checks  connectors.Checks
-	found   Findings // but for Checks
+	db       *Database
+	conn     *pgx.Conn
+	address  connectors.Address
+	provider provider
+	version  int
+	spec     connectors.Spec
+	role     string // quoted
+	checks   connectors.Checks
+	found    Findings // but for Checks
 	// conflicts has what is wrong with how the spec selects each table, and guarded the routed ones of which it hides something.
 	conflicts map[uint32]connectors.Checks
 	guarded   []guardedTable
@@ -65,26 +69,34 @@ type preflight struct {
 // Preflight finds all that would stop a valid spec from working, or harm the source, and the tables
 // that the spec selects. It changes nothing. Whatever goes wrong with the source is a failed check.
 func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circumstances Circumstances) (Findings, error) {
-	db, err := Open(spec.Source, dial)
-	if err != nil {
-		return Findings{}, err
+	p := &preflight{Circumstances: circumstances, spec: spec, conflicts: map[uint32]connectors.Checks{}}
+	err := p.examine(ctx, dial, p.checkSelection)
+	p.found.Checks = p.checks
+	return p.found, err
+}
+
+// examine checks the server, and then runs more.
+func (p *preflight) examine(ctx context.Context, dial DialFunc, more func(context.Context) error) (err error) {
+	if p.db, err = Open(p.spec.Source, dial); err != nil {
+		return err
 	}
-	defer db.Close()
+	defer p.db.Close()
+	p.address, _ = connectors.ParseAddress(p.spec.Source.URL)
+	if p.role, p.provider = connectors.QuoteIdentifier(p.address.User), providerAt(p.address); p.provider.refusePooler(p.address, &p.checks) {
+		return nil
+	}
 	bounded, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-
-	p := &preflight{Circumstances: circumstances, db: db, spec: spec, conflicts: map[uint32]connectors.Checks{}, role: connectors.QuoteIdentifier(db.config.User)}
-	if err := p.run(bounded); err != nil {
-		d := diagnose(err)
+	if err := p.run(bounded, more); err != nil {
+		d := p.provider.advise(diagnose(err), p.address, err)
 		p.checks.Fail(d.check, d.fix, "%s", d.message)
 	} else {
 		p.found.Reached = true
 	}
-	p.found.Checks = p.checks
-	return p.found, ctx.Err()
+	return ctx.Err()
 }
 
-func (p *preflight) run(ctx context.Context) (err error) {
+func (p *preflight) run(ctx context.Context, more func(context.Context) error) (err error) {
 	if p.conn, err = p.db.Connect(ctx); err != nil {
 		return err
 	}
@@ -98,7 +110,22 @@ func (p *preflight) run(ctx context.Context) (err error) {
 	if err := p.checkServer(ctx); err != nil {
 		return err
 	}
-	if err = p.checkTables(ctx); err == nil && p.spec.Snapshot.Mode != connectors.SnapshotNever {
+	return more(ctx)
+}
+
+func (p *preflight) checkSelection(ctx context.Context) error {
+	if err := p.checkTables(ctx); err != nil {
+		return err
+	}
+	oids := make([]uint32, len(p.found.Tables))
+	for i, table := range p.found.Tables {
+		oids[i] = table.OID
+	}
+	rows, err := estimateRows(ctx, p.conn, oids)
+	for i, table := range p.found.Tables {
+		p.found.Tables[i].Rows = rows[table.OID]
+	}
+	if err == nil && p.spec.Snapshot.Mode != connectors.SnapshotNever {
 		p.estimateCopy(ctx, slices.DeleteFunc(slices.Clone(p.found.Tables), func(table Selected) bool { return p.Running && p.isRouted(table) }))
 	}
 	return err
@@ -107,14 +134,13 @@ func (p *preflight) run(ctx context.Context) (err error) {
 func (p *preflight) isRouted(table Selected) bool { return isSettled(p.spec, p.Routes, table.Table) }
 
 func (p *preflight) checkTLS() {
-	address, _ := connectors.ParseAddress(p.spec.Source.URL)
-	mode := sslMode(address, p.spec.Source.TLS)
+	mode := sslMode(p.address, p.spec.Source.TLS)
 	_, encrypted := p.conn.PgConn().Conn().(*tls.Conn)
 	const fix = "Remove sslmode from source.url, and put a private CA's certificate in source.tls.ca."
 	switch {
 	case mode == connectors.SSLVerifyCA || mode == connectors.SSLVerifyFull:
 		p.checks.Pass("tls", "The connection is encrypted and the server's certificate is verified.")
-	case address.IsLoopback():
+	case p.address.IsLoopback():
 		p.checks.Pass("tls", "The connection stays on this machine.")
 	case encrypted:
 		p.checks.Warn("tls", fix, "The connection is encrypted, but the server's certificate is not verified.")

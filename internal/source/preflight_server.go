@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgerrcode"
 
@@ -13,31 +14,29 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	var (
 		walLevel, walLimit                 string
 		slots, slotsUsed, senders, sending int
-		standby, rds                       bool
+		standby                            bool
+		roles                              []string
 	)
 	if err := p.conn.QueryRow(ctx, `
 		SELECT current_setting('wal_level'), current_setting('max_slot_wal_keep_size'),
 			current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
 			current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication),
-			pg_is_in_recovery(), EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication'),
-			EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())`, p.Slot,
-	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &rds, &p.found.HasSlot); err != nil {
+			pg_is_in_recovery(), ARRAY(SELECT rolname FROM pg_roles WHERE rolname = ANY($2)),
+			EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())`, p.Slot, providerRoles(),
+	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &roles, &p.found.HasSlot); err != nil {
 		return err
 	}
-	setAndRestart := func(setting string, value any) string {
-		return fmt.Sprintf("ALTER SYSTEM SET %s = %v; -- then restart the server", setting, value)
+	if p.provider.name == "" {
+		p.provider = findProvider(func(known provider) bool { return slices.Contains(roles, known.role) })
 	}
+	setAndRestart := func(setting string, value int) string { return fmt.Sprintf(p.provider.set, setting, value) }
 
 	if standby {
 		p.checks.Fail("primary", "Name the primary in source.url.", "This server is a standby.")
 	}
 
 	if walLevel != "logical" {
-		fix := setAndRestart("wal_level", "logical")
-		if rds {
-			fix = "Set rds.logical_replication to 1 in the parameter group, then reboot the instance."
-		}
-		p.checks.Fail("wal_level", fix, "wal_level is %s, and must be logical.", walLevel)
+		p.checks.Fail("wal_level", p.provider.logical, "wal_level is %s, and must be logical.", walLevel)
 	}
 	p.checks.Pass("wal_level", "wal_level is logical.")
 
@@ -57,7 +56,7 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	}
 	p.checks.Pass("senders", "%d WAL senders are free.", senders-sending)
 
-	p.checkReplication(ctx, rds, sending < senders)
+	p.checkReplication(ctx, sending < senders)
 
 	synchronous, err := p.db.isSynchronous(ctx)
 	if synchronous {
@@ -66,8 +65,11 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	p.checks.Pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
 
 	if walLimit == "-1" {
-		p.checks.Warn("max_slot_wal_keep_size", "ALTER SYSTEM SET max_slot_wal_keep_size = '<what the disk can spare, like 50GB>'; SELECT pg_reload_conf();",
-			"Nothing on the server limits the WAL that a slot keeps, so the disk can fill while Headgate is down.")
+		fix := "ALTER SYSTEM SET max_slot_wal_keep_size = '<what the disk can spare, like 50GB>'; SELECT pg_reload_conf();"
+		if p.provider.name != "" {
+			fix = fmt.Sprintf(p.provider.set, "max_slot_wal_keep_size", "<the megabytes that the disk can spare>")
+		}
+		p.checks.Warn("max_slot_wal_keep_size", fix, "Nothing on the server limits the WAL that a slot keeps, so the disk can fill while Headgate is down.")
 	}
 	p.checks.Pass("max_slot_wal_keep_size", "A slot keeps at most %s of WAL.", walLimit)
 	return err
@@ -75,11 +77,8 @@ func (p *preflight) checkServer(ctx context.Context) error {
 
 // checkReplication tries a replication connection, because managed services grant the right in
 // ways that the role's flags do not show. With no sender free, the flags are all there is.
-func (p *preflight) checkReplication(ctx context.Context, rds, senderFree bool) {
-	grant := fmt.Sprintf("ALTER ROLE %s REPLICATION;", p.role)
-	if rds {
-		grant = fmt.Sprintf("GRANT rds_replication TO %s;", p.role)
-	}
+func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
+	grant := fmt.Sprintf(p.provider.grant, p.role)
 	if !senderFree {
 		var flagged bool
 		if err := p.conn.QueryRow(ctx, `SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = current_user`).Scan(&flagged); err == nil && !flagged {
@@ -95,7 +94,7 @@ func (p *preflight) checkReplication(ctx context.Context, rds, senderFree bool) 
 	case Code(err) == pgerrcode.InsufficientPrivilege:
 		p.checks.Fail("replication", grant, "The role may not open a replication connection.")
 	default:
-		d := diagnose(err)
+		d := p.provider.advise(diagnose(err), p.address, err)
 		p.checks.Fail("replication", d.fix, "A replication connection failed. %s", d.message)
 	}
 }

@@ -156,7 +156,12 @@ func (d *Database) Unrouted(ctx context.Context, entries []connectors.TableEntry
 
 // EstimateRows returns how many rows the server's statistics give each of the tables.
 func (d *Database) EstimateRows(ctx context.Context, tables []uint32) (map[uint32]int64, error) {
-	rows, _ := d.pool.Query(ctx, `
+	estimates, err := estimateRows(ctx, d.pool, tables)
+	return estimates, Explain(err)
+}
+
+func estimateRows(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
+	rows, _ := q.Query(ctx, `
 		WITH RECURSIVE tree(root, oid) AS (
 			SELECT oid, oid FROM unnest($1::oid[]) oid
 			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits ON inhparent = tree.oid)
@@ -168,5 +173,5 @@ func (d *Database) EstimateRows(ctx context.Context, tables []uint32) (map[uint3
 		estimates[oid] = min(max(count, 0), 1<<48)
 		return nil
 	})
-	return estimates, Explain(err)
+	return estimates, err
 }

@@ -70,7 +70,7 @@ func (s Subject) GapEntry(gap string) Entry {
 
 // GapRemedy says how a connector's gap is healed.
 func (s Subject) GapRemedy() string {
-	return fmt.Sprintf("Changes may have been lost. POST %s, with no body, copies the tables anew.", s.SnapshotsPath())
+	return fmt.Sprintf("Changes may have been lost. Ask for a new copy, in the console or by POST %s.", s.SnapshotsPath())
 }
 
 // SnapshotsPath returns where in the API a copy is asked for.

@@ -156,7 +156,7 @@ WITH entry AS (
     SELECT $1::text, $2::text, $3::text, $4::text, $5::text, $6::text
     WHERE $7::interval = '0' OR NOT EXISTS (SELECT FROM activity
         WHERE tenant_id = $1::text AND kind = $4::text AND at > now() - $7::interval
-            AND connector_name = $3::text AND actor = $5::text)
+            AND connector_name = $3::text AND actor = $5::text AND (kind <> 'row-data.seen' OR message = $6::text))
     RETURNING id, at, tenant_id, kind
 ), queued AS (
     INSERT INTO deliveries (activity_id, webhook_id)

@@ -53,11 +53,11 @@ func (q *Queries) ExpireWorkers(ctx context.Context, silence time.Duration) erro
 }
 
 const heartbeat = `-- name: Heartbeat :exec
-INSERT INTO workers (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET seen_at = now()
+INSERT INTO workers (id, host, version) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET seen_at = now()
 `
 
-func (q *Queries) Heartbeat(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, heartbeat, id)
+func (q *Queries) Heartbeat(ctx context.Context, iD string, host string, version string) error {
+	_, err := q.db.Exec(ctx, heartbeat, iD, host, version)
 	return err
 }
 
@@ -152,25 +152,26 @@ UPDATE connectors SET state = $1, reason = $2, row_data = $3, reported_at = now(
     slot = CASE WHEN $5::boolean THEN $6 ELSE slot END,
     copy = CASE WHEN $7::bigint > 0 THEN $8 ELSE copy END,
     tables = CASE WHEN $9::boolean THEN $10 ELSE tables END,
-    running_revision = greatest(running_revision, $7::bigint), taken_order = greatest(taken_order, $11::bigint)
-WHERE id = $12 AND epoch = $13 AND worker_id = $14::text AND runnable
+    reported_revision = $11, running_revision = greatest(running_revision, $7::bigint), taken_order = greatest(taken_order, $12::bigint)
+WHERE id = $13 AND epoch = $14 AND worker_id = $15::text AND runnable
 `
 
 type ReportStatusParams struct {
-	State         connectors.State
-	Reason        string
-	RowData       string
-	LagSeconds    *float64
-	Measured      bool
-	Slot          connectors.SlotReading
-	Revision      int64
-	Copy          *connectors.CopyProgress
-	TablesChanged bool
-	Tables        []connectors.TableStatus
-	TakenOrder    int64
-	ID            connectors.ID
-	Epoch         int64
-	WorkerID      string
+	State          connectors.State
+	Reason         string
+	RowData        string
+	LagSeconds     *float64
+	Measured       bool
+	Slot           connectors.SlotReading
+	Revision       int64
+	Copy           *connectors.CopyProgress
+	TablesChanged  bool
+	Tables         []connectors.TableStatus
+	LayoutRevision int64
+	TakenOrder     int64
+	ID             connectors.ID
+	Epoch          int64
+	WorkerID       string
 }
 
 // ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
@@ -186,6 +187,7 @@ func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) erro
 		arg.Copy,
 		arg.TablesChanged,
 		arg.Tables,
+		arg.LayoutRevision,
 		arg.TakenOrder,
 		arg.ID,
 		arg.Epoch,

@@ -59,6 +59,7 @@ type Connector struct {
 	Unrouted          string
 	UnroutedAt        time.Time
 	LayoutRevision    int64
+	ReportedRevision  int64
 	RunningRevision   int64
 	LastOrder         int64
 	CopyOrder         int64
@@ -113,6 +114,16 @@ type KafkaUser struct {
 type Plan struct {
 	Name   string
 	Limits tenants.Overrides
+}
+
+type Sample struct {
+	ConnectorID   connectors.ID
+	At            time.Time
+	ReportedAt    time.Time
+	EventsWritten int64
+	BytesWritten  int64
+	LagSeconds    float64
+	RetainedBytes int64
 }
 
 type Tenant struct {
@@ -173,4 +184,12 @@ type Webhook struct {
 	CreatedAt time.Time
 	LastTryAt *time.Time
 	LastError string
+}
+
+type Worker struct {
+	ID        string
+	Host      string
+	Version   string
+	StartedAt time.Time
+	SeenAt    time.Time
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -30,6 +31,16 @@ const (
 
 // Namespace returns the tenant's names in Kafka.
 func (t Tenant) Namespace() tenants.Namespace { return tenants.Namespace{Name: t.Name} }
+
+// OwnsGroup reports whether the tenant may use a consumer group.
+func (t Tenant) OwnsGroup(group string) bool {
+	return slices.ContainsFunc(t.AllGroupPrefixes(), func(prefix string) bool { return strings.HasPrefix(group, prefix) })
+}
+
+// AllGroupPrefixes returns its own, and those that it was granted.
+func (t Tenant) AllGroupPrefixes() []string {
+	return append([]string{t.Namespace().GroupPrefix()}, t.GroupPrefixes...)
+}
 
 // Limits returns the limits in force.
 func (t Tenant) Limits() tenants.Limits {

@@ -5,7 +5,7 @@ WITH entry AS (
     SELECT @tenant_id::text, @tenant_name::text, @connector_name::text, @kind::text, @actor::text, @message::text
     WHERE @quiet::interval = '0' OR NOT EXISTS (SELECT FROM activity
         WHERE tenant_id = @tenant_id::text AND kind = @kind::text AND at > now() - @quiet::interval
-            AND connector_name = @connector_name::text AND actor = @actor::text)
+            AND connector_name = @connector_name::text AND actor = @actor::text AND (kind <> 'row-data.seen' OR message = @message::text))
     RETURNING id, at, tenant_id, kind
 ), queued AS (
     INSERT INTO deliveries (activity_id, webhook_id)

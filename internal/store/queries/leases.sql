@@ -1,5 +1,5 @@
 -- name: Heartbeat :exec
-INSERT INTO workers (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET seen_at = now();
+INSERT INTO workers (id, host, version) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET seen_at = now();
 
 -- name: ExpireWorkers :exec
 DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - @silence::interval FOR UPDATE SKIP LOCKED);
@@ -39,5 +39,5 @@ UPDATE connectors SET state = @state, reason = @reason, row_data = @row_data, re
     slot = CASE WHEN @measured::boolean THEN @slot ELSE slot END,
     copy = CASE WHEN @revision::bigint > 0 THEN sqlc.narg(copy) ELSE copy END,
     tables = CASE WHEN @tables_changed::boolean THEN @tables ELSE tables END,
-    running_revision = greatest(running_revision, @revision::bigint), taken_order = greatest(taken_order, @taken_order::bigint)
+    reported_revision = @layout_revision, running_revision = greatest(running_revision, @revision::bigint), taken_order = greatest(taken_order, @taken_order::bigint)
 WHERE id = @id AND epoch = @epoch AND worker_id = @worker_id::text AND runnable;

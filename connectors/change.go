@@ -1,0 +1,61 @@
+package connectors
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
+
+// Op is what an Event tells of, in a word.
+type Op string
+
+// The operations.
+const (
+	Copied    Op = "copy"
+	Inserted  Op = "insert"
+	Updated   Op = "update"
+	Deleted   Op = "delete"
+	Truncated Op = "truncate"
+	Tombstone Op = "tombstone"
+)
+
+// Change is an Event as people read it.
+type Change struct {
+	Op Op
+	// Table is the topic if the record does not say.
+	Table     string
+	HasBefore bool
+	Columns   []ChangedColumn
+}
+
+// ChangedColumn holds two JSON texts, each empty if the record lacks it.
+type ChangedColumn struct{ Name, Before, After string }
+
+// Changed reports whether both values are there and differ.
+func (c ChangedColumn) Changed() bool { return c.Before != "" && c.After != "" && c.Before != c.After }
+
+// Change reads the event's envelope.
+func (e Event) Change() Change {
+	value := gjson.ParseBytes(e.Value)
+	ops := map[string]Op{"r": Copied, "c": Inserted, "u": Updated, "d": Deleted, "t": Truncated}
+	change := Change{Op: cmp.Or(ops[value.Get("op").Str], Tombstone), Table: e.Topic, HasBefore: value.Get("before").IsObject()}
+	if table := value.Get("source.table"); table.Exists() {
+		change.Table = TableName{value.Get("source.schema").Str, table.Str}.String()
+	}
+	at := map[string]int{}
+	for _, side := range []string{"after", "before"} {
+		if row := value.Get(side); row.IsObject() {
+			for name, text := range row.ForEach {
+				if _, seen := at[name.Str]; !seen {
+					at[name.Str], change.Columns = len(change.Columns), append(change.Columns, ChangedColumn{Name: name.Str})
+				}
+				if column := &change.Columns[at[name.Str]]; side == "after" {
+					column.After = text.Raw
+				} else {
+					column.Before = text.Raw
+				}
+			}
+		}
+	}
+	return change
+}

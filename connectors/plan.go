@@ -1,0 +1,104 @@
+package connectors
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// Plan is a preflight's findings, and what the spec would then do.
+type Plan struct {
+	Report
+	Changes []string       `json:"changes,omitempty" doc:"How it differs from the connector's spec, if there is one."`
+	Tables  []PlannedTable `json:"tables" nullable:"false"`
+}
+
+// Action is what a spec would do to a table.
+type Action string
+
+// The actions.
+const (
+	WillCopy     Action = "copy"
+	WillStream   Action = "stream" // without a copy
+	WillKeep     Action = "keep"
+	WillNeedCopy Action = "needs-copy"
+	WillRemove   Action = "remove"
+)
+
+// PlannedTable is one table of a Plan.
+type PlannedTable struct {
+	Table  string `json:"table"`
+	Topic  string `json:"topic"`
+	Action Action `json:"action" enum:"copy,stream,keep,needs-copy,remove"`
+	Rows   int64  `json:"rows" doc:"By the source's statistics."`
+}
+
+// Describe says the action in plain words.
+func (a Action) Describe() string {
+	return map[Action]string{
+		WillCopy: "copied, then streamed", WillStream: "streamed, without a copy", WillKeep: "streams on",
+		WillNeedCopy: "streams on, and needs a new copy", WillRemove: "stops; its topic is kept",
+	}[a]
+}
+
+// ChangesFrom lists how the spec differs from old, with no secret shown. Both have their defaults.
+func (s Spec) ChangesFrom(old Spec) (changes []string) {
+	note := func(name, before, after string) {
+		if before != after {
+			changes = append(changes, fmt.Sprintf("%s: %s → %s", name, cmp.Or(before, "none"), cmp.Or(after, "none")))
+		}
+	}
+	before, after := old.settings(), s.settings()
+	for i := range after {
+		note(after[i].name, before[i].text, after[i].text)
+	}
+	if old.Source.Redacted().URL == s.Source.Redacted().URL && old.Source.URL != s.Source.URL {
+		changes = append(changes, "source.url: another password")
+	}
+	if old.Source.TLS != s.Source.TLS {
+		changes = append(changes, "source.tls: other certificates")
+	}
+	for _, side := range []struct {
+		verb     string
+		has, not []TableEntry
+	}{{"without", old.Tables, s.Tables}, {"with", s.Tables, old.Tables}} {
+		for _, entry := range side.has {
+			if !slices.ContainsFunc(side.not, func(e TableEntry) bool {
+				return e.Name == entry.Name && e.Partitions == entry.Partitions && e.Equal(entry.Choice)
+			}) {
+				changes = append(changes, fmt.Sprintf("tables: %s %s", side.verb, entry))
+			}
+		}
+	}
+	if changes == nil && !s.Equal(old) {
+		changes = []string{"tables: in another order"}
+	}
+	return changes
+}
+
+type setting struct{ name, text string }
+
+func (s Spec) settings() []setting {
+	var wal, heartbeat string
+	if s.MaxWALBytes != nil {
+		wal = s.MaxWALBytes.Exact()
+	}
+	if s.Heartbeat != nil {
+		heartbeat = s.Heartbeat.String()
+	}
+	return []setting{
+		{"source.url", s.Source.Redacted().URL},
+		{"snapshot.mode", string(s.Snapshot.Mode)},
+		{"topics.partitions", strconv.Itoa(s.Topics.Partitions)},
+		{"topics.compact", strconv.FormatBool(s.Topics.Compact)},
+		{"truncates", s.Truncates},
+		{"onBadRecord", s.OnBadRecord},
+		{"onGap", s.OnGap},
+		{"maxWalBytes", wal},
+		{"signalTable", s.SignalTable},
+		{"transactions", strconv.FormatBool(s.Transactions)},
+		{"messages", strconv.FormatBool(s.Messages)},
+		{"heartbeat", heartbeat},
+	}
+}

@@ -1,0 +1,94 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Fleet lists a page of tenants, those that are doing worst first.
+func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet connectors.Fleet, err error) {
+	if err := caller.May(Oversee, ""); err != nil {
+		return fleet, err
+	}
+	skip, err := strconv.ParseUint(cmp.Or(r.After, "0"), 10, 31)
+	if err != nil {
+		return fleet, errCursor
+	}
+	owners, ownersErr := s.Store.FleetTenants(ctx)
+	rows, rowsErr := s.Store.FleetConnectors(ctx)
+	workers, workersErr := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
+	if err := cmp.Or(ownersErr, rowsErr, workersErr); err != nil {
+		return fleet, err
+	}
+	rowsOf := map[tenants.ID][]store.FleetConnectorsRow{}
+	for _, row := range rows {
+		rowsOf[row.TenantID] = append(rowsOf[row.TenantID], row)
+	}
+
+	all := each(owners, func(owner store.FleetTenantsRow) connectors.Standing {
+		standing := standingOf(owner, rowsOf[owner.Tenant.ID], workers)
+		fleet.Troubled += standing.Troubled
+		return standing
+	})
+	slices.SortFunc(all, func(a, b connectors.Standing) int {
+		return cmp.Or(cmp.Compare(b.Severity(), a.Severity()), cmp.Compare(b.Troubled, a.Troubled), cmp.Compare(a.Tenant, b.Tenant))
+	})
+	fleet.Tenants, fleet.Connectors, fleet.Workers, fleet.Items = len(all), len(rows), len(workers), all[min(int(skip), len(all)):]
+	if len(fleet.Items) > int(r.Limit) {
+		fleet.Items, fleet.Next = fleet.Items[:r.Limit], strconv.Itoa(int(skip)+int(r.Limit))
+	}
+	return fleet, nil
+}
+
+func standingOf(owner store.FleetTenantsRow, rows []store.FleetConnectorsRow, workers []string) connectors.Standing {
+	t := describeTenant(owner.Tenant, tenants.KafkaAccess{})
+	standing := connectors.Standing{
+		Tenant: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, StorageBytes: tenants.Size(owner.Stored), StorageLimit: t.Limits.StorageBytes,
+		Connectors: len(rows), Troubles: []connectors.Trouble{},
+	}
+	for _, row := range rows {
+		c := store.Connector{
+			ID: row.ID, Name: row.Name, Desired: row.Desired, Provisioned: row.Provisioned, State: row.State, Reason: row.Reason, Gap: row.Gap,
+			ReportedAt: row.ReportedAt, Slot: row.Slot, Watch: row.Watch,
+		}
+		if row.MaxWALBytes > 0 {
+			c.Spec.MaxWALBytes = new(tenants.Size(row.MaxWALBytes))
+		}
+		status := statusOf(owner.Tenant, c, row.WorkerID != nil && slices.Contains(workers, *row.WorkerID), time.Now())
+		trouble := connectors.Trouble{Connector: row.Name, State: status.State, Reason: status.Reason, SlotPercent: status.Budget.Percent(status.WAL)}
+		if i := slices.IndexFunc(row.Tables, connectors.TableStatus.NeedsCopy); i >= 0 && status.State == connectors.Streaming {
+			trouble.State, trouble.Reason = connectors.NeedsCopy, row.Tables[i].Stale
+		}
+		if standing.SlotPercent = max(standing.SlotPercent, trouble.SlotPercent); trouble.Severity() > 0 {
+			standing.Troubles = append(standing.Troubles, trouble)
+		}
+	}
+	slices.SortFunc(standing.Troubles, func(a, b connectors.Trouble) int {
+		return cmp.Or(cmp.Compare(b.Severity(), a.Severity()), cmp.Compare(a.Connector, b.Connector))
+	})
+	standing.Troubled, standing.Troubles = len(standing.Troubles), standing.Troubles[:min(len(standing.Troubles), 3)]
+	return standing
+}
+
+// Workers lists the data plane's processes, by host.
+func (s *Service) Workers(ctx context.Context, caller Caller) ([]connectors.Worker, error) {
+	if err := caller.May(Oversee, ""); err != nil {
+		return nil, err
+	}
+	rows, rowsErr := s.Store.Workers(ctx)
+	live, liveErr := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
+	return each(rows, func(row store.WorkersRow) connectors.Worker {
+		w := row.Worker
+		return connectors.Worker{
+			ID: w.ID, Host: w.Host, Version: w.Version, Live: slices.Contains(live, w.ID), Connectors: row.Connectors, Tenants: row.Tenants,
+			StartedAt: w.StartedAt.UTC(), SeenAt: w.SeenAt.UTC(),
+		}
+	}), cmp.Or(rowsErr, liveErr)
+}

@@ -1,0 +1,100 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const previewTimeout = 15 * time.Second
+
+// withSecrets completes a source from the tenant's connector of that name, if it has one.
+func (s *Service) withSecrets(ctx context.Context, t store.Tenant, name string, src connectors.Source) (_ connectors.Source, exists bool, err error) {
+	if tenants.CheckName(name) != nil {
+		return src, false, nil
+	}
+	c, err := s.Store.ConnectorByName(ctx, t.ID, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return src, false, nil
+	}
+	var old connectors.Source
+	if err == nil {
+		old, err = c.OpenSource(s.Keys)
+	}
+	return src.WithSecretsOf(old), true, err
+}
+
+// Catalog checks a server and lists a database's tables. It changes nothing.
+func (s *Service) Catalog(ctx context.Context, caller Caller, tenant string, request connectors.CatalogRequest) (catalog connectors.Catalog, err error) {
+	t, err := s.tenant(ctx, caller, Change, tenant)
+	if err != nil {
+		return catalog, err
+	}
+	var circumstances source.Circumstances
+	if request.Source, circumstances.Running, err = s.withSecrets(ctx, t, request.Connector, request.Source); err == nil {
+		err = request.Validate()
+	}
+	if err != nil {
+		return catalog, err
+	}
+	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
+		catalog, err = source.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, circumstances)
+		return err
+	})
+	return catalog, err
+}
+
+// Preview returns a record as a connector with that spec would write it, if the spec passes the preflight.
+func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, request connectors.PreviewRequest) (preview connectors.Preview, err error) {
+	t, err := s.tenant(ctx, caller, SeeRows, tenant)
+	if err != nil {
+		return preview, err
+	}
+	spec, circumstances := request.Spec.WithDefaults(), source.Circumstances{Room: math.MaxInt64}
+	if spec.Source, circumstances.Running, err = s.withSecrets(ctx, t, spec.Name, spec.Source); err == nil {
+		err = spec.Validate()
+	}
+	if err != nil {
+		return preview, err
+	}
+	found, err := s.preflight(ctx, caller, t, spec, circumstances)
+	routes := source.Router{Prefix: []string{t.Name, spec.Name}, Spec: spec}.Route(found.Tables, &found.Checks)
+	if failed := found.Checks.Failed(); err != nil || len(failed) > 0 {
+		return preview, cmp.Or(err, error(&PreflightError{Failed: failed}))
+	}
+	chosen, selects := -1, connectors.Selector(cmp.Or(request.Table, "*.*"))
+	for i, table := range found.Tables {
+		if selects(table.Name) && (chosen < 0 || table.Rows > found.Tables[chosen].Rows) {
+			chosen = i
+		}
+	}
+	if chosen < 0 {
+		return preview, field.Invalid("table", "name one of the tables that the spec selects")
+	}
+	if err := s.auditRowData(ctx, caller, t.About(spec.Name), "Previewed a row of the source."); err != nil {
+		return preview, err
+	}
+
+	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+		defer cancel()
+		if preview, err = engine.Preview(ctx, engine.Config{
+			Name: t.Name + spec.Topics.Delimiter + spec.Name, Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
+			Publication: spec.Source.Publication, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
+		}, routes[chosen]); err != nil {
+			_, reason := connectors.Explain(source.Explain(err))
+			return refuse(Conflict, "No row could be read for a preview. %s", reason)
+		}
+		return nil
+	})
+	return preview, err
+}

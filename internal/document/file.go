@@ -1,0 +1,216 @@
+package document
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const maxFileBytes = 1 << 20
+
+// Connector is a spec as a file has it.
+type Connector struct {
+	Kind   string `json:"kind,omitempty" enum:"connector"`
+	Tenant string `json:"tenant,omitempty" doc:"Whose it is, where the key or the command does not say."`
+	connectors.Spec
+}
+
+// Tenant is a tenant as a file has it. What it leaves out stays as it is.
+type Tenant struct {
+	Kind          string             `json:"kind,omitempty" enum:"tenant"`
+	Name          string             `json:"name"`
+	Plan          string             `json:"plan,omitempty"`
+	Limits        *tenants.Overrides `json:"limits,omitempty" doc:"All of its overrides."`
+	GroupPrefixes *[]string          `json:"groupPrefixes,omitempty"`
+	Networks      *[]string          `json:"networks,omitempty"`
+	Kafka         *tenants.Logins    `json:"kafka,omitempty" doc:"For onboarding, where Headgate cannot make users."`
+}
+
+// Plan is a plan as a file has it.
+type Plan struct {
+	Kind string `json:"kind" enum:"plan"`
+	tenants.Plan
+}
+
+// Document is one of a file's. Just one of the three is set.
+type Document struct {
+	Connector *Connector
+	Tenant    *Tenant
+	Plan      *Plan
+
+	node ast.Node
+}
+
+func (d Document) String() string {
+	switch {
+	case d.Plan != nil:
+		return "the plan " + d.Plan.Name
+	case d.Tenant != nil:
+		return "the tenant " + d.Tenant.Name
+	default:
+		return "the connector " + strings.TrimPrefix(d.Connector.Tenant+"/"+d.Connector.Name, "/")
+	}
+}
+
+// Validate returns, as field.Errors, what can be found wrong without asking a server. That may have the key of a certificate.
+func (d Document) Validate() error {
+	var faults field.Errors
+	switch {
+	case d.Plan != nil:
+		faults = d.Plan.Limits.Check("limits.")
+		faults.Check("name", tenants.CheckName(d.Plan.Name))
+	case d.Tenant != nil:
+		faults = cmp.Or(d.Tenant.Limits, &tenants.Overrides{}).Check("limits.")
+		faults.Check("name", tenants.CheckName(d.Tenant.Name))
+	default:
+		spec := d.Connector.Spec
+		if spec.Source.TLS.Key == "" {
+			spec.Source.TLS.Cert = ""
+		}
+		return spec.Validate()
+	}
+	return faults.Err()
+}
+
+// LookUp gives the value of a variable.
+type LookUp func(name string) (string, bool)
+
+// Read reads a file of YAML or JSON, and holds each document to its schema. Unless lookUp is nil,
+// ${NAME} in a text stands for a variable, whose value is never read as YAML.
+func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is over the limit of %d bytes; a wildcard can stand for many tables", maxFileBytes)
+	}
+	nodes, err := parse(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
+	for _, node := range nodes {
+		d := Document{node: node}
+		err = errors.Join(err, d.Locate(d.decode(lookUp)))
+		documents = append(documents, d)
+	}
+	if err == nil && len(documents) == 0 {
+		err = errors.New("it is empty: write a spec, with name, source.url and tables")
+	}
+	return documents, err
+}
+
+// ReadSpec is Read for a file that is to hold one connector's spec.
+func ReadSpec(file io.Reader, lookUp LookUp) (Document, error) {
+	documents, err := Read(file, lookUp)
+	if err != nil {
+		return Document{}, err
+	}
+	specs := slices.DeleteFunc(documents, func(d Document) bool { return d.Connector == nil })
+	if len(specs) != 1 {
+		return Document{}, fmt.Errorf("it holds %d connectors: write one, with name, source.url and tables", len(specs))
+	}
+	return specs[0], nil
+}
+
+// Bounds of what a document may be, once its aliases are followed.
+const (
+	mostDepth  = 32
+	mostValues = 200_000
+)
+
+var deepNesting = regexp.MustCompile(`(?:[\[{][^\]}]*?){200}|(?:- +){200}`)
+
+func parse(text []byte) (nodes []ast.Node, err error) {
+	if deepNesting.Match(text) {
+		return nil, fmt.Errorf("it is nested more than %d deep", mostDepth)
+	}
+	file, err := parser.ParseBytes(text, 0)
+	if err != nil {
+		return nil, notYAML(err)
+	}
+	for _, document := range file.Docs {
+		if body := document.Body; body != nil && body.Type() != ast.NullType && body.Type() != ast.CommentType && body.Type() != ast.DirectiveType {
+			nodes = append(nodes, body)
+		}
+	}
+	return nodes, nil
+}
+
+// notYAML quotes no line, which may hold a password.
+func notYAML(err error) error {
+	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
+		return fmt.Errorf("line %d: this is no YAML: %s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {", syntax.GetToken().Position.Line, syntax.GetMessage())
+	}
+	return fmt.Errorf("it is no YAML: %s", yaml.FormatError(err, false, false))
+}
+
+func (d *Document) decode(lookUp LookUp) error {
+	var tree any
+	if err := yaml.NodeToValue(d.node, &tree); err != nil {
+		return notYAML(err)
+	}
+	x := expansion{lookUp: lookUp}
+	members, isObject := x.expand(tree, "", 0).(map[string]any)
+	if len(x.faults) > 0 {
+		return x.faults
+	}
+	if !isObject {
+		return field.Invalid("", "write a spec, with name, source.url and tables")
+	}
+	kind, _ := members["kind"].(string)
+	if kind = strings.ToLower(kind); kind != "" {
+		members["kind"] = kind
+	}
+	_, hasSource := members["source"]
+	_, hasTables := members["tables"]
+	switch {
+	case kind == "plan":
+		return decodeAs(members, &d.Plan)
+	case kind == "tenant" || kind == "" && !hasSource && !hasTables:
+		return decodeAs(members, &d.Tenant)
+	case kind == "" || kind == "connector":
+		return decodeAs(members, &d.Connector)
+	default:
+		return field.Invalid("kind", "choose connector, tenant or plan")
+	}
+}
+
+func decodeAs[T Connector | Tenant | Plan](members map[string]any, into **T) error {
+	text, err := json.Marshal(members)
+	if err != nil {
+		return field.Invalid("", "it holds a number that JSON cannot")
+	}
+	if err := Check[T](text); err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
+}
+
+// Check holds a JSON text to the schema of T. Its error is field.Errors.
+func Check[T any](text []byte) error {
+	var tree any
+	if err := json.Unmarshal(text, &tree); err != nil {
+		return err
+	}
+	registry := newRegistry()
+	schema := registry.Schema(reflect.TypeFor[T](), false, "")
+	var result huma.ValidateResult
+	huma.Validate(registry, schema, huma.NewPathBuffer([]byte("body"), len("body")), huma.ModeWriteToServer, tree, &result)
+	return Explain(registry, schema, result.Errors).Err()
+}

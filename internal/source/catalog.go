@@ -1,0 +1,84 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+const mostCatalogTables = 5000
+
+// Browse makes the preflight's checks of a server, and lists the database's tables, each with what would be found of it.
+func Browse(ctx context.Context, request connectors.CatalogRequest, dial DialFunc, circumstances Circumstances) (connectors.Catalog, error) {
+	catalog := connectors.Catalog{Tables: []connectors.CatalogTable{}}
+	p := &preflight{Circumstances: circumstances, spec: connectors.Spec{Source: request.Source}.WithDefaults()}
+	err := p.examine(ctx, dial, func(ctx context.Context) error { return p.listTables(ctx, request.ColumnsOf, &catalog) })
+	catalog.Report, catalog.Provider = p.checks.Report(), p.provider.name
+	return catalog, err
+}
+
+func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog *connectors.Catalog) error {
+	relations, err := p.listRelations(ctx)
+	if err != nil {
+		return err
+	}
+	var oids []uint32
+	for _, r := range relations {
+		if r.isTable && r.logged && len(r.ancestors) == 0 {
+			oids = append(oids, r.OID)
+		}
+	}
+	oids, catalog.Omitted = oids[:min(len(oids), mostCatalogTables)], max(len(oids)-mostCatalogTables, 0)
+	facts, factsErr := readFacts(ctx, p.conn, oids)
+	rows, rowsErr := estimateRows(ctx, p.conn, oids)
+	sizes, sizesErr := tableSizes(ctx, p.conn, oids)
+	if err := cmp.Or(factsErr, rowsErr, sizesErr); err != nil {
+		return err
+	}
+
+	for _, t := range facts {
+		alone := *p
+		alone.checks = nil
+		t.checkIdentity(&alone.checks, p.version)
+		alone.checkReadRights([]tableFacts{t})
+		if alone.checkContents(t, connectors.Choice{}); !t.owned && p.spec.Source.Publication == "" {
+			alone.checks.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
+		}
+		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: sizes[t.OID], Key: append([]string{}, t.key()...), Checks: alone.checks}
+		if slices.Contains(columnsOf, table.Name) {
+			attributes, err := Attributes(ctx, p.conn, p.spec.Source.Publication, t.OID)
+			if err != nil {
+				return err
+			}
+			for _, a := range slices.DeleteFunc(attributes, func(a Attribute) bool { return !a.Sent }) {
+				table.Columns = append(table.Columns, connectors.CatalogColumn{Name: a.Name, Type: a.Type})
+			}
+		}
+		catalog.Tables = append(catalog.Tables, table)
+	}
+	return nil
+}
+
+// tableSizes takes the statistics' word for a table that it would have to wait for.
+func tableSizes(ctx context.Context, q Querier, tables []uint32) (map[uint32]tenants.Size, error) {
+	rows, _ := q.Query(ctx, `
+		WITH RECURSIVE tree(root, oid) AS (
+			SELECT oid, oid FROM unnest($1::oid[]) oid
+			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits ON inhparent = tree.oid)
+		SELECT root, coalesce(sum(CASE WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')
+			THEN relpages * current_setting('block_size')::int8 ELSE pg_table_size(oid) END), 0)::int8
+		FROM tree JOIN pg_class USING (oid) WHERE relkind = 'r' GROUP BY root`, tables)
+	sizes := map[uint32]tenants.Size{}
+	var oid uint32
+	var size int64
+	_, err := pgx.ForEachRow(rows, []any{&oid, &size}, func() error {
+		sizes[oid] = tenants.Size(size)
+		return nil
+	})
+	return sizes, err
+}

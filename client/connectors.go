@@ -17,8 +17,8 @@ func connectorPath(tenant, name string) string {
 }
 
 // CheckConnector runs the preflight, and changes nothing.
-func (c *Client) CheckConnector(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Plan, error) {
-	return call[connectors.Plan](ctx, c, http.MethodPost, connectorsPath(tenant)+"/check", &spec)
+func (c *Client) CheckConnector(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Forecast, error) {
+	return call[connectors.Forecast](ctx, c, http.MethodPost, connectorsPath(tenant)+"/check", &spec)
 }
 
 // CreateConnector makes a connector. If the preflight fails, the Problem holds the failed checks.
@@ -47,8 +47,8 @@ func (c *Client) Resume(ctx context.Context, tenant, name string) (connectors.Co
 }
 
 // CheckChange says what ChangeConnector would do, and changes nothing.
-func (c *Client) CheckChange(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Plan, error) {
-	return call[connectors.Plan](ctx, c, http.MethodPost, connectorPath(tenant, spec.Name)+"/check", &spec)
+func (c *Client) CheckChange(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Forecast, error) {
+	return call[connectors.Forecast](ctx, c, http.MethodPost, connectorPath(tenant, spec.Name)+"/check", &spec)
 }
 
 // ChangeConnector replaces a connector's spec. Secrets that Connector left out of it stay as they are.

@@ -84,6 +84,17 @@ func (p Pattern) Matches(table TableName) bool {
 	return p.schema.matches(table.Schema) && p.name.matches(table.Name)
 }
 
+// Overlaps reports whether the two may select a table in common. Between two wildcards it errs towards yes.
+func (p Pattern) Overlaps(other Pattern) bool {
+	overlap := func(a, b glob) bool {
+		if len(a) < len(b) {
+			a, b = b, a
+		}
+		return len(b) > 1 || len(b) == 1 && a.matches(b[0])
+	}
+	return overlap(p.schema, other.schema) && overlap(p.name, other.name)
+}
+
 func (g glob) matches(text string) bool {
 	if len(g) == 1 {
 		return text == g[0]

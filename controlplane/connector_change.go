@@ -51,14 +51,14 @@ func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec
 }
 
 // CheckChange says what ChangeConnector would do, and changes nothing.
-func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Plan, error) {
+func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Forecast, error) {
 	t, c, old, err := s.readChange(ctx, caller, path, &spec)
 	if err != nil {
-		return connectors.Plan{}, err
+		return connectors.Forecast{}, err
 	}
 	held, found, err := s.preflightChange(ctx, caller, t, c, spec)
 	if err != nil {
-		return connectors.Plan{}, err
+		return connectors.Forecast{}, err
 	}
 	topics := held.TopicsOf(c.ID)
 	plan := held.Place(c.ID, source.Router{Spec: spec, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)

@@ -34,22 +34,22 @@ func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenan
 }
 
 // CheckConnector runs the preflight, and changes nothing.
-func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Plan, error) {
+func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Forecast, error) {
 	t, err := s.tenant(ctx, caller, Change, tenant)
 	if err == nil {
 		err = spec.Validate()
 	}
 	if err != nil {
-		return connectors.Plan{}, err
+		return connectors.Forecast{}, err
 	}
 	spec = spec.WithDefaults()
 	held, found, err := s.preflightNew(ctx, caller, t, spec)
 	if err != nil {
-		return connectors.Plan{}, err
+		return connectors.Forecast{}, err
 	}
 	if held.HasConnector(spec.Name) {
 		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
-		return connectors.Plan{Report: found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
+		return connectors.Forecast{Report: found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
 	}
 	return held.Place("", source.Router{Spec: spec}, found).Plan(spec, nil), nil
 }

@@ -122,7 +122,7 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 
 	second := startDev(t, dir)
 	keys := regexp.MustCompile(`hg_\w+`)
-	if before, after := keys.FindAllString(first.log(), -1), keys.FindAllString(second.log(), -1); len(before) != 3 || fmt.Sprint(before) != fmt.Sprint(after) {
+	if before, after := keys.FindAllString(first.log(), -1), keys.FindAllString(second.log(), -1); len(before) != 6 || fmt.Sprint(before) != fmt.Sprint(after) {
 		t.Errorf("the keys were %s and are %s", before, after)
 	}
 	eventually(t, func() error {

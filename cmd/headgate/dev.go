@@ -19,6 +19,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/folder"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/web"
 	"github.com/headgate-cdc/headgate/workflows"
 )
 
@@ -142,8 +143,8 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 			}
 			g.Go(func() error { return shops.Trade(ctx) })
 		}
-		fmt.Fprintf(o.out, devBanner, url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
-		shops.Introduce(o.out, filepath.Join(o.dir, "kcat"))
+		fmt.Fprintf(o.out, devBanner, web.SignInLink(url, secrets.OperatorKey), url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
+		shops.Introduce(o.out, url, filepath.Join(o.dir, "kcat"))
 		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
 		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
 	})
@@ -153,6 +154,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 const devBanner = `
 Headgate is ready.
 
+  Console        %s
   API            %s
   Operator key   %s
   Kafka          %s

@@ -18,6 +18,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/web"
 	"github.com/headgate-cdc/headgate/workflows"
 )
 
@@ -41,7 +42,7 @@ func serverCommand() *cobra.Command {
 	var address string
 	cmd := &cobra.Command{
 		Use:   "server",
-		Short: "Run the control plane: the HTTP API and the workflows",
+		Short: "Run the control plane: the HTTP API, the console and the workflows",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			listener, err := listen(cmd.Context(), address)
@@ -119,7 +120,7 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return verifyKafka(ctx, admin, log) })
 	g.Go(func() error { return workflows.Serve(ctx, activities) })
-	g.Go(func() error { return serveHTTP(ctx, listener, api.Handler(service), log) })
+	g.Go(func() error { return serveHTTP(ctx, listener, web.Handler(service, api.Handler(service)), log) })
 	return g.Wait()
 }
 

@@ -45,7 +45,7 @@ func onConnector[Out any](use func(context.Context, controlplane.Caller, control
 
 func (s *server) addConnectors() {
 	handle(s, route{"checkConnector", http.MethodPost, connectorsPath + "/check", http.StatusOK, "Run the preflight on a spec, and change nothing"},
-		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Plan, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Forecast, error) {
 			return s.service.CheckConnector(ctx, caller, in.Tenant, in.Body)
 		})
 
@@ -64,7 +64,7 @@ func (s *server) addConnectors() {
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
 
 	handle(s, route{"checkChange", http.MethodPost, connectorPath + "/check", http.StatusOK, "Say what replacing a connector's spec would do, and change nothing"},
-		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Plan, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Forecast, error) {
 			return s.service.CheckChange(ctx, caller, controlplane.Path(in.InConnector), in.Body)
 		})
 

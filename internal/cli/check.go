@@ -15,7 +15,7 @@ import (
 var errFailedChecks = &ExitError{No, errors.New("the preflight has failed: mend what is marked ✗, and try again")}
 
 // plan checks a spec as a new connector's or, if there is one of its name, as a change.
-func (s *session) plan(tenant string, spec connectors.Spec) (plan connectors.Plan, exists bool, err error) {
+func (s *session) plan(tenant string, spec connectors.Spec) (plan connectors.Forecast, exists bool, err error) {
 	if _, err = s.api.Connector(s.ctx, tenant, spec.Name); err == nil {
 		plan, err = s.api.CheckChange(s.ctx, tenant, spec)
 		return plan, true, err

@@ -20,6 +20,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/web"
 )
 
 //go:embed shop.sql
@@ -120,12 +121,12 @@ func (shops Shops) Trade(ctx context.Context) error {
 }
 
 // Introduce prints the tenants' keys, and lines to paste that show a change arriving.
-func (shops Shops) Introduce(out io.Writer, kcat string) {
+func (shops Shops) Introduce(out io.Writer, serverURL, kcat string) {
 	if len(shops) == 0 {
 		return
 	}
 	for _, s := range shops {
-		fmt.Fprintf(out, "  Tenant %-7s API key %s\n  %14s Kafka login in %s\n", s.tenant.Name, s.tenant.APIKey, "", s.kcatFile)
+		fmt.Fprintf(out, "  Tenant %-7s API key %s\n  %14s Console %s\n  %14[3]s Kafka login in %[5]s\n", s.tenant.Name, s.tenant.APIKey, "", web.SignInLink(serverURL, s.tenant.APIKey), s.kcatFile)
 	}
 	first := shops[0]
 	fmt.Fprintf(out, `

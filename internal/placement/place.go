@@ -107,8 +107,8 @@ func (p Placement) Disturbs(topics []store.Topic) bool {
 }
 
 // Plan says what would become of each table of a connector that has these topics so far.
-func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.Plan {
-	plan, before := connectors.Plan{Report: p.Checks.Report(), Tables: []connectors.PlannedTable{}}, map[string]store.Topic{}
+func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.Forecast {
+	plan, before := connectors.Forecast{Report: p.Checks.Report(), Tables: []connectors.PlannedTable{}}, map[string]store.Topic{}
 	for _, topic := range topics {
 		before[topic.Name] = topic
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 )
 
-// Plan is a preflight's findings, and what the spec would then do.
-type Plan struct {
+// Forecast is a preflight's findings, and what the spec would then do.
+type Forecast struct {
 	Report
 	Changes []string       `json:"changes,omitempty" doc:"How it differs from the connector's spec, if there is one."`
 	Tables  []PlannedTable `json:"tables" nullable:"false"`
@@ -26,7 +26,7 @@ const (
 	WillRemove   Action = "remove"
 )
 
-// PlannedTable is one table of a Plan.
+// PlannedTable is one table of a Forecast.
 type PlannedTable struct {
 	Table  string `json:"table"`
 	Topic  string `json:"topic"`

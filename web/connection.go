@@ -1,0 +1,80 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+var (
+	// pastedURL finds a URL in what a provider's dashboard gives: a psql command, a line of a .env file, or a JDBC string.
+	pastedURL = regexp.MustCompile(`postgres(?:ql)?://.*`)
+	userInfo  = regexp.MustCompile(`^(\w+://)([^:/@]*)(?::.*)?@([^@]*)$`)
+	keyword   = regexp.MustCompile(`(\w+) *= *('(?:[^'\\]|\\.)*'|[^\s"]+)`)
+	escaped   = regexp.MustCompile(`\\(.)`)
+)
+
+// connectionURL makes a URL of a pasted connection string. password, if any, replaces the string's own, and needs no escaping.
+func connectionURL(pasted, password string) string {
+	pasted = strings.TrimSpace(pasted)
+	text := pastedURL.FindString(pasted)
+	if text == "" {
+		text = keywordsAsURL(pasted)
+	} else if before := strings.TrimSuffix(pasted, text); strings.HasSuffix(before, `"`) || strings.HasSuffix(before, "'") {
+		text = strings.TrimSuffix(text, before[len(before)-1:])
+	}
+	switch parts := userInfo.FindStringSubmatch(text); {
+	case password == "":
+		return text
+	case parts != nil:
+		return parts[1] + parts[2] + url.UserPassword("", password).String() + "@" + parts[3]
+	default:
+		return text + either(strings.Contains(text, "?"), "&", "?") + "password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")
+	}
+}
+
+// keywordsAsURL reads libpq's other form, "host=… dbname=…". It returns any other text as it is.
+func keywordsAsURL(text string) string {
+	settings := url.Values{}
+	for _, match := range keyword.FindAllStringSubmatch(text, -1) {
+		value := match[2]
+		if len(value) > 1 && value[0] == '\'' {
+			value = value[1 : len(value)-1]
+		}
+		settings.Set(match[1], escaped.ReplaceAllString(value, "$1"))
+	}
+	if !settings.Has("host") {
+		return text
+	}
+	take := func(name string) string {
+		defer settings.Del(name)
+		return settings.Get(name)
+	}
+	u := url.URL{Scheme: "postgres", Host: net.JoinHostPort(take("host"), cmp.Or(take("port"), "5432")), Path: "/" + take("dbname"), User: url.User(take("user"))}
+	if password := take("password"); password != "" {
+		u.User = url.UserPassword(u.User.Username(), password)
+	}
+	u.RawQuery = strings.ReplaceAll(settings.Encode(), "+", "%20")
+	return u.String()
+}
+
+var notInName = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
+
+// nameFor suggests a connector's name that is not taken.
+func nameFor(source connectors.Source, taken func(name string) bool) string {
+	address, _ := connectors.ParseAddress(source.URL)
+	stem := strings.Trim(fmt.Sprintf("%.30s", notInName.ReplaceAllString(strings.ToLower(address.Database), "-")), "-")
+	if stem == "" || stem == "check" {
+		stem = "main"
+	}
+	name := stem
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(stem, "-", n)
+	}
+	return name
+}

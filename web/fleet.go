@@ -1,0 +1,53 @@
+package web
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func showFleet(v *visit) error {
+	fleet, err := v.service.Fleet(v.ctx, v.caller, v.page(50))
+	if err != nil {
+		return err
+	}
+	return v.render(fleetPage(v, fleet))
+}
+
+func findTenant(v *visit) error {
+	t, err := v.service.Tenant(v.ctx, v.caller, strings.ToLower(v.text("tenant")))
+	if err != nil {
+		return err
+	}
+	return v.goTo(tenantPath(t.Name))
+}
+
+func showWorkers(v *visit) error {
+	workers, err := v.service.Workers(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	return v.render(workersPage(v, workers))
+}
+
+func showOnboarding(v *visit) error {
+	plans, err := v.allPlans()
+	if err := cmp.Or(err, v.caller.May(controlplane.Operate, "")); err != nil {
+		return err
+	}
+	return v.render(onboardingPage(v, plans))
+}
+
+func onboard(v *visit) error {
+	limits, err := v.readLimits(false)
+	if err != nil {
+		return err
+	}
+	t, err := v.service.CreateTenant(v.ctx, v.caller, tenants.Request{Name: v.text("name"), Plan: v.text("plan"), Limits: limits.Set})
+	if err != nil {
+		return err
+	}
+	return v.render(tenantReveal(t, v.origin()))
+}

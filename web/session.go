@@ -1,0 +1,110 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+const (
+	signInPath = Root + "/signin"
+
+	// A browser takes a cookie with this prefix only over HTTPS, and from no other host.
+	secureCookie = "__Host-headgate"
+	// loopbackCookie is for plain HTTP, on this machine alone.
+	loopbackCookie = "headgate"
+)
+
+// SignInLink returns a link that signs in with a key. The key is in the fragment, which reaches no log.
+func SignInLink(serverURL, key string) string { return serverURL + signInPath + "#key=" + key }
+
+func isLoopback(hostAndPort string) bool {
+	return connectors.Address{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
+}
+
+func (v *visit) from() string {
+	address, _, _ := net.SplitHostPort(v.r.RemoteAddr)
+	return address
+}
+
+func (v *visit) token() string {
+	cookie, err := v.r.Cookie(secureCookie)
+	if err != nil && isLoopback(v.r.Host) {
+		cookie, err = v.r.Cookie(loopbackCookie)
+	}
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// plainOrigin returns the host of the page that has posted, if it came by plain HTTP. A proxy hides that from the request itself.
+func (v *visit) plainOrigin() (host string, plain bool) {
+	return strings.CutPrefix(v.r.Header.Get("Origin"), "http://")
+}
+
+func (v *visit) setToken(token string, maxAge int) {
+	cookie := &http.Cookie{Name: secureCookie, Value: token, Path: "/", MaxAge: maxAge, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if host, plain := v.plainOrigin(); plain && isLoopback(host) {
+		cookie.Name, cookie.Secure = loopbackCookie, false
+	}
+	http.SetCookie(v.w, cookie)
+}
+
+// signedIn finds the caller, and the tenant that the path names.
+func signedIn(handle handler) handler {
+	return func(v *visit) (err error) {
+		token := v.token()
+		if token != "" {
+			v.caller, err = v.service.AuthenticateSession(v.ctx, token, v.from())
+		}
+		if signedOut := token == "" || controlplane.Unauthenticated.Is(err); signedOut && v.r.Method == http.MethodPost {
+			return refuse(http.StatusUnauthorized, "Your session has ended. Sign in again in another tab, and what you have typed here is kept.")
+		} else if signedOut {
+			return v.goTo(signInPath + "?next=" + url.QueryEscape(v.r.URL.RequestURI()))
+		}
+		v.who = v.caller.Identity()
+		if name := v.r.PathValue("tenant"); err == nil && name != "" {
+			v.tenant, err = v.service.Tenant(v.ctx, v.caller, name)
+		}
+		if err != nil {
+			return err
+		}
+		return handle(v)
+	}
+}
+
+func showSignIn(v *visit) error { return v.render(signInPage(v)) }
+
+// ownPage matches only what a browser will take for a path of the console's.
+var ownPage = regexp.MustCompile(`^` + Root + `/[\w/%?=&.-]*$`)
+
+func signIn(v *visit) error {
+	if host, plain := v.plainOrigin(); plain && !isLoopback(host) {
+		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. Open it by HTTPS, or through a tunnel to localhost.")
+	}
+	token, err := v.service.SignIn(v.ctx, v.text("key"), v.from())
+	if controlplane.Unauthenticated.Is(err) {
+		return field.Invalid("key", "this key is not known, or has been revoked; check that all of it was copied")
+	}
+	if err != nil {
+		return err
+	}
+	v.setToken(token, int(controlplane.SessionLife.Seconds()))
+	if next := v.text("next"); ownPage.MatchString(next) {
+		return v.goTo(next)
+	}
+	return v.goTo(Root + "/")
+}
+
+func signOut(v *visit) error {
+	err := v.service.SignOut(v.ctx, v.token())
+	v.setToken("", -1)
+	return v.done(err, signInPath, "Signed out.")
+}

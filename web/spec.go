@@ -1,0 +1,53 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+func showSpec(v *visit) error {
+	c, err := v.service.Connector(v.ctx, v.caller, v.connectorPath())
+	var text strings.Builder
+	if err == nil {
+		err = document.Write(&text, document.Connector{Spec: c.Spec.WithoutDefaults()})
+	}
+	if err != nil {
+		return err
+	}
+	return v.render(specPage(v, text.String()))
+}
+
+// withSpec reads the form's YAML, and gives the faults that use finds in it their lines.
+func (v *visit) withSpec(use func(connectors.Spec) error) error {
+	read, err := document.ReadSpec(strings.NewReader(v.r.Form.Get("spec")), nil)
+	if err == nil {
+		err = use(read.Connector.Spec)
+		if _, isFaults := errors.AsType[field.Errors](err); !isFaults {
+			return err
+		}
+		err = read.Locate(err)
+	}
+	return refuse(http.StatusUnprocessableEntity, sentence(err.Error()))
+}
+
+func checkSpec(v *visit) error {
+	return v.withSpec(func(spec connectors.Spec) error {
+		plan, err := v.service.CheckChange(v.ctx, v.caller, v.connectorPath(), spec)
+		if err != nil {
+			return err
+		}
+		return v.render(specPlan(plan))
+	})
+}
+
+func saveSpec(v *visit) error {
+	return v.withSpec(func(spec connectors.Spec) error {
+		_, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec)
+		return v.done(err, v.atConnector(), "Saved %s.", spec.Name)
+	})
+}

@@ -1,0 +1,34 @@
+package web
+
+import (
+	"cmp"
+
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func showUsage(v *visit) error {
+	usage, usageErr := v.service.Usage(v.ctx, v.caller, v.tenant.Name)
+	topics, next, topicsErr := v.service.Topics(v.ctx, v.caller, v.tenant.Name, v.page(100))
+	if err := cmp.Or(usageErr, topicsErr); err != nil {
+		return err
+	}
+	return v.render(usagePage(v, usage, topics, next))
+}
+
+func exportUsage(v *visit) error {
+	hours := either(v.tenant.Name == "", v.service.AllHourlyUsage, v.service.HourlyUsage)
+	write, err := controlplane.ExportHours(func(r controlplane.Range) ([]tenants.HourlyUsage, string, error) {
+		return hours(v.ctx, v.caller, v.tenant.Name, controlplane.Period{}, r)
+	})
+	if err == nil {
+		v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		write(v.w)
+	}
+	return err
+}
+
+func deleteTopic(v *visit) error {
+	topic, err := v.service.DeleteTopic(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("topic"))
+	return v.done(err, here, "Deleting %s.", topic.Name)
+}

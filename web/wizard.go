@@ -1,0 +1,155 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func showWizard(v *visit) error {
+	var d draft
+	err := v.caller.May(controlplane.Change, v.tenant.Name)
+	if d.editing = v.connectorPath().Connector != ""; d.editing && err == nil {
+		var c connectors.Connector
+		c, err = v.service.Connector(v.ctx, v.caller, v.connectorPath())
+		d.Spec = c.Spec
+	}
+	if err != nil {
+		return err
+	}
+	return v.render(wizardPage(v, d))
+}
+
+func (v *visit) readCatalog(columnsOf ...string) (draft, connectors.Catalog, error) {
+	d, err := v.readDraft()
+	if err != nil {
+		return d, connectors.Catalog{}, err
+	}
+	catalog, err := v.service.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest(columnsOf...))
+	return d, catalog, err
+}
+
+func checkSource(v *visit) error {
+	_, catalog, err := v.readCatalog()
+	if err != nil {
+		return err
+	}
+	return v.render(sourceChecks(v, catalog))
+}
+
+func listTables(v *visit) error {
+	d, catalog, err := v.readCatalog()
+	if err != nil {
+		return err
+	}
+	if !catalog.OK {
+		return &controlplane.PreflightError{Failed: catalog.Checks.Failed()}
+	}
+	return v.render(tablesStep(v, newPicker(catalog, d.Tables)))
+}
+
+func listColumns(v *visit) error {
+	name := v.r.Form.Get("of")
+	d, catalog, err := v.readCatalog(name)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(catalog.Tables, func(t connectors.CatalogTable) bool { return t.Name == name })
+	if i < 0 {
+		return &problem{status: http.StatusConflict, message: "The table cannot be read any more. Check again.", checks: catalog.Checks.Failed()}
+	}
+	return v.render(columnRules(catalog.Tables[i], choiceFor(d.Tables, name)))
+}
+
+func (v *visit) plan(d draft) (connectors.Forecast, error) {
+	if len(d.Tables) == 0 {
+		return connectors.Forecast{}, refuse(http.StatusUnprocessableEntity, "Choose at least one table.")
+	}
+	if d.editing {
+		return v.service.CheckChange(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: d.Name}, d.Spec)
+	}
+	if v.isTaken(d.Name) {
+		return connectors.Forecast{}, field.Invalid("name", "another connector has this name")
+	}
+	return v.service.CheckConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
+}
+
+func (v *visit) isTaken(name string) bool {
+	_, err := v.service.Connector(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: name})
+	return err == nil
+}
+
+func reviewSpec(v *visit) error {
+	d, err := v.readDraft()
+	if err != nil {
+		return err
+	}
+	if !d.editing && (tenants.CheckName(d.Name) != nil || v.isTaken(d.Name)) {
+		d.Name = nameFor(d.Source, v.isTaken)
+	}
+	plan, err := v.plan(d)
+	if err != nil {
+		return err
+	}
+	return v.render(reviewStep(v, d, plan, v.preview(d, plan, "")))
+}
+
+func replan(v *visit) error {
+	d, plan, err := v.readPlan()
+	if err != nil {
+		return err
+	}
+	return v.render(review(v, d, plan, v.preview(d, plan, v.text("previewed"))))
+}
+
+func (v *visit) readPlan() (draft, connectors.Forecast, error) {
+	d, err := v.readDraft()
+	if err != nil {
+		return d, connectors.Forecast{}, err
+	}
+	plan, err := v.plan(d)
+	return d, plan, err
+}
+
+// preview is one of a draft's records, or why there is none. It is empty if none was asked for.
+type preview struct {
+	connectors.Preview
+	failure string
+}
+
+// preview reads no row for an operator until a table is chosen, since the tenant is told of that.
+func (v *visit) preview(d draft, plan connectors.Forecast, table string) (p preview) {
+	if !plan.OK || v.who.Operator && table == "" {
+		return p
+	}
+	var err error
+	if p.Preview, err = v.service.Preview(v.ctx, v.caller, v.tenant.Name, connectors.PreviewRequest{Spec: d.Spec, Table: table}); err != nil {
+		failure := v.problemOf(err)
+		p.failure = cmp.Or(failure.message, failure.faults.Error())
+	}
+	return p
+}
+
+func start(v *visit) error {
+	d, err := v.readDraft()
+	if err == nil && d.editing {
+		_, err = v.service.ChangeConnector(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: d.Name}, d.Spec)
+	} else if err == nil {
+		_, err = v.service.CreateConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
+	}
+	return v.done(err, v.at("connectors", d.Name), either(d.editing, "Saved %s.", "Started %s."), d.Name)
+}
+
+func rowsToCopy(plan connectors.Forecast) (tables int, rows int64) {
+	for _, table := range plan.Tables {
+		if table.Action == connectors.WillCopy {
+			tables, rows = tables+1, rows+table.Rows
+		}
+	}
+	return tables, rows
+}

@@ -1,0 +1,103 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func count[N int | int32 | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// counted gives a number with its noun, like "1 table" or "2,000 tables".
+func counted[N int | int32 | int64](n N, noun string) string {
+	return count(n) + " " + english.PluralWord(int(n), noun, "")
+}
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+// sentence makes one of a fault's message.
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + either(strings.HasSuffix(text, "?"), "", ".")
+}
+
+func percent[N tenants.Size | int](used, limit N) int {
+	return int(100 * float64(used) / float64(max(limit, 1)))
+}
+
+// tone is a class that colors something by what it means.
+type tone string
+
+const (
+	good    tone = "good"
+	busy    tone = "busy"
+	wary    tone = "wary"
+	bad     tone = "bad"
+	neutral tone = "neutral"
+)
+
+// toneOf knows the states of everything.
+func toneOf[State ~string](state State) tone {
+	switch state {
+	case "streaming", "active", "equal", "repaired", "live", "in-use", "pass", "insert", "delivered":
+		return good
+	case "provisioning", "snapshotting", "running", "update":
+		return busy
+	case "throttled", "retrying", "suspended", "inconclusive", "warn", "truncate":
+		return wary
+	case "blocked", "needs-copy", "different", "silent", "fail", "delete", "failing":
+		return bad
+	default:
+		return neutral
+	}
+}
+
+func toneOfShare(percent int) tone {
+	return either(percent >= 100, bad, either(percent >= 80, wary, busy))
+}
+
+var statement = regexp.MustCompile(`^(ALTER|CREATE|GRANT|REVOKE|SELECT|DROP|VACUUM|ANALYZE) `)
+
+// isSQL tells a fix that can be pasted into psql from one in words.
+func isSQL(fix string) bool { return statement.MatchString(fix) }
+
+// worstFirst sorts checks, and returns those that have passed apart.
+func worstFirst(checks connectors.Checks) (findings, passed connectors.Checks) {
+	findings = checks.Failed()
+	for _, check := range checks {
+		if check.Status == connectors.Warn {
+			findings = append(findings, check)
+		} else if check.Status == connectors.Pass {
+			passed = append(passed, check)
+		}
+	}
+	return findings, passed
+}
+
+func indented(text json.RawMessage) string {
+	var out bytes.Buffer
+	_ = json.Indent(&out, text, "", "  ")
+	return shortened(out.String(), 20_000)
+}
+
+func shortened(text string, characters int) string {
+	if cut := fmt.Sprintf("%.*s", characters, text); len(cut) < len(text) {
+		return cut + "… (" + tenants.Size(len(text)).String() + " in all)"
+	}
+	return text
+}

@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [schemathesis]
+
 formatters:
   enable: [gofumpt, goimports]
   settings:

@@ -2,7 +2,7 @@ GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 SQLC          := bin/tools/sqlc-v1.31.1
 TEMPL         := bin/tools/templ-v0.3.1118
 
-.PHONY: build dev test lint generate bench
+.PHONY: build dev test lint generate bench schemathesis
 
 build:
 	go build -o bin/headgate ./cmd/headgate
@@ -27,6 +27,9 @@ generate: $(SQLC) $(TEMPL)
 	$(SQLC) generate
 	$(TEMPL) fmt web
 	$(TEMPL) generate -path web
+
+schemathesis:
+	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration
 
 bench:
 	go test -run='^$$' -bench=. -benchtime=1x -timeout=20m ./integration

@@ -41,3 +41,11 @@ func activityPage(r Range, fetch func(before int64, limit int32) ([]store.Activi
 	}, func(a store.Activity) string { return strconv.FormatInt(a.ID, 10) })
 	return each(rows, store.Activity.Shown), next, err
 }
+
+// onlyIf is for the words of an entry that not every one has.
+func onlyIf(holds bool, words string) string {
+	if holds {
+		return words
+	}
+	return ""
+}

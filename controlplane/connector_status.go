@@ -42,7 +42,7 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 	list := make([]connectors.Connector, len(rows))
 	for i, c := range rows {
 		status := statusOf(tenant, c, c.WorkerID != nil && slices.Contains(workers, *c.WorkerID), time.Now())
-		if c.RowData != "" && status.State == c.State {
+		if c.RowData != "" && status.State == c.State && !caller.readOnly {
 			if err := s.auditRowData(ctx, caller, tenant.About(c.Name), "Read the connector's status, which names a row's key."); err != nil {
 				return nil, err
 			}

@@ -73,7 +73,7 @@ func (s *Service) IssueKey(ctx context.Context, caller Caller, owner Owner, requ
 		if key, err = insertKey(ctx, q, subject.TenantID, request); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(subject, tenants.KeyChanged, "Issued the API key %s (%s), with readOnly %t.", key.Name, key.ID, key.ReadOnly))
+		return q.Record(ctx, caller.did(subject, tenants.KeyChanged, "Issued the %sAPI key %s (%s).", onlyIf(key.ReadOnly, "read-only "), key.Name, key.ID))
 	})
 	return key, err
 }

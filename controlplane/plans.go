@@ -79,7 +79,7 @@ func (s *Service) savePlan(ctx context.Context, caller Caller, plan tenants.Plan
 		}
 		for _, subject := range append(each(changed, store.Tenant.Subject), store.Subject{}) {
 			if err == nil {
-				err = q.Record(ctx, caller.did(subject, tenants.PlanChanged, "Set the plan %s to %s.", plan.Name, asJSON(plan.Limits)))
+				err = q.Record(ctx, caller.did(subject, tenants.PlanChanged, "Saved the plan %s, which sets %s.", plan.Name, plan.Limits))
 			}
 		}
 		return err

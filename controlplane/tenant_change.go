@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,11 +11,6 @@ import (
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
-
-func asJSON[T tenants.Overrides | tenants.LimitsChange](limits T) []byte {
-	text, _ := json.Marshal(limits)
-	return text
-}
 
 // SetLimits changes a tenant's overrides, and returns all the limits in force.
 func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, change tenants.LimitsChange) (tenants.Limits, error) {
@@ -34,7 +28,7 @@ func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, cha
 		if t, err = q.ChangeOverrides(ctx, change.Set, change.Reset, t.ID); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.LimitsChanged, "Set %s.", asJSON(change)))
+		return q.Record(ctx, caller.did(t.Subject(), tenants.LimitsChanged, "Set %s.", change))
 	}); err != nil {
 		return tenants.Limits{}, err
 	}

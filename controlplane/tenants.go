@@ -46,7 +46,8 @@ func (s *Service) CreateTenant(ctx context.Context, caller Caller, request tenan
 		if key, err = insertKey(ctx, q, t.ID, tenants.KeyRequest{Name: firstName}); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.TenantCreated, "Onboarded the tenant on the plan %s, with the overrides %s.", t.Plan, asJSON(t.Overrides)))
+		overridden := onlyIf(t.Overrides != tenants.Overrides{}, ", and set "+t.Overrides.String())
+		return q.Record(ctx, caller.did(t.Subject(), tenants.TenantCreated, "Onboarded the tenant on the plan %s%s.", t.Plan, overridden))
 	}); err != nil {
 		return tenants.Tenant{}, err
 	}

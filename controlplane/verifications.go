@@ -31,7 +31,7 @@ func (s *Service) Verify(ctx context.Context, caller Caller, path Path, request 
 		if row, err = q.InsertVerification(ctx, c.ID, order.ID, order.Repair); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.VerificationRequested, "Asked for the verification %s%s, with repair: %t.", order.ID, ofTables(order), order.Repair))
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.VerificationRequested, "Asked for the verification %s%s%s.", order.ID, ofTables(order), onlyIf(order.Repair, ", with repair")))
 	})
 	return showVerification(row), err
 }
@@ -63,7 +63,7 @@ func (s *Service) Verifications(ctx context.Context, caller Caller, path Path) (
 	}), err
 }
 
-// Verification reads one, with the keys that it has found wrong.
+// Verification reads one, with the keys that it has found wrong unless the caller's key is read-only.
 func (s *Service) Verification(ctx context.Context, caller Caller, path Path, id string) (connectors.Verification, error) {
 	t, c, err := s.connector(ctx, caller, Read, path)
 	if err != nil {
@@ -75,7 +75,11 @@ func (s *Service) Verification(ctx context.Context, caller Caller, path Path, id
 		return connectors.Verification{}, cmp.Or(err, refuse(NotFound, "The connector has no verification %.60q. Only its last %d are kept.", id, keptVerifications))
 	}
 	shown := showVerification(rows[i])
-	if shown.Differences() > 0 {
+	if caller.readOnly {
+		for i := range shown.Tables {
+			shown.Tables[i].MissingKeys, shown.Tables[i].ExtraKeys, shown.Tables[i].DifferentKeys = nil, nil, nil
+		}
+	} else if shown.Differences() > 0 {
 		err = s.auditRowData(ctx, caller, t.About(c.Name), "Read a verification, which names the keys of rows.")
 	}
 	return shown, err

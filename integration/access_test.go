@@ -63,10 +63,7 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 	owner.connect(specFor(source.url, "t"))
 	must(owner.api.Verify(t.Context(), owner.Name, "shop", connectors.VerificationRequest{}))(t)
 	operations := owner.operations(owner.listen(http.StatusOK).ID)
-	readOnly := func(owner string) string {
-		return must(site.operator.IssueKey(t.Context(), owner, tenants.KeyRequest{Name: "viewer", ReadOnly: true}))(t).Key
-	}
-	viewer, strangersViewer, auditor := readOnly(owner.Name), readOnly(stranger.Name), readOnly(client.Operator)
+	viewer, strangersViewer, auditor := site.readOnlyKey(owner.Name), site.readOnlyKey(stranger.Name), site.readOnlyKey(client.Operator)
 	// These have a tenant in their path and are the operator's nonetheless. So is all that has none, but for the list of tenants and whoAmI.
 	operatorOnly := []string{"changeTenant", "deleteTenant", "setLimits"}
 	spec := string(must(json.Marshal(specFor(source.url, "t")))(t))

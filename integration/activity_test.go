@@ -212,7 +212,7 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 		"tenant/default connector.created", "operator/root tenant.created",
 	}
 	awaitExactly(t, paged, story...)
-	p.tenant.requireTold(tenants.LimitsChanged, `{"maxConnectors":3}`)
+	p.tenant.requireTold(tenants.LimitsChanged, "Set maxConnectors to 3.")
 	if all := collect(t, onCall.Activity(ctx, client.Operator)); len(all) != len(story)+1 {
 		t.Errorf("the operator sees %+v", all)
 	}

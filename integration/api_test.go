@@ -38,6 +38,7 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 		{"POST", all, strings.Repeat("[", 100_000), 400, "depth"},
 		{"POST", all, `{"name": "` + strings.Repeat("a", 1<<20) + `"}`, 413, "over the limit of 1048576 bytes"},
 		{"GET", all + "?limit=0", ``, 422, "limit: expected number >= 1"},
+		{"DELETE", own + "?source=", ``, 422, "source: give it a value"},
 		{"GET", all + "?after=%00", ``, 422, "after: use the value of next"},
 		{"GET", all + "/%00%ff", ``, 404, "no tenant"},
 		{"GET", own + "/connectors/%00", ``, 404, "no connector"},

@@ -96,15 +96,20 @@ func readmeScript(tb testing.TB, words string) string {
 func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a földer") // t.TempDir is closed to other users, as root's home is
 	check(t, os.Mkdir(dir, 0o700))
+	check(t, os.Mkdir(filepath.Join(dir, "bin"), 0o700))
+	check(t, os.Symlink(must(binary())(t), filepath.Join(dir, "bin", "headgate")))
 	first := startDev(t, dir)
 	if mode := must(os.Stat(first.envFile()))(t).Mode(); mode != 0o600 {
 		t.Errorf("the env file's mode is %s", mode)
 	}
-	if out := first.shell(readmeScript(t, "acme.kcat")); !containsAll(out, `"name":"acme.shop"`, `"op":"`) {
+	if out := first.shell(`.headgate/kcat -F .headgate/acme.kcat -C -q -c 1 -t acme.shop.public.orders`); !containsAll(out, `"name":"acme.shop"`, `"op":"`) {
 		t.Errorf("the demo's topic: %s", out)
 	}
-	if out := first.shell(readmeScript(t, "/v1/tenants")); !containsAll(out, `"body":"hello"`, `"name":"initech.notes"`) {
+	if out := first.shell(readmeScript(t, "tenant create")); !containsAll(out, `body: "hello"`, "equal", `"body":"hello"`, `"name":"initech.notes"`) {
 		t.Errorf("the walk-through: %s", out)
+	}
+	if out := first.shell("source .headgate/env\n" + readmeScript(t, "headgate run")); !strings.Contains(out, `"topic":"demo.public.notes"`) {
+		t.Errorf("the standalone run: %s", out)
 	}
 	first.shell(regexp.MustCompile(`psql .*`).FindString(first.log()))
 	requireOneLine(t, dir, nil, []string{"dev", "--listen", "127.0.0.1:0"}, "another Headgate is using .headgate")

@@ -73,6 +73,11 @@ func (s *site) adopt(created tenants.Tenant) *tenant {
 
 func (s *site) newTenant() *tenant { return s.onboard("", tenants.Overrides{}) }
 
+func (s *site) readOnlyKey(owner string) string {
+	s.tb.Helper()
+	return must(s.operator.IssueKey(s.tb.Context(), owner, tenants.KeyRequest{Name: "viewer", ReadOnly: true}))(s.tb).Key
+}
+
 func (t *tenant) awaitActive() *tenant {
 	t.tb.Helper()
 	eventually(t.tb, func() error {

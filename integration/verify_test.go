@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -97,4 +98,8 @@ func TestVerificationSaysWhatItCannotJudge(t *testing.T) {
 		t.Errorf("with a wrong record too: %+v", v)
 	}
 	p.tenant.requireTold(tenants.RowDataSeen, "keys")
+	path := "/v1/tenants/" + p.tenant.Name + "/connectors/shop/verifications/" + v.ID
+	if _, answer := p.site.request(http.MethodGet, path, p.site.readOnlyKey(p.tenant.Name), ""); !strings.Contains(answer, `"different":1`) || strings.Contains(answer, "Keys") {
+		t.Errorf("a read-only key is shown %s", answer)
+	}
 }

@@ -1,6 +1,7 @@
 package tenants
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -80,4 +81,18 @@ func ReadLimits(limits ...Typed) (change LimitsChange, err error) {
 		return change, faults
 	}
 	return change, change.Set.Check("").Err()
+}
+
+func (o Overrides) String() string { return LimitsChange{Set: o}.String() }
+
+func (c LimitsChange) String() string {
+	var parts []string
+	for _, limit := range c.Set.Typed() {
+		if limit.Text != "" {
+			parts = append(parts, limit.Name+" to "+limit.Text)
+		} else if slices.Contains(c.Reset, limit.Name) {
+			parts = append(parts, limit.Name+" to the plan's value")
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no limit")
 }

@@ -50,9 +50,12 @@ func (s Size) String() string { return humanize.IBytes(uint64(max(s, 0))) }
 
 // Exact uses the largest unit that measures s exactly.
 func (s Size) Exact() string {
-	for i, unit := range []Size{TiB, GiB, MiB, KiB} {
-		if s >= unit && s%unit == 0 {
-			return fmt.Sprintf("%d %ciB", s/unit, "TGMK"[i])
+	for _, unit := range []struct {
+		size   Size
+		symbol string
+	}{{TiB, "TiB"}, {1e12, "TB"}, {GiB, "GiB"}, {1e9, "GB"}, {MiB, "MiB"}, {1e6, "MB"}, {KiB, "KiB"}} {
+		if s >= unit.size && s%unit.size == 0 {
+			return fmt.Sprintf("%d %s", s/unit.size, unit.symbol)
 		}
 	}
 	return strconv.FormatInt(int64(s), 10)

@@ -39,7 +39,7 @@ func outlookOf(c connectors.Connector) outlook {
 		}
 		return outlook{"Paused", "Nothing is delivered, and the database keeps every change meanwhile.", "Resume it before its slot's budget runs out."}
 	case connectors.Throttled:
-		return outlook{"Held at a limit", reason, "It goes on by itself once the limit allows."}
+		return outlook{"Held at a limit", reason, ""}
 	case connectors.Retrying:
 		return outlook{"Trying again", reason, "This should clear by itself."}
 	case connectors.Blocked:

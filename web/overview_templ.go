@@ -468,7 +468,7 @@ func share(limits tenants.Limits, usage tenants.Usage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = figure("Events written", count(usage.Events), tenants.Size(usage.Bytes).String()).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = figure("Events written", count(usage.Events), "in "+tenants.Size(usage.Bytes).String()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -45,7 +45,7 @@ func ownSettingsPage(v *visit) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Settings", v.tenant.Name+" is on the plan "+v.tenant.Plan+".").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Settings", v.tenant.Name+" is on the plan “"+v.tenant.Plan+"”.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -359,7 +359,7 @@ func settingsPage(v *visit, inherited tenants.Limits, plans []tenants.Plan) temp
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = card("Limits", "An empty field follows the plan "+t.Plan+". Write sizes like 10 GiB, and times like 12h or 7d.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = card("Limits", "An empty field follows the plan “"+t.Plan+"”. Write sizes like 10 GiB, and times like 12h or 7d.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
@@ -40,6 +41,10 @@ func checkSource(v *visit) error {
 		return err
 	}
 	return v.render(sourceChecks(v, catalog))
+}
+
+func needsCertificate(checks connectors.Checks) bool {
+	return slices.ContainsFunc(checks.Failed(), func(check connectors.Check) bool { return strings.Contains(check.Fix, "source.tls") })
 }
 
 func listTables(v *visit) error {

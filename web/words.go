@@ -76,6 +76,12 @@ var statement = regexp.MustCompile(`^(ALTER|CREATE|GRANT|REVOKE|SELECT|DROP|VACU
 // isSQL tells a fix that can be pasted into psql from one in words.
 func isSQL(fix string) bool { return statement.MatchString(fix) }
 
+// formWords calls a spec's fields as the wizard's form does.
+var formWords = strings.NewReplacer(
+	"source.url", "the connection string", "source.tls.ca", "the field “CA certificate”", "source.tls", "the fields under “Certificates”",
+	"source.publication", "the field “Publication” of the first step",
+)
+
 // worstFirst sorts checks, and returns those that have passed apart.
 func worstFirst(checks connectors.Checks) (findings, passed connectors.Checks) {
 	findings = checks.Failed()

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,6 +20,7 @@ import (
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/internal/field"
 )
 
 const (
@@ -41,7 +43,7 @@ func Handler(service *controlplane.Service) http.Handler {
 
 	config := huma.DefaultConfig("Headgate", build.Version)
 	config.Info.Description = "Multi-tenant change data capture, from PostgreSQL to Kafka."
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
+	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil // the docs page would load from a CDN
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
 	config.Transformers = []huma.Transformer{s.explainValidation}
@@ -52,7 +54,6 @@ func Handler(service *controlplane.Service) http.Handler {
 	document.DescribeTypes(config.Components.Schemas)
 	s.api = humaecho.NewV4(router, config)
 
-	router.GET("/connector.schema.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, document.SpecSchema()) })
 	s.addHealth()
 	s.addTenants()
 	s.addPlans()
@@ -64,6 +65,7 @@ func Handler(service *controlplane.Service) http.Handler {
 	s.addFigures()
 	s.addUsage()
 	s.addActivity()
+	s.addDescriptions(router)
 	return router
 }
 
@@ -103,6 +105,18 @@ func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, callerKey{}, caller))
 }
 
+// refuseEmptyParameters catches a shell's unset variable, which huma would take for the default.
+func (s *server) refuseEmptyParameters(ctx huma.Context, next func(huma.Context)) {
+	query := humaecho.UnwrapV4(ctx).QueryParams()
+	for _, p := range ctx.Operation().Parameters {
+		if p.In == "query" && slices.Contains(query[p.Name], "") && (p.Schema.Type == huma.TypeInteger || len(p.Schema.Enum) > 0) {
+			writeProblem(humaecho.UnwrapV4(ctx), s.problemOf(ctx.Context(), field.Invalid(p.Name, "give it a value, or leave it out")))
+			return
+		}
+	}
+	next(ctx)
+}
+
 // route is one operation that needs a key.
 type route struct {
 	id, method, path string
@@ -115,7 +129,7 @@ type answer[T any] struct{ Body T }
 func handle[In, Out any](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error)) {
 	huma.Register(s.api, huma.Operation{
 		OperationID: r.id, Method: r.method, Path: r.path, DefaultStatus: r.status, Summary: r.summary,
-		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate},
+		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate, s.refuseEmptyParameters},
 	}, func(ctx context.Context, in *In) (*answer[Out], error) {
 		caller, _ := ctx.Value(callerKey{}).(controlplane.Caller)
 		out, err := use(ctx, caller, in)

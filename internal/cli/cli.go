@@ -97,9 +97,9 @@ func family(name, short string, commands ...*cobra.Command) *cobra.Command {
 				return nil
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
+				return fmt.Errorf("%s has no command %q; did you mean %q?", name, args[0], near[0])
 			}
-			return fmt.Errorf("%s has no command %q; --help lists them", cmd.CommandPath(), args[0])
+			return fmt.Errorf("%s has no command %q; --help lists them", name, args[0])
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

@@ -37,6 +37,9 @@ func newPrinter(w io.Writer) printer {
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
+		if r == '\t' {
+			return ' '
+		}
 		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return unicode.ReplacementChar
 		}
@@ -82,7 +85,8 @@ func (p printer) marked(mark, format string, args ...any) {
 
 // table tints the column called STATE.
 func (p printer) table(rows ...[]string) {
-	w := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -90,9 +94,12 @@ func (p printer) table(rows ...[]string) {
 				cells[i] = p.tint(cells[i])
 			}
 		}
-		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	_ = w.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(p, strings.TrimRight(line, " \n"))
+	}
 }
 
 // facts writes names and values in turn, but for the values that are empty.

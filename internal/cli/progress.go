@@ -45,7 +45,7 @@ func (d *display) update(i int, status connectors.Status, reached bool) {
 		caption += ": " + holdup
 	}
 	if d.progress == nil {
-		if *d.captions[i].Swap(&caption) != caption && !reached {
+		if !status.Changing && !reached && *d.captions[i].Swap(&caption) != caption {
 			d.out.printf("%s is %s\n", d.paths[i], caption)
 		}
 		return

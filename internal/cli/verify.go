@@ -18,6 +18,9 @@ var verificationList = listing[connectors.Verification]{"ID,STATE,ASKED,ROWS,DIF
 	return []string{v.ID, string(v.State), ago(&v.CreatedAt), count(v.Rows), count(v.Differences())}
 }}
 
+// shownKeys is how many of each kind of difference people are shown.
+const shownKeys = 10
+
 func (s *session) showVerification(v connectors.Verification, err error) error {
 	return show(s, v, err, func() {
 		if v.Note != "" {
@@ -27,7 +30,7 @@ func (s *session) showVerification(v connectors.Verification, err error) error {
 		verifiedList.print(s, v.Tables)
 		for _, t := range v.Tables {
 			for i, keys := range [][]json.RawMessage{t.MissingKeys, t.ExtraKeys, t.DifferentKeys} {
-				for _, key := range keys {
+				for _, key := range keys[:min(len(keys), shownKeys)] {
 					s.out.marked([]string{"-", "+", "~"}[i], "%s %s %s", t.Table, key, []string{"is missing from the topic", "is only in the topic", "differs"}[i])
 				}
 			}

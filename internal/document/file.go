@@ -177,12 +177,14 @@ func (d *Document) decode(lookUp LookUp) error {
 	if kind = strings.ToLower(kind); kind != "" {
 		members["kind"] = kind
 	}
-	_, hasSource := members["source"]
-	_, hasTables := members["tables"]
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return members[name] != nil })
+	}
+	looksLikeTenant := !has("source", "tables") && (len(members) == 1 && has("name") || has("plan", "limits", "groupPrefixes", "networks", "kafka"))
 	switch {
 	case kind == "plan":
 		return decodeAs(members, &d.Plan)
-	case kind == "tenant" || kind == "" && !hasSource && !hasTables:
+	case kind == "tenant" || kind == "" && looksLikeTenant:
 		return decodeAs(members, &d.Tenant)
 	case kind == "" || kind == "connector":
 		return decodeAs(members, &d.Connector)

@@ -75,6 +75,20 @@ func FindExtendedPostgres(ctx context.Context, progress io.Writer) (string, erro
 	return in.conda(ctx, "PostgreSQL with PostGIS and pgvector", condaPostgres+" "+condaExtensions)
 }
 
+// FindTool returns a folder of the cache that a shell script has filled, in which it runs. The script runs once for each name.
+func FindTool(ctx context.Context, progress io.Writer, name, script string) (string, error) {
+	in, err := openInstaller(progress)
+	if err != nil {
+		return "", err
+	}
+	defer in.lock.Close()
+	return in.install(ctx, name, func(dir string) (*exec.Cmd, error) {
+		cmd := command("sh", "-ec", script)
+		cmd.Dir = dir
+		return cmd, os.MkdirAll(dir, 0o750)
+	})
+}
+
 func cacheFolder() (string, error) {
 	if dir := os.Getenv("HEADGATE_CACHE_DIR"); dir != "" {
 		return filepath.Abs(dir)

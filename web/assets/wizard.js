@@ -12,6 +12,7 @@ function showStep(id) {
 }
 
 on("placed", ".step", (step, event) => event.target === step && showStep(step.id));
+on("placed", "#checklist:has([data-needs-certificate])", () => (document.getElementById("certificates").open = true));
 on("click", "[data-step-to]", (button) => showStep(button.dataset.stepTo));
 on("change", "[data-on-change]", (step) => post(step.closest("form"), step.dataset.onChange));
 

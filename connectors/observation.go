@@ -34,6 +34,8 @@ type Tail struct {
 	Tables []string
 	// Last is how many of the records that are there already come first.
 	Last int
+	// Skim leaves records out rather than fall behind.
+	Skim bool
 }
 
 // MostLast bounds Tail.Last.

@@ -53,6 +53,9 @@ func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec
 // CheckChange says what ChangeConnector would do, and changes nothing.
 func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Forecast, error) {
 	t, c, old, err := s.readChange(ctx, caller, path, &spec)
+	if err == nil && c.Desired == store.Deleted {
+		err = errDeleting
+	}
 	if err != nil {
 		return connectors.Forecast{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -25,6 +26,7 @@ type Tail struct {
 	service   *Service
 	caller    Caller
 	path      Path
+	request   connectors.Tail
 	id        connectors.ID
 	records   *kafka.Tail
 	rate      tenants.Size
@@ -38,13 +40,9 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 	if err != nil {
 		return nil, err
 	}
-	routes, err := s.selectRoutes(ctx, c, request.Tables, "table")
+	topics, err := s.tailedTopics(ctx, c, request)
 	if err != nil {
 		return nil, err
-	}
-	topics := map[string]int32{}
-	for _, route := range routes {
-		topics[route.Topic] = route.Partitions
 	}
 	// As the tenant's writer, so that Kafka itself keeps it to the tenant's topics.
 	writer, err := s.Store.Writer(ctx, t.ID)
@@ -71,7 +69,16 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 		return nil, s.unavailable(ctx, err)
 	}
 	context.AfterFunc(ctx, records.Close)
-	return &Tail{service: s, caller: caller, path: path, id: c.ID, records: records, rate: min(tailRate, t.Limits().ReadBytesPerSecond/tailsAtOnce), checkedAt: time.Now()}, nil
+	return &Tail{service: s, caller: caller, path: path, request: request, id: c.ID, records: records, rate: min(tailRate, t.Limits().ReadBytesPerSecond/tailsAtOnce), checkedAt: time.Now()}, nil
+}
+
+func (s *Service) tailedTopics(ctx context.Context, c store.Connector, request connectors.Tail) (map[string]int32, error) {
+	routes, err := s.selectRoutes(ctx, c, request.Tables, "table")
+	topics := map[string]int32{}
+	for _, route := range routes {
+		topics[route.Topic] = route.Partitions
+	}
+	return topics, err
 }
 
 // Each passes on the events, and calls flush after each run of them and at least every few seconds.
@@ -105,7 +112,7 @@ func (t *Tail) next(ctx context.Context) ([]connectors.Event, error) {
 		t.pause -= tailPatience
 		return nil, ctx.Err()
 	}
-	records, bytes, err := t.records.Next(waiting)
+	records, bytes, err := t.records.Next(waiting, t.request.Skim)
 	t.pause = time.Duration(bytes) * time.Second / time.Duration(t.rate)
 	return each(records, showEvent), cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
 }
@@ -118,9 +125,11 @@ func (t *Tail) recheck(ctx context.Context) (err error) {
 		}
 	}
 	_, c, err := t.service.connector(ctx, caller, SeeRows, t.path)
-	if err == nil && c.ID != t.id {
-		return t.path.notFound()
+	if err != nil || c.ID != t.id {
+		return cmp.Or(err, t.path.notFound())
 	}
+	topics, err := t.service.tailedTopics(ctx, c, t.request)
+	t.records.Add(topics)
 	return err
 }
 

@@ -125,10 +125,13 @@ func TestTailEndsWithItsKeyAndATenantHasFewOfThem(t *testing.T) {
 		case 2:
 			p.source.exec(`INSERT INTO t VALUES (4)`)
 		case 3:
+			p.source.exec(`CREATE TABLE later (id int PRIMARY KEY); INSERT INTO later VALUES (5)`)
+			p.site.keepRunning(catchUp)
+		case 4:
 			must(p.tenant.api.RevokeKey(ctx, name, key.ID))(t)
 		}
 	}
-	if want := []string{`{"id":2}`, `{"id":3}`, `{"id":4}`}; !slices.Equal(keys, want) {
+	if want := []string{`{"id":2}`, `{"id":3}`, `{"id":4}`, `{"id":5}`}; !slices.Equal(keys, want) {
 		t.Errorf("the tail gave %q", keys)
 	}
 }

@@ -13,10 +13,11 @@ import (
 
 var (
 	// pastedURL finds a URL in what a provider's dashboard gives: a psql command, a line of a .env file, or a JDBC string.
-	pastedURL = regexp.MustCompile(`postgres(?:ql)?://.*`)
-	userInfo  = regexp.MustCompile(`^(\w+://)([^:/@]*)(?::.*)?@([^@]*)$`)
-	keyword   = regexp.MustCompile(`(\w+) *= *('(?:[^'\\]|\\.)*'|[^\s"]+)`)
-	escaped   = regexp.MustCompile(`\\(.)`)
+	pastedURL         = regexp.MustCompile(`postgres(?:ql)?://.*`)
+	userInfo          = regexp.MustCompile(`^(\w+://)([^:/@]*)(?::.*)?@([^@]*)$`)
+	passwordParameter = regexp.MustCompile(`([?&])password=[^&]*&?`)
+	keyword           = regexp.MustCompile(`(\w+) *= *('(?:[^'\\]|\\.)*'|[^\s"]+)`)
+	escaped           = regexp.MustCompile(`\\(.)`)
 )
 
 // connectionURL makes a URL of a pasted connection string. password, if any, replaces the string's own, and needs no escaping.
@@ -26,16 +27,16 @@ func connectionURL(pasted, password string) string {
 	if text == "" {
 		text = keywordsAsURL(pasted)
 	} else if before := strings.TrimSuffix(pasted, text); strings.HasSuffix(before, `"`) || strings.HasSuffix(before, "'") {
-		text = strings.TrimSuffix(text, before[len(before)-1:])
+		text, _, _ = strings.Cut(text, before[len(before)-1:])
 	}
-	switch parts := userInfo.FindStringSubmatch(text); {
-	case password == "":
+	if password == "" {
 		return text
-	case parts != nil:
-		return parts[1] + parts[2] + url.UserPassword("", password).String() + "@" + parts[3]
-	default:
-		return text + either(strings.Contains(text, "?"), "&", "?") + "password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")
 	}
+	text = strings.TrimRight(passwordParameter.ReplaceAllString(text, "$1"), "?&")
+	if parts := userInfo.FindStringSubmatch(text); parts != nil {
+		return parts[1] + parts[2] + url.UserPassword("", password).String() + "@" + parts[3]
+	}
+	return text + either(strings.Contains(text, "?"), "&", "?") + "password=" + strings.ReplaceAll(url.QueryEscape(password), "+", "%20")
 }
 
 // keywordsAsURL reads libpq's other form, "host=… dbname=…". It returns any other text as it is.

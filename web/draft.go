@@ -18,6 +18,8 @@ type draft struct {
 	connectors.Spec
 	// editing says that it is to replace the spec of the connector of its name.
 	editing bool
+	// known is Tables, and the entries whose boxes are cleared but whose rules come back with them.
+	known []connectors.TableEntry
 }
 
 // readDraft lays the steps that have been shown over the spec that is being edited, if any.
@@ -27,7 +29,7 @@ func (v *visit) readDraft() (d draft, err error) {
 		if err != nil {
 			return d, err
 		}
-		d = draft{c.Spec, true}
+		d = draft{c.Spec, true, c.Tables}
 	} else {
 		d.Name, d.Source.Publication = v.text("name"), v.text("source.publication")
 		d.Snapshot.Mode = either(v.text("snapshot.mode") == string(connectors.SnapshotNever), connectors.SnapshotNever, connectors.SnapshotInitial)
@@ -39,7 +41,7 @@ func (v *visit) readDraft() (d draft, err error) {
 	d.Source.URL = connectionURL(v.text("source.url"), v.r.Form.Get("password"))
 	d.Source.TLS = connectors.TLS{CA: retyped(d.Source.TLS.CA, v.text("source.tls.ca")), Cert: retyped(d.Source.TLS.Cert, v.text("source.tls.cert")), Key: v.text("source.tls.key")}
 	if v.checked("entries") {
-		d.Tables, err = readTables(v.r.Form)
+		d.Tables, d.known, err = readTables(v.r.Form)
 	}
 	return d, err
 }
@@ -63,20 +65,12 @@ func spelled(entry connectors.TableEntry) string {
 }
 
 // readTables lays the picker's boxes and column rules over the entries that it was shown with.
-func readTables(form url.Values) ([]connectors.TableEntry, error) {
-	var entries []connectors.TableEntry
-	if json.Unmarshal([]byte(form.Get("entries")), &entries) != nil {
-		return nil, errUnreadable
+func readTables(form url.Values) (chosen, known []connectors.TableEntry, err error) {
+	var shown []connectors.TableEntry
+	if json.Unmarshal([]byte(form.Get("entries")), &shown) != nil {
+		return nil, nil, errUnreadable
 	}
-	listed, ticked := map[string]bool{}, map[string]bool{}
-	for _, entry := range entries {
-		listed[spelled(entry)] = true
-	}
-	for _, name := range slices.Concat(form["table"], form["opened"]) {
-		if !listed[name] {
-			listed[name], entries = true, append(entries, connectors.TableEntry{Name: name})
-		}
-	}
+	ticked := map[string]bool{}
 	var wildcards []connectors.Pattern
 	for _, name := range form["table"] {
 		ticked[name] = true
@@ -84,20 +78,53 @@ func readTables(form url.Values) ([]connectors.TableEntry, error) {
 			wildcards = append(wildcards, pattern)
 		}
 	}
-
-	var kept []connectors.TableEntry
-	for _, entry := range entries {
-		name := spelled(entry)
+	for i, entry := range withEntriesFor(shown, slices.Concat(form["table"], form["opened"])) {
+		name, inherited := spelled(entry), entry.Choice
 		if slices.Contains(form["opened"], name) {
 			entry.Choice = readChoice(form, name, entry.Choice)
 		}
+		ownRules := !entry.Equal(either(i < len(shown), connectors.Choice{}, inherited))
+		if ticked[name] || ownRules {
+			known = append(known, entry)
+		}
 		// A table's rules must outlast its box while a wildcard selects it, or its hidden columns would be sent.
 		pattern, _ := connectors.ParsePattern(name)
-		if ticked[name] || !entry.Equal(connectors.Choice{}) && slices.ContainsFunc(wildcards, func(w connectors.Pattern) bool { return w.Overlaps(pattern) }) {
-			kept = append(kept, entry)
+		if ticked[name] || ownRules && slices.ContainsFunc(wildcards, pattern.Overlaps) {
+			chosen = append(chosen, entry)
 		}
 	}
-	return kept, nil
+	return chosen, known, nil
+}
+
+// withEntriesFor adds one for each name that has none, with the settings that a wildcard has so far given it.
+func withEntriesFor(entries []connectors.TableEntry, names []string) []connectors.TableEntry {
+	listed := map[string]bool{}
+	var wildcards []connectors.TableEntry
+	for _, entry := range entries {
+		if pattern, _ := connectors.ParsePattern(entry.Name); pattern.IsWildcard() {
+			wildcards = append(wildcards, entry)
+		}
+		listed[spelled(entry)] = true
+	}
+	for _, name := range names {
+		if !listed[name] {
+			listed[name], entries = true, append(entries, entryFor(wildcards, name))
+		}
+	}
+	return entries
+}
+
+// entryFor returns an entry for a table with the settings in force for it: its own, or else a wildcard's.
+func entryFor(entries []connectors.TableEntry, table string) (found connectors.TableEntry) {
+	own, _ := connectors.ParsePattern(table)
+	for _, entry := range entries {
+		pattern, _ := connectors.ParsePattern(entry.Name)
+		if !own.IsWildcard() && pattern.Overlaps(own) && (found.Equal(connectors.Choice{}) || !pattern.IsWildcard() && !entry.Equal(connectors.Choice{})) {
+			found = entry
+		}
+	}
+	found.Name = table
+	return found
 }
 
 // A column's rule is one of these, or a mask.

@@ -39,7 +39,7 @@ func tenantMaySet(name string) bool {
 func (v *visit) readLimits(all bool) (tenants.LimitsChange, error) {
 	var limits []tenants.Typed
 	for _, limit := range (tenants.Overrides{}).Typed() {
-		if limit.Text = v.text(limit.Name); all || limit.Text != v.text("was."+limit.Name) {
+		if limit.Text = v.text(limit.Name); all || v.changed(limit.Name) {
 			limits = append(limits, limit)
 		}
 	}

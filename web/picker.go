@@ -17,7 +17,8 @@ type picker struct {
 	schemas []schemaGroup
 	// others are the entries that are neither a listed table nor a whole schema.
 	others []connectors.TableEntry
-	chosen map[string]connectors.TableEntry
+	ticked map[string]bool
+	rules  map[string]connectors.Choice
 }
 
 type schemaGroup struct {
@@ -25,8 +26,8 @@ type schemaGroup struct {
 	tables         []connectors.CatalogTable
 }
 
-func newPicker(catalog connectors.Catalog, entries []connectors.TableEntry) picker {
-	p := picker{Catalog: catalog, entries: entries, chosen: map[string]connectors.TableEntry{}}
+func newPicker(catalog connectors.Catalog, d draft) picker {
+	p := picker{Catalog: catalog, entries: d.known, ticked: map[string]bool{}, rules: map[string]connectors.Choice{}}
 	listed, bySchema := map[string]bool{}, map[string][]connectors.CatalogTable{}
 	for _, table := range catalog.Tables {
 		pattern, _ := connectors.ParsePattern(table.Name)
@@ -37,32 +38,20 @@ func newPicker(catalog connectors.Catalog, entries []connectors.TableEntry) pick
 		wildcard := strings.TrimSuffix(connectors.TableName{Schema: schema, Name: "t"}.String(), "t") + "*"
 		listed[wildcard], p.schemas = true, append(p.schemas, schemaGroup{schema, wildcard, bySchema[schema]})
 	}
-	for _, entry := range entries {
-		if p.chosen[spelled(entry)] = entry; !listed[spelled(entry)] {
+	for _, entry := range d.Tables {
+		p.ticked[spelled(entry)] = true
+	}
+	for _, entry := range d.known {
+		if p.rules[spelled(entry)] = entry.Choice; !listed[spelled(entry)] {
 			p.others = append(p.others, entry)
 		}
 	}
 	return p
 }
 
-func (p picker) has(name string) bool { return p.chosen[name].Name != "" }
-
 func (p picker) entriesJSON() string {
 	text, _ := json.Marshal(p.entries)
 	return string(text)
-}
-
-// choiceFor returns the rules in force for a table: its own, or else those of a wildcard.
-func choiceFor(entries []connectors.TableEntry, table string) (choice connectors.Choice) {
-	own, _ := connectors.ParsePattern(table)
-	for _, entry := range entries {
-		if pattern, _ := connectors.ParsePattern(entry.Name); pattern.Overlaps(own) && !entry.Equal(connectors.Choice{}) {
-			if choice = entry.Choice; !pattern.IsWildcard() {
-				break
-			}
-		}
-	}
-	return choice
 }
 
 // columnsWith adds the columns that a choice names and the table lacks, so that no rule is dropped unseen.

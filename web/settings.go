@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -29,12 +28,15 @@ func setLimits(v *visit) error {
 }
 
 func setGrants(v *visit) error {
-	change := tenants.Change{Plan: v.text("plan")}
-	if networks := v.words("networks"); !slices.Equal(networks, v.tenant.Networks) {
-		change.Networks = &networks
+	var change tenants.Change
+	if v.changed("plan") {
+		change.Plan = v.text("plan")
 	}
-	if prefixes := v.words("groupPrefixes"); !slices.Equal(prefixes, v.tenant.GroupPrefixes) {
-		change.GroupPrefixes = &prefixes
+	if v.changed("networks") {
+		change.Networks = new(v.words("networks"))
+	}
+	if v.changed("groupPrefixes") {
+		change.GroupPrefixes = new(v.words("groupPrefixes"))
 	}
 	return v.changeTenant(change, "Saved %s.")
 }

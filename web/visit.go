@@ -75,6 +75,9 @@ func (v *visit) text(name string) string { return strings.TrimSpace(v.r.Form.Get
 
 func (v *visit) checked(name string) bool { return v.r.Form.Has(name) }
 
+// changed compares a field with its shownAs, so that an old page does not undo what others have done since.
+func (v *visit) changed(name string) bool { return v.text(name) != v.text("was."+name) }
+
 // words reads a list that is separated by commas or spaces. The result is never nil.
 func (v *visit) words(name string) []string {
 	return append([]string{}, strings.Fields(strings.ReplaceAll(v.text(name), ",", " "))...)

@@ -55,7 +55,7 @@ func listTables(v *visit) error {
 	if !catalog.OK {
 		return &controlplane.PreflightError{Failed: catalog.Checks.Failed()}
 	}
-	return v.render(tablesStep(v, newPicker(catalog, d.Tables)))
+	return v.render(tablesStep(v, newPicker(catalog, d)))
 }
 
 func listColumns(v *visit) error {
@@ -68,7 +68,7 @@ func listColumns(v *visit) error {
 	if i < 0 {
 		return &problem{status: http.StatusConflict, message: "The table cannot be read any more. Check again.", checks: catalog.Checks.Failed()}
 	}
-	return v.render(columnRules(catalog.Tables[i], choiceFor(d.Tables, name)))
+	return v.render(columnRules(catalog.Tables[i], entryFor(d.known, name).Choice))
 }
 
 func (v *visit) plan(d draft) (connectors.Forecast, error) {

@@ -3,11 +3,13 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -15,6 +17,8 @@ import (
 type Tail struct {
 	client *kgo.Client
 	last   int
+	topics map[string]int32
+	opened time.Time
 	// ends has the partitions that have yet to be read up to where they ended at first. backlog is the newest of what came before.
 	ends    map[partition]int64
 	backlog []*kgo.Record
@@ -37,12 +41,12 @@ func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*
 	admin, names := kadm.NewClient(client), slices.Collect(maps.Keys(topics))
 	starts, startErr := admin.ListStartOffsets(ctx, names...)
 	ends, endErr := admin.ListCommittedOffsets(ctx, names...)
-	if err := cmp.Or(startErr, endErr); err != nil {
+	if err := cmp.Or(startErr, endErr, listingError(starts), listingError(ends)); err != nil {
 		client.Close()
 		return nil, Explain(err)
 	}
 
-	t, from := &Tail{client: client, last: last, ends: map[partition]int64{}}, map[string]map[int32]kgo.Offset{}
+	t, from := &Tail{client: client, last: last, topics: topics, opened: time.Now(), ends: map[partition]int64{}}, map[string]map[int32]kgo.Offset{}
 	for topic, count := range topics {
 		from[topic] = map[int32]kgo.Offset{}
 		for number := range count {
@@ -57,14 +61,47 @@ func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*
 	return t, nil
 }
 
+func listingError(offsets kadm.ListedOffsets) (err error) {
+	offsets.Each(func(o kadm.ListedOffset) {
+		if !errors.Is(o.Err, kerr.UnknownTopicOrPartition) {
+			err = cmp.Or(err, o.Err)
+		}
+	})
+	return err
+}
+
+// Add follows those of the topics that it does not yet, from when it was opened.
+func (t *Tail) Add(topics map[string]int32) {
+	for topic, count := range topics {
+		for number := t.topics[topic]; number < count; number++ {
+			t.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {number: kgo.NewOffset().AfterMilli(t.opened.UnixMilli())}})
+		}
+		t.topics[topic] = count
+	}
+}
+
+// skipAhead leaves out all but the newest of what a partition has beyond these fetches.
+func (t *Tail) skipAhead(fetches kgo.Fetches) {
+	const newest = 100
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if n := len(p.Records); n > 0 && p.LastStableOffset-p.Records[n-1].Offset > 2*newest {
+			t.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: -1, Offset: p.LastStableOffset - newest}}})
+		}
+	})
+}
+
 // Close may be called more than once.
 func (t *Tail) Close() { t.client.Close() }
 
 // Next returns the records that come before ctx ends, which may be none, and how many bytes it has read for them.
-func (t *Tail) Next(ctx context.Context) (records []*kgo.Record, bytes int, err error) {
+// With skim, it keeps up by leaving records out.
+func (t *Tail) Next(ctx context.Context, skim bool) (records []*kgo.Record, bytes int, err error) {
 	fetches := t.client.PollFetches(ctx)
 	if err := fetches.Err(); err != nil && ctx.Err() == nil {
 		return nil, 0, Explain(err)
+	}
+	if skim {
+		t.skipAhead(fetches)
 	}
 	for record := range fetches.RecordsAll() {
 		p := partition{record.Topic, record.Partition}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -31,11 +32,15 @@ func (s *session) showIssuedKey(key tenants.Key, err error) error {
 func (s *session) keyCommand() *cobra.Command {
 	var request tenants.KeyRequest
 	var rotation tenants.Rotation
+	var forOperator bool
 	create := s.command("create NAME", "Issue a key", "headgate key create ci > ci.key\nheadgate key create dashboard --read-only", s.ofOwner(func(owner string, args []string) error {
-		request.Name = args[0]
+		if request.Name = args[0]; forOperator != (owner == client.Operator) {
+			return misuse("give either --tenant NAME, which a tenant's key implies, or --operator for a key that reaches every tenant")
+		}
 		return s.showIssuedKey(s.api.IssueKey(s.ctx, owner, request))
 	}))
 	create.Flags().BoolVar(&request.ReadOnly, "read-only", false, "let it read states and figures, and neither change anything nor see row data")
+	create.Flags().BoolVar(&forOperator, "operator", false, "make it an operator's key")
 	return family("key", "Manage API keys: a tenant's, or without one, the operator's",
 		s.command("list", "List the keys that work", "headgate key list", s.ofOwner(func(owner string, _ []string) error { return keyList.in(s)(s.api.Keys(s.ctx, owner)) })),
 		create,

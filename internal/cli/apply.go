@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,7 +60,7 @@ func (s *session) applyCommand() *cobra.Command {
 				}
 			}
 			if err == nil && wait.on && !a.dry {
-				err = a.awaitAll(wait.timeout)
+				err = a.within(wait.timeout, a.awaitAll)
 			}
 			if err == nil && slices.ContainsFunc(a.outcomes, func(o outcome) bool { return len(o.Checks.Failed()) > 0 }) {
 				err = errFailedChecks
@@ -172,18 +171,18 @@ func (a *applier) applyConnector(c *document.Connector) (o outcome, err error) {
 	return o, err
 }
 
-func (a *applier) awaitAll(timeout time.Duration) error {
+func (a *applier) awaitAll() error {
 	var paths []path
 	for _, o := range a.outcomes {
 		if o.Kind == "connector" {
 			paths = append(paths, path{o.Tenant, o.Name})
 		} else if o.Kind == "tenant" {
-			if _, err := a.awaitTenant(timeout, o.Name); err != nil {
+			if _, err := a.awaitTenant(0, o.Name); err != nil {
 				return err
 			}
 		}
 	}
-	reached, err := a.await(timeout, connectors.Streaming, paths...)
+	reached, err := a.await(0, connectors.Streaming, paths...)
 	for i, c := range reached {
 		a.outcomes[len(a.outcomes)-len(reached)+i].Status = &c.Status
 		if err == nil && a.format == "table" {

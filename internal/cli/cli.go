@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"math"
 	"os"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Commands returns them all.
@@ -53,7 +53,7 @@ type session struct {
 
 	ctx         context.Context
 	api         *client.Client
-	in          io.Reader
+	in          input
 	out, errOut printer
 }
 
@@ -69,6 +69,9 @@ func (s *session) command(use, short, example string, run func(args []string) er
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < least || len(args) > most {
 				return fmt.Errorf("use it as: %s", cmd.UseLine())
+			}
+			if slices.Contains(args, "") { // an unset variable must not widen a command
+				return errors.New("an argument is empty: give it a value, or leave it out")
 			}
 			return nil
 		},
@@ -108,7 +111,7 @@ func family(name, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func (s *session) open(cmd *cobra.Command) error {
-	s.ctx, s.in, s.out, s.errOut = cmd.Context(), cmd.InOrStdin(), newPrinter(cmd.OutOrStdout()), newPrinter(cmd.ErrOrStderr())
+	s.ctx, s.in, s.out, s.errOut = cmd.Context(), input{cmd.Context(), cmd.InOrStdin()}, newPrinter(cmd.OutOrStdout()), newPrinter(cmd.ErrOrStderr())
 	token := os.Getenv("HEADGATE_TOKEN")
 	if s.tokenFile != "" {
 		text, err := os.ReadFile(s.tokenFile)
@@ -120,6 +123,8 @@ func (s *session) open(cmd *cobra.Command) error {
 	switch {
 	case !slices.Contains([]string{"table", "json", "yaml"}, s.format):
 		return misuse("--output takes table, json or yaml")
+	case cmd.Flags().Changed("tenant") && tenants.CheckName(s.tenantFlag) != nil:
+		return misuse("--tenant takes a tenant's name, and %q is none", s.tenantFlag)
 	case !strings.HasPrefix(s.url, "http://") && !strings.HasPrefix(s.url, "https://"):
 		return misuse("set HEADGATE_URL to the API's URL, like https://headgate.example.com; for `headgate dev`, run: source .headgate/env")
 	case token == "" || strings.ContainsFunc(token, unicode.IsControl):
@@ -194,7 +199,7 @@ func (s *session) ofConnector(run func(c path, args []string) error) func([]stri
 
 // confirm asks before something is lost, if there is a terminal to ask on.
 func (s *session) confirm(yes bool, name, loss string) error {
-	if yes || !isTerminal(s.in) {
+	if yes || !isTerminal(s.in.from) {
 		return nil
 	}
 	s.errOut.printf("%s\nType %s to go on: ", loss, name)

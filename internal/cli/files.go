@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -75,4 +76,26 @@ func (s *session) tenantOf(c *document.Connector) (string, error) {
 		return "", misuse("the file gives %s to the tenant %s, and --tenant says %s: remove one or the other", c.Name, c.Tenant, s.tenantFlag)
 	}
 	return s.tenant(c.Tenant)
+}
+
+// input is standard input, whose reads end at Ctrl-C.
+type input struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (in input) Read(p []byte) (int, error) {
+	var n int
+	buffer, done := make([]byte, len(p)), make(chan error, 1)
+	go func() {
+		var err error
+		n, err = in.from.Read(buffer)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, buffer[:n]), err
+	case <-in.ctx.Done():
+		return 0, in.ctx.Err()
+	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -30,10 +31,29 @@ func (w *waiting) addFlags(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// within runs work, whose requests end after timeout unless that is 0.
+func (s *session) within(timeout time.Duration, work func() error) error {
+	if timeout == 0 {
+		return work()
+	}
+	outer := s.ctx
+	bounded, cancel := context.WithTimeout(outer, timeout)
+	defer cancel()
+	s.ctx = bounded
+	err := work()
+	if s.ctx = outer; err != nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
+		return &ExitError{NoAnswer, fmt.Errorf("that has not happened within %s; it goes on without this command", timeout)}
+	}
+	return err
+}
+
 // poll calls look until it is done. It outlasts a server that is away for a minute.
 func (s *session) poll(timeout time.Duration, look func() (done bool, err error)) error {
-	began, answered := time.Now(), time.Now()
-	for {
+	return s.within(timeout, func() error { return s.repeat(look) })
+}
+
+func (s *session) repeat(look func() (done bool, err error)) error {
+	for answered := time.Now(); ; {
 		done, err := look()
 		_, isFinal := errors.AsType[*ExitError](err)
 		switch status := client.StatusOf(err); {
@@ -44,9 +64,6 @@ func (s *session) poll(timeout time.Duration, look func() (done bool, err error)
 		}
 		if done {
 			return nil
-		}
-		if timeout > 0 && time.Since(began) > timeout {
-			return &ExitError{NoAnswer, fmt.Errorf("that has not happened within %s; it goes on without this command", timeout)}
 		}
 		select {
 		case <-s.ctx.Done():

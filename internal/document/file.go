@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"reflect"
 	"regexp"
 	"slices"
@@ -56,7 +57,8 @@ type Document struct {
 	Tenant    *Tenant
 	Plan      *Plan
 
-	node ast.Node
+	node        ast.Node
+	linesBefore int
 }
 
 func (d Document) String() string {
@@ -103,11 +105,18 @@ func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("it is over the limit of %d bytes; a wildcard can stand for many tables", maxFileBytes)
 	}
-	nodes, err := parse(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
-	for _, node := range nodes {
-		d := Document{node: node}
-		err = errors.Join(err, d.Locate(d.decode(lookUp)))
-		documents = append(documents, d)
+	if deepNesting.Match(text) {
+		return nil, fmt.Errorf("it is nested more than %d deep", mostDepth)
+	}
+	for linesBefore, part := range split(text) {
+		d := Document{linesBefore: linesBefore}
+		if failure := d.parse(part); failure != nil {
+			return nil, failure
+		}
+		if d.node != nil {
+			err = errors.Join(err, d.Locate(d.decode(lookUp)))
+			documents = append(documents, d)
+		}
 	}
 	if err == nil && len(documents) == 0 {
 		err = errors.New("it is empty: write a spec, with name, source.url and tables")
@@ -136,26 +145,41 @@ const (
 
 var deepNesting = regexp.MustCompile(`(?:[\[{][^\]}]*?){200}|(?:- +){200}`)
 
-func parse(text []byte) (nodes []ast.Node, err error) {
-	if deepNesting.Match(text) {
-		return nil, fmt.Errorf("it is nested more than %d deep", mostDepth)
-	}
-	file, err := parser.ParseBytes(text, 0)
-	if err != nil {
-		return nil, notYAML(err)
-	}
-	for _, document := range file.Docs {
-		if body := document.Body; body != nil && body.Type() != ast.NullType && body.Type() != ast.CommentType && body.Type() != ast.DirectiveType {
-			nodes = append(nodes, body)
+var documentMarker = regexp.MustCompile(`(?m)^(?:%YAML .*\n)?(?:---|\.\.\.)(?:[ \t]|$)`)
+
+// split yields each document with the count of lines before it. The parser would stop, without a word, at an empty one.
+func split(text []byte) iter.Seq2[int, []byte] {
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return func(yield func(int, []byte) bool) {
+		start, lines := 0, 0
+		for _, marker := range append(documentMarker.FindAllIndex(text, -1), []int{len(text), len(text)}) {
+			if !yield(lines, text[start:marker[0]]) {
+				return
+			}
+			start, lines = marker[1], lines+bytes.Count(text[start:marker[1]], []byte("\n"))
 		}
 	}
-	return nodes, nil
+}
+
+// parse leaves the node nil for an empty document.
+func (d *Document) parse(text []byte) error {
+	file, err := parser.ParseBytes(text, 0)
+	if err != nil {
+		return d.notYAML(err)
+	}
+	for _, document := range file.Docs {
+		if body := document.Body; body != nil && body.Type() != ast.NullType && body.Type() != ast.CommentType {
+			d.node = body
+		}
+	}
+	return nil
 }
 
 // notYAML quotes no line, which may hold a password.
-func notYAML(err error) error {
+func (d *Document) notYAML(err error) error {
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return fmt.Errorf("line %d: this is no YAML: %s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {", syntax.GetToken().Position.Line, syntax.GetMessage())
+		return fmt.Errorf("line %d: this is no YAML: %s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {",
+			d.linesBefore+syntax.GetToken().Position.Line, syntax.GetMessage())
 	}
 	return fmt.Errorf("it is no YAML: %s", yaml.FormatError(err, false, false))
 }
@@ -163,7 +187,7 @@ func notYAML(err error) error {
 func (d *Document) decode(lookUp LookUp) error {
 	var tree any
 	if err := yaml.NodeToValue(d.node, &tree); err != nil {
-		return notYAML(err)
+		return d.notYAML(err)
 	}
 	x := expansion{lookUp: lookUp}
 	members, isObject := x.expand(tree, "", 0).(map[string]any)

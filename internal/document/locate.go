@@ -49,5 +49,5 @@ func (d Document) line(name string) int {
 		}
 		node = next
 	}
-	return line
+	return d.linesBefore + line
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const password = `p@ss/$x#1: "%{`
@@ -51,7 +52,7 @@ func TestSpecIsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 	windows := strings.ReplaceAll(typed, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	for name, text := range map[string]string{"YAML": typed, "BOM and CRLF": "\ufeff" + windows, "UTF-16": utf16, "among others": "name: acme\nlimits: {}\n" + typed + "---\n# nothing\n---\n"} {
+	for name, text := range map[string]string{"YAML": typed, "BOM and CRLF": "\ufeff" + windows, "UTF-16": utf16, "among others": "%YAML 1.2\n---\n---\nname: acme\nlimits: {}\n---\n# name: old\n" + typed + "---\n# nothing\n---\n"} {
 		if got, err := readSpec(text); err != nil || !got.Equal(want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -95,9 +96,10 @@ func aliasesThatSwell() string {
 
 func TestWrittenSpecIsReadBackTheSame(t *testing.T) {
 	spec, _ := readSpec(clean)
-	for _, text := range []string{"*.*", `public."a: b #c"`, "yes", "1e3", "0x1f", "null", "~", "a-", "2024-01-01", "'", "é"} {
-		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: text}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{text}, Where: "a = 1\n  AND b"}})
+	for _, text := range []string{"*.*", `public."a: b #c"`, "yes", "1e3", "0x1f", "null", "~", "a-", "2024-01-01", "'", "é", "a\tb", " a\n b", "\x1b[2J"} {
+		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: text}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{text}, Where: text}})
 	}
+	spec.MaxWALBytes = new(tenants.Size(1<<50 - 1))
 	var file strings.Builder
 	err := Write(&file, Connector{Spec: spec.WithoutDefaults()})
 	if got, readErr := readSpec(file.String()); err != nil || !got.Equal(spec) {

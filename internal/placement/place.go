@@ -122,6 +122,9 @@ func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.F
 		case !has && spec.Snapshot.Mode == connectors.SnapshotNever:
 			action = connectors.WillStream
 		}
+		if before[next.Name].Choice.HidesMoreThan(next.Choice) {
+			plan.Checks.Warn("columns", "Put its rules back, unless that is meant.", "Columns or rows of %s that have so far been hidden will be sent.", table.Name)
+		}
 		delete(before, next.Name)
 		plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: table.Name.String(), Topic: next.Name, Action: action, Rows: table.Rows})
 	}

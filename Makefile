@@ -2,7 +2,7 @@ GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 SQLC          := bin/tools/sqlc-v1.31.1
 TEMPL         := bin/tools/templ-v0.3.1118
 
-.PHONY: build dev test lint generate bench schemathesis
+.PHONY: build dev test lint generate bench schemathesis conformance
 
 build:
 	go build -o bin/headgate ./cmd/headgate
@@ -12,7 +12,7 @@ dev: build
 	@exec bin/headgate dev --demo
 
 test:
-	RAPID_SEED=$${RAPID_SEED:-1} go test -race -count=1 -timeout=20m -parallel=4 ./...
+	RAPID_SEED=$${RAPID_SEED:-1} go test -race -count=1 -timeout=24m -parallel=4 ./...
 
 lint: $(GOLANGCI_LINT) $(SQLC) $(TEMPL)
 	go build ./...
@@ -27,6 +27,9 @@ generate: $(SQLC) $(TEMPL)
 	$(SQLC) generate
 	$(TEMPL) fmt web
 	$(TEMPL) generate -path web
+
+conformance:
+	go test -count=1 -timeout=20m -v -run=Debezium ./integration -conformance
 
 schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration

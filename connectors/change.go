@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/tidwall/gjson"
@@ -34,9 +35,18 @@ type ChangedColumn struct{ Name, Before, After string }
 // Changed reports whether both values are there and differ.
 func (c ChangedColumn) Changed() bool { return c.Before != "" && c.After != "" && c.Before != c.After }
 
+// Payload returns a record's key or value without any schema around it.
+func Payload(text []byte) gjson.Result {
+	whole := gjson.ParseBytes(text)
+	if bytes.HasPrefix(text, []byte(`{"schema":{"type":`)) || bytes.HasPrefix(text, []byte(`{"schema":null,"payload":`)) {
+		return whole.Get("payload")
+	}
+	return whole
+}
+
 // Change reads the event's envelope.
 func (e Event) Change() Change {
-	value := gjson.ParseBytes(e.Value)
+	value := Payload(e.Value)
 	ops := map[string]Op{"r": Copied, "c": Inserted, "u": Updated, "d": Deleted, "t": Truncated}
 	change := Change{Op: cmp.Or(ops[value.Get("op").Str], Tombstone), Table: e.Topic, HasBefore: value.Get("before").IsObject()}
 	if table := value.Get("source.table"); table.Exists() {

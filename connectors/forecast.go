@@ -3,6 +3,7 @@ package connectors
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 )
@@ -59,20 +60,27 @@ func (s Spec) ChangesFrom(old Spec) (changes []string) {
 	if old.Source.TLS != s.Source.TLS {
 		changes = append(changes, "source.tls: other certificates")
 	}
-	for _, side := range []struct {
-		verb     string
-		has, not []TableEntry
-	}{{"without", old.Tables, s.Tables}, {"with", s.Tables, old.Tables}} {
-		for _, entry := range side.has {
-			if !slices.ContainsFunc(side.not, func(e TableEntry) bool {
-				return e.Name == entry.Name && e.Partitions == entry.Partitions && e.Equal(entry.Choice)
-			}) {
-				changes = append(changes, fmt.Sprintf("tables: %s %s", side.verb, entry))
-			}
+	entries := func(list []TableEntry) map[string]string {
+		byName := map[string]string{}
+		for _, entry := range list {
+			entry.Name = entry.Spelled()
+			byName[entry.Name] += entry.String()
+		}
+		return byName
+	}
+	was, now := entries(old.Tables), entries(s.Tables)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))))) {
+		switch {
+		case was[name] == "":
+			changes = append(changes, "tables: with "+now[name])
+		case now[name] == "":
+			changes = append(changes, "tables: without "+was[name])
+		default:
+			note("tables", was[name], now[name])
 		}
 	}
 	if changes == nil && !s.Equal(old) {
-		changes = []string{"tables: in another order"}
+		changes = []string{"tables: in another order or spelling"}
 	}
 	return changes
 }

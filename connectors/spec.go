@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 	"unicode"
@@ -72,6 +73,15 @@ func (e TableEntry) MarshalJSON() ([]byte, error) {
 	return json.Marshal(longTableEntry(e))
 }
 
+// Spelled returns the entry's name as the catalog's listing would spell it.
+func (e TableEntry) Spelled() string {
+	if pattern, err := ParsePattern(e.Name); err == nil && !pattern.IsWildcard() {
+		name, _ := pattern.Exact()
+		return name.String()
+	}
+	return e.Name
+}
+
 func (e TableEntry) String() string {
 	if e.Partitions == 0 && e.Equal(Choice{}) {
 		return e.Name
@@ -103,23 +113,13 @@ type TopicOptions struct {
 	Compact    bool   `json:"compact" required:"false"`
 }
 
-// FormatOptions configures the records.
-type FormatOptions struct {
-	Encoding string `json:"encoding,omitempty" enum:"json"`
-	Schemas  bool   `json:"schemas" required:"false" enum:"false"`
-	Decimals string `json:"decimals,omitempty" enum:"string"`
-	Times    string `json:"times,omitempty" enum:"iso"`
-}
-
 // WithDefaults fills what the spec leaves out. Specs are stored filled, so a default can change
 // without changing a running connector.
 func (s Spec) WithDefaults() Spec {
 	s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotInitial)
 	s.Topics.Partitions = cmp.Or(s.Topics.Partitions, 1)
 	s.Topics.Delimiter = cmp.Or(s.Topics.Delimiter, ".")
-	s.Format.Encoding = cmp.Or(s.Format.Encoding, "json")
-	s.Format.Decimals = cmp.Or(s.Format.Decimals, "string")
-	s.Format.Times = cmp.Or(s.Format.Times, "iso")
+	s.Format = s.Format.withDefaults()
 	s.Truncates = cmp.Or(s.Truncates, "emit")
 	s.OnBadRecord = cmp.Or(s.OnBadRecord, "block")
 	s.OnGap = cmp.Or(s.OnGap, "wait")
@@ -129,7 +129,7 @@ func (s Spec) WithDefaults() Spec {
 // WithoutDefaults leaves out what WithDefaults would fill, for people to read.
 func (s Spec) WithoutDefaults() Spec {
 	d := Spec{}.WithDefaults()
-	s.Snapshot, s.Format = unless(s.Snapshot, d.Snapshot), unless(s.Format, d.Format)
+	s.Snapshot, s.Format = unless(s.Snapshot, d.Snapshot), s.Format.withoutDefaults()
 	s.Topics.Partitions, s.Topics.Delimiter = unless(s.Topics.Partitions, d.Topics.Partitions), unless(s.Topics.Delimiter, d.Topics.Delimiter)
 	s.Truncates, s.OnBadRecord, s.OnGap = unless(s.Truncates, d.Truncates), unless(s.OnBadRecord, d.OnBadRecord), unless(s.OnGap, d.OnGap)
 	return s
@@ -191,6 +191,7 @@ func (s Spec) ValidateChange(old Spec) error {
 		{"name", s.Name != old.Name},
 		{"source.publication", s.Source.Publication != old.Source.Publication},
 		{"snapshot.mode", (s.Snapshot.Mode == SnapshotOnly) != (old.Snapshot.Mode == SnapshotOnly)},
+		{"format", !reflect.DeepEqual(s.Format, old.Format)},
 		{"topics.delimiter", s.Topics.Delimiter != old.Topics.Delimiter},
 	} {
 		if fixed.changed {

@@ -103,7 +103,7 @@ func pending(c store.Connector) string {
 	case c.RunningRevision < c.LayoutRevision:
 		return "A worker has yet to take up the spec."
 	case c.LastOrder > c.TakenOrder:
-		return fmt.Sprintf("A worker has yet to take up the last %d of the requests.", c.LastOrder-c.TakenOrder)
+		return "A worker has yet to take up what was last asked for."
 	}
 	return ""
 }
@@ -115,7 +115,7 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		seen[table.Topic] = table
 	}
 	status.Topics, status.SideTopics = []connectors.Topic{}, []string{}
-	var stale []string
+	var stale []connectors.TableStatus
 	for _, topic := range topics {
 		if topic.Side != "" {
 			status.SideTopics = append(status.SideTopics, topic.Name)
@@ -124,7 +124,7 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		table := seen[topic.Name]
 		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: topic.Name, Partitions: topic.Partitions, Reason: table.Stale}
 		if table.Stale != "" {
-			shown.State, stale = connectors.NeedsCopy, append(stale, table.Stale)
+			shown.State, stale = connectors.NeedsCopy, append(stale, table)
 		} else if table.Copying && c.Gap == "" {
 			shown.State = connectors.Snapshotting
 		}
@@ -136,6 +136,9 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 	if len(stale) == len(status.Topics) {
 		status.State = connectors.NeedsCopy
 	}
-	status.Reason = strings.TrimSpace(fmt.Sprintf("%s A copy is needed of %d of the %d tables: ask for it in the console, or by POST %s. %s",
-		stale[0], len(stale), len(status.Topics), t.About(c.Name).SnapshotsPath(), status.Reason))
+	remedy := fmt.Sprintf("A copy is needed of %d of the %d tables. %s", len(stale), len(status.Topics), t.About(c.Name).HowToCopy())
+	if stale[0].Dropped {
+		remedy = "Make a table of that name again and ask for a copy, or take it out of the spec."
+	}
+	status.Reason = strings.TrimSpace(stale[0].Stale + " " + remedy + " " + status.Reason)
 }

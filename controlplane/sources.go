@@ -89,7 +89,7 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 		defer cancel()
 		if preview, err = engine.Preview(ctx, engine.Config{
 			Name: t.Name + spec.Topics.Delimiter + spec.Name, Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
-			Publication: spec.Source.Publication, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
+			Publication: spec.Source.Publication, Layout: connectors.Layout{Spec: spec}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
 		}, routes[chosen]); err != nil {
 			_, reason := connectors.Explain(source.Explain(err))
 			return refuse(Conflict, "No row could be read for a preview. %s", reason)

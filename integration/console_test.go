@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -30,10 +29,10 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 	b.see("No tenant yet")
 	b.click("Onboard a tenant")
 	b.fill("Name", "Acme Inc")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("Use 1 to 40 lower-case letters")
 	b.fill("Name", site.id)
-	b.press(kb.Enter)
+	b.pressEnter()
 	key := b.copyable("the API key")
 	site.secrets = append(site.secrets, key)
 	b.audit()
@@ -43,15 +42,15 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 
 	b.see("Sign in to Headgate")
 	b.fill("API key", key+"x")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("This key is not known")
 	b.audit()
 	b.fill("API key", " "+key)
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.click("Connect a database")
 	b.fill("Connection string", "psql '"+owner+"'")
 	b.fill("Password", "p@ss/#?% w'ord")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("1 thing to mend first", "may not open a replication connection")
 	b.audit()
 	admin.exec(b.copyable("the SQL"))
@@ -99,11 +98,11 @@ func TestOperatorLowersALimitAndSeesTheTenantThrottled(t *testing.T) {
 	b.click(p.tenant.Name)
 	b.click("Settings")
 	b.fill("Storage", "a little")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("Write it like 10 GiB")
 	b.audit()
 	b.fill("Storage", "1 MiB")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("The limits are in force")
 	p.tenant.requireTold(tenants.LimitsChanged, "Set storageBytes to 1 MiB.")
 
@@ -146,6 +145,8 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 	b.see("2 chosen")
 	b.click("Review")
 	b.see("tables: with shards.part_777", "copied, then streamed")
+	b.click("Back")
+	b.click("Review")
 	b.click("Save")
 	b.see("Saved shop.", p.prefix+".shards.part_777")
 	if saved := must(p.tenant.api.Connector(t.Context(), p.tenant.Name, p.name))(t).Tables; fmt.Sprint(saved) != `[{"name":"T","mask":{"v":"truncate:2"}} shards.part_777]` {
@@ -192,7 +193,7 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 	b.click("shop")
 	b.click("Delete")
 	b.fill("Type shop to confirm", "shop")
-	b.press(kb.Enter)
+	b.pressEnter()
 	b.see("No connector yet")
 	b.click("Usage")
 	b.see("Kept", "(deleted)")

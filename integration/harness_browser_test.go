@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/web"
@@ -117,9 +118,9 @@ func (b *browser) choose(name, value string) {
 	evaluate[bool](b, `{ const e = `+control+`; e.value = %q; e.dispatchEvent(new Event("change", {bubbles: true})) }`, name, value)
 }
 
-func (b *browser) press(keys string) {
+func (b *browser) pressEnter() {
 	b.tb.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	b.do(chromedp.KeyEvent(kb.Enter))
 }
 
 // copyable waits for a text that has a button to copy it.

@@ -103,3 +103,12 @@ func TestVerificationSaysWhatItCannotJudge(t *testing.T) {
 		t.Errorf("a read-only key is shown %s", answer)
 	}
 }
+
+func TestRepairDoesNotClaimARowThatCannotBeSent(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, simpleTable, func(spec *connectors.Spec) { spec.OnBadRecord = connectors.DeadLetter })
+	p.source.exec(`INSERT INTO t VALUES (1, repeat('x', 2000000))`)
+	if v := p.verify(connectors.VerificationRequest{Repair: true}); v.State != connectors.Different || !strings.Contains(v.Tables[0].Note, "dead letters") {
+		t.Errorf("got %+v", v)
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 func showConnector(v *visit) error {
@@ -24,7 +25,7 @@ func showConnector(v *visit) error {
 // outlook is a connector's state in plain words, with what a person should do about it.
 type outlook struct{ title, text, next string }
 
-func outlookOf(c connectors.Connector) outlook {
+func outlookOf(c connectors.Connector, owner tenants.Tenant) outlook {
 	status := c.Status
 	switch reason := status.Reason; status.State {
 	case connectors.Provisioning:
@@ -39,7 +40,7 @@ func outlookOf(c connectors.Connector) outlook {
 		}
 		return outlook{"Paused", "Nothing is delivered, and the database keeps every change meanwhile.", "Resume it before its slot's budget runs out."}
 	case connectors.Throttled:
-		return outlook{"Held at a limit", reason, ""}
+		return outlook{either(owner.State == tenants.Suspended, "Suspended", "Held at a limit"), reason, ""}
 	case connectors.Retrying:
 		return outlook{"Trying again", reason, "This should clear by itself."}
 	case connectors.Blocked:

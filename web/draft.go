@@ -55,15 +55,6 @@ func (d draft) catalogRequest(columnsOf ...string) connectors.CatalogRequest {
 	return connectors.CatalogRequest{Source: d.Source, Connector: either(d.editing, d.Name, ""), ColumnsOf: columnsOf}
 }
 
-// spelled returns an entry's name as the catalog would spell it.
-func spelled(entry connectors.TableEntry) string {
-	if pattern, err := connectors.ParsePattern(entry.Name); err == nil && !pattern.IsWildcard() {
-		name, _ := pattern.Exact()
-		return name.String()
-	}
-	return entry.Name
-}
-
 // readTables lays the picker's boxes and column rules over the entries that it was shown with.
 func readTables(form url.Values) (chosen, known []connectors.TableEntry, err error) {
 	var shown []connectors.TableEntry
@@ -79,7 +70,7 @@ func readTables(form url.Values) (chosen, known []connectors.TableEntry, err err
 		}
 	}
 	for i, entry := range withEntriesFor(shown, slices.Concat(form["table"], form["opened"])) {
-		name, inherited := spelled(entry), entry.Choice
+		name, inherited := entry.Spelled(), entry.Choice
 		if slices.Contains(form["opened"], name) {
 			entry.Choice = readChoice(form, name, entry.Choice)
 		}
@@ -104,7 +95,7 @@ func withEntriesFor(entries []connectors.TableEntry, names []string) []connector
 		if pattern, _ := connectors.ParsePattern(entry.Name); pattern.IsWildcard() {
 			wildcards = append(wildcards, entry)
 		}
-		listed[spelled(entry)] = true
+		listed[entry.Spelled()] = true
 	}
 	for _, name := range names {
 		if !listed[name] {

@@ -39,10 +39,10 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 		listed[wildcard], p.schemas = true, append(p.schemas, schemaGroup{schema, wildcard, bySchema[schema]})
 	}
 	for _, entry := range d.Tables {
-		p.ticked[spelled(entry)] = true
+		p.ticked[entry.Spelled()] = true
 	}
 	for _, entry := range d.known {
-		if p.rules[spelled(entry)] = entry.Choice; !listed[spelled(entry)] {
+		if p.rules[entry.Spelled()] = entry.Choice; !listed[entry.Spelled()] {
 			p.others = append(p.others, entry)
 		}
 	}

@@ -86,7 +86,7 @@ func tablesStep(v *visit, p picker) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = tick(spelled(entry), p.ticked[spelled(entry)], entry.Choice).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = tick(entry.Spelled(), p.ticked[entry.Spelled()], entry.Choice).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -231,7 +231,7 @@ func tablesStep(v *visit, p picker) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = stepBack("connect").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = stepBack().Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

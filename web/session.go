@@ -50,6 +50,7 @@ func (v *visit) plainOrigin() (host string, plain bool) {
 }
 
 func (v *visit) setToken(token string, maxAge int) {
+	//nolint:gosec // It is not Secure only on plain HTTP to loopback.
 	cookie := &http.Cookie{Name: secureCookie, Value: token, Path: "/", MaxAge: maxAge, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	if host, plain := v.plainOrigin(); plain && isLoopback(host) {
 		cookie.Name, cookie.Secure = loopbackCookie, false

@@ -14,7 +14,7 @@ func showSpec(v *visit) error {
 	c, err := v.service.Connector(v.ctx, v.caller, v.connectorPath())
 	var text strings.Builder
 	if err == nil {
-		err = document.Write(&text, document.Connector{Spec: c.Spec.WithoutDefaults()})
+		err = document.Write(&text, document.Connector{Spec: c.WithoutDefaults()})
 	}
 	if err != nil {
 		return err

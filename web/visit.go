@@ -110,11 +110,11 @@ func tenantPath(tenant string, steps ...string) string {
 }
 
 func pathOf(steps ...string) string {
-	path := Root
+	parts := []string{Root}
 	for _, step := range steps {
-		path += "/" + url.PathEscape(step)
+		parts = append(parts, url.PathEscape(step))
 	}
-	return path
+	return strings.Join(parts, "/")
 }
 
 func (v *visit) home() string {

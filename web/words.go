@@ -86,9 +86,10 @@ var formWords = strings.NewReplacer(
 func worstFirst(checks connectors.Checks) (findings, passed connectors.Checks) {
 	findings = checks.Failed()
 	for _, check := range checks {
-		if check.Status == connectors.Warn {
+		switch check.Status {
+		case connectors.Warn:
 			findings = append(findings, check)
-		} else if check.Status == connectors.Pass {
+		case connectors.Pass:
 			passed = append(passed, check)
 		}
 	}

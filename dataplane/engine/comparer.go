@@ -163,7 +163,8 @@ func (c *comparer) readTable(ctx context.Context, s *postgres.Snapshot, salt []b
 		columns[column.Name] = column.ID
 	}
 	*comparison = verify.New(verify.Point{Position: uint64(s.Position), Misses: s.Misses}, columns, c.table.keyed())
-	encoder := format.NewEncoder(c.options, projection.Table, nil)
+	encoder := format.NewEncoder(c.options, projection.Table, new(c.table.topic()))
+	encoder.KeepKeySchema(c.table.KeySchema)
 	var key, row []byte
 	return table.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(change *event.Change) error {
 		after := projection.Apply(change).After
@@ -182,8 +183,9 @@ func (c *comparer) judge(comparison *verify.Comparison, expired bool) error {
 		if !c.table.keyed() {
 			return
 		}
-		if list := [...]*[]json.RawMessage{&r.MissingKeys, &r.ExtraKeys, &r.DifferentKeys}[fault]; len(*list) < listedKeys && len(key) < *c.room && json.Valid([]byte(key)) {
-			*list, *c.room = append(*list, json.RawMessage(key)), *c.room-len(key)
+		shown := connectors.Payload([]byte(key)).Raw
+		if list := [...]*[]json.RawMessage{&r.MissingKeys, &r.ExtraKeys, &r.DifferentKeys}[fault]; len(*list) < listedKeys && len(shown) < *c.room && json.Valid([]byte(shown)) {
+			*list, *c.room = append(*list, json.RawMessage(shown)), *c.room-len(shown)
 		}
 		if c.overflowed = c.wrongBytes > mendedBytes; c.wrong != nil && !c.overflowed {
 			c.wrong[key], c.wrongBytes = partition, c.wrongBytes+len(key)+48
@@ -216,6 +218,9 @@ func (c *comparer) repair() (bool, error) {
 	}
 	select {
 	case mended := <-m.done:
+		if m.refused && !c.pruning {
+			mended, c.result.Note = false, "Some of its rows cannot be sent, and are named in the topic of dead letters. The rest was repaired."
+		}
 		_, err := c.passed(source.Visibility{})
 		return mended, err
 	case <-c.ctx.Done():

@@ -98,10 +98,14 @@ func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, du
 		return err
 	}
 	return s.pump(ctx, func(pglogrepl.LSN) {}, func(ctx context.Context, c *courier) error {
+		places, err := newPlacer(ctx, snapshot, due, c.spec)
+		if err != nil {
+			return err
+		}
 		for _, then := range due {
 			// A signal on the way here may have changed the plan.
 			if t := c.cp.table(then.Topic); t.awaitsSnapshot() && !c.cp.setup.Paused {
-				if err := c.copyTable(ctx, snapshot, t); err != nil {
+				if err := c.copyTable(ctx, snapshot, t, places); err != nil {
 					return err
 				}
 				c.out.mark(c.cp, soon)
@@ -111,7 +115,7 @@ func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, du
 	})
 }
 
-func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t *table) error {
+func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t *table, places *placer) error {
 	reader, err := snapshot.Copy(ctx, t.OID, t.Identity)
 	if errors.Is(err, postgres.ErrDropped) {
 		c.noteDropped(t, c.cp.LSN)
@@ -131,11 +135,13 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 		}
 	}
 
+	var sent event.Row
 	here := func() checkpoint {
-		c.cp.Copy.Cursor = reader.Cursor()
+		c.cp.Copy.Cursor = reader.CursorOf(func(column int) []byte { return sent[column].Raw })
 		return c.cp
 	}
-	err = reader.Read(ctx, postgres.Selection{Needs: r.projection.Needs, Where: plan.Where}, func(row *event.Change) error {
+	err = places.read(ctx, reader, postgres.Selection{Needs: r.projection.Needs, Where: plan.Where}, func(row *event.Change) error {
+		sent = row.After
 		c.cp.Copy.Rows++
 		if err := c.sendRow(r, row, here); err != nil {
 			return err

@@ -37,6 +37,7 @@ type route struct {
 	// logged says that the shape's old rows hold its key.
 	logged         bool
 	deadLetteredAt time.Time
+	deadLetters    int
 }
 
 func newCourier(p planner, layout connectors.Layout, out *outbox, options format.Options) *courier {
@@ -78,6 +79,13 @@ func (c *courier) prepare(r *route, shape *event.Table, position uint64) bool {
 		return false
 	}
 	r.projection, r.encoder = projection, format.NewEncoder(c.options, projection.Table, new(r.topic()))
+	if used := r.encoder.KeepKeySchema(r.KeySchema); used != r.KeySchema {
+		changed := r.KeySchema.Text != ""
+		if c.cp.edit(r.Topic, func(t *table) { t.KeySchema = used }); changed && !r.willBeEmptied() {
+			c.damage(r.Topic, rowsLost, false, "The type of the key of %s has changed, and with it every key's bytes.", r.Name)
+		}
+		c.route(r.OID)
+	}
 	r.logged = !slices.ContainsFunc(slices.Concat(projection.Identity, projection.Key), func(i int) bool { return !shape.Columns[i].Logged })
 	return true
 }
@@ -92,6 +100,7 @@ func (c *courier) send(r *route, change *event.Change) (err error) {
 	if !refused {
 		return err
 	}
+	r.deadLetters++
 	if err := c.deadLetter(format.DeadLetter(projected, r.Topic, refusal), fmt.Sprint("A change to ", r.Name), refusal, &r.deadLetteredAt); err != nil {
 		return err
 	}
@@ -113,7 +122,7 @@ func (c *courier) send(r *route, change *event.Change) (err error) {
 func (c *courier) deadLetter(letter format.SideRecord, what string, refusal *format.Refusal, toldAt *time.Time) error {
 	topic := c.sides[connectors.DeadLetters]
 	if topic == nil {
-		halt := connectors.Block("%s cannot be sent: %s. Have that limit raised, leave the column out, or set onBadRecord to dead-letter; "+
+		halt := connectors.Block("%s cannot be sent: %s. Have any such limit raised, leave the column out, or set onBadRecord to dead-letter; "+
 			"the stream then goes on from this change.", what, refusal.Reason).Because(ErrBadRecord)
 		if refusal.Key != nil {
 			halt.RowData = fmt.Sprintf("The row's key is %.200s.", refusal.Key)
@@ -130,7 +139,7 @@ func (c *courier) deadLetter(letter format.SideRecord, what string, refusal *for
 // sendSide does nothing if the spec does not ask for that side.
 func (c *courier) sendSide(side connectors.Side, record format.SideRecord) {
 	if topic := c.sides[side]; topic != nil {
-		c.full = c.out.put(func(b *format.Batch) { b.AppendSide(topic, record) })
+		c.full = c.out.put(func(b *format.Batch) { b.AppendSide(topic, record.Wrapped(c.options, side)) })
 	}
 }
 

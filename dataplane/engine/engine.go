@@ -15,8 +15,10 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -49,6 +51,10 @@ type Config struct {
 	Share *quota.Share
 
 	Log *slog.Logger
+}
+
+func (c Config) formatOptions(db *source.Database) format.Options {
+	return format.Options{Name: c.Name, Database: db.Name(), MaxRecordBytes: c.MaxRecordBytes, Format: c.Layout.Spec.Format}
 }
 
 // UsualBufferBytes is the BufferBytes that suits most.

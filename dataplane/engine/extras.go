@@ -122,7 +122,8 @@ func (f *follower) sendMessage(m *event.Message) error {
 	size := len(m.Content) + len(m.Prefix)
 	if size <= f.options.MaxRecordBytes {
 		record := format.Message(f.options, m, time.Now())
-		if size = len(record.Key) + len(record.Value); size <= f.options.MaxRecordBytes {
+		wrapped := record.Wrapped(f.options, connectors.Messages)
+		if size = len(wrapped.Key) + len(wrapped.Value); size <= f.options.MaxRecordBytes {
 			f.sendSide(connectors.Messages, record)
 			return nil
 		}

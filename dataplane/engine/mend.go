@@ -14,6 +14,8 @@ type mending struct {
 	keys     map[string]int32
 	position copyPosition
 	done     chan bool
+	// refused says that a row went to the dead letters instead.
+	refused bool
 }
 
 // mend keeps no position in the checkpoint: a repair that is interrupted begins with a new comparison.
@@ -25,9 +27,11 @@ func (st *steward) mend(r *route, w *window, c chunk, change *event.Change) erro
 			continue
 		}
 		delete(m.keys, string(key))
+		before := r.deadLetters
 		if err := st.sendRow(r, change, here); err != nil {
 			return err
 		}
+		m.refused = m.refused || r.deadLetters > before
 	}
 	if !c.last && len(m.keys) > 0 {
 		m.position = copyPosition{Cursor: c.cursor(change.After), UpTo: c.upTo}

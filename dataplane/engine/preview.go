@@ -16,7 +16,7 @@ import (
 )
 
 // Preview returns the record that a copy would make of a table's first row. Of the Config it needs
-// only the name, the source, the publication, which need not exist, and MaxRecordBytes.
+// only the name, the source, the publication, which need not exist, the layout's spec and MaxRecordBytes.
 func Preview(ctx context.Context, config Config, route connectors.Route) (preview connectors.Preview, err error) {
 	db, err := source.Open(config.Source, config.Dial)
 	if err != nil {
@@ -36,7 +36,7 @@ func Preview(ctx context.Context, config Config, route connectors.Route) (previe
 			return err
 		}
 		projection := transform.NewProjection(t.rules([]byte(rand.Text())), rows.Table())
-		encoder := format.NewEncoder(format.Options{Name: config.Name, Database: db.Name(), MaxRecordBytes: config.MaxRecordBytes}, projection.Table, new(t.topic()))
+		encoder := format.NewEncoder(config.formatOptions(db), projection.Table, new(t.topic()))
 		if err := rows.Read(ctx, postgres.Selection{Needs: projection.Needs, Where: route.Choice.Where, Limit: 1, AnyOrder: true}, func(row *event.Change) error {
 			preview.Empty = false
 			return encoder.Append(batch, projection.Apply(row), time.Now())

@@ -6,8 +6,6 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/headgate-cdc/headgate/dataplane/format"
 )
 
 // stopGrace is how long a commit may take once the session is ending.
@@ -25,7 +23,7 @@ func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill fu
 
 	fillCtx, stopFilling := context.WithCancel(ctx)
 	out := newOutbox(s.gate.Buffer(s.config.BufferBytes), fillCtx.Done())
-	c := newCourier(s.planner(), s.config.Layout, out, format.Options{Name: s.config.Name, Database: s.db.Name(), MaxRecordBytes: s.config.MaxRecordBytes})
+	c := newCourier(s.planner(), s.config.Layout, out, s.config.formatOptions(s.db))
 	var filling errgroup.Group
 	filling.Go(contain(func() error {
 		defer out.close()

@@ -31,6 +31,8 @@ type table struct {
 	Aliases map[string][]int16 `json:"aliases,omitempty"`
 	Former  map[string]int16   `json:"former,omitempty"`
 
+	KeySchema format.KeySchema `json:"keySchema,omitzero"`
+
 	// Traits is what the last survey saw, and TruncatedBy the last transaction that the stream saw truncate it.
 	Traits      source.Traits `json:"traits"`
 	TruncatedBy uint32        `json:"truncatedBy,omitempty"`
@@ -118,6 +120,9 @@ func (t *table) sends(commit pglogrepl.LSN) bool {
 }
 
 func (t *table) at(stage copyStage) bool { return t.Copy != nil && t.Copy.Stage == stage }
+
+// willBeEmptied reports whether a copy is planned that takes out of the topic all that it does not send.
+func (t *table) willBeEmptied() bool { return t.Copy != nil && (t.Copy.Truncate || t.Copy.Prune) }
 
 func (t *table) awaitsSnapshot() bool { return t.at(copying) && t.Copy.Consistent }
 

@@ -38,6 +38,7 @@ type Column struct {
 	MayBe []int16
 	// Logged says that the source sends its old value whenever that matters to a key.
 	Logged bool
+	Detail
 }
 
 // Table is one shape of a table. It is immutable: a source makes a new one when the shape may have
@@ -106,6 +107,18 @@ const (
 	CopiedIncrementally
 )
 
+// Place says where a row stands in a consistent copy, if anybody asked.
+type Place uint8
+
+// The places.
+const (
+	Within Place = iota
+	First
+	FirstOfTable
+	LastOfTable
+	Last
+)
+
 // Change is one change to one table. It borrows the source's buffers, and is valid only until the source reads on.
 type Change struct {
 	Table *Table
@@ -116,6 +129,7 @@ type Change struct {
 
 	Position Position
 	Origin   Origin
+	Place    Place
 	TxID     uint32
 	// Order and TableOrder count a transaction's events from 1, if anybody asked.
 	Order, TableOrder int64

@@ -114,6 +114,16 @@ func (b *Batch) MoveTail(m Mark, to *Batch) {
 	b.Truncate(m)
 }
 
+// keep adds a text, of which nil is null.
+func (b *Batch) keep(text []byte) Span {
+	if text == nil {
+		return Span{}
+	}
+	start := len(b.data)
+	b.data = append(b.data, text...)
+	return b.since(start)
+}
+
 // since returns the span of the bytes appended since start.
 func (b *Batch) since(start int) Span { return Span{uint32(start), uint32(len(b.data))} }
 

@@ -2,13 +2,14 @@ package format
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // The headers.
@@ -24,7 +25,11 @@ const (
 type Options struct {
 	Name, Database string
 	MaxRecordBytes int
+	Format         connectors.FormatOptions
 }
+
+// runID is in the context headers of all that this process writes.
+var runID = uuid.NewString()
 
 // Encoder encodes the changes of one shape of one table. It is not safe for concurrent use.
 type Encoder struct {
@@ -32,11 +37,24 @@ type Encoder struct {
 	topic    *Topic
 	limit    int
 	envelope envelope
+
+	keySchema  KeySchema
+	tombstones bool
+	// context has the names and values of the headers that every record gets.
+	context [][2]string
 }
 
 // NewEncoder works out once all that the table's records share.
 func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
-	return &Encoder{table: table, topic: topic, limit: options.MaxRecordBytes, envelope: newEnvelope(options, table)}
+	e := &Encoder{table: table, topic: topic, limit: options.MaxRecordBytes, envelope: newEnvelope(options, table, topic.Name), tombstones: topic.Compact || !options.Format.NoTombstones}
+	if options.Format.HasKeySchemas() {
+		e.keySchema = e.newKeySchema()
+	}
+	if options.Format.ContextHeaders {
+		const prefix = "__debezium.context."
+		e.context = [][2]string{{prefix + "connectorLogicalName", options.Name}, {prefix + "taskId", "0"}, {prefix + "connectorName", "postgresql"}, {prefix + "runId", runID}}
+	}
+	return e
 }
 
 // Table returns the shape that the encoder was made for.
@@ -50,7 +68,7 @@ func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	if w.largest > e.limit || w.unfit != "" {
 		return w.refuse()
 	}
-	switch c.Op {
+	switch e.envelope.unfit = nil; c.Op {
 	case event.Read, event.Create:
 		w.add(ByKey, w.key(c.After), w.value(c.Op, nil, c.After), w.unchanged(), w.lookedUp())
 	case event.Update:
@@ -60,7 +78,10 @@ func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	case event.Truncate:
 		w.truncate()
 	}
-	if w.largest > e.limit {
+	if unfit := e.envelope.unfit; unfit != nil {
+		w.unfit = fmt.Sprintf("its column %q holds a value for which the spec's format has no form", unfit.name)
+	}
+	if w.largest > e.limit || w.unfit != "" {
 		return w.refuse()
 	}
 	return nil
@@ -103,8 +124,8 @@ func (w *writer) update() {
 	key := w.key(c.After)
 	if c.Before != nil {
 		if old := w.key(c.Before); !bytes.Equal(w.batch.Bytes(old), w.batch.Bytes(key)) {
-			w.delete(old, Header{HeaderNewKey, key})
-			w.add(ByKey, key, w.value(event.Create, nil, c.After), Header{HeaderOldKey, old}, w.unchanged(), w.lookedUp())
+			w.delete(old, w.keyHeader(HeaderNewKey, c.After))
+			w.add(ByKey, key, w.value(event.Create, nil, c.After), w.keyHeader(HeaderOldKey, c.Before), w.unchanged(), w.lookedUp())
 			return
 		}
 	}
@@ -117,8 +138,12 @@ func (w *writer) update() {
 
 func (w *writer) delete(key Span, header Header) {
 	w.add(ByKey, key, w.value(event.Delete, w.change.Before, nil), header)
-	if key != (Span{}) {
-		w.add(ByKey, key, Span{}, header)
+	w.addTombstone(ByKey, key, header)
+}
+
+func (w *writer) addTombstone(partition int32, key Span, header Header) {
+	if key != (Span{}) && w.tombstones {
+		w.add(partition, key, Span{}, header)
 	}
 }
 
@@ -126,9 +151,7 @@ func (w *writer) delete(key Span, header Header) {
 func (w *writer) truncate() {
 	var key Span
 	if w.topic.Compact { // which refuses a null key
-		start := len(w.batch.data)
-		w.batch.data = append(w.batch.data, "{}"...)
-		key = w.batch.since(start)
+		key = w.batch.keep(schemalessIf(w.keySchema.Text != "").wrap([]byte("{}")))
 	}
 	value := w.value(event.Truncate, nil, nil)
 	for partition := range w.topic.Partitions {
@@ -136,39 +159,9 @@ func (w *writer) truncate() {
 	}
 }
 
-// AppendKey appends the key of a row of a table that has one.
-func (e *Encoder) AppendKey(dst []byte, row event.Row) []byte {
-	dst = append(dst, '{')
-	for _, i := range e.table.Key {
-		dst = e.envelope.appendMember(dst, row, i)
-	}
-	return append(dst, '}')
-}
-
 // AppendRow appends a row as a record's "after" has it.
-func (e *Encoder) AppendRow(dst []byte, row event.Row) []byte { return e.envelope.appendRow(dst, row) }
-
-// AppendRemoval adds a delete and its tombstone for a key as a record has had it, which may be of another shape.
-func (e *Encoder) AppendRemoval(b *Batch, c *event.Change, key []byte, partition int32, now time.Time) {
-	w := writer{Encoder: e, batch: b, change: c, now: now, start: b.End()}
-	start := len(b.data)
-	b.data = append(b.data, key...)
-	keySpan := b.since(start)
-	if start = len(b.data); !json.Valid(key) {
-		key = []byte("null")
-	}
-	b.data = e.envelope.appendRest(append(append(append(b.data, `{"before":`...), key...), `,"after":null`...), c, event.Delete, now)
-	w.add(partition, keySpan, b.since(start))
-	w.add(partition, keySpan, Span{})
-}
-
-func (w *writer) key(row event.Row) Span {
-	if len(w.table.Key) == 0 {
-		return Span{}
-	}
-	start := len(w.batch.data)
-	w.batch.data = w.AppendKey(w.batch.data, row)
-	return w.batch.since(start)
+func (e *Encoder) AppendRow(dst []byte, row event.Row) []byte {
+	return e.envelope.appendRow(dst, row, false)
 }
 
 func (w *writer) value(op event.Op, before, after event.Row) Span {
@@ -237,41 +230,10 @@ func (w *writer) add(partition int32, key, value Span, headers ...Header) {
 			b.headers = append(b.headers, header)
 		}
 	}
+	for _, header := range w.context {
+		b.headers = append(b.headers, Header{header[0], b.keep([]byte(header[1]))})
+	}
 	b.headers = append(b.headers, w.id())
 	b.Records = append(b.Records, Record{w.topic, partition, key, value, uint32(first), uint32(len(b.headers))})
 	w.largest = max(w.largest, b.recordSize(&b.Records[len(b.Records)-1]))
-}
-
-// Refusal says why a change cannot be sent.
-type Refusal struct {
-	// Reason holds no row data.
-	Reason string
-	// Key is the row's, or nil if it has none that can be shown.
-	Key []byte
-}
-
-func (r *Refusal) Error() string { return r.Reason }
-
-// TooLarge returns the refusal of a record of some size.
-func TooLarge(size, limit int) *Refusal {
-	return &Refusal{Reason: fmt.Sprintf("it makes a record of at least %s, and maxRecordBytes is %s", tenants.Size(size), tenants.Size(limit))}
-}
-
-func (w *writer) refuse() error {
-	w.batch.Truncate(w.start)
-	refusal := &Refusal{Reason: w.unfit}
-	if w.unfit == "" {
-		refusal = TooLarge(w.largest, w.limit)
-	}
-	row := w.change.After
-	if row == nil {
-		row = w.change.Before
-	}
-	const longestKey = 1 << 10
-	if row != nil && len(w.table.Key) > 0 {
-		if key := w.AppendKey(nil, row); len(key) <= longestKey {
-			refusal.Key = key
-		}
-	}
-	return refusal
 }

@@ -1,7 +1,9 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,7 +13,9 @@ import (
 
 // envelope writes the values of one table's records.
 type envelope struct {
-	columns []column
+	rows
+	// strict precedes a value, or lenient if its row breaks that schema.
+	strict, lenient wrapper
 	// The constant parts of the source block.
 	sourceHead, database, table string
 
@@ -22,32 +26,35 @@ type envelope struct {
 	sequenceUntilLSN []byte
 }
 
-type column struct {
-	member string // "name":
-	scalar appendScalar
-}
-
 type origin struct {
 	commit, previous uint64
 	origin           event.Origin
+	place            event.Place
 	micros           int64
 }
 
-func newEnvelope(options Options, table *event.Table) envelope {
+func newEnvelope(options Options, table *event.Table, topic string) envelope {
 	e := envelope{
 		sourceHead: `,"source":{"version":` + quote(build.Version) + `,"connector":"postgresql","name":` + quote(options.Name) + `,"ts_ms":`,
 		database:   `,"db":` + quote(options.Database),
 		table:      `,"schema":` + quote(table.Schema) + `,"table":` + quote(table.Name),
 	}
-	for _, c := range table.Columns {
-		e.columns = append(e.columns, column{quote(c.Name) + ":", scalarAppender(c.Kind)})
+	for i, c := range table.Columns {
+		e.columns = append(e.columns, forms(options.Format).column(c, slices.Contains(table.Key, i)))
+	}
+	if e.flat = options.Format.Schemas; e.flat {
+		e.strict, e.lenient = envelopeSchema(topic, e.members(false)).wrapper(true), envelopeSchema(topic, e.members(true)).wrapper(true)
 	}
 	return e
 }
 
 func (e *envelope) append(dst []byte, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
-	dst = e.appendRow(append(dst, `{"before":`...), before)
-	return e.appendRest(e.appendRow(append(dst, `,"after":`...), after), c, op, now)
+	wrapper := e.strict
+	if wrapper != "" && (e.lacksRequired(before, !c.WholeBefore) || e.lacksRequired(after, false)) {
+		wrapper = e.lenient
+	}
+	dst = e.appendRow(append(append(dst, wrapper...), `{"before":`...), before, !c.WholeBefore)
+	return wrapper.close(e.appendRest(e.appendRow(append(dst, `,"after":`...), after, false), c, op, now))
 }
 
 // appendRest appends what follows the two rows.
@@ -68,7 +75,7 @@ func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time
 }
 
 func (e *envelope) appendSource(dst []byte, c *event.Change) []byte {
-	if from := (origin{c.Position.Commit, c.Previous, c.Origin, c.Time.UnixMicro()}); from != e.shared || e.upToSequence == nil {
+	if from := (origin{c.Position.Commit, c.Previous, c.Origin, c.Place, c.Time.UnixMicro()}); from != e.shared || e.upToSequence == nil {
 		e.shared = from
 		e.renderSource(c)
 	}
@@ -80,11 +87,14 @@ func (e *envelope) appendSource(dst []byte, c *event.Change) []byte {
 	return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
 }
 
-var snapshotWords = [...]string{event.Streamed: "false", event.Copied: "true", event.CopiedIncrementally: "incremental"}
+var (
+	snapshotWords = [...]string{event.Streamed: "false", event.Copied: "true", event.CopiedIncrementally: "incremental"}
+	placeWords    = [...]string{event.First: "first", event.FirstOfTable: "first_in_data_collection", event.LastOfTable: "last_in_data_collection", event.Last: "last"}
+)
 
 func (e *envelope) renderSource(c *event.Change) {
 	b := strconv.AppendInt(append(e.upToSequence[:0], e.sourceHead...), c.Time.UnixMilli(), 10)
-	b = append(append(b, `,"snapshot":"`...), snapshotWords[c.Origin]...)
+	b = append(append(b, `,"snapshot":"`...), cmp.Or(placeWords[c.Place], snapshotWords[c.Origin])...)
 	b = append(append(append(b, '"'), e.database...), `,"sequence":"[`...)
 	if c.Origin != event.Streamed {
 		b = append(b, "null"...)
@@ -104,26 +114,4 @@ func (e *envelope) renderSource(c *event.Change) {
 	}
 	b = append(b, `,"lsn":`...)
 	e.sequenceUntilLSN = b
-}
-
-// appendRow leaves out the columns that the source did not send, rather than call them null.
-func (e *envelope) appendRow(dst []byte, row event.Row) []byte {
-	if row == nil {
-		return append(dst, "null"...)
-	}
-	dst = append(dst, '{')
-	for i := range row {
-		if row[i].Form != event.NotSent {
-			dst = e.appendMember(dst, row, i)
-		}
-	}
-	return append(dst, '}')
-}
-
-// appendMember appends a column to an object that has been opened.
-func (e *envelope) appendMember(dst []byte, row event.Row, i int) []byte {
-	if dst[len(dst)-1] != '{' {
-		dst = append(dst, ',')
-	}
-	return appendValue(append(dst, e.columns[i].member...), e.columns[i].scalar, &row[i])
 }

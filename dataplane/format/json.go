@@ -2,46 +2,22 @@ package format
 
 import (
 	"encoding/base64"
-
-	"github.com/headgate-cdc/headgate/dataplane/event"
+	"fmt"
+	"slices"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
-// appendScalar appends the JSON form of a scalar's text.
-type appendScalar func(dst, text []byte) []byte
-
-func scalarAppender(kind event.Kind) appendScalar {
-	switch kind {
-	case event.Bool, event.Integer:
-		return func(dst, text []byte) []byte { return append(dst, text...) }
-	case event.Float:
-		return appendFloat
-	case event.Bytes:
-		return func(dst, raw []byte) []byte {
-			return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
-		}
-	case event.Decimal, event.Date, event.Time, event.Timestamp, event.TimestampTZ, event.Interval:
-		return appendQuoted
-	default:
-		return appendString
+// separate adds a comma, unless an object or array has just been opened.
+func separate(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+		return dst
 	}
+	return append(dst, ',')
 }
 
-func appendValue(dst []byte, scalar appendScalar, v *event.Value) []byte {
-	switch v.Form {
-	case event.Scalar:
-		return scalar(dst, v.Text)
-	case event.Array:
-		dst = append(dst, '[')
-		for i := range v.Elements {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendValue(dst, scalar, &v.Elements[i])
-		}
-		return append(dst, ']')
-	default:
-		return append(dst, "null"...)
-	}
+func appendBase64(dst, raw []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
 }
 
 // appendFloat quotes NaN and the infinities, for which JSON has no number.
@@ -64,7 +40,6 @@ var escapes = func() (table [256]byte) {
 	return table
 }()
 
-// appendString escapes as Kafka Connect's JSON does, so that a key hashes to the same partition.
 func appendString(dst, text []byte) []byte {
 	const hex = "0123456789ABCDEF"
 	dst = append(dst, '"')
@@ -83,4 +58,23 @@ func appendString(dst, text []byte) []byte {
 	return append(append(dst, text[start:]...), '"')
 }
 
-func quote(text string) string { return string(appendString(nil, []byte(text))) }
+// appendJavaString also escapes what lies beyond U+FFFF, as Kafka Connect's JSON does, so that a key hashes to the same partition.
+func appendJavaString(dst, text []byte) []byte {
+	start := len(dst)
+	dst = appendString(dst, text)
+	first := slices.IndexFunc(dst[start:], func(c byte) bool { return c >= 0xF0 })
+	if first < 0 {
+		return dst
+	}
+	dst, rest := dst[:start+first], string(dst[start+first:])
+	for _, r := range rest {
+		if high, low := utf16.EncodeRune(r); r > 0xFFFF {
+			dst = fmt.Appendf(dst, `\u%04X\u%04X`, high, low)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
+}
+
+func quote(text string) string { return string(appendJavaString(nil, []byte(text))) }

@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -15,18 +16,40 @@ type SideRecord struct {
 	ID         string
 }
 
+// Wrapped returns a record for a side's topic, with the schemas that the options ask for.
+func (r SideRecord) Wrapped(options Options, side connectors.Side) SideRecord {
+	forKey, forValue := schemalessIf(options.Format.HasKeySchemas()), schemalessIf(options.Format.Schemas)
+	if key, value, known := sideSchemas(forms(options.Format), side); known {
+		forKey, forValue = key.wrapper(forKey != ""), value.wrapper(forValue != "")
+	}
+	return SideRecord{forKey.wrap(r.Key), forValue.wrap(r.Value), r.ID}
+}
+
+// sideSchemas knows the sides that Debezium has too.
+func sideSchemas(f forms, side connectors.Side) (key, value schema, known bool) {
+	const common, postgres = "connector.common.", "connector.postgresql."
+	switch prefix := (member{"prefix", stringSchema.orNull()}); {
+	case !f.Schemas && !connectors.FormatOptions(f).HasKeySchemas():
+	case side == connectors.Heartbeats:
+		return structOf(member{"serverName", stringSchema}).debezium(common + "ServerNameKey"), structOf(member{"ts_ms", int64Schema}).debezium(common + "Heartbeat"), true
+	case side == connectors.Transactions:
+		table := structOf(member{"data_collection", stringSchema}, member{"event_count", int64Schema}).orNull().named("event.collection", 1)
+		return structOf(member{"id", stringSchema}).debezium(common + "TransactionMetadataKey"), structOf(
+			member{"status", stringSchema}, member{"id", stringSchema}, member{"event_count", int64Schema.orNull()}, member{"data_collections", arrayOf(table).orNull()}, member{"ts_ms", int64Schema},
+		).debezium(common + "TransactionMetadataValue"), true
+	case side == connectors.Messages:
+		message := structOf(prefix, member{"content", f.binary().orNull()}).debezium(postgres + "Message")
+		return structOf(prefix).debezium(postgres + "MessageKey"), structOf(
+			member{"op", stringSchema}, member{"ts_ms", int64Schema.orNull()}, member{"source", sourceSchema}, member{"transaction", transactionSchema}, member{"message", message},
+		).debezium(postgres + "MessageValue"), true
+	}
+	return key, value, false
+}
+
 // AppendSide adds a record to a topic of one partition.
 func (b *Batch) AppendSide(topic *Topic, r SideRecord) {
-	span := func(text []byte) Span {
-		if text == nil {
-			return Span{}
-		}
-		start := len(b.data)
-		b.data = append(b.data, text...)
-		return b.since(start)
-	}
-	b.headers = append(b.headers, Header{HeaderID, span([]byte(r.ID))})
-	b.Records = append(b.Records, Record{topic, 0, span(r.Key), span(r.Value), uint32(len(b.headers) - 1), uint32(len(b.headers))})
+	b.headers = append(b.headers, Header{HeaderID, b.keep([]byte(r.ID))})
+	b.Records = append(b.Records, Record{topic, 0, b.keep(r.Key), b.keep(r.Value), uint32(len(b.headers) - 1), uint32(len(b.headers))})
 }
 
 func toJSON[T any](value T) []byte {
@@ -67,13 +90,11 @@ func Boundary(c *event.Change, counts []TableCount) SideRecord {
 
 // Message is Debezium's record of pg_logical_emit_message.
 func Message(options Options, m *event.Message, now time.Time) SideRecord {
-	e := newEnvelope(options, &event.Table{})
+	e := newEnvelope(Options{Name: options.Name, Database: options.Database}, &event.Table{}, "")
 	value := e.appendSource(fmt.Appendf(nil, `{"op":"m","ts_ms":%d`, now.UnixMilli()), &m.Change)
-	value = append(append(value, `,"transaction":null,"message":`...), toJSON(struct {
-		Prefix  string `json:"prefix"`
-		Content []byte `json:"content"`
-	}{m.Prefix, m.Content})...)
-	return SideRecord{fmt.Appendf(nil, `{"prefix":%s}`, toJSON(m.Prefix)), append(value, '}'), "m" + positionID(m.Position)}
+	prefix := quote(strings.ToValidUTF8(m.Prefix, "\uFFFD"))
+	value, _ = forms(options.Format).binary().write(fmt.Appendf(value, `,"transaction":null,"message":{"prefix":%s,"content":`, prefix), m.Content)
+	return SideRecord{fmt.Appendf(nil, `{"prefix":%s}`, prefix), append(value, "}}"...), "m" + positionID(m.Position)}
 }
 
 func positionID(p event.Position) string { return fmt.Sprintf("%d:%d:%d", p.Commit, p.LSN, p.Index) }

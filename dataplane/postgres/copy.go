@@ -42,7 +42,6 @@ type TableCopy struct {
 	key   []keyColumn
 	keyAt []int
 	order string // empty unless the rows come in key order
-	row   [][]byte
 }
 
 // Copy prepares to read what the publication sends of a table. identity names the columns that
@@ -202,7 +201,6 @@ func (c *TableCopy) Read(ctx context.Context, selection Selection, emit func(*ev
 	values := c.snapshot.valueReader()
 	sql, parameters := c.query(selection)
 	return c.scan(ctx, sql, parameters, func(row [][]byte) error {
-		c.row = row
 		if err := c.decode(&values, row, change.After); err != nil {
 			return err
 		}
@@ -229,12 +227,7 @@ func (c *TableCopy) decode(values *valueReader, texts [][]byte, row event.Row) (
 	return nil
 }
 
-// Cursor returns, during emit, the place of its row. It is nil for a plain scan, which cannot resume.
-func (c *TableCopy) Cursor() *Cursor {
-	return c.CursorOf(func(column int) []byte { return c.row[column] })
-}
-
-// CursorOf returns the place of a row that was read in key order, given its raw values.
+// CursorOf returns the place of a row, given its raw values. It is nil for a plain scan, which cannot resume.
 func (c *TableCopy) CursorOf(raw func(column int) []byte) *Cursor {
 	if c.order == "" {
 		return nil

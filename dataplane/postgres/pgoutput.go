@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -127,13 +128,18 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 		const inIdentity = 1
 		column := event.Column{Name: c.Name, Logged: message.ReplicaIdentity == 'f' || c.Flags&inIdentity != 0}
 		if column.Type, err = d.types.name(ctx, typeUse{c.DataType, c.TypeModifier}); err == nil {
-			err = rel.add(ctx, d.types, column, c.DataType)
+			err = rel.add(ctx, d.types, column, typeUse{c.DataType, c.TypeModifier})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)), d.change.TxID)
+	for i, column := range rel.table.Columns {
+		if at, found := slices.BinarySearchFunc(attributes, column.ID, func(a source.Attribute, id int16) int { return cmp.Compare(a.ID, id) }); found {
+			rel.constrain(i, attributes[at])
+		}
+	}
 	d.relations[capture.OID] = rel
 	return nil
 }

@@ -19,10 +19,10 @@ func newShape(oid uint32, name connectors.TableName) shape {
 	return shape{table: &event.Table{ID: oid, Schema: name.Schema, Name: name.Name}}
 }
 
-func (s *shape) add(ctx context.Context, types *typeCatalog, column event.Column, typeOID uint32) error {
-	t, err := types.resolve(ctx, typeOID, 0)
+func (s *shape) add(ctx context.Context, types *typeCatalog, column event.Column, use typeUse) error {
+	t, err := types.resolve(ctx, use.oid, 0)
 	if err == nil {
-		column.Kind = t.kind
+		column.Kind, column.Detail = t.kind, t.detail(use.modifier)
 		s.types, s.table.Columns = append(s.types, t), append(s.table.Columns, column)
 	}
 	return err
@@ -32,9 +32,10 @@ func catalogShape(ctx context.Context, types *typeCatalog, oid uint32, name conn
 	s := newShape(oid, name)
 	for _, a := range attributes {
 		if a.Sent {
-			if err := s.add(ctx, types, event.Column{Name: a.Name, Type: a.Type, ID: a.ID, Logged: true}, a.TypeOID); err != nil {
+			if err := s.add(ctx, types, event.Column{Name: a.Name, Type: a.Type, ID: a.ID, Logged: true}, typeUse{a.TypeOID, a.Modifier}); err != nil {
 				return s, err
 			}
+			s.constrain(len(s.types)-1, a)
 		}
 	}
 	return s, nil

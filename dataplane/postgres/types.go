@@ -23,6 +23,12 @@ type valueType struct {
 	// element is set for an array, whose elements are separated by delimiter.
 	element   *valueType
 	delimiter byte
+
+	subtype event.Subtype
+	labels  []string
+	// isDomain says that modifier holds, and not the column's.
+	isDomain bool
+	modifier int32
 }
 
 var (
@@ -31,13 +37,13 @@ var (
 	builtinTypes = map[uint32]*valueType{
 		pgtype.TextOID:        textType,
 		pgtype.VarcharOID:     textType,
-		pgtype.UUIDOID:        textType,
+		pgtype.UUIDOID:        {subtype: event.UUID},
 		pgtype.BoolOID:        {kind: event.Bool, convert: appendBool},
-		pgtype.Int2OID:        {kind: event.Integer},
-		pgtype.Int4OID:        {kind: event.Integer},
+		pgtype.Int2OID:        {kind: event.Integer, subtype: event.Int16},
+		pgtype.Int4OID:        {kind: event.Integer, subtype: event.Int32},
 		pgtype.Int8OID:        {kind: event.Integer},
 		pgtype.OIDOID:         {kind: event.Integer},
-		pgtype.Float4OID:      {kind: event.Float},
+		pgtype.Float4OID:      {kind: event.Float, subtype: event.Float32},
 		pgtype.Float8OID:      {kind: event.Float},
 		pgtype.NumericOID:     {kind: event.Decimal},
 		pgtype.DateOID:        {kind: event.Date, convert: appendISOTime},
@@ -98,29 +104,45 @@ func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*value
 	if oid == moneyOID {
 		var scale uint8
 		err := c.catalog.QueryRow(ctx, `SELECT scale(0::money::numeric)`).Scan(&scale)
-		return &valueType{kind: event.Decimal, convert: moneyConverter(int(scale))}, err
+		return &valueType{kind: event.Decimal, convert: moneyConverter(int(scale)), subtype: event.Money, modifier: int32(scale)}, err
 	}
 
 	var base, elementOID uint32
 	var delimiter byte
+	var modifier int32
+	var name string
+	var labels []string
 	err := c.catalog.QueryRow(ctx, `
-		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ',')
+		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ','), t.typtypmod, CASE WHEN t.typtype = 'b' OR t.oid < 16384 THEN t.typname ELSE '' END,
+			CASE t.typtype WHEN 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END
 		FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typoutput = 'array_out'::regproc
-		WHERE t.oid = $1`, oid).Scan(&base, &elementOID, &delimiter)
-	switch {
+		WHERE t.oid = $1`, oid).Scan(&base, &elementOID, &delimiter, &modifier, &name, &labels)
+	switch subtype, known := subtypes[name]; {
 	case errors.Is(err, pgx.ErrNoRows): // dropped since the change was made; its text still stands
 		return textType, nil
 	case err != nil:
 		return nil, err
 	case base != 0:
-		return c.resolve(ctx, base, depth+1)
+		under, err := c.resolve(ctx, base, depth+1)
+		if err != nil || under.isDomain {
+			return under, err
+		}
+		domain := *under
+		if domain.isDomain = true; under.subtype != event.Money {
+			domain.modifier = modifier
+		}
+		return &domain, nil
 	case elementOID != 0:
 		element, err := c.resolve(ctx, elementOID, depth+1)
 		if err != nil {
 			return nil, err
 		}
 		return &valueType{kind: element.kind, element: element, delimiter: delimiter}, nil
+	case labels != nil:
+		return &valueType{subtype: event.Enum, labels: labels}, nil
+	case known:
+		return &valueType{subtype: subtype}, nil
 	default:
-		return textType, nil
+		return &valueType{subtype: event.Other}, nil
 	}
 }

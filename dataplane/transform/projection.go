@@ -89,7 +89,7 @@ func NewProjection(rules Rules, source *event.Table) *Projection {
 		}
 		mask := rules.mask(column)
 		if mask != "" && (column.Kind != event.Bytes || mask.Length() == 0) {
-			column.Kind = event.Text
+			column.Kind, column.Detail = event.Text, event.Detail{Required: column.Required, Array: column.Array && mask != connectors.Redact}
 		}
 		p.from, p.masks, p.Table.Columns = append(p.from, i), append(p.masks, mask), append(p.Table.Columns, column)
 	}

@@ -104,7 +104,7 @@ func (c *Comparison) add(e entry) error {
 // AddRecord takes a record. One that Headgate did not write counts as from before the point.
 func (c *Comparison) AddRecord(r Record) error {
 	var before, after, op, xid gjson.Result
-	gjson.ParseBytes(r.Value).ForEach(func(name, value gjson.Result) bool {
+	connectors.Payload(r.Value).ForEach(func(name, value gjson.Result) bool {
 		switch name.Str {
 		case "before":
 			before = value

@@ -174,10 +174,11 @@ func (a *applier) applyConnector(c *document.Connector) (o outcome, err error) {
 func (a *applier) awaitAll() error {
 	var paths []path
 	for _, o := range a.outcomes {
-		if o.Kind == "connector" {
+		switch o.Kind {
+		case "connector":
 			paths = append(paths, path{o.Tenant, o.Name})
-		} else if o.Kind == "tenant" {
-			if _, err := a.awaitTenant(0, o.Name); err != nil {
+		case "tenant":
+			if err := a.awaitTenant(0, o.Name); err != nil {
 				return err
 			}
 		}

@@ -80,7 +80,7 @@ func (s *session) exportConnectorsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return document.Write(s.out, document.Connector{Spec: c.Spec.WithoutDefaults()})
+				return document.Write(s.out, document.Connector{Spec: c.WithoutDefaults()})
 			})(args)
 		})
 }
@@ -90,7 +90,7 @@ func (s *session) exportConnectors(tenant, shownAs string) error {
 	all, err := collect(s.api.Connectors(s.ctx, tenant))
 	documents := make([]document.Connector, len(all))
 	for i, c := range all {
-		documents[i] = document.Connector{Tenant: shownAs, Spec: c.Spec.WithoutDefaults()}
+		documents[i] = document.Connector{Tenant: shownAs, Spec: c.WithoutDefaults()}
 	}
 	if len(documents) > 0 && shownAs != "" {
 		s.out.printf("---\n")

@@ -61,7 +61,7 @@ func (s *session) printEvent(event connectors.Event) error {
 		}
 	}
 	if len(values) < len(change.Columns) || change.Op == connectors.Tombstone {
-		values = slices.Insert(values, 0, string(event.Key))
+		values = slices.Insert(values, 0, connectors.Payload(event.Key).Raw)
 	}
 	s.out.printf("%s  %-9s  %s  %s\n", event.Time.Local().Format(time.TimeOnly), change.Op, change.Table, strings.Join(values, "  "))
 	return nil

@@ -58,16 +58,16 @@ func (s *session) printSecrets(t tenants.Tenant) {
 	s.out.printf("\n")
 }
 
-func (s *session) awaitTenant(timeout time.Duration, name string) (t tenants.Tenant, err error) {
+func (s *session) awaitTenant(timeout time.Duration, name string) error {
 	var told string
-	err = s.poll(timeout, func() (bool, error) {
-		if t, err = s.api.Tenant(s.ctx, name); t.Reason != told {
+	return s.poll(timeout, func() (bool, error) {
+		t, err := s.api.Tenant(s.ctx, name)
+		if t.Reason != told {
 			told = t.Reason
 			s.errOut.printf("%s is %s. %s\n", name, t.State, t.Reason)
 		}
 		return err == nil && t.State != tenants.Provisioning && t.State != tenants.Deleting, err
 	})
-	return t, err
 }
 
 func (s *session) createTenantCommand() *cobra.Command {
@@ -87,7 +87,7 @@ func (s *session) createTenantCommand() *cobra.Command {
 			}); err != nil || !wait.on {
 				return err
 			}
-			_, err = s.awaitTenant(wait.timeout, t.Name)
+			err = s.awaitTenant(wait.timeout, t.Name)
 			return err
 		})
 	cmd.Flags().StringVar(&request.Plan, "plan", "", "by default the plan called default")
@@ -151,7 +151,7 @@ func (s *session) deleteTenantCommand() *cobra.Command {
 		if err != nil || !wait.on {
 			return done(s, t, err, "Deleting %s.", t.Name)
 		}
-		if _, err = s.awaitTenant(wait.timeout, t.Name); client.StatusOf(err) == http.StatusNotFound {
+		if err = s.awaitTenant(wait.timeout, t.Name); client.StatusOf(err) == http.StatusNotFound {
 			err = nil
 		}
 		return done(s, t, err, "%s is gone.", t.Name)

@@ -61,7 +61,7 @@ func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
 	if p.Java, err = in.java(ctx); err != nil {
 		return p, err
 	}
-	p.KafkaLibs, err = in.kafka(ctx, p.Java)
+	p.KafkaLibs, err = in.jars(ctx, p.Java, "kafka="+kafkaVersion, kafkaPOM)
 	return p, err
 }
 
@@ -73,6 +73,16 @@ func FindExtendedPostgres(ctx context.Context, progress io.Writer) (string, erro
 	}
 	defer in.lock.Close()
 	return in.conda(ctx, "PostgreSQL with PostGIS and pgvector", condaPostgres+" "+condaExtensions)
+}
+
+// FindJars returns a folder of what a pom.xml depends on, in which ${kafka.version} is the broker's.
+func FindJars(ctx context.Context, progress io.Writer, java, name string, pom []byte) (string, error) {
+	in, err := openInstaller(progress)
+	if err != nil {
+		return "", err
+	}
+	defer in.lock.Close()
+	return in.jars(ctx, java, name+"-kafka="+kafkaVersion, pom)
 }
 
 // FindTool returns a folder of the cache that a shell script has filled, in which it runs. The script runs once for each name.
@@ -160,8 +170,8 @@ func (in installer) java(ctx context.Context) (string, error) {
 	return filepath.EvalSymlinks(filepath.Join(bin, "java"))
 }
 
-func (in installer) kafka(ctx context.Context, java string) (string, error) {
-	dir, err := in.install(ctx, "kafka="+kafkaVersion, func(dir string) (*exec.Cmd, error) {
+func (in installer) jars(ctx context.Context, java, name string, pom []byte) (string, error) {
+	dir, err := in.install(ctx, name, func(dir string) (*exec.Cmd, error) {
 		maven, err := exec.LookPath("mvn")
 		if err != nil {
 			bin, err := in.conda(ctx, "Maven", condaMaven)
@@ -176,7 +186,7 @@ func (in installer) kafka(ctx context.Context, java string) (string, error) {
 		if err := os.MkdirAll(dir, 0o750); err != nil {
 			return nil, err
 		}
-		return cmd, os.WriteFile(filepath.Join(dir, "pom.xml"), kafkaPOM, 0o600)
+		return cmd, os.WriteFile(filepath.Join(dir, "pom.xml"), pom, 0o600)
 	})
 	return filepath.Join(dir, "libs"), err
 }

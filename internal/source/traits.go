@@ -30,6 +30,11 @@ type Attribute struct {
 	// Version is the transaction that last altered it.
 	Version uint32 `json:"version,omitempty"`
 
+	// These are not set in Traits. Expression is its default's.
+	Modifier   int32  `json:"-"`
+	Required   bool   `json:"-"`
+	Expression string `json:"-"`
+
 	// The rest is set in Traits alone. Default is the OID of its default.
 	Default uint32 `json:"default,omitempty"`
 	// Filled says that it was added with a value for the rows that existed.
@@ -64,10 +69,11 @@ const bornAttached = `EXISTS (SELECT FROM pg_attribute s JOIN pg_attribute a USI
 
 // Attributes lists all columns that a table has ever had, in order. It takes no lock on the table.
 func Attributes(ctx context.Context, q Querier, publication string, table uint32) ([]Attribute, error) {
-	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, xmin, `+isSent+`
+	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, xmin, `+isSent+`,
+		atttypmod, attnotnull, coalesce((SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated = ''), '')
 		FROM pg_attribute a WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum`, publication, table)
 	attributes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (a Attribute, err error) {
-		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Version, &a.Sent)
+		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Version, &a.Sent, &a.Modifier, &a.Required, &a.Expression)
 		return a, err
 	})
 	return attributes, Explain(err)

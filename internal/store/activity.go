@@ -70,7 +70,12 @@ func (s Subject) GapEntry(gap string) Entry {
 
 // GapRemedy says how a connector's gap is healed.
 func (s Subject) GapRemedy() string {
-	return fmt.Sprintf("Changes may have been lost. Ask for a new copy, in the console or by POST %s.", s.SnapshotsPath())
+	return "Changes may have been lost, and a new copy heals that. " + s.HowToCopy()
+}
+
+// HowToCopy says how one is asked for, whichever way the reader has come.
+func (s Subject) HowToCopy() string {
+	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST %s.", s.SnapshotsPath())
 }
 
 // SnapshotsPath returns where in the API a copy is asked for.

@@ -97,6 +97,9 @@ on("click", "[data-close]", (button) => button.closest("dialog").close());
 
 addEventListener("pageshow", () => {
   all("[aria-busy]").forEach((button) => button.removeAttribute("aria-busy"));
-  if (sessionStorage.toast) toast(sessionStorage.toast);
+  if (sessionStorage.toast) {
+    toast(sessionStorage.toast);
+    document.getElementById("main")?.focus({ preventScroll: true });
+  }
   delete sessionStorage.toast;
 });

@@ -11,9 +11,17 @@ function showStep(id) {
   if (id === "choose") tally();
 }
 
-on("placed", ".step", (step, event) => event.target === step && showStep(step.id));
+// Each step is an entry of the browser's history, so that its Back button goes back one.
+on("placed", ".step", (step, event) => {
+  if (event.target !== step) return;
+  if (history.state?.step !== step.id) history.pushState({ step: step.id }, "");
+  showStep(step.id);
+});
+addEventListener("popstate", ({ state }) => {
+  if (document.querySelector(".step")) showStep(document.getElementById(state?.step)?.hasChildNodes() ? state.step : "connect");
+});
 on("placed", "#checklist:has([data-needs-certificate])", () => (document.getElementById("certificates").open = true));
-on("click", "[data-step-to]", (button) => showStep(button.dataset.stepTo));
+on("click", "[data-step-back]", () => history.back());
 on("change", "[data-on-change]", (step) => post(step.closest("form"), step.dataset.onChange));
 
 // Enter would press the form's first button, which is the first step's.

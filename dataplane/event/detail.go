@@ -1,0 +1,52 @@
+package event
+
+// Detail is what a schema says of a column beyond its Kind.
+type Detail struct {
+	Subtype Subtype
+	// Size is the declared count of digits, bits or a second's digits, and Scale a decimal's. They count only if Sized.
+	Sized       bool
+	Size, Scale int
+	Array       bool
+	Labels      []string // of an Enum
+
+	// The rest is as the source's catalog has it now, which may be later than a change.
+	Required bool
+	// Default is a constant in the form of the Kind, or nil. Computed says that a function gives the default.
+	Default  []byte
+	Computed bool
+}
+
+// Subtype tells apart the types of one Kind.
+type Subtype uint8
+
+// The subtypes. Those from Other on are of the kind Text.
+const (
+	Plain Subtype = iota
+	Int16
+	Int32
+	Float32
+	Money
+
+	Other // nothing is known of its text
+	UUID
+	XML
+	Enum
+	LabelPath
+	Lexemes
+	Bits         // 0101
+	ZonedTime    // 10:00:00.5+05:30
+	Pairs        // "a"=>"1", "b"=>NULL
+	Vector       // [1,2.5]
+	HalfVector   // likewise
+	SparseVector // {1:1.5,4:2}/5
+	Geometry     // EWKB in hex
+	Geography    // likewise
+	// These are numbers between brackets and commas.
+	Point
+	Line
+	Segment
+	Box
+	Path
+	Polygon
+	Circle
+)

@@ -1,0 +1,109 @@
+package format
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+)
+
+// form is how the values of one type are written.
+type form struct {
+	schema
+	write writeScalar
+	// zero is the JSON that Debezium puts where a key-only old row lacks a required value.
+	zero string
+	// placeholder is the text that Debezium takes for a computed default. It is nil if Debezium reads no default of the type.
+	placeholder []byte
+}
+
+// writeScalar appends the JSON of a scalar's text, or reports that the form cannot hold it.
+type writeScalar func(dst, text []byte) (_ []byte, fits bool)
+
+func always(write func(dst, text []byte) []byte) writeScalar {
+	return func(dst, text []byte) ([]byte, bool) { return write(dst, text), true }
+}
+
+func appendRaw(dst, text []byte) []byte { return append(dst, text...) }
+
+// forms chooses them for one connector.
+type forms connectors.FormatOptions
+
+func (f forms) isDebezium() bool { return f.Dialect == connectors.Debezium }
+
+// of returns the form of a column's values, or of an array's elements.
+func (f forms) of(c event.Column) form {
+	switch c.Kind {
+	case event.Bool:
+		return form{booleanSchema, always(appendRaw), "false", []byte("false")}
+	case event.Integer:
+		s := map[event.Subtype]schema{event.Plain: int64Schema, event.Int16: int16Schema, event.Int32: int32Schema}[c.Subtype]
+		return form{s, always(appendRaw), "0", []byte("0")}
+	case event.Float:
+		return f.float(c.Subtype == event.Float32)
+	case event.Decimal:
+		return f.decimal(c.Detail)
+	case event.Date, event.Time, event.Timestamp, event.TimestampTZ:
+		return f.time(c)
+	case event.Interval:
+		return f.interval()
+	case event.JSON:
+		return f.text(stringSchema.debezium("data.Json"), []byte("{}"))
+	case event.Bytes:
+		return f.binary()
+	default:
+		return f.ofText(c.Detail)
+	}
+}
+
+func (f forms) ofText(d event.Detail) form {
+	switch d.Subtype {
+	case event.Plain:
+		return f.text(stringSchema, []byte{})
+	case event.UUID:
+		return f.text(stringSchema.debezium("data.Uuid"), []byte("00000000-0000-0000-0000-000000000000"))
+	case event.XML:
+		return f.text(stringSchema.debezium("data.Xml"), []byte{})
+	case event.Enum:
+		return f.text(stringSchema.debezium("data.Enum").with("allowed", strings.Join(d.Labels, ",")), []byte{})
+	case event.LabelPath:
+		return f.text(stringSchema.debezium("data.Ltree"), nil)
+	case event.Lexemes:
+		return f.text(stringSchema.debezium("data.Tsvector"), nil)
+	}
+	switch structured, known := structuredForm(d); {
+	case d.Subtype == event.Other && f.OtherTypes == "binary":
+		return f.binary()
+	case d.Subtype == event.ZonedTime && f.countsTimes():
+		return form{stringSchema.debezium("time.ZonedTime"), appendZonedTime, `"00:00:00Z"`, nil}
+	case d.Subtype == event.Pairs && (f.HStore == "json" || f.HStore == "map"):
+		return pairsForm(f.HStore == "map")
+	case known && f.isDebezium():
+		return structured
+	default:
+		return f.text(stringSchema, nil)
+	}
+}
+
+func (f forms) text(s schema, placeholder []byte) form {
+	if f.isDebezium() {
+		return form{s, always(appendJavaString), `""`, placeholder}
+	}
+	return form{s, always(appendString), `""`, placeholder}
+}
+
+func (f forms) binary() form {
+	s, encode := stringSchema, base64.StdEncoding.AppendEncode
+	switch f.Binary {
+	case "hex":
+		encode = hex.AppendEncode
+	case "base64-url-safe":
+		encode = base64.URLEncoding.AppendEncode
+	case "base64":
+	default:
+		s = bytesSchema
+	}
+	return form{s, func(dst, raw []byte) ([]byte, bool) { return append(encode(append(dst, '"'), raw), '"'), true }, `""`, nil}
+}

@@ -1,0 +1,140 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+)
+
+func (f forms) float(single bool) form {
+	s, bits := doubleSchema, 64
+	if single {
+		s, bits = floatSchema, 32
+	}
+	if !f.isDebezium() {
+		return form{s, always(appendFloat), "0", nil}
+	}
+	return form{s, javaFloat(bits), "0.0", []byte("0")}
+}
+
+// javaFloat refuses a number that is too large for it.
+func javaFloat(bits int) writeScalar {
+	return func(dst, text []byte) ([]byte, bool) {
+		number, err := strconv.ParseFloat(string(text), bits)
+		return appendJavaFloat(dst, number, bits), err == nil
+	}
+}
+
+// appendJavaFloat writes as Java's Double.toString and Float.toString do.
+func appendJavaFloat(dst []byte, number float64, bits int) []byte {
+	size, style := math.Abs(number), byte('E')
+	switch {
+	case math.IsNaN(number):
+		return append(dst, `"NaN"`...)
+	case math.IsInf(number, 1):
+		return append(dst, `"Infinity"`...)
+	case math.IsInf(number, -1):
+		return append(dst, `"-Infinity"`...)
+	case size == 0 || size >= 1e-3 && size < 1e7:
+		style = 'f'
+	}
+	var buffer [32]byte
+	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], number, style, -1, bits), []byte("E"))
+	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
+		dst = append(dst, ".0"...)
+	}
+	if scientific {
+		power, _ := strconv.Atoi(string(exponent))
+		dst = strconv.AppendInt(append(dst, 'E'), int64(power), 10)
+	}
+	return dst
+}
+
+func (f forms) decimal(d event.Detail) form {
+	placeholder := []byte("0.0")
+	if d.Subtype == event.Money {
+		placeholder = nil
+	}
+	switch {
+	case f.Decimals == "double":
+		return form{doubleSchema, javaFloat(64), "0.0", placeholder}
+	case f.Decimals == "precise" && !d.Sized:
+		s := structOf(member{"scale", int32Schema}, member{"value", bytesSchema}).debezium("data.VariableScaleDecimal").documented("Variable scaled decimal")
+		return form{s, appendVariableDecimal, `{"scale":0,"value":"AA=="}`, nil}
+	case f.Decimals == "precise":
+		s := bytesSchema.connect("Decimal").with("scale", strconv.Itoa(d.Scale))
+		if d.Subtype != event.Money {
+			s = s.with("connect.decimal.precision", strconv.Itoa(d.Size))
+		}
+		return form{s, func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, d.Scale) }, `"AA=="`, placeholder}
+	case f.isDebezium():
+		zero := padFraction([]byte("0"), d.Scale)
+		return form{stringSchema, func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }, string(appendQuoted(nil, zero)), placeholder}
+	default:
+		return form{stringSchema, always(appendQuoted), `"0"`, nil}
+	}
+}
+
+var specialDecimals = map[string]string{"NaN": `"NAN"`, "Infinity": `"POSITIVE_INFINITY"`, "-Infinity": `"NEGATIVE_INFINITY"`}
+
+func appendDecimalText(dst, text []byte, scale int) []byte {
+	if special, is := specialDecimals[string(text)]; is {
+		return append(dst, special...)
+	}
+	return appendQuoted(dst, padFraction(text, scale))
+}
+
+// padFraction gives a number, or a time, at least that many digits after its point.
+func padFraction(text []byte, digits int) []byte {
+	_, fraction, pointed := bytes.Cut(text, []byte("."))
+	if len(fraction) >= digits {
+		return text
+	}
+	if text = slices.Clip(text); !pointed {
+		text = append(text, '.')
+	}
+	return append(text, bytes.Repeat([]byte("0"), digits-len(fraction))...)
+}
+
+func significantFraction(text []byte) []byte {
+	_, fraction, _ := bytes.Cut(text, []byte("."))
+	return bytes.TrimRight(fraction, "0")
+}
+
+func appendVariableDecimal(dst, text []byte) ([]byte, bool) {
+	scale := len(significantFraction(text))
+	dst, fits := appendUnscaled(fmt.Appendf(dst, `{"scale":%d,"value":`, scale), text, scale)
+	return append(dst, '}'), fits
+}
+
+// appendUnscaled writes a number times 10^scale as Java's BigInteger.toByteArray has it. It never rounds.
+func appendUnscaled(dst, text []byte, scale int) ([]byte, bool) {
+	whole, _, _ := bytes.Cut(text, []byte("."))
+	fraction := significantFraction(text)
+	var n, rest big.Int
+	if _, isNumber := n.SetString(string(whole)+string(fraction), 10); !isNumber {
+		return dst, false
+	}
+	power := func(exponent int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(exponent)), nil) }
+	if shift := scale - len(fraction); shift > 0 {
+		n.Mul(&n, power(shift))
+	} else if shift < 0 {
+		n.QuoRem(&n, power(-shift), &rest)
+	}
+	negative := n.Sign() < 0
+	if negative {
+		n.Not(&n)
+	}
+	raw := n.FillBytes(make([]byte, n.BitLen()/8+1))
+	for i := range raw {
+		if negative {
+			raw[i] = ^raw[i]
+		}
+	}
+	return appendBase64(dst, raw), rest.Sign() == 0
+}

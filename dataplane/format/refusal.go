@@ -1,0 +1,41 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Refusal says why a change cannot be sent.
+type Refusal struct {
+	// Reason holds no row data.
+	Reason string
+	// Key is the row's, without a schema, or nil if it has none that can be shown.
+	Key []byte
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// TooLarge returns the refusal of a record of some size.
+func TooLarge(size, limit int) *Refusal {
+	return &Refusal{Reason: fmt.Sprintf("it makes a record of at least %s, and maxRecordBytes is %s", tenants.Size(size), tenants.Size(limit))}
+}
+
+func (w *writer) refuse() error {
+	w.batch.Truncate(w.start)
+	refusal := &Refusal{Reason: w.unfit}
+	if w.unfit == "" {
+		refusal = TooLarge(w.largest, w.limit)
+	}
+	row := w.change.After
+	if row == nil {
+		row = w.change.Before
+	}
+	const longestKey = 1 << 10
+	if row != nil && len(w.table.Key) > 0 {
+		if key := w.appendBareKey(nil, row); len(key) <= longestKey {
+			refusal.Key = key
+		}
+	}
+	return refusal
+}

@@ -1,0 +1,141 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+)
+
+// structuredForm returns the form of a type that Debezium takes apart, and that is otherwise sent as text.
+func structuredForm(d event.Detail) (form, bool) {
+	switch d.Subtype {
+	case event.Bits:
+		return bitsForm(d), true
+	case event.Vector:
+		return form{arrayOf(doubleSchema).debezium("data.DoubleVector"), vector(64), "[]", nil}, true
+	case event.HalfVector:
+		return form{arrayOf(floatSchema).debezium("data.FloatVector"), vector(32), "[]", nil}, true
+	case event.SparseVector:
+		s := structOf(member{"dimensions", int16Schema}, member{"vector", mapOf(int16Schema, doubleSchema)})
+		return form{s.debezium("data.SparseDoubleVector").documented("Sparse double vector"), appendSparseVector, `{"dimensions":0,"vector":[]}`, nil}, true
+	default:
+		return geometryForm(d.Subtype)
+	}
+}
+
+func bitsForm(d event.Detail) form {
+	if !d.Sized {
+		d.Size = math.MaxInt32
+	} else if d.Size == 1 {
+		return form{booleanSchema, func(dst, text []byte) ([]byte, bool) {
+			return strconv.AppendBool(dst, string(text) == "1"), len(text) == 1
+		}, "false", []byte("0")}
+	}
+	return form{bytesSchema.debezium("data.Bits").with("length", strconv.Itoa(d.Size)), always(appendBits), `""`, []byte("00")}
+}
+
+// appendBits puts the last digit in the lowest bit of the first byte, and leaves out high bytes that are zero.
+func appendBits(dst, text []byte) []byte {
+	text = bytes.TrimLeft(text, "0")
+	raw := make([]byte, (len(text)+7)/8)
+	for i, digit := range text {
+		bit := len(text) - 1 - i
+		raw[bit/8] |= digit & 1 << (bit % 8)
+	}
+	return appendBase64(dst, raw)
+}
+
+// numbersIn returns those between a text's punctuation.
+func numbersIn(text []byte, bits int) (numbers []float64, fits bool) {
+	for field := range bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("()[]{}<>,:/", r) }) {
+		number, err := strconv.ParseFloat(string(field), bits)
+		if err != nil {
+			return nil, false
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers, true
+}
+
+func vector(bits int) writeScalar {
+	return func(dst, text []byte) ([]byte, bool) {
+		numbers, fits := numbersIn(text, bits)
+		dst = append(dst, '[')
+		for _, number := range numbers {
+			dst = appendJavaFloat(separate(dst), number, bits)
+		}
+		return append(dst, ']'), fits
+	}
+}
+
+func appendSparseVector(dst, text []byte) ([]byte, bool) {
+	numbers, fits := numbersIn(text, 64)
+	if !fits || len(numbers)%2 == 0 || numbers[len(numbers)-1] > math.MaxInt16 {
+		return dst, false
+	}
+	entries := slices.Collect(slices.Chunk(numbers[:len(numbers)-1], 2))
+	sortAsHashMap(entries, 1, func(entry []float64) uint32 { return uint32(entry[0]) })
+	dst = fmt.Appendf(dst, `{"dimensions":%.0f,"vector":[`, numbers[len(numbers)-1])
+	for _, entry := range entries {
+		dst = append(appendJavaFloat(fmt.Appendf(separate(dst), "[%.0f,", entry[0]), entry[1], 64), ']')
+	}
+	return append(dst, "]}"...), true
+}
+
+// sortAsHashMap gives entries the order of a Java HashMap that began with that many buckets, which shows in Debezium's bytes.
+func sortAsHashMap[T any](entries []T, buckets uint32, hash func(T) uint32) {
+	for 4*len(entries) > 3*int(buckets) {
+		buckets *= 2
+	}
+	bucket := func(entry T) uint32 {
+		h := hash(entry)
+		return (h ^ h>>16) % buckets
+	}
+	slices.SortStableFunc(entries, func(a, b T) int { return cmp.Compare(bucket(a), bucket(b)) })
+}
+
+func pairsForm(asMap bool) form {
+	if asMap {
+		return form{mapOf(stringSchema, stringSchema.orNull()), always(func(dst, text []byte) []byte { return appendPairs(dst, text, appendJavaString) }), "{}", nil}
+	}
+	return form{stringSchema.debezium("data.Json"), always(func(dst, text []byte) []byte { return appendJavaString(dst, appendPairs(nil, text, appendString)) }), `"{}"`, nil}
+}
+
+var (
+	pair           = regexp.MustCompile(`(?s)"((?:[^"\\]|\\.)*)"=>(?:"((?:[^"\\]|\\.)*)"|(NULL))`)
+	unescapeInPair = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
+)
+
+func appendPairs(dst, text []byte, appendText func(dst, text []byte) []byte) []byte {
+	type entry struct {
+		key, value string
+		null       bool
+		hash       uint32
+	}
+	var entries []entry
+	for _, match := range pair.FindAllStringSubmatch(string(text), -1) {
+		e := entry{key: unescapeInPair.Replace(match[1]), value: unescapeInPair.Replace(match[2]), null: match[3] != ""}
+		for _, unit := range utf16.Encode([]rune(e.key)) {
+			e.hash = 31*e.hash + uint32(unit)
+		}
+		entries = append(entries, e)
+	}
+	sortAsHashMap(entries, 16, func(e entry) uint32 { return e.hash })
+	dst = append(dst, '{')
+	for _, e := range entries {
+		if dst = append(appendText(separate(dst), []byte(e.key)), ':'); e.null {
+			dst = append(dst, "null"...)
+		} else {
+			dst = appendText(dst, []byte(e.value))
+		}
+	}
+	return append(dst, '}')
+}

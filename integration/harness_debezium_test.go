@@ -1,0 +1,133 @@
+package integration
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/internal/localstack"
+)
+
+//go:embed testdata/debezium/pom.xml
+var debeziumPOM []byte
+
+var debeziumJars = sync.OnceValues(func() (string, error) {
+	return localstack.FindJars(context.Background(), os.Stderr, programs.Java, "debezium=3.7.1", debeziumPOM)
+})
+
+// connect is a Kafka Connect worker that has Debezium.
+type connect struct {
+	tb  testing.TB
+	url string
+}
+
+// connectProperties takes the broker's address, the worker's own, a file for offsets, and the clients' settings.
+const connectProperties = `bootstrap.servers=%s
+listeners=%s
+offset.storage.file.filename=%s
+offset.flush.interval.ms=500
+plugin.discovery=service_load
+key.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter=org.apache.kafka.connect.json.JsonConverter
+%s`
+
+func java(ctx context.Context, jars string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, programs.Java, append([]string{
+		"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*",
+	}, args...)...)
+}
+
+func startConnect(tb testing.TB) *connect {
+	tb.Helper()
+	c, dir := &connect{tb, fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
+	var login strings.Builder
+	for _, client := range []string{"", "producer.", "admin."} {
+		fmt.Fprintf(&login, "%[1]ssecurity.protocol=SASL_PLAINTEXT\n%[1]ssasl.mechanism=SCRAM-SHA-512\n"+
+			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", client, localstack.KafkaAdmin, stack.Kafka.Password)
+	}
+	properties := filepath.Join(dir, "connect.properties")
+	check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, stack.Kafka.Address(), c.url, filepath.Join(dir, "offsets"), &login), 0o600))
+	spawn(tb, java(context.Background(), must(debeziumJars())(tb), "org.apache.kafka.connect.cli.ConnectStandalone", properties))
+	eventually(tb, func() error {
+		_, err := c.try(http.MethodGet, "/health", "")
+		return err
+	})
+	return c
+}
+
+func (c *connect) try(method, path, body string) (string, error) {
+	request := must(http.NewRequestWithContext(c.tb.Context(), method, c.url+path, strings.NewReader(body)))(c.tb)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	return string(answer), cmp.Or(err, unless(response.StatusCode < 300, "%s %s: %s", method, path, answer))
+}
+
+const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+
+// debeziumConfig is that of a connector called name, for every table of a source. settings, as NAME=VALUE, replace its own.
+func debeziumConfig(source *sourceServer, name string, settings ...string) map[string]string {
+	config := map[string]string{
+		"name": name, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput", "topic.prefix": name,
+		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(source.server.Port), "database.dbname": "app", "database.user": "app", "database.password": sourcePassword,
+		"key.converter": jsonConverter, "value.converter": jsonConverter,
+		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered", "schema.include.list": "public",
+		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "1",
+	}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		config[name] = value
+	}
+	return config
+}
+
+// theirs begins the names of Debezium's topics in a comparison.
+const theirs = "debezium."
+
+// runAside starts a connector whose topics are renamed at the last moment, so that all else can be the same as for Headgate's.
+func (c *connect) runAside(config map[string]string) {
+	c.tb.Helper()
+	config = maps.Clone(config)
+	config["transforms"] = strings.TrimPrefix(config["transforms"]+",aside", ",")
+	config["transforms.aside.type"], config["transforms.aside.regex"], config["transforms.aside.replacement"] = "org.apache.kafka.connect.transforms.RegexRouter", ".*", theirs+"$0"
+	c.run(config)
+}
+
+func (c *connect) run(config map[string]string) {
+	c.tb.Helper()
+	must(c.try(http.MethodPut, "/connectors/"+config["name"]+"/config", string(must(json.Marshal(config))(c.tb))))(c.tb)
+}
+
+// await waits for a query on the slot of a connector, which must not fail meanwhile.
+func (c *connect) await(source *sourceServer, name, condition string, meanwhile ...string) {
+	c.tb.Helper()
+	eventually(c.tb, func() error {
+		if status, _ := c.try(http.MethodGet, "/connectors/"+name+"/status", ""); strings.Contains(status, "FAILED") {
+			c.tb.Fatalf("Debezium has failed: %.6000s", status)
+		}
+		source.exec(meanwhile...)
+		return unless(query[bool](source.admin, `SELECT EXISTS (SELECT FROM pg_replication_slots LEFT JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = $1 AND `+condition+`)`, name),
+			"the slot %s is not so: %s", name, condition)
+	})
+}
+
+func (c *connect) awaitStreaming(source *sourceServer, name string) {
+	c.tb.Helper()
+	c.await(source, name, `state = 'streaming'`)
+}

@@ -49,12 +49,15 @@ linters:
     depguard:
       rules:
         definitions-use-no-driver:
-          files: ["**/tenants/*.go", "**/connectors/*.go", "**/dataplane/event/*.go", "!$test"]
+          files: ["**/tenants/*.go", "**/connectors/*.go", "**/debezium/*.go", "**/dataplane/event/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/dustin/go-humanize
+            - github.com/magiconair/properties
             - github.com/tidwall/gjson
+            - github.com/headgate-cdc/headgate/connectors
+            - github.com/headgate-cdc/headgate/internal/expression
             - github.com/headgate-cdc/headgate/internal/field
             - github.com/headgate-cdc/headgate/tenants
           deny:
@@ -68,7 +71,7 @@ linters:
             - {pkg: go.temporal.io, desc: the engine runs without Temporal}
             - {pkg: github.com/labstack/echo, desc: the engine serves no HTTP}
         format-knows-no-wire:
-          files: ["**/dataplane/format/*.go", "**/dataplane/transform/*.go", "**/dataplane/verify/*.go"]
+          files: ["**/dataplane/format/*.go", "**/dataplane/transform/*.go", "**/dataplane/schema/*.go", "**/dataplane/avro/*.go", "**/dataplane/verify/*.go"]
           deny:
             - {pkg: github.com/jackc, desc: a format sees only events}
             - {pkg: github.com/headgate-cdc/headgate/dataplane/postgres, desc: a format sees only events}

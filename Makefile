@@ -29,7 +29,7 @@ generate: $(SQLC) $(TEMPL)
 	$(TEMPL) generate -path web
 
 conformance:
-	go test -count=1 -timeout=20m -v -run=Debezium ./integration -conformance
+	go test -count=1 -timeout=30m -v -run=AsDebeziumDoes ./integration -conformance
 
 schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration

@@ -40,6 +40,9 @@ sql:
           - {column: source_objects.kind, go_type: {type: ObjectKind}}
           - {column: topics.connector_id, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ID, pointer: true}}
           - {column: connectors.spec, go_type: github.com/headgate-cdc/headgate/connectors.Spec}
+          - {column: connectors.namespace, go_type: github.com/headgate-cdc/headgate/tenants.Namespace}
+          - {column: connectors.denial, go_type: github.com/headgate-cdc/headgate/connectors.Denial}
+          - {column: connectors.connect, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ConnectView, pointer: true}}
           - {column: connectors.state, go_type: github.com/headgate-cdc/headgate/connectors.State}
           - {column: connectors.desired, go_type: {type: Desired}}
           - {column: connectors.slot, go_type: github.com/headgate-cdc/headgate/connectors.SlotReading}

@@ -18,6 +18,7 @@ const (
 	Deleted   Op = "delete"
 	Truncated Op = "truncate"
 	Tombstone Op = "tombstone"
+	Sent      Op = "record"
 )
 
 // Change is an Event as people read it.
@@ -49,6 +50,12 @@ func (e Event) Change() Change {
 	value := Payload(e.Value)
 	ops := map[string]Op{"r": Copied, "c": Inserted, "u": Updated, "d": Deleted, "t": Truncated}
 	change := Change{Op: cmp.Or(ops[value.Get("op").Str], Tombstone), Table: e.Topic, HasBefore: value.Get("before").IsObject()}
+	if !value.Get("source.connector").Exists() && value.Type != gjson.Null { // a transform has replaced the envelope
+		if change.Op, change.HasBefore = Sent, false; !value.IsObject() {
+			value = gjson.Parse(`{"value":` + value.Raw + "}")
+		}
+		value = gjson.Parse(`{"after":` + value.Raw + "}")
+	}
 	if table := value.Get("source.table"); table.Exists() {
 		change.Table = TableName{value.Get("source.schema").Str, table.Str}.String()
 	}

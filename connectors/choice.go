@@ -16,7 +16,7 @@ import (
 type Choice struct {
 	Columns []string        `json:"columns,omitempty" doc:"Only these columns."`
 	Exclude []string        `json:"exclude,omitempty" doc:"All columns but these."`
-	Mask    map[string]Mask `json:"mask,omitempty" doc:"By column: hash, redact, or truncate:N for its first N characters."`
+	Mask    map[string]Mask `json:"mask,omitempty" doc:"By column: hash, redact, stars:N for N asterisks, or truncate:N for its first N characters."`
 	Where   string          `json:"where,omitempty" doc:"Only the rows for which this SQL condition holds."`
 	Key     []string        `json:"key,omitempty" doc:"The records' key, in place of the primary key."`
 }
@@ -68,8 +68,8 @@ func (c Choice) validate(faults *field.Errors, entry string) {
 		faults.Add(entry+".key", "name each column once")
 	}
 	for _, column := range slices.Sorted(maps.Keys(c.Mask)) {
-		if mask := c.Mask[column]; mask != Hash && mask != Redact && mask.Length() == 0 {
-			faults.Add(fmt.Sprintf("%s.mask.%.63s", entry, column), `write hash, redact, or truncate with a length, like "truncate:4"`)
+		if mask := c.Mask[column]; mask != Hash && mask != Redact && mask.Length() == 0 && mask.Stars() == 0 {
+			faults.Add(fmt.Sprintf("%s.mask.%.63s", entry, column), `write hash, redact, or truncate or stars with a length, like "truncate:4"`)
 		}
 	}
 	if c.Where != "" {
@@ -77,20 +77,25 @@ func (c Choice) validate(faults *field.Errors, entry string) {
 	}
 }
 
-// Mask says how a column's values are hidden. Null stays null.
+// Mask says how a column's values are hidden. Null stays null, but under stars.
 type Mask string
 
-// The masks, beside "truncate:N".
+// The masks, beside "truncate:N" and "stars:N".
 const (
 	Hash   Mask = "hash"
 	Redact Mask = "redact"
 )
 
 // Length returns how many characters a truncating mask leaves, and 0 for any other.
-func (m Mask) Length() int {
-	digits, truncates := strings.CutPrefix(string(m), "truncate:")
-	length, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 24)
-	if !truncates || err != nil {
+func (m Mask) Length() int { return m.count("truncate:", 24) }
+
+// Stars returns how many asterisks replace each value, and 0 for any other mask.
+func (m Mask) Stars() int { return m.count("stars:", 8) }
+
+func (m Mask) count(prefix string, bits int) int {
+	digits, found := strings.CutPrefix(string(m), prefix)
+	length, err := strconv.ParseUint(strings.TrimSpace(digits), 10, bits)
+	if !found || err != nil {
 		return 0
 	}
 	return int(length)

@@ -47,16 +47,17 @@ type Connector struct {
 
 // Status is what was last seen of a connector.
 type Status struct {
-	State       State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
-	Reason      string         `json:"reason,omitempty"`
-	Slot        string         `json:"slot"`
-	Publication string         `json:"publication"`
-	Topics      []Topic        `json:"topics" nullable:"false"`
-	SideTopics  []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
-	Skipped     []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
-	Pending     string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
-	Changing    bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
-	LagSeconds  float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
+	State        State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
+	Reason       string         `json:"reason,omitempty"`
+	Slot         string         `json:"slot"`
+	Publication  string         `json:"publication"`
+	Topics       []Topic        `json:"topics" nullable:"false"`
+	SideTopics   []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
+	RoutedTopics []string       `json:"routedTopics,omitempty" doc:"All that transforms have sent records to."`
+	Skipped      []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
+	Pending      string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
+	Changing     bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
+	LagSeconds   float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
 	Budget       SlotBudget    `json:"slotBudget"`
 	ForeignSlots []ForeignSlot `json:"foreignSlots,omitempty" doc:"Inactive slots on the same server that are not Headgate's. It never touches them."`

@@ -68,7 +68,7 @@ func TestTopicsAreLegalAndDistinct(t *testing.T) {
 		tables := rapid.SliceOfDistinct(anyTable, rapid.ID).Draw(t, "tables")
 		delimiter := rapid.SampledFrom([]string{".", "_"}).Draw(t, "delimiter")
 		seen := map[string]bool{}
-		for _, topic := range NameTopics([]string{"acme", strings.Repeat("c", 130)}, delimiter, tables, noneTaken) {
+		for _, topic := range NameTopics("acme"+delimiter+strings.Repeat("c", 130)+delimiter, delimiter, tables, noneTaken) {
 			if seen[CollisionKey(topic)] || len(topic) > 249 || illegalInTopic.MatchString(topic) ||
 				!strings.HasPrefix(topic, "acme"+delimiter) || delimiter == "_" && strings.Contains(topic, ".") {
 				t.Fatalf("bad topic %q", topic)
@@ -79,7 +79,7 @@ func TestTopicsAreLegalAndDistinct(t *testing.T) {
 }
 
 func TestPlainTableKeepsItsPlainTopic(t *testing.T) {
-	topics := NameTopics([]string{"acme", "shop"}, ".", []TableName{{"public", "a b"}, {"public", "a_b"}, {"public", "Order Lines"}}, noneTaken)
+	topics := NameTopics("acme.shop.", ".", []TableName{{"public", "a b"}, {"public", "a_b"}, {"public", "Order Lines"}}, noneTaken)
 	if !strings.HasPrefix(topics[0], "acme.shop.public.a_b-") || topics[1] != "acme.shop.public.a_b" || topics[2] != "acme.shop.public.Order_Lines" {
 		t.Errorf("got %q", topics)
 	}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Forecast is a preflight's findings, and what the spec would then do.
@@ -57,6 +59,12 @@ func (s Spec) ChangesFrom(old Spec) (changes []string) {
 	if old.Source.Redacted().URL == s.Source.Redacted().URL && old.Source.URL != s.Source.URL {
 		changes = append(changes, "source.url: another password")
 	}
+	if old.Redacted().Format.Registry == s.Redacted().Format.Registry && old.Format.Registry != s.Format.Registry {
+		changes = append(changes, "format.registry: another password")
+	}
+	if !reflect.DeepEqual(old.Source.Offset, s.Source.Offset) {
+		changes = append(changes, "source.offset: another")
+	}
 	if old.Source.TLS != s.Source.TLS {
 		changes = append(changes, "source.tls: other certificates")
 	}
@@ -97,6 +105,9 @@ func (s Spec) settings() []setting {
 	}
 	return []setting{
 		{"source.url", s.Source.Redacted().URL},
+		{"format.registry", WithoutPassword(s.Format.Registry)},
+		{"excludeTables", strings.Join(s.ExcludeTables, ", ")},
+		{"transforms", jsonOf(s.Transforms)},
 		{"snapshot.mode", string(s.Snapshot.Mode)},
 		{"topics.partitions", strconv.Itoa(s.Topics.Partitions)},
 		{"topics.compact", strconv.FormatBool(s.Topics.Compact)},

@@ -1,17 +1,27 @@
 package connectors
 
-import "cmp"
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+)
 
 // FormatOptions configures the records.
 type FormatOptions struct {
-	Encoding   string `json:"encoding,omitempty" enum:"json"`
-	Dialect    string `json:"dialect,omitempty" enum:"headgate,debezium" doc:"debezium gives every value Debezium's own bytes, and the next four Debezium's defaults."`
-	Decimals   string `json:"decimals,omitempty" enum:"string,precise,double"`
-	Times      string `json:"times,omitempty" enum:"iso,adaptive,adaptive_time_microseconds,microseconds,nanoseconds,isostring,connect"`
-	Intervals  string `json:"intervals,omitempty" enum:"iso,numeric,string"`
-	HStore     string `json:"hstore,omitempty" enum:"text,json,map"`
-	Binary     string `json:"binary,omitempty" enum:"bytes,base64,base64-url-safe,hex"`
-	OtherTypes string `json:"otherTypes,omitempty" enum:"text,binary" doc:"How a type that Debezium does not know is sent."`
+	Encoding    string `json:"encoding,omitempty" enum:"json,avro,text"`
+	KeyEncoding string `json:"keyEncoding,omitempty" enum:"json,avro,text" doc:"Overrides encoding for keys."`
+	Registry    string `json:"registry,omitempty" doc:"For Avro: the URL of a schema registry, in place of the built-in one. Answers leave its password out."`
+	Dialect     string `json:"dialect,omitempty" enum:"headgate,debezium" doc:"debezium gives every value Debezium's own bytes, and the next four Debezium's defaults."`
+	Decimals    string `json:"decimals,omitempty" enum:"string,precise,double"`
+	Times       string `json:"times,omitempty" enum:"iso,adaptive,adaptive_time_microseconds,microseconds,nanoseconds,isostring,connect"`
+	Intervals   string `json:"intervals,omitempty" enum:"iso,numeric,string"`
+	HStore      string `json:"hstore,omitempty" enum:"text,json,map"`
+	Binary      string `json:"binary,omitempty" enum:"bytes,base64,base64-url-safe,hex"`
+	OtherTypes  string `json:"otherTypes,omitempty" enum:"text,binary" doc:"How a type that Debezium does not know is sent."`
+	SchemaNames string `json:"schemaNames,omitempty" enum:"none,avro,avro_unicode" doc:"How the names of schemas are adjusted."`
+	FieldNames  string `json:"fieldNames,omitempty" enum:"none,avro,avro_unicode" doc:"How the names of columns are adjusted."`
 
 	Schemas        bool  `json:"schemas" required:"false" doc:"Wrap keys and values with their schemas, as Kafka Connect's JsonConverter does."`
 	KeySchemas     *bool `json:"keySchemas,omitempty" doc:"Overrides schemas for keys."`
@@ -21,6 +31,44 @@ type FormatOptions struct {
 
 // Debezium is the dialect that is not the default.
 const Debezium = "debezium"
+
+// The encodings beside JSON.
+const (
+	Avro = "avro"
+	Text = "text"
+)
+
+// Encodings returns those of keys and of values.
+func (f FormatOptions) Encodings() (key, value string) {
+	return cmp.Or(f.KeyEncoding, f.Encoding), f.Encoding
+}
+
+// UsesAvro reports whether keys or values do.
+func (f FormatOptions) UsesAvro() bool { return f.Encoding == Avro || f.KeyEncoding == Avro }
+
+// UsesOwnRegistry reports whether its schemas go to the built-in registry.
+func (f FormatOptions) UsesOwnRegistry() bool { return f.UsesAvro() && f.Registry == "" }
+
+func (f FormatOptions) validate(faults *field.Errors) {
+	if f.Registry == "" {
+		return
+	}
+	u, err := url.Parse(f.Registry)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(f.Registry, "?#") || atBeyondHost(f.Registry) {
+		faults.Add("format.registry", "write it like https://user:password@registry.example.com, and percent-encode any of / ? # %% and space in the password")
+	}
+	if !f.UsesAvro() {
+		faults.Add("format.registry", "only Avro has a registry: remove it, or set format.encoding to avro")
+	}
+}
+
+// fixedPart returns all of it that decides the records' bytes.
+func (f FormatOptions) fixedPart() FormatOptions {
+	if f.Registry != "" {
+		f.Registry = "any"
+	}
+	return f
+}
 
 // HasKeySchemas reports whether keys are wrapped with their schemas.
 func (f FormatOptions) HasKeySchemas() bool { return *cmp.Or(f.KeySchemas, &f.Schemas) }
@@ -33,6 +81,7 @@ func (f FormatOptions) withUsual(pick func(choice, usual string) string) FormatO
 	}
 	f.Encoding, f.Dialect, f.Binary, f.OtherTypes = pick(f.Encoding, "json"), pick(f.Dialect, "headgate"), pick(f.Binary, "bytes"), pick(f.OtherTypes, "text")
 	f.Decimals, f.Times, f.Intervals, f.HStore = pick(f.Decimals, usual.Decimals), pick(f.Times, usual.Times), pick(f.Intervals, usual.Intervals), pick(f.HStore, usual.HStore)
+	f.KeyEncoding, f.SchemaNames, f.FieldNames = unless(f.KeyEncoding, f.Encoding), unless(f.SchemaNames, "none"), unless(f.FieldNames, "none")
 	if f.HasKeySchemas() == f.Schemas {
 		f.KeySchemas = nil
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -13,9 +12,11 @@ import (
 type Layout struct {
 	// Revision rises with every change. An engine never goes back to an earlier one.
 	Revision int64 `json:"revision"`
-	// Spec is without its secrets.
-	Spec   Spec    `json:"spec"`
+	Naming
 	Routes []Route `json:"routes"`
+	// Outlets and Denial are for a spec that Reroutes.
+	Outlets []Outlet `json:"outlets,omitempty"`
+	Denial  Denial   `json:"denial,omitzero"`
 	// Sides names the topic of each of the spec's Sides.
 	Sides map[Side]string `json:"sides"`
 	// SignalTable is an OID, or 0.
@@ -45,6 +46,9 @@ const (
 	Transactions  Side = "transaction"
 	Heartbeats    Side = "heartbeat"
 	Messages      Side = "message"
+
+	// Outlets is no side, but stands for an outlet wherever topics are listed by side.
+	Outlets Side = "outlet"
 )
 
 // Sides returns those that the spec asks for.
@@ -62,8 +66,8 @@ func (s Spec) Sides() []Side {
 }
 
 // Topic returns a name for the side's topic that is not taken.
-func (s Side) Topic(prefix []string, delimiter string, taken func(topic string) bool) string {
-	plain := strings.Join(prefix, delimiter) + delimiter + string(s)
+func (s Side) Topic(prefix string, taken func(topic string) bool) string {
+	plain := prefix + string(s)
 	name := plain
 	for n := 2; taken(name); n++ {
 		name = fmt.Sprint(plain, "-", n)
@@ -81,11 +85,23 @@ type Notice struct {
 	Verification *Verification `json:"verification,omitempty"`
 }
 
+// TableTopics returns the topics that the tables' records go to.
+func (l Layout) TableTopics() []Outlet {
+	if l.Spec.Reroutes() {
+		return l.Outlets
+	}
+	topics := make([]Outlet, len(l.Routes))
+	for i, route := range l.Routes {
+		topics[i] = Outlet{route.Topic, route.Partitions, route.Compact}
+	}
+	return topics
+}
+
 // Topics names all that the layout writes to.
 func (l Layout) Topics() []string {
 	names := slices.Sorted(maps.Values(l.Sides))
-	for _, route := range l.Routes {
-		names = append(names, route.Topic)
+	for _, topic := range l.TableTopics() {
+		names = append(names, topic.Topic)
 	}
 	return names
 }

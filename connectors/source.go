@@ -20,10 +20,11 @@ import (
 
 // Source says how to reach the tenant's database.
 type Source struct {
-	URL         string `json:"url" example:"postgres://cdc:secret@db.example.com/shop" doc:"Answers leave the password out."`
-	TLS         TLS    `json:"tls,omitzero"`
-	Publication string `json:"publication,omitempty" doc:"One that the owner made. Headgate never alters or drops it."`
-	Slot        string `json:"slot,omitempty" doc:"Must be null: Headgate makes its own."`
+	URL         string  `json:"url" example:"postgres://cdc:secret@db.example.com/shop" doc:"Answers leave the password out."`
+	TLS         TLS     `json:"tls,omitzero"`
+	Publication string  `json:"publication,omitempty" doc:"One that the owner made. Headgate never alters or drops it."`
+	Slot        string  `json:"slot,omitempty" doc:"One that nobody reads any more, to take over. It is then Headgate's, and is dropped with the connector."`
+	Offset      *Offset `json:"offset,omitempty" doc:"Where Debezium stopped reading that slot. What it has sent is not sent again."`
 }
 
 // TLS holds certificates as PEM text.
@@ -35,18 +36,7 @@ type TLS struct {
 
 // Redacted returns s without its secrets.
 func (s Source) Redacted() Source {
-	s.TLS.Key = ""
-	u, err := url.Parse(strings.TrimSpace(s.URL))
-	s.URL = ""
-	if err == nil {
-		if u.User != nil {
-			u.User = url.User(u.User.Username())
-		}
-		query := u.Query()
-		query.Del("password")
-		u.RawQuery = query.Encode()
-		s.URL = u.String()
-	}
+	s.URL, s.TLS.Key = WithoutPassword(s.URL), ""
 	return s
 }
 
@@ -72,9 +62,7 @@ func (s Source) WithSecretsOf(old Source) Source {
 }
 
 func (s Source) validate(faults *field.Errors) {
-	if s.Slot != "" {
-		faults.Add("source.slot", "remove it: Headgate makes its own slot, and cannot take one over")
-	}
+	s.validateTakeover(faults)
 	address, err := ParseAddress(s.URL)
 	faults.Check("source.url", err)
 	if address.SSLMode == SSLDisable && s.TLS != (TLS{}) {

@@ -24,21 +24,22 @@ const (
 
 // Spec is what a tenant asks for.
 type Spec struct {
-	Name         string            `json:"name" example:"shop"`
-	Source       Source            `json:"source"`
-	Tables       []TableEntry      `json:"tables" nullable:"false"`
-	Snapshot     SnapshotOptions   `json:"snapshot,omitzero"`
-	Topics       TopicOptions      `json:"topics,omitzero"`
-	Format       FormatOptions     `json:"format,omitzero"`
-	Truncates    string            `json:"truncates,omitempty" enum:"emit,skip"`
-	OnBadRecord  string            `json:"onBadRecord,omitempty" enum:"block,dead-letter"`
-	OnGap        string            `json:"onGap,omitempty" enum:"wait,recopy"`
-	MaxWALBytes  *tenants.Size     `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
-	SignalTable  string            `json:"signalTable,omitempty" example:"public.debezium_signal"`
-	Transactions bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
-	Messages     bool              `json:"messages,omitempty" doc:"Send what pg_logical_emit_message writes."`
-	Heartbeat    *tenants.Duration `json:"heartbeat,omitempty" doc:"Send a heartbeat this often."`
-	Transforms   []struct{}        `json:"transforms,omitempty" maxItems:"0" doc:"Must be empty."`
+	Name          string            `json:"name" example:"shop"`
+	Source        Source            `json:"source"`
+	Tables        []TableEntry      `json:"tables" nullable:"false"`
+	ExcludeTables []string          `json:"excludeTables,omitempty" maxItems:"2000" doc:"Tables that no wildcard selects."`
+	Snapshot      SnapshotOptions   `json:"snapshot,omitzero"`
+	Topics        TopicOptions      `json:"topics,omitzero"`
+	Format        FormatOptions     `json:"format,omitzero"`
+	Truncates     string            `json:"truncates,omitempty" enum:"emit,skip"`
+	OnBadRecord   string            `json:"onBadRecord,omitempty" enum:"block,dead-letter"`
+	OnGap         string            `json:"onGap,omitempty" enum:"wait,recopy"`
+	MaxWALBytes   *tenants.Size     `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
+	SignalTable   string            `json:"signalTable,omitempty" example:"public.debezium_signal"`
+	Transactions  bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
+	Messages      bool              `json:"messages,omitempty" doc:"Send what pg_logical_emit_message writes."`
+	Heartbeat     *tenants.Duration `json:"heartbeat,omitempty" doc:"Send a heartbeat this often."`
+	Transforms    []Transform       `json:"transforms,omitempty" maxItems:"20"`
 }
 
 // The values of Truncates, OnBadRecord and OnGap that are not their defaults.
@@ -50,7 +51,7 @@ const (
 
 // TableEntry selects tables. In JSON it may be just its name.
 type TableEntry struct {
-	Name       string `json:"name" doc:"In SQL spelling; * is a wildcard." example:"public.orders"`
+	Name       string `json:"name" doc:"In SQL spelling, where * is a wildcard, or a regular expression between slashes." example:"public.orders"`
 	Partitions int    `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
 	Choice
 }
@@ -108,6 +109,7 @@ type SnapshotOptions struct {
 
 // TopicOptions configures the connector's topics.
 type TopicOptions struct {
+	Prefix     string `json:"prefix,omitempty" doc:"In place of the tenant's and the connector's name. Unless it is in the tenant's namespace, the tenant's name is put in front."`
 	Partitions int    `json:"partitions,omitempty"`
 	Delimiter  string `json:"delimiter,omitempty" enum:".,_"`
 	Compact    bool   `json:"compact" required:"false"`
@@ -116,6 +118,9 @@ type TopicOptions struct {
 // WithDefaults fills what the spec leaves out. Specs are stored filled, so a default can change
 // without changing a running connector.
 func (s Spec) WithDefaults() Spec {
+	if s.Source.Slot != "" {
+		s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotNever)
+	}
 	s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotInitial)
 	s.Topics.Partitions = cmp.Or(s.Topics.Partitions, 1)
 	s.Topics.Delimiter = cmp.Or(s.Topics.Delimiter, ".")
@@ -128,7 +133,7 @@ func (s Spec) WithDefaults() Spec {
 
 // WithoutDefaults leaves out what WithDefaults would fill, for people to read.
 func (s Spec) WithoutDefaults() Spec {
-	d := Spec{}.WithDefaults()
+	d := Spec{Source: s.Source}.WithDefaults()
 	s.Snapshot, s.Format = unless(s.Snapshot, d.Snapshot), s.Format.withoutDefaults()
 	s.Topics.Partitions, s.Topics.Delimiter = unless(s.Topics.Partitions, d.Topics.Partitions), unless(s.Topics.Delimiter, d.Topics.Delimiter)
 	s.Truncates, s.OnBadRecord, s.OnGap = unless(s.Truncates, d.Truncates), unless(s.OnBadRecord, d.OnBadRecord), unless(s.OnGap, d.OnGap)
@@ -160,6 +165,23 @@ func (s Spec) Validate() error {
 		faults.Add("name", "%q is reserved: choose another name", reservedName)
 	}
 	s.Source.validate(&faults)
+	s.Format.validate(&faults)
+	if s.Source.Slot != "" && s.Snapshot.Mode == SnapshotOnly {
+		faults.Add("source.slot", "remove it: a connector that only copies would drop the slot unread")
+	}
+	if prefix := s.Topics.Prefix; prefix != "" {
+		faults.Check("topics.prefix", tenants.CheckKafkaName(prefix))
+	}
+	for i, transform := range s.Transforms {
+		transform.validate(&faults, fmt.Sprintf("transforms[%d]", i))
+	}
+	if strings.Contains(jsonOf(s.Transforms), `\u0000`) {
+		faults.Add("transforms", "remove the NUL character")
+	}
+	for i, name := range s.ExcludeTables {
+		_, err := ParsePattern(name)
+		faults.Check(fmt.Sprintf("excludeTables[%d]", i), err)
+	}
 	faults = append(faults, tenants.Overrides{MaxWALBytes: s.MaxWALBytes}.Check("")...)
 	checkPartitions(&faults, "topics.partitions", s.Topics.Partitions)
 	if pattern, err := ParsePattern(s.SignalTable); s.SignalTable != "" && (err != nil || pattern.IsWildcard()) {
@@ -191,7 +213,10 @@ func (s Spec) ValidateChange(old Spec) error {
 		{"name", s.Name != old.Name},
 		{"source.publication", s.Source.Publication != old.Source.Publication},
 		{"snapshot.mode", (s.Snapshot.Mode == SnapshotOnly) != (old.Snapshot.Mode == SnapshotOnly)},
-		{"format", !reflect.DeepEqual(s.Format, old.Format)},
+		{"source.slot", s.Source.Slot != old.Source.Slot},
+		{"format", !reflect.DeepEqual(s.Format.fixedPart(), old.Format.fixedPart())},
+		{"transforms", fixedPart(s.Transforms) != fixedPart(old.Transforms)},
+		{"topics.prefix", s.Topics.Prefix != old.Topics.Prefix},
 		{"topics.delimiter", s.Topics.Delimiter != old.Topics.Delimiter},
 	} {
 		if fixed.changed {

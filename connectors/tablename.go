@@ -3,6 +3,7 @@ package connectors
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -36,7 +37,11 @@ func QuoteIdentifier(identifier string) string {
 }
 
 // Pattern selects tables by name.
-type Pattern struct{ schema, name glob }
+type Pattern struct {
+	schema, name glob
+	// expression, unless it is nil, narrows two bare wildcards.
+	expression *regexp.Regexp
+}
 
 // glob is the literal pieces between wildcards.
 type glob []string
@@ -46,8 +51,13 @@ const identifierSyntax = `("(?:[^"]|"")+"|[^\s".,;]+)`
 var patternSyntax = regexp.MustCompile(`^\s*(?:` + identifierSyntax + `\.)?` + identifierSyntax + `\s*$`)
 
 // ParsePattern reads a table name in SQL spelling: unquoted parts fold to lower case, and the
-// schema defaults to public. Outside quotes, * matches any run of characters.
+// schema defaults to public. Outside quotes, * matches any run of characters. Between slashes
+// stands a regular expression for all of schema.table, in any case.
 func ParsePattern(text string) (Pattern, error) {
+	if len(text) > 2 && text[0] == '/' && text[len(text)-1] == '/' && !hasControl(text) {
+		expression, err := WholeRegexp("(?i)" + text[1:len(text)-1])
+		return Pattern{glob{"", ""}, glob{"", ""}, expression}, err
+	}
 	parts := patternSyntax.FindStringSubmatch(text)
 	if parts == nil || strings.ContainsRune(text, 0) {
 		return Pattern{}, errors.New(`name one table in SQL spelling, like public.orders or public."Order Lines", or several, like sales.*`)
@@ -58,7 +68,7 @@ func ParsePattern(text string) (Pattern, error) {
 	if strings.Count(text, "*") > 8 || len(text) > 8*maxIdentifierBytes {
 		return Pattern{}, errors.New("use a shorter name, with at most 8 wildcards")
 	}
-	return Pattern{parseGlob(parts[1]), parseGlob(parts[2])}, nil
+	return Pattern{parseGlob(parts[1]), parseGlob(parts[2]), nil}, nil
 }
 
 func parseGlob(part string) glob {
@@ -81,11 +91,25 @@ func (p Pattern) Exact() (TableName, bool) {
 
 // Matches reports whether the pattern selects table.
 func (p Pattern) Matches(table TableName) bool {
-	return p.schema.matches(table.Schema) && p.name.matches(table.Name)
+	return p.schema.matches(table.Schema) && p.name.matches(table.Name) && (p.expression == nil || p.expression.MatchString(table.Schema+"."+table.Name))
+}
+
+// MatchesAny returns whether any of some valid patterns selects a table.
+func MatchesAny(texts []string) func(TableName) bool {
+	patterns := make([]Pattern, len(texts))
+	for i, text := range texts {
+		patterns[i], _ = ParsePattern(text)
+	}
+	return func(table TableName) bool {
+		return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Matches(table) })
+	}
 }
 
 // Overlaps reports whether the two may select a table in common. Between two wildcards it errs towards yes.
 func (p Pattern) Overlaps(other Pattern) bool {
+	if table, exact := other.Exact(); exact {
+		return p.Matches(table)
+	}
 	overlap := func(a, b glob) bool {
 		if len(a) < len(b) {
 			a, b = b, a
@@ -117,7 +141,7 @@ func (p Pattern) IsWildcard() bool {
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
-// Like returns the pattern's two parts for SQL's LIKE.
+// Like returns the pattern's two parts for SQL's LIKE, which may match more than it does.
 func (p Pattern) Like() (schema, name string) {
 	like := func(g glob) string {
 		pieces := make([]string, len(g))

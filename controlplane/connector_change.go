@@ -3,8 +3,10 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -41,12 +43,12 @@ func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec
 	if t, c, err = s.connector(ctx, caller, Change, path); err != nil {
 		return t, c, old, err
 	}
-	old = c.Spec
-	if old.Source, err = c.OpenSource(s.Keys); err != nil {
+	if old, err = c.OpenSpec(s.Keys); err != nil {
 		return t, c, old, err
 	}
-	*spec = spec.WithDefaults()
-	spec.Source = spec.Source.WithSecretsOf(old.Source)
+	if *spec = spec.WithDefaults().WithSecretsOf(old); !c.TakesOver() && !reflect.DeepEqual(spec.Source.Offset, old.Source.Offset) {
+		return t, c, old, field.Invalid("source.offset", "the connector has begun, and keeps its own position: put the value back")
+	}
 	return t, c, old, spec.ValidateChange(old)
 }
 
@@ -64,7 +66,7 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 		return connectors.Forecast{}, err
 	}
 	topics := held.TopicsOf(c.ID)
-	plan := held.Place(c.ID, source.Router{Spec: spec, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)
+	plan := held.Place(c.ID, source.Router{Naming: connectors.Naming{Namespace: c.Namespace, Spec: spec}, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)
 	plan.Changes = spec.ChangesFrom(old)
 	return plan, nil
 }
@@ -72,31 +74,44 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 // ChangeConnector replaces a connector's spec, if the new one passes the preflight. Tables that it
 // adds are copied, and the others stream on from where they are. Sending the same spec does nothing.
 func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Connector, error) {
+	return s.changeSpec(ctx, caller, path, spec, nil)
+}
+
+// changeSpec takes the properties that the spec was made from, or nil.
+func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec connectors.Spec, config map[string]string) (connectors.Connector, error) {
 	t, c, old, err := s.readChange(ctx, caller, path, &spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
 	if c.Desired != store.Deleted && spec.Equal(old) {
+		if config != nil {
+			if err := s.Store.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
+				return connectors.Connector{}, err
+			}
+		}
 		return s.showConnector(ctx, caller, t, c)
 	}
 	_, found, err := s.preflightChange(ctx, caller, t, c, spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	sealed, err := store.SealSource(s.Keys, c.ID, spec.Source)
+	sealed, err := store.SealSecrets(s.Keys, c.ID, spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
 
-	spec.Source = spec.Source.Redacted()
+	spec = spec.Redacted()
 	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, _ store.Connector) (err error) {
 		topics := held.TopicsOf(c.ID)
-		placed := held.Place(c.ID, source.Router{Spec: spec, Routes: store.Routes(topics), Strict: true}, found)
+		placed := held.Place(c.ID, source.Router{Naming: connectors.Naming{Namespace: c.Namespace, Spec: spec}, Routes: store.Routes(topics), Strict: true}, found)
 		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
 		hold := placed.Disturbs(topics) || spec.Snapshot.Mode == connectors.SnapshotOnly // which could finish under the old spec
 		if c, err = q.ChangeSpec(ctx, spec, sealed, hold, c.ID); err != nil {
+			return err
+		}
+		if err := q.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
 			return err
 		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Changed the spec, which selects %d of the source's tables.", len(found.Tables)))
@@ -107,12 +122,16 @@ func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path,
 	return s.showConnector(ctx, caller, t, c)
 }
 
+func withConfig(c store.Connector, config map[string]string) *connectors.ConnectView {
+	return &connectors.ConnectView{Config: config, Stopped: c.Connect != nil && c.Connect.Stopped}
+}
+
 func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (held placement.Holdings, found source.Findings, err error) {
 	if held, err = placement.Read(ctx, s.Store.Queries, t); err != nil {
 		return held, found, err
 	}
 	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
-		Room: held.Room(), Slot: c.ID.ObjectName(), Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
+		Room: held.Room(), Slot: c.SlotName(), Running: true, TakesOver: c.TakesOver() && c.Desired == store.Paused, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
 	})
 	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
 		return held, found, err
@@ -121,7 +140,7 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 	made, err := s.Store.HasSourceObjects(ctx, c.ID)
 	if made || !c.Provisioned {
 		found.Checks.Fail("connection", "To move to another database, delete the connector and make it again; it takes up its kept topics.",
-			"The database at the new address does not have the connector's slot, %s.", c.ID.ObjectName())
+			"The database at the new address does not have the connector's slot, %s.", c.SlotName())
 	}
 	return held, found, err
 }

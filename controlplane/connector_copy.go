@@ -36,11 +36,11 @@ func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, reques
 
 func (s *Service) beginAnew(ctx context.Context, caller Caller, t store.Tenant, c store.Connector) (store.Connector, error) {
 	held, readErr := placement.Read(ctx, s.Store.Queries, t)
-	src, openErr := c.OpenSource(s.Keys)
+	spec, openErr := c.OpenSpec(s.Keys)
 	if err := errors.Join(readErr, openErr); err != nil {
 		return c, err
 	}
-	spec, circumstances := held.Anew(c, src)
+	spec, circumstances := held.Anew(c, spec)
 	found, err := s.preflight(ctx, caller, t, spec, circumstances)
 	if err != nil {
 		return c, err

@@ -18,6 +18,10 @@ func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, 
 		found, err = source.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, circumstances)
 		return err
 	})
+	if err == nil {
+		found.Existing, err = s.Broker.Adoptable(ctx, spec.Source, t.Namespace().HoldsTopic)
+		err = s.unavailable(ctx, err)
+	}
 	if s.Broker.Lacks(broker.Sizes) { // no storage limit holds
 		found.Copy = source.Estimate{}
 	}
@@ -29,7 +33,7 @@ func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenan
 	if err != nil {
 		return held, source.Findings{}, err
 	}
-	found, err := s.preflight(ctx, caller, t, spec, source.Circumstances{Room: held.Room()})
+	found, err := s.preflight(ctx, caller, t, spec, source.Circumstances{Room: held.Room(), TakesOver: spec.Source.Slot != ""})
 	return held, found, err
 }
 
@@ -51,11 +55,16 @@ func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant stri
 		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
 		return connectors.Forecast{Report: found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
 	}
-	return held.Place("", source.Router{Spec: spec}, found).Plan(spec, nil), nil
+	return held.Place("", source.Router{Naming: connectors.Naming{Namespace: t.Namespace(), Spec: spec}}, found).Plan(spec, nil), nil
 }
 
 // CreateConnector runs the preflight and, if nothing fails, has the connector provisioned.
 func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Connector, error) {
+	return s.createConnector(ctx, caller, tenant, spec, store.InsertConnectorParams{Desired: store.Running})
+}
+
+// createConnector takes the row's Desired and Connect.
+func (s *Service) createConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec, row store.InsertConnectorParams) (connectors.Connector, error) {
 	t, err := s.tenant(ctx, caller, Change, tenant)
 	if err == nil {
 		err = spec.Validate()
@@ -82,10 +91,10 @@ func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant str
 		if held.HasConnector(spec.Name) {
 			return taken
 		}
-		if c, err = s.insertConnector(ctx, q, t, spec); err != nil {
+		if c, err = s.insertConnector(ctx, q, t, spec, row); err != nil {
 			return err
 		}
-		if err := held.Place(c.ID, source.Router{Spec: spec}, found).Save(ctx, q); err != nil {
+		if err := held.Place(c.ID, source.Router{Naming: c.Naming()}, found).Save(ctx, q); err != nil {
 			return err
 		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.", len(found.Tables)))
@@ -96,12 +105,10 @@ func (s *Service) CreateConnector(ctx context.Context, caller Caller, tenant str
 	return s.showConnector(ctx, caller, t, c)
 }
 
-func (s *Service) insertConnector(ctx context.Context, q *store.Queries, t store.Tenant, spec connectors.Spec) (store.Connector, error) {
-	id := connectors.ID(secret.NewID())
-	sealed, err := store.SealSource(s.Keys, id, spec.Source)
-	if err != nil {
-		return store.Connector{}, err
+func (s *Service) insertConnector(ctx context.Context, q *store.Queries, t store.Tenant, spec connectors.Spec, row store.InsertConnectorParams) (c store.Connector, err error) {
+	row.ID, row.TenantID, row.Name, row.Spec, row.Suspended, row.Namespace = connectors.ID(secret.NewID()), t.ID, spec.Name, spec.Redacted(), t.Suspended, t.Namespace()
+	if row.Source, err = store.SealSecrets(s.Keys, row.ID, spec); err != nil {
+		return c, err
 	}
-	spec.Source = spec.Source.Redacted()
-	return q.InsertConnector(ctx, store.InsertConnectorParams{ID: id, TenantID: t.ID, Name: spec.Name, Spec: spec, Source: sealed, Suspended: t.Suspended})
+	return q.InsertConnector(ctx, row)
 }

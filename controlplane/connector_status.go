@@ -65,7 +65,7 @@ func (s *Service) auditRowData(ctx context.Context, caller Caller, subject store
 // statusOf does not let a dead worker's last word stand.
 func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) connectors.Status {
 	status := connectors.Status{
-		State: c.State, Reason: c.Reason, Slot: c.ID.ObjectName(), Publication: c.PublicationName(), Copy: c.Copy,
+		State: c.State, Reason: c.Reason, Slot: c.SlotName(), Publication: c.PublicationName(), Copy: c.Copy,
 		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
 		Changing: c.Holdup == "" && (c.ReachedGeneration < c.Generation || c.Runnable && c.ReportedRevision < c.LayoutRevision),
 	}
@@ -115,14 +115,22 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		seen[table.Topic] = table
 	}
 	status.Topics, status.SideTopics = []connectors.Topic{}, []string{}
+	course, partitions := c.Naming().Courses(), map[string]int32{}
+	for _, topic := range topics {
+		if partitions[topic.Name] = topic.Partitions; topic.Side == connectors.Outlets {
+			status.RoutedTopics = append(status.RoutedTopics, topic.Name)
+		}
+	}
 	var stale []connectors.TableStatus
 	for _, topic := range topics {
-		if topic.Side != "" {
+		if topic.IsSide() {
 			status.SideTopics = append(status.SideTopics, topic.Name)
+		}
+		if topic.Side != "" {
 			continue
 		}
-		table := seen[topic.Name]
-		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: topic.Name, Partitions: topic.Partitions, Reason: table.Stale}
+		table, name := seen[topic.Route().Topic], course(topic.Route()).Topic
+		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: cmp.Or(name, connectors.VariedTopics), Partitions: partitions[name], Reason: table.Stale}
 		if table.Stale != "" {
 			shown.State, stale = connectors.NeedsCopy, append(stale, table)
 		} else if table.Copying && c.Gap == "" {

@@ -26,6 +26,8 @@ type Service struct {
 	Throttle    *Throttle
 	OperatorKey string
 	Log         *slog.Logger
+
+	registries registries
 }
 
 // signal is signalAll for at most one tenant.

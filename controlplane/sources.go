@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -26,11 +26,11 @@ func (s *Service) withSecrets(ctx context.Context, t store.Tenant, name string, 
 	if errors.Is(err, store.ErrNotFound) {
 		return src, false, nil
 	}
-	var old connectors.Source
+	var old connectors.Spec
 	if err == nil {
-		old, err = c.OpenSource(s.Keys)
+		old, err = c.OpenSpec(s.Keys)
 	}
-	return src.WithSecretsOf(old), true, err
+	return src.WithSecretsOf(old.Source), true, err
 }
 
 // Catalog checks a server and lists a database's tables. It changes nothing.
@@ -67,7 +67,8 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 		return preview, err
 	}
 	found, err := s.preflight(ctx, caller, t, spec, circumstances)
-	routes := source.Router{Prefix: []string{t.Name, spec.Name}, Spec: spec}.Route(found.Tables, &found.Checks)
+	naming := connectors.Naming{Namespace: t.Namespace(), Spec: spec}
+	routes := source.Router{Naming: naming}.Route(found.Tables, &found.Checks)
 	if failed := found.Checks.Failed(); err != nil || len(failed) > 0 {
 		return preview, cmp.Or(err, error(&PreflightError{Failed: failed}))
 	}
@@ -87,9 +88,9 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 		defer cancel()
-		if preview, err = engine.Preview(ctx, engine.Config{
-			Name: t.Name + spec.Topics.Delimiter + spec.Name, Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
-			Publication: spec.Source.Publication, Layout: connectors.Layout{Spec: spec}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
+		if preview, err = relay.Preview(ctx, relay.Config{
+			Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
+			Publication: spec.Source.Publication, Layout: connectors.Layout{Naming: naming}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
 		}, routes[chosen]); err != nil {
 			_, reason := connectors.Explain(source.Explain(err))
 			return refuse(Conflict, "No row could be read for a preview. %s", reason)

@@ -9,7 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/avro"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/registry"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -29,6 +32,7 @@ type Tail struct {
 	request   connectors.Tail
 	id        connectors.ID
 	records   *kafka.Tail
+	decoder   *avro.Decoder
 	rate      tenants.Size
 	checkedAt time.Time
 	pause     time.Duration
@@ -64,19 +68,38 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 		return nil, err
 	}
 	context.AfterFunc(ctx, end)
-	records, err := s.Broker.Cluster().As(writer.Username, password).Tail(ctx, topics, min(max(request.Last, 0), connectors.MostLast))
+	spec, err := c.OpenSpec(s.Keys)
+	if err != nil {
+		return nil, err
+	}
+	cluster := s.Broker.Cluster().As(writer.Username, password)
+	schemas := relay.Config{Registry: spec.Format.Registry, Dial: s.Guard.With(t.Networks).DialContext, Kafka: cluster, SchemaTopic: t.Namespace().SchemaTopic()}.OpenRegistry()
+	context.AfterFunc(ctx, schemas.Close)
+	records, err := cluster.Tail(ctx, topics, min(max(request.Last, 0), connectors.MostLast))
 	if err != nil {
 		return nil, s.unavailable(ctx, err)
 	}
 	context.AfterFunc(ctx, records.Close)
-	return &Tail{service: s, caller: caller, path: path, request: request, id: c.ID, records: records, rate: min(tailRate, t.Limits().ReadBytesPerSecond/tailsAtOnce), checkedAt: time.Now()}, nil
+	return &Tail{
+		service: s, caller: caller, path: path, request: request, id: c.ID, records: records, decoder: registry.Decoder(ctx, schemas, spec.Format),
+		rate: min(tailRate, t.Limits().ReadBytesPerSecond/tailsAtOnce), checkedAt: time.Now(),
+	}, nil
 }
 
 func (s *Service) tailedTopics(ctx context.Context, c store.Connector, request connectors.Tail) (map[string]int32, error) {
 	routes, err := s.selectRoutes(ctx, c, request.Tables, "table")
-	topics := map[string]int32{}
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.Store.TopicsOf(ctx, c.ID)
+	topics, chosen, course := map[string]int32{}, map[string]bool{}, c.Naming().Courses()
 	for _, route := range routes {
-		topics[route.Topic] = route.Partitions
+		chosen[course(route).Topic] = true
+	}
+	for _, row := range rows {
+		if chosen[row.Name] || chosen[""] && row.Side == connectors.Outlets {
+			topics[row.Name] = row.Partitions
+		}
 	}
 	return topics, err
 }
@@ -114,7 +137,7 @@ func (t *Tail) next(ctx context.Context) ([]connectors.Event, error) {
 	}
 	records, bytes, err := t.records.Next(waiting, t.request.Skim)
 	t.pause = time.Duration(bytes) * time.Second / time.Duration(t.rate)
-	return each(records, showEvent), cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
+	return each(records, t.showEvent), cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
 }
 
 func (t *Tail) recheck(ctx context.Context) (err error) {
@@ -133,9 +156,12 @@ func (t *Tail) recheck(ctx context.Context) (err error) {
 	return err
 }
 
-func showEvent(r *kgo.Record) connectors.Event {
+func (t *Tail) showEvent(r *kgo.Record) connectors.Event {
 	asJSON := func(text []byte) json.RawMessage {
-		if text != nil && !json.Valid(text) { // which Headgate has not written
+		if decoded, err := t.decoder.JSON(text); err == nil {
+			text = decoded
+		}
+		if text != nil && !json.Valid(text) {
 			text, _ = json.Marshal(string(text))
 		}
 		return text

@@ -1,8 +1,8 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -61,7 +61,7 @@ func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, 
 			return err
 		}
 		if t, err = q.UpdateTenant(ctx, store.UpdateTenantParams{
-			ID: t.ID, Suspended: t.Suspended, Plan: t.Plan, PlanLimits: t.PlanLimits, GroupPrefixes: t.GroupPrefixes, Networks: t.Networks,
+			ID: t.ID, Suspended: t.Suspended, Plan: t.Plan, PlanLimits: t.PlanLimits, GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks,
 		}); err != nil {
 			return err
 		}
@@ -78,10 +78,11 @@ func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, 
 
 func (s *Service) checkChange(change tenants.Change) error {
 	var faults field.Errors
-	if change.GroupPrefixes != nil {
-		for i, prefix := range *change.GroupPrefixes {
-			faults.Check(fmt.Sprintf("groupPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
-		}
+	for i, prefix := range *cmp.Or(change.GroupPrefixes, &[]string{}) {
+		faults.Check(fmt.Sprintf("groupPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
+	}
+	for i, prefix := range *cmp.Or(change.TopicPrefixes, &[]string{}) {
+		faults.Check(fmt.Sprintf("topicPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
 	}
 	if change.Networks != nil {
 		_, err := egress.NewGuard(*change.Networks...)
@@ -109,7 +110,12 @@ func (s *Service) applyChange(ctx context.Context, q *store.Queries, t *store.Te
 	}
 	if change.GroupPrefixes != nil {
 		t.GroupPrefixes, done = *change.GroupPrefixes, append(done, fmt.Sprintf("Set groupPrefixes to %q.", *change.GroupPrefixes))
-		err = requireUnshared(ctx, q, t.ID, t.GroupPrefixes...)
+	}
+	if change.TopicPrefixes != nil {
+		t.TopicPrefixes, done = *change.TopicPrefixes, append(done, fmt.Sprintf("Set topicPrefixes to %q.", *change.TopicPrefixes))
+	}
+	if change.GroupPrefixes != nil || change.TopicPrefixes != nil {
+		err = requireOwnPrefixes(ctx, q, *t)
 	}
 	if login := change.KafkaWriter; login != nil && err == nil {
 		if _, err = s.insertUser(ctx, q, *t, tenants.Writer, firstName, login); err == nil {
@@ -118,21 +124,4 @@ func (s *Service) applyChange(ctx context.Context, q *store.Queries, t *store.Te
 		done = append(done, fmt.Sprintf("Supplied the Kafka writer %s.", login.Username))
 	}
 	return done, err
-}
-
-// requireUnshared refuses a group prefix under which the tenant could use a group that another can.
-func requireUnshared(ctx context.Context, q *store.Queries, id tenants.ID, prefixes ...string) error {
-	if err := q.LockGroupPrefixes(ctx); err != nil {
-		return err
-	}
-	for _, prefix := range prefixes {
-		owner, err := q.GroupPrefixOwner(ctx, id, prefix)
-		if err == nil {
-			return refuse(Conflict, "The group prefix %q overlaps one of the tenant %s, so each could move the other's offsets. Change one of the two.", prefix, owner)
-		}
-		if !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
-	return nil
 }

@@ -71,7 +71,7 @@ func insertTenant(ctx context.Context, q *store.Queries, request tenants.Request
 	if err != nil {
 		return t, err
 	}
-	return t, requireUnshared(ctx, q, t.ID, t.Namespace().GroupPrefix())
+	return t, requireOwnPrefixes(ctx, q, t)
 }
 
 func describeTenant(t store.Tenant, access tenants.KafkaAccess) tenants.Tenant {
@@ -80,7 +80,7 @@ func describeTenant(t store.Tenant, access tenants.KafkaAccess) tenants.Tenant {
 	}
 	return tenants.Tenant{
 		Name: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, Limits: t.Limits(), Overrides: t.Overrides,
-		GroupPrefixes: t.GroupPrefixes, Networks: t.Networks, Kafka: access, CreatedAt: t.CreatedAt.UTC(),
+		GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks, Kafka: access, CreatedAt: t.CreatedAt.UTC(),
 	}
 }
 

@@ -4,8 +4,8 @@ import (
 	"log/slog"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -21,17 +21,18 @@ type Access struct {
 }
 
 // EngineConfig describes a stored connector to the engine, all but its Share.
-func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.Layout, log *slog.Logger) (engine.Config, error) {
-	source, err := c.OpenSource(a.Keys)
+func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.Layout, log *slog.Logger) (relay.Config, error) {
+	spec, err := c.OpenSpec(a.Keys)
 	if err != nil {
-		return engine.Config{}, err
+		return relay.Config{}, err
 	}
 	password, err := writer.OpenPassword(a.Keys)
-	return engine.Config{
-		Name:            t.Name + c.Spec.Topics.Delimiter + c.Name,
-		Source:          source,
+	return relay.Config{
+		Source:          spec.Source,
+		Registry:        spec.Format.Registry,
+		SchemaTopic:     t.Namespace().SchemaTopic(),
 		Dial:            a.Guard.With(t.Networks).DialContext,
-		Slot:            c.ID.ObjectName(),
+		Slot:            c.SlotName(),
 		Publication:     c.PublicationName(),
 		Layout:          layout,
 		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: writer.Username, Password: password},
@@ -39,7 +40,7 @@ func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Con
 		Generation:      c.Generation,
 		Epoch:           c.Epoch,
 		MaxRecordBytes:  int(t.Limits().MaxRecordBytes),
-		BufferBytes:     engine.UsualBufferBytes,
+		BufferBytes:     relay.UsualBufferBytes,
 		Log:             log.With("tenant", t.Name, "connector", c.Name),
 	}, err
 }

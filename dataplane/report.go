@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -32,7 +32,7 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 			s.reported, s.reportedAt = status, time.Now()
 		}
 	}
-	if err == nil && ended && errors.Is(s.outcome, engine.ErrFinished) {
+	if err == nil && ended && errors.Is(s.outcome, relay.ErrFinished) {
 		err = s.finish(ctx, w, status)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -40,13 +40,13 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 	}
 }
 
-func (s *stream) hasNews(now engine.Status) bool {
+func (s *stream) hasNews(now relay.Status) bool {
 	then := s.reported
 	return time.Since(s.reportedAt) >= reportInterval || now.State != then.State || now.Reason != then.Reason ||
-		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || !slices.Equal(now.Tables, then.Tables)
+		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.Wanted) != len(then.Wanted) || !slices.Equal(now.Tables, then.Tables)
 }
 
-func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) error {
+func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error {
 	if status.Written != s.reported.Written {
 		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
 			return err
@@ -71,6 +71,8 @@ func (s *stream) save(ctx context.Context, w *Worker, status engine.Status) erro
 		err = w.store.DeleteTakenOrders(ctx, s.id, status.Order)
 	}
 	switch {
+	case err == nil && len(status.Wanted) > 0:
+		return w.store.WantTopics(ctx, s.id, s.revision, status.Wanted)
 	case err != nil || !status.Surveyed:
 		return err
 	case status.Unrouted != "":
@@ -113,7 +115,7 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 }
 
 // finish records that the connector has made the copy that it was for.
-func (s *stream) finish(ctx context.Context, w *Worker, status engine.Status) error {
+func (s *stream) finish(ctx context.Context, w *Worker, status relay.Status) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
 		if marked, err := q.MarkFinished(ctx, s.id, s.revision, store.FinishedReason, status.Tables); err != nil || marked == 0 {
 			return err

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -21,7 +21,7 @@ type stream struct {
 	tenant          store.Tenant
 	terms           string // of the tenancy that it started under
 	// engine is nil if the secrets cannot be read.
-	engine   *engine.Engine
+	engine   *relay.Engine
 	cancel   context.CancelFunc
 	done     chan struct{}
 	outcome  error // once done
@@ -29,7 +29,7 @@ type stream struct {
 
 	lastOrder, lastNotice int64
 	chatter               *rate.Limiter
-	reported              engine.Status
+	reported              relay.Status
 	reportedAt            time.Time
 }
 
@@ -48,13 +48,13 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 	}
 
 	config.Share = t.share
-	s.engine = engine.New(config)
+	s.engine = relay.New(config)
 	go func() {
 		defer w.wakeUp()
 		defer close(s.done)
 		defer cancel()
 		log.InfoContext(ctx, "stream started")
-		if s.outcome = s.engine.Run(ctx); s.outcome != nil && !errors.Is(s.outcome, engine.ErrFinished) {
+		if s.outcome = s.engine.Run(ctx); s.outcome != nil && !errors.Is(s.outcome, relay.ErrFinished) {
 			log.WarnContext(ctx, "stream ended", "error", s.outcome)
 		} else {
 			log.InfoContext(ctx, "stream stopped")
@@ -63,9 +63,9 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 	return s
 }
 
-func (s *stream) status() engine.Status {
+func (s *stream) status() relay.Status {
 	if s.engine == nil {
-		return engine.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
+		return relay.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
 	}
 	return s.engine.Status()
 }

@@ -3,6 +3,7 @@ package dataplane
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -19,7 +20,7 @@ type tenancy struct {
 
 // terms stands for all of a tenancy that an engine takes only when it starts.
 func (t *tenancy) terms() string {
-	return fmt.Sprintf("%d %q %s %x", t.tenant.Limits().MaxRecordBytes, t.tenant.Networks, t.writer.Username, t.writer.Password)
+	return fmt.Sprintf("%d %q %q %s %x", t.tenant.Limits().MaxRecordBytes, t.tenant.Networks, t.tenant.TopicPrefixes, t.writer.Username, t.writer.Password)
 }
 
 // refreshTenancies keeps a tenancy for each tenant among the leases, with its latest limits.
@@ -35,7 +36,7 @@ func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow)
 			if err != nil {
 				return err
 			}
-			if t != nil {
+			if t != nil && slices.Equal(t.tenant.TopicPrefixes, next.tenant.TopicPrefixes) {
 				next.share = t.share
 			}
 			t = next

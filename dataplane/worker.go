@@ -51,7 +51,7 @@ func NewWorker(db *store.Store, access Access, log *slog.Logger) *Worker {
 // Run works until ctx ends. It then stops its streams and gives up its leases, so that other workers take them at once.
 func (w *Worker) Run(ctx context.Context) {
 	var listener sync.WaitGroup
-	listener.Go(func() { w.listen(ctx) })
+	listener.Go(func() { w.store.Listen(ctx, store.LeaseChanges, w.wakeUp) })
 	defer listener.Wait()
 
 	for tick := time.Tick(passInterval); ctx.Err() == nil; {
@@ -82,17 +82,6 @@ func (w *Worker) wakeUp() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
-	}
-}
-
-// listen only saves time: a pass comes every passInterval anyway, and tells of any trouble.
-func (w *Worker) listen(ctx context.Context) {
-	for ctx.Err() == nil {
-		_ = w.store.ListenForLeaseChanges(ctx, w.wakeUp)
-		select {
-		case <-ctx.Done():
-		case <-time.After(passInterval):
-		}
 	}
 }
 

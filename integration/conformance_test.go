@@ -1,9 +1,10 @@
 package integration
 
 import (
-	"cmp"
+	"bytes"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -14,30 +15,67 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/debezium"
 )
 
 var wholeConformance = flag.Bool("conformance", false, "compare with Debezium under every setting, and not just a few")
 
-// conformanceCase is one setting of Debezium's, and Headgate's for the same.
+// conformanceCase is some properties, with | or a new line between them. A core case runs without -conformance.
 type conformanceCase struct {
-	settings string
-	format   connectors.FormatOptions
-	core     bool
+	name, settings string
+	core           bool
 }
 
 // In nanoseconds, Debezium fails at a delete from a table with a required timestamp.
-var conformanceCases = []conformanceCase{
-	{"", connectors.FormatOptions{}, true},
-	{
-		"decimal.handling.mode=string time.precision.mode=isostring interval.handling.mode=string binary.handling.mode=hex hstore.handling.mode=map",
-		connectors.FormatOptions{Decimals: "string", Times: "isostring", Intervals: "string", Binary: "hex", HStore: "map"},
-		true,
-	},
-	{"decimal.handling.mode=double time.precision.mode=connect binary.handling.mode=base64", connectors.FormatOptions{Decimals: "double", Times: "connect", Binary: "base64"}, false},
-	{"time.precision.mode=adaptive_time_microseconds binary.handling.mode=base64-url-safe", connectors.FormatOptions{Times: "adaptive_time_microseconds", Binary: "base64-url-safe"}, false},
-	{"time.precision.mode=microseconds tombstones.on.delete=false", connectors.FormatOptions{Times: "microseconds", NoTombstones: true}, false},
-	{"time.precision.mode=nanoseconds table.exclude.list=public.required key.converter.schemas.enable=false", connectors.FormatOptions{Times: "nanoseconds", KeySchemas: new(false)}, false},
-	{"key.converter.schemas.enable=false value.converter.schemas.enable=false extended.headers.enabled=false", connectors.FormatOptions{}, false},
+var formatCases = []conformanceCase{
+	{"defaults", "", true},
+	{"strings", "decimal.handling.mode=string | time.precision.mode=isostring | interval.handling.mode=string | binary.handling.mode=hex | hstore.handling.mode=map", true},
+	{"connect", "decimal.handling.mode=double | time.precision.mode=connect | binary.handling.mode=base64", false},
+	{"micro times", "time.precision.mode=adaptive_time_microseconds | binary.handling.mode=base64-url-safe", false},
+	{"microseconds", "time.precision.mode=microseconds | tombstones.on.delete=false", false},
+	{"nanoseconds", "time.precision.mode=nanoseconds | table.exclude.list=public.required | key.converter.schemas.enable=false", false},
+	{"no schemas", "key.converter.schemas.enable=false | value.converter.schemas.enable=false | extended.headers.enabled=false", false},
+	{"avro names", "schema.name.adjustment.mode=avro | field.name.adjustment.mode=avro", false},
+	{"escaped names", "schema.name.adjustment.mode=avro_unicode | field.name.adjustment.mode=avro_unicode", false},
+}
+
+const (
+	flattening = "transforms=f | transforms.f.type=io.debezium.transforms.ExtractNewRecordState | table.exclude.list=public.outbox \n"
+	merging    = "transforms=m | transforms.m.type=io.debezium.transforms.ByLogicalTableRouter | transforms.m.topic.regex=(.*)day_\\d | transforms.m.topic.replacement=$1days \n"
+	outboxing  = `transforms=o | transforms.o.type=io.debezium.transforms.outbox.EventRouter | transforms.o.route.topic.replacement=NAME.event.${routedByValue}
+		transforms.o.predicate=p | predicates=p | predicates.p.type=org.apache.kafka.connect.transforms.predicates.TopicNameMatches | predicates.p.pattern=.*outbox
+	`
+)
+
+var transformCases = []conformanceCase{
+	{"merge", merging, true},
+	{"merge with a key of its own", merging + `transforms.m.key.field.name=day | transforms.m.key.field.regex=.*_(\d) | transforms.m.key.field.replacement=$1`, false},
+	{"merge with shared keys", merging + "transforms.m.key.enforce.uniqueness=false", false},
+	{"route", `transforms=r | transforms.r.type=org.apache.kafka.connect.transforms.RegexRouter | transforms.r.regex=([^.]+)\.public\.(?<table>.*) | transforms.r.replacement=$1_${table}`, false},
+	{"flatten", flattening, false},
+	{"flatten without schemas", flattening + "value.converter.schemas.enable=false", false},
+	{"flatten to tombstones", flattening + "transforms.f.delete.tombstone.handling.mode=delete-to-tombstone", false},
+	{"flatten and drop", flattening + "transforms.f.delete.tombstone.handling.mode=drop", false},
+	{"flatten and rewrite", flattening + `transforms.f.delete.tombstone.handling.mode=rewrite-with-tombstone
+		transforms.f.add.fields=op,table,source.db:database,source.ts_ms,after.region | transforms.f.add.headers=op,schema:in | transforms.f.add.headers.prefix=h_
+		transforms=f,k | transforms.k.type=org.apache.kafka.connect.transforms.ExtractField$Key | transforms.k.field=id`, true},
+	{"flatten and route", flattening + `transforms.f.delete.tombstone.handling.mode=rewrite | transforms.f.route.by.field=region | table.exclude.list= | table.include.list=public.orders
+		transforms=f,r | transforms.r.type=org.apache.kafka.connect.transforms.RegexRouter | transforms.r.regex=(eu) | transforms.r.replacement=NAME.$1
+		transforms=f,r,s | transforms.s.type=org.apache.kafka.connect.transforms.RegexRouter | transforms.s.regex=(us) | transforms.s.replacement=NAME.$1`, false},
+	{"outbox", outboxing, false},
+	{"outbox as text", outboxing + `table.include.list=public.outbox
+		key.converter=org.apache.kafka.connect.storage.StringConverter | value.converter=org.apache.kafka.connect.storage.StringConverter | transforms.o.route.tombstone.on.empty.payload=true`, false},
+	{"outbox expanded", outboxing + "transforms.o.table.expand.json.payload=true | transforms.o.table.fields.additional.placement=kind:header:type,part:partition", true},
+	{"outbox with fields", outboxing + `transforms.o.table.fields.additional.placement=kind:envelope:type | transforms.o.table.field.event.timestamp=at | value.converter.schemas.enable=false`, false},
+	{"filter", `transforms=f | transforms.f.type=io.debezium.transforms.Filter | transforms.f.language=jsr223.groovy | transforms.f.topic.regex=.*orders
+		transforms.f.condition=value.op == 'd' ? true : value.after.region == 'eu'`, false},
+	{"content routing", `transforms=c | transforms.c.type=io.debezium.transforms.ContentBasedRouter | transforms.c.language=jsr223.groovy
+		transforms.c.topic.expression=value.op == 'u' ? 'NAME.updates' : null | transforms.c.null.handling.mode=drop`, false},
+	{"no tombstones", `transforms=f | transforms.f.type=org.apache.kafka.connect.transforms.Filter | transforms.f.predicate=p
+		predicates=p | predicates.p.type=org.apache.kafka.connect.transforms.predicates.RecordIsTombstone | key.converter=org.apache.kafka.connect.storage.StringConverter`, false},
+	{"columns", `column.exclude.list=public.orders.amount | column.truncate.to.1.chars=public.orders.region | column.mask.with.5.chars=public.orders.note | message.key.columns=public.day_1:v,id`, false},
+	{"signals", "signal.data.collection=public.signals | read.only=true | table.include.list=public.orders", false},
+	{"underscores", "topic.delimiter=_", false},
 }
 
 // everyOperation sends every row through the stream as an insert, an update and a delete, and changes keys.
@@ -48,63 +86,124 @@ const everyOperation = `DO $$ DECLARE name text; BEGIN
 	UPDATE scalars SET t = t; UPDATE times SET d = d; UPDATE whole SET v = 'new'; UPDATE whole SET id = id + 10; UPDATE "Odd Keys" SET n = n + 10 WHERE v < 3;
 END $$`
 
-func TestRecordsAreDebeziumsByteForByte(t *testing.T) {
+func TestHeadgateDoesAsDebeziumDoes(t *testing.T) {
 	t.Parallel()
-	source := newSourceFrom(t, must(extendedPostgres())(t), `CREATE TABLE zz (id serial PRIMARY KEY)`, "max_connections=200")
-	for _, extension := range []string{"hstore", "citext", "ltree", "postgis", "vector"} {
-		source.admin.exec(`CREATE EXTENSION ` + extension)
-	}
-	source.exec(string(must(os.ReadFile("testdata/debezium/types.sql"))(t)), string(must(os.ReadFile("testdata/debezium/extensions.sql"))(t)))
-	tables := query[[]string](source.database, `SELECT array_agg('public.' || quote_ident(tablename) ORDER BY tablename) FROM pg_tables WHERE schemaname = 'public' AND tableowner = current_role`)
 	worker := startConnect(t)
-
-	t.Run("differences", func(t *testing.T) { requireDocumentedDifferences(t, worker) })
-
-	runs := map[string]*solo{}
-	for _, c := range conformanceCases {
-		if !c.core && !*wholeConformance {
-			continue
-		}
-		s := newSolo(t, source, named(tables...), partitions(3))
-		s.spec.Format, s.spec.Messages = c.format, true
-		s.spec.Format.Dialect, s.spec.Format.Schemas = connectors.Debezium, !strings.Contains(c.settings, "value.converter.schemas.enable=false")
-		s.spec.Format.ContextHeaders = !strings.Contains(c.settings, "extended.headers.enabled=false")
-		worker.runAside(debeziumConfig(source, s.name, strings.Fields(c.settings)...))
-		s.catchUp()
-		worker.awaitStreaming(source, s.name)
-		runs[c.settings] = s
-	}
-	source.exec(everyOperation, `SELECT pg_logical_emit_message(true, 'prefix', '\xfbff'::bytea)`)
-	end := source.currentLSN()
-
 	var total comparison
-	for settings, s := range runs {
-		s.catchUp()
-		worker.await(source, s.name, `confirmed_flush_lsn > '`+end.String()+`'`, `INSERT INTO zz DEFAULT VALUES`)
-		t.Run(cmp.Or(settings, "defaults"), func(t *testing.T) {
-			for _, topic := range []string{"Odd_Keys", "defaults", "extended", "lists", "required", "scalars", "shapes", "times", "whole"} {
-				if !strings.Contains(settings, "exclude.list=public."+topic) {
-					total.compare(t, s.partitioned(theirs+s.topic(topic)), s.partitioned(s.topic(topic)))
-				}
-			}
-			total.compare(t, [][]*kgo.Record{slices.Concat(s.partitioned(theirs + s.name + ".message")...)}, s.partitioned(s.name + ".message")[:1])
-			s.catchUp("--verify")
-		})
+	t.Run("formats", func(t *testing.T) {
+		source := newSourceFrom(t, must(extendedPostgres())(t), nudgeTable, "max_connections=200", "max_replication_slots=60", "max_wal_senders=60")
+		for _, extension := range []string{"hstore", "citext", "ltree", "postgis", "vector"} {
+			source.admin.exec(`CREATE EXTENSION ` + extension)
+		}
+		source.exec(testdata(t, "types.sql"), testdata(t, "extensions.sql"))
+		total.run(t, worker.in(t), source, formatCases, everyOperation, `SELECT pg_logical_emit_message(true, 'prefix', '\xfbff'::bytea)`)
+	})
+	t.Run("transforms", func(t *testing.T) {
+		source := newSource(t, nudgeTable+testdata(t, "transforms.sql"), "max_connections=200", "max_replication_slots=60", "max_wal_senders=60")
+		total.run(t, worker.in(t), source, transformCases, strings.Split(testdata(t, "changes.sql"), "\n\n")...)
+	})
+	t.Logf("%d cases, %d records and %d values were compared.", total.cases, total.records, total.values)
+	t.Run("differences", func(t *testing.T) { requireDocumentedDifferences(t, worker.in(t)) })
+	t.Run("properties", func(t *testing.T) { requireEveryPropertyKnown(t, worker.in(t)) })
+	t.Run("requests", func(t *testing.T) { requireConnectsAnswers(t, worker.in(t)) })
+	t.Run("takeover", func(t *testing.T) { requireTakeoverUnderLoad(t, worker.in(t)) })
+}
+
+// nudgeTable has Debezium confirm its position, which it does only with a record. It comes last by name, as a snapshot's last row.
+const nudgeTable, nudge = `CREATE TABLE zz (id serial PRIMARY KEY, region text DEFAULT 'eu');`, `INSERT INTO zz DEFAULT VALUES; SELECT pg_logical_emit_message(true, 'nudge', '')`
+
+func testdata(tb testing.TB, name string) string {
+	return string(must(os.ReadFile("testdata/debezium/" + name))(tb))
+}
+
+// run has both sides copy a source and stream some changes, under each case.
+func (c *comparison) run(t *testing.T, worker *connect, source *sourceServer, cases []conformanceCase, changes ...string) {
+	runs := map[string]*solo{}
+	for _, one := range cases {
+		if one.core || *wholeConformance {
+			s, config := newTwin(t, source, one.settings)
+			worker.runAside(config)
+			s.catchUp()
+			worker.awaitStreaming(source, s.name)
+			runs[one.name] = s
+		}
 	}
-	t.Logf("%d settings, %d records and %d values were compared.", len(runs), total.records, total.values)
+	source.exec(changes...)
+	end := source.currentLSN()
+	for _, s := range runs {
+		s.catchUp()
+	}
+	for name, s := range runs {
+		worker.await(source, s.name, `confirmed_flush_lsn > '`+end.String()+`'`, nudge)
+		t.Run(name, func(t *testing.T) {
+			s.tb = t
+			topics := func(prefix string) (names []string) {
+				for topic := range must(kafkaAdmin(t).ListTopics(t.Context()))(t) {
+					name, ok := strings.CutPrefix(topic, prefix)
+					if ok && strings.HasPrefix(name, s.name) && !strings.HasSuffix(name, "zz") && len(slices.Concat(s.partitioned(topic)...)) > 0 {
+						names = append(names, name)
+					}
+				}
+				return slices.Sorted(slices.Values(names))
+			}
+			eventually(t, func() error { // an incremental snapshot can outlast the stream
+				debezium, headgate := topics(theirs), topics("")
+				return unless(len(headgate) > 0 && slices.Equal(debezium, headgate), "Debezium's topics are %q, and Headgate's %q", debezium, headgate)
+			})
+			for _, topic := range topics("") {
+				debezium, headgate := s.partitioned(theirs+topic), s.partitioned(topic)
+				if strings.HasSuffix(topic, "message") { // which has one partition here
+					debezium, headgate = [][]*kgo.Record{slices.Concat(debezium...)}, headgate[:1]
+				}
+				c.compare(t, debezium, headgate)
+			}
+			if c.cases++; len(s.spec.Transforms) == 0 {
+				s.catchUp("--verify")
+			}
+		})
+		must(worker.try(http.MethodDelete, "/connectors/"+s.name, ""))(t)
+	}
+}
+
+func requireEveryPropertyKnown(t *testing.T, worker *connect) {
+	config := debezium.Config{}
+	for _, definition := range gjson.Parse(must(worker.try(http.MethodGet, "/connector-plugins/"+debezium.Class+"/config", ""))(t)).Array() {
+		config[definition.Get("name").Str] = definition.Get("default_value").Str
+	}
+	manual := string(must(os.ReadFile("../docs/debezium.md"))(t))
+	for _, finding := range debezium.Convert(config).Findings {
+		if required := strings.Contains(finding.Note, "give it a value"); finding.Verdict == debezium.Refused && !required {
+			t.Errorf("%s is refused with its default, %q: %s", finding.Property, config[finding.Property], finding.Note)
+		}
+		config[finding.Property] += "x"
+	}
+	for _, finding := range debezium.Convert(config).Findings {
+		if strings.Contains(finding.Note, "not known") {
+			t.Errorf("%s is not known", finding.Property)
+		}
+	}
+	names := debezium.Read
+	for _, group := range debezium.Catalog {
+		names = append(group.Properties(), names...)
+	}
+	for _, name := range names {
+		if !strings.Contains(manual, "`"+name+"`") {
+			t.Errorf("docs/debezium.md lacks %s", name)
+		}
+	}
+	t.Logf("Debezium has %d properties.", len(config))
 }
 
 // requireDocumentedDifferences holds both sides to what docs/debezium.md says of them.
 func requireDocumentedDifferences(t *testing.T, worker *connect) {
-	source := newSource(t, string(must(os.ReadFile("testdata/debezium/differences.sql"))(t))+`CREATE TABLE zz (id serial PRIMARY KEY)`)
-	s := newSolo(t, source, named("lossy"))
-	s.spec.Format = connectors.FormatOptions{Dialect: connectors.Debezium, Schemas: true}
-	worker.runAside(debeziumConfig(source, s.name))
+	source := newSource(t, nudgeTable+testdata(t, "differences.sql"))
+	s, config := newTwin(t, source, "")
+	worker.runAside(config)
 	s.catchUp()
 	worker.awaitStreaming(source, s.name)
 	source.exec(`INSERT INTO lossy VALUES (1, NULL, 'n', '(1,a)', '{1 day}', repeat('x', 3000), 1, 'infinity', '-infinity', '0044-03-15 12:00+00 BC')`, `UPDATE lossy SET small = 2`)
 	s.catchUp()
-	worker.await(source, s.name, `confirmed_flush_lsn > '`+source.currentLSN().String()+`'`, `INSERT INTO zz DEFAULT VALUES`)
+	worker.await(source, s.name, `confirmed_flush_lsn > '`+source.currentLSN().String()+`'`, nudge)
 	update := func(topic string) gjson.Result {
 		return connectors.Payload(slices.Concat(s.partitioned(topic)...)[1].Value).Get("after")
 	}
@@ -123,14 +222,18 @@ func requireDocumentedDifferences(t *testing.T, worker *connect) {
 // partitioned returns a topic's records, by partition.
 func (s *solo) partitioned(topic string) [][]*kgo.Record {
 	partitions := make([][]*kgo.Record, 3)
-	s.tenant.scan(topic, func(r *kgo.Record) { partitions[r.Partition] = append(partitions[r.Partition], r) })
+	s.tenant.scan(topic, func(r *kgo.Record) {
+		if !bytes.Contains(r.Value, []byte(`"prefix":"nudge"`)) {
+			partitions[r.Partition] = append(partitions[r.Partition], r)
+		}
+	})
 	return partitions
 }
 
 // incomparable matches the clocks, versions and positions in a value.
-var incomparable = regexp.MustCompile(`"(ts_[mun]s|lsn|txId)":(\d+|null)|"(sequence|version)":"(\\"|[^"])*"`)
+var incomparable = regexp.MustCompile(`"(\w*ts_[mun]s|lsn|txId)":(\d+|null)|"(sequence|version)":"(\\"|[^"])*"`)
 
-type comparison struct{ records, values int }
+type comparison struct{ cases, records, values int }
 
 func (c *comparison) compare(t *testing.T, debezium, headgate [][]*kgo.Record) {
 	t.Helper()
@@ -163,6 +266,9 @@ func (c *comparison) compare(t *testing.T, debezium, headgate [][]*kgo.Record) {
 			}
 			if same {
 				differ(ours.Topic, "the value", string(a), string(b))
+			}
+			if theirs.Timestamp.Year() == 2024 {
+				differ(ours.Topic, "the time", theirs.Timestamp.String(), ours.Timestamp.String())
 			}
 			c.records++
 			c.values += len(connectors.Payload(a).Get("before").Map()) + len(connectors.Payload(a).Get("after").Map())

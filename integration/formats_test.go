@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +17,7 @@ func withFormat(options connectors.FormatOptions) func(*connectors.Spec) {
 
 func TestKafkasJSONConverterReadsEveryRecord(t *testing.T) {
 	t.Parallel()
-	source := newSource(t, string(must(os.ReadFile("testdata/debezium/types.sql"))(t)))
+	source := newSource(t, testdata(t, "types.sql"))
 	runs := map[string]*solo{}
 	for _, dialect := range []string{"headgate", connectors.Debezium} {
 		s := newSolo(t, source, withFormat(connectors.FormatOptions{Dialect: dialect, Schemas: true}))

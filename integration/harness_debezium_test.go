@@ -17,6 +17,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/headgate-cdc/headgate/debezium"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
@@ -24,7 +25,7 @@ import (
 var debeziumPOM []byte
 
 var debeziumJars = sync.OnceValues(func() (string, error) {
-	return localstack.FindJars(context.Background(), os.Stderr, programs.Java, "debezium=3.7.1", debeziumPOM)
+	return localstack.FindJars(context.Background(), os.Stderr, programs.Java, "debezium=3.7.1-scripting=3.3.1", debeziumPOM)
 })
 
 // connect is a Kafka Connect worker that has Debezium.
@@ -67,6 +68,9 @@ func startConnect(tb testing.TB) *connect {
 	return c
 }
 
+// in returns the same worker for a subtest.
+func (c *connect) in(tb testing.TB) *connect { return &connect{tb, c.url} }
+
 func (c *connect) try(method, path, body string) (string, error) {
 	request := must(http.NewRequestWithContext(c.tb.Context(), method, c.url+path, strings.NewReader(body)))(c.tb)
 	request.Header.Set("Content-Type", "application/json")
@@ -92,9 +96,21 @@ func debeziumConfig(source *sourceServer, name string, settings ...string) map[s
 	}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
-		config[name] = value
+		config[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
+	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
 	return config
+}
+
+// newTwin returns Headgate's connector for a config of Debezium's. settings are debeziumConfig's, in which NAME stands for the connector's.
+func newTwin(tb testing.TB, source *sourceServer, settings string) (*solo, map[string]string) {
+	tb.Helper()
+	s := newSolo(tb, source)
+	config := debeziumConfig(source, s.name, strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.name), func(r rune) bool { return r == '\n' || r == '|' })...)
+	conversion := debezium.Convert(config)
+	check(tb, conversion.Err())
+	s.spec = conversion.Spec
+	return s, config
 }
 
 // theirs begins the names of Debezium's topics in a comparison.

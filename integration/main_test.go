@@ -46,10 +46,10 @@ func runTests(m *testing.M) (code int, err error) {
 	}
 	defer os.RemoveAll(scratch)
 
-	releaseBinary = builder("headgate")
+	releaseBinary = builder("headgate", "../cmd/headgate")
 	binary = releaseBinary
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		binary = builder("headgate-race", "-race")
+		binary = builder("headgate-race", "-race", "../cmd/headgate")
 	}
 	if _, err := binary(); err != nil {
 		return 0, err
@@ -64,10 +64,10 @@ func runTests(m *testing.M) (code int, err error) {
 	return m.Run(), nil
 }
 
-func builder(name string, flags ...string) func() (string, error) {
+func builder(name string, what ...string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
 		path := filepath.Join(scratch, name)
-		args := slices.Concat([]string{"build", "-o", path}, flags, []string{"../cmd/headgate"})
+		args := append([]string{"build", "-o", path}, what...)
 		if out, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput(); err != nil {
 			return "", fmt.Errorf("%w: %s", err, out)
 		}

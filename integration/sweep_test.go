@@ -191,10 +191,10 @@ func TestSweepOfTenThousandConnectorsHasTheHistoryOfAnEmptyOne(t *testing.T) {
 	empty := site.history(site.run(sweep), "")
 	// The rows stand for streams whose worker has just reported that their slots keep 6 GB.
 	site.control.exec(`
-		INSERT INTO workers VALUES ('w');
+		INSERT INTO workers VALUES ('w', 'host', 'version');
 		INSERT INTO tenants (id, name, state, plan, plan_limits, overrides, reached_generation) SELECT n, 't' || n, 'active', 'default', '{}', '{}', 1 FROM generate_series(1, 1000) n;
-		INSERT INTO connectors (id, tenant_id, name, spec, source, provisioned, reached_generation, worker_id, state)
-		SELECT n, 1 + n % 1000, 'c' || n, '{}', '', true, 1, 'w', 'streaming' FROM generate_series(1, 10000) n;
+		INSERT INTO connectors (id, tenant_id, name, namespace, spec, source, provisioned, reached_generation, worker_id, state)
+		SELECT n, 1 + n % 1000, 'c' || n, '{}', '{}', '', true, 1, 'w', 'streaming' FROM generate_series(1, 10000) n;
 		INSERT INTO source_objects SELECT id, 'slot', id FROM connectors;
 		ANALYZE`,
 		`UPDATE connectors SET slot = json_build_object('retainedWalBytes', 6e9::int8, 'measuredAt', now() + '9s')`)

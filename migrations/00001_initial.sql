@@ -17,6 +17,7 @@ CREATE TABLE tenants (
     plan_limits        jsonb NOT NULL, -- a copy, so that one generation stands for all of the limits
     overrides          jsonb NOT NULL,
     group_prefixes     text[] NOT NULL DEFAULT '{}',
+    topic_prefixes     text[] NOT NULL DEFAULT '{}',
     networks           text[] NOT NULL DEFAULT '{}',
     generation         bigint NOT NULL DEFAULT 1,
     reached_generation bigint NOT NULL DEFAULT 0,
@@ -80,7 +81,9 @@ CREATE TABLE connectors (
     tenant_id          text NOT NULL REFERENCES tenants,
     name               text COLLATE "C" NOT NULL,
     spec               jsonb NOT NULL, -- without its secrets
-    source             bytea NOT NULL, -- spec.source with them, sealed
+    source             bytea NOT NULL, -- the parts of the spec that have them, sealed
+    namespace          jsonb NOT NULL, -- the tenant's, when the connector was made
+    connect            jsonb,          -- what Kafka Connect's API shows of it, if that made the spec
     desired            text NOT NULL DEFAULT 'running' CHECK (desired IN ('running', 'paused', 'deleted')),
     delete_topics      boolean NOT NULL DEFAULT false,
     abandon_source     boolean NOT NULL DEFAULT false,
@@ -102,6 +105,8 @@ CREATE TABLE connectors (
     skipped            json,
     unrouted           text NOT NULL DEFAULT '',       -- the worker's fingerprint of such tables, when last acted on
     unrouted_at        timestamptz NOT NULL DEFAULT 'epoch',
+    wanted_topics      text[] NOT NULL DEFAULT '{}',   -- the outlets that its engine waits for
+    denial             jsonb NOT NULL DEFAULT '{}',
     layout_revision    bigint NOT NULL DEFAULT 0,
     reported_revision  bigint NOT NULL DEFAULT 0,      -- that under which the state was reported
     running_revision   bigint NOT NULL DEFAULT 0,      -- that of the checkpoint
@@ -163,7 +168,8 @@ CREATE TABLE source_objects (
 );
 CREATE INDEX ON source_objects (name);
 
--- The map from tables to topics, and the topics' ledger.
+-- The map from tables to topics, and the topics' ledger. Where transforms choose the topics, a table's
+-- row is named <connector id>/<its route's topic> and is never made, and the topics are of the side 'outlet'.
 CREATE TABLE topics (
     name           text COLLATE "C" PRIMARY KEY,
     tenant_id      text NOT NULL REFERENCES tenants ON DELETE CASCADE,
@@ -178,6 +184,7 @@ CREATE TABLE topics (
     partitions     integer NOT NULL,
     compact        boolean NOT NULL,
     claimed        boolean NOT NULL DEFAULT false, -- seen not to exist, so ours to make and delete
+    adopted        boolean NOT NULL DEFAULT false, -- seen to exist at a takeover, and claimed all the same
     used           boolean NOT NULL DEFAULT false, -- a connector has been provisioned with it
     doomed         boolean NOT NULL DEFAULT false, -- kept, and now to be deleted
     bytes          bigint NOT NULL DEFAULT 0
@@ -245,9 +252,9 @@ CREATE TABLE deliveries (
 );
 
 -- +goose StatementBegin
-CREATE FUNCTION wake_workers() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION wake() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    NOTIFY headgate_workers;
+    PERFORM pg_notify(TG_ARGV[0], '');
     RETURN NULL;
 END $$;
 -- +goose StatementEnd
@@ -255,8 +262,11 @@ END $$;
 CREATE TRIGGER wake_workers AFTER UPDATE ON connectors FOR EACH ROW
     WHEN (NEW.generation <> OLD.generation OR NEW.reached_generation <> OLD.reached_generation
         OR NEW.last_order <> OLD.last_order OR NEW.worker_id IS NULL AND OLD.worker_id IS NOT NULL)
-    EXECUTE FUNCTION wake_workers();
+    EXECUTE FUNCTION wake('headgate_workers');
 
 CREATE TRIGGER wake_workers AFTER UPDATE ON tenants FOR EACH ROW
     WHEN (NEW.generation <> OLD.generation OR NEW.storage_credit <> OLD.storage_credit)
-    EXECUTE FUNCTION wake_workers();
+    EXECUTE FUNCTION wake('headgate_workers');
+
+CREATE TRIGGER wake_workflows AFTER UPDATE OF wanted_topics ON connectors FOR EACH ROW WHEN (NEW.wanted_topics <> '{}')
+    EXECUTE FUNCTION wake('headgate_workflows');

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/broker"
 )
 
@@ -80,18 +80,23 @@ func (c *cluster) save(ctx context.Context, entry kafka.Entry) error {
 	return c.onCheckpoint(ctx, func(producer *kafka.Producer) error { return producer.Commit(ctx, &format.Batch{}, entry) })
 }
 
-func (c *cluster) configure(config *engine.Config) {
+func (c *cluster) configure(config *relay.Config) {
 	config.Kafka, config.CheckpointTopic = c.admin.Cluster(), c.checkpointTopic
 }
 
 func (c *cluster) describe(layout connectors.Layout) (topics []broker.Topic) {
-	for _, route := range layout.Routes {
-		topics = append(topics, broker.PlainTopic(route.Topic, route.Partitions, route.Compact, c.maxRecordBytes))
+	for _, topic := range layout.TableTopics() {
+		topics = append(topics, broker.PlainTopic(topic.Topic, topic.Partitions, topic.Compact, c.maxRecordBytes))
 	}
 	for _, name := range layout.Sides {
 		topics = append(topics, broker.PlainTopic(name, 1, false, c.maxRecordBytes))
 	}
 	return topics
+}
+
+func (c *cluster) adoptable(ctx context.Context, src connectors.Source) (map[string]connectors.ExistingTopic, error) {
+	existing, err := c.admin.Adoptable(ctx, src, func(string) bool { return true })
+	return existing, c.explain(err)
 }
 
 func (c *cluster) missing(ctx context.Context, layout connectors.Layout) (names []string, err error) {

@@ -3,6 +3,8 @@ package standalone
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
@@ -17,8 +19,7 @@ func (r *runner) followSpec(ctx context.Context) error {
 		return err
 	}
 	// An unchanged spec must start, whatever has happened to its tables since. The engine tells of that.
-	spec := r.Spec
-	if spec.Source = spec.Source.Redacted(); spec.Equal(before.Spec) {
+	if r.Spec.Redacted().Equal(before.Spec) {
 		_, err := r.discover(ctx, func() {})
 		// Adopting also publishes again a table that was taken out of our publication.
 		if err != nil || r.ledger.MaxRecordBytes == r.MaxRecordBytes && !r.Recopy {
@@ -59,7 +60,7 @@ func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err e
 		routes = found.Standing(r.Spec, routes, r.ledger.Tables)
 	}
 	newcomers := found.Newcomers(r.Spec, routes)
-	next := source.Findings{Tables: found.Beside(routes, newcomers), SignalTable: before.SignalTable}
+	next := source.Findings{Tables: found.Beside(routes, newcomers), SignalTable: before.SignalTable, Existing: found.Existing}
 	if len(found.Checks.Failed()) == 0 {
 		next.SignalTable = found.SignalTable
 	}
@@ -71,6 +72,23 @@ func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err e
 		return false, err
 	}
 	return true, r.adopt(ctx, layout, stop)
+}
+
+// addOutlets makes the topics that records have asked for, and denies those that cannot be.
+func (r *runner) addOutlets(ctx context.Context, wanted []string, stop func()) error {
+	existing, err := r.target.adoptable(ctx, r.Spec.Source)
+	if err != nil {
+		return err
+	}
+	layout := r.ledger.Layout
+	for _, name := range wanted {
+		if hasLike(layout, name) {
+			layout.Denial = layout.Denial.With(name, false, time.Now())
+		} else {
+			layout.Outlets = append(slices.Clip(layout.Outlets), source.Router{Naming: layout.Naming, Existing: existing}.Outlet(name, int32(r.Spec.Topics.Partitions)))
+		}
+	}
+	return r.adopt(ctx, layout, stop)
 }
 
 // adopt makes a layout the one in force. It calls stop once the source is ready for that.

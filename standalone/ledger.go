@@ -1,13 +1,14 @@
 package standalone
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 )
 
 const (
@@ -20,6 +21,8 @@ type ledger struct {
 	Version int `json:"version"`
 	// ID names the slot and the publication. It is random, so nothing of that name can be another's.
 	ID connectors.ID `json:"id"`
+	// Slot is the one that was last ready, which may have been taken over.
+	Slot string `json:"slot,omitempty"`
 	// Database is where they are, as a URL without secrets.
 	Database string            `json:"database"`
 	Epoch    int64             `json:"epoch"`
@@ -32,6 +35,8 @@ type ledger struct {
 	Tables []connectors.TableStatus `json:"tables,omitempty"`
 	Told   int64                    `json:"told,omitempty"`
 }
+
+func (l ledger) ownSlot() string { return cmp.Or(l.Slot, l.ID.ObjectName()) }
 
 type stage string
 
@@ -68,7 +73,9 @@ type target interface {
 	load(ctx context.Context, key string) ([]byte, error)
 	save(ctx context.Context, entry kafka.Entry) error
 	// configure points an engine at it.
-	configure(config *engine.Config)
+	configure(config *relay.Config)
+	// adoptable is broker.Admin's.
+	adoptable(ctx context.Context, src connectors.Source) (map[string]connectors.ExistingTopic, error)
 	// missing returns those of a layout's topics that have to be made.
 	missing(ctx context.Context, layout connectors.Layout) ([]string, error)
 	// ensure makes or configures some of a layout's topics.

@@ -10,39 +10,53 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func (r *runner) engineConfig() engine.Config {
-	name := r.ledger.ID.ObjectName()
-	config := engine.Config{
-		Name: r.Spec.Name, Source: r.Spec.Source, Dial: dial, Slot: name, Publication: cmp.Or(r.Spec.Source.Publication, name),
-		Layout: r.ledger.Layout, Epoch: r.ledger.Epoch, MaxRecordBytes: r.MaxRecordBytes, BufferBytes: engine.UsualBufferBytes, Log: r.Log,
+func (r *runner) engineConfig() relay.Config {
+	config := relay.Config{
+		Source: r.Spec.Source, Registry: r.Spec.Format.Registry, Dial: dial, Slot: r.slot(), Publication: cmp.Or(r.Spec.Source.Publication, r.ledger.ID.ObjectName()),
+		Layout: r.ledger.Layout, Epoch: r.ledger.Epoch, MaxRecordBytes: r.MaxRecordBytes, BufferBytes: relay.UsualBufferBytes, Log: r.Log,
 	}
 	r.target.configure(&config)
 	return config
 }
 
 func (r *runner) preflight(ctx context.Context, routes []connectors.Route, running, strict bool) (source.Findings, error) {
-	return source.Preflight(ctx, r.Spec, dial, source.Circumstances{Room: math.MaxInt64, Slot: r.ledger.ID.ObjectName(), Running: running, Routes: routes, Strict: strict})
+	found, err := source.Preflight(ctx, r.Spec, dial, source.Circumstances{Room: math.MaxInt64, Slot: r.slot(), Running: running, TakesOver: r.takesOver(), Routes: routes, Strict: strict})
+	if err == nil {
+		found.Existing, err = r.target.adoptable(ctx, r.Spec.Source)
+	}
+	return found, err
+}
+
+func (r *runner) slot() string { return r.Spec.Source.SlotName(r.ledger.ID, r.ledger.Epoch) }
+
+func (r *runner) takesOver() bool {
+	return r.Spec.Source.Slot != "" && r.ledger.Epoch == 0 && r.ledger.Stage != ready
 }
 
 // lay returns the layout for the tables that were found, or an error that lists the failed checks.
 func (r *runner) lay(found source.Findings, routes []connectors.Route, strict bool) (connectors.Layout, error) {
-	spec, prefix := r.Spec, []string{r.Spec.Name}
-	spec.Source = spec.Source.Redacted()
-	layout := connectors.Layout{Revision: r.ledger.Layout.Revision, Spec: spec, Sides: map[connectors.Side]string{}, SignalTable: found.SignalTable}
-	layout.Routes = source.Router{Prefix: prefix, Spec: spec, Routes: routes, Strict: strict}.Route(found.Tables, &found.Checks)
-	for _, side := range spec.Sides() {
-		layout.Sides[side] = side.Topic(prefix, spec.Topics.Delimiter, func(string) bool { return false })
+	router := source.Router{Naming: connectors.Naming{Spec: r.Spec.Redacted()}, Routes: routes, Strict: strict, Existing: found.Existing}
+	layout := connectors.Layout{Revision: r.ledger.Layout.Revision, Naming: router.Naming, Sides: map[connectors.Side]string{}, SignalTable: found.SignalTable}
+	layout.Routes = router.Route(found.Tables, &found.Checks)
+	layout.Outlets = router.Outlets(r.ledger.Layout.Outlets, layout.Routes, &found.Checks)
+	for _, side := range r.Spec.Sides() {
+		layout.Sides[side] = side.Topic(router.Prefix(), func(name string) bool { return hasLike(layout, name) })
 	}
 	if failed := found.Checks.Failed(); len(failed) > 0 {
 		return layout, fmt.Errorf("the preflight has failed:%s", failed.Lines())
 	}
 	return layout, nil
+}
+
+// hasLike reports whether a layout has a topic that Kafka cannot tell from one of that name.
+func hasLike(layout connectors.Layout, name string) bool {
+	return slices.ContainsFunc(layout.Topics(), func(topic string) bool { return connectors.CollisionKey(topic) == connectors.CollisionKey(name) })
 }
 
 func (r *runner) warn(ctx context.Context, checks connectors.Checks) {
@@ -80,15 +94,18 @@ func (r *runner) provision(ctx context.Context) error {
 				return err
 			}
 		}
+		if r.takesOver() {
+			return relay.Initialize(ctx, config, tenants.Written{})
+		}
 		if err := r.db.EnsureSlot(ctx, config.Slot, func(reason string) { r.Log.InfoContext(ctx, "waiting", "reason", reason) }); err != nil {
 			return err
 		}
-		return engine.Initialize(ctx, config, tenants.Written{})
+		return relay.Initialize(ctx, config, tenants.Written{})
 	}); err != nil {
 		return err
 	}
 	r.Log.InfoContext(ctx, "provisioned", "slot", config.Slot, "publication", config.Publication, "tables", len(layout.Routes))
-	r.ledger.Stage, r.ledger.Tables = ready, nil
+	r.ledger.Stage, r.ledger.Tables, r.ledger.Slot = ready, nil, config.Slot
 	return r.save(ctx)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
@@ -23,10 +24,11 @@ import (
 type Options struct {
 	// Spec is valid, and has its defaults.
 	Spec connectors.Spec
-	// Kafka holds both records and state. If it has no brokers, records go to Out as JSON lines.
-	Kafka kafka.Cluster
-	Out   io.Writer
-	// StateDir is for a run to Out. If it is empty, the run begins afresh and leaves nothing behind.
+	// Kafka holds both records and state. If it has no brokers, records go to Handler, or if that is nil, to Out as JSON lines.
+	Kafka   kafka.Cluster
+	Handler Handler
+	Out     io.Writer
+	// StateDir is for a run without Kafka. If it is empty, the run begins afresh and leaves nothing behind.
 	StateDir string
 
 	MaxRecordBytes int
@@ -36,6 +38,20 @@ type Options struct {
 	Recopy bool
 
 	Log *slog.Logger
+}
+
+// check refuses what only a control plane, Kafka or lasting state could carry out.
+func (o Options) check() error {
+	key, value := o.Spec.Format.Encodings()
+	switch toKafka := len(o.Kafka.Brokers) > 0; {
+	case !toKafka && (key != "json" || value != "json"):
+		return field.Invalid("format.encoding", "records that do not go to Kafka are JSON: remove it, and format.keyEncoding")
+	case o.Spec.Format.UsesOwnRegistry():
+		return field.Invalid("format.registry", "name one: without a control plane there is no built-in registry")
+	case !toKafka && o.StateDir == "" && o.Spec.Source.Slot != "":
+		return field.Invalid("source.slot", "give --kafka or --state-dir: a run that keeps no state would use up the slot and drop it")
+	}
+	return nil
 }
 
 // runner is one process's hold on a connector.
@@ -50,6 +66,9 @@ type runner struct {
 var dial = new(net.Dialer).DialContext
 
 func with(ctx context.Context, options Options, work func(*runner) error) (err error) {
+	if err := options.check(); err != nil {
+		return err
+	}
 	r := &runner{Options: options}
 	if r.db, err = source.Open(options.Spec.Source, dial); err != nil {
 		return err
@@ -59,7 +78,7 @@ func with(ctx context.Context, options Options, work func(*runner) error) (err e
 		r.target, err = openCluster(ctx, options)
 	} else {
 		r.Spec = unpartitioned(r.Spec)
-		r.target, err = openPrinter(options)
+		r.target, err = openLocal(options)
 	}
 	if err != nil {
 		return err

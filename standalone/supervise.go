@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
@@ -28,7 +28,7 @@ type supervisor struct {
 	orders        []connectors.Order
 	verifications []connectors.Verification
 
-	shown      engine.Status
+	shown      relay.Status
 	unrouted   string
 	unroutedAt time.Time
 }
@@ -57,7 +57,7 @@ func (r *runner) run(ctx context.Context, orders ...connectors.Order) ([]connect
 		err = fmt.Errorf("%w Changes may have been lost: --recopy copies the tables anew", err)
 	case errors.Is(err, kafka.ErrFenced):
 		err = fmt.Errorf("another run of %q on this Kafka has taken over", r.Spec.Name)
-	case errors.Is(err, engine.ErrFinished):
+	case errors.Is(err, relay.ErrFinished):
 		err = s.finish(ctx)
 	}
 	return s.verifications, err
@@ -92,7 +92,7 @@ func (s *supervisor) runEpoch(ctx context.Context) error {
 func (s *supervisor) runEngine(ctx context.Context) error {
 	config := s.engineConfig()
 	config.Until = s.until
-	e := engine.New(config)
+	e := relay.New(config)
 	e.Order(s.orders...)
 	running, cancel := context.WithCancel(ctx)
 	var outcome error
@@ -120,6 +120,9 @@ func (s *supervisor) runEngine(ctx context.Context) error {
 		if status.State == connectors.Blocked {
 			return errors.New(strings.TrimSpace(status.Reason + " " + status.RowData))
 		}
+		if len(status.Wanted) > 0 {
+			return cmp.Or(s.addOutlets(ctx, status.Wanted, stop), errRelaid)
+		}
 		// Tables that were left out are looked at again now and then: a right may have been granted.
 		if s.UntilCaughtUp || status.Unrouted == "" || status.Unrouted == s.unrouted && time.Since(s.unroutedAt) < time.Minute {
 			continue
@@ -134,10 +137,10 @@ func (s *supervisor) runEngine(ctx context.Context) error {
 }
 
 // show logs what is new of an engine.
-func (s *supervisor) show(ctx context.Context, e *engine.Engine) engine.Status {
+func (s *supervisor) show(ctx context.Context, e *relay.Engine) relay.Status {
 	status := e.Status()
 	if status.State != s.shown.State && (status.State == connectors.Streaming || status.State == connectors.Snapshotting) {
-		s.Log.InfoContext(ctx, "state", "now", status.State, "slot", s.ledger.ID.ObjectName())
+		s.Log.InfoContext(ctx, "state", "now", status.State, "slot", s.slot())
 	} else if status.State == connectors.Retrying && status.Reason != s.shown.Reason {
 		s.Log.WarnContext(ctx, "state", "now", status.State, "reason", status.Reason)
 	}

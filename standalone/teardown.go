@@ -20,7 +20,7 @@ func (r *runner) clear(ctx context.Context) error {
 		return nil
 	}
 	if strayed, _ := r.strayed(ctx); strayed {
-		r.Log.WarnContext(ctx, "the old slot is at another address: if that database still exists, drop it there", "slot", r.ledger.ID.ObjectName(), "address", r.ledger.Database)
+		r.Log.WarnContext(ctx, "the old slot is at another address: if that database still exists, drop it there", "slot", r.ledger.ownSlot(), "address", r.ledger.Database)
 	}
 	if err := r.dropFromSource(ctx); err != nil {
 		return err
@@ -31,16 +31,16 @@ func (r *runner) clear(ctx context.Context) error {
 
 // strayed reports whether the spec has come to name another database, which does not have our slot.
 func (r *runner) strayed(ctx context.Context) (bool, error) {
-	slot, err := r.db.Slot(ctx, r.ledger.ID.ObjectName())
+	slot, err := r.db.Slot(ctx, r.ledger.ownSlot())
 	return err == nil && !slot.Exists && !r.Spec.Source.SameDatabase(connectors.Source{URL: r.ledger.Database}), err
 }
 
 func (r *runner) dropFromSource(ctx context.Context) error {
-	name := r.ledger.ID.ObjectName()
-	if err := r.db.DropSlot(ctx, name); err != nil {
+	if err := r.db.DropSlot(ctx, r.ledger.ownSlot()); err != nil {
 		return err
 	}
-	return r.db.DropPublication(ctx, name)
+	r.ledger.Slot = ""
+	return r.db.DropPublication(ctx, r.ledger.ID.ObjectName())
 }
 
 func (r *runner) remove(ctx context.Context, topics bool) error {

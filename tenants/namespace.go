@@ -1,16 +1,26 @@
 package tenants
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Namespace names everything that a tenant has in Kafka.
-type Namespace struct{ Name string }
+type Namespace struct {
+	Name string `json:"name"`
+	// Granted is the topic prefixes that the operator has added.
+	Granted []string `json:"granted,omitempty"`
+}
 
-// TopicPrefixes returns the prefixes of the tenant's topics, one for each delimiter.
-func (n Namespace) TopicPrefixes() []string { return []string{n.Name + ".", n.Name + "_"} }
+// TopicPrefixes returns the prefixes of the tenant's topics: one for each delimiter, and those granted.
+func (n Namespace) TopicPrefixes() []string {
+	return append([]string{n.Name + ".", n.Name + "_"}, n.Granted...)
+}
 
 // HoldsTopic reports whether the tenant can read a topic of this name.
 func (n Namespace) HoldsTopic(topic string) bool {
-	return strings.HasPrefix(topic, n.Name+".") || strings.HasPrefix(topic, n.Name+"_")
+	return strings.HasPrefix(topic, n.Name+".") || strings.HasPrefix(topic, n.Name+"_") ||
+		slices.ContainsFunc(n.Granted, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
 }
 
 // GroupPrefix returns the prefix of the tenant's consumer groups.
@@ -18,6 +28,9 @@ func (n Namespace) GroupPrefix() string { return n.Name + "." }
 
 // PrivatePrefix returns the prefix of the checkpoint topics and transactional ids, which the tenant cannot reach.
 func (n Namespace) PrivatePrefix() string { return "_headgate." + n.Name + "." }
+
+// SchemaTopic returns the topic of the tenant's built-in registry.
+func (n Namespace) SchemaTopic() string { return n.PrivatePrefix() + "schemas" }
 
 // Role is what a Kafka user does for a tenant.
 type Role string

@@ -34,6 +34,7 @@ type Change struct {
 	State         State     `json:"state,omitempty" enum:"active,suspended"`
 	Plan          string    `json:"plan,omitempty"`
 	GroupPrefixes *[]string `json:"groupPrefixes,omitempty" maxItems:"100" doc:"Replaces the list."`
+	TopicPrefixes *[]string `json:"topicPrefixes,omitempty" maxItems:"100" doc:"Replaces the list."`
 	Networks      *[]string `json:"networks,omitempty" maxItems:"100" doc:"Replaces the list."`
 	KafkaWriter   *Login    `json:"kafkaWriter,omitempty" doc:"Replaces the writer, where Headgate cannot make users."`
 }
@@ -47,6 +48,7 @@ type Tenant struct {
 	Limits        Limits      `json:"limits" doc:"In force."`
 	Overrides     Overrides   `json:"overrides" doc:"Those of the limits that are set for this tenant, whatever its plan says."`
 	GroupPrefixes []string    `json:"groupPrefixes" nullable:"false" doc:"Granted beside kafka.groupPrefix."`
+	TopicPrefixes []string    `json:"topicPrefixes" nullable:"false" doc:"Granted beside kafka.topicPrefix."`
 	Networks      []string    `json:"networks" nullable:"false" doc:"Private networks in which it may have sources and webhooks."`
 	APIKey        string      `json:"apiKey,omitempty" doc:"Shown once, when the tenant is created."`
 	Kafka         KafkaAccess `json:"kafka" doc:"With the newest of its Kafka credentials."`

@@ -26,7 +26,7 @@ func TestNamespacesNeverOverlap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		one, other := Namespace{Name: name.Draw(t, "one")}, Namespace{Name: name.Draw(t, "other")}
 		for _, prefix := range one.TopicPrefixes() {
-			if other.HoldsTopic(prefix+"x") != (one == other) {
+			if other.HoldsTopic(prefix+"x") != (one.Name == other.Name) {
 				t.Fatalf("%s and the topic %sx", other.Name, prefix)
 			}
 		}

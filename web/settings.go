@@ -38,6 +38,9 @@ func setGrants(v *visit) error {
 	if v.changed("groupPrefixes") {
 		change.GroupPrefixes = new(v.words("groupPrefixes"))
 	}
+	if v.changed("topicPrefixes") {
+		change.TopicPrefixes = new(v.words("topicPrefixes"))
+	}
 	return v.changeTenant(change, "Saved %s.")
 }
 

@@ -23,7 +23,7 @@ func Connector(ctx workflow.Context, in Input) error {
 		case goalStop:
 			return p.run(a.DropCondemnedSlot, a.StopStream, a.RecopyIfAsked, a.FinishStop)
 		case goalUpdate:
-			return p.run(a.HoldStream, a.Reselect, a.MakeTopics, a.UpdatePublication, a.FinishUpdate)
+			return p.run(a.HoldStream, a.Reselect, a.AddWantedTopics, a.MakeTopics, a.UpdatePublication, a.FinishUpdate)
 		case goalResume:
 			return p.run(a.FinishResume)
 		default:

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -32,10 +32,13 @@ func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, lengthy, func(ctx context.Context, c connector) error {
 		topics, err := a.Store.TopicsOf(ctx, c.ID)
 		others := []broker.Topic{broker.CheckpointTopic(c.checkpointTopic())}
-		if c.Provisioned {
+		if c.Spec.Format.UsesOwnRegistry() {
+			others = append(others, broker.SchemaTopic(c.tenant.Namespace().SchemaTopic()))
+		}
+		if topics = slices.DeleteFunc(topics, store.Topic.Unmade); c.Provisioned {
 			topics, others = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used }), nil
 		}
-		if err != nil || len(topics) == 0 {
+		if err != nil || len(topics)+len(others) == 0 {
 			return err
 		}
 		existing, err := a.Broker.TopicNames(ctx)
@@ -44,8 +47,8 @@ func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 		}
 		var names []string
 		for _, topic := range topics {
-			if _, found := slices.BinarySearch(existing, topic.Name); found && !topic.Claimed {
-				return connectors.Block("The topic %s exists, and Headgate did not make it. Ask the operator to delete it, or give the connector another name.", topic.Name)
+			if _, found := slices.BinarySearch(existing, topic.Name); found && !topic.Claimed && !topic.Adopted {
+				return connectors.Block("The topic %s exists, and Headgate did not make it. Ask the operator to delete it, give the connector another name, or take over the slot of whatever wrote it.", topic.Name)
 			}
 			names = append(names, topic.Name)
 		}
@@ -113,6 +116,9 @@ func (a *Activities) MakePublication(ctx context.Context, job Job) error {
 // MakeSlot makes the slot, and meanwhile shows in the status what it waits for.
 func (a *Activities) MakeSlot(ctx context.Context, job Job) error {
 	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *source.Database) error {
+		if c.TakesOver() {
+			return db.RequireTakeover(ctx, c.Spec.Source)
+		}
 		slot, err := db.Slot(ctx, c.ID.ObjectName())
 		if err != nil {
 			return err
@@ -143,13 +149,19 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		return engine.Initialize(ctx, config, c.Written())
+		return relay.Initialize(ctx, config, c.Written())
 	})
 }
 
 // FinishProvisioning lets a worker lease the connector. From here on, nothing is made again unless a person asks.
 func (a *Activities) FinishProvisioning(ctx context.Context, job Job) error {
 	return a.onLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
+		// Until now, deleting the connector has left that slot to its last reader.
+		if c.TakesOver() {
+			if err := q.EnterSourceObject(ctx, c.ID, store.Slot, c.SlotName()); err != nil {
+				return err
+			}
+		}
 		if err := saveLayout(ctx, q, c); err != nil {
 			return err
 		}

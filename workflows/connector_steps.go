@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/engine"
+	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -103,11 +103,11 @@ func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration,
 }
 
 func (a *Activities) withSource(c connector, work func(*source.Database) error) error {
-	src, err := c.OpenSource(a.Access.Keys)
+	spec, err := c.OpenSpec(a.Access.Keys)
 	if err != nil {
 		return err
 	}
-	db, err := source.Open(src, a.Access.Guard.With(c.tenant.Networks).DialContext)
+	db, err := source.Open(spec.Source, a.Access.Guard.With(c.tenant.Networks).DialContext)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (a *Activities) stopStream(ctx context.Context, c connector) error {
 		return nil
 	}
 	// A worker that died has not reported its last commits.
-	written, err := engine.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), c.Generation)
+	written, err := relay.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), c.Generation)
 	if err != nil {
 		return err
 	}

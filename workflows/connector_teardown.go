@@ -35,7 +35,7 @@ func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
 		if err := a.dropSlot(ctx, c); err != nil || c.DropReason == "" {
 			return err
 		}
-		subject, gap := c.tenant.About(c.Name), fmt.Sprintf("Headgate dropped the slot %s to protect the source. %s", c.ID.ObjectName(), c.DropReason)
+		subject, gap := c.tenant.About(c.Name), fmt.Sprintf("Headgate dropped the slot %s to protect the source. %s", c.SlotName(), c.DropReason)
 		return a.Store.InTransaction(ctx, func(q *store.Queries) error {
 			if finished, err := q.FinishSlotDrop(ctx, gap, c.ID, c.Epoch); err != nil || finished == 0 {
 				return err
@@ -88,7 +88,7 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 		}
 		var sides []string
 		for _, topic := range topics {
-			if topic.Side != "" && topic.Used {
+			if topic.IsSide() && topic.Used && !topic.Adopted {
 				sides = append(sides, topic.Name)
 			}
 		}

@@ -29,9 +29,7 @@ func (a *Activities) Reselect(ctx context.Context, job Job) error {
 		if !c.Reselect {
 			return nil
 		}
-		return a.afterPreflight(ctx, c, func(held placement.Holdings, src connectors.Source) (connectors.Spec, source.Circumstances) {
-			spec := c.Spec
-			spec.Source = src
+		return a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
 			// No copy is too large: one that meets the storage limit waits, as changes would.
 			return spec, source.Circumstances{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID))}
 		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) error {
@@ -44,6 +42,27 @@ func (a *Activities) Reselect(ctx context.Context, job Job) error {
 	})
 }
 
+// AddWantedTopics enters the outlets that records have asked for, as far as the tenant's share allows.
+func (a *Activities) AddWantedTopics(ctx context.Context, job Job) error {
+	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
+		if len(c.WantedTopics) == 0 {
+			return nil
+		}
+		names, namesErr := a.Broker.TopicNames(ctx)
+		existing, existingErr := a.Broker.Adoptable(ctx, c.Spec.Source, c.tenant.Namespace().HoldsTopic)
+		if err := cmp.Or(namesErr, existingErr); err != nil {
+			return err
+		}
+		return a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
+			held, err := placement.Read(ctx, q, c.tenant)
+			if err != nil {
+				return err
+			}
+			return held.AddWanted(ctx, q, c.Connector, names, existing)
+		})
+	})
+}
+
 // RecopyIfAsked heals a connector's gap if its spec says so.
 func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
@@ -51,8 +70,8 @@ func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 			return nil
 		}
 		var next store.Connector
-		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, src connectors.Source) (connectors.Spec, source.Circumstances) {
-			return held.Anew(c.Connector, src)
+		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
+			return held.Anew(c.Connector, spec)
 		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) (err error) {
 			if next, err = held.BeginAnew(ctx, q, c.Connector, found); err != nil {
 				return err
@@ -67,21 +86,24 @@ func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 
 // afterPreflight runs the preflight that prepare describes, and then place, unless a request has changed the connector meanwhile.
 func (a *Activities) afterPreflight(ctx context.Context, c connector,
-	prepare func(placement.Holdings, connectors.Source) (connectors.Spec, source.Circumstances),
+	prepare func(placement.Holdings, connectors.Spec) (connectors.Spec, source.Circumstances),
 	place func(*store.Queries, placement.Holdings, connector, source.Findings) error,
 ) error {
 	held, readErr := placement.Read(ctx, a.Store.Queries, c.tenant)
-	src, openErr := c.OpenSource(a.Access.Keys)
+	spec, openErr := c.OpenSpec(a.Access.Keys)
 	if err := errors.Join(readErr, openErr); err != nil {
 		return err
 	}
-	spec, circumstances := prepare(held, src)
+	spec, circumstances := prepare(held, spec)
 	found, err := source.Preflight(ctx, spec, a.Access.Guard.With(c.tenant.Networks).DialContext, circumstances)
 	if err != nil || !found.Reached {
 		return cmp.Or(err, error(connectors.Retry("%s", found.Checks.Failed())))
 	}
 	if a.Access.WithoutSizes {
 		found.Copy = source.Estimate{}
+	}
+	if found.Existing, err = a.Broker.Adoptable(ctx, spec.Source, c.tenant.Namespace().HoldsTopic); err != nil {
+		return err
 	}
 	err = a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
 		held, err := placement.Read(ctx, q, c.tenant)

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/worker"
+
+	"github.com/headgate-cdc/headgate/internal/store"
 )
 
 // Serve runs the workflows and their schedules until ctx ends. If Temporal is down at first, it waits for it.
@@ -36,7 +38,16 @@ func Serve(ctx context.Context, a *Activities) error {
 	w.RegisterWorkflow(Meter)
 	w.RegisterWorkflow(Drift)
 	w.RegisterActivity(a)
+	go a.Store.Listen(ctx, store.TopicsWanted, func() { a.hurryWantedTopics(ctx) })
 	stop := make(chan any)
 	defer context.AfterFunc(ctx, func() { close(stop) })()
 	return w.Run(stop)
+}
+
+// hurryWantedTopics spares a stream the wait for the schedule that catches up.
+func (a *Activities) hurryWantedTopics(ctx context.Context) {
+	rows, _ := a.Store.ConnectorsWantingTopics(ctx)
+	for _, c := range rows {
+		_ = a.Workflows.ConnectorChanged(ctx, c.ID, c.Generation)
+	}
 }

@@ -90,14 +90,14 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 	if measured && s.withSource(c, func(db *source.Database) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 		defer cancel()
-		sighting.SlotReading, err = db.ReadSlot(ctx, c.ID.ObjectName())
+		sighting.SlotReading, err = db.ReadSlot(ctx, c.SlotName())
 		return err
 	}) != nil {
 		return nil // nothing was observed, and the connector's own status tells of its source
 	}
 	sighting.At = time.Now()
 
-	if gap := sighting.Gap(c.ID.ObjectName()); gap != nil && c.Provisioned && c.Gap == "" {
+	if gap := sighting.Gap(c.SlotName()); gap != nil && c.Provisioned && c.Gap == "" {
 		return s.inTurn(func() error { return s.declareGap(ctx, c.tenant, c.ID, c.Epoch, gap) })
 	}
 	watch, ruling := connectors.SlotWatch{}, connectors.Ruling{}

@@ -55,8 +55,8 @@ func (a *Activities) CheckNamespace(ctx context.Context, job Job) error {
 			return err
 		}
 		groups, err := a.Broker.Groups(ctx, t.Namespace().GroupPrefix())
-		if err == nil && (len(groups) > 0 || slices.ContainsFunc(topics, t.Namespace().HoldsTopic)) {
-			return connectors.Block("Kafka already has topics or groups whose names begin with %q or %q. Remove them, or delete this tenant and choose another name.", t.Name+".", t.Name+"_")
+		if err == nil && (len(groups) > 0 || slices.ContainsFunc(topics, tenants.Namespace{Name: t.Name}.HoldsTopic)) {
+			return connectors.Block("Kafka already has topics or groups whose names begin with %q or %q. Remove them, or delete this tenant and choose another name, which can be granted those prefixes.", t.Name+".", t.Name+"_")
 		}
 		return err
 	})
@@ -78,7 +78,7 @@ func (a *Activities) ConfigureTopics(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		described := describeTopics(topics, t)
+		described := append(describeTopics(topics, t), broker.SchemaTopic(t.Namespace().SchemaTopic()))
 		for _, c := range rows {
 			described = append(described, broker.CheckpointTopic(c.ID.CheckpointTopic(t.Namespace())))
 		}
@@ -131,7 +131,7 @@ func (a *Activities) AwaitConnectorsGone(ctx context.Context, job Job) error {
 	})
 }
 
-// EmptyNamespace deletes the topics kept from deleted connectors, and the tenant's consumer groups.
+// EmptyNamespace deletes the topics kept from deleted connectors, the schemas, and the tenant's consumer groups.
 func (a *Activities) EmptyNamespace(ctx context.Context, job Job) error {
 	return a.onTenant(ctx, job, 2*quick, func(ctx context.Context, t store.Tenant) error {
 		if t.ReachedGeneration == 0 { // what is there may be what CheckNamespace found
@@ -141,7 +141,7 @@ func (a *Activities) EmptyNamespace(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		if err := a.deleteTopics(ctx, topics); err != nil {
+		if err := a.deleteTopics(ctx, topics, t.Namespace().SchemaTopic()); err != nil {
 			return err
 		}
 		return a.Broker.DeleteGroups(ctx, t.Namespace().GroupPrefix())

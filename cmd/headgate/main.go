@@ -35,7 +35,7 @@ func rootCommand(begin func()) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Clients of the API:", cli.Commands()},
+		{"Clients of the API:", append(cli.Commands(), importCommand())},
 		{"Services:", []*cobra.Command{devCommand(), runCommand(), serverCommand(), workerCommand(), migrateCommand(), rekeyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/controlplane/api"
+	"github.com/headgate-cdc/headgate/controlplane/connect"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -120,7 +121,9 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return verifyKafka(ctx, admin, log) })
 	g.Go(func() error { return workflows.Serve(ctx, activities) })
-	g.Go(func() error { return serveHTTP(ctx, listener, web.Handler(service, api.Handler(service)), log) })
+	g.Go(func() error {
+		return serveHTTP(ctx, listener, web.Handler(service, connect.Handler(service, api.Handler(service))), log)
+	})
 	return g.Wait()
 }
 

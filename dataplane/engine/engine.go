@@ -1,142 +1,100 @@
-// Package engine streams one PostgreSQL database into Kafka, exactly once. It needs nothing but
-// the two: all that it must remember is in a checkpoint, committed with the records.
+// Package engine embeds Headgate in a Go program: it passes a PostgreSQL database's rows, and then
+// its changes, to a function. It needs no Kafka and no control plane.
+//
+//	err := engine.Run(ctx, engine.Options{
+//		Spec: connectors.Spec{
+//			Name:   "cache",
+//			Source: connectors.Source{URL: "postgres://cdc:secret@localhost/shop"},
+//			Tables: []connectors.TableEntry{{Name: "public.products"}},
+//		},
+//		StateDir: "state",
+//	}, func(ctx context.Context, batch []engine.Record) error {
+//		// Apply the records in order.
+//		return nil
+//	})
+//
+// The position is saved only after the handler has succeeded, so nothing is ever skipped, and what
+// came just before an error or a crash comes again. A handler that applies records in order, by
+// key, ends with exactly the table. One that must not repeat itself can go by Record.ID.
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"net"
-	"runtime/debug"
-	"time"
-
-	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/format"
-	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/dataplane/quota"
-	"github.com/headgate-cdc/headgate/internal/source"
-	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/standalone"
 )
 
-// Config describes one connector.
-type Config struct {
-	// Name is source.name in the records.
-	Name string
-
-	Source            connectors.Source
-	Dial              func(ctx context.Context, network, address string) (net.Conn, error)
-	Slot, Publication string
-	Layout            connectors.Layout
-	// Until, unless it is 0, has Run end once the stream is past it and nothing else is left to do.
-	Until pglogrepl.LSN
-
-	// Sink, unless it is nil, stands in for Kafka.
-	Sink  Sink
-	Kafka kafka.Cluster
-	// CheckpointTopic is compacted and has one partition.
-	CheckpointTopic string
-	// Generation is compared with Stop's.
-	Generation int64
-	// Epoch rises when the connector begins anew after a gap. Initialize replaces an earlier epoch's checkpoint.
-	Epoch int64
-
+// Options describes a stream.
+type Options struct {
+	// Spec is as for any connector, but that its encoding is JSON.
+	Spec connectors.Spec
+	// StateDir is a folder for the position, which one process at a time may use. It goes with a slot
+	// in the source, and that keeps WAL until Remove is called.
+	StateDir string
+	// UntilCaughtUp has Run return once it has handled all that was committed before it began.
+	UntilCaughtUp bool
+	// Recopy copies the tables that need it, or if none does, all.
+	Recopy bool
+	// MaxRecordBytes is 16 MiB unless it is set.
 	MaxRecordBytes int
-	// BufferBytes bounds a Kafka transaction. One fills while another is sent.
-	BufferBytes int
-	// Share holds the engine to a tenant's storage limit and write rate. Nil is no limit.
-	Share *quota.Share
-
+	// Log is slog's default unless it is set. It gets the handler's errors, and no row data of ours.
 	Log *slog.Logger
 }
 
-func (c Config) formatOptions(db *source.Database) format.Options {
-	return format.Options{Name: c.Name, Database: db.Name(), MaxRecordBytes: c.MaxRecordBytes, Format: c.Layout.Spec.Format}
-}
+// Handler takes a batch that is not empty, in commit order, and may keep it. One call ends before the next begins.
+// It must return when ctx ends. After an error the records come again, a little later each time, and perhaps batched otherwise.
+type Handler func(ctx context.Context, batch []Record) error
 
-// UsualBufferBytes is the BufferBytes that suits most.
-const UsualBufferBytes = 8 << 20
-
-// Engine runs one connector.
-type Engine struct {
-	config  Config
-	status  monitor
-	mailbox mailbox
-	// gaveWay says that the last consistent copy did.
-	gaveWay bool
-}
-
-// New returns an engine for a connector that has been through Initialize.
-func New(config Config) *Engine {
-	if config.Share == nil {
-		config.Share = quota.NewShare(tenants.Namespace{})
+// Run makes a slot and a publication unless an earlier run has, and streams until ctx ends; it then returns nil.
+// It waits out a source that goes away, and returns an error when a person is needed.
+func Run(ctx context.Context, options Options, handle Handler) error {
+	run, err := options.standalone()
+	if err != nil {
+		return err
 	}
-	return &Engine{config: config}
-}
-
-// Status may be called at any time, from any goroutine.
-func (e *Engine) Status() Status { return e.status.get() }
-
-const (
-	firstPause   = 500 * time.Millisecond
-	longestPause = 10 * time.Second
-)
-
-// Run streams until ctx ends, and then returns nil. After any error it starts again from the
-// checkpoint, but for three: ErrFinished, kafka.ErrFenced, and a connectors.Halt whose state is NeedsCopy.
-// At ErrBadRecord it stays blocked.
-func (e *Engine) Run(ctx context.Context) error {
-	pause := firstPause
-	for {
-		began := time.Now()
-		err := contain(func() error { return e.attempt(ctx) })()
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, kafka.ErrFenced) || errors.Is(err, ErrFinished):
-			return err
-		case isGap(err):
-			e.status.halt(err)
-			return err
+	run.Handler = func(ctx context.Context, records []standalone.Record) error {
+		batch := make([]Record, len(records))
+		for i, record := range records {
+			batch[i] = Record(record)
 		}
-		e.status.halt(err)
-		if full, ok := quota.AsFull(err); ok {
-			e.config.Log.InfoContext(ctx, "stream waits for storage")
-			e.awaitRoom(ctx, full.Need)
-			continue
+		if err := handle(ctx, batch); err != nil {
+			return connectors.Retry("The handler has failed, and gets the records again.").Because(errors.New(err.Error()))
 		}
-		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
-
-		// Trying again would only read the rows before the bad one again, or fence an engine that has the later layout.
-		if errors.Is(err, ErrBadRecord) || errors.Is(err, errOutdated) {
-			<-ctx.Done()
-		}
-		if time.Since(began) > 3*kafka.Patience {
-			pause = firstPause
-		}
-		if !sleep(ctx, pause/2+rand.N(pause/2)) { //nolint:gosec // Jitter.
-			return nil
-		}
-		pause = min(2*pause, longestPause)
+		return nil
 	}
-}
-
-func isGap(err error) bool {
-	halt, ok := errors.AsType[*connectors.Halt](err)
-	return ok && halt.State == connectors.NeedsCopy
-}
-
-// contain turns a panic into an error, so that what one tenant's server sends cannot end the process.
-func contain(f func() error) func() error {
-	return func() (err error) {
-		defer func() {
-			if r := recover(); r != nil {
-				err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
-			}
-		}()
-		return f()
+	if err := standalone.Run(ctx, run); ctx.Err() == nil {
+		return err
 	}
+	return nil
+}
+
+// Remove drops the slot, the publication and the saved position.
+func Remove(ctx context.Context, options Options) error {
+	run, err := options.standalone()
+	if err != nil {
+		return err
+	}
+	return standalone.Remove(ctx, run, false)
+}
+
+func (o Options) standalone() (standalone.Options, error) {
+	run := standalone.Options{
+		Spec: o.Spec.WithDefaults(), StateDir: o.StateDir, UntilCaughtUp: o.UntilCaughtUp, Recopy: o.Recopy,
+		MaxRecordBytes: cmp.Or(o.MaxRecordBytes, 16<<20), Log: cmp.Or(o.Log, slog.Default()),
+	}
+	if o.StateDir == "" {
+		return run, errors.New("set StateDir to a folder that outlasts the process")
+	}
+	text, err := json.Marshal(o.Spec)
+	if err == nil {
+		_, err = document.ReadSpec(bytes.NewReader(text), nil) // which holds it to its schema
+	}
+	return run, cmp.Or(err, run.Spec.Validate())
 }

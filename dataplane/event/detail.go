@@ -8,6 +8,9 @@ type Detail struct {
 	Size, Scale int
 	Array       bool
 	Labels      []string // of an Enum
+	// Truncated is the length that a mask cuts it to, or 0. Starred says that one replaces it.
+	Truncated int
+	Starred   bool
 
 	// The rest is as the source's catalog has it now, which may be later than a change.
 	Required bool

@@ -12,6 +12,8 @@ type Topic struct {
 	Name       string
 	Partitions int32
 	Compact    bool
+	// Label, unless it is empty, is the name by which schemas and transforms know a table's topic.
+	Label string
 }
 
 // ByKey is the partition of a record whose key chooses one.
@@ -31,6 +33,8 @@ type Record struct {
 	Topic      *Topic
 	Partition  int32
 	Key, Value Span
+	// Millis is its time, or 0 for when it is sent.
+	Millis int64
 
 	firstHeader, endHeader uint32
 }

@@ -3,28 +3,31 @@ package format
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // column is how one column of one shape is written.
 type column struct {
-	member
+	schema.Member
 	label string // "name":
 	write writeScalar
 	// absent stands in for it in an old row that holds only the key. If it is empty, the column is left out there.
 	absent string
 }
 
-func (f forms) column(c event.Column, isKey bool) column {
+func (f forms) column(c event.Column, name string, isKey bool) column {
 	form := f.of(c)
-	col := column{member: member{c.Name, form.schema}, label: quote(c.Name) + ":", write: form.write, absent: form.zero}
+	col := column{Member: schema.Field(name, form.Schema), label: jsontext.Quote(name) + ":", write: form.write, absent: form.zero}
 	if c.Array {
-		form.optional = c.Subtype != event.Enum || !f.isDebezium()
-		col.schema, col.absent = arrayOf(form.schema), "[]"
+		form.Optional = c.Subtype != event.Enum || !f.isDebezium()
+		col.Schema, col.absent = schema.ArrayOf(form.Schema), "[]"
 	}
 	if !f.isDebezium() {
-		col.optional, col.absent = !isKey || !c.Required, ""
+		col.Optional, col.absent = !isKey || !c.Required, ""
 		return col
 	}
 
@@ -34,10 +37,15 @@ func (f forms) column(c event.Column, isKey bool) column {
 	}
 	if text != nil && form.placeholder != nil {
 		if value, fits := form.write(nil, text); fits && json.Valid(value) {
-			col.byDefault, col.absent = value, string(value)
+			col.Default, col.absent = string(value), string(value)
 		}
 	}
-	if col.optional = col.optional || !c.Required; col.optional {
+	if c.Truncated > 0 {
+		col.Schema = col.With("truncateLength", strconv.Itoa(c.Truncated))
+	} else if c.Starred {
+		col.Schema = col.With("masked", "true")
+	}
+	if col.Optional = col.Optional || !c.Required; col.Optional {
 		col.absent = "null"
 	}
 	return col
@@ -62,7 +70,7 @@ func (r *rows) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
 		if c := &r.columns[i]; row[i].Form != event.NotSent {
 			dst = r.appendMember(dst, c, &row[i])
 		} else if keyOnly && c.absent != "" {
-			dst = append(append(separate(dst), c.label...), c.absent...)
+			dst = append(append(jsontext.Separate(dst), c.label...), c.absent...)
 		}
 	}
 	return append(dst, '}')
@@ -70,7 +78,7 @@ func (r *rows) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
 
 // appendMember appends a column to an object that has been opened.
 func (r *rows) appendMember(dst []byte, c *column, v *event.Value) []byte {
-	return r.appendValue(append(separate(dst), c.label...), c, v)
+	return r.appendValue(append(jsontext.Separate(dst), c.label...), c, v)
 }
 
 func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
@@ -86,7 +94,7 @@ func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
 			if r.flat && v.Elements[i].Form == event.Array {
 				r.unfit = c
 			}
-			dst = r.appendValue(separate(dst), c, &v.Elements[i])
+			dst = r.appendValue(jsontext.Separate(dst), c, &v.Elements[i])
 		}
 		return append(dst, ']')
 	}
@@ -97,8 +105,8 @@ func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
 func (r *rows) lacksRequired(row event.Row, keyOnly bool) bool {
 	for i := range row {
 		c, v := &r.columns[i], &row[i]
-		if !c.optional && (v.Form == event.Null || v.Form == event.NotSent && (!keyOnly || c.absent == "")) ||
-			c.items != nil && !c.items.optional && slices.ContainsFunc(v.Elements, func(element event.Value) bool { return element.Form == event.Null }) {
+		if !c.Optional && (v.Form == event.Null || v.Form == event.NotSent && (!keyOnly || c.absent == "")) ||
+			c.Items != nil && !c.Items.Optional && slices.ContainsFunc(v.Elements, func(element event.Value) bool { return element.Form == event.Null }) {
 			return true
 		}
 	}
@@ -106,13 +114,13 @@ func (r *rows) lacksRequired(row event.Row, keyOnly bool) bool {
 }
 
 // members returns the columns' schemas. With lenient, nothing is required and nothing has a default to stand for null.
-func (r *rows) members(lenient bool) []member {
-	members := make([]member, len(r.columns))
+func (r *rows) members(lenient bool) []schema.Member {
+	members := make([]schema.Member, len(r.columns))
 	for i, c := range r.columns {
-		if members[i] = c.member; lenient {
-			members[i].optional, members[i].byDefault = true, nil
-			if c.items != nil {
-				members[i].items = new(c.items.orNull())
+		if members[i] = c.Member; lenient {
+			members[i].Optional, members[i].Default = true, ""
+			if c.Items != nil {
+				members[i].Items = new(c.Items.OrNull())
 			}
 		}
 	}

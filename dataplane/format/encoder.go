@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -9,7 +10,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/avro"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // The headers.
@@ -17,8 +22,11 @@ const (
 	HeaderID        = "headgate.id"
 	HeaderUnchanged = "headgate.unchanged"
 	HeaderLookedUp  = "headgate.looked-up"
-	HeaderOldKey    = "__debezium.oldkey"
-	HeaderNewKey    = "__debezium.newkey"
+	// Transformed records may no longer say where they come from, so these two do.
+	HeaderTable  = "headgate.table"
+	HeaderTxID   = "headgate.txid"
+	HeaderOldKey = "__debezium.oldkey"
+	HeaderNewKey = "__debezium.newkey"
 )
 
 // Options is what all of a connector's records share.
@@ -26,6 +34,12 @@ type Options struct {
 	Name, Database string
 	MaxRecordBytes int
 	Format         connectors.FormatOptions
+
+	// Pipeline is nil if there are no transforms, and Outlet unless they choose the topics. Outlet's error may be a Refusal.
+	Pipeline *transform.Pipeline
+	Outlet   func(name string) (*Topic, error)
+	// Register is for Avro.
+	Register func(subject, schema string) (int32, error)
 }
 
 // runID is in the context headers of all that this process writes.
@@ -35,10 +49,16 @@ var runID = uuid.NewString()
 type Encoder struct {
 	table    *event.Table
 	topic    *Topic
-	limit    int
+	options  Options
 	envelope envelope
+	// drafted is nil unless records are first written there, and then transformed or encoded anew.
+	drafted  *Batch
+	rereader *avro.Decoder
 
+	// keyType is nil if nothing needs it.
+	keyType    *schema.Type
 	keySchema  KeySchema
+	keyWrapper wrapper
 	tombstones bool
 	// context has the names and values of the headers that every record gets.
 	context [][2]string
@@ -46,9 +66,12 @@ type Encoder struct {
 
 // NewEncoder works out once all that the table's records share.
 func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
-	e := &Encoder{table: table, topic: topic, limit: options.MaxRecordBytes, envelope: newEnvelope(options, table, topic.Name), tombstones: topic.Compact || !options.Format.NoTombstones}
-	if options.Format.HasKeySchemas() {
-		e.keySchema = e.newKeySchema()
+	e := &Encoder{table: table, topic: topic, options: options, envelope: newEnvelope(options, table, topic.label()), tombstones: topic.Compact || !options.Format.NoTombstones}
+	if options.drafts() {
+		e.drafted = &Batch{}
+	}
+	if options.drafts() || options.Format.HasKeySchemas() {
+		e.setKeySchema(e.newKeySchema())
 	}
 	if options.Format.ContextHeaders {
 		const prefix = "__debezium.context."
@@ -60,13 +83,13 @@ func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
 // Table returns the shape that the encoder was made for.
 func (e *Encoder) Table() *event.Table { return e.table }
 
-// Append adds all the records of a change to b, or none and returns a Refusal.
+// Append adds all the records of a change to b, or none and returns an error, which is a Refusal if the change is at fault.
 func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
-	w := writer{Encoder: e, batch: b, change: c, now: now, start: b.End()}
+	w := e.writer(b, c, now)
 	// Encoding can multiply a value's size, so what is too large already is not encoded.
 	w.largest = max(w.measure(c.After), w.measure(c.Before))
-	if w.largest > e.limit || w.unfit != "" {
-		return w.refuse()
+	if err := w.end(); err != nil {
+		return err
 	}
 	switch e.envelope.unfit = nil; c.Op {
 	case event.Read, event.Create:
@@ -79,12 +102,9 @@ func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 		w.truncate()
 	}
 	if unfit := e.envelope.unfit; unfit != nil {
-		w.unfit = fmt.Sprintf("its column %q holds a value for which the spec's format has no form", unfit.name)
+		w.unfit = fmt.Sprintf("its column %q holds a value for which the spec's format has no form", unfit.Field)
 	}
-	if w.largest > e.limit || w.unfit != "" {
-		return w.refuse()
-	}
-	return nil
+	return w.end()
 }
 
 // measure returns the size of a row's texts, and notes a value that is unfit.
@@ -110,12 +130,26 @@ func textSize(values []event.Value) (size int) {
 // writer writes the records of one change.
 type writer struct {
 	*Encoder
-	batch   *Batch
-	change  *event.Change
-	now     time.Time
-	start   Mark
+	// batch is where spans are, which is out unless the encoder drafts.
+	batch, out *Batch
+	change     *event.Change
+	now        time.Time
+	start      Mark
+	// op and valueType are of the value last written.
+	op        event.Op
+	valueType *schema.Type
+	records   int64
+
 	largest int
 	unfit   string
+	failure error
+}
+
+func (e *Encoder) writer(b *Batch, c *event.Change, now time.Time) writer {
+	if e.drafted != nil {
+		e.drafted.Truncate(Mark{})
+	}
+	return writer{Encoder: e, batch: cmp.Or(e.drafted, b), out: b, change: c, now: now, start: b.End()}
 }
 
 // update becomes a delete and a create if it changes the key, since the two keys may be in different partitions.
@@ -149,24 +183,29 @@ func (w *writer) addTombstone(partition int32, key Span, header Header) {
 
 // truncate goes to every partition, so that each orders it among its own rows.
 func (w *writer) truncate() {
-	var key Span
-	if w.topic.Compact { // which refuses a null key
-		key = w.batch.keep(schemalessIf(w.keySchema.Text != "").wrap([]byte("{}")))
-	}
 	value := w.value(event.Truncate, nil, nil)
+	if w.drafted != nil {
+		w.add(ByKey, Span{}, value)
+		return
+	}
+	key := w.truncateKey(w.topic)
 	for partition := range w.topic.Partitions {
 		w.add(partition, key, value)
 	}
 }
 
-// AppendRow appends a row as a record's "after" has it.
-func (e *Encoder) AppendRow(dst []byte, row event.Row) []byte {
-	return e.envelope.appendRow(dst, row, false)
+// truncateKey is null unless the topic is compacted, and so refuses that.
+func (w *writer) truncateKey(topic *Topic) Span {
+	if !topic.Compact {
+		return Span{}
+	}
+	return w.out.keep(schemaless.onlyIf(w.options.wraps(true)).append(nil, []byte("{}")))
 }
 
 func (w *writer) value(op event.Op, before, after event.Row) Span {
 	start := len(w.batch.data)
-	w.batch.data = w.envelope.append(w.batch.data, w.change, op, before, after, w.now)
+	w.op, w.valueType = op, w.envelope.typeOf(w.change, before, after)
+	w.batch.data = w.envelope.append(w.batch.data, w.valueType, w.change, op, before, after, w.now)
 	return w.batch.since(start)
 }
 
@@ -187,7 +226,7 @@ func (w *writer) list(name string, listed func(*event.Value) bool) Header {
 	start, separator := len(b.data), byte('[')
 	for i := range w.change.After {
 		if listed(&w.change.After[i]) {
-			b.data = appendString(append(b.data, separator), []byte(w.table.Columns[i].Name))
+			b.data = jsontext.AppendString(append(b.data, separator), []byte(w.table.Columns[i].Name))
 			separator = ','
 		}
 	}
@@ -208,7 +247,7 @@ func ParseID(id []byte) (position uint64, copied, ok bool) {
 
 // id is the change's position and the record's number within the change.
 func (w *writer) id() Header {
-	b, position := w.batch, w.change.Position
+	b, position := w.out, w.change.Position
 	start := len(b.data)
 	if w.change.Origin != event.Streamed {
 		b.data = append(b.data, 'r')
@@ -217,7 +256,8 @@ func (w *writer) id() Header {
 	for _, part := range [...]uint64{position.Commit, position.LSN, position.Index} {
 		b.data = append(strconv.AppendUint(b.data, part, 10), ':')
 	}
-	b.data = strconv.AppendInt(b.data, int64(len(b.Records)-w.start.records), 10)
+	b.data = strconv.AppendInt(b.data, w.records, 10)
+	w.records++
 	return Header{HeaderID, b.since(start)}
 }
 
@@ -233,7 +273,19 @@ func (w *writer) add(partition int32, key, value Span, headers ...Header) {
 	for _, header := range w.context {
 		b.headers = append(b.headers, Header{header[0], b.keep([]byte(header[1]))})
 	}
+	record := Record{Topic: w.topic, Partition: partition, Key: key, Value: value, firstHeader: uint32(first)}
+	if w.drafted != nil {
+		w.finish(w.draft(record), partition, nil)
+	} else {
+		w.put(record)
+	}
+}
+
+// put gives a record its id after the headers that it has, which are the batch's last.
+func (w *writer) put(record Record) {
+	b := w.out
 	b.headers = append(b.headers, w.id())
-	b.Records = append(b.Records, Record{w.topic, partition, key, value, uint32(first), uint32(len(b.headers))})
+	record.endHeader = uint32(len(b.headers))
+	b.Records = append(b.Records, record)
 	w.largest = max(w.largest, b.recordSize(&b.Records[len(b.Records)-1]))
 }

@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
 	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // envelope writes the values of one table's records.
 type envelope struct {
 	rows
-	// strict precedes a value, or lenient if its row breaks that schema.
-	strict, lenient wrapper
+	// strict is the type of a value, or lenient if its row breaks that. Both are nil if nothing needs them.
+	strict, lenient *schema.Type
+	wrapped         bool
 	// The constant parts of the source block.
 	sourceHead, database, table string
 
@@ -35,24 +38,39 @@ type origin struct {
 
 func newEnvelope(options Options, table *event.Table, topic string) envelope {
 	e := envelope{
-		sourceHead: `,"source":{"version":` + quote(build.Version) + `,"connector":"postgresql","name":` + quote(options.Name) + `,"ts_ms":`,
-		database:   `,"db":` + quote(options.Database),
-		table:      `,"schema":` + quote(table.Schema) + `,"table":` + quote(table.Name),
+		sourceHead: `,"source":{"version":` + jsontext.Quote(build.Version) + `,"connector":"postgresql","name":` + jsontext.Quote(options.Name) + `,"ts_ms":`,
+		database:   `,"db":` + jsontext.Quote(options.Database),
+		table:      `,"schema":` + jsontext.Quote(table.Schema) + `,"table":` + jsontext.Quote(table.Name),
 	}
+	taken := map[string]bool{}
 	for i, c := range table.Columns {
-		e.columns = append(e.columns, forms(options.Format).column(c, slices.Contains(table.Key, i)))
+		name := schema.Distinct(taken, schema.Adjustment(options.Format.FieldNames).Field(c.Name))
+		e.columns = append(e.columns, forms(options.Format).column(c, name, slices.Contains(table.Key, i)))
 	}
-	if e.flat = options.Format.Schemas; e.flat {
-		e.strict, e.lenient = envelopeSchema(topic, e.members(false)).wrapper(true), envelopeSchema(topic, e.members(true)).wrapper(true)
+	e.flat, e.wrapped = options.Format.Schemas || options.Format.UsesAvro(), options.Format.Schemas && !options.drafts()
+	if names := schema.Adjustment(options.Format.SchemaNames).Name; e.wrapped || options.drafts() {
+		e.strict, e.lenient = envelopeSchema(names, topic, e.members(false)).Type(), envelopeSchema(names, topic, e.members(true)).Type()
 	}
 	return e
 }
 
-func (e *envelope) append(dst []byte, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
-	wrapper := e.strict
-	if wrapper != "" && (e.lacksRequired(before, !c.WholeBefore) || e.lacksRequired(after, false)) {
-		wrapper = e.lenient
+// typeOf returns nil if the envelope has no types.
+func (e *envelope) typeOf(c *event.Change, before, after event.Row) *schema.Type {
+	if e.strict != nil && (e.lacksRequired(before, !c.WholeBefore) || e.lacksRequired(after, false)) {
+		return e.lenient
 	}
+	return e.strict
+}
+
+func (e *envelope) wrapperOf(t *schema.Type) wrapper {
+	if !e.wrapped {
+		return ""
+	}
+	return wrapper(t.Wrapper())
+}
+
+func (e *envelope) append(dst []byte, t *schema.Type, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
+	wrapper := e.wrapperOf(t)
 	dst = e.appendRow(append(append(dst, wrapper...), `{"before":`...), before, !c.WholeBefore)
 	return wrapper.close(e.appendRest(e.appendRow(append(dst, `,"after":`...), after, false), c, op, now))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 var (
@@ -75,7 +76,7 @@ func TestAnyTextReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
 		var got string
-		if err := json.Unmarshal(appendString(nil, []byte(text)), &got); err != nil || got != text {
+		if err := json.Unmarshal(jsontext.AppendString(nil, []byte(text)), &got); err != nil || got != text {
 			t.Fatalf("got %q, %v", got, err)
 		}
 	})

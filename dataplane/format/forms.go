@@ -7,11 +7,13 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // form is how the values of one type are written.
 type form struct {
-	schema
+	schema.Schema
 	write writeScalar
 	// zero is the JSON that Debezium puts where a key-only old row lacks a required value.
 	zero string
@@ -37,9 +39,9 @@ func (f forms) isDebezium() bool { return f.Dialect == connectors.Debezium }
 func (f forms) of(c event.Column) form {
 	switch c.Kind {
 	case event.Bool:
-		return form{booleanSchema, always(appendRaw), "false", []byte("false")}
+		return form{schema.Boolean, always(appendRaw), "false", []byte("false")}
 	case event.Integer:
-		s := map[event.Subtype]schema{event.Plain: int64Schema, event.Int16: int16Schema, event.Int32: int32Schema}[c.Subtype]
+		s := map[event.Subtype]schema.Schema{event.Plain: schema.Int64, event.Int16: schema.Int16, event.Int32: schema.Int32}[c.Subtype]
 		return form{s, always(appendRaw), "0", []byte("0")}
 	case event.Float:
 		return f.float(c.Subtype == event.Float32)
@@ -50,7 +52,7 @@ func (f forms) of(c event.Column) form {
 	case event.Interval:
 		return f.interval()
 	case event.JSON:
-		return f.text(stringSchema.debezium("data.Json"), []byte("{}"))
+		return f.text(schema.String.Debezium("data.Json"), []byte("{}"))
 	case event.Bytes:
 		return f.binary()
 	default:
@@ -61,41 +63,41 @@ func (f forms) of(c event.Column) form {
 func (f forms) ofText(d event.Detail) form {
 	switch d.Subtype {
 	case event.Plain:
-		return f.text(stringSchema, []byte{})
+		return f.text(schema.String, []byte{})
 	case event.UUID:
-		return f.text(stringSchema.debezium("data.Uuid"), []byte("00000000-0000-0000-0000-000000000000"))
+		return f.text(schema.String.Debezium("data.Uuid"), []byte("00000000-0000-0000-0000-000000000000"))
 	case event.XML:
-		return f.text(stringSchema.debezium("data.Xml"), []byte{})
+		return f.text(schema.String.Debezium("data.Xml"), []byte{})
 	case event.Enum:
-		return f.text(stringSchema.debezium("data.Enum").with("allowed", strings.Join(d.Labels, ",")), []byte{})
+		return f.text(schema.String.Debezium("data.Enum").With("allowed", strings.Join(d.Labels, ",")), []byte{})
 	case event.LabelPath:
-		return f.text(stringSchema.debezium("data.Ltree"), nil)
+		return f.text(schema.String.Debezium("data.Ltree"), nil)
 	case event.Lexemes:
-		return f.text(stringSchema.debezium("data.Tsvector"), nil)
+		return f.text(schema.String.Debezium("data.Tsvector"), nil)
 	}
 	switch structured, known := structuredForm(d); {
 	case d.Subtype == event.Other && f.OtherTypes == "binary":
 		return f.binary()
 	case d.Subtype == event.ZonedTime && f.countsTimes():
-		return form{stringSchema.debezium("time.ZonedTime"), appendZonedTime, `"00:00:00Z"`, nil}
+		return form{schema.String.Debezium("time.ZonedTime"), appendZonedTime, `"00:00:00Z"`, nil}
 	case d.Subtype == event.Pairs && (f.HStore == "json" || f.HStore == "map"):
 		return pairsForm(f.HStore == "map")
 	case known && f.isDebezium():
 		return structured
 	default:
-		return f.text(stringSchema, nil)
+		return f.text(schema.String, nil)
 	}
 }
 
-func (f forms) text(s schema, placeholder []byte) form {
+func (f forms) text(s schema.Schema, placeholder []byte) form {
 	if f.isDebezium() {
-		return form{s, always(appendJavaString), `""`, placeholder}
+		return form{s, always(jsontext.AppendJavaString), `""`, placeholder}
 	}
-	return form{s, always(appendString), `""`, placeholder}
+	return form{s, always(jsontext.AppendString), `""`, placeholder}
 }
 
 func (f forms) binary() form {
-	s, encode := stringSchema, base64.StdEncoding.AppendEncode
+	s, encode := schema.String, base64.StdEncoding.AppendEncode
 	switch f.Binary {
 	case "hex":
 		encode = hex.AppendEncode
@@ -103,7 +105,7 @@ func (f forms) binary() form {
 		encode = base64.URLEncoding.AppendEncode
 	case "base64":
 	default:
-		s = bytesSchema
+		s = schema.Bytes
 	}
 	return form{s, func(dst, raw []byte) ([]byte, bool) { return append(encode(append(dst, '"'), raw), '"'), true }, `""`, nil}
 }

@@ -8,16 +8,18 @@ import (
 	"strconv"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 var (
-	pointSchema = structOf(member{"x", doubleSchema}, member{"y", doubleSchema}, member{"wkb", bytesSchema.orNull()}, member{"srid", int32Schema.orNull()}).
-			debezium("data.geometry.Point").documented("Geometry (POINT)")
-	geographySchema = structOf(member{"wkb", bytesSchema}, member{"srid", int32Schema.orNull()}).debezium("data.geometry.Geography").documented("Geography")
-	geometrySchema  = structOf(member{"wkb", bytesSchema}, member{"srid", int32Schema.orNull()}, member{"extensions", mapOf(stringSchema, stringSchema).orNull()}).
-			orNull().named("io.debezium.data.geometry.Geometry", 2).documented("Geometry")
-	lineSchema   = structOf(member{"a", doubleSchema}, member{"b", doubleSchema}, member{"c", doubleSchema}).debezium("data.geometry.Line").documented("Geometry (LINE)")
-	circleSchema = structOf(member{"center", pointSchema}, member{"radius", doubleSchema}).debezium("data.geometry.Circle").documented("Geometry (CIRCLE)")
+	pointSchema = schema.StructOf(schema.Field("x", schema.Double), schema.Field("y", schema.Double), schema.Field("wkb", schema.Bytes.OrNull()), schema.Field("srid", schema.Int32.OrNull())).
+			Debezium("data.geometry.Point").Documented("Geometry (POINT)")
+	geographySchema = schema.StructOf(schema.Field("wkb", schema.Bytes), schema.Field("srid", schema.Int32.OrNull())).Debezium("data.geometry.Geography").Documented("Geography")
+	geometrySchema  = schema.StructOf(schema.Field("wkb", schema.Bytes), schema.Field("srid", schema.Int32.OrNull()), schema.Field("extensions", schema.MapOf(schema.String, schema.String).OrNull())).
+			OrNull().Named("io.debezium.data.geometry.Geometry", 2).Documented("Geometry")
+	lineSchema   = schema.StructOf(schema.Field("a", schema.Double), schema.Field("b", schema.Double), schema.Field("c", schema.Double)).Debezium("data.geometry.Line").Documented("Geometry (LINE)")
+	circleSchema = schema.StructOf(schema.Field("center", pointSchema), schema.Field("radius", schema.Double)).Debezium("data.geometry.Circle").Documented("Geometry (CIRCLE)")
 )
 
 // The types of well-known binary.
@@ -41,7 +43,7 @@ func geometryForm(subtype event.Subtype) (form, bool) {
 		return figure(lineSchema, 3, func(dst, _ []byte, n []float64) []byte { return append(appendDoubles(dst, "abc", n), '}') }), true
 	case event.Circle:
 		return figure(circleSchema, 3, func(dst, _ []byte, n []float64) []byte {
-			return append(appendJavaFloat(append(appendPoint(append(dst, `{"center":`...), n), `,"radius":`...), n[2], 64), '}')
+			return append(jsontext.AppendJavaFloat(append(appendPoint(append(dst, `{"center":`...), n), `,"radius":`...), n[2], 64), '}')
 		}), true
 	case event.Segment:
 		return figure(geometrySchema, 4, func(dst, _ []byte, n []float64) []byte { return appendOutline(dst, wkbLineString, n, `"type":"lseg"`) }), true
@@ -65,7 +67,7 @@ func geometryForm(subtype event.Subtype) (form, bool) {
 }
 
 // figure is the form of a text of at least that many numbers.
-func figure(s schema, least int, write func(dst, text []byte, numbers []float64) []byte) form {
+func figure(s schema.Schema, least int, write func(dst, text []byte, numbers []float64) []byte) form {
 	return form{s, func(dst, text []byte) ([]byte, bool) {
 		numbers, _ := numbersIn(text, 64)
 		if len(numbers) < least {
@@ -79,7 +81,7 @@ func figure(s schema, least int, write func(dst, text []byte, numbers []float64)
 func appendDoubles(dst []byte, letters string, numbers []float64) []byte {
 	dst = append(dst, '{')
 	for i, letter := range letters {
-		dst = appendJavaFloat(fmt.Appendf(separate(dst), `"%c":`, letter), numbers[i], 64)
+		dst = jsontext.AppendJavaFloat(fmt.Appendf(jsontext.Separate(dst), `"%c":`, letter), numbers[i], 64)
 	}
 	return dst
 }

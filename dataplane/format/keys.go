@@ -1,47 +1,66 @@
 package format
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
-// KeySchema is the schema that a topic's keys are wrapped with. The zero KeySchema is none.
+// KeySchema is the schema of a table's keys. It is zero if their bytes do not depend on one.
 type KeySchema struct {
+	// Text is a schema.Schema in JSON.
 	Text string `json:"text"`
 	// Types stands for as much of it as decides the payload.
 	Types string `json:"types"`
 }
 
 func (e *Encoder) newKeySchema() KeySchema {
-	var fields []member
+	var fields []schema.Member
 	var types []string
 	for _, i := range e.table.Key {
 		c := e.envelope.columns[i]
-		fields, types = append(fields, c.member), append(types, c.label+c.kind+c.schema.name)
-		if c.kind == "bytes" {
-			types = append(types, fmt.Sprint(c.parameters[:min(len(c.parameters), 1)])) // a decimal's scale
+		fields, types = append(fields, c.Member), append(types, c.label+c.Kind+c.Name)
+		if c.Kind == schema.Bytes.Kind {
+			types = append(types, fmt.Sprint(c.Parameters[:min(len(c.Parameters), 1)])) // a decimal's scale
 		}
 	}
-	return KeySchema{string(structOf(fields...).named(e.topic.Name+".Key", 0).wrapper(true)), strings.Join(types, " ")}
+	name := schema.Adjustment(e.options.Format.SchemaNames).Name(e.topic.label() + ".Key")
+	return KeySchema{string(toJSON(schema.StructOf(fields...).Named(name, 0))), strings.Join(types, " ")}
+}
+
+func (e *Encoder) setKeySchema(s KeySchema) {
+	e.keyType = &schema.Type{}
+	_ = json.Unmarshal([]byte(s.Text), &e.keyType.Schema) // which toJSON has written
+	if key, _ := e.options.Format.Encodings(); key == connectors.Avro || e.options.wraps(true) {
+		e.keySchema = s
+	}
+	if e.drafted == nil {
+		e.keyWrapper = wrapper(e.keyType.Wrapper())
+	}
 }
 
 // KeepKeySchema has the keys go on with the schema that they have had, unless their types have changed, and returns the one in use.
 // A new default or enum label would otherwise change every key's bytes, and move its row to another partition.
 func (e *Encoder) KeepKeySchema(old KeySchema) KeySchema {
-	if old.Types == e.keySchema.Types {
-		e.keySchema = old
+	if old.Text != "" && old.Types == e.keySchema.Types {
+		e.setKeySchema(old)
 	}
 	return e.keySchema
 }
 
-// AppendKey appends the key of a row of a table that has one.
-func (e *Encoder) AppendKey(dst []byte, row event.Row) []byte {
-	return wrapper(e.keySchema.Text).close(e.appendBareKey(append(dst, e.keySchema.Text...), row))
+// SameKey reports whether two rows have one key.
+func (e *Encoder) SameKey(a, b event.Row) bool {
+	return bytes.Equal(e.appendBareKey(nil, a), e.appendBareKey(nil, b))
+}
+
+func (e *Encoder) appendWrappedKey(dst []byte, row event.Row) []byte {
+	return e.keyWrapper.close(e.appendBareKey(append(dst, e.keyWrapper...), row))
 }
 
 func (e *Encoder) appendBareKey(dst []byte, row event.Row) []byte {
@@ -57,7 +76,7 @@ func (w *writer) key(row event.Row) Span {
 		return Span{}
 	}
 	start := len(w.batch.data)
-	w.batch.data = w.AppendKey(w.batch.data, row)
+	w.batch.data = w.appendWrappedKey(w.batch.data, row)
 	return w.batch.since(start)
 }
 
@@ -67,25 +86,12 @@ func (w *writer) keyHeader(name string, row event.Row) Header {
 	start := len(b.data)
 	b.data = append(b.data, '{')
 	for _, i := range w.table.Key {
-		if c := &w.envelope.columns[i]; c.kind == "bytes" && w.table.Columns[i].Kind == event.Decimal {
-			b.data = append(append(separate(b.data), c.label...), row[i].Text...)
+		if c := &w.envelope.columns[i]; c.Kind == schema.Bytes.Kind && w.table.Columns[i].Kind == event.Decimal {
+			b.data = append(append(jsontext.Separate(b.data), c.label...), row[i].Text...)
 		} else {
 			b.data = w.envelope.appendMember(b.data, c, &row[i])
 		}
 	}
 	b.data = append(b.data, '}')
 	return Header{name, b.since(start)}
-}
-
-// AppendRemoval adds a delete and its tombstone for a key as a record has had it, which may be of another shape.
-func (e *Encoder) AppendRemoval(b *Batch, c *event.Change, key []byte, partition int32, now time.Time) {
-	w := writer{Encoder: e, batch: b, change: c, now: now, start: b.End()}
-	before, wrapper := connectors.Payload(key).Raw, e.envelope.lenient
-	if !json.Valid([]byte(before)) {
-		before = "null"
-	}
-	keySpan, start := b.keep(key), len(b.data)
-	b.data = wrapper.close(e.envelope.appendRest(fmt.Appendf(b.data, `%s{"before":%s,"after":null`, wrapper, before), c, event.Delete, now))
-	w.add(partition, keySpan, b.since(start))
-	w.addTombstone(partition, keySpan, Header{})
 }

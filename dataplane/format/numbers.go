@@ -3,18 +3,19 @@ package format
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 func (f forms) float(single bool) form {
-	s, bits := doubleSchema, 64
+	s, bits := schema.Double, 64
 	if single {
-		s, bits = floatSchema, 32
+		s, bits = schema.Float, 32
 	}
 	if !f.isDebezium() {
 		return form{s, always(appendFloat), "0", nil}
@@ -26,33 +27,8 @@ func (f forms) float(single bool) form {
 func javaFloat(bits int) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) {
 		number, err := strconv.ParseFloat(string(text), bits)
-		return appendJavaFloat(dst, number, bits), err == nil
+		return jsontext.AppendJavaFloat(dst, number, bits), err == nil
 	}
-}
-
-// appendJavaFloat writes as Java's Double.toString and Float.toString do.
-func appendJavaFloat(dst []byte, number float64, bits int) []byte {
-	size, style := math.Abs(number), byte('E')
-	switch {
-	case math.IsNaN(number):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(number, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(number, -1):
-		return append(dst, `"-Infinity"`...)
-	case size == 0 || size >= 1e-3 && size < 1e7:
-		style = 'f'
-	}
-	var buffer [32]byte
-	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], number, style, -1, bits), []byte("E"))
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
-		dst = append(dst, ".0"...)
-	}
-	if scientific {
-		power, _ := strconv.Atoi(string(exponent))
-		dst = strconv.AppendInt(append(dst, 'E'), int64(power), 10)
-	}
-	return dst
 }
 
 func (f forms) decimal(d event.Detail) form {
@@ -62,21 +38,21 @@ func (f forms) decimal(d event.Detail) form {
 	}
 	switch {
 	case f.Decimals == "double":
-		return form{doubleSchema, javaFloat(64), "0.0", placeholder}
+		return form{schema.Double, javaFloat(64), "0.0", placeholder}
 	case f.Decimals == "precise" && !d.Sized:
-		s := structOf(member{"scale", int32Schema}, member{"value", bytesSchema}).debezium("data.VariableScaleDecimal").documented("Variable scaled decimal")
+		s := schema.StructOf(schema.Field("scale", schema.Int32), schema.Field("value", schema.Bytes)).Debezium("data.VariableScaleDecimal").Documented("Variable scaled decimal")
 		return form{s, appendVariableDecimal, `{"scale":0,"value":"AA=="}`, nil}
 	case f.Decimals == "precise":
-		s := bytesSchema.connect("Decimal").with("scale", strconv.Itoa(d.Scale))
+		s := schema.Bytes.Connect("Decimal").With("scale", strconv.Itoa(d.Scale))
 		if d.Subtype != event.Money {
-			s = s.with("connect.decimal.precision", strconv.Itoa(d.Size))
+			s = s.With("connect.decimal.precision", strconv.Itoa(d.Size))
 		}
 		return form{s, func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, d.Scale) }, `"AA=="`, placeholder}
 	case f.isDebezium():
 		zero := padFraction([]byte("0"), d.Scale)
-		return form{stringSchema, func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }, string(appendQuoted(nil, zero)), placeholder}
+		return form{schema.String, func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }, string(appendQuoted(nil, zero)), placeholder}
 	default:
-		return form{stringSchema, always(appendQuoted), `"0"`, nil}
+		return form{schema.String, always(appendQuoted), `"0"`, nil}
 	}
 }
 

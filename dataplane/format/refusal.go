@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/headgate-cdc/headgate/tenants"
@@ -12,6 +13,8 @@ type Refusal struct {
 	Reason string
 	// Key is the row's, without a schema, or nil if it has none that can be shown.
 	Key []byte
+	// Passing says that the same change may be sent later.
+	Passing bool
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -21,11 +24,20 @@ func TooLarge(size, limit int) *Refusal {
 	return &Refusal{Reason: fmt.Sprintf("it makes a record of at least %s, and maxRecordBytes is %s", tenants.Size(size), tenants.Size(limit))}
 }
 
-func (w *writer) refuse() error {
-	w.batch.Truncate(w.start)
-	refusal := &Refusal{Reason: w.unfit}
-	if w.unfit == "" {
-		refusal = TooLarge(w.largest, w.limit)
+// end takes the change's records back if anything is wrong with one.
+func (w *writer) end() error {
+	if w.largest <= w.options.MaxRecordBytes && w.unfit == "" && w.failure == nil {
+		return nil
+	}
+	w.out.Truncate(w.start)
+	refusal, refused := errors.AsType[*Refusal](w.failure)
+	switch {
+	case w.unfit != "":
+		refusal = &Refusal{Reason: w.unfit}
+	case w.failure == nil:
+		refusal = TooLarge(w.largest, w.options.MaxRecordBytes)
+	case !refused:
+		return w.failure
 	}
 	row := w.change.After
 	if row == nil {

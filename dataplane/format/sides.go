@@ -8,6 +8,8 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // SideRecord is a record that belongs to no table. These are few, so encoding/json writes them.
@@ -16,32 +18,62 @@ type SideRecord struct {
 	ID         string
 }
 
-// Wrapped returns a record for a side's topic, with the schemas that the options ask for.
-func (r SideRecord) Wrapped(options Options, side connectors.Side) SideRecord {
-	forKey, forValue := schemalessIf(options.Format.HasKeySchemas()), schemalessIf(options.Format.Schemas)
-	if key, value, known := sideSchemas(forms(options.Format), side); known {
-		forKey, forValue = key.wrapper(forKey != ""), value.wrapper(forValue != "")
+// Side encodes the records of one side's topic. It is not safe for concurrent use.
+type Side struct {
+	Topic   *Topic
+	options Options
+	// key and value are nil for a side that Debezium lacks, which is JSON under any encoding.
+	key, value *schema.Type
+}
+
+// NewSide registers the side's schemas, if they are Avro.
+func NewSide(options Options, side connectors.Side, topic string) (s *Side, err error) {
+	s = &Side{Topic: &Topic{Name: topic, Partitions: 1}, options: options}
+	key, value, known := sideSchemas(forms(options.Format), side)
+	if !known {
+		return s, nil
 	}
-	return SideRecord{forKey.wrap(r.Key), forValue.wrap(r.Value), r.ID}
+	s.key, s.value = key.Type(), value.Type()
+	for isKey, t := range map[bool]*schema.Type{true: s.key, false: s.value} {
+		if options.encoding(isKey) == connectors.Avro && err == nil {
+			_, err = options.idOf(t, topic, isKey)
+		}
+	}
+	return s, err
+}
+
+// Encode takes a record in JSON. What the encoding has no form for stays so.
+func (s *Side) Encode(r SideRecord) SideRecord {
+	encode := func(t *schema.Type, payload []byte, isKey bool) []byte {
+		if payload == nil {
+			return nil
+		}
+		if t != nil {
+			if encoded, _, err := s.options.appendDatum(nil, schema.Datum{Type: t, JSON: string(payload)}, s.Topic.Name, isKey); err == nil {
+				return encoded
+			}
+		}
+		return schemaless.onlyIf(s.options.wraps(isKey)).append(nil, payload)
+	}
+	return SideRecord{encode(s.key, r.Key, true), encode(s.value, r.Value, false), r.ID}
 }
 
 // sideSchemas knows the sides that Debezium has too.
-func sideSchemas(f forms, side connectors.Side) (key, value schema, known bool) {
+func sideSchemas(f forms, side connectors.Side) (key, value schema.Schema, known bool) {
 	const common, postgres = "connector.common.", "connector.postgresql."
-	switch prefix := (member{"prefix", stringSchema.orNull()}); {
-	case !f.Schemas && !connectors.FormatOptions(f).HasKeySchemas():
+	switch prefix := (schema.Field("prefix", schema.String.OrNull())); {
 	case side == connectors.Heartbeats:
-		return structOf(member{"serverName", stringSchema}).debezium(common + "ServerNameKey"), structOf(member{"ts_ms", int64Schema}).debezium(common + "Heartbeat"), true
+		return schema.StructOf(schema.Field("serverName", schema.String)).Debezium(common + "ServerNameKey"), schema.StructOf(schema.Field("ts_ms", schema.Int64)).Debezium(common + "Heartbeat"), true
 	case side == connectors.Transactions:
-		table := structOf(member{"data_collection", stringSchema}, member{"event_count", int64Schema}).orNull().named("event.collection", 1)
-		return structOf(member{"id", stringSchema}).debezium(common + "TransactionMetadataKey"), structOf(
-			member{"status", stringSchema}, member{"id", stringSchema}, member{"event_count", int64Schema.orNull()}, member{"data_collections", arrayOf(table).orNull()}, member{"ts_ms", int64Schema},
-		).debezium(common + "TransactionMetadataValue"), true
+		table := schema.StructOf(schema.Field("data_collection", schema.String), schema.Field("event_count", schema.Int64)).OrNull().Named("event.collection", 1)
+		return schema.StructOf(schema.Field("id", schema.String)).Debezium(common + "TransactionMetadataKey"), schema.StructOf(
+			schema.Field("status", schema.String), schema.Field("id", schema.String), schema.Field("event_count", schema.Int64.OrNull()), schema.Field("data_collections", schema.ArrayOf(table).OrNull()), schema.Field("ts_ms", schema.Int64),
+		).Debezium(common + "TransactionMetadataValue"), true
 	case side == connectors.Messages:
-		message := structOf(prefix, member{"content", f.binary().orNull()}).debezium(postgres + "Message")
-		return structOf(prefix).debezium(postgres + "MessageKey"), structOf(
-			member{"op", stringSchema}, member{"ts_ms", int64Schema.orNull()}, member{"source", sourceSchema}, member{"transaction", transactionSchema}, member{"message", message},
-		).debezium(postgres + "MessageValue"), true
+		message := schema.StructOf(prefix, schema.Field("content", f.binary().OrNull())).Debezium(postgres + "Message")
+		return schema.StructOf(prefix).Debezium(postgres + "MessageKey"), schema.StructOf(
+			schema.Field("op", schema.String), schema.Field("ts_ms", schema.Int64.OrNull()), schema.Field("source", sourceSchema), schema.Field("transaction", transactionSchema), schema.Field("message", message),
+		).Debezium(postgres + "MessageValue"), true
 	}
 	return key, value, false
 }
@@ -49,7 +81,7 @@ func sideSchemas(f forms, side connectors.Side) (key, value schema, known bool) 
 // AppendSide adds a record to a topic of one partition.
 func (b *Batch) AppendSide(topic *Topic, r SideRecord) {
 	b.headers = append(b.headers, Header{HeaderID, b.keep([]byte(r.ID))})
-	b.Records = append(b.Records, Record{topic, 0, b.keep(r.Key), b.keep(r.Value), uint32(len(b.headers) - 1), uint32(len(b.headers))})
+	b.Records = append(b.Records, Record{topic, 0, b.keep(r.Key), b.keep(r.Value), 0, uint32(len(b.headers) - 1), uint32(len(b.headers))})
 }
 
 func toJSON[T any](value T) []byte {
@@ -59,7 +91,7 @@ func toJSON[T any](value T) []byte {
 
 // Heartbeat is Debezium's.
 func Heartbeat(options Options, serial uint64, now time.Time) SideRecord {
-	return SideRecord{fmt.Appendf(nil, `{"serverName":%s}`, quote(options.Name)), fmt.Appendf(nil, `{"ts_ms":%d}`, now.UnixMilli()), fmt.Sprint("h", serial)}
+	return SideRecord{fmt.Appendf(nil, `{"serverName":%s}`, jsontext.Quote(options.Name)), fmt.Appendf(nil, `{"ts_ms":%d}`, now.UnixMilli()), fmt.Sprint("h", serial)}
 }
 
 // TableCount is how many of a transaction's events are one table's.
@@ -92,7 +124,7 @@ func Boundary(c *event.Change, counts []TableCount) SideRecord {
 func Message(options Options, m *event.Message, now time.Time) SideRecord {
 	e := newEnvelope(Options{Name: options.Name, Database: options.Database}, &event.Table{}, "")
 	value := e.appendSource(fmt.Appendf(nil, `{"op":"m","ts_ms":%d`, now.UnixMilli()), &m.Change)
-	prefix := quote(strings.ToValidUTF8(m.Prefix, "\uFFFD"))
+	prefix := jsontext.Quote(strings.ToValidUTF8(m.Prefix, "\uFFFD"))
 	value, _ = forms(options.Format).binary().write(fmt.Appendf(value, `,"transaction":null,"message":{"prefix":%s,"content":`, prefix), m.Content)
 	return SideRecord{fmt.Appendf(nil, `{"prefix":%s}`, prefix), append(value, "}}"...), "m" + positionID(m.Position)}
 }

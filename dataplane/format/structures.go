@@ -12,6 +12,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // structuredForm returns the form of a type that Debezium takes apart, and that is otherwise sent as text.
@@ -20,12 +22,12 @@ func structuredForm(d event.Detail) (form, bool) {
 	case event.Bits:
 		return bitsForm(d), true
 	case event.Vector:
-		return form{arrayOf(doubleSchema).debezium("data.DoubleVector"), vector(64), "[]", nil}, true
+		return form{schema.ArrayOf(schema.Double).Debezium("data.DoubleVector"), vector(64), "[]", nil}, true
 	case event.HalfVector:
-		return form{arrayOf(floatSchema).debezium("data.FloatVector"), vector(32), "[]", nil}, true
+		return form{schema.ArrayOf(schema.Float).Debezium("data.FloatVector"), vector(32), "[]", nil}, true
 	case event.SparseVector:
-		s := structOf(member{"dimensions", int16Schema}, member{"vector", mapOf(int16Schema, doubleSchema)})
-		return form{s.debezium("data.SparseDoubleVector").documented("Sparse double vector"), appendSparseVector, `{"dimensions":0,"vector":[]}`, nil}, true
+		s := schema.StructOf(schema.Field("dimensions", schema.Int16), schema.Field("vector", schema.MapOf(schema.Int16, schema.Double)))
+		return form{s.Debezium("data.SparseDoubleVector").Documented("Sparse double vector"), appendSparseVector, `{"dimensions":0,"vector":[]}`, nil}, true
 	default:
 		return geometryForm(d.Subtype)
 	}
@@ -35,11 +37,11 @@ func bitsForm(d event.Detail) form {
 	if !d.Sized {
 		d.Size = math.MaxInt32
 	} else if d.Size == 1 {
-		return form{booleanSchema, func(dst, text []byte) ([]byte, bool) {
+		return form{schema.Boolean, func(dst, text []byte) ([]byte, bool) {
 			return strconv.AppendBool(dst, string(text) == "1"), len(text) == 1
 		}, "false", []byte("0")}
 	}
-	return form{bytesSchema.debezium("data.Bits").with("length", strconv.Itoa(d.Size)), always(appendBits), `""`, []byte("00")}
+	return form{schema.Bytes.Debezium("data.Bits").With("length", strconv.Itoa(d.Size)), always(appendBits), `""`, []byte("00")}
 }
 
 // appendBits puts the last digit in the lowest bit of the first byte, and leaves out high bytes that are zero.
@@ -70,7 +72,7 @@ func vector(bits int) writeScalar {
 		numbers, fits := numbersIn(text, bits)
 		dst = append(dst, '[')
 		for _, number := range numbers {
-			dst = appendJavaFloat(separate(dst), number, bits)
+			dst = jsontext.AppendJavaFloat(jsontext.Separate(dst), number, bits)
 		}
 		return append(dst, ']'), fits
 	}
@@ -85,7 +87,7 @@ func appendSparseVector(dst, text []byte) ([]byte, bool) {
 	sortAsHashMap(entries, 1, func(entry []float64) uint32 { return uint32(entry[0]) })
 	dst = fmt.Appendf(dst, `{"dimensions":%.0f,"vector":[`, numbers[len(numbers)-1])
 	for _, entry := range entries {
-		dst = append(appendJavaFloat(fmt.Appendf(separate(dst), "[%.0f,", entry[0]), entry[1], 64), ']')
+		dst = append(jsontext.AppendJavaFloat(fmt.Appendf(jsontext.Separate(dst), "[%.0f,", entry[0]), entry[1], 64), ']')
 	}
 	return append(dst, "]}"...), true
 }
@@ -104,9 +106,11 @@ func sortAsHashMap[T any](entries []T, buckets uint32, hash func(T) uint32) {
 
 func pairsForm(asMap bool) form {
 	if asMap {
-		return form{mapOf(stringSchema, stringSchema.orNull()), always(func(dst, text []byte) []byte { return appendPairs(dst, text, appendJavaString) }), "{}", nil}
+		return form{schema.MapOf(schema.String, schema.String.OrNull()), always(func(dst, text []byte) []byte { return appendPairs(dst, text, jsontext.AppendJavaString) }), "{}", nil}
 	}
-	return form{stringSchema.debezium("data.Json"), always(func(dst, text []byte) []byte { return appendJavaString(dst, appendPairs(nil, text, appendString)) }), `"{}"`, nil}
+	return form{schema.String.Debezium("data.Json"), always(func(dst, text []byte) []byte {
+		return jsontext.AppendJavaString(dst, appendPairs(nil, text, jsontext.AppendString))
+	}), `"{}"`, nil}
 }
 
 var (
@@ -131,7 +135,7 @@ func appendPairs(dst, text []byte, appendText func(dst, text []byte) []byte) []b
 	sortAsHashMap(entries, 16, func(e entry) uint32 { return e.hash })
 	dst = append(dst, '{')
 	for _, e := range entries {
-		if dst = append(appendText(separate(dst), []byte(e.key)), ':'); e.null {
+		if dst = append(appendText(jsontext.Separate(dst), []byte(e.key)), ':'); e.null {
 			dst = append(dst, "null"...)
 		} else {
 			dst = appendText(dst, []byte(e.value))

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/internal/jsontext"
 )
 
 // countsTimes reports whether the times are in one of Debezium's modes.
@@ -23,31 +25,31 @@ func (f forms) time(c event.Column) form {
 	word := map[event.Kind]string{event.Date: "Date", event.Time: "Time", event.Timestamp: "Timestamp"}[c.Kind]
 	switch {
 	case !f.countsTimes():
-		return form{stringSchema, always(appendQuoted), quote(string(epoch)), epoch}
+		return form{schema.String, always(appendQuoted), jsontext.Quote(string(epoch)), epoch}
 	case c.Kind == event.TimestampTZ:
-		return form{stringSchema.debezium("time.ZonedTimestamp"), always(func(dst, text []byte) []byte { return appendInUTC(dst, text, digits) }), quote(string(epoch)), epoch}
+		return form{schema.String.Debezium("time.ZonedTimestamp"), always(func(dst, text []byte) []byte { return appendInUTC(dst, text, digits) }), jsontext.Quote(string(epoch)), epoch}
 	case f.Times == "isostring":
-		return form{stringSchema.debezium("time.Iso" + word), always(func(dst, text []byte) []byte {
+		return form{schema.String.Debezium("time.Iso" + word), always(func(dst, text []byte) []byte {
 			if isInfinite(text) {
 				text = []byte(farthest[c.Kind][minusSigns(text)])
 			}
 			return appendInUTC(dst, text, 0)
-		}), quote(string(epoch) + "Z"), epoch}
+		}), jsontext.Quote(string(epoch) + "Z"), epoch}
 	}
 
-	s, unit, prefix := int64Schema, time.Microsecond, "Micro"
+	s, unit, prefix := schema.Int64, time.Microsecond, "Micro"
 	switch adaptive := f.Times == "adaptive" || f.Times == "adaptive_time_microseconds" && c.Kind == event.Timestamp; {
 	case c.Kind == event.Date:
-		s, unit, prefix = int32Schema, 24*time.Hour, ""
+		s, unit, prefix = schema.Int32, 24*time.Hour, ""
 	case f.Times == "nanoseconds":
 		unit, prefix = time.Nanosecond, "Nano"
 	case f.Times == "connect" || adaptive && digits <= 3:
 		if unit, prefix = time.Millisecond, ""; c.Kind == event.Time {
-			s = int32Schema
+			s = schema.Int32
 		}
 	}
-	if s = s.debezium("time." + prefix + word); f.Times == "connect" {
-		s = s.connect(word)
+	if s = s.Debezium("time." + prefix + word); f.Times == "connect" {
+		s = s.Connect(word)
 	}
 	return form{s, func(dst, text []byte) ([]byte, bool) { return appendCount(dst, text, c.Kind, unit) }, "0", epoch}
 }
@@ -136,11 +138,11 @@ var intervalParts = regexp.MustCompile(`^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)
 func (f forms) interval() form {
 	switch f.Intervals {
 	case "numeric":
-		return form{int64Schema.debezium("time.MicroDuration"), appendIntervalMicros, "0", []byte("PT0S")}
+		return form{schema.Int64.Debezium("time.MicroDuration"), appendIntervalMicros, "0", []byte("PT0S")}
 	case "string":
-		return form{stringSchema.debezium("time.Interval"), appendIntervalParts, `"P0Y0M0DT0H0M0S"`, []byte("PT0S")}
+		return form{schema.String.Debezium("time.Interval"), appendIntervalParts, `"P0Y0M0DT0H0M0S"`, []byte("PT0S")}
 	default:
-		return form{stringSchema, always(appendQuoted), `"PT0S"`, []byte("PT0S")}
+		return form{schema.String, always(appendQuoted), `"PT0S"`, []byte("PT0S")}
 	}
 }
 

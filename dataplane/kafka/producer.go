@@ -111,6 +111,9 @@ func (o *outgoing) fill(batch *format.Batch, checkpointTopic string, checkpoint 
 			Topic: r.Topic.Name, Partition: max(r.Partition, 0), Timestamp: now,
 			Key: batch.Bytes(r.Key), Value: batch.Bytes(r.Value), Headers: o.headers[first:],
 		})
+		if r.Millis != 0 {
+			o.records[i].Timestamp = time.UnixMilli(r.Millis)
+		}
 		// The stored count is used, not the broker's, so that no key moves if someone adds partitions.
 		if record := &o.records[i]; r.Partition == format.ByKey && r.Topic.Partitions > 1 && record.Key != nil {
 			record.Partition = int32(byKey.Partition(record, int(r.Topic.Partitions)))

@@ -117,6 +117,8 @@ type Selection struct {
 	Limit int
 	// AnyOrder asks for the fastest scan, even where one in key order would do.
 	AnyOrder bool
+	// KeyOrder asks for one in key order however slow it is, since only that can go on after an interruption.
+	KeyOrder bool
 }
 
 func (c *TableCopy) selectList(needs func(column int) bool, alias string) string {
@@ -148,7 +150,7 @@ func (c *TableCopy) query(s Selection) (sql string, parameters [][]byte) {
 	bound(s.After, ">", "")
 	bound(s.UpTo, "<", "=")
 	sql = fmt.Sprintf("SELECT %s FROM %s WHERE %s", c.selectList(s.Needs, ""), c.relation, strings.Join(conditions, " AND "))
-	if c.order = ""; len(c.key) > 0 && !s.AnyOrder && (s.After != nil || s.Limit > 0 || !c.scattered) {
+	if c.order = ""; len(c.key) > 0 && !s.AnyOrder && (s.After != nil || s.Limit > 0 || s.KeyOrder || !c.scattered) {
 		c.order = c.keyOrder()
 		sql += " ORDER BY " + join(c.key, func(k keyColumn) string { return connectors.QuoteIdentifier(k.name) })
 	}

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,7 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 )
 
-var redacted = []byte("***")
+var stars = bytes.Repeat([]byte("*"), 255)
 
 // masker hides values. What it returns lasts until reset.
 type masker struct {
@@ -28,9 +29,11 @@ func (m *masker) reset() { m.scratch = m.scratch[:0] }
 func (m *masker) mask(mask connectors.Mask, kind event.Kind, v event.Value) event.Value {
 	masked := event.Value{Form: v.Form, LookedUp: v.LookedUp}
 	switch {
+	case mask.Stars() > 0 && v.Form != event.NotSent:
+		masked.Form, masked.Text = event.Scalar, stars[:mask.Stars()]
 	case v.Form == event.NotSent || v.Form == event.Null:
 	case mask == connectors.Redact:
-		masked.Form, masked.Text = event.Scalar, redacted
+		masked.Form, masked.Text = event.Scalar, stars[:3]
 	case v.Form == event.Unfit:
 		masked.Text = v.Text
 	case v.Form == event.Array:

@@ -1,4 +1,4 @@
-// Package transform changes events between a source and a format.
+// Package transform changes events before they are encoded (a table's choice), and records before they have bytes (a spec's transforms).
 package transform
 
 import (
@@ -56,7 +56,7 @@ func (r Rules) mask(column event.Column) (strongest connectors.Mask) {
 }
 
 func weakness(mask connectors.Mask) int {
-	if mask == connectors.Redact {
+	if mask == connectors.Redact || mask.Stars() > 0 {
 		return -1
 	}
 	return mask.Length()
@@ -89,8 +89,9 @@ func NewProjection(rules Rules, source *event.Table) *Projection {
 		}
 		mask := rules.mask(column)
 		if mask != "" && (column.Kind != event.Bytes || mask.Length() == 0) {
-			column.Kind, column.Detail = event.Text, event.Detail{Required: column.Required, Array: column.Array && mask != connectors.Redact}
+			column.Kind, column.Detail = event.Text, event.Detail{Required: column.Required, Array: column.Array && weakness(mask) >= 0}
 		}
+		column.Truncated, column.Starred = mask.Length(), mask.Stars() > 0
 		p.from, p.masks, p.Table.Columns = append(p.from, i), append(p.masks, mask), append(p.Table.Columns, column)
 	}
 	p.whole = len(p.from) == len(source.Columns) && !slices.ContainsFunc(p.masks, func(mask connectors.Mask) bool { return mask != "" })

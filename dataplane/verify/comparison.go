@@ -24,9 +24,10 @@ type Point struct {
 
 // Record is one record of the topic.
 type Record struct {
-	Partition      int32
-	Offset         int64
-	Key, Value, ID []byte
+	Partition int32
+	Offset    int64
+	// Value is JSON. TxID is for one that has no envelope.
+	Key, Value, ID, TxID []byte
 }
 
 // Fault is how a key is wrong.
@@ -43,6 +44,8 @@ const (
 type Comparison struct {
 	point Point
 	keyed bool
+	// Flat says that values are rows, and not envelopes.
+	Flat  bool
 	spool spool
 	rows  int64
 
@@ -61,7 +64,7 @@ func New(point Point, columns map[string]int16, keyed bool) *Comparison {
 // Close frees the disk that it has taken.
 func (c *Comparison) Close() { c.spool.close() }
 
-// Formerly says that older records call a column by another name. It comes after the last AddRow.
+// Formerly says that older records call a column by another name, or with the id 0, that a name is no column. It comes after the last AddRow.
 func (c *Comparison) Formerly(name string, id int16) {
 	if _, current := c.columns[name]; current {
 		return
@@ -104,6 +107,13 @@ func (c *Comparison) add(e entry) error {
 // AddRecord takes a record. One that Headgate did not write counts as from before the point.
 func (c *Comparison) AddRecord(r Record) error {
 	var before, after, op, xid gjson.Result
+	if c.Flat {
+		after, xid = connectors.Payload(r.Value), gjson.ParseBytes(r.TxID)
+		if after.Get(connectors.DeletedField).Str == "true" {
+			after = gjson.Result{}
+		}
+		r.Value = nil
+	}
 	connectors.Payload(r.Value).ForEach(func(name, value gjson.Result) bool {
 		switch name.Str {
 		case "before":
@@ -118,7 +128,7 @@ func (c *Comparison) AddRecord(r Record) error {
 		return !op.Exists() || !after.Exists()
 	})
 	position, copied, ours := format.ParseID(r.ID)
-	isLater := ours && (position > c.point.Position || !copied && position == c.point.Position || xid.Type == gjson.Number && c.point.Misses(uint32(xid.Uint())))
+	isLater := ours && (position > c.point.Position || !copied && position == c.point.Position || xid.Uint() != 0 && c.point.Misses(uint32(xid.Uint())))
 
 	e := entry{kind: removed, partition: r.Partition, offset: r.Offset, key: r.Key}
 	switch {

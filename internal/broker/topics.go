@@ -75,6 +75,11 @@ func CheckpointTopic(name string) Topic {
 		millis("delete.retention.ms", 10*time.Minute), setting("min.compaction.lag.ms", 0))}
 }
 
+// SchemaTopic describes the topic of a built-in registry.
+func SchemaTopic(name string) Topic {
+	return Topic{name, 1, commonSettings(true, kafka.MaxCheckpointBytes)}
+}
+
 // Census is kafka.TakeCensus. It measures nothing if the operator does without sizes.
 func (a *Admin) Census(ctx context.Context, measured func(topic string) bool) (kafka.Census, error) {
 	return kafka.TakeCensus(ctx, a.raw, func(topic string) bool { return !a.Lacks(Sizes) && measured(topic) })

@@ -55,6 +55,9 @@ func (a *applier) applyTenant(wanted document.Tenant) (outcome, error) {
 	if list := wanted.GroupPrefixes; list != nil && !slices.Equal(*list, old.GroupPrefixes) {
 		change.GroupPrefixes, o.Changes = list, append(o.Changes, fmt.Sprintf("groupPrefixes: %v → %v", old.GroupPrefixes, *list))
 	}
+	if list := wanted.TopicPrefixes; list != nil && !slices.Equal(*list, old.TopicPrefixes) {
+		change.TopicPrefixes, o.Changes = list, append(o.Changes, fmt.Sprintf("topicPrefixes: %v → %v", old.TopicPrefixes, *list))
+	}
 	if list := wanted.Networks; list != nil && !slices.Equal(*list, old.Networks) {
 		change.Networks, o.Changes = list, append(o.Changes, fmt.Sprintf("networks: %v → %v", old.Networks, *list))
 	}

@@ -47,7 +47,8 @@ var tenantList = listing[tenants.Tenant]{"NAME,STATE,PLAN,STORAGE LIMIT,CREATED,
 func (s *session) showTenant(t tenants.Tenant) error {
 	return show(s, t, nil, func() {
 		s.out.facts("Name", t.Name, "State", string(t.State), "Reason", t.Reason, "Plan", t.Plan, "Networks", strings.Join(t.Networks, ", "),
-			"Kafka brokers", strings.Join(t.Kafka.Brokers, ","), "Kafka user", t.Kafka.Username, "Mechanism", t.Kafka.Mechanism, "Topic prefix", t.Kafka.TopicPrefix,
+			"Kafka brokers", strings.Join(t.Kafka.Brokers, ","), "Kafka user", t.Kafka.Username, "Mechanism", t.Kafka.Mechanism,
+			"Topic prefixes", strings.Join(append([]string{t.Kafka.TopicPrefix}, t.TopicPrefixes...), ", "),
 			"Group prefixes", strings.Join(append([]string{t.Kafka.GroupPrefix}, t.GroupPrefixes...), ", "))
 	})
 }
@@ -97,7 +98,7 @@ func (s *session) createTenantCommand() *cobra.Command {
 
 func (s *session) setTenantCommand() *cobra.Command {
 	var change tenants.Change
-	var networks, prefixes []string
+	var networks, prefixes, topicPrefixes []string
 	var writer tenants.Login
 	var cmd *cobra.Command
 	cmd = s.command("set TENANT", "Change a tenant's plan, or what it is granted", "headgate tenant set acme --plan gold\nheadgate tenant set acme --networks 10.20.0.0/16 --group-prefixes connect-acme-",
@@ -107,6 +108,9 @@ func (s *session) setTenantCommand() *cobra.Command {
 			}
 			if cmd.Flags().Changed("group-prefixes") {
 				change.GroupPrefixes = &prefixes
+			}
+			if cmd.Flags().Changed("topic-prefixes") {
+				change.TopicPrefixes = &topicPrefixes
 			}
 			if writer.Password = os.Getenv(loginVariable); writer.Username != "" {
 				change.KafkaWriter = &writer
@@ -120,6 +124,7 @@ func (s *session) setTenantCommand() *cobra.Command {
 	cmd.Flags().StringVar(&change.Plan, "plan", "", "the plan to move it to")
 	cmd.Flags().StringSliceVar(&networks, "networks", nil, "all the private networks in which it may have sources and webhooks")
 	cmd.Flags().StringSliceVar(&prefixes, "group-prefixes", nil, "all the consumer groups that it may use beside its own")
+	cmd.Flags().StringSliceVar(&topicPrefixes, "topic-prefixes", nil, "all the topics that it may read and take over beside its own")
 	cmd.Flags().StringVar(&writer.Username, "kafka-writer", "", "a user that you have made for its workers; give the password as "+loginVariable)
 	return cmd
 }
@@ -134,7 +139,7 @@ func (s *session) stateCommand(verb, short string, state tenants.State) *cobra.C
 }
 
 func (s *session) exportTenant(t tenants.Tenant) error {
-	if err := document.Write(s.out, document.Tenant{Kind: "tenant", Name: t.Name, Plan: t.Plan, Limits: &t.Overrides, GroupPrefixes: &t.GroupPrefixes, Networks: &t.Networks}); err != nil {
+	if err := document.Write(s.out, document.Tenant{Kind: "tenant", Name: t.Name, Plan: t.Plan, Limits: &t.Overrides, GroupPrefixes: &t.GroupPrefixes, TopicPrefixes: &t.TopicPrefixes, Networks: &t.Networks}); err != nil {
 		return err
 	}
 	return s.exportConnectors(t.Name, t.Name)

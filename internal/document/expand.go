@@ -19,7 +19,7 @@ type expansion struct {
 var (
 	variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
 	// A variable that is all of a URL's password holds it as it is, and so is percent-encoded.
-	passwordVariable = regexp.MustCompile(`^(postgres(?:ql)?://[^:/@]*:)(\$\{\w+\})(@.*)$`)
+	passwordVariable = regexp.MustCompile(`^(\w+://[^:/@]*:)(\$\{\w+\})(@.*)$`)
 )
 
 // expand returns a copy of what the YAML decoder gave for the field name.
@@ -51,7 +51,7 @@ func (x *expansion) expand(tree any, name string, depth int) any {
 }
 
 func (x *expansion) text(text, name string) string {
-	if x.lookUp == nil {
+	if x.lookUp == nil || strings.HasSuffix(name, ".replacement") { // in which ${name} is a group
 		return text
 	}
 	return variable.ReplaceAllStringFunc(text, func(reference string) string {

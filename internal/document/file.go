@@ -40,6 +40,7 @@ type Tenant struct {
 	Name          string             `json:"name"`
 	Plan          string             `json:"plan,omitempty"`
 	Limits        *tenants.Overrides `json:"limits,omitempty" doc:"All of its overrides."`
+	TopicPrefixes *[]string          `json:"topicPrefixes,omitempty"`
 	GroupPrefixes *[]string          `json:"groupPrefixes,omitempty"`
 	Networks      *[]string          `json:"networks,omitempty"`
 	Kafka         *tenants.Logins    `json:"kafka,omitempty" doc:"For onboarding, where Headgate cannot make users."`
@@ -92,18 +93,24 @@ func (d Document) Validate() error {
 	return faults.Err()
 }
 
+// ReadText returns a small file's text in UTF-8.
+func ReadText(file io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is over the limit of %d bytes; a wildcard can stand for many tables", maxFileBytes)
+	}
+	return text, err
+}
+
 // LookUp gives the value of a variable.
 type LookUp func(name string) (string, bool)
 
 // Read reads a file of YAML or JSON, and holds each document to its schema. Unless lookUp is nil,
 // ${NAME} in a text stands for a variable, whose value is never read as YAML.
 func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	text, err := ReadText(file)
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("it is over the limit of %d bytes; a wildcard can stand for many tables", maxFileBytes)
 	}
 	if deepNesting.Match(text) {
 		return nil, fmt.Errorf("it is nested more than %d deep", mostDepth)

@@ -9,10 +9,9 @@ import (
 )
 
 // Anew returns the spec and circumstances for the preflight of a connector that is to begin anew.
-func (h Holdings) Anew(c store.Connector, src connectors.Source) (connectors.Spec, source.Circumstances) {
-	spec := c.Spec
-	spec.Source, spec.Snapshot.Mode = src, connectors.SnapshotInitial
-	return spec, source.Circumstances{Room: h.Room(), Slot: c.ID.ObjectName(), Routes: h.routesByName(c), Strict: true}
+func (h Holdings) Anew(c store.Connector, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
+	spec.Snapshot.Mode = connectors.SnapshotInitial
+	return spec, source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true}
 }
 
 func (h Holdings) routesByName(c store.Connector) []connectors.Route {
@@ -22,7 +21,7 @@ func (h Holdings) routesByName(c store.Connector) []connectors.Route {
 // BeginAnew starts a new epoch, as if the connector had just been made: the tables that its spec
 // selects now, a new slot, and a copy behind a truncate. The caller has locked its row.
 func (h Holdings) BeginAnew(ctx context.Context, q *store.Queries, c store.Connector, found source.Findings) (store.Connector, error) {
-	if err := h.Place(c.ID, source.Router{Spec: c.Spec, Routes: h.routesByName(c)}, found).Save(ctx, q); err != nil {
+	if err := h.Place(c.ID, source.Router{Naming: c.Naming(), Routes: h.routesByName(c)}, found).Save(ctx, q); err != nil {
 		return c, err
 	}
 	if err := q.VoidOrders(ctx, string(c.ID)); err != nil {

@@ -14,7 +14,7 @@ import (
 // connector, whose row the caller has locked. It reports whether the layout must follow.
 func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connector, found source.Findings) (changed bool, err error) {
 	routes, subject := store.Routes(h.TopicsOf(c.ID)), h.Tenant.About(c.Name)
-	next := source.Findings{SignalTable: c.SignalTable}
+	next := source.Findings{SignalTable: c.SignalTable, Existing: found.Existing}
 	if len(found.Checks.Failed()) == 0 {
 		next.SignalTable = found.SignalTable
 	}
@@ -24,7 +24,7 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 	newcomers, skipped := found.Newcomers(c.Spec, routes), found.Skipped
 	place := func(newcomers []source.Selected) Placement {
 		next.Tables, next.Skipped = found.Beside(routes, newcomers), skipped
-		return h.Place(c.ID, source.Router{Spec: c.Spec, Routes: routes}, next)
+		return h.Place(c.ID, source.Router{Naming: c.Naming(), Routes: routes}, next)
 	}
 	if len(place(newcomers).Checks.Failed()) > 0 {
 		var fitting []source.Selected

@@ -40,6 +40,29 @@ func (h Holdings) TopicsOf(id connectors.ID) []store.Topic {
 	return slices.DeleteFunc(slices.Clone(h.Topics), func(t store.Topic) bool { return t.ConnectorID == nil || *t.ConnectorID != id })
 }
 
+// ledger is the tenant's topics, as one connector sees them.
+type ledger struct {
+	id connectors.ID
+	// topics is by connectors.CollisionKey.
+	topics     map[string]store.Topic
+	partitions int
+}
+
+func (h Holdings) ledger(id connectors.ID) ledger {
+	l := ledger{id: id, topics: map[string]store.Topic{}}
+	for _, topic := range h.Topics {
+		l.topics[connectors.CollisionKey(topic.Name)], l.partitions = topic, l.partitions+topic.CountedPartitions()
+	}
+	return l
+}
+
+// taken reports whether a name is not free for that use.
+func (l ledger) taken(name string, table connectors.TableName, side connectors.Side) bool {
+	topic, found := l.topics[connectors.CollisionKey(name)]
+	own := topic.ConnectorID == nil || *topic.ConnectorID == l.id
+	return found && (!own || topic.Name != name || topic.Table() != table || topic.Side != side)
+}
+
 // Stored returns the size of the topics, as last metered.
 func (h Holdings) Stored() (bytes tenants.Size) {
 	for _, topic := range h.Topics {

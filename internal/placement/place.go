@@ -1,13 +1,17 @@
 package placement
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Placement is all the topics that a connector is to have.
@@ -17,6 +21,7 @@ type Placement struct {
 
 	id     connectors.ID
 	found  source.Findings
+	course func(connectors.Route) connectors.Course
 	topics []store.AssignTopicParams
 }
 
@@ -25,31 +30,37 @@ type RefusedError struct{ Failed connectors.Checks }
 
 func (e *RefusedError) Error() string { return e.Failed.String() }
 
-// Place gives the tables that were found their topics. router needs only its Spec, Routes and Strict.
+// Place gives the tables that were found their topics. router needs only its Naming, Routes and Strict.
 // A kept topic is taken up again by the same table under the same connector name.
 func (h Holdings) Place(id connectors.ID, router source.Router, found source.Findings) Placement {
-	p, spec := Placement{Checks: slices.Clone(found.Checks), id: id, found: found}, router.Spec
-	existing := map[string]store.Topic{}
-	held := 0
-	for _, topic := range h.Topics {
-		existing[connectors.CollisionKey(topic.Name)], held = topic, held+topic.CountedPartitions()
-	}
-	taken := func(name string, table connectors.TableName, side connectors.Side) bool {
-		topic, found := existing[connectors.CollisionKey(name)]
-		own := topic.ConnectorID == nil || *topic.ConnectorID == id
-		return found && (!own || topic.Name != name || topic.Table() != table || topic.Side != side)
-	}
-	router.Prefix, router.Taken = []string{h.Tenant.Name, spec.Name}, func(name string, table connectors.TableName) bool { return taken(name, table, "") }
-
-	for _, route := range router.Route(found.Tables, &p.Checks) {
+	p, spec := Placement{Checks: slices.Clone(found.Checks), id: id, found: found, course: router.Courses()}, router.Spec
+	ledger, own := h.ledger(id), h.TopicsOf(id)
+	router.Existing, router.Taken = found.Existing, func(name string, table connectors.TableName) bool { return ledger.taken(name, table, "") }
+	routes := router.Route(found.Tables, &p.Checks)
+	for _, route := range routes {
+		if spec.Reroutes() {
+			route.Topic = store.UnmadeName(id, route.Topic)
+		} else if plain := router.PlainTopic(route.Table); spec.Source.Slot != "" && ledger.taken(plain, route.Table, "") && !slices.ContainsFunc(own, func(t store.Topic) bool { return t.Name == route.Topic }) {
+			p.Checks.Fail("topics", "Delete that topic once no connector writes to it, or leave the table out.", "The consumers of %s read %s, which another connector or table has.", route.Table, plain)
+		}
 		p.topics = append(p.topics, store.AssignTopicParams{
 			Name: route.Topic, Partitions: route.Partitions, Compact: route.Compact,
 			TableOID: route.OID, TableSchema: route.Table.Schema, TableName: route.Table.Name, Choice: route.Choice, Discovered: route.Discovered,
 		})
 	}
-	own := h.TopicsOf(id)
+	outlets := router.Outlets(store.Outlets(own), routes, &p.Checks)
+	for _, outlet := range outlets {
+		if ledger.taken(outlet.Topic, connectors.TableName{}, connectors.Outlets) {
+			p.Checks.Fail("topics", "Change the transforms, or delete that topic once no connector writes to it.", "The topic %s is another connector's, or was kept from a table.", outlet.Topic)
+		}
+		p.topics = append(p.topics, store.AssignTopicParams{Name: outlet.Topic, Side: connectors.Outlets, Partitions: outlet.Partitions, Compact: outlet.Compact})
+	}
 	for _, side := range spec.Sides() {
-		name := side.Topic(router.Prefix, spec.Topics.Delimiter, func(name string) bool { return taken(name, connectors.TableName{}, side) })
+		name := side.Topic(router.Prefix(), func(name string) bool {
+			return ledger.taken(name, connectors.TableName{}, side) || slices.ContainsFunc(outlets, func(o connectors.Outlet) bool {
+				return connectors.CollisionKey(o.Topic) == connectors.CollisionKey(name)
+			})
+		})
 		if i := slices.IndexFunc(own, func(t store.Topic) bool { return t.Side == side }); i >= 0 {
 			name = own[i].Name
 		}
@@ -57,17 +68,45 @@ func (h Holdings) Place(id connectors.ID, router source.Router, found source.Fin
 	}
 
 	added := 0
-	for i, topic := range p.topics {
-		p.topics[i].TenantID, p.topics[i].ConnectorID, p.topics[i].ConnectorName = h.Tenant.ID, &id, spec.Name
-		if kept, found := existing[connectors.CollisionKey(topic.Name)]; found && kept.ConnectorID == nil {
-			checkKept(kept, topic, spec, &p.Checks)
-		} else if !found && topic.Side == "" {
-			added += int(topic.Partitions)
+	for i := range p.topics {
+		added += h.admit(&p.topics[i], ledger, spec, found.Existing, &p.Checks)
+	}
+	h.checkCounts(spec, ledger.partitions, added, &p.Checks)
+	h.checkStorage(spec, found.Copy, ledger.partitions+added, &p.Checks)
+	h.checkSlot(id, spec.Source, &p.Checks)
+	return p
+}
+
+// admit completes and checks a topic that a connector is to have, and returns the partitions that it adds to the tenant's.
+func (h Holdings) admit(topic *store.AssignTopicParams, ledger ledger, spec connectors.Spec, existing map[string]connectors.ExistingTopic, checks *connectors.Checks) int {
+	topic.TenantID, topic.ConnectorID, topic.ConnectorName = h.Tenant.ID, &ledger.id, spec.Name
+	row := store.Topic{Name: topic.Name, Side: topic.Side, Partitions: topic.Partitions, ConnectorID: topic.ConnectorID}
+	if kept, found := ledger.topics[connectors.CollisionKey(topic.Name)]; found || row.Unmade() {
+		if found && kept.ConnectorID == nil {
+			checkKept(kept, *topic, spec, checks)
+		}
+		return 0
+	}
+	if !h.Tenant.Namespace().HoldsTopic(topic.Name) {
+		checks.Fail("topics", "Ask the operator to grant its prefix again.", "The topic %s is outside the tenant's namespace.", topic.Name)
+	}
+	var found connectors.ExistingTopic
+	found, topic.Adopted = existing[topic.Name]
+	if retention := time.Duration(h.Tenant.Limits().Retention); topic.Adopted && !row.IsSide() && !found.Compact && (found.Retention < 0 || found.Retention > retention) {
+		checks.Fail("topics", "Raise the tenant's retention, or have the topic's retention.ms lowered first.",
+			"The topic %s keeps records for longer than the tenant's retention (%s), so adopting it would delete some.", topic.Name, tenants.Duration(retention))
+	}
+	return row.CountedPartitions()
+}
+
+// checkSlot keeps two of a tenant's connectors from taking over one slot.
+func (h Holdings) checkSlot(id connectors.ID, src connectors.Source, checks *connectors.Checks) {
+	for _, c := range h.Connectors {
+		var other connectors.Source
+		if json.Unmarshal(c.Source, &other) == nil && c.ID != id && c.Epoch == 0 && src.Slot != "" && other.Slot == src.Slot && other.SameDatabase(src) {
+			checks.Fail("takeover", "Name another slot.", "The slot %s is the connector %s's.", src.Slot, c.Name)
 		}
 	}
-	h.checkCounts(spec, held, added, &p.Checks)
-	h.checkStorage(spec, found.Copy, held+added, &p.Checks)
-	return p
 }
 
 func checkKept(kept store.Topic, wanted store.AssignTopicParams, spec connectors.Spec, checks *connectors.Checks) {
@@ -77,7 +116,7 @@ func checkKept(kept store.Topic, wanted store.AssignTopicParams, spec connectors
 	case kept.Partitions != wanted.Partitions || kept.Compact != wanted.Compact:
 		checks.Fail("topics", "Use the same settings, or delete that topic once no connector writes to it.",
 			"The topic %s exists, with %d partitions and compact: %t.", kept.Name, kept.Partitions, kept.Compact)
-	case spec.Snapshot.Mode == connectors.SnapshotNever && kept.Side == "":
+	case spec.Snapshot.Mode == connectors.SnapshotNever && !kept.IsSide() && spec.Source.Slot == "":
 		checks.Warn("topics", "Set snapshot.mode to initial.", "The topic %s was kept, and will lack the changes made since.", kept.Name)
 	}
 }
@@ -126,14 +165,18 @@ func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.F
 			plan.Checks.Warn("columns", "Put its rules back, unless that is meant.", "Columns or rows of %s that have so far been hidden will be sent.", table.Name)
 		}
 		delete(before, next.Name)
-		plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: table.Name.String(), Topic: next.Name, Action: action, Rows: table.Rows})
+		plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: table.Name.String(), Topic: p.destination(store.Topic{Name: next.Name, Compact: next.Compact}), Action: action, Rows: table.Rows})
 	}
 	for _, topic := range topics {
 		if _, left := before[topic.Name]; left && topic.Side == "" && p.found.Reached {
-			plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: topic.Table().String(), Topic: topic.Name, Action: connectors.WillRemove})
+			plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: topic.Table().String(), Topic: p.destination(topic), Action: connectors.WillRemove})
 		}
 	}
 	return plan
+}
+
+func (p Placement) destination(table store.Topic) string {
+	return cmp.Or(p.course(table.Route()).Topic, connectors.VariedTopics)
 }
 
 // Save enters the topics, and lets go of the connector's others. If a check has failed, it returns a RefusedError.

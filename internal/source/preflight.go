@@ -31,6 +31,8 @@ type Circumstances struct {
 	// Slot is the connector's, if it has had one. Unless Running, it will be dropped, and all tables copied anew.
 	Slot    string
 	Running bool
+	// TakesOver says that the spec's slot has yet to become the connector's.
+	TakesOver bool
 	// Routes is the connector's, if it has any; one without an OID stands for the table of its name.
 	// Another table that cannot be captured is then only skipped, unless the spec names it and Strict is set.
 	Routes []connectors.Route
@@ -48,6 +50,8 @@ type Findings struct {
 	Reached, HasSlot bool
 	// Copy is zero unless the first copy was estimated.
 	Copy Estimate
+	// Existing is Router's. The caller fills it.
+	Existing map[string]connectors.ExistingTopic
 }
 
 type preflight struct {
@@ -114,6 +118,9 @@ func (p *preflight) run(ctx context.Context, more func(context.Context) error) (
 }
 
 func (p *preflight) checkSelection(ctx context.Context) error {
+	if err := p.checkTakeover(ctx); err != nil {
+		return err
+	}
 	if err := p.checkTables(ctx); err != nil {
 		return err
 	}

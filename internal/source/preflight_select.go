@@ -128,9 +128,10 @@ func nearestTable(name connectors.TableName, relations []relation) (connectors.T
 // selectByWildcard leaves out partitions: they come with their root.
 func (p *preflight) selectByWildcard(entry connectors.TableEntry, pattern connectors.Pattern, relations []relation) []relation {
 	var matches []relation
+	excluded := connectors.MatchesAny(p.spec.ExcludeTables)
 	for _, r := range relations {
 		switch {
-		case !r.isTable || len(r.ancestors) > 0 || !pattern.Matches(r.Name):
+		case !r.isTable || len(r.ancestors) > 0 || !pattern.Matches(r.Name) || excluded(r.Name):
 		case !r.logged:
 			p.checks.Warn("tables", setLogged(r.Name.SQL()), "%s is left out: it is UNLOGGED, so its changes are not in the WAL.", r.Name)
 		default:

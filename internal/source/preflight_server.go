@@ -44,6 +44,9 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	if p.spec.Snapshot.Mode != connectors.SnapshotNever {
 		needed, purpose = 2, "two: its own, and one for a moment as the copy begins"
 	}
+	if p.TakesOver {
+		needed--
+	}
 	if slots-slotsUsed < needed && !p.Running {
 		p.checks.Fail("slots", setAndRestart("max_replication_slots", slotsUsed+10),
 			"%d of the %d slots that max_replication_slots allows are in use. The connector needs %s.", slotsUsed, slots, purpose)

@@ -48,14 +48,14 @@ func isSettled(spec connectors.Spec, routes []connectors.Route, table Table) boo
 
 // Router gives a connector's tables their topics.
 type Router struct {
-	// Prefix begins each topic's name.
-	Prefix []string
-	Spec   connectors.Spec
+	connectors.Naming
 	// Routes and Strict are as in Circumstances. Strict also refuses settings that a table's topic does not have.
 	Routes []connectors.Route
 	Strict bool
 	// Taken reports whether a topic is somebody else's. It may be nil.
 	Taken func(topic string, table connectors.TableName) bool
+	// Existing has the topics that a takeover may adopt.
+	Existing map[string]connectors.ExistingTopic
 }
 
 // Route returns a route for each table, and adds to the checks whatever cannot be.
@@ -74,7 +74,7 @@ func (r Router) Route(tables []Selected, checks *connectors.Checks) []connectors
 		switch {
 		case old == nil:
 			fresh = append(fresh, table.Name)
-		case r.Strict && (old.Compact != route.Compact || table.Keyed && old.Partitions != route.Partitions):
+		case r.Strict && r.Spec.Source.Slot == "" && (old.Compact != route.Compact || table.Keyed && old.Partitions != route.Partitions):
 			checks.Fail("topics", fmt.Sprintf("Keep topics.compact as it was, and give its entry partitions: %d.", old.Partitions),
 				"The topic of %s has %d partitions and compact: %t, which cannot change.", table.Name, old.Partitions, old.Compact)
 			fallthrough
@@ -88,15 +88,53 @@ func (r Router) Route(tables []Selected, checks *connectors.Checks) []connectors
 		routes[i] = route
 	}
 
-	names := connectors.NameTopics(r.Prefix, r.Spec.Topics.Delimiter, fresh, func(topic string, table connectors.TableName) bool {
-		return own[connectors.CollisionKey(topic)] || r.Taken != nil && r.Taken(topic, table)
+	names := connectors.NameTopics(r.Prefix(), r.Spec.Topics.Delimiter, fresh, func(topic string, table connectors.TableName) bool {
+		return own[connectors.CollisionKey(topic)] || r.Taken != nil && !r.Spec.Reroutes() && r.Taken(topic, table)
 	})
 	for i := range routes {
 		if routes[i].Topic == "" {
 			routes[i].Topic, routes[i].Discovered, names = names[0], len(r.Routes) > 0 && !r.Strict, names[1:]
+			if found, adopted := r.Existing[routes[i].Topic]; adopted && !r.Spec.Reroutes() {
+				routes[i].Partitions, routes[i].Compact = found.Partitions, found.Compact
+			}
+			if !tables[i].Keyed && routes[i].Compact && !r.Spec.Topics.Compact {
+				checks.Fail("topics", "Give it a primary key.", "%s has no key, which its compacted topic needs.", tables[i].Name)
+			}
 		}
 	}
 	return routes
+}
+
+// Outlets returns a connector's outlets, and after them those that its routes are known to need.
+func (r Router) Outlets(outlets []connectors.Outlet, routes []connectors.Route, checks *connectors.Checks) []connectors.Outlet {
+	if !r.Spec.Reroutes() {
+		return nil
+	}
+	course, standing := r.Courses(), len(outlets)
+	outlets = slices.Clone(outlets)
+	for _, route := range routes {
+		topic := course(route).Topic
+		switch i := slices.IndexFunc(outlets, func(o connectors.Outlet) bool {
+			return connectors.CollisionKey(o.Topic) == connectors.CollisionKey(topic)
+		}); {
+		case topic == "":
+		case connectors.CheckTopic(topic) != nil || i >= 0 && outlets[i].Topic != topic:
+			checks.Fail("topics", "Change the transforms.", "%s would go to %.260q, which is too long, or differs from another topic only in dots and underscores.", route.Table, topic)
+		case i < 0:
+			outlets = append(outlets, r.Outlet(topic, route.Partitions))
+		case i >= standing:
+			outlets[i] = r.Outlet(topic, max(outlets[i].Partitions, route.Partitions))
+		}
+	}
+	return outlets
+}
+
+// Outlet returns a new one, which is as Kafka has it if it is adopted.
+func (r Router) Outlet(topic string, partitions int32) connectors.Outlet {
+	if found, adopted := r.Existing[topic]; adopted {
+		return connectors.Outlet{Topic: topic, Partitions: found.Partitions, Compact: found.Compact}
+	}
+	return connectors.Outlet{Topic: topic, Partitions: partitions, Compact: r.Spec.Topics.Compact}
 }
 
 // ByName returns routes for a connector that begins anew, on a source whose OIDs may all be others.

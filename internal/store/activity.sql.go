@@ -77,7 +77,7 @@ func (q *Queries) DeleteWebhook(ctx context.Context, tenantID tenants.ID, iD str
 }
 
 const deliveryDetails = `-- name: DeliveryDetails :one
-SELECT a.id, a.at, a.tenant_id, a.tenant_name, a.connector_name, a.kind, a.actor, a.message, w.id, w.tenant_id, w.host, w.target, w.kinds, w.created_at, w.last_try_at, w.last_error, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM activity a, webhooks w JOIN tenants t ON t.id = w.tenant_id
+SELECT a.id, a.at, a.tenant_id, a.tenant_name, a.connector_name, a.kind, a.actor, a.message, w.id, w.tenant_id, w.host, w.target, w.kinds, w.created_at, w.last_try_at, w.last_error, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM activity a, webhooks w JOIN tenants t ON t.id = w.tenant_id
 WHERE a.id = $1 AND w.id = $2
 `
 
@@ -116,6 +116,7 @@ func (q *Queries) DeliveryDetails(ctx context.Context, activityID int64, webhook
 		&i.Tenant.PlanLimits,
 		&i.Tenant.Overrides,
 		&i.Tenant.GroupPrefixes,
+		&i.Tenant.TopicPrefixes,
 		&i.Tenant.Networks,
 		&i.Tenant.Generation,
 		&i.Tenant.ReachedGeneration,

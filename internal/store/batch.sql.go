@@ -17,8 +17,8 @@ var (
 )
 
 const assignTopic = `-- name: AssignTopic :batchexec
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
     table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered
 `
@@ -42,6 +42,7 @@ type AssignTopicParams struct {
 	Discovered    bool
 	Partitions    int32
 	Compact       bool
+	Adopted       bool
 }
 
 // AssignTopic adds a topic to the map, or gives a kept one to a new connector.
@@ -61,6 +62,7 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.Discovered,
 			a.Partitions,
 			a.Compact,
+			a.Adopted,
 		}
 		batch.Queue(assignTopic, vals...)
 	}

@@ -15,7 +15,7 @@ const beginAnew = `-- name: BeginAnew :one
 UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
-WHERE id = $1 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -27,6 +27,8 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -47,6 +49,8 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -74,10 +78,10 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 }
 
 const changeSpec = `-- name: ChangeSpec :one
-UPDATE connectors SET spec = $1, source = $2, outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
+UPDATE connectors SET spec = $1, source = $2, denial = '{}', outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
     state = CASE WHEN runnable AND $3::boolean THEN 'provisioning' ELSE state END,
     reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = generation + 1
-WHERE id = $4 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source secret.Sealed, hold bool, iD connectors.ID) (Connector, error) {
@@ -94,6 +98,8 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -114,6 +120,8 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -141,7 +149,7 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -153,6 +161,8 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -173,6 +183,8 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -200,7 +212,7 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -217,6 +229,8 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.Name,
 		&i.Connector.Spec,
 		&i.Connector.Source,
+		&i.Connector.Namespace,
+		&i.Connector.Connect,
 		&i.Connector.Desired,
 		&i.Connector.DeleteTopics,
 		&i.Connector.AbandonSource,
@@ -237,6 +251,8 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.Skipped,
 		&i.Connector.Unrouted,
 		&i.Connector.UnroutedAt,
+		&i.Connector.WantedTopics,
+		&i.Connector.Denial,
 		&i.Connector.LayoutRevision,
 		&i.Connector.ReportedRevision,
 		&i.Connector.RunningRevision,
@@ -268,6 +284,7 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Tenant.PlanLimits,
 		&i.Tenant.Overrides,
 		&i.Tenant.GroupPrefixes,
+		&i.Tenant.TopicPrefixes,
 		&i.Tenant.Networks,
 		&i.Tenant.Generation,
 		&i.Tenant.ReachedGeneration,
@@ -327,7 +344,7 @@ func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation
 }
 
 const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 type InsertConnectorParams struct {
@@ -337,6 +354,9 @@ type InsertConnectorParams struct {
 	Spec      connectors.Spec
 	Source    secret.Sealed
 	Suspended bool
+	Namespace tenants.Namespace
+	Connect   *connectors.ConnectView
+	Desired   Desired
 }
 
 func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams) (Connector, error) {
@@ -347,6 +367,9 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		arg.Spec,
 		arg.Source,
 		arg.Suspended,
+		arg.Namespace,
+		arg.Connect,
+		arg.Desired,
 	)
 	var i Connector
 	err := row.Scan(
@@ -355,6 +378,8 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -375,6 +400,8 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -431,7 +458,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -449,6 +476,8 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.Name,
 			&i.Spec,
 			&i.Source,
+			&i.Namespace,
+			&i.Connect,
 			&i.Desired,
 			&i.DeleteTopics,
 			&i.AbandonSource,
@@ -469,6 +498,8 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.Skipped,
 			&i.Unrouted,
 			&i.UnroutedAt,
+			&i.WantedTopics,
+			&i.Denial,
 			&i.LayoutRevision,
 			&i.ReportedRevision,
 			&i.RunningRevision,
@@ -503,7 +534,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 }
 
 const lockConnector = `-- name: LockConnector :one
-SELECT id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -515,6 +546,8 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -535,6 +568,8 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -581,7 +616,7 @@ func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevi
 
 const markGap = `-- name: MarkGap :one
 UPDATE connectors SET gap = $3, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
@@ -594,6 +629,8 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -614,6 +651,8 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -643,7 +682,7 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
 UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
     delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = generation + 1
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
@@ -667,6 +706,8 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.Name,
 			&i.Spec,
 			&i.Source,
+			&i.Namespace,
+			&i.Connect,
 			&i.Desired,
 			&i.DeleteTopics,
 			&i.AbandonSource,
@@ -687,6 +728,8 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.Skipped,
 			&i.Unrouted,
 			&i.UnroutedAt,
+			&i.WantedTopics,
+			&i.Denial,
 			&i.LayoutRevision,
 			&i.ReportedRevision,
 			&i.RunningRevision,
@@ -720,6 +763,15 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 	return items, nil
 }
 
+const setConnect = `-- name: SetConnect :exec
+UPDATE connectors SET connect = $2 WHERE id = $1
+`
+
+func (q *Queries) SetConnect(ctx context.Context, iD connectors.ID, connect *connectors.ConnectView) error {
+	_, err := q.db.Exec(ctx, setConnect, iD, connect)
+	return err
+}
+
 const setConnectorState = `-- name: SetConnectorState :exec
 UPDATE connectors SET holdup = $4, state = CASE WHEN runnable THEN state ELSE $3 END, reason = CASE WHEN runnable THEN reason ELSE $4 END,
     row_data = CASE WHEN runnable THEN row_data ELSE '' END
@@ -739,7 +791,7 @@ func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, gener
 
 const setDesired = `-- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
@@ -751,6 +803,8 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -771,6 +825,8 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -797,8 +853,17 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 	return i, err
 }
 
+const setStopped = `-- name: SetStopped :exec
+UPDATE connectors SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', $1::boolean) WHERE id = $2
+`
+
+func (q *Queries) SetStopped(ctx context.Context, stopped bool, iD connectors.ID) error {
+	_, err := q.db.Exec(ctx, setStopped, stopped, iD)
+	return err
+}
+
 const suspendConnectors = `-- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
@@ -816,6 +881,8 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 			&i.Name,
 			&i.Spec,
 			&i.Source,
+			&i.Namespace,
+			&i.Connect,
 			&i.Desired,
 			&i.DeleteTopics,
 			&i.AbandonSource,
@@ -836,6 +903,8 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 			&i.Skipped,
 			&i.Unrouted,
 			&i.UnroutedAt,
+			&i.WantedTopics,
+			&i.Denial,
 			&i.LayoutRevision,
 			&i.ReportedRevision,
 			&i.RunningRevision,
@@ -914,12 +983,14 @@ func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, er
 }
 
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
 `
 
 type TenantConnectorsRow struct {
 	ID            connectors.ID
 	Name          string
+	Source        []byte
+	Epoch         int64
 	Generation    int64
 	State         connectors.State
 	Reason        string
@@ -939,6 +1010,8 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 		if err := rows.Scan(
 			&i.ID,
 			&i.Name,
+			&i.Source,
+			&i.Epoch,
 			&i.Generation,
 			&i.State,
 			&i.Reason,

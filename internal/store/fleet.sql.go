@@ -83,7 +83,7 @@ func (q *Queries) FleetConnectors(ctx context.Context) ([]FleetConnectorsRow, er
 }
 
 const fleetTenants = `-- name: FleetTenants :many
-SELECT t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at, coalesce(held.bytes, 0)::bigint AS stored
+SELECT t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at, coalesce(held.bytes, 0)::bigint AS stored
 FROM tenants t LEFT JOIN (SELECT tenant_id, sum(bytes) AS bytes FROM topics GROUP BY tenant_id) held ON held.tenant_id = t.id
 `
 
@@ -111,6 +111,7 @@ func (q *Queries) FleetTenants(ctx context.Context) ([]FleetTenantsRow, error) {
 			&i.Tenant.PlanLimits,
 			&i.Tenant.Overrides,
 			&i.Tenant.GroupPrefixes,
+			&i.Tenant.TopicPrefixes,
 			&i.Tenant.Networks,
 			&i.Tenant.Generation,
 			&i.Tenant.ReachedGeneration,

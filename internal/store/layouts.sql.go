@@ -9,6 +9,44 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
+const answerWantedTopics = `-- name: AnswerWantedTopics :exec
+UPDATE connectors SET wanted_topics = '{}', denial = $2 WHERE id = $1
+`
+
+func (q *Queries) AnswerWantedTopics(ctx context.Context, iD connectors.ID, denial connectors.Denial) error {
+	_, err := q.db.Exec(ctx, answerWantedTopics, iD, denial)
+	return err
+}
+
+const connectorsWantingTopics = `-- name: ConnectorsWantingTopics :many
+SELECT id, generation FROM connectors WHERE reached_generation < generation AND wanted_topics <> '{}'
+`
+
+type ConnectorsWantingTopicsRow struct {
+	ID         connectors.ID
+	Generation int64
+}
+
+func (q *Queries) ConnectorsWantingTopics(ctx context.Context) ([]ConnectorsWantingTopicsRow, error) {
+	rows, err := q.db.Query(ctx, connectorsWantingTopics)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ConnectorsWantingTopicsRow
+	for rows.Next() {
+		var i ConnectorsWantingTopicsRow
+		if err := rows.Scan(&i.ID, &i.Generation); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const finishReselection = `-- name: FinishReselection :exec
 UPDATE connectors SET reselect = false, outdated = outdated OR $1 WHERE id = $2
 `
@@ -52,7 +90,7 @@ func (q *Queries) NoteUnrouted(ctx context.Context, iD connectors.ID, layoutRevi
 }
 
 const requestRepublishing = `-- name: RequestRepublishing :one
-UPDATE connectors SET outdated = true, reselect = true, generation = generation + 1 WHERE id = $1 RETURNING id, tenant_id, name, spec, source, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET outdated = true, reselect = true, generation = generation + 1 WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -64,6 +102,8 @@ func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Co
 		&i.Name,
 		&i.Spec,
 		&i.Source,
+		&i.Namespace,
+		&i.Connect,
 		&i.Desired,
 		&i.DeleteTopics,
 		&i.AbandonSource,
@@ -84,6 +124,8 @@ func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Co
 		&i.Skipped,
 		&i.Unrouted,
 		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.Denial,
 		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
@@ -112,7 +154,7 @@ func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Co
 
 const saveLayout = `-- name: SaveLayout :exec
 WITH used AS (
-    UPDATE topics SET used = true WHERE topics.connector_id = $1::text
+    UPDATE topics SET used = true WHERE topics.connector_id = $1::text AND claimed
 ), settled AS (
     UPDATE connectors SET provisioned = true, outdated = false, held = false, layout_revision = generation, reported_at = now(),
         unrouted = CASE WHEN skipped IS NULL THEN '' ELSE unrouted END
@@ -133,5 +175,15 @@ UPDATE connectors SET signal_table = $2, skipped = $3 WHERE id = $1
 
 func (q *Queries) SetSelection(ctx context.Context, iD connectors.ID, signalTable uint32, skipped []connectors.SkippedTable) error {
 	_, err := q.db.Exec(ctx, setSelection, iD, signalTable, skipped)
+	return err
+}
+
+const wantTopics = `-- name: WantTopics :exec
+UPDATE connectors SET wanted_topics = $3, outdated = true, generation = generation + 1
+WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable
+`
+
+func (q *Queries) WantTopics(ctx context.Context, iD connectors.ID, layoutRevision int64, wantedTopics []string) error {
+	_, err := q.db.Exec(ctx, wantTopics, iD, layoutRevision, wantedTopics)
 	return err
 }

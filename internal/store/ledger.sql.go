@@ -11,7 +11,7 @@ import (
 )
 
 const claimTopics = `-- name: ClaimTopics :execrows
-UPDATE topics SET claimed = true WHERE connector_id = $1 AND name = ANY($2::text[])
+UPDATE topics SET claimed = true, used = used OR adopted WHERE connector_id = $1 AND name = ANY($2::text[])
 `
 
 func (q *Queries) ClaimTopics(ctx context.Context, connectorID *connectors.ID, names []string) (int64, error) {
@@ -23,7 +23,7 @@ func (q *Queries) ClaimTopics(ctx context.Context, connectorID *connectors.ID, n
 }
 
 const connectorTopics = `-- name: ConnectorTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
 `
 
 func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([]Topic, error) {
@@ -49,6 +49,7 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
+			&i.Adopted,
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
@@ -147,7 +148,7 @@ func (q *Queries) LedgerSlots(ctx context.Context, names []string) ([]string, er
 }
 
 const listTopics = `-- name: ListTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 AND name !~ '/' ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Topic, error) {
@@ -173,6 +174,7 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
+			&i.Adopted,
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
@@ -240,7 +242,7 @@ func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsR
 }
 
 const standingTopics = `-- name: StandingTopics :many
-SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.side, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.side, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.adopted, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
 WHERE t.used AND NOT t.doomed AND (c.id IS NULL OR c.provisioned AND c.gap = '' AND c.desired <> 'deleted')
 `
 
@@ -273,6 +275,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 			&i.Topic.Partitions,
 			&i.Topic.Compact,
 			&i.Topic.Claimed,
+			&i.Topic.Adopted,
 			&i.Topic.Used,
 			&i.Topic.Doomed,
 			&i.Topic.Bytes,
@@ -289,7 +292,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 }
 
 const tenantTopics = `-- name: TenantTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
 `
 
 func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topic, error) {
@@ -315,6 +318,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
+			&i.Adopted,
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
@@ -330,7 +334,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 }
 
 const topic = `-- name: Topic :one
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (Topic, error) {
@@ -350,6 +354,7 @@ func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (
 		&i.Partitions,
 		&i.Compact,
 		&i.Claimed,
+		&i.Adopted,
 		&i.Used,
 		&i.Doomed,
 		&i.Bytes,

@@ -38,6 +38,8 @@ type Connector struct {
 	Name              string
 	Spec              connectors.Spec
 	Source            secret.Sealed
+	Namespace         tenants.Namespace
+	Connect           *connectors.ConnectView
 	Desired           Desired
 	DeleteTopics      bool
 	AbandonSource     bool
@@ -58,6 +60,8 @@ type Connector struct {
 	Skipped           []connectors.SkippedTable
 	Unrouted          string
 	UnroutedAt        time.Time
+	WantedTopics      []string
+	Denial            connectors.Denial
 	LayoutRevision    int64
 	ReportedRevision  int64
 	RunningRevision   int64
@@ -136,6 +140,7 @@ type Tenant struct {
 	PlanLimits        tenants.Overrides
 	Overrides         tenants.Overrides
 	GroupPrefixes     []string
+	TopicPrefixes     []string
 	Networks          []string
 	Generation        int64
 	ReachedGeneration int64
@@ -161,6 +166,7 @@ type Topic struct {
 	Partitions    int32
 	Compact       bool
 	Claimed       bool
+	Adopted       bool
 	Used          bool
 	Doomed        bool
 	Bytes         tenants.Size

@@ -10,7 +10,7 @@ import (
 )
 
 const applyPlan = `-- name: ApplyPlan :many
-UPDATE tenants SET plan_limits = $2, generation = generation + 1 WHERE plan = $1 AND plan_limits <> $2 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET plan_limits = $2, generation = generation + 1 WHERE plan = $1 AND plan_limits <> $2 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) ApplyPlan(ctx context.Context, plan string, planLimits tenants.Overrides) ([]Tenant, error) {
@@ -32,6 +32,7 @@ func (q *Queries) ApplyPlan(ctx context.Context, plan string, planLimits tenants
 			&i.PlanLimits,
 			&i.Overrides,
 			&i.GroupPrefixes,
+			&i.TopicPrefixes,
 			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -30,7 +31,9 @@ const (
 )
 
 // Namespace returns the tenant's names in Kafka.
-func (t Tenant) Namespace() tenants.Namespace { return tenants.Namespace{Name: t.Name} }
+func (t Tenant) Namespace() tenants.Namespace {
+	return tenants.Namespace{Name: t.Name, Granted: t.TopicPrefixes}
+}
 
 // OwnsGroup reports whether the tenant may use a consumer group.
 func (t Tenant) OwnsGroup(group string) bool {
@@ -65,6 +68,32 @@ func (c Connector) PublicationName() string {
 	return c.ID.ObjectName()
 }
 
+// SlotName returns the slot that it reads, or is to.
+func (c Connector) SlotName() string { return c.Spec.Source.SlotName(c.ID, c.Epoch) }
+
+// TakesOver reports whether that slot is still another's.
+func (c Connector) TakesOver() bool {
+	return c.Spec.Source.Slot != "" && c.Epoch == 0 && !c.Provisioned
+}
+
+// Naming returns how its topics are named.
+func (c Connector) Naming() connectors.Naming {
+	return connectors.Naming{Namespace: c.Namespace, Spec: c.Spec}
+}
+
+// UnmadeName returns the name of the row for a route that has no topic of its own.
+func UnmadeName(id connectors.ID, topic string) string { return string(id) + "/" + topic }
+
+// Unmade reports whether the row stands only for a route.
+func (t Topic) Unmade() bool { return strings.Contains(t.Name, "/") }
+
+// Route returns what a table's row stands for.
+func (t Topic) Route() connectors.Route {
+	return connectors.Route{
+		Topic: path.Base(t.Name), Partitions: t.Partitions, Compact: t.Compact, OID: t.TableOID, Table: t.Table(), Choice: t.Choice, Discovered: t.Discovered,
+	}
+}
+
 // Table returns the name that the topic was made for.
 func (t Topic) Table() connectors.TableName {
 	return connectors.TableName{Schema: t.TableSchema, Name: t.TableName}
@@ -74,17 +103,28 @@ func (t Topic) Table() connectors.TableName {
 func Routes(topics []Topic) (routes []connectors.Route) {
 	for _, t := range topics {
 		if t.Side == "" {
-			routes = append(routes, connectors.Route{
-				Topic: t.Name, Partitions: t.Partitions, Compact: t.Compact, OID: t.TableOID, Table: t.Table(), Choice: t.Choice, Discovered: t.Discovered,
-			})
+			routes = append(routes, t.Route())
 		}
 	}
 	return routes
 }
 
+// Outlets returns those of the topics that are outlets.
+func Outlets(topics []Topic) (outlets []connectors.Outlet) {
+	for _, t := range topics {
+		if t.Side == connectors.Outlets {
+			outlets = append(outlets, connectors.Outlet{Topic: t.Name, Partitions: t.Partitions, Compact: t.Compact})
+		}
+	}
+	return outlets
+}
+
+// IsSide reports whether the topic holds no table's records.
+func (t Topic) IsSide() bool { return t.Side != "" && t.Side != connectors.Outlets }
+
 // CountedPartitions returns what the topic takes of maxPartitions. A connector's few side topics are free.
 func (t Topic) CountedPartitions() int {
-	if t.Side != "" && t.ConnectorID != nil {
+	if t.IsSide() && t.ConnectorID != nil || t.Unmade() {
 		return 0
 	}
 	return int(t.Partitions)
@@ -98,9 +138,11 @@ func (q *Queries) TopicsOf(ctx context.Context, id connectors.ID) ([]Topic, erro
 // WantedLayout returns the layout that a connector's rows call for.
 func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.Layout, error) {
 	topics, err := q.TopicsOf(ctx, c.ID)
-	layout := connectors.Layout{Revision: c.Generation, Spec: c.Spec, Routes: Routes(topics), Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable}
+	layout := connectors.Layout{
+		Revision: c.Generation, Naming: c.Naming(), Routes: Routes(topics), Outlets: Outlets(topics), Denial: c.Denial, Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable,
+	}
 	for _, t := range topics {
-		if t.Side != "" {
+		if t.IsSide() {
 			layout.Sides[t.Side] = t.Name
 		}
 	}

@@ -12,12 +12,12 @@ import (
 
 // A secret is sealed for the owner "<kind>/<row>", with the kinds and rows that the query SealedSecrets gives.
 
-func sealJSON[T connectors.Source | webhook.Target](keys *secret.Keyring, owner string, value T) (secret.Sealed, error) {
+func sealJSON[T connectors.Secrets | webhook.Target](keys *secret.Keyring, owner string, value T) (secret.Sealed, error) {
 	plain, err := json.Marshal(value)
 	return keys.Seal(owner, plain), err
 }
 
-func openJSON[T connectors.Source | webhook.Target](keys *secret.Keyring, owner string, sealed secret.Sealed) (value T, err error) {
+func openJSON[T connectors.Secrets | webhook.Target](keys *secret.Keyring, owner string, sealed secret.Sealed) (value T, err error) {
 	plain, err := keys.Open(owner, sealed)
 	if err == nil {
 		err = json.Unmarshal(plain, &value)
@@ -36,14 +36,15 @@ func (u KafkaUser) OpenPassword(keys *secret.Keyring) (string, error) {
 	return string(password), err
 }
 
-// SealSource seals a connector's source.
-func SealSource(keys *secret.Keyring, id connectors.ID, source connectors.Source) (secret.Sealed, error) {
-	return sealJSON(keys, "source/"+string(id), source)
+// SealSecrets seals those of a connector's spec.
+func SealSecrets(keys *secret.Keyring, id connectors.ID, spec connectors.Spec) (secret.Sealed, error) {
+	return sealJSON(keys, "source/"+string(id), spec.Secrets())
 }
 
-// OpenSource returns the connector's source with its secrets.
-func (c Connector) OpenSource(keys *secret.Keyring) (connectors.Source, error) {
-	return openJSON[connectors.Source](keys, "source/"+string(c.ID), c.Source)
+// OpenSpec returns the connector's spec with its secrets.
+func (c Connector) OpenSpec(keys *secret.Keyring) (connectors.Spec, error) {
+	secrets, err := openJSON[connectors.Secrets](keys, "source/"+string(c.ID), c.Source)
+	return c.Spec.With(secrets), err
 }
 
 // SealTarget seals a webhook's URL and signing secret.

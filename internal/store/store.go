@@ -5,7 +5,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -56,16 +55,28 @@ func (s *Store) InTransaction(ctx context.Context, f func(*Queries) error) error
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return f(s.WithTx(tx)) })
 }
 
-// ListenForLeaseChanges calls changed whenever a lease may have to be taken or given up, until ctx
-// ends or the connection fails.
-func (s *Store) ListenForLeaseChanges(ctx context.Context, changed func()) error {
-	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
-	if err != nil {
-		return err
+// Channel is what the schema's triggers notify.
+type Channel string
+
+// The channels.
+const (
+	LeaseChanges Channel = "headgate_workers"   // a lease may have to be taken or given up
+	TopicsWanted Channel = "headgate_workflows" // a stream waits for its workflow
+)
+
+// Listen calls changed at each notification, and whenever some may have been missed, until ctx ends.
+// It only saves time: whoever listens also looks now and then, and tells of any trouble.
+func (s *Store) Listen(ctx context.Context, channel Channel, changed func()) {
+	for ctx.Err() == nil {
+		if conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig); err == nil {
+			for _, err = conn.Exec(ctx, "LISTEN "+string(channel)); err == nil; _, err = conn.WaitForNotification(ctx) {
+				changed()
+			}
+			_ = conn.Close(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
 	}
-	defer conn.Close(ctx)
-	for _, err = conn.Exec(ctx, "LISTEN headgate_workers"); err == nil; _, err = conn.WaitForNotification(ctx) {
-		changed()
-	}
-	return fmt.Errorf("listen: %w", err)
 }

@@ -14,7 +14,7 @@ import (
 const claimSweeps = `-- name: ClaimSweeps :many
 UPDATE tenants SET sweep_claim = now() + $1::interval WHERE id IN (
     SELECT id FROM tenants t WHERE sweep_claim <= now() AND EXISTS (SELECT FROM connectors WHERE tenant_id = t.id) FOR NO KEY UPDATE SKIP LOCKED)
-RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenant, error) {
@@ -36,6 +36,7 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 			&i.PlanLimits,
 			&i.Overrides,
 			&i.GroupPrefixes,
+			&i.TopicPrefixes,
 			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,
@@ -57,7 +58,7 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 }
 
 const connectorsWithSlots = `-- name: ConnectorsWithSlots :many
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
 WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild AND NOT c.finished
 `
 
@@ -76,6 +77,8 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.Name,
 			&i.Spec,
 			&i.Source,
+			&i.Namespace,
+			&i.Connect,
 			&i.Desired,
 			&i.DeleteTopics,
 			&i.AbandonSource,
@@ -96,6 +99,8 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.Skipped,
 			&i.Unrouted,
 			&i.UnroutedAt,
+			&i.WantedTopics,
+			&i.Denial,
 			&i.LayoutRevision,
 			&i.ReportedRevision,
 			&i.RunningRevision,

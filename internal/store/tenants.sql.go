@@ -10,7 +10,7 @@ import (
 )
 
 const allTenants = `-- name: AllTenants :many
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active'
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active'
 `
 
 func (q *Queries) AllTenants(ctx context.Context) ([]Tenant, error) {
@@ -32,6 +32,7 @@ func (q *Queries) AllTenants(ctx context.Context) ([]Tenant, error) {
 			&i.PlanLimits,
 			&i.Overrides,
 			&i.GroupPrefixes,
+			&i.TopicPrefixes,
 			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,
@@ -53,7 +54,7 @@ func (q *Queries) AllTenants(ctx context.Context) ([]Tenant, error) {
 }
 
 const changeOverrides = `-- name: ChangeOverrides :one
-UPDATE tenants SET overrides = (overrides || $1) - coalesce($2::text[], '{}'), generation = generation + 1 WHERE id = $3 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET overrides = (overrides || $1) - coalesce($2::text[], '{}'), generation = generation + 1 WHERE id = $3 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) ChangeOverrides(ctx context.Context, overrides tenants.Overrides, reset []string, iD tenants.ID) (Tenant, error) {
@@ -69,6 +70,7 @@ func (q *Queries) ChangeOverrides(ctx context.Context, overrides tenants.Overrid
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -115,7 +117,7 @@ func (q *Queries) GroupPrefixOwner(ctx context.Context, iD tenants.ID, prefix st
 }
 
 const insertTenant = `-- name: InsertTenant :one
-INSERT INTO tenants (id, name, plan, plan_limits, overrides) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+INSERT INTO tenants (id, name, plan, plan_limits, overrides) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 type InsertTenantParams struct {
@@ -145,6 +147,7 @@ func (q *Queries) InsertTenant(ctx context.Context, arg InsertTenantParams) (Ten
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -188,7 +191,7 @@ func (q *Queries) LaggingTenants(ctx context.Context) ([]LaggingTenantsRow, erro
 }
 
 const listTenants = `-- name: ListTenants :many
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name > $1 ORDER BY name LIMIT $2
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name > $1 ORDER BY name LIMIT $2
 `
 
 func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32) ([]Tenant, error) {
@@ -210,6 +213,7 @@ func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32)
 			&i.PlanLimits,
 			&i.Overrides,
 			&i.GroupPrefixes,
+			&i.TopicPrefixes,
 			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,
@@ -230,17 +234,17 @@ func (q *Queries) ListTenants(ctx context.Context, after string, rowLimit int32)
 	return items, nil
 }
 
-const lockGroupPrefixes = `-- name: LockGroupPrefixes :exec
-SELECT pg_advisory_xact_lock(hashtext('headgate group prefixes'))
+const lockPrefixes = `-- name: LockPrefixes :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate prefixes'))
 `
 
-func (q *Queries) LockGroupPrefixes(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, lockGroupPrefixes)
+func (q *Queries) LockPrefixes(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, lockPrefixes)
 	return err
 }
 
 const lockTenant = `-- name: LockTenant :one
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1 FOR NO KEY UPDATE
 `
 
 // LockTenant serialises whatever counts against the tenant's limits, and its deletion.
@@ -257,6 +261,7 @@ func (q *Queries) LockTenant(ctx context.Context, id tenants.ID) (Tenant, error)
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -271,7 +276,7 @@ func (q *Queries) LockTenant(ctx context.Context, id tenants.ID) (Tenant, error)
 }
 
 const requestTenantDeletion = `-- name: RequestTenantDeletion :one
-UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) RequestTenantDeletion(ctx context.Context, id tenants.ID) (Tenant, error) {
@@ -287,6 +292,7 @@ func (q *Queries) RequestTenantDeletion(ctx context.Context, id tenants.ID) (Ten
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -310,7 +316,7 @@ func (q *Queries) SetTenantReason(ctx context.Context, iD tenants.ID, generation
 }
 
 const tenant = `-- name: Tenant :one
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE id = $1
 `
 
 func (q *Queries) Tenant(ctx context.Context, id tenants.ID) (Tenant, error) {
@@ -326,6 +332,7 @@ func (q *Queries) Tenant(ctx context.Context, id tenants.ID) (Tenant, error) {
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -340,7 +347,7 @@ func (q *Queries) Tenant(ctx context.Context, id tenants.ID) (Tenant, error) {
 }
 
 const tenantByName = `-- name: TenantByName :one
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name = $1
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name = $1
 `
 
 func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error) {
@@ -356,6 +363,7 @@ func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error)
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -369,8 +377,21 @@ func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error)
 	return i, err
 }
 
+const topicPrefixOwner = `-- name: TopicPrefixOwner :one
+SELECT t.name FROM tenants t, unnest(t.topic_prefixes || (t.name || '.')) prefixes, translate(prefixes, '.', '_') held, translate($1::text, '.', '_') wanted
+WHERE t.id <> $2 AND (starts_with(held, wanted) OR starts_with(wanted, held)) LIMIT 1
+`
+
+// TopicPrefixOwner names another tenant that could have a topic which Kafka cannot tell from one whose name begins with prefix.
+func (q *Queries) TopicPrefixOwner(ctx context.Context, prefix string, iD tenants.ID) (string, error) {
+	row := q.db.QueryRow(ctx, topicPrefixOwner, prefix, iD)
+	var name string
+	err := row.Scan(&name)
+	return name, err
+}
+
 const touchSettledTenant = `-- name: TouchSettledTenant :one
-UPDATE tenants SET generation = generation + 1 WHERE id = $1 AND generation = $2 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 AND generation = $2 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 // TouchSettledTenant finds no row if the tenant has been changed since it was seen at that generation.
@@ -387,6 +408,7 @@ func (q *Queries) TouchSettledTenant(ctx context.Context, iD tenants.ID, generat
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -401,7 +423,7 @@ func (q *Queries) TouchSettledTenant(ctx context.Context, iD tenants.ID, generat
 }
 
 const touchTenant = `-- name: TouchTenant :one
-UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) TouchTenant(ctx context.Context, id tenants.ID) (Tenant, error) {
@@ -417,6 +439,7 @@ func (q *Queries) TouchTenant(ctx context.Context, id tenants.ID) (Tenant, error
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,
@@ -431,7 +454,7 @@ func (q *Queries) TouchTenant(ctx context.Context, id tenants.ID) (Tenant, error
 }
 
 const updateTenant = `-- name: UpdateTenant :one
-UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, topic_prefixes = $7, generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 type UpdateTenantParams struct {
@@ -441,6 +464,7 @@ type UpdateTenantParams struct {
 	PlanLimits    tenants.Overrides
 	GroupPrefixes []string
 	Networks      []string
+	TopicPrefixes []string
 }
 
 func (q *Queries) UpdateTenant(ctx context.Context, arg UpdateTenantParams) (Tenant, error) {
@@ -451,6 +475,7 @@ func (q *Queries) UpdateTenant(ctx context.Context, arg UpdateTenantParams) (Ten
 		arg.PlanLimits,
 		arg.GroupPrefixes,
 		arg.Networks,
+		arg.TopicPrefixes,
 	)
 	var i Tenant
 	err := row.Scan(
@@ -463,6 +488,7 @@ func (q *Queries) UpdateTenant(ctx context.Context, arg UpdateTenantParams) (Ten
 		&i.PlanLimits,
 		&i.Overrides,
 		&i.GroupPrefixes,
+		&i.TopicPrefixes,
 		&i.Networks,
 		&i.Generation,
 		&i.ReachedGeneration,

@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used, doomed, bytes FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -38,6 +38,7 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.Partitions,
 			&i.Compact,
 			&i.Claimed,
+			&i.Adopted,
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
@@ -190,7 +191,7 @@ func (q *Queries) SetTopicSizes(ctx context.Context, names []string, sizes []int
 }
 
 const tenantsToReclaim = `-- name: TenantsToReclaim :many
-SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active' AND cleanup_due <= now()
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active' AND cleanup_due <= now()
 `
 
 func (q *Queries) TenantsToReclaim(ctx context.Context) ([]Tenant, error) {
@@ -212,6 +213,7 @@ func (q *Queries) TenantsToReclaim(ctx context.Context) ([]Tenant, error) {
 			&i.PlanLimits,
 			&i.Overrides,
 			&i.GroupPrefixes,
+			&i.TopicPrefixes,
 			&i.Networks,
 			&i.Generation,
 			&i.ReachedGeneration,

@@ -19,5 +19,21 @@
       <artifactId>debezium-connector-postgres</artifactId>
       <version>3.7.1.Final</version>
     </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-scripting</artifactId>
+      <version>3.3.1.Final</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.groovy</groupId>
+      <artifactId>groovy-jsr223</artifactId>
+      <version>5.0.7</version>
+    </dependency>
   </dependencies>
 </project>

@@ -1,5 +1,5 @@
 -- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended) VALUES ($1, $2, $3, $4, $5, $6) RETURNING *;
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING *;
 
 -- name: ConnectorWithTenant :one
 SELECT sqlc.embed(c), sqlc.embed(t) FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1;
@@ -11,7 +11,7 @@ SELECT * FROM connectors WHERE tenant_id = $1 AND name = $2;
 SELECT * FROM connectors WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
 
 -- name: TenantConnectors :many
-SELECT id, name, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
 
 -- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
@@ -43,10 +43,16 @@ WHERE id = $1 AND generation = $2;
 SELECT * FROM connectors WHERE id = $1 FOR NO KEY UPDATE;
 
 -- name: ChangeSpec :one
-UPDATE connectors SET spec = @spec, source = @source, outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
+UPDATE connectors SET spec = @spec, source = @source, denial = '{}', outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
     state = CASE WHEN runnable AND @hold::boolean THEN 'provisioning' ELSE state END,
     reason = CASE WHEN runnable AND @hold::boolean THEN '' ELSE reason END, generation = generation + 1
 WHERE id = @id RETURNING *;
+
+-- name: SetConnect :exec
+UPDATE connectors SET connect = $2 WHERE id = $1;
+
+-- name: SetStopped :exec
+UPDATE connectors SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', @stopped::boolean) WHERE id = @id;
 
 -- name: MarkFinished :execrows
 UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1

@@ -4,7 +4,7 @@ SELECT layout FROM layouts WHERE connector_id = $1;
 -- name: SaveLayout :exec
 -- SaveLayout comes last, when all that the layout names exists.
 WITH used AS (
-    UPDATE topics SET used = true WHERE topics.connector_id = @id::text
+    UPDATE topics SET used = true WHERE topics.connector_id = @id::text AND claimed
 ), settled AS (
     UPDATE connectors SET provisioned = true, outdated = false, held = false, layout_revision = generation, reported_at = now(),
         unrouted = CASE WHEN skipped IS NULL THEN '' ELSE unrouted END
@@ -23,6 +23,16 @@ UPDATE connectors SET reselect = false, outdated = outdated OR @changed WHERE id
 UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = generation + 1
 WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable AND spec->'snapshot'->>'mode' <> 'only'
     AND (unrouted <> $3 OR unrouted_at < now() - interval '5 minutes');
+
+-- name: WantTopics :exec
+UPDATE connectors SET wanted_topics = $3, outdated = true, generation = generation + 1
+WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable;
+
+-- name: ConnectorsWantingTopics :many
+SELECT id, generation FROM connectors WHERE reached_generation < generation AND wanted_topics <> '{}';
+
+-- name: AnswerWantedTopics :exec
+UPDATE connectors SET wanted_topics = '{}', denial = $2 WHERE id = $1;
 
 -- name: ForgetSkipped :exec
 UPDATE connectors SET skipped = NULL, unrouted = ''

@@ -12,8 +12,8 @@ DELETE FROM source_objects WHERE connector_id = $1 AND kind = $2;
 
 -- name: AssignTopic :batchexec
 -- AssignTopic adds a topic to the map, or gives a kept one to a new connector.
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
     table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered;
 
@@ -24,7 +24,7 @@ SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
 SELECT * FROM topics WHERE connector_id = ANY(@connector_ids::text[]) ORDER BY name;
 
 -- name: ClaimTopics :execrows
-UPDATE topics SET claimed = true WHERE connector_id = @connector_id AND name = ANY(@names::text[]);
+UPDATE topics SET claimed = true, used = used OR adopted WHERE connector_id = @connector_id AND name = ANY(@names::text[]);
 
 -- name: ForgetTopics :exec
 DELETE FROM topics WHERE name = ANY(@names::text[]);
@@ -35,7 +35,7 @@ WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = @connector_id AND
 UPDATE topics SET connector_id = NULL WHERE topics.connector_id = @connector_id AND topics.name <> ALL(@kept::text[]) AND topics.claimed;
 
 -- name: ListTopics :many
-SELECT * FROM topics WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
+SELECT * FROM topics WHERE tenant_id = @tenant_id AND name > @after AND name !~ '/' ORDER BY name LIMIT @row_limit;
 
 -- name: Topic :one
 SELECT * FROM topics WHERE tenant_id = $1 AND name = $2;

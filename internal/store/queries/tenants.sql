@@ -21,7 +21,7 @@ SELECT * FROM tenants WHERE state = 'active';
 UPDATE tenants SET overrides = (overrides || @overrides) - coalesce(@reset::text[], '{}'), generation = generation + 1 WHERE id = @id RETURNING *;
 
 -- name: UpdateTenant :one
-UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, generation = generation + 1 WHERE id = $1 RETURNING *;
+UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, topic_prefixes = $7, generation = generation + 1 WHERE id = $1 RETURNING *;
 
 -- name: TouchTenant :one
 UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING *;
@@ -30,13 +30,18 @@ UPDATE tenants SET generation = generation + 1 WHERE id = $1 RETURNING *;
 -- TouchSettledTenant finds no row if the tenant has been changed since it was seen at that generation.
 UPDATE tenants SET generation = generation + 1 WHERE id = $1 AND generation = $2 RETURNING *;
 
--- name: LockGroupPrefixes :exec
-SELECT pg_advisory_xact_lock(hashtext('headgate group prefixes'));
+-- name: LockPrefixes :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate prefixes'));
 
 -- name: GroupPrefixOwner :one
 -- GroupPrefixOwner names another tenant that could use some group whose name begins with prefix.
 SELECT t.name FROM tenants t, unnest(t.group_prefixes || (t.name || '.')) held
 WHERE t.id <> @id AND (starts_with(held, @prefix::text) OR starts_with(@prefix::text, held)) LIMIT 1;
+
+-- name: TopicPrefixOwner :one
+-- TopicPrefixOwner names another tenant that could have a topic which Kafka cannot tell from one whose name begins with prefix.
+SELECT t.name FROM tenants t, unnest(t.topic_prefixes || (t.name || '.')) prefixes, translate(prefixes, '.', '_') held, translate(@prefix::text, '.', '_') wanted
+WHERE t.id <> @id AND (starts_with(held, wanted) OR starts_with(wanted, held)) LIMIT 1;
 
 -- name: RequestTenantDeletion :one
 UPDATE tenants SET state = 'deleting', reason = '', generation = generation + 1 WHERE id = $1 RETURNING *;

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/cli"
+	"github.com/headgate-cdc/headgate/internal/document"
+)
+
+type importOptions struct {
+	file, offsets string
+	anew          bool
+}
+
+func importCommand() *cobra.Command {
+	var o importOptions
+	cmd := &cobra.Command{
+		Use:   "import -f CONFIG",
+		Short: "Turn a Debezium config into a spec that takes over its slot, with a report",
+		Example: `  curl -X PUT $CONNECT/connectors/shop/stop
+  curl $CONNECT/connectors/shop > shop.json
+  curl $CONNECT/connectors/shop/offsets > offsets.json
+  headgate import -f shop.json --offsets offsets.json > shop.yaml
+  SOURCE_PASSWORD=... headgate apply -f shop.yaml --wait`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	cmd.Flags().StringVarP(&o.file, "file", "f", "", "the config, as JSON or a properties file; - for standard input")
+	cmd.Flags().StringVar(&o.offsets, "offsets", "", "the stopped connector's offsets, so that nothing is sent twice")
+	cmd.Flags().BoolVar(&o.anew, "new", false, "take nothing over: make a slot, and copy as snapshot.mode says")
+	cmd.MarkFlagsMutuallyExclusive("offsets", "new")
+	require(cmd, "file")
+	return cmd
+}
+
+func readWith[T any](cmd *cobra.Command, name string, parse func(string) (T, error)) (T, error) {
+	return cli.ReadFile(name, cmd.InOrStdin(), func(file io.Reader, _ document.LookUp) (parsed T, err error) {
+		text, err := document.ReadText(file)
+		if err != nil {
+			return parsed, err
+		}
+		return parse(string(text))
+	})
+}
+
+func (o importOptions) run(cmd *cobra.Command) error {
+	config, err := readWith(cmd, o.file, debezium.ParseConfig)
+	if err != nil {
+		return err
+	}
+	conversion := debezium.Convert(config.Redacted())
+	if report(cmd.ErrOrStderr(), conversion.Findings); conversion.Err() != nil {
+		return errors.New("no spec was written: mend the properties that are refused")
+	}
+	var offset *connectors.Offset
+	if o.offsets != "" {
+		if offset, err = readWith(cmd, o.offsets, func(text string) (*connectors.Offset, error) {
+			return debezium.ParseOffset(text, conversion.Spec.Topics.Prefix)
+		}); err != nil {
+			return err
+		}
+	}
+	if !o.anew && conversion.Spec.Snapshot.Mode != connectors.SnapshotOnly {
+		conversion.TakeOver(offset)
+		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n", conversion.Slot, conversion.Publication)
+	}
+
+	spec := conversion.Spec.WithoutDefaults()
+	variable := func(name string) string {
+		cmd.PrintErrf("It holds no secret: set %s before you apply it.\n", name)
+		return "${" + name + "}"
+	}
+	if config["database.password"] != "" {
+		spec.Source.URL = strings.Replace(spec.Source.URL, "@", ":"+variable("SOURCE_PASSWORD")+"@", 1)
+	}
+	if config["database.sslkey"] != "" {
+		spec.Source.TLS.Key = variable("SOURCE_KEY")
+	}
+	if strings.Contains(spec.Format.Registry, "@") {
+		spec.Format.Registry = strings.Replace(spec.Format.Registry, "@", ":"+variable("REGISTRY_PASSWORD")+"@", 1)
+	}
+	return document.Write(cmd.OutOrStdout(), document.Connector{Spec: spec})
+}
+
+func report(w io.Writer, findings []debezium.Finding) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, verdict := range []debezium.Verdict{debezium.Honoured, debezium.NoBearing, debezium.Refused} {
+		for _, finding := range findings {
+			if finding.Verdict == verdict {
+				fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, strings.Trim(strconv.Quote(finding.Property), `"`), finding.Note)
+			}
+		}
+	}
+	_ = table.Flush()
+}

@@ -1,0 +1,90 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/avro"
+)
+
+// Remote is a server with Confluent's API.
+type Remote struct {
+	url    string
+	client *http.Client
+}
+
+// At takes a URL, which may hold a user and a password. It does no I/O.
+func At(address string, dial func(ctx context.Context, network, address string) (net.Conn, error)) *Remote {
+	return &Remote{strings.TrimRight(address, "/"), &http.Client{
+		Transport: &http.Transport{DialContext: dial, MaxResponseHeaderBytes: 64 << 10}, Timeout: 10 * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// answer is whichever of these the server says.
+type answer struct {
+	Version
+	Message string `json:"message"`
+	absent  bool
+}
+
+func (r *Remote) ask(ctx context.Context, method, path string, body []byte) (a answer, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.url+path, bytes.NewReader(body))
+	if err != nil {
+		return a, connectors.Block("format.registry is no URL. Correct it.")
+	}
+	request.Header.Set("Content-Type", "application/vnd.schemaregistry.v1+json")
+	response, err := r.client.Do(request)
+	if err != nil {
+		return a, connectors.Retry("The schema registry cannot be reached. Check that format.registry names a public address, or one in a network that the operator has listed.").Because(err)
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(io.LimitReader(response.Body, 4*MaxSchemaBytes)).Decode(&a)
+	switch status := response.StatusCode; {
+	case status == http.StatusNotFound && method == http.MethodGet:
+		return answer{absent: true}, nil
+	case status >= 500 || status == http.StatusTooManyRequests:
+		return a, connectors.Retry("The schema registry answers with the status %d.", status)
+	case status == http.StatusConflict:
+		return a, connectors.Block("The schema registry finds a new schema incompatible, at %s: %.300q. Loosen that subject's compatibility, and the stream goes on.", path, a.Message)
+	case status != http.StatusOK || err != nil:
+		return a, connectors.Block("The schema registry answers %s with the status %d: %.300q. Check the address, user and password in format.registry.", path, status, a.Message)
+	}
+	return a, nil
+}
+
+// Register implements Registry. A key keeps the id that it has had if only annotations differ, since the id decides its partition.
+func (r *Remote) Register(ctx context.Context, subject, schema string) (int32, error) {
+	versions := "/subjects/" + url.PathEscape(subject) + "/versions"
+	if strings.HasSuffix(subject, "-key") {
+		if latest, err := r.ask(ctx, http.MethodGet, versions+"/latest", nil); err != nil || !latest.absent && avro.Alike(latest.Schema, schema) {
+			return latest.ID, err
+		}
+	}
+	body, _ := json.Marshal(struct {
+		Schema string `json:"schema"`
+	}{schema})
+	added, err := r.ask(ctx, http.MethodPost, versions, body)
+	if err == nil && added.ID <= 0 {
+		err = connectors.Block("The schema registry gives no id. Check that format.registry leads to Confluent's API.")
+	}
+	return added.ID, err
+}
+
+// Schema implements Registry.
+func (r *Remote) Schema(ctx context.Context, id int32) (string, error) {
+	found, err := r.ask(ctx, http.MethodGet, fmt.Sprint("/schemas/ids/", id), nil)
+	return found.Schema, err
+}
+
+// Close implements Registry.
+func (r *Remote) Close() { r.client.CloseIdleConnections() }

@@ -1,0 +1,217 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/jackc/pglogrepl"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/dataplane/registry"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// session is one attempt, from the fence to the first error. Nothing of it outlives that error.
+type session struct {
+	*Engine
+	db       *source.Database
+	reader   postgres.Reader
+	sink     Sink
+	gate     *quota.Gate
+	registry registry.Registry
+	// committed is the checkpoint that Kafka holds.
+	committed checkpoint
+}
+
+var errOutdated = errors.New("the layout is outdated")
+
+const forever = pglogrepl.LSN(math.MaxUint64)
+
+func (e *Engine) open(ctx context.Context) (s *session, err error) {
+	s = &session{Engine: e}
+	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
+		return nil, err
+	}
+	if s.sink, err = e.config.OpenSink(ctx); err != nil {
+		s.db.Close()
+		return nil, err
+	}
+	s.reader = postgres.Reader{DB: s.db, Slot: e.config.Slot, Publication: e.config.Publication, MaxRecordBytes: e.config.MaxRecordBytes}
+	s.gate, s.registry = quota.NewGate(e.config.Share, s.sink.TakeCensus), e.config.OpenRegistry()
+	return s, nil
+}
+
+func (s *session) close() {
+	s.db.Close()
+	s.sink.Close()
+	s.registry.Close()
+}
+
+func (s *session) planner() planner {
+	return planner{cp: s.committed, spec: s.config.Layout.Spec, course: s.course, canRead: s.config.Sink == nil}
+}
+
+func (e *Engine) attempt(ctx context.Context) error {
+	s, err := e.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	entries, err := s.sink.ReadCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if barred(entries, e.config.Generation) {
+		return kafka.ErrFenced
+	}
+	if s.committed, err = decodeCheckpoint(entries); err != nil {
+		return err
+	}
+	s.status.commit(s.committed)
+	switch {
+	case s.committed.Gap != "":
+		return connectors.Gap("%s", s.committed.Gap)
+	case s.committed.setup.Revision > e.config.Layout.Revision:
+		return connectors.Block("The checkpoint is of a later spec than the connector has. Any change to the spec gets it going.").Because(errOutdated)
+	}
+	// The size of the buffer depends on a measurement.
+	if err := s.gate.Reserve(ctx, 0); err != nil {
+		return err
+	}
+	return s.settle(ctx, s.run(ctx))
+}
+
+func (s *session) run(ctx context.Context) error {
+	if err := s.db.EndCopies(ctx, s.config.Slot); err != nil {
+		return err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(contain(func() error { return s.watch(ctx) }))
+	g.Go(contain(func() (err error) {
+		for err == nil || errors.Is(err, errReplan) {
+			switch p := s.planner(); {
+			case p.snapshotDue() && !s.gaveWay:
+				err = s.copyTables(ctx)
+			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && len(p.cp.setup.Verifications) == 0:
+				err = ErrFinished
+			default:
+				// Before the next snapshot, the steward has a turn at the order that the last gave way to.
+				s.gaveWay = false
+				err = s.stream(ctx, forever)
+			}
+		}
+		return err
+	}))
+	return g.Wait()
+}
+
+// prepare brings the checkpoint to the layout, and decides how an interrupted copy goes on.
+func (s *session) prepare(ctx context.Context) error {
+	p := s.planner()
+	if p.cp.setup.Revision < s.config.Layout.Revision {
+		if _, err := s.verify(ctx); err != nil {
+			return err
+		}
+		if err := s.adopt(ctx, &p, false); err != nil {
+			return err
+		}
+	}
+	if p.afterInterruption(s.gaveWay); p.cp.tables == s.committed.tables {
+		return nil
+	}
+	return s.commitState(ctx, p.cp)
+}
+
+// settle commits the checkpoint once more, to learn whether we have been fenced. If so, that is
+// the real cause: our successor ended our connection, or moved the slot. A gap goes into that
+// commit, so it counts only if we still had the right to say so.
+func (s *session) settle(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return cause
+	}
+	cp := s.committed
+	if isGap(cause) {
+		_, cp.Gap = connectors.Explain(cause)
+	}
+	err := s.commitState(ctx, cp)
+	if errors.Is(err, kafka.ErrFenced) || err != nil && isGap(cause) {
+		return err
+	}
+	return cause
+}
+
+func (s *session) commit(ctx context.Context, batch *format.Batch, cp checkpoint) error {
+	records := batch.Tally()
+	if err := s.admit(ctx, records); err != nil {
+		return err
+	}
+	cp.Written = s.committed.Written.Plus(records.Written)
+	entries, err := cp.entries(s.committed)
+	if err != nil {
+		return err
+	}
+	if err := s.sink.Commit(ctx, batch, entries...); err != nil {
+		return err
+	}
+	s.committed = cp
+	s.gate.Spend(s.sink.Stored())
+	s.status.commit(cp)
+	return nil
+}
+
+// commitState commits a checkpoint without records.
+func (s *session) commitState(ctx context.Context, cp checkpoint) error {
+	return s.commit(ctx, &format.Batch{}, cp)
+}
+
+// stream delivers every transaction that commits before until.
+func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
+	server, err := s.verify(ctx)
+	if err != nil {
+		return err
+	}
+	layout, captured := s.config.Layout, map[uint32]source.Capture{}
+	if layout.SignalTable != 0 {
+		captured[layout.SignalTable] = source.Capture{OID: layout.SignalTable}
+	}
+	for _, t := range *s.committed.tables {
+		captured[t.OID] = source.Capture{OID: t.OID, Partitioned: t.Partitioned}
+	}
+	stream, err := s.reader.OpenStream(ctx, layout.Spec.Messages)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// Only now that we hold the slot does its position stand still.
+	slot, err := s.verifySlot(ctx)
+	if err != nil {
+		return err
+	}
+
+	return s.pump(ctx, stream.Confirm, func(ctx context.Context, c *courier) error {
+		ctx, cancel := context.WithCancel(ctx)
+		c.cp.Timeline = server.Timeline
+		f := newFollower(c, slot.Confirmed, until, func() (source.Visibility, error) { return source.ReadVisibility(ctx, s.db.Catalog()) })
+		if f.signalTable = layout.SignalTable; until == forever {
+			f.steward = newSteward(ctx, s, f, stream.Nudge)
+			defer f.steward.workers.Wait()
+		}
+		defer cancel()
+		stream.Nudge()
+		err := stream.Read(ctx, captured, &filler{follower: f, ctx: ctx, session: s, from: c.cp.LSN, projections: map[uint32]*transform.Projection{}})
+		if errors.Is(err, errReached) {
+			return nil
+		}
+		return err
+	})
+}

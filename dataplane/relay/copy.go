@@ -1,0 +1,166 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// rowsPerMark spares the copy from saving its cursor at every row.
+const rowsPerMark = 500
+
+// errYield is the cause of a halt by which a consistent copy gives way to something other than a lock.
+var errYield = errors.New("the stream cannot wait")
+
+// copyTables is the consistent copy. It takes a snapshot, streams up to it, and copies the tables
+// that wait for one, so that the stream goes on from exactly where their rows were read.
+func (s *session) copyTables(ctx context.Context) error {
+	if _, err := s.verify(ctx); err != nil {
+		return err
+	}
+	if err := s.describeUnsent(ctx); err != nil {
+		return err
+	}
+	due := slices.DeleteFunc(slices.Clone(*s.committed.tables), func(t *table) bool { return !t.awaitsSnapshot() })
+	snapshot, err := s.reader.Export(ctx, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+
+	ctx, finish := context.WithCancel(ctx)
+	defer finish()
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(contain(func() error { return s.awaitReasonToYield(ctx) }))
+	g.Go(contain(func() error {
+		if err := snapshot.GiveWay(ctx, func(ctx context.Context) error { return s.copyUnder(ctx, snapshot, due) }); err != nil {
+			return err
+		}
+		finish()
+		return nil
+	}))
+	err = g.Wait()
+	s.gaveWay = errors.Is(err, postgres.ErrContended) || errors.Is(err, errYield)
+	return err
+}
+
+// describeUnsent takes the tables of which nothing has been sent as they are now.
+func (s *session) describeUnsent(ctx context.Context) error {
+	cp := s.committed
+	unsent := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return !t.awaitsSnapshot() || !t.Copy.Silent })
+	v, err := s.takeSurvey(ctx, unsent, func(*table) bool { return false })
+	for _, t := range unsent {
+		if d, changed := v.described[t.OID]; changed && err == nil && d.Entry != "" && slices.Equal(d.Key, t.Identity) {
+			cp.edit(t.Topic, func(t *table) {
+				t.takeTraits(d.traits, v.probes)
+				t.absorb(d, v.visibility.Position)
+			})
+		}
+	}
+	if err != nil || cp.tables == s.committed.tables {
+		return err
+	}
+	return s.commitState(ctx, cp)
+}
+
+// awaitReasonToYield returns nil when ctx ends.
+func (s *session) awaitReasonToYield(ctx context.Context) error {
+	for sleep(ctx, 250*time.Millisecond) {
+		cp := s.status.committed()
+		orders, _ := s.mailbox.since(cp.setup.Order)
+		if slices.ContainsFunc(orders, func(o connectors.Order) bool {
+			return o.Type == connectors.PauseSnapshot || o.Type == connectors.StopSnapshot
+		}) {
+			return connectors.Retry("The copy gave way to a signal.").Because(errYield)
+		}
+		canYield := slices.ContainsFunc(*cp.tables, func(t *table) bool { return t.awaitsSnapshot() && len(t.Identity) > 0 })
+		if canYield && s.walAtRisk() {
+			return connectors.Retry("The copy gave way to the stream, whose WAL was nearing maxWalBytes, and goes on beside it.").Because(errYield)
+		}
+	}
+	return nil
+}
+
+func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, due []*table) error {
+	if err := snapshot.Lock(ctx, tableOIDs(due)); err != nil {
+		return err
+	}
+	if err := s.scout(ctx, snapshot, due); err != nil {
+		return err
+	}
+	if err := s.stream(ctx, snapshot.Position); err != nil {
+		return err
+	}
+	return s.pump(ctx, func(pglogrepl.LSN) {}, func(ctx context.Context, c *courier) error {
+		places, err := newPlacer(ctx, snapshot, due, c.spec)
+		if err != nil {
+			return err
+		}
+		for _, then := range due {
+			// A signal on the way here may have changed the plan.
+			if t := c.cp.table(then.Topic); t.awaitsSnapshot() && !c.cp.setup.Paused {
+				if err := c.copyTable(ctx, snapshot, t, places); err != nil {
+					return err
+				}
+				c.out.mark(c.cp, soon)
+			}
+		}
+		return nil
+	})
+}
+
+func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t *table, places *placer) error {
+	reader, err := snapshot.Copy(ctx, t.OID, t.Identity)
+	if errors.Is(err, postgres.ErrDropped) {
+		c.noteDropped(t, c.cp.LSN)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r, plan := c.route(t.OID), t.Copy
+	if !c.prepare(r, reader.Table(), uint64(c.cp.LSN)) || c.route(t.OID).Copy != plan {
+		return nil
+	}
+	c.focus(c.editPlan(t.Topic, func(plan *copyPlan) { plan.Silent, plan.Truncate, plan.Saved = false, false, copyPosition{} }))
+	if plan.Truncate {
+		if err := c.sendRow(r, reader.Change(event.Truncate), func() checkpoint { return c.cp }); err != nil {
+			return err
+		}
+	}
+
+	var sent event.Row
+	here := func() checkpoint {
+		c.cp.Copy.Cursor = reader.CursorOf(func(column int) []byte { return sent[column].Raw })
+		return c.cp
+	}
+	err = places.read(ctx, reader, postgres.Selection{Needs: r.projection.Needs, Where: plan.Where, KeyOrder: !c.course(t.Route).Mirrors}, func(row *event.Change) error {
+		sent = row.After
+		c.cp.Copy.Rows++
+		if err := c.sendRow(r, row, here); err != nil {
+			return err
+		}
+		if c.cp.Copy.Rows%rowsPerMark == 0 {
+			c.out.mark(here(), soon)
+		}
+		return nil
+	})
+	if code := source.Code(err); plan.Where != "" && isConditionFault(code) {
+		c.abandon(t, code)
+		c.out.mark(c.cp, soon)
+		return errReplan // the snapshot's transaction has failed
+	}
+	if err == nil {
+		c.endRows(t.Topic)
+	}
+	return err
+}

@@ -1,0 +1,45 @@
+package relay
+
+import (
+	"context"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/registry"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// OpenRegistry does no I/O.
+func (c Config) OpenRegistry() registry.Registry {
+	if c.Registry != "" {
+		return registry.At(c.Registry, c.Dial)
+	}
+	return registry.InTopic(c.Kafka, c.SchemaTopic)
+}
+
+// formatOptions returns options for one goroutine, which last as long as ctx.
+func (s *session) formatOptions(ctx context.Context) (format.Options, error) {
+	options, err := s.config.plainOptions(s.db)
+	options.Register = func(subject, schema string) (int32, error) { return s.registry.Register(ctx, subject, schema) }
+	if s.config.Layout.Spec.Reroutes() {
+		options.Outlet = s.config.outlets()
+	}
+	return options, err
+}
+
+// plainOptions lacks all that needs Kafka or a registry.
+func (c Config) plainOptions(db *source.Database) (options format.Options, err error) {
+	spec := c.Layout.Spec
+	options = format.Options{Name: c.Layout.SourceName(), Database: db.Name(), MaxRecordBytes: c.MaxRecordBytes, Format: spec.Format}
+	options.Register = func(string, string) (int32, error) { return 0, nil }
+	if len(spec.Transforms) > 0 {
+		options.Pipeline, err = transform.NewPipeline(spec.Transforms)
+	}
+	return options, err
+}
+
+func (t *table) encoder(options format.Options, naming connectors.Naming, shape *event.Table) *format.Encoder {
+	return format.NewEncoder(options, shape, &format.Topic{Name: t.Topic, Partitions: t.Partitions, Compact: t.Compact, Label: naming.Unconfined(t.Topic)})
+}

@@ -1,0 +1,228 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// Initialize writes the first checkpoint of an epoch, unless there is one. The topics, the
+// publication and the slot must exist. From then on, any of them going missing is a gap.
+// written is what earlier epochs wrote.
+func Initialize(ctx context.Context, config Config, written tenants.Written) error {
+	s, err := New(config).open(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	entries, err := s.sink.ReadCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	salt := []byte(rand.Text())
+	if s.committed, err = decodeCheckpoint(entries); err == nil {
+		if salt = s.committed.setup.Salt; s.committed.Epoch >= config.Epoch {
+			return nil
+		}
+	}
+	server, err := s.db.Identify(ctx)
+	if err != nil {
+		return err
+	}
+	slot, err := s.db.Slot(ctx, config.Slot)
+	if err != nil {
+		return err
+	}
+	if !slot.Ready {
+		return connectors.Retry("The slot %s is not there yet.", config.Slot)
+	}
+	options, err := s.db.PublicationOptions(ctx, config.Publication)
+	if err != nil {
+		return err
+	}
+	p := s.planner()
+	p.cp = checkpoint{
+		Version: checkpointVersion, Epoch: config.Epoch, SystemID: server.SystemID, Timeline: server.Timeline, LSN: slot.Confirmed, Serial: uint64(written.Events),
+		setup: &setup{Publication: options, Salt: salt}, tables: &[]*table{},
+	}
+	s.committed.Written = written
+	if err := s.adopt(ctx, &p, true); err != nil {
+		return err
+	}
+	return s.commitState(ctx, p.cp)
+}
+
+// adopt brings a checkpoint to the Config's layout. first says that the epoch begins with it.
+func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
+	layout, before := s.config.Layout, p.cp
+	var tables, fresh []*table
+	for _, route := range layout.Routes {
+		t := &table{Route: route}
+		old := before.table(route.Topic)
+		if old != nil && old.OID == route.OID {
+			*t = *old
+			t.Route = route
+		}
+		if tables = append(tables, t); old == nil || old.OID != route.OID || !old.Choice.Equal(route.Choice) {
+			fresh = append(fresh, t)
+		}
+	}
+	slices.SortFunc(tables, func(a, b *table) int { return strings.Compare(a.Topic, b.Topic) })
+	v, err := s.takeSurvey(ctx, fresh, func(*table) bool { return true })
+	if err != nil {
+		return err
+	}
+	others, destinations := slices.Collect(maps.Values(layout.Sides)), s.destinations(fresh)
+	for _, outlet := range layout.Outlets {
+		others = append(others, outlet.Topic)
+	}
+	ids, err := s.sink.TopicIDs(ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(destinations, others))))...)
+	if err != nil {
+		return err
+	}
+	ends, err := s.sink.EndOffsets(ctx, destinations...)
+	if err != nil {
+		return err
+	}
+
+	p.cp.Horizon = cmp.Or(p.cp.Horizon, v.horizon)
+	if p.cp.tables = &tables; p.cp.table(p.cp.Copy.Topic) == nil {
+		p.cp.Copy = copyPosition{}
+	}
+	// A transaction that was passed over may count under the new layout, and the last one may no longer.
+	if last := p.cp.Last; last != nil && last.Split == nil {
+		p.cp.Last = nil
+	}
+	p.cp.editSetup(func(next *setup) {
+		next.Revision, next.Relaid, next.OtherIDs = layout.Revision, p.cp.LSN, map[string]string{}
+		for _, name := range others {
+			next.OtherIDs[name] = cmp.Or(before.setup.OtherIDs[name], ids[name])
+		}
+	})
+	for _, t := range fresh {
+		old := before.table(t.Topic)
+		if t.TopicID = ids[t.Topic]; old != nil {
+			t.TopicID = old.TopicID
+		}
+		d, exists := v.described[t.OID]
+		if err := s.bind(t, d, exists, first); err != nil {
+			return err
+		}
+		if exists {
+			if err := s.describe(ctx, t, old, d, v.visibility.Position); err != nil {
+				return err
+			}
+		}
+	}
+	for _, t := range fresh {
+		if _, exists := v.described[t.OID]; exists {
+			// A table that has just come to be has nothing in a topic that it shares.
+			used := ends[s.course(t.Route).Topic] > 0 && (!t.Discovered || !layout.Spec.Reroutes())
+			s.plan(p, t, before.table(t.Topic), first, used || first && s.config.Epoch > 0)
+		} else {
+			p.cp.edit(t.Topic, func(t *table) { t.Name = t.Table })
+			p.damage(t.Topic, dropped, true, "The table %s was dropped.", t.Table)
+		}
+	}
+	return nil
+}
+
+// describe takes a table as the catalog has it. old is what had its topic in this epoch, or nil.
+func (s *session) describe(ctx context.Context, t, old *table, d description, position pglogrepl.LSN) (err error) {
+	t.absorb(d, position)
+	for _, earlier := range *s.committed.tables {
+		if earlier.Topic == t.Topic || earlier.OID == t.OID {
+			t.keepHiding(earlier)
+		}
+	}
+	if old != nil && old.OID == t.OID { // only its choice is new, and whatever else has happened to it is for a survey to find
+		if t.Identity, t.Traits = old.Identity, old.Traits; old.Choice.Where == t.Choice.Where {
+			t.Entry = old.Entry
+		}
+	} else if d.Partitioned {
+		t.Blank, err = s.db.BlankLeaves(ctx, d.traits.Leaves)
+	}
+	return err
+}
+
+// bind ties the names in a table's choice to its columns.
+func (s *session) bind(t *table, d description, exists, first bool) error {
+	switch {
+	case !exists && first:
+		return connectors.Block("The table %s was dropped after the connector was made. Make it again, or take it out of the spec.", t.Table)
+	case !exists:
+		return nil
+	case d.Entry == "":
+		return connectors.Block("The publication %q does not send all changes of %s. Add the table to it, with every kind of change.", s.config.Publication, d.Name)
+	}
+	earlier := t.Bound
+	t.Bound = map[string]int16{}
+	for _, column := range d.traits.Columns {
+		t.Bound[transform.Newest] = column.ID
+	}
+	for _, name := range t.Choice.Named() {
+		if i := slices.IndexFunc(d.traits.Columns, func(a source.Attribute) bool { return a.Name == name }); i >= 0 {
+			t.Bound[name] = d.traits.Columns[i].ID
+		} else if t.Bound[name] = earlier[name]; earlier[name] == 0 {
+			return connectors.Block("%s no longer has the column %q that its entry in the spec names. Correct the spec.", d.Name, name)
+		}
+	}
+	return nil
+}
+
+// plan decides what a table needs that is new to its topic, or whose choice has changed. used says that consumers may hold rows from that topic.
+func (s *session) plan(p *planner, t, old *table, first, used bool) {
+	mode, outbox := p.spec.Snapshot.Mode, p.course(t.Route).Outbox
+	switch {
+	case old != nil && old.OID != t.OID:
+		p.setPlan(t.Topic, old.Copy)
+		p.cp.edit(t.Topic, func(t *table) { t.From = t.Since })
+		p.damage(t.Topic, unkeyed, false, "The table %s was made anew.", t.Name)
+	case old != nil:
+		harm := max(valuesChanged, t.Damage)
+		p.cp.edit(t.Topic, func(t *table) { t.Damage = intact })
+		if old.Choice.Where != t.Choice.Where || !slices.Equal(old.Choice.Key, t.Choice.Key) || !t.keyed() ||
+			slices.ContainsFunc(slices.Concat(old.Choice.Named(), t.Choice.Named()), func(name string) bool { return t.isKey(name) && old.Choice.Mask[name] != t.Choice.Mask[name] }) {
+			harm = max(harm, rowsLost)
+		}
+		p.damage(t.Topic, harm, false, "The spec has changed what is sent of %s.", t.Name)
+	case mode == connectors.SnapshotNever && !t.Discovered && (!first || s.config.Epoch == 0):
+	case outbox && first && s.config.Epoch > 0:
+		p.cp.tell(tenants.ConnectorGap, "%s goes on from now. %s", t.Name, outboxNotCopied)
+	default:
+		// Beside the stream, a copy would send again the events that it meets.
+		consistent := first && mode != connectors.SnapshotIncremental || len(t.Identity) == 0 || outbox
+		p.setPlan(t.Topic, p.fit(t, copyPlan{Owed: true, Asked: true, Consistent: consistent, Silent: consistent}, used))
+		if !first {
+			p.cp.edit(t.Topic, func(t *table) { t.From = t.Since })
+		}
+	}
+}
+
+func tableOIDs(tables []*table) []uint32 {
+	oids := make([]uint32, len(tables))
+	for i, t := range tables {
+		oids[i] = t.OID
+	}
+	return oids
+}
+
+// destinations returns, once each, the topics that some tables are known to send to.
+func (s *session) destinations(tables []*table) (topics []string) {
+	for _, t := range tables {
+		if topic := s.course(t.Route).Topic; topic != "" {
+			topics = append(topics, topic)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(topics)))
+}

@@ -1,0 +1,78 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
+)
+
+// wantedTopics is the cause of a halt at records whose topics the layout lacks. An engine makes none itself.
+type wantedTopics []string
+
+func (wantedTopics) Error() string { return "topics are wanted" }
+
+func (w wantedTopics) halt() error {
+	return connectors.Retry("A record needs a new topic, which is being made.").Because(w)
+}
+
+// outlets returns a format.Options' Outlet.
+func (c Config) outlets() func(string) (*format.Topic, error) {
+	known := map[string]*format.Topic{}
+	for _, outlet := range c.Layout.Outlets {
+		known[outlet.Topic] = &format.Topic{Name: outlet.Topic, Partitions: outlet.Partitions, Compact: outlet.Compact}
+	}
+	return func(name string) (*format.Topic, error) {
+		topic := c.Layout.Confine(name)
+		if known[topic] != nil {
+			return known[topic], nil
+		}
+		if reason := c.Layout.Denial.Reason(topic, time.Now()); reason != "" {
+			return nil, &format.Refusal{Reason: reason, Passing: connectors.CheckTopic(topic) == nil}
+		}
+		if c.Sink != nil { // which takes any
+			return &format.Topic{Name: topic, Partitions: 1}, nil
+		}
+		return nil, wantedTopics{topic}.halt()
+	}
+}
+
+// scout asks for all the topics that a consistent copy will need, so that none of them interrupts it.
+func (s *session) scout(ctx context.Context, snapshot *postgres.Snapshot, due []*table) error {
+	const most = 1000
+	var wanted wantedTopics
+	options, err := s.config.plainOptions(s.db)
+	options.Outlet = s.config.outlets()
+	for _, t := range due {
+		if err != nil || s.course(t.Route).Topic != "" || s.config.Sink != nil {
+			continue
+		}
+		var reader *postgres.TableCopy
+		if reader, err = snapshot.Copy(ctx, t.OID, t.Identity); err != nil {
+			continue
+		}
+		projection, batch := transform.NewProjection(t.rules(s.committed.setup.Salt), reader.Table()), &format.Batch{}
+		encoder := t.encoder(options, s.config.Layout.Naming, projection.Table)
+		err = reader.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(row *event.Change) error {
+			batch.Truncate(format.Mark{})
+			one, ok := errors.AsType[wantedTopics](encoder.Append(batch, projection.Apply(row), time.Now()))
+			if ok && len(wanted) < most && !slices.Contains(wanted, one[0]) {
+				wanted = append(wanted, one[0])
+			}
+			return nil
+		})
+	}
+	switch {
+	case len(wanted) > 0:
+		return wanted.halt()
+	case errors.Is(err, postgres.ErrDropped): // of which the copy tells
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// survey is one look at the catalog, for what the stream would tell us late or never.
+type survey struct {
+	// tables is the checkpoint's when the survey began.
+	tables   []*table
+	captures map[uint32]source.Capture
+	// described has the tables whose traits have changed, and those that were asked for.
+	described map[uint32]description
+	// probes has what was looked for in the leaves, but for the tables that were locked.
+	probes map[uint32]source.Probe
+	locked map[uint32]bool
+	// horizon is from before the rest.
+	horizon  uint32
+	unrouted string
+	// visibility is of a snapshot after the rest.
+	visibility source.Visibility
+}
+
+// takeSurvey describes the tables that have changed, and those that afresh chooses.
+func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*table) bool) (v survey, err error) {
+	v = survey{tables: tables, described: map[uint32]description{}, probes: map[uint32]source.Probe{}, locked: map[uint32]bool{}}
+	if v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog()); err != nil {
+		return v, err
+	}
+	v.horizon = v.visibility.Horizon
+	known := map[uint32]string{}
+	for _, t := range tables {
+		if known[t.OID] = t.Traits.Fingerprint; afresh(t) || len(t.Begun) > 0 {
+			known[t.OID] = ""
+		}
+	}
+	traits, err := s.db.ChangedTraits(ctx, s.config.Publication, known)
+	if err != nil {
+		return v, err
+	}
+	if v.captures, err = s.db.Captures(ctx, s.config.Publication, tableOIDs(tables)); err != nil {
+		return v, err
+	}
+	describer := postgres.NewDescriber(s.db)
+	for _, t := range tables {
+		d := description{Capture: v.captures[t.OID], traits: traits[t.OID]}
+		if d.OID == 0 || d.traits.Fingerprint == "" {
+			continue
+		}
+		if d.shape, err = describer.Describe(ctx, d.Capture, d.traits.Columns); err != nil {
+			return v, err
+		}
+		if v.described[t.OID] = d; t.Traits.Fingerprint != "" {
+			tried, err := s.probeLeaves(ctx, t, d.traits, s.status.committed().Horizon, v.probes)
+			if v.locked[t.OID] = !tried; err != nil {
+				return v, err
+			}
+		}
+	}
+	routed := append(tableOIDs(tables), s.config.Layout.SignalTable)
+	entries := s.config.Layout.Spec.Tables
+	if signals := s.config.Layout.Spec.SignalTable; signals != "" {
+		entries = append(slices.Clip(entries), connectors.TableEntry{Name: signals})
+	}
+	if v.unrouted, err = s.db.Unrouted(ctx, entries, s.config.Layout.Spec.ExcludeTables, routed); err != nil {
+		return v, err
+	}
+	v.unrouted += v.misplaced(s.config.Layout.Spec)
+	v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog())
+	return v, err
+}
+
+// misplaced returns a fingerprint of the tables that have been given a name which calls for another topic or choice.
+func (v survey) misplaced(spec connectors.Spec) string {
+	var fingerprint uint32
+	for _, t := range v.tables {
+		if now, exists := v.captures[t.OID]; exists && now.Name != t.Table &&
+			(spec.Forbids(now.Name, t.Choice) || slices.ContainsFunc(v.tables, func(other *table) bool { return other.Table == now.Name })) {
+			fingerprint = crc32.Update(fingerprint, crc32.IEEETable, fmt.Append(nil, t.OID, now.Name))
+		}
+	}
+	return strings.TrimPrefix(fmt.Sprint(fingerprint), "0")
+}
+
+// surveyor is a steward's state for surveys.
+type surveyor struct {
+	// surveyed says that the last one has left nothing open.
+	surveying, surveyed bool
+	nextSurvey          time.Time
+	surveyedAt          pglogrepl.LSN
+	// urgent says that something has hinted at a change.
+	urgent bool
+}
+
+func awaitsSurvey(t *table) bool { return t.at(describing) || t.at(confirming) }
+
+// startSurvey starts one if it is due. While the WAL stands still, so does the catalog.
+func (st *steward) startSurvey() {
+	due := time.Now().After(st.nextSurvey) && (st.cp.LSN != st.surveyedAt || !st.surveyed)
+	if st.surveying || !due && !st.urgent && (!st.surveyed || !slices.ContainsFunc(*st.cp.tables, awaitsSurvey)) {
+		return
+	}
+	st.surveying, st.urgent, st.surveyedAt = true, false, st.cp.LSN
+	tables := *st.cp.tables
+	st.background(func() (errand, error) {
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(st.ctx, 2*time.Minute)
+		defer cancel()
+		v, err := st.session.takeSurvey(ctx, tables, func(t *table) bool { return t.at(describing) })
+		took := time.Since(began)
+		e := errand{run: func() error {
+			st.surveying, st.nextSurvey = false, time.Now().Add(max(watchInterval, 20*took))
+			return st.applySurvey(v)
+		}}
+		if slices.ContainsFunc(tables, v.differs) {
+			e.at = v.visibility.Position
+		}
+		return e, err
+	})
+}
+
+func (v survey) differs(t *table) bool {
+	now, exists := v.captures[t.OID]
+	_, described := v.described[t.OID]
+	if !exists {
+		return t.Damage < dropped
+	}
+	return described || now.Name != t.Name || t.Damage < unkeyed && (now.Entry != t.Entry || !slices.Equal(now.Key, t.Identity))
+}

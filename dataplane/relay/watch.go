@@ -1,0 +1,117 @@
+package relay
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+const (
+	watchInterval = 3 * time.Second
+	// checkTimeout is longer than kafka.Patience, so that a check never ends a session that a commit would not.
+	checkTimeout = kafka.Patience + 10*time.Second
+)
+
+// verify compares the world with the checkpoint, and returns a gap for any difference that can have lost changes.
+func (s *session) verify(ctx context.Context) (source.Server, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	server, err := s.db.Identify(ctx)
+	if err != nil {
+		return server, err
+	}
+	if err := compareServer(server, s.committed); err != nil {
+		return server, err
+	}
+	if _, err := s.verifySlot(ctx); err != nil {
+		return server, err
+	}
+	return server, s.inspect(ctx)
+}
+
+func compareServer(server source.Server, cp checkpoint) error {
+	switch {
+	case server.SystemID != cp.SystemID:
+		return connectors.Gap("source.url now leads to another PostgreSQL server (system id %.20s, not %s).", server.SystemID, cp.SystemID)
+	case server.Timeline != cp.Timeline && server.Forks[cp.Timeline] < cp.LSN:
+		return connectors.Gap("The source failed over or was restored, to timeline %d, which lacks some of what was delivered.", server.Timeline)
+	case server.Flushed < cp.LSN:
+		return errRestored
+	}
+	return nil
+}
+
+func (s *session) verifySlot(ctx context.Context) (source.Slot, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	slot, err := s.db.Slot(ctx, s.config.Slot)
+	switch {
+	case err != nil:
+	case !slot.Exists || slot.Lost:
+		err = connectors.SlotReading{Gone: !slot.Exists, Lost: slot.Lost}.Gap(s.config.Slot)
+	case !slot.Ready || slot.Confirmed > s.committed.LSN:
+		err = connectors.Gap("The slot %s is ahead of what was delivered: it was made anew, advanced, or read by someone else.", s.config.Slot)
+	}
+	return slot, err
+}
+
+// watch looks out for the gaps that concern all tables, whatever else the session is waiting for.
+func (s *session) watch(ctx context.Context) error {
+	for sleep(ctx, watchInterval) {
+		if err := s.inspect(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inspect checks the publication and the topics, and measures the slot.
+func (s *session) inspect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	cp := s.status.committed()
+	reading, err := s.db.ReadSlot(ctx, s.config.Slot)
+	var estimates map[uint32]int64
+	if due := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return t.Copy == nil }); err == nil && len(due) > 0 {
+		estimates, err = s.db.EstimateRows(ctx, tableOIDs(due))
+	}
+	if err != nil {
+		return err
+	}
+	s.status.measured(reading, estimates)
+	if err := s.db.RefuseSynchronous(ctx); err != nil {
+		return err
+	}
+	switch options, err := s.db.PublicationOptions(ctx, s.config.Publication); {
+	case err != nil:
+		return err
+	case options != cp.setup.Publication:
+		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
+	}
+
+	known := maps.Clone(cp.setup.OtherIDs)
+	for _, t := range *cp.tables {
+		if !s.config.Layout.Spec.Reroutes() {
+			known[t.Topic] = t.TopicID
+		}
+	}
+	// A topic that the layout no longer has may be deleted before the checkpoint has let go of it.
+	var names []string
+	for _, name := range s.config.Layout.Topics() {
+		if _, ok := known[name]; ok {
+			names = append(names, name)
+		}
+	}
+	ids, err := s.sink.TopicIDs(ctx, names...)
+	for _, name := range names {
+		if err == nil && ids[name] != known[name] {
+			return connectors.Gap("The topic %s was deleted.", name)
+		}
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func TestConfluentsPythonClientReadsAvroByTheBuiltInRegistry(t *testing.T) {
+	t.Parallel()
+	python := filepath.Join(must(localstack.FindTool(t.Context(), os.Stderr, "confluent-kafka=2.16.2", `python3 -m venv . && bin/pip install 'confluent-kafka[avro]==2.16.2'`))(t), "bin", "python")
+	p := newPipeline(t, testdata(t, "types.sql"), withFormat(connectors.FormatOptions{Encoding: connectors.Avro, Dialect: connectors.Debezium}),
+		func(spec *connectors.Spec) { spec.Transactions, spec.Name = true, "my-shop" })
+	// A worker adds a schema with the control plane down.
+	p.site.server.stop()
+	p.source.exec(everyOperation, `ALTER TABLE whole ADD "new one" numeric(4, 1)`, `INSERT INTO whole VALUES (7, 'é', 'w', -1.5)`)
+	p.source.awaitConfirmed(p.slot)
+	p.site.startServer()
+
+	registry := p.site.url + "/v1/tenants/" + p.tenant.Name + "/registry"
+	out, err := exec.CommandContext(t.Context(), python, "testdata/read_avro.py", stack.Kafka.Address(), p.tenant.Kafka.Username, p.tenant.Kafka.Password, registry, p.tenant.APIKey, p.tenant.Name).CombinedOutput()
+	for _, want := range []string{
+		`'after': {'id': 7, 'v': 'é', 'w': 'w', 'new_one': Decimal('-1.5')}`, `'n52': Decimal('1.50')`, `'a_b': 'k1'`, `'i8': 9223372036854775807`, `'status': 'END'`, "{'id': 1} None",
+		"whole-value has the versions [1, 2]", "registering: 42205",
+	} {
+		if err != nil || !strings.Contains(string(out), want) {
+			t.Fatalf("%v; %s is not in\n%s", err, want, out[max(len(out)-3000, 0):])
+		}
+	}
+	other := p.site.onboard("b", tenants.Overrides{})
+	for url, want := range map[string]string{"/v1/tenants/" + p.tenant.Name + "/registry/subjects": "no tenant", "/v1/tenants/" + other.Name + "/registry/subjects": "[]"} {
+		if _, answer, _ := p.site.try(http.MethodGet, url, other.APIKey, ""); !strings.Contains(answer, want) {
+			t.Errorf("%s gives another tenant %s", url, answer)
+		}
+	}
+	p.requireVerified()
+	for event, err := range must(p.tenant.api.Events(t.Context(), p.tenant.Name, p.name, connectors.Tail{Tables: []string{"whole"}, Last: 1}))(t) {
+		if check(t, err); !strings.Contains(string(event.Value), `"v":"é"`) {
+			t.Errorf("the tail shows %s", event.Value)
+		}
+		break
+	}
+}
+
+// outsideRegistry has as much of Confluent's API as a connector uses.
+type outsideRegistry struct {
+	mu           sync.Mutex
+	schemas      []string
+	latest       map[string]int
+	incompatible bool
+}
+
+func (o *outsideRegistry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	steps, schema := strings.Split(r.URL.Path, "/"), gjson.GetBytes(first(io.ReadAll(r.Body)), "schema").Str
+	id := o.latest[steps[2]]
+	switch _, password, _ := r.BasicAuth(); {
+	case password != "planted p@ss":
+		http.Error(w, `{"message":"Unauthorized"}`, http.StatusUnauthorized)
+		return
+	case r.Method == http.MethodPost:
+		if id = slices.Index(o.schemas, schema) + 1; id == 0 && o.incompatible {
+			http.Error(w, `{"message":"a field has no default"}`, http.StatusConflict)
+			return
+		} else if id == 0 {
+			o.schemas = append(o.schemas, schema)
+			id, o.latest[steps[2]] = len(o.schemas), len(o.schemas)
+		}
+	case steps[1] == "schemas":
+		id, _ = strconv.Atoi(steps[3])
+	}
+	if id == 0 {
+		http.NotFound(w, r)
+		return
+	}
+	fmt.Fprintf(w, `{"id":%d,"schema":%s}`, id, first(json.Marshal(o.schemas[id-1])))
+}
+
+func first[T any](value T, _ error) T { return value }
+
+func TestAvroWithAnOutsideRegistryKeepsItsKeysAndWaitsOutARefusal(t *testing.T) {
+	t.Parallel()
+	registry := &outsideRegistry{
+		schemas: []string{`{"type":"record","name":"Key","namespace":"old.public.t","doc":"as Debezium has left it","fields":[{"name":"id","type":"int"}]}`}, latest: map[string]int{},
+	}
+	server := httptest.NewServer(registry)
+	t.Cleanup(server.Close)
+	site, source := newSite(t), newSource(t, simpleTable+`; INSERT INTO t VALUES (1, 'a'), (2, 'b')`)
+	site.secrets = append(site.secrets, "planted")
+	site.startWorker()
+	tenant, spec := site.newTenant(), specFor(source.url, "t")
+	topic := tenant.Name + ".old.public.t"
+	registry.latest[topic+"-key"] = 1
+	spec.Topics = connectors.TopicOptions{Prefix: "old", Compact: true}
+	spec.Format = connectors.FormatOptions{Encoding: connectors.Avro, Registry: strings.Replace(server.URL, "://", "://user:planted%20p%40ss@", 1)}
+	c := tenant.connect(spec)
+	c.await(connectors.Streaming)
+	if shown := must(tenant.api.Connector(t.Context(), tenant.Name, c.name))(t); strings.Contains(shown.Format.Registry, "planted") {
+		t.Errorf("the API shows %s", shown.Format.Registry)
+	}
+	refuse := func(incompatible bool) {
+		registry.mu.Lock()
+		defer registry.mu.Unlock()
+		registry.incompatible = incompatible
+	}
+	refuse(true)
+	source.exec(`ALTER TABLE t ADD n int`, `UPDATE t SET n = 1 WHERE id = 1`)
+	c.await(connectors.Blocked, "incompatible", "a field has no default")
+	refuse(false)
+	c.edit(recopying)
+	source.exec(`TRUNCATE t; INSERT INTO t VALUES (1, 'c')`)
+	tenant.awaitTold(tenants.ConnectorGap, "was truncated")
+	c.requireVerified()
+	var keys string
+	tenant.scan(topic, func(r *kgo.Record) { keys += fmt.Sprintf("%x:%t ", r.Key, r.Value != nil) })
+	if !strings.HasPrefix(keys, "000000000102:true 000000000104:true ") || !strings.HasSuffix(keys, "000000000104:true 000000000104:false ") {
+		t.Errorf("the keys are %s", keys)
+	}
+}

@@ -35,7 +35,7 @@ type Merge struct {
 
 // Flatten is Debezium's ExtractNewRecordState.
 type Flatten struct {
-	Deletes    DeleteMode   `json:"deletes,omitempty" enum:"tombstone,null,drop,rewrite,rewrite-with-tombstone"`
+	Deletes    DeleteMode   `json:"deletes,omitempty" enum:"tombstone,null-value,drop,rewrite,rewrite-with-tombstone"`
 	AddFields  []AddedField `json:"addFields,omitempty" maxItems:"50"`
 	AddHeaders []AddedField `json:"addHeaders,omitempty" maxItems:"50"`
 	TopicField string       `json:"topicField,omitempty" doc:"A column that holds the record's topic."`
@@ -46,7 +46,7 @@ type DeleteMode string
 
 // The other modes.
 const (
-	NullDeletes             DeleteMode = "null"
+	NullDeletes             DeleteMode = "null-value"
 	DropDeletes             DeleteMode = "drop"
 	RewriteDeletes          DeleteMode = "rewrite"
 	RewriteDeletesAndRemove DeleteMode = "rewrite-with-tombstone"

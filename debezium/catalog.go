@@ -28,7 +28,7 @@ var Catalog = []Group{
 	},
 	{
 		"snapshot.fetch.size snapshot.max.threads snapshot.max.threads.multiplier legacy.snapshot.max.threads snapshot.isolation.mode snapshot.locking.mode snapshot.lock.timeout.ms " +
-			"snapshot.tables.order.by.row.count snapshot.delay.ms streaming.delay.ms incremental.snapshot.* read.only signal.poll.interval.ms",
+			"snapshot.tables.order.by.row.count snapshot.delay.ms streaming.delay.ms incremental.snapshot.* read.only signal.poll.interval.ms signal.emit.*",
 		NoBearing, "Headgate copies in its own way, and writes nothing to the source for it.",
 	},
 	{
@@ -53,13 +53,15 @@ var Catalog = []Group{
 	},
 	{
 		"custom.metric.tags statistics.metrics.enabled custom.sanitize.pattern guardrail.* include.schema.changes schema.history.internal* database.history* *.converter.schemas.enable *.converter.schemas.cache.size " +
-			"*.plugin.version",
+			"*.plugin.version memory.management.* internal.* openlineage.integration.*.* notification.http.* notification.sink.*",
 		NoBearing, "It is about Debezium's own process, or about another connector or converter.",
 	},
-	{"post.processors=reselector converters *.converter.delegate.* sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker " +
-		"transaction.metadata.factory=io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory topic.naming.strategy=io.debezium.schema.SchemaTopicNamingStrategy " +
-		"header.converter=org.apache.kafka.connect.storage.SimpleHeaderConverter *.custom.name snapshot.query.mode=select_all database.sslfactory openlineage.integration.enabled=false openlineage.*",
-		Refused, "Headgate runs no Java: remove it, and do its work in the consumer"},
+	{
+		"post.processors=reselector converters *.converter.delegate.* sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker " +
+			"transaction.metadata.factory=io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory topic.naming.strategy=io.debezium.schema.SchemaTopicNamingStrategy " +
+			"header.converter=org.apache.kafka.connect.storage.SimpleHeaderConverter *.custom.name snapshot.query.mode=select_all database.sslfactory openlineage.integration.enabled=false",
+		Refused, "Headgate runs no Java: remove it, and do its work in the consumer",
+	},
 	{"column.mask.hash.*", Refused, "remove it, and give the column mask: hash in the spec; its values will differ from Debezium's"},
 	{"column.mask.with.*", Refused, "give at least one asterisk"},
 	{
@@ -69,7 +71,7 @@ var Catalog = []Group{
 	{"replica.identity.autoset.values", Refused, "Headgate alters no table: run ALTER TABLE ... REPLICA IDENTITY yourself"},
 	{"topic.creation.groups topic.creation.*", Refused, "use topic.creation.default.partitions, or give a table's entry in the spec its own partitions"},
 	{"topic.transaction=transaction", Refused, "remove it: the topic is <topic.prefix>.transaction"},
-	{"notification.* signal.kafka.* signal.consumer.* signal.file", Refused, "remove it: signals come by the table or the API, and notices are in the activity and go to webhooks"},
+	{"notification.enabled.channels signal.kafka.* signal.consumer.* signal.file", Refused, "remove it: signals come by the table or the API, and notices are in the activity and go to webhooks"},
 	{"skip.messages.without.change=false", Refused, "use the transform io.debezium.transforms.Filter, with the condition value.before != value.after"},
 	{"message.prefix.include.list", Refused, "remove it, and choose messages by their keys in the consumer"},
 	{"lsn.flush.mode=connector flush.lsn.source=true", Refused, "remove it: Headgate always confirms what is in Kafka"},

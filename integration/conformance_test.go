@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -58,7 +59,7 @@ var transformCases = []conformanceCase{
 	{"flatten and drop", flattening + "transforms.f.delete.tombstone.handling.mode=drop", false},
 	{"flatten and rewrite", flattening + `transforms.f.delete.tombstone.handling.mode=rewrite-with-tombstone
 		transforms.f.add.fields=op,table,source.db:database,source.ts_ms,after.region | transforms.f.add.headers=op,schema:in | transforms.f.add.headers.prefix=h_
-		transforms=f,k | transforms.k.type=org.apache.kafka.connect.transforms.ExtractField$Key | transforms.k.field=id`, true},
+		transforms=f,k | transforms.k.type=org.apache.kafka.connect.transforms.ExtractField$Key | transforms.k.field=id | message.prefix.exclude.list=.*`, true},
 	{"flatten and route", flattening + `transforms.f.delete.tombstone.handling.mode=rewrite | transforms.f.route.by.field=region | table.exclude.list= | table.include.list=public.orders
 		transforms=f,r | transforms.r.type=org.apache.kafka.connect.transforms.RegexRouter | transforms.r.regex=(eu) | transforms.r.replacement=NAME.$1
 		transforms=f,r,s | transforms.s.type=org.apache.kafka.connect.transforms.RegexRouter | transforms.s.regex=(us) | transforms.s.replacement=NAME.$1`, false},
@@ -168,7 +169,9 @@ func (c *comparison) run(t *testing.T, worker *connect, source *sourceServer, ca
 func requireEveryPropertyKnown(t *testing.T, worker *connect) {
 	config := debezium.Config{}
 	for _, definition := range gjson.Parse(must(worker.try(http.MethodGet, "/connector-plugins/"+debezium.Class+"/config", ""))(t)).Array() {
-		config[definition.Get("name").Str] = definition.Get("default_value").Str
+		if name := definition.Get("name").Str; !strings.Contains(name, "(d+)") { // which stands for many
+			config[name] = definition.Get("default_value").Str
+		}
 	}
 	manual := string(must(os.ReadFile("../docs/debezium.md"))(t))
 	for _, finding := range debezium.Convert(config).Findings {
@@ -183,7 +186,7 @@ func requireEveryPropertyKnown(t *testing.T, worker *connect) {
 		}
 	}
 	names := debezium.Read
-	for _, group := range debezium.Catalog {
+	for _, group := range debezium.Catalog[1:] { // the first is no property of Debezium's
 		names = append(group.Properties(), names...)
 	}
 	for _, name := range names {
@@ -223,7 +226,7 @@ func requireDocumentedDifferences(t *testing.T, worker *connect) {
 func (s *solo) partitioned(topic string) [][]*kgo.Record {
 	partitions := make([][]*kgo.Record, 3)
 	s.tenant.scan(topic, func(r *kgo.Record) {
-		if !bytes.Contains(r.Value, []byte(`"prefix":"nudge"`)) {
+		if !bytes.Contains(r.Value, []byte("nudge")) {
 			partitions[r.Partition] = append(partitions[r.Partition], r)
 		}
 	})
@@ -267,7 +270,7 @@ func (c *comparison) compare(t *testing.T, debezium, headgate [][]*kgo.Record) {
 			if same {
 				differ(ours.Topic, "the value", string(a), string(b))
 			}
-			if theirs.Timestamp.Year() == 2024 {
+			if time.Since(theirs.Timestamp) > 50*time.Minute { // which a column has given
 				differ(ours.Topic, "the time", theirs.Timestamp.String(), ours.Timestamp.String())
 			}
 			c.records++

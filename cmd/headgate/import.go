@@ -85,8 +85,8 @@ func (o importOptions) run(cmd *cobra.Command) error {
 	if config["database.sslkey"] != "" {
 		spec.Source.TLS.Key = variable("SOURCE_KEY")
 	}
-	if strings.Contains(spec.Format.Registry, "@") {
-		spec.Format.Registry = strings.Replace(spec.Format.Registry, "@", ":"+variable("REGISTRY_PASSWORD")+"@", 1)
+	if user, host, hasLogin := strings.Cut(spec.Format.Registry, "@"); hasLogin {
+		spec.Format.Registry = user + ":" + variable("REGISTRY_PASSWORD") + "@" + host
 	}
 	return document.Write(cmd.OutOrStdout(), document.Connector{Spec: spec})
 }

@@ -61,15 +61,15 @@ func (s *Side) Encode(r SideRecord) SideRecord {
 // sideSchemas knows the sides that Debezium has too.
 func sideSchemas(f forms, side connectors.Side) (key, value schema.Schema, known bool) {
 	const common, postgres = "connector.common.", "connector.postgresql."
-	switch prefix := (schema.Field("prefix", schema.String.OrNull())); {
-	case side == connectors.Heartbeats:
+	switch prefix := schema.Field("prefix", schema.String.OrNull()); side {
+	case connectors.Heartbeats:
 		return schema.StructOf(schema.Field("serverName", schema.String)).Debezium(common + "ServerNameKey"), schema.StructOf(schema.Field("ts_ms", schema.Int64)).Debezium(common + "Heartbeat"), true
-	case side == connectors.Transactions:
+	case connectors.Transactions:
 		table := schema.StructOf(schema.Field("data_collection", schema.String), schema.Field("event_count", schema.Int64)).OrNull().Named("event.collection", 1)
 		return schema.StructOf(schema.Field("id", schema.String)).Debezium(common + "TransactionMetadataKey"), schema.StructOf(
 			schema.Field("status", schema.String), schema.Field("id", schema.String), schema.Field("event_count", schema.Int64.OrNull()), schema.Field("data_collections", schema.ArrayOf(table).OrNull()), schema.Field("ts_ms", schema.Int64),
 		).Debezium(common + "TransactionMetadataValue"), true
-	case side == connectors.Messages:
+	case connectors.Messages:
 		message := schema.StructOf(prefix, schema.Field("content", f.binary().OrNull())).Debezium(postgres + "Message")
 		return schema.StructOf(prefix).Debezium(postgres + "MessageKey"), schema.StructOf(
 			schema.Field("op", schema.String), schema.Field("ts_ms", schema.Int64.OrNull()), schema.Field("source", sourceSchema), schema.Field("transaction", transactionSchema), schema.Field("message", message),

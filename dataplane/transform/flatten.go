@@ -3,6 +3,7 @@ package transform
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,13 +16,18 @@ import (
 type flattener struct {
 	place int
 	connectors.Flatten
+	// headers are those of the last record. As in Debezium, a tombstone has its delete's.
+	headers []Header
 }
 
-func (f flattener) apply(d *Draft) (bool, error) {
+func (f *flattener) apply(d *Draft) (bool, error) {
 	if d.Bare || d.Op == event.Truncate {
 		return d.Bare, nil
 	}
 	envelope := d.Value
+	if d.Op == 0 {
+		d.Headers = slices.Clone(f.headers)
+	}
 	for _, added := range f.AddHeaders {
 		if value, found := pick(envelope, added); found {
 			d.Headers = append(d.Headers, Header{added.Flattened(), value})
@@ -29,6 +35,7 @@ func (f flattener) apply(d *Draft) (bool, error) {
 			d.Headers = append(d.Headers, Header{added.Flattened(), schema.Datum{JSON: `"d"`}})
 		}
 	}
+	f.headers = d.Headers
 	deleted := d.Op == event.Delete
 	if d.Bare = true; d.Op == 0 || deleted && f.Deletes == connectors.DropDeletes {
 		return d.Op == 0 && f.Deletes == connectors.RewriteDeletesAndRemove, nil
@@ -54,7 +61,7 @@ func (f flattener) apply(d *Draft) (bool, error) {
 }
 
 // extend has the row, with its added fields, replace the envelope.
-func (f flattener) extend(d *Draft, row schema.Datum, deleted bool) error {
+func (f *flattener) extend(d *Draft, row schema.Datum, deleted bool) error {
 	var added []schema.Member
 	if row.IsNull() {
 		row.JSON = "{}"

@@ -58,7 +58,7 @@ func newStep(place int, t connectors.Transform) (step, error) {
 	case t.Merge != nil:
 		return merge(place, *t.Merge)
 	case t.Flatten != nil:
-		return flattener{place, *t.Flatten}.apply, nil
+		return (&flattener{place: place, Flatten: *t.Flatten}).apply, nil
 	case t.ScalarKey != nil:
 		return scalarKey(t.ScalarKey.Field), nil
 	case t.Outbox != nil:

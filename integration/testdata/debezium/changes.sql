@@ -8,9 +8,9 @@ UPDATE day_1 SET v = 'e' WHERE id = 1;
 DELETE FROM day_2 WHERE id = 1;
 
 INSERT INTO outbox VALUES
-    (md5('2')::uuid, 'Order', 'o1', 'paid', '{"n": 3000000000, "x": 1.50, "ok": true, "no": null, "none": [], "tags": ["a", null], "in": {"k": "v"}, "lines": [{"q": 1}, {"q": 2}]}', '2024-05-02', 0),
-    (md5('3')::uuid, 'Customer', 'c1', NULL, '"text"', '2024-05-03', NULL),
-    (md5('4')::uuid, 'Customer', 'c2', 'gone', NULL, '2024-05-04', 1);
+    (md5('2')::uuid, 'Order', 'o1', 'paid', '{"n": 3000000000, "x": 1.50, "ok": true, "no": null, "none": [], "tags": ["a", null], "in": {"k": "v"}, "lines": [{"q": 1}, {"q": 2}]}', localtimestamp - interval '1 day', 0),
+    (md5('3')::uuid, 'Customer', 'c1', NULL, '"text"', localtimestamp - interval '1 day', NULL),
+    (md5('4')::uuid, 'Customer', 'c2', 'gone', NULL, localtimestamp - interval '1 day', 1);
 UPDATE outbox SET kind = 'seen';
 DELETE FROM outbox;
 

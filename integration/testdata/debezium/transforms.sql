@@ -9,6 +9,6 @@ INSERT INTO day_1 VALUES (1, 'a'), (2, 'b');
 INSERT INTO day_2 VALUES (1, 'c');
 
 CREATE TABLE outbox (id uuid PRIMARY KEY, aggregatetype text NOT NULL, aggregateid text NOT NULL, kind text, payload jsonb, at timestamp, part int);
-INSERT INTO outbox VALUES (md5('1')::uuid, 'Order', 'o1', 'made', '{"id": 1}', '2024-05-01 10:00:00.5', 2);
+INSERT INTO outbox VALUES (md5('1')::uuid, 'Order', 'o1', 'made', '{"id": 1}', localtimestamp - interval '1 day', 2);
 
 CREATE TABLE signals (id varchar(42) PRIMARY KEY, type varchar(32) NOT NULL, data varchar(2048));

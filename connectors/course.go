@@ -59,6 +59,8 @@ func (s Spec) Reroutes() bool {
 type Course struct {
 	// Topic is where they go, or "" if each decides for itself.
 	Topic string
+	// Fronted says that the tenant's name is put before that name, or before the names that an outbox gives.
+	Fronted bool
 	// Outbox says that they are events, and do not stand for rows.
 	Outbox bool
 	// Mirrors says that they can be read back and compared with the table.
@@ -92,8 +94,10 @@ func (n Naming) Courses() func(Route) Course {
 		}
 	}
 	key, value := n.Spec.Format.Encodings()
+	reroutes := n.Spec.Reroutes()
 	return func(route Route) Course {
-		c, varies := Course{Topic: route.Topic, Mirrors: value != Text, Truncates: !route.Compact || key != Avro}, false
+		// A compacted topic keeps one truncate, whichever table it is of, and under a key that is no Avro.
+		c, varies := Course{Topic: route.Topic, Mirrors: value != Text, Truncates: !route.Compact || key != Avro && !reroutes}, false
 		name := n.Unconfined(route.Topic)
 		for i, t := range transforms {
 			if !varies && !applies[i](name) {
@@ -101,7 +105,7 @@ func (n Naming) Courses() func(Route) Course {
 			}
 			switch name, _ = renames[i](name); {
 			case t.Outbox != nil && c.Flatten == nil:
-				c.Outbox, c.Truncates, varies = true, false, true
+				c.Outbox, c.Truncates, varies, name = true, false, true, t.Outbox.WithDefaults().Topic.Replacement
 			case t.Flatten != nil && c.Flatten == nil && !c.Outbox:
 				c.Flatten, c.Truncates, varies = t.Flatten, false, varies || t.Flatten.TopicField != ""
 				c.Mirrors = c.Mirrors && t.Flatten.Deletes != DropDeletes
@@ -111,9 +115,9 @@ func (n Naming) Courses() func(Route) Course {
 				c.Mirrors = false
 			}
 		}
-		if varies {
+		if c.Fronted = n.Confine(name) != legalTopic(name, n.Spec.Topics.Delimiter); varies {
 			c.Topic, c.Mirrors = "", false
-		} else if n.Spec.Reroutes() {
+		} else if reroutes {
 			c.Topic = n.Confine(name)
 		}
 		return c
@@ -135,6 +139,9 @@ type Denial struct {
 	Taken []string `json:"taken,omitempty"`
 }
 
+// DenialLife is how long one holds.
+const DenialLife = 30 * time.Second
+
 // Reason returns why a topic cannot be made, or "".
 func (d Denial) Reason(topic string, now time.Time) string {
 	switch {
@@ -152,9 +159,9 @@ func (d Denial) Reason(topic string, now time.Time) string {
 
 // With returns a denial that also covers a topic, or if full, all.
 func (d Denial) With(topic string, full bool, now time.Time) Denial {
-	const most, life = 100, 30 * time.Second
+	const most = 2000
 	if now.After(d.Until) {
-		d = Denial{Until: now.Add(life)}
+		d = Denial{Until: now.Add(DenialLife)}
 	}
 	if d.Full = full; !full {
 		d.Taken = append(slices.Clip(d.Taken[max(len(d.Taken)-most, 0):]), topic)

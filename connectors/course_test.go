@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,13 @@ func TestReplacementIsReadAsInJava(t *testing.T) {
 		if _, matched := rename("a.bc"); matched {
 			t.Error("a part of a text has matched")
 		}
+	}
+}
+
+func TestChainedRewritesStayShort(t *testing.T) {
+	n := Naming{Spec: Spec{Transforms: slices.Repeat([]Transform{{Route: &Rewrite{"(.*)", strings.Repeat("$1", 124)}}}, 3)}}
+	if topic := n.Courses()(Route{Topic: "public.orders"}).Topic; len(topic) > 200<<10 || CheckTopic(topic) == nil {
+		t.Errorf("the topic has %d bytes", len(topic))
 	}
 }
 

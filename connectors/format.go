@@ -64,8 +64,9 @@ func (f FormatOptions) validate(faults *field.Errors) {
 
 // fixedPart returns all of it that decides the records' bytes.
 func (f FormatOptions) fixedPart() FormatOptions {
-	if f.Registry != "" {
-		f.Registry = "any"
+	if u, err := url.Parse(f.Registry); err == nil { // another registry would give every key another id
+		u.User = nil
+		f.Registry = u.String()
 	}
 	return f
 }

@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -29,8 +30,8 @@ func (r *Rewrite) Compile() (Rewriter, error) {
 		return func(text string) (string, bool) { return text, false }, nil
 	}
 	pattern, err := WholeRegexp(r.Regex)
-	if err != nil {
-		return nil, err
+	if err != nil || len(r.Replacement) > maxTopicLength {
+		return nil, cmp.Or(err, fmt.Errorf("keep the replacement within %d bytes", maxTopicLength))
 	}
 	template := replacementPart.ReplaceAllStringFunc(r.Replacement, func(part string) string {
 		group := strings.Trim(part, "${}")
@@ -43,6 +44,9 @@ func (r *Rewrite) Compile() (Rewriter, error) {
 		return "${" + group + "}"
 	})
 	return func(text string) (string, bool) {
+		if len(text) > 4*maxTopicLength { // which no topic can be, and which each further rewrite could multiply
+			return text, false
+		}
 		if match := pattern.FindStringSubmatchIndex(text); match != nil {
 			return string(pattern.ExpandString(nil, template, text, match)), true
 		}

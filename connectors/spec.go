@@ -172,12 +172,7 @@ func (s Spec) Validate() error {
 	if prefix := s.Topics.Prefix; prefix != "" {
 		faults.Check("topics.prefix", tenants.CheckKafkaName(prefix))
 	}
-	for i, transform := range s.Transforms {
-		transform.validate(&faults, fmt.Sprintf("transforms[%d]", i))
-	}
-	if strings.Contains(jsonOf(s.Transforms), `\u0000`) {
-		faults.Add("transforms", "remove the NUL character")
-	}
+	validateTransforms(&faults, s.Transforms)
 	for i, name := range s.ExcludeTables {
 		_, err := ParsePattern(name)
 		faults.Check(fmt.Sprintf("excludeTables[%d]", i), err)

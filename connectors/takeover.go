@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Offset is how far Debezium has read a slot.
@@ -55,6 +56,7 @@ type ExistingTopic struct {
 	Compact    bool
 	// Retention is negative if it keeps records for ever.
 	Retention time.Duration
+	Bytes     tenants.Size
 }
 
 // ConnectView is what Kafka Connect's API has to remember of a connector.

@@ -3,6 +3,7 @@ package connectors
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -140,6 +141,25 @@ const (
 	DropTombstones     Tombstones = "drop"
 	EvaluateTombstones Tombstones = "evaluate"
 )
+
+// MaxTransforms bounds a spec's.
+const MaxTransforms = 20
+
+func validateTransforms(faults *field.Errors, transforms []Transform) {
+	const longest = 64 << 10
+	if text := jsonOf(transforms); len(transforms) > MaxTransforms || len(text) > longest || strings.Contains(text, `\u0000`) {
+		faults.Add("transforms", "list up to %d, in up to %d bytes, without a NUL character", MaxTransforms, longest)
+		return
+	}
+	varied := false
+	for i, t := range transforms {
+		at := fmt.Sprintf("transforms[%d]", i)
+		if t.validate(faults, at); varied && t.Outbox != nil && t.Topics+t.ExceptTopics != "" {
+			faults.Add(at, "put it before the transforms that choose topics by content: after them, nothing tells which table is the outbox")
+		}
+		varied = varied || t.RouteBy != nil || t.Flatten != nil && t.Flatten.TopicField != ""
+	}
+}
 
 func (t Transform) validate(faults *field.Errors, at string) {
 	for name, pattern := range map[string]string{".topics": t.Topics, ".exceptTopics": t.ExceptTopics} {

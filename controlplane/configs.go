@@ -110,13 +110,16 @@ func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *
 		return nil
 	}
 	c.TakeOver(nil)
-	_, found, err := s.preflightNew(ctx, caller, t, c.Spec.WithDefaults())
+	held, found, err := s.preflightNew(ctx, caller, t, c.Spec.WithDefaults())
 	naming := connectors.Naming{Namespace: t.Namespace(), Spec: c.Spec.WithDefaults()}
 	course := naming.Courses()
+	for _, topic := range held.Topics {
+		delete(found.Existing, topic.Name)
+	}
 	if !slices.ContainsFunc(found.Tables, func(table source.Selected) bool {
 		topic := course(connectors.Route{Topic: naming.PlainTopic(table.Name)}).Topic
 		_, exists := found.Existing[topic]
-		return exists || topic == ""
+		return exists || topic == "" && len(found.Existing) > 0
 	}) {
 		c.Spec.Snapshot.Mode = mode
 	}

@@ -111,17 +111,17 @@ func (t *Tail) Each(ctx context.Context, flush func() error, visit func(connecto
 		if err := flush(); err != nil {
 			return err
 		}
-		events, err := t.next(ctx)
+		records, err := t.next(ctx)
 		if err != nil {
 			return err
 		}
-		for _, event := range events {
-			visit(event)
+		for _, record := range records {
+			visit(t.showEvent(record))
 		}
 	}
 }
 
-func (t *Tail) next(ctx context.Context) ([]connectors.Event, error) {
+func (t *Tail) next(ctx context.Context) ([]*kgo.Record, error) {
 	if time.Since(t.checkedAt) > tailPatience {
 		if err := t.recheck(ctx); err != nil && !TooMany.Is(err) {
 			return nil, err
@@ -137,7 +137,7 @@ func (t *Tail) next(ctx context.Context) ([]connectors.Event, error) {
 	}
 	records, bytes, err := t.records.Next(waiting, t.request.Skim)
 	t.pause = time.Duration(bytes) * time.Second / time.Duration(t.rate)
-	return each(records, t.showEvent), cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
+	return records, cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
 }
 
 func (t *Tail) recheck(ctx context.Context) (err error) {

@@ -22,6 +22,10 @@ type Group struct {
 var Catalog = []Group{
 	{"headgate.spec", Refused, "the connector has a spec that properties cannot stand for: change that, by PUT on the connector in Headgate's own API"},
 	{
+		"producer.override.partitioner.class producer.override.partitioner.ignore.keys=false producer.override.interceptor.classes",
+		Refused, "Headgate runs no Java, and spreads keys only as Kafka does by default: remove it, and begin new topics",
+	},
+	{
 		"tasks.max tasks.max.enforce max.batch.size max.queue.size max.queue.size.in.bytes poll.interval.ms status.update.interval.ms executor.shutdown.timeout.ms queue.provider.type " +
 			"topic.cache.size transforms.*.logical.table.cache.size transforms.*.logical.destination.cache.size schema.refresh.mode query.fetch.size producer.override.* admin.override.* consumer.override.*",
 		NoBearing, "Headgate has its own buffers and Kafka clients.",

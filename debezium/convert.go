@@ -77,8 +77,9 @@ func (c *Conversion) TakeOver(offset *connectors.Offset) {
 // converter reads a config. A property that nothing has read by the end gets the verdict of the catalog.
 type converter struct {
 	Conversion
-	config Config
-	judged map[string]Finding
+	config  Config
+	judged  map[string]Finding
+	selects func(connectors.TableName) bool
 }
 
 // Convert has the worker's converters be Kafka Connect's usual: JSON with schemas.

@@ -27,7 +27,7 @@ func TestPropertiesBecomeASpec(t *testing.T) {
 		"database.password=p@ss/#? w":  `"url":"postgres://cdc:p%40ss%2F%23%3F%20w@db:5432/app?sslmode=prefer"`,
 		"schema.include.list=a, b_\\d": `"tables":["a.*","/(?:b_\\d)\\..*/"]`,
 		`table.include.list=public.a,^public\.b$,public.Mixed,public\.c_\d{1,2}`: `"tables":["public.a","public.b","/public.Mixed/","/public\\.c_\\d{1,2}/"]`,
-		"table.include.list=a.x,b.y,b.z.*\nschema.exclude.list=a":                `"tables":["b.y","/b.z.*/"],"excludeTables":["a.*",`,
+		"table.include.list=a.x,b.y,b.z.*\nschema.exclude.list=a":                `"tables":["b.y","/b.z.*/"],"excludeTables":["/a\\..*/",`,
 		"table.include.list=a.x,b.y,a.z.*\nschema.include.list=b":                `"tables":["b.y"],`,
 		"column.exclude.list=public.Users.ssn":                                   `"tables":["*.*",{"name":"public.\"Users\"","exclude":["ssn"]}]`,
 		"snapshot.mode=when_needed\nskipped.operations=none":                     `},"onGap":"recopy"`,
@@ -50,6 +50,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"table.include.list=.*_log\nschema.include.list=a":              "schema.include.list: remove it",
 		"database.sslrootcert=/etc/ca.pem":                              "PEM text",
 		"database.password=${file:/secrets:password}":                   "config providers",
+		"schema.exclude.list=^a$|^b$":                                   "remove the anchors",
+		"producer.override.partitioner.class=Mine":                      "partitioner.class: Headgate runs no Java",
 		"skipped.operations=u":                                          "skipped.operations: choose t or none",
 		"time.precision.mode=structured":                                "time.precision.mode: choose one of",
 		"money.fraction.digits=3":                                       "money.fraction.digits: remove it",
@@ -61,6 +63,17 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	} {
 		if err := convert(t, properties).Err(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v, and not %s", properties, err, want)
+		}
+	}
+}
+
+func TestExclusionIsNeverNarrowerThanDebeziums(t *testing.T) {
+	for properties, table := range map[string]connectors.TableName{
+		"schema.exclude.list=^audit$": {Schema: "audit", Name: "t"}, "schema.exclude.list=^(audit|hr)$": {Schema: "HR", Name: "t"},
+		"table.exclude.list=public.secrets": {Schema: "public", Name: "Secrets"}, "table.exclude.list=audit.*": {Schema: "audit_old", Name: "t"},
+	} {
+		if c := convert(t, properties); c.Err() != nil || !connectors.MatchesAny(c.Spec.ExcludeTables)(table) {
+			t.Errorf("%s gives %q, %v", properties, c.Spec.ExcludeTables, c.Err())
 		}
 	}
 }

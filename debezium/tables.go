@@ -12,43 +12,56 @@ import (
 // literalName is an expression that people mean as one name, although a bare dot matches any character.
 var literalName = regexp.MustCompile(`^\^?(\w+)\\?\.(\w+)(?:\\?\.(\w+))?\$?$`)
 
-var wholeSchema = regexp.MustCompile(`^\^?([a-z_][a-z0-9_]*)\\?\.(?:\.\*|\(\.\*\)|\*)\$?$`)
+var (
+	wholeSchema   = regexp.MustCompile(`^\^?([a-z_][a-z0-9_]*)\\\.(?:\.\*|\(\.\*\))\$?$`)
+	leadingSchema = regexp.MustCompile(`^/?\^?(\w+)\\?\.[^|]*$`)
+	// innerAnchor could never match once an expression for a schema has a table's name after it.
+	innerAnchor = regexp.MustCompile(`(?:^|[^\\])\$|\\[zZ]`)
+)
 
-// pattern returns a spec's pattern for an expression over schema.table.
-func (c *converter) pattern(property, expression string) string {
-	if parts := literalName.FindStringSubmatch(expression); parts != nil && parts[3] == "" && expression == strings.ToLower(expression) {
-		return connectors.TableName{Schema: parts[1], Name: parts[2]}.String()
-	}
-	if parts := wholeSchema.FindStringSubmatch(expression); parts != nil {
-		return parts[1] + ".*"
-	}
-	if _, err := connectors.WholeRegexp(expression); err != nil {
-		c.refuse(property, "%s", err)
-	}
-	return "/" + expression + "/"
-}
-
-func (c *converter) patterns(property string, ofSchemas bool) (patterns []string) {
+// patterns returns a spec's for a list of expressions. What is included is spelled as a name where it
+// can be: the preflight tells if that selects nothing. Nothing would tell of an exclusion that has become narrower.
+func (c *converter) patterns(property string) (patterns []string) {
 	for _, expression := range c.list(property) {
-		if ofSchemas && !literalName.MatchString(expression+".t") {
-			expression = "(?:" + expression + ")"
-		}
-		if ofSchemas {
+		if strings.HasPrefix(property, "schema.") {
+			if expression = strings.TrimSuffix(strings.TrimPrefix(expression, "^"), "$"); innerAnchor.MatchString(expression) {
+				c.refuse(property, "remove the anchors: each expression matches a whole name anyway")
+			}
+			if !literalName.MatchString(expression + ".t") {
+				expression = "(?:" + expression + ")"
+			}
 			expression += `\..*`
 		}
-		patterns = append(patterns, c.pattern(property, expression))
+		if _, err := connectors.ParsePattern("/" + expression + "/"); err != nil {
+			c.refuse(property, "%s", err)
+		}
+		name, schema, pattern := literalName.FindStringSubmatch(expression), wholeSchema.FindStringSubmatch(expression), "/"+expression+"/"
+		switch {
+		case strings.HasSuffix(property, ".exclude.list"):
+		case name != nil && name[3] == "" && expression == strings.ToLower(expression):
+			pattern = connectors.TableName{Schema: name[1], Name: name[2]}.String()
+		case schema != nil:
+			pattern = schema[1] + ".*"
+		}
+		patterns = append(patterns, pattern)
 	}
 	return patterns
 }
 
 func (c *converter) readTables() {
 	s := &c.Spec
-	tables, schemas := c.patterns("table.include.list", false), c.patterns("schema.include.list", true)
-	s.ExcludeTables = slices.Concat(c.patterns("table.exclude.list", false), c.patterns("schema.exclude.list", true))
+	tables, schemas := c.patterns("table.include.list"), c.patterns("schema.include.list")
+	s.ExcludeTables = slices.Concat(c.patterns("table.exclude.list"), c.patterns("schema.exclude.list"))
+	if len(tables)+len(schemas)+len(s.ExcludeTables) > connectors.MaxTables {
+		c.refuse("table.include.list", "have at most %d entries in all the lists: an expression can stand for many tables", connectors.MaxTables)
+	}
+	for _, property := range []string{"table.include.list", "schema.include.list", "table.exclude.list", "schema.exclude.list"} {
+		if c.judged[property].Verdict == Refused {
+			tables, schemas, s.ExcludeTables = nil, nil, nil // so that the columns can still be judged
+		}
+	}
 	inSchemas, excluded := connectors.MatchesAny(schemas), connectors.MatchesAny(s.ExcludeTables)
 	switch {
-	case c.judged["schema.include.list"].Verdict == Refused || c.judged["table.exclude.list"].Verdict == Refused || c.judged["schema.exclude.list"].Verdict == Refused:
-		return
 	case tables == nil && schemas == nil:
 		tables = []string{"*.*"}
 	case tables == nil:
@@ -57,11 +70,8 @@ func (c *converter) readTables() {
 	wildcards := false
 	for _, text := range tables {
 		pattern, _ := connectors.ParsePattern(text)
-		if c.judged["table.include.list"].Verdict == Refused {
-			return
-		}
 		name, exact := pattern.Exact()
-		if schema := regexp.MustCompile(`^/?\^?(\w+)\\?\.[^|]*$`).FindStringSubmatch(text); !exact && schema != nil {
+		if schema := leadingSchema.FindStringSubmatch(text); !exact && schema != nil {
 			name.Schema = schema[1]
 		} else if !exact && schemas != nil {
 			c.refuse("schema.include.list", "remove it, and have each entry of table.include.list begin with its schema")
@@ -73,6 +83,10 @@ func (c *converter) readTables() {
 	if c.flag("table.ignore.builtin", true) && wildcards {
 		s.ExcludeTables = append(s.ExcludeTables, "*.spatial_ref_sys")
 	}
+	included := connectors.MatchesAny(tables)
+	c.selects = func(table connectors.TableName) bool {
+		return included(table) && (schemas == nil || inSchemas(table)) && !excluded(table)
+	}
 	c.readColumns(wildcards)
 	if s.SignalTable != "" && !slices.ContainsFunc(s.Tables, func(e connectors.TableEntry) bool { return e.Name == s.SignalTable }) {
 		s.Tables = append(s.Tables, connectors.TableEntry{Name: s.SignalTable})
@@ -82,13 +96,11 @@ func (c *converter) readTables() {
 // entry returns a table's own, which it adds if a wildcard selects the table, or nil if nothing does.
 func (c *converter) entry(schema, name string) *connectors.TableEntry {
 	s, table := &c.Spec, connectors.TableName{Schema: schema, Name: name}
-	names := make([]string, len(s.Tables))
-	for i, entry := range s.Tables {
-		if names[i] = entry.Name; entry.Name == table.String() {
-			return &s.Tables[i]
-		}
+	spelled := table.String()
+	if i := slices.IndexFunc(s.Tables, func(entry connectors.TableEntry) bool { return entry.Name == spelled }); i >= 0 {
+		return &s.Tables[i]
 	}
-	if !connectors.MatchesAny(names)(table) || connectors.MatchesAny(s.ExcludeTables)(table) {
+	if len(s.Tables) >= connectors.MaxTables || !c.selects(table) {
 		return nil
 	}
 	s.Tables = append(s.Tables, connectors.TableEntry{Name: table.String()})

@@ -16,7 +16,12 @@ const (
 
 func (c *converter) readTransforms() {
 	c.list("predicates")
-	for _, name := range c.list("transforms") {
+	names := c.list("transforms")
+	if len(names) > connectors.MaxTransforms {
+		c.refuse("transforms", "list up to %d", connectors.MaxTransforms)
+		return
+	}
+	for _, name := range names {
 		at := "transforms." + name + "."
 		var t connectors.Transform
 		switch class := c.need(at + "type"); class {

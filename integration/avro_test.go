@@ -70,12 +70,14 @@ type outsideRegistry struct {
 func (o *outsideRegistry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	steps, schema := strings.Split(r.URL.Path, "/"), gjson.GetBytes(first(io.ReadAll(r.Body)), "schema").Str
+	steps, schema := strings.Split(r.URL.Path+"/", "/"), gjson.GetBytes(first(io.ReadAll(r.Body)), "schema").Str
 	id := o.latest[steps[2]]
 	switch _, password, _ := r.BasicAuth(); {
 	case password != "planted p@ss":
 		http.Error(w, `{"message":"Unauthorized"}`, http.StatusUnauthorized)
 		return
+	case steps[1] == "config":
+		id = 1
 	case r.Method == http.MethodPost:
 		if id = slices.Index(o.schemas, schema) + 1; id == 0 && o.incompatible {
 			http.Error(w, `{"message":"a field has no default"}`, http.StatusConflict)
@@ -116,6 +118,8 @@ func TestAvroWithAnOutsideRegistryKeepsItsKeysAndWaitsOutARefusal(t *testing.T) 
 	if shown := must(tenant.api.Connector(t.Context(), tenant.Name, c.name))(t); strings.Contains(shown.Format.Registry, "planted") {
 		t.Errorf("the API shows %s", shown.Format.Registry)
 	}
+	requireProblem(t, c.put(func(spec *connectors.Spec) { spec.Format.Registry += "/other" }), 422, "format", "new connector")
+	requireProblem(t, c.put(func(spec *connectors.Spec) { spec.Format.Registry = server.URL }), 422, "401")
 	refuse := func(incompatible bool) {
 		registry.mu.Lock()
 		defer registry.mu.Unlock()

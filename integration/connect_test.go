@@ -177,13 +177,15 @@ func TestConnectsAPITakesOverFromAnOffset(t *testing.T) {
 	c := &connector{tb: t, tenant: tenant, name: "old", prefix: tenant.Name + ".old"}
 	must(kafkaAdmin(t).CreateTopic(t.Context(), 2, 1, nil, c.topic("t")))(t)
 	source.exec(`SELECT pg_create_logical_replication_slot('old', 'pgoutput')`, `INSERT INTO t VALUES (2)`)
-	sent := source.currentLSN()
-	source.exec(`INSERT INTO t VALUES (3)`)
+	// Its last change is one of a key, of which it may have sent only the delete.
+	source.exec(`ALTER TABLE t REPLICA IDENTITY FULL`, `INSERT INTO t VALUES (3); UPDATE t SET id = 4 WHERE id = 3; INSERT INTO t VALUES (5)`)
+	offset := query[string](source.database, `SELECT json_build_object('lsn', lsn - '0/0', 'lsn_commit', lsn - '0/0', 'txId', xid::text::int8, 'messageType', 'UPDATE')::text
+		FROM pg_logical_slot_peek_binary_changes('old', NULL, NULL, 'proto_version', '1', 'publication_names', 'old') WHERE get_byte(data, 0) = ascii('U')`)
 
 	config := must(json.Marshal(debeziumConfig(source, "old", "topic.prefix="+c.prefix, "key.converter.schemas.enable=false", "value.converter.schemas.enable=false")))(t)
 	for _, step := range [][3]string{
 		{"POST", "", fmt.Sprintf(`{"name":"old","initial_state":"STOPPED","config":%s}`, config)},
-		{"PATCH", "/old/offsets", fmt.Sprintf(`{"offsets":[{"partition":{"server":%q},"offset":{"lsn":%d,"lsn_commit":%[2]d,"messageType":"COMMIT"}}]}`, c.prefix, uint64(sent))},
+		{"PATCH", "/old/offsets", fmt.Sprintf(`{"offsets":[{"partition":{"server":%q},"offset":%s}]}`, c.prefix, offset)},
 		{"PUT", "/old/resume"},
 	} {
 		if status, answer := askConnect(t, step[0], tenant.connectURL()+"/connectors"+step[1], step[2]); status >= 300 {
@@ -194,7 +196,7 @@ func TestConnectsAPITakesOverFromAnOffset(t *testing.T) {
 		t.Errorf("the status is %+v", status)
 	}
 	source.awaitConfirmed("old")
-	requireStory(t, c.records("t"), "c3")
+	requireStory(t, slices.SortedStableFunc(slices.Values(c.records("t")), func(a, b record) int { return strings.Compare(a.Key, b.Key) }), "d3 -3 c4 c5")
 
 	// After a gap it begins anew with a slot of its own, and that offset no longer counts.
 	c.pause()

@@ -27,7 +27,7 @@ import (
 
 func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	t.Parallel()
-	source := newSource(t, simpleTable+`; INSERT INTO t VALUES (1)`)
+	source := newSource(t, simpleTable+`; INSERT INTO t VALUES (0)`)
 	options := engine.Options{Spec: specFor(source.url, "t"), StateDir: t.TempDir(), UntilCaughtUp: true, Log: slog.New(slog.DiscardHandler)}
 	var story string
 	run := func(ctx context.Context, outcome func() error) {
@@ -41,6 +41,14 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 		}))
 	}
 	succeed := func() error { return nil }
+	// The handler has seen a row of the copy, which is gone when that is made again.
+	interrupted, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	run(interrupted, func() error {
+		interrupt()
+		return interrupted.Err()
+	})
+	source.exec(`UPDATE t SET id = 1`)
 	run(t.Context(), succeed)
 	source.exec(`INSERT INTO t VALUES (2)`)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -54,7 +62,7 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	})
 	run(t.Context(), succeed)
 	run(t.Context(), succeed)
-	if want := "r1 c2 c2 c2 c2 "; story != want {
+	if want := "r0 t r1 c2 c2 c2 c2 "; story != want {
 		t.Errorf("the handler has got %q, and not %q", story, want)
 	}
 

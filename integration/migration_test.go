@@ -170,11 +170,9 @@ func TestTakeoverThatCannotBeLosslessIsRefusedAndLeavesTheSlot(t *testing.T) {
 		requireProblem(t, err, http.StatusUnprocessableEntity, words)
 	}
 
-	// Without the grant, the same prefix leads into the tenant's own namespace.
-	if forecast := must(other.api.CheckConnector(t.Context(), other.Name, spec))(t); forecast.Tables[0].Topic != other.Name+"."+prefix+".public.t" {
-		t.Errorf("the forecast is %+v", forecast)
-	}
-	config := debeziumConfig(source, "theirs")
+	_, err := other.api.CreateConnector(t.Context(), other.Name, spec)
+	requireProblem(t, err, http.StatusUnprocessableEntity, "another topic than so far", "topicPrefixes")
+	config := debeziumConfig(source, "theirs", "topic.prefix="+other.Name)
 	body := fmt.Sprintf(`{"name":"theirs","initial_state":"STOPPED","config":%s}`, must(json.Marshal(config))(t))
 	for _, step := range [][3]string{{"POST", "", body}, {"DELETE", "/theirs", ""}} {
 		if status, answer := site.request(step[0], "/v1/tenants/"+other.Name+"/connect/connectors"+step[1], other.APIKey, step[2]); status >= 300 {

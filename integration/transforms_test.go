@@ -113,7 +113,7 @@ func TestExpressionThatFailsBlocksUntilItIsMended(t *testing.T) {
 	p.source.exec(`INSERT INTO t VALUES (1, 'a'), (2, 'secret'), (11, 'b')`, `DELETE FROM t`)
 	p.await(connectors.Blocked, "transforms[0]", "missing or null")
 	requireProblem(t, p.put(filter(`value.op +`)), 422, "transforms[0].filter.condition", "column")
-	check(t, p.put(filter(`[1,2,3,4,5,6,7,8,9,10].all(a, [1,2,3,4,5,6,7,8,9,10].all(b, [1,2,3,4,5,6,7,8,9,10].all(c, [1,2,3,4,5,6,7,8,9,10].all(d, a + b + c + d > 0))))`)))
+	check(t, p.put(filter(fmt.Sprintf("[%s1].all(a, [%[1]s1].all(b, a + b > 0))", strings.Repeat("1,", 100)))))
 	p.await(connectors.Blocked, "costs more than")
 	p.edit(filter(`key.id != 2`))
 	p.source.awaitConfirmed(p.slot)

@@ -22,7 +22,7 @@ type cluster struct {
 }
 
 func openCluster(ctx context.Context, options Options) (*cluster, error) {
-	admin, err := broker.New(options.Kafka)
+	admin, err := broker.New(options.Kafka, broker.Sizes)
 	if err != nil {
 		return nil, fmt.Errorf("--kafka: %w", err)
 	}

@@ -19,8 +19,12 @@ func (n Namespace) TopicPrefixes() []string {
 
 // HoldsTopic reports whether the tenant can read a topic of this name.
 func (n Namespace) HoldsTopic(topic string) bool {
-	return strings.HasPrefix(topic, n.Name+".") || strings.HasPrefix(topic, n.Name+"_") ||
-		slices.ContainsFunc(n.Granted, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
+	return strings.HasPrefix(topic, n.Name+".") || strings.HasPrefix(topic, n.Name+"_") || n.IsGranted(topic)
+}
+
+// IsGranted reports whether a topic is under one of the granted prefixes.
+func (n Namespace) IsGranted(topic string) bool {
+	return slices.ContainsFunc(n.Granted, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
 }
 
 // GroupPrefix returns the prefix of the tenant's consumer groups.

@@ -37,7 +37,7 @@ func streamTail(v *visit) error {
 func follow(ctx context.Context, tail *controlplane.Tail, stream sse.Stream) error {
 	var run []connectors.Event
 	return tail.Each(ctx, func() error {
-		for _, event := range run[max(len(run)-tailRun, 0):] {
+		for _, event := range run {
 			var item bytes.Buffer
 			if err := tailItem(event, event.Change()).Render(ctx, &item); err != nil {
 				return err
@@ -52,7 +52,7 @@ func follow(ctx context.Context, tail *controlplane.Tail, stream sse.Stream) err
 		return err
 	}, func(event connectors.Event) {
 		if event.Value != nil { // a tombstone says nothing beyond its delete
-			run = append(run, event)
+			run = append(run[max(len(run)-tailRun+1, 0):], event)
 		}
 	})
 }

@@ -48,12 +48,21 @@ func (h holding) storage(census kafka.Census) (tenants.Storage, bool) {
 	for _, topic := range h.topics {
 		storage.Stored += census.Size(topic.Name)
 	}
+	if len(h.TopicPrefixes) > 0 { // workers count all that is in the namespace, whoever has made it
+		storage.Stored = 0
+		for topic := range census.Sizes {
+			if h.Namespace().HoldsTopic(topic) {
+				storage.Stored += census.Size(topic)
+			}
+		}
+	}
 	return storage, !slices.ContainsFunc(census.Offline, h.Namespace().HoldsTopic)
 }
 
 func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.Census, error) {
-	wanted := map[string]bool{}
+	wanted, granted := map[string]bool{}, tenants.Namespace{}
 	for _, h := range holdings {
+		granted.Granted = append(granted.Granted, h.TopicPrefixes...)
 		for _, topic := range h.topics {
 			wanted[topic.Name] = true
 		}
@@ -61,7 +70,7 @@ func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.Cen
 	if len(wanted) == 0 {
 		return kafka.Census{}, nil
 	}
-	return a.Broker.Census(ctx, func(topic string) bool { return wanted[topic] })
+	return a.Broker.Census(ctx, func(topic string) bool { return wanted[topic] || granted.IsGranted(topic) })
 }
 
 // MeasureStorage records the size of every topic, and tells the tenants that are nearly or wholly full.

@@ -148,7 +148,7 @@ func faultsOf(err error) field.Errors {
 	faults, _ := errors.AsType[field.Errors](err)
 	if preflight, ok := errors.AsType[*controlplane.PreflightError](err); ok {
 		for _, check := range preflight.Failed {
-			property := cmp.Or(map[string]string{"tables": "table.include.list", "publication": "publication.name", "takeover": "slot.name", "topics": "topic.prefix"}[check.Name], "database.hostname")
+			property := cmp.Or(map[string]string{"tables": "table.include.list", "publication": "publication.name", "takeover": "slot.name", "topics": "topic.prefix", "registry": "value.converter.schema.registry.url"}[check.Name], "database.hostname")
 			faults.Add(property, "%s", connectors.Checks{check})
 		}
 	}

@@ -13,9 +13,10 @@ import (
 
 // A schema can come from a tenant's registry, and can make much of a few bytes.
 const (
-	deepest     = 100
-	longestJSON = 128 << 20
-	longestText = 32 << 20
+	deepest = 100
+	// JSON may be so many times the bytes, and have room for the names of a wide table beside.
+	mostGrowth, forNames = 64, 512 << 10
+	longestText          = 32 << 20
 )
 
 var (
@@ -59,7 +60,7 @@ func (d *Decoder) JSON(data []byte) ([]byte, error) {
 		}
 		d.parsed[id] = s
 	}
-	r := reader{Reader: avro.NewReader(nil, 0, avro.WithReaderConfig(readConfig)).Reset(data[5:])}
+	r := reader{Reader: avro.NewReader(nil, 0, avro.WithReaderConfig(readConfig)).Reset(data[5:]), limit: mostGrowth*len(data) + forNames}
 	if r.read(s, 0); r.Error != nil {
 		return data, nil
 	}
@@ -68,11 +69,12 @@ func (d *Decoder) JSON(data []byte) ([]byte, error) {
 
 type reader struct {
 	*avro.Reader
-	out []byte
+	out   []byte
+	limit int
 }
 
 func (r *reader) read(s avro.Schema, depth int) {
-	if r.Error == nil && (depth > deepest || len(r.out) > longestJSON) {
+	if r.Error == nil && (depth > deepest || len(r.out) > r.limit) {
 		r.Error = errMalformed
 	}
 	if r.Error != nil {

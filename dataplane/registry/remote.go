@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -20,11 +22,15 @@ import (
 type Remote struct {
 	url    string
 	client *http.Client
+
+	mu sync.Mutex
+	// ids is by a hash of subject and schema. An expanded payload brings its schema anew with each record.
+	ids map[[sha256.Size]byte]int32
 }
 
 // At takes a URL, which may hold a user and a password. It does no I/O.
 func At(address string, dial func(ctx context.Context, network, address string) (net.Conn, error)) *Remote {
-	return &Remote{strings.TrimRight(address, "/"), &http.Client{
+	return &Remote{url: strings.TrimRight(address, "/"), ids: map[[sha256.Size]byte]int32{}, client: &http.Client{
 		Transport: &http.Transport{DialContext: dial, MaxResponseHeaderBytes: 64 << 10}, Timeout: 10 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -33,8 +39,8 @@ func At(address string, dial func(ctx context.Context, network, address string) 
 // answer is whichever of these the server says.
 type answer struct {
 	Version
-	Message string `json:"message"`
-	absent  bool
+	Message           string `json:"message"`
+	absent, forbidden bool
 }
 
 func (r *Remote) ask(ctx context.Context, method, path string, body []byte) (a answer, err error) {
@@ -49,6 +55,7 @@ func (r *Remote) ask(ctx context.Context, method, path string, body []byte) (a a
 	}
 	defer response.Body.Close()
 	err = json.NewDecoder(io.LimitReader(response.Body, 4*MaxSchemaBytes)).Decode(&a)
+	a.forbidden = response.StatusCode == http.StatusForbidden
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound && method == http.MethodGet:
 		return answer{absent: true}, nil
@@ -62,8 +69,37 @@ func (r *Remote) ask(ctx context.Context, method, path string, body []byte) (a a
 	return a, nil
 }
 
-// Register implements Registry. A key keeps the id that it has had if only annotations differ, since the id decides its partition.
-func (r *Remote) Register(ctx context.Context, subject, schema string) (int32, error) {
+// Check asks for something that only a registry has, and only with the right login.
+func (r *Remote) Check(ctx context.Context) error {
+	config, err := r.ask(ctx, http.MethodGet, "/config", nil)
+	if config.forbidden { // a login may have the right to its subjects alone
+		return nil
+	}
+	if config.absent {
+		return connectors.Block("No schema registry answers at format.registry. Correct its path.")
+	}
+	return err
+}
+
+// Register implements Registry.
+func (r *Remote) Register(ctx context.Context, subject, schema string) (id int32, err error) {
+	const most = 10_000
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hash := sha256.Sum256([]byte(subject + " " + schema))
+	if id = r.ids[hash]; id == 0 {
+		if id, err = r.register(ctx, subject, schema); len(r.ids) > most {
+			clear(r.ids)
+		}
+	}
+	if err == nil {
+		r.ids[hash] = id
+	}
+	return id, err
+}
+
+// register has a key keep the id that it has had if only annotations differ, since the id decides its partition.
+func (r *Remote) register(ctx context.Context, subject, schema string) (int32, error) {
 	versions := "/subjects/" + url.PathEscape(subject) + "/versions"
 	if strings.HasSuffix(subject, "-key") {
 		if latest, err := r.ask(ctx, http.MethodGet, versions+"/latest", nil); err != nil || !latest.absent && avro.Alike(latest.Schema, schema) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -26,6 +25,9 @@ const (
 
 	freshness = 5 * time.Second
 )
+
+// ErrFull is at those bounds.
+var ErrFull = fmt.Errorf("it needs a new schema, and the built-in registry holds only %s of them, of up to %s each", tenants.Size(MaxBytes), tenants.Size(MaxSchemaBytes))
 
 // Topic is a tenant's built-in registry: a compacted topic with one record for each Version.
 //
@@ -101,8 +103,7 @@ func (t *Topic) Register(ctx context.Context, subject, schema string) (id int32,
 		return v.ID, err
 	}
 	if t.size+len(schema) > MaxBytes || len(schema) > MaxSchemaBytes {
-		return 0, connectors.Block("The built-in registry holds %s of schemas, of up to %s each, and has no room for one of %s. Use one of your own, by format.registry.",
-			tenants.Size(MaxBytes), tenants.Size(MaxSchemaBytes), subject)
+		return 0, ErrFull
 	}
 	if t.writer == nil {
 		if t.writer, err = t.cluster.Client(kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(int32(kafka.MaxBatchBytes(kafka.MaxCheckpointBytes)))); err != nil {

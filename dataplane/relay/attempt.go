@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,7 @@ import (
 // session is one attempt, from the fence to the first error. Nothing of it outlives that error.
 type session struct {
 	*Engine
+	began    time.Time
 	db       *source.Database
 	reader   postgres.Reader
 	sink     Sink
@@ -35,7 +37,7 @@ var errOutdated = errors.New("the layout is outdated")
 const forever = pglogrepl.LSN(math.MaxUint64)
 
 func (e *Engine) open(ctx context.Context) (s *session, err error) {
-	s = &session{Engine: e}
+	s = &session{Engine: e, began: time.Now()}
 	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
 		return nil, err
 	}

@@ -63,8 +63,10 @@ type setup struct {
 	Salt        []byte            `json:"salt"`
 
 	// Order is the serial of the last one that was taken.
-	Order         int64              `json:"order,omitempty"`
-	Paused        bool               `json:"paused,omitempty"`
+	Order  int64 `json:"order,omitempty"`
+	Paused bool  `json:"paused,omitempty"`
+	// Exposed says that a sink without transactions may have had rows of a copy of which the checkpoint knows nothing.
+	Exposed       bool               `json:"exposed,omitempty"`
 	CopiesDone    int                `json:"copiesDone,omitempty"`
 	RowsDone      int64              `json:"rowsDone,omitempty"`
 	Verifications []connectors.Order `json:"verifications,omitempty"`

@@ -100,6 +100,12 @@ func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, du
 	if err := s.stream(ctx, snapshot.Position); err != nil {
 		return err
 	}
+	if cp := s.committed; s.config.Sink != nil {
+		cp.editSetup(func(next *setup) { next.Exposed = true })
+		if err := s.commitState(ctx, cp); err != nil {
+			return err
+		}
+	}
 	return s.pump(ctx, func(pglogrepl.LSN) {}, func(ctx context.Context, c *courier) error {
 		places, err := newPlacer(ctx, snapshot, due, c.spec)
 		if err != nil {

@@ -159,6 +159,10 @@ func (c *courier) sendSide(side connectors.Side, record format.SideRecord) {
 
 // sendCopied gives a change that is no transaction's a place of its own.
 func (c *courier) sendCopied(r *route, change *event.Change) error {
+	if change.Op == event.Truncate && !c.course(r.Route).Truncates {
+		c.cp.tell(tenants.ConnectorGap, "The copy of %s sends every row anew, but its transforms leave no way to take back what was sent before. Have its consumers start from empty.", r.Name)
+		return nil
+	}
 	c.cp.Serial++
 	change.Position.Index = c.cp.Serial
 	return c.send(r, change)

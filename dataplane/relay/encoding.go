@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -22,9 +23,15 @@ func (c Config) OpenRegistry() registry.Registry {
 // formatOptions returns options for one goroutine, which last as long as ctx.
 func (s *session) formatOptions(ctx context.Context) (format.Options, error) {
 	options, err := s.config.plainOptions(s.db)
-	options.Register = func(subject, schema string) (int32, error) { return s.registry.Register(ctx, subject, schema) }
+	options.Register = func(subject, schema string) (int32, error) {
+		id, err := s.registry.Register(ctx, subject, schema)
+		if errors.Is(err, registry.ErrFull) {
+			err = &format.Refusal{Reason: err.Error()}
+		}
+		return id, err
+	}
 	if s.config.Layout.Spec.Reroutes() {
-		options.Outlet = s.config.outlets()
+		options.Outlet = s.outlets(connectors.DenialLife)
 	}
 	return options, err
 }

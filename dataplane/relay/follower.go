@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -123,7 +124,15 @@ func (f *follower) isNew(at event.Position) bool {
 // is several records, and its offset does not say how many of them went out.
 func (f *follower) sentBefore(c *event.Change) bool {
 	sent, last := f.predecessor.Covers(c.Position.Commit, c.TxID, c.Position.LSN, c.Position.Index)
-	return sent && (!last || c.Op != event.Update || c.Before == nil || c.WholeBefore)
+	if !last || c.Op != event.Update || f.route(c.Table.ID) == nil {
+		return sent
+	}
+	for i, old := range c.Before {
+		if f.route(c.Table.ID).isKey(c.Table.Columns[i].Name) && !bytes.Equal(old.Raw, c.After[i].Raw) {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *follower) Change(c *event.Change) error {

@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -22,9 +24,11 @@ func (w wantedTopics) halt() error {
 	return connectors.Retry("A record needs a new topic, which is being made.").Because(w)
 }
 
-// outlets returns a format.Options' Outlet.
-func (c Config) outlets() func(string) (*format.Topic, error) {
-	known := map[string]*format.Topic{}
+// outlets returns a format.Options' Outlet. A denial that held when the session began lasts for life
+// after the first record that it refuses, however long that takes to come, so that asking again always finds the stream further on.
+func (s *session) outlets(life time.Duration) func(string) (*format.Topic, error) {
+	c, known := s.config, map[string]*format.Topic{}
+	var firstRefusal time.Time
 	for _, outlet := range c.Layout.Outlets {
 		known[outlet.Topic] = &format.Topic{Name: outlet.Topic, Partitions: outlet.Partitions, Compact: outlet.Compact}
 	}
@@ -33,7 +37,12 @@ func (c Config) outlets() func(string) (*format.Topic, error) {
 		if known[topic] != nil {
 			return known[topic], nil
 		}
-		if reason := c.Layout.Denial.Reason(topic, time.Now()); reason != "" {
+		asOf := s.began
+		if !firstRefusal.IsZero() && time.Since(firstRefusal) > life {
+			asOf = time.Now()
+		}
+		if reason := c.Layout.Denial.Reason(topic, asOf); reason != "" {
+			firstRefusal = cmp.Or(firstRefusal, time.Now())
 			return nil, &format.Refusal{Reason: reason, Passing: connectors.CheckTopic(topic) == nil}
 		}
 		if c.Sink != nil { // which takes any
@@ -48,7 +57,7 @@ func (s *session) scout(ctx context.Context, snapshot *postgres.Snapshot, due []
 	const most = 1000
 	var wanted wantedTopics
 	options, err := s.config.plainOptions(s.db)
-	options.Outlet = s.config.outlets()
+	options.Outlet = s.outlets(math.MaxInt64)
 	for _, t := range due {
 		if err != nil || s.course(t.Route).Topic != "" || s.config.Sink != nil {
 			continue

@@ -61,10 +61,6 @@ func (p *planner) fit(t *table, plan copyPlan, emptying bool) *copyPlan {
 	default:
 		plan.Truncate = emptying
 	}
-	if plan.Truncate && !course.Truncates {
-		plan.Truncate = false
-		p.cp.tell(tenants.ConnectorGap, "The copy of %s sends every row, but its transforms leave no way to take back rows that are gone. Have its consumers start from empty.", t.Name)
-	}
 	return &plan
 }
 
@@ -150,7 +146,7 @@ func (p *planner) endCopy(topic string) {
 	}
 	p.cp.editSetup(func(s *setup) {
 		if s.CopiesDone = done; done == 0 {
-			s.RowsDone = 0
+			s.RowsDone, s.Exposed = 0, false
 		}
 	})
 }
@@ -166,6 +162,9 @@ func (p *planner) snapshotDue() bool {
 // afterInterruption has the table that a consistent copy was reading finish incrementally, and with all, every other that can.
 func (p *planner) afterInterruption(all bool) {
 	for _, t := range *p.cp.tables {
+		if t.awaitsSnapshot() && t.Copy.Silent && p.cp.setup.Exposed && !p.course(t.Route).Outbox { // whose deletes since then would never be sent
+			t = p.editPlan(t.Topic, func(plan *copyPlan) { plan.Truncate = true })
+		}
 		switch begun := t.Topic == p.cp.Copy.Topic; {
 		case !t.awaitsSnapshot():
 		case len(t.Identity) > 0 && (begun || all):

@@ -20,6 +20,9 @@ type expansion struct{ dropEmpty bool }
 const (
 	deepestDocument = 32
 	widestObject    = 2000
+	longestPath     = 1024
+	// Each object of an array gets the fields of all.
+	mostGrowth = 16
 )
 
 // unknown is the schema of null, which any other absorbs. mixed is that of values that have none in common.
@@ -35,12 +38,16 @@ func (e expansion) of(name string, payload schema.Datum) schema.Datum {
 	if s.Kind == mixed.Kind {
 		return payload
 	}
-	return schema.Datum{Type: s.Type(), JSON: string(appendAs(nil, &s, document))}
+	limit := mostGrowth*len(document.Raw) + 4<<10
+	if text := appendAs(nil, &s, document, limit); len(text) <= limit {
+		return schema.Datum{Type: s.Type(), JSON: string(text)}
+	}
+	return payload
 }
 
 func (e expansion) infer(name string, v gjson.Result, depth int) schema.Schema {
 	switch {
-	case depth > deepestDocument:
+	case depth > deepestDocument || len(name) > longestPath:
 		return mixed
 	case v.IsArray():
 		items := unknown
@@ -109,10 +116,12 @@ func unite(a, b schema.Schema) schema.Schema {
 	return a
 }
 
-// appendAs writes a value as JsonConverter would, but keeps the digits that a double would lose.
-func appendAs(dst []byte, s *schema.Schema, v gjson.Result) []byte {
+// appendAs writes a value as JsonConverter would, but keeps the digits that a double would lose. It gives up beyond limit.
+func appendAs(dst []byte, s *schema.Schema, v gjson.Result, limit int) []byte {
 	const exactDigits = 15
 	switch {
+	case len(dst) > limit:
+		return dst
 	case v.Type == gjson.Null:
 		return append(dst, "null"...)
 	case s.Kind == schema.Struct:
@@ -122,13 +131,16 @@ func appendAs(dst []byte, s *schema.Schema, v gjson.Result) []byte {
 		}
 		dst = append(dst, '{')
 		for _, field := range s.Fields {
-			dst = appendAs(append(append(jsontext.Separate(dst), jsontext.Quote(field.Field)...), ':'), &field.Schema, members[field.Field])
+			if len(dst) > limit {
+				break
+			}
+			dst = appendAs(append(append(jsontext.Separate(dst), jsontext.Quote(field.Field)...), ':'), &field.Schema, members[field.Field], limit)
 		}
 		return append(dst, '}')
 	case s.Kind == schema.Array:
 		dst = append(dst, '[')
 		for _, element := range v.ForEach {
-			dst = appendAs(jsontext.Separate(dst), s.Items, element)
+			dst = appendAs(jsontext.Separate(dst), s.Items, element, limit)
 		}
 		return append(dst, ']')
 	case s.Kind == schema.String.Kind:

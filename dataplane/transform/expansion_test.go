@@ -16,11 +16,11 @@ func TestExpansionLosesNothingOrLeavesTheString(t *testing.T) {
 		`[1, 2.5, null]`:                              `[1.0,2.5,null]`,
 		`[{"in": {"a": 1}}, {"in": {"b": "x"}}]`:      `[{"in":{"a":1,"b":null}},{"in":{"a":null,"b":"x"}}]`,
 		`{"n": 12345678901234567890.123, "e": 1e999}`: `{"n":12345678901234567890.123,"e":1e999}`,
-		`[1, "a"]`: "", `{"a": `: "", `7`: "", deep: "",
+		`[1, "a"]`: "", `{"a": `: "", `7`: "", deep: "", `[{"` + strings.Repeat("k", 900) + `":1}` + strings.Repeat(",{}", 5000) + "]": "",
 	} {
 		payload := schema.Datum{Type: schema.String.Type(), JSON: jsontext.Quote(text)}
 		if got := (expansion{}).of("payload", payload); got.JSON != cmp.Or(want, payload.JSON) {
-			t.Errorf("%s becomes %s", text, got.JSON)
+			t.Errorf("%.200s becomes %.200s", text, got.JSON)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
@@ -20,11 +22,12 @@ func (a *Admin) Adoptable(ctx context.Context, src connectors.Source, holds func
 	}
 	counts, err := a.PartitionCounts(ctx)
 	maps.DeleteFunc(counts, func(topic string, _ int32) bool { return !holds(topic) })
-	existing := map[string]connectors.ExistingTopic{}
+	census, censusErr := a.Census(ctx, holds)
+	existing, err := map[string]connectors.ExistingTopic{}, errors.Join(err, censusErr)
 	for names := range slices.Chunk(slices.Collect(maps.Keys(counts)), 500) {
 		described, failure := a.client.DescribeTopicConfigs(ctx, names...)
 		for _, topic := range described {
-			found := connectors.ExistingTopic{Partitions: counts[topic.Name]}
+			found := connectors.ExistingTopic{Partitions: counts[topic.Name], Bytes: census.Size(topic.Name)}
 			for _, config := range topic.Configs {
 				switch config.Key {
 				case "cleanup.policy":
@@ -34,7 +37,7 @@ func (a *Admin) Adoptable(ctx context.Context, src connectors.Source, holds func
 					found.Retention = time.Duration(millis) * time.Millisecond
 				}
 			}
-			existing[topic.Name], failure = found, errors.Join(failure, topic.Err)
+			existing[topic.Name], failure = found, errors.Join(failure, unless(unless(topic.Err, kerr.UnknownTopicOrPartition), kerr.TopicAuthorizationFailed))
 		}
 		err = errors.Join(err, kafka.Explain(failure))
 	}

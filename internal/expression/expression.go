@@ -52,7 +52,10 @@ func compile(text string, result *cel.Type) (Expression, error) {
 	if gives := tree.OutputType(); !gives.IsExactType(result) && !gives.IsExactType(cel.DynType) {
 		return Expression{}, fmt.Errorf("have it give a %s, not a %s", result, gives)
 	}
-	program, err := env.Program(tree, cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	if err := checkGrowth(tree); err != nil {
+		return Expression{}, err
+	}
+	program, err := env.Program(tree, cel.CostTracking(bySize{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
 	return Expression{program}, err
 }
 

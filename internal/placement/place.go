@@ -3,7 +3,6 @@ package placement
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -40,8 +39,6 @@ func (h Holdings) Place(id connectors.ID, router source.Router, found source.Fin
 	for _, route := range routes {
 		if spec.Reroutes() {
 			route.Topic = store.UnmadeName(id, route.Topic)
-		} else if plain := router.PlainTopic(route.Table); spec.Source.Slot != "" && ledger.taken(plain, route.Table, "") && !slices.ContainsFunc(own, func(t store.Topic) bool { return t.Name == route.Topic }) {
-			p.Checks.Fail("topics", "Delete that topic once no connector writes to it, or leave the table out.", "The consumers of %s read %s, which another connector or table has.", route.Table, plain)
 		}
 		p.topics = append(p.topics, store.AssignTopicParams{
 			Name: route.Topic, Partitions: route.Partitions, Compact: route.Compact,
@@ -73,7 +70,9 @@ func (h Holdings) Place(id connectors.ID, router source.Router, found source.Fin
 	}
 	h.checkCounts(spec, ledger.partitions, added, &p.Checks)
 	h.checkStorage(spec, found.Copy, ledger.partitions+added, &p.Checks)
-	h.checkSlot(id, spec.Source, &p.Checks)
+	if spec.Source.Slot != "" && len(own) == 0 {
+		h.checkTakeover(router, routes, ledger, &p.Checks)
+	}
 	return p
 }
 
@@ -91,22 +90,14 @@ func (h Holdings) admit(topic *store.AssignTopicParams, ledger ledger, spec conn
 		checks.Fail("topics", "Ask the operator to grant its prefix again.", "The topic %s is outside the tenant's namespace.", topic.Name)
 	}
 	var found connectors.ExistingTopic
-	found, topic.Adopted = existing[topic.Name]
-	if retention := time.Duration(h.Tenant.Limits().Retention); topic.Adopted && !row.IsSide() && !found.Compact && (found.Retention < 0 || found.Retention > retention) {
+	if found, topic.Adopted = existing[topic.Name]; topic.Adopted {
+		topic.Compact = found.Compact
+	}
+	if retention := time.Duration(h.Tenant.Limits().Retention); topic.Adopted && !found.Compact && (found.Retention < 0 || found.Retention > retention) {
 		checks.Fail("topics", "Raise the tenant's retention, or have the topic's retention.ms lowered first.",
 			"The topic %s keeps records for longer than the tenant's retention (%s), so adopting it would delete some.", topic.Name, tenants.Duration(retention))
 	}
 	return row.CountedPartitions()
-}
-
-// checkSlot keeps two of a tenant's connectors from taking over one slot.
-func (h Holdings) checkSlot(id connectors.ID, src connectors.Source, checks *connectors.Checks) {
-	for _, c := range h.Connectors {
-		var other connectors.Source
-		if json.Unmarshal(c.Source, &other) == nil && c.ID != id && c.Epoch == 0 && src.Slot != "" && other.Slot == src.Slot && other.SameDatabase(src) {
-			checks.Fail("takeover", "Name another slot.", "The slot %s is the connector %s's.", src.Slot, c.Name)
-		}
-	}
 }
 
 func checkKept(kept store.Topic, wanted store.AssignTopicParams, spec connectors.Spec, checks *connectors.Checks) {

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/registry"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -75,8 +76,20 @@ type preflight struct {
 func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circumstances Circumstances) (Findings, error) {
 	p := &preflight{Circumstances: circumstances, spec: spec, conflicts: map[uint32]connectors.Checks{}}
 	err := p.examine(ctx, dial, p.checkSelection)
+	if spec.Format.Registry != "" && (!p.Running || p.Strict) {
+		p.checkRegistry(ctx, registry.At(spec.Format.Registry, dial))
+	}
 	p.found.Checks = p.checks
 	return p.found, err
+}
+
+func (p *preflight) checkRegistry(ctx context.Context, remote *registry.Remote) {
+	defer remote.Close()
+	if err := remote.Check(ctx); err != nil {
+		_, reason := connectors.Explain(err)
+		p.checks.Fail("registry", "", "%s", reason)
+	}
+	p.checks.Pass("registry", "The schema registry answers.")
 }
 
 // examine checks the server, and then runs more.

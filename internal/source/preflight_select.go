@@ -79,7 +79,13 @@ func (p *preflight) selectTables(ctx context.Context, relations []relation) ([]S
 	}
 
 	var selected []Selected
+	excluded := connectors.MatchesAny(p.spec.ExcludeTables)
 	for _, r := range relations {
+		for _, root := range r.ancestors {
+			if _, whole := chosen[root]; whole && excluded(r.Name) {
+				p.conflict(root, "List the other partitions by name in place of their table, or take it out of excludeTables.", "%s is excluded, and would come with the table that it is a partition of.", r.Name)
+			}
+		}
 		entry, ok := chosen[r.OID]
 		if !ok {
 			continue

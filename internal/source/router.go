@@ -88,13 +88,14 @@ func (r Router) Route(tables []Selected, checks *connectors.Checks) []connectors
 		routes[i] = route
 	}
 
+	course := r.Courses()
 	names := connectors.NameTopics(r.Prefix(), r.Spec.Topics.Delimiter, fresh, func(topic string, table connectors.TableName) bool {
 		return own[connectors.CollisionKey(topic)] || r.Taken != nil && !r.Spec.Reroutes() && r.Taken(topic, table)
 	})
 	for i := range routes {
 		if routes[i].Topic == "" {
 			routes[i].Topic, routes[i].Discovered, names = names[0], len(r.Routes) > 0 && !r.Strict, names[1:]
-			if found, adopted := r.Existing[routes[i].Topic]; adopted && !r.Spec.Reroutes() {
+			if found, adopted := r.Existing[course(routes[i]).Topic]; adopted {
 				routes[i].Partitions, routes[i].Compact = found.Partitions, found.Compact
 			}
 			if !tables[i].Keyed && routes[i].Compact && !r.Spec.Topics.Compact {

@@ -190,7 +190,13 @@ func TestDeletedTopicIsAGapThatLasts(t *testing.T) {
 
 func TestPublicationNarrowedWhileStreamingIsAGap(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, simpleTable)
-	p.source.exec(`ALTER PUBLICATION ` + p.slot + ` SET (publish = 'insert')`)
+	p := newPipeline(t, simpleTable+`; CREATE TABLE signals (id text PRIMARY KEY, type text, data text)`,
+		named("t"), func(spec *connectors.Spec) { spec.SignalTable = "signals" })
+	// The signal has the table looked at before the publication's turn comes.
+	p.source.exec(`INSERT INTO signals VALUES ('1', 'execute-snapshot', '{"data-collections": ["public.t"]}');
+		ALTER PUBLICATION ` + p.slot + ` SET (publish = 'insert')`)
 	p.await(connectors.NeedsCopy, "publication", "options")
+	if reason := p.status().Topics[0].Reason; reason != "" {
+		t.Errorf("the table is blamed: %s", reason)
+	}
 }

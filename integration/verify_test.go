@@ -67,7 +67,7 @@ func TestVerificationFindsAndMendsThreeRowsAmongAMillionUnderLoad(t *testing.T) 
 func TestVerificationRaisesNoFalseAlarmUnderLoad(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, ledgerSchema, partitions(3))
-	p.source.exec(`ALTER TABLE t REPLICA IDENTITY DEFAULT, ADD b text DEFAULT NULL, ALTER b SET STORAGE EXTERNAL; ALTER TABLE t ALTER b SET DEFAULT repeat(random()::text, 200)`)
+	p.source.exec(`ALTER TABLE t REPLICA IDENTITY DEFAULT, ADD b text DEFAULT NULL, ALTER b SET STORAGE EXTERNAL; ALTER TABLE t ALTER b SET DEFAULT CASE WHEN random() < 0.2 THEN repeat(random()::text, 200) END`)
 	load := p.source.startWorkload(60)
 	for range 6 {
 		load.awaitMore(20)

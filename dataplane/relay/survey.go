@@ -123,8 +123,9 @@ func (st *steward) startSurvey() {
 			st.surveying, st.nextSurvey = false, time.Now().Add(max(watchInterval, 20*took))
 			return st.applySurvey(v)
 		}}
-		if slices.ContainsFunc(tables, v.differs) {
-			e.at = v.visibility.Position
+		if err == nil && slices.ContainsFunc(tables, v.differs) {
+			// What has happened to the whole publication must not be told as the fate of single tables, which their copy would heal.
+			e.at, err = v.visibility.Position, st.session.verifyPublication(ctx)
 		}
 		return e, err
 	})

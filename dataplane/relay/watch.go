@@ -60,6 +60,14 @@ func (s *session) verifySlot(ctx context.Context) (source.Slot, error) {
 	return slot, err
 }
 
+func (s *session) verifyPublication(ctx context.Context) error {
+	options, err := s.db.PublicationOptions(ctx, s.config.Publication)
+	if err == nil && options != s.status.committed().setup.Publication {
+		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
+	}
+	return err
+}
+
 // watch looks out for the gaps that concern all tables, whatever else the session is waiting for.
 func (s *session) watch(ctx context.Context) error {
 	for sleep(ctx, watchInterval) {
@@ -87,11 +95,8 @@ func (s *session) inspect(ctx context.Context) error {
 	if err := s.db.RefuseSynchronous(ctx); err != nil {
 		return err
 	}
-	switch options, err := s.db.PublicationOptions(ctx, s.config.Publication); {
-	case err != nil:
+	if err := s.verifyPublication(ctx); err != nil {
 		return err
-	case options != cp.setup.Publication:
-		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
 	}
 
 	known := maps.Clone(cp.setup.OtherIDs)

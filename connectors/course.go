@@ -59,8 +59,8 @@ func (s Spec) Reroutes() bool {
 type Course struct {
 	// Topic is where they go, or "" if each decides for itself.
 	Topic string
-	// Fronted says that the tenant's name is put before that name, or before the names that an outbox gives.
-	Fronted bool
+	// Fronted is the name that they were meant for, or an outbox's pattern of names, if the tenant's name is put before it.
+	Fronted string
 	// Outbox says that they are events, and do not stand for rows.
 	Outbox bool
 	// Mirrors says that they can be read back and compared with the table.
@@ -115,7 +115,10 @@ func (n Naming) Courses() func(Route) Course {
 				c.Mirrors = false
 			}
 		}
-		if c.Fronted = n.Confine(name) != legalTopic(name, n.Spec.Topics.Delimiter); varies {
+		if meant := legalTopic(name, n.Spec.Topics.Delimiter); n.Confine(name) != meant {
+			c.Fronted = name
+		}
+		if varies {
 			c.Topic, c.Mirrors = "", false
 		} else if reroutes {
 			c.Topic = n.Confine(name)

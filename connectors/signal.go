@@ -131,7 +131,7 @@ type SnapshotRequest struct {
 
 // Order reads the request, for a connector whose tables were last seen so. Its error is field.Errors.
 func (r SnapshotRequest) Order(seen []TableStatus) (Order, error) {
-	order := Order{Type: ExecuteSnapshot, Tables: r.Tables, Blocking: r.Type == "blocking", Stale: r.IsWhole()}
+	order := Order{Type: ExecuteSnapshot, Tables: r.Tables, Blocking: r.Type == "blocking", Stale: len(r.Tables) == 0 && r.Where == ""}
 	order.OrAll = !slices.ContainsFunc(seen, TableStatus.NeedsCopy)
 	if r.Where == "" {
 		return order, nil
@@ -142,5 +142,10 @@ func (r SnapshotRequest) Order(seen []TableStatus) (Order, error) {
 	return order, faults.Err()
 }
 
-// IsWhole reports whether the request names no table and no condition.
-func (r SnapshotRequest) IsWhole() bool { return len(r.Tables) == 0 && r.Where == "" }
+// EveryTable is the pattern by which a request has all tables copied, even if only some need it.
+const EveryTable = "*.*"
+
+// IsWhole reports whether the request leaves out no table and no row.
+func (r SnapshotRequest) IsWhole() bool {
+	return (len(r.Tables) == 0 || slices.Contains(r.Tables, EveryTable)) && r.Where == ""
+}

@@ -201,6 +201,11 @@ func (s Spec) Validate() error {
 // ValidateChange is Validate for a spec that is to replace old. Both have their defaults.
 func (s Spec) ValidateChange(old Spec) error {
 	faults, _ := errors.AsType[field.Errors](s.Validate())
+	return append(faults, s.Unchangeable(old)...).Err()
+}
+
+// Unchangeable returns the differences from old that need a new connector. Both have their defaults.
+func (s Spec) Unchangeable(old Spec) (faults field.Errors) {
 	for _, fixed := range []struct {
 		field   string
 		changed bool
@@ -218,7 +223,7 @@ func (s Spec) ValidateChange(old Spec) error {
 			faults.Add(fixed.field, "this change needs a new connector: put the value back, or delete the connector and make it again")
 		}
 	}
-	return faults.Err()
+	return faults
 }
 
 func checkPartitions(faults *field.Errors, name string, partitions int) {

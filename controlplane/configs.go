@@ -130,7 +130,7 @@ func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *
 func (s *Service) CheckConfig(ctx context.Context, caller Caller, tenant string, config debezium.Config) (connectors.Forecast, error) {
 	conversion := debezium.Convert(config)
 	if old, err := s.Configured(ctx, caller, tenant, config["name"]); err == nil {
-		if err := succeed(&conversion, old); err != nil {
+		if err := succeed(&conversion, config, old); err != nil {
 			return connectors.Forecast{}, err
 		}
 		return s.CheckChange(ctx, caller, Path{tenant, old.Name}, conversion.Spec)
@@ -158,10 +158,12 @@ func (s *Service) CreateFromConfig(ctx context.Context, caller Caller, tenant st
 }
 
 // succeed gives a conversion what was settled when a connector was made.
-func succeed(c *debezium.Conversion, old Configured) error {
+func succeed(c *debezium.Conversion, config debezium.Config, old Configured) error {
 	before := debezium.Convert(old.Config)
-	if c.Err() == nil && old.Config["headgate.spec"] == "" && (c.Slot != before.Slot || c.Publication != before.Publication) {
-		return field.Invalid("slot.name", "neither it nor publication.name can change: put the value back, or delete the connector and make it again")
+	if c.Err() == nil && old.Config["headgate.spec"] == "" {
+		if faults := config.Unchangeable(old.Config); faults != nil {
+			return faults
+		}
 	}
 	src := &c.Spec.Source
 	src.Slot, src.Publication, src.Offset = old.Source.Slot, old.Source.Publication, old.Source.Offset
@@ -177,7 +179,7 @@ func (s *Service) ChangeConfig(ctx context.Context, caller Caller, tenant string
 		config = old.Config
 	}
 	conversion := debezium.Convert(config)
-	err := succeed(&conversion, old)
+	err := succeed(&conversion, config, old)
 	if err == nil {
 		_, err = s.changeSpec(ctx, caller, Path{tenant, old.Name}, conversion.Spec, config.Redacted())
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/avro"
+	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/registry"
 	"github.com/headgate-cdc/headgate/dataplane/relay"
@@ -32,6 +33,7 @@ type Tail struct {
 	request   connectors.Tail
 	id        connectors.ID
 	records   *kafka.Tail
+	unwanted  map[string]bool
 	decoder   *avro.Decoder
 	rate      tenants.Size
 	checkedAt time.Time
@@ -44,7 +46,7 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 	if err != nil {
 		return nil, err
 	}
-	topics, err := s.tailedTopics(ctx, c, request)
+	topics, unwanted, err := s.tailedTopics(ctx, c, request)
 	if err != nil {
 		return nil, err
 	}
@@ -81,27 +83,32 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 	}
 	context.AfterFunc(ctx, records.Close)
 	return &Tail{
-		service: s, caller: caller, path: path, request: request, id: c.ID, records: records, decoder: registry.Decoder(ctx, schemas, spec.Format),
+		service: s, caller: caller, path: path, request: request, id: c.ID, records: records, unwanted: unwanted, decoder: registry.Decoder(ctx, schemas, spec.Format),
 		rate: min(tailRate, t.Limits().ReadBytesPerSecond/tailsAtOnce), checkedAt: time.Now(),
 	}, nil
 }
 
-func (s *Service) tailedTopics(ctx context.Context, c store.Connector, request connectors.Tail) (map[string]int32, error) {
+// tailedTopics also returns the routes that were not asked for, whose records may share those topics.
+func (s *Service) tailedTopics(ctx context.Context, c store.Connector, request connectors.Tail) (topics map[string]int32, unwanted map[string]bool, err error) {
 	routes, err := s.selectRoutes(ctx, c, request.Tables, "table")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	rows, err := s.Store.TopicsOf(ctx, c.ID)
-	topics, chosen, course := map[string]int32{}, map[string]bool{}, c.Naming().Courses()
+	topics, unwanted = map[string]int32{}, map[string]bool{}
+	for _, route := range store.Routes(rows) {
+		unwanted[route.Topic] = true
+	}
+	chosen, course := map[string]bool{}, c.Naming().Courses()
 	for _, route := range routes {
-		chosen[course(route).Topic] = true
+		chosen[course(route).Topic], unwanted[route.Topic] = true, false
 	}
 	for _, row := range rows {
 		if chosen[row.Name] || chosen[""] && row.Side == connectors.Outlets {
 			topics[row.Name] = row.Partitions
 		}
 	}
-	return topics, err
+	return topics, unwanted, err
 }
 
 // Each passes on the events, and calls flush after each run of them and at least every few seconds.
@@ -116,7 +123,9 @@ func (t *Tail) Each(ctx context.Context, flush func() error, visit func(connecto
 			return err
 		}
 		for _, record := range records {
-			visit(t.showEvent(record))
+			if event := t.showEvent(record); !t.unwanted[event.Headers[format.HeaderTable]] {
+				visit(event)
+			}
 		}
 	}
 }
@@ -151,8 +160,11 @@ func (t *Tail) recheck(ctx context.Context) (err error) {
 	if err != nil || c.ID != t.id {
 		return cmp.Or(err, t.path.notFound())
 	}
-	topics, err := t.service.tailedTopics(ctx, c, t.request)
-	t.records.Add(topics)
+	topics, unwanted, err := t.service.tailedTopics(ctx, c, t.request)
+	if err == nil {
+		t.unwanted = unwanted
+		t.records.Add(topics)
+	}
 	return err
 }
 

@@ -38,7 +38,7 @@ func (c Config) Patch(object gjson.Result) (Config, error) {
 func ParseConfig(text string) (Config, error) {
 	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") {
 		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-		file, err := loader.LoadBytes([]byte(text))
+		file, err := loader.LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n"))) // it continues no line that ends in CRLF
 		if err != nil {
 			return nil, err
 		}

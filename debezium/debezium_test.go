@@ -83,7 +83,7 @@ func TestConfigIsReadInEachOfItsForms(t *testing.T) {
 	for _, text := range []string{
 		`{"name": "a", "config": {"tasks.max": 1, "x": "${1} b", "y": null}, "tasks": []}`,
 		` {"name": "a", "tasks.max": "1", "x": "${1} b"}`,
-		"# comment\r\nname = a\r\ntasks.max: 1\r\nx=${1} \\\n   b\r\n",
+		"# comment\r\nname = a\r\ntasks.max: 1\r\nx=${1} \\\r\n   b\r\n",
 	} {
 		if got, err := ParseConfig(text); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", text, got, err)
@@ -106,13 +106,27 @@ func TestOffsetSaysOnlyWhatWasSurelySent(t *testing.T) {
 	for text, want := range map[string]*connectors.Offset{
 		`{"lsn":30,"lsn_proc":30,"lsn_commit":20,"txId":7,"messageType":"UPDATE","lsn_events_processed":2}`: {Commit: 20, TxID: 7, LSN: 30, Events: 2},
 		`{"lsn":30,"lsn_commit":20,"txId":7,"messageType":"BEGIN"}`:                                         {Commit: 20},
-		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":true}`:                                {},
-		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":false}`:                               nil,
-		`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`:           nil,
-		`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`:                nil,
+		`{"lsn":30,"txId":7,"messageType":"INSERT"}`:                                                        {Commit: 30, TxID: 7, LSN: 30},
+		`{"lsn":30,"txId":7}`: nil,
+		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":true}`:                      {},
+		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":false}`:                     nil,
+		`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`: nil,
+		`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`:      nil,
 	} {
 		if got, err := ParseOffset(text, "shop"); !cmp.Equal(got, want) || (err == nil) != (want != nil) {
 			t.Errorf("%s gives %+v, %v", text, got, err)
 		}
+	}
+}
+
+func TestPropertyThatCannotChangeIsNamed(t *testing.T) {
+	old, _ := ParseConfig(usual + "binary.handling.mode=hex")
+	config, _ := ParseConfig(usual + "decimal.handling.mode=string\nheartbeat.interval.ms=5000\nslot.name=debezium\npublication.name=other")
+	var named []string
+	for _, fault := range config.Unchangeable(old) {
+		named = append(named, fault.Field)
+	}
+	if want := []string{"binary.handling.mode", "decimal.handling.mode", "publication.name"}; !cmp.Equal(named, want) {
+		t.Errorf("got %q, want %q", named, want)
 	}
 }

@@ -34,6 +34,11 @@ func ParseOffset(text, prefix string) (*connectors.Offset, error) {
 	// After a commit or a snapshot, txId is no transaction that has been begun.
 	if slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "TRUNCATE", "MESSAGE"}, o.Get("messageType").Str) {
 		offset.TxID, offset.LSN, offset.Events = uint32(o.Get("txId").Uint()), cmp.Or(o.Get("lsn_proc").Uint(), o.Get("lsn").Uint()), o.Get("lsn_events_processed").Uint()
+		// What had committed before that change was made has been sent before it.
+		offset.Commit = cmp.Or(offset.Commit, offset.LSN)
+	}
+	if offset.Commit == 0 && !o.Get("snapshot").Exists() {
+		return nil, errors.New("it has neither lsn_commit nor a change's messageType: give the offset whole, or none if Debezium has sent no change")
 	}
 	return offset, nil
 }

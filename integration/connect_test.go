@@ -161,12 +161,28 @@ func TestConnectsAPIKeepsSecretsTenantsAndSpecs(t *testing.T) {
 	c.awaitStatus(func(s connectors.Status) bool { return nothingPending(s) && len(s.SideTopics) == 3 })
 	ask(400, "PATCH", url+"inventory/config", map[string]string{"database.port": "1"}, "database.hostname")
 	ask(400, "PATCH", url+"inventory/config", map[string]string{"slot.name": "other"}, "slot.name")
+	ask(400, "PATCH", url+"inventory/config", map[string]string{"decimal.handling.mode": "string"}, "decimal.handling.mode: this change")
+	ask(400, "PATCH", url+"inventory/config", map[string]string{"database.password": "wrong"}, "password in the config")
 	ask(400, "PUT", url+p.name+"/config", debeziumConfig(p.source, p.name), "has a spec")
 	ask(200, "GET", url+"?expand=status&expand=info", nil, `"inventory":{"status"`, `"`+p.name+`":{"status"`)
 
 	ask(404, "GET", strings.Replace(url, p.tenant.APIKey, other.APIKey, 1)+"inventory", nil, "no tenant")
 	ask(401, "GET", strings.Replace(url, p.tenant.APIKey, "wrong", 1), nil, "password")
 	ask(403, "PUT", strings.Replace(url, p.tenant.APIKey, p.site.readOnlyKey(p.tenant.Name), 1)+"inventory/stop", nil, "read-only")
+}
+
+func TestConnectsAPICopiesEveryTableOnAResetOfOffsets(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, twoTables, named("t", "d"))
+	p.source.exec(`ALTER TABLE d ADD more int DEFAULT 1`)
+	p.awaitStale("d", "without events")
+	for _, step := range [][2]string{{"PUT", "stop"}, {"DELETE", "offsets"}, {"PUT", "resume"}} {
+		if status, answer := askConnect(t, step[0], p.tenant.connectURL()+"/connectors/shop/"+step[1], ""); status >= 300 {
+			t.Fatal(answer)
+		}
+	}
+	eventually(t, func() error { return unless(len(p.records("t")) == 2, "the table that needed no copy has had none") })
+	p.requireVerified()
 }
 
 func TestConnectsAPITakesOverFromAnOffset(t *testing.T) {

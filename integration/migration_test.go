@@ -171,7 +171,7 @@ func TestTakeoverThatCannotBeLosslessIsRefusedAndLeavesTheSlot(t *testing.T) {
 	}
 
 	_, err := other.api.CreateConnector(t.Context(), other.Name, spec)
-	requireProblem(t, err, http.StatusUnprocessableEntity, "another topic than so far", "topicPrefixes")
+	requireProblem(t, err, http.StatusUnprocessableEntity, "another topic than so far", prefix+".public.t", "topicPrefixes")
 	config := debeziumConfig(source, "theirs", "topic.prefix="+other.Name)
 	body := fmt.Sprintf(`{"name":"theirs","initial_state":"STOPPED","config":%s}`, must(json.Marshal(config))(t))
 	for _, step := range [][3]string{{"POST", "", body}, {"DELETE", "/theirs", ""}} {

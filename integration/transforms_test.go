@@ -88,6 +88,12 @@ func TestMergedAndFlattenedTablesAreVerifiedAndHealed(t *testing.T) {
 	}
 	p.source.exec(`DELETE FROM day_1 WHERE id = 2`)
 	p.requireVerified()
+	for event, err := range must(p.tenant.api.Events(t.Context(), p.tenant.Name, p.name, connectors.Tail{Tables: []string{"day_2"}, Last: 10}))(t) {
+		if check(t, err); string(event.Key) != `{"id":1,"day":"2"}` {
+			t.Errorf("the tail of one table begins with %s", event.Key)
+		}
+		break
+	}
 
 	p.source.exec(`TRUNCATE day_2`)
 	p.awaitStale("day_2", "truncated")

@@ -152,5 +152,14 @@ func faultsOf(err error) field.Errors {
 			faults.Add(property, "%s", connectors.Checks{check})
 		}
 	}
+	for i := range faults {
+		faults[i].Message = asProperties.Replace(faults[i].Message)
+	}
 	return faults
 }
+
+// asProperties rewords what is said of a spec, for those who have given a config.
+var asProperties = strings.NewReplacer(
+	"add ?sslmode=", "add database.sslmode=", "source.url", "the config", "source.tls.ca", "database.sslrootcert", "source.slot", "slot.name",
+	"source.publication", "publication.name", "source.offset", "the offset", "format.registry", "schema.registry.url",
+)

@@ -35,12 +35,12 @@ type status struct {
 // statusOf has the one task fail whenever a person is needed. Its trace is the reason.
 func statusOf(c controlplane.Configured) status {
 	whole, task := state{State: running, Worker: "headgate"}, state{ID: new(0), State: running, Worker: "headgate", Trace: c.Status.Reason}
-	switch c.Status.State {
-	case connectors.Provisioning:
+	switch now := c.Status.State; {
+	case now == connectors.Provisioning && !c.Paused:
 		task.State = unassigned
-	case connectors.Blocked, connectors.NeedsCopy:
+	case now == connectors.Blocked, now == connectors.NeedsCopy:
 		task.State = failed
-	case connectors.Paused:
+	case now == connectors.Paused, now == connectors.Provisioning:
 		if whole.State, task.State, task.Trace = paused, paused, ""; c.Stopped {
 			whole.State = stopped
 			return status{c.Config["name"], whole, []state{}, "source"}
@@ -144,7 +144,7 @@ func alterOffsets(c *call, found controlplane.Configured) (err error) {
 	case found.Begun && c.Method == http.MethodPatch:
 		return refusal{http.StatusBadRequest, "The connector has begun, and its position goes with its slot. To send the tables again, DELETE the offsets."}
 	case found.Begun:
-		_, err = c.service.Snapshot(c.Context(), c.caller, c.path(found), connectors.SnapshotRequest{})
+		_, err = c.service.Snapshot(c.Context(), c.caller, c.path(found), connectors.SnapshotRequest{Tables: []string{connectors.EveryTable}})
 		message = "The tables will be copied again, and the stream goes on from where it stopped."
 	case c.Method == http.MethodPatch:
 		body, err := c.body()

@@ -51,7 +51,7 @@ func (r *Remote) ask(ctx context.Context, method, path string, body []byte) (a a
 	request.Header.Set("Content-Type", "application/vnd.schemaregistry.v1+json")
 	response, err := r.client.Do(request)
 	if err != nil {
-		return a, connectors.Retry("The schema registry cannot be reached. Check that format.registry names a public address, or one in a network that the operator has listed.").Because(err)
+		return a, connectors.Retry("The schema registry at %s cannot be reached. Check that it is up, and at a public address or in a network that the operator has listed.", request.URL.Host).Because(err)
 	}
 	defer response.Body.Close()
 	err = json.NewDecoder(io.LimitReader(response.Body, 4*MaxSchemaBytes)).Decode(&a)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -130,7 +131,7 @@ func (a *applier) print(o outcome) {
 	}
 	for _, table := range o.Tables {
 		if table.Action == connectors.WillCopy {
-			a.out.printf("    %s: about %s rows to copy to %s\n", table.Table, count(table.Rows), table.Topic)
+			a.out.printf("    %s: about %s %s to copy to %s\n", table.Table, count(table.Rows), english.PluralWord(int(table.Rows), "row", ""), table.Topic)
 		} else if table.Action != connectors.WillKeep {
 			a.out.printf("    %s: %s\n", table.Table, table.Action.Describe())
 		}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
@@ -15,14 +16,16 @@ func (h Holdings) checkTakeover(router source.Router, routes []connectors.Route,
 	for _, c := range h.Connectors {
 		var other connectors.Source
 		if json.Unmarshal(c.Source, &other) == nil && c.ID != ledger.id && c.Epoch == 0 && other.Slot == src.Slot && other.SameDatabase(src) {
+			*checks = slices.DeleteFunc(*checks, func(check connectors.Check) bool { return check.Name == name }) // which takes its reader for Debezium
 			checks.Fail(name, "Name another slot.", "The slot %s is the connector %s's.", src.Slot, c.Name)
+			return
 		}
 	}
 	for _, route := range routes {
 		course, plain := courseOf(route), router.PlainTopic(route.Table)
-		if _, exists := router.Existing[course.Topic]; course.Fronted && !exists {
-			checks.Fail(name, "Have the operator grant the prefix that its consumers read, by topicPrefixes. If new topics are meant, begin their names with the tenant's yourself.",
-				"The records of %s would go to another topic than so far, with the tenant's name in front.", route.Table)
+		if _, exists := router.Existing[course.Topic]; course.Fronted != "" && !exists {
+			checks.Fail(name, "Have the operator add a prefix of that name to the tenant's topicPrefixes, by `headgate tenant set --topic-prefixes`. If new topics are meant, begin their names with the tenant's yourself.",
+				"The records of %s would go to another topic than so far: to %s with the tenant's name in front.", route.Table, course.Fronted)
 			break
 		}
 		if !router.Spec.Reroutes() && ledger.taken(plain, route.Table, "") {

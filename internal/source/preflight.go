@@ -87,7 +87,7 @@ func (p *preflight) checkRegistry(ctx context.Context, remote *registry.Remote) 
 	defer remote.Close()
 	if err := remote.Check(ctx); err != nil {
 		_, reason := connectors.Explain(err)
-		p.checks.Fail("registry", "", "%s", reason)
+		p.checks.Fail("registry", "Correct format.registry. Without it, a tenant's connector uses the built-in registry.", "%s", reason)
 	}
 	p.checks.Pass("registry", "The schema registry answers.")
 }

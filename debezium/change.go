@@ -1,0 +1,34 @@
+package debezium
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/headgate-cdc/headgate/internal/field"
+)
+
+// Unchangeable names the properties for whose sake c cannot replace old without a new connector.
+// Neither config has a property that is refused.
+func (c Config) Unchangeable(old Config) (faults field.Errors) {
+	before, after, differing := Convert(old), Convert(c), map[string]bool{}
+	if after.canSucceed(before) {
+		return nil
+	}
+	for _, finding := range slices.Concat(before.Findings, after.Findings) {
+		if finding.Verdict == Honoured && c[finding.Property] != old[finding.Property] {
+			differing[finding.Property] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(differing)) {
+		changed := maps.Clone(old)
+		changed[name] = c[name]
+		if alone := Convert(changed); alone.Err() == nil && !alone.canSucceed(before) {
+			faults.Add(name, "this change needs a new connector: put the value back, or delete the connector and make it again")
+		}
+	}
+	return faults
+}
+
+func (c Conversion) canSucceed(old Conversion) bool {
+	return c.Slot == old.Slot && c.Publication == old.Publication && c.Spec.WithDefaults().Unchangeable(old.Spec.WithDefaults()) == nil
+}

@@ -74,7 +74,7 @@ func TestKilledCopyGoesOnFromItsKey(t *testing.T) {
 	p.stallCopy()
 	eventually(t, func() error {
 		s := p.status()
-		return unless(s.State == connectors.Snapshotting && s.Copy.Table == "public.t" && s.Copy.Rows > 0, "the status is %+v", s)
+		return unless(s.State == connectors.Snapshotting && copyingAny(s) && s.Copy.Table == "public.t", "the status is %+v", s)
 	})
 	p.worker.kill()
 	p.site.kafka.heal()

@@ -13,8 +13,10 @@ func copyingAny(s connectors.Status) bool { return s.Copy != nil && s.Copy.Rows 
 
 func TestIncrementalSnapshotIsPausedKilledAndResumedWithoutARepeat(t *testing.T) {
 	t.Parallel()
-	p := newLimitedPipeline(t, tenants.Overrides{WriteBytesPerSecond: new(64 * tenants.KiB)}, `
-		CREATE TABLE t (a text COLLATE "POSIX", b uuid, n int, PRIMARY KEY (a, b)); INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, 0 FROM generate_series(1, 12000) g; ANALYZE`,
+	// At this rate the copy would outlast our patience, so it cannot end before the rate is raised.
+	p := newLimitedPipeline(t, tenants.Overrides{WriteBytesPerSecond: new(16 * tenants.KiB)}, `
+		CREATE TABLE t (a text COLLATE "POSIX", b uuid, n int, noise bytea, PRIMARY KEY (a, b));
+		INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, g, sha512(int4send(g)) || sha512(int4send(-g)) || sha512(int8send(g)) FROM generate_series(1, 12000) g; ANALYZE`,
 		func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	p.snapshot(connectors.SnapshotRequest{})
 	if c := p.awaitStatus(func(s connectors.Status) bool { return copyingAny(s) && s.Copy.SecondsLeft != nil }).Copy; c.Type != "incremental" || c.Rows+c.RowsLeft != 12000 {
@@ -22,13 +24,13 @@ func TestIncrementalSnapshotIsPausedKilledAndResumedWithoutARepeat(t *testing.T)
 	}
 	p.signal(connectors.PauseSnapshot, "")
 	paused := p.await(connectors.Streaming).Copy
-	p.source.exec(`UPDATE t SET n = 1 WHERE a IN ('A', 'r')`)
-	if records := p.settled("t"); !paused.Paused || count(records, "r") != int(paused.Rows) || count(records, "u") != 480 {
+	p.source.exec(`UPDATE t SET n = 0 WHERE a IN ('A', 'r') AND n <= 1200`)
+	if records := p.settled("t"); !paused.Paused || count(records, "r") != int(paused.Rows) || count(records, "u") != 48 {
 		t.Fatalf("paused at %+v, with %d rows and %d updates", paused, count(records, "r"), count(records, "u"))
 	}
 
 	p.signal(connectors.ResumeSnapshot, "")
-	p.awaitStatus(func(s connectors.Status) bool { return s.Copy.Rows > paused.Rows })
+	p.awaitStatus(func(s connectors.Status) bool { return copyingAny(s) && s.Copy.Rows > paused.Rows })
 	p.worker.kill()
 	p.site.control.exec(`DELETE FROM workers`)
 	p.tenant.setLimits(tenants.Overrides{WriteBytesPerSecond: new(tenants.GiB)})

@@ -80,6 +80,10 @@ linters:
           deny:
             - {pkg: github.com/headgate-cdc/headgate/controlplane, desc: streams go on while the control plane is down}
             - {pkg: github.com/headgate-cdc/headgate/workflows, desc: streams go on while Temporal is down}
+        checker-shares-no-code:
+          files: ["**/chaos/checker/*.go"]
+          deny:
+            - {pkg: github.com/headgate-cdc/headgate, desc: a mistake that both made would not show}
         front-ends-go-through-use-cases:
           files: ["**/web/*.go", "**/web/**/*.go", "**/controlplane/*/*.go", "**/client/*.go", "**/internal/cli/*.go"]
           deny:

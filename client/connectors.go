@@ -46,6 +46,16 @@ func (c *Client) Resume(ctx context.Context, tenant, name string) (connectors.Co
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/resume", noBody)
 }
 
+// Drain asks for all that the source has to be delivered, and the slot to be dropped. The state is paused once that is done.
+func (c *Client) Drain(ctx context.Context, tenant, name string, request connectors.DrainRequest) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/drain", &request)
+}
+
+// Attach asks for a drained connector to go on, with no copy, from what source.url leads to now.
+func (c *Client) Attach(ctx context.Context, tenant, name string) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/attach", noBody)
+}
+
 // CheckChange says what ChangeConnector would do, and changes nothing.
 func (c *Client) CheckChange(ctx context.Context, tenant string, spec connectors.Spec) (connectors.Forecast, error) {
 	return call[connectors.Forecast](ctx, c, http.MethodPost, connectorPath(tenant, spec.Name)+"/check", &spec)

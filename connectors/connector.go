@@ -57,6 +57,7 @@ type Status struct {
 	Skipped      []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
 	Pending      string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
 	Changing     bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
+	Drained      bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
 	LagSeconds   float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
 	Budget       SlotBudget    `json:"slotBudget"`

@@ -86,9 +86,9 @@ func TestPlainTableKeepsItsPlainTopic(t *testing.T) {
 }
 
 func TestAddressIsReadLikeLibpq(t *testing.T) {
-	got, err := ParseAddress(" postgresql://cdc:p@s%2Fs$@[::1]:6432/my%20db?sslmode=require&application_name=a+b\n")
+	got, err := ParseAddress(" postgresql://cdc:p@s%2Fs$@[::1]:6432,b,[::2]:5433/my%20db?sslmode=require&application_name=a+b\n")
 	want := Address{
-		Host: "::1", Port: 6432, Database: "my db", User: "cdc", Password: "p@s/s$",
+		Endpoints: []Endpoint{{"::1", 6432}, {"b", 5432}, {"::2", 5433}}, Database: "my db", User: "cdc", Password: "p@s/s$",
 		SSLMode: SSLRequire, ChannelBinding: "prefer", ApplicationName: "a+b", ConnectTimeout: 10 * time.Second,
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -96,11 +96,18 @@ func TestAddressIsReadLikeLibpq(t *testing.T) {
 	}
 }
 
+func TestEveryHostIsShownWithoutThePassword(t *testing.T) {
+	if got := WithoutPassword("postgres://u:a,b@[::1]:1,[::2],c:3/db?password=x"); got != "postgres://u@[::1]:1,[::2],c:3/db" {
+		t.Error(got)
+	}
+}
+
 func TestAddressNamesNoFileAndErrorsHoldNoPassword(t *testing.T) {
 	for _, text := range []string{
 		"host=db password=hunter2", "jdbc:postgresql://db/x?password=hunter2", "postgres://u:hunter2@/db", "postgres://u:hunter2@h",
 		"postgres://u:12/hunter2@h/db", "postgres://u:1?hunter2@h/db", "postgres://u:a@b/hunter2@h/db", "postgres://u:hunter2#@h/db",
-		"postgres://u:hunter2%zz@h/db", "postgres://u:hunter2@h:99999/db", "postgres://u:hunter2@a,b/db", "postgres://u%00:hunter2@h/db",
+		"postgres://u:hunter2%zz@h/db", "postgres://u:hunter2@h:99999/db", "postgres://u:hunter2@a,/db", "postgres://u%00:hunter2@h/db",
+		"postgres://u:hunter2@a,b,c,d,e,f,g,h,i/db", "postgres://u:hunter2@a,b/db?target_session_attrs=standby", "postgres://u:1,hunter2/x@h/db", "postgres://u@a,%2Fvar/db",
 		"postgres://u:hunter2@h/db?sslrootcert=/etc/x", "postgres://u@h/db?passfile=/x", "postgres://u@h/db?service=x",
 		"postgres://u@h/db?host=/var/run", "postgres://u@%2Fvar%2Frun/db", "postgres://u@h/db?sslmode=hunter2", "postgres://u@h/db?replication=true",
 	} {

@@ -35,7 +35,7 @@ func (s Spec) WithSecretsOf(old Spec) Spec {
 
 // WithoutPassword returns "" for a text that is no URL.
 func WithoutPassword(address string) string {
-	u, err := url.Parse(strings.TrimSpace(address))
+	u, err := parseURL(strings.TrimSpace(address))
 	if err != nil {
 		return ""
 	}

@@ -48,10 +48,19 @@ type Order struct {
 	OrAll   bool   `json:"orAll,omitempty"`
 	Repair  bool   `json:"repair,omitempty"`
 	Message string `json:"message,omitempty"`
+	DrainRequest
 }
 
-// Verify is the type of an order for a verification, which is no signal.
-const Verify SignalType = "verify"
+// The types of order that are no signals.
+const (
+	Verify SignalType = "verify"
+	Drain  SignalType = "drain"
+)
+
+// DrainRequest asks for a connector to deliver all that its source has, and to let go of it.
+type DrainRequest struct {
+	SkipChecksums bool `json:"skipChecksums,omitempty" doc:"Spares reading every table, here and at attach. Whatever is written between the two is then lost unnoticed."`
+}
 
 // Condition narrows a snapshot of the tables that a pattern selects.
 type Condition struct {

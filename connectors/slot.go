@@ -55,7 +55,7 @@ func (r SlotReading) Gap(slot string) error {
 	case r.Gone:
 		return Gap("The slot %s is gone: it was dropped, or the source failed over without it.", slot)
 	case r.Lost:
-		return Gap("The source has invalidated the slot %s, most likely at max_slot_wal_keep_size.", slot)
+		return Gap("The source has invalidated the slot %s, most likely at max_slot_wal_keep_size or, on a standby, for want of hot_standby_feedback.", slot)
 	}
 	return nil
 }

@@ -1,19 +1,10 @@
 package connectors
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"fmt"
-	"maps"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/headgate-cdc/headgate/internal/field"
 )
@@ -40,11 +31,11 @@ func (s Source) Redacted() Source {
 	return s
 }
 
-// SameDatabase reports whether the two name one host, port and database.
+// SameDatabase reports whether the two name one database, and a server in common.
 func (s Source) SameDatabase(other Source) bool {
 	a, _ := ParseAddress(s.URL)
 	b, _ := ParseAddress(other.URL)
-	return a.Host == b.Host && a.Port == b.Port && a.Database == b.Database
+	return a.Database == b.Database && slices.ContainsFunc(a.Endpoints, func(e Endpoint) bool { return slices.Contains(b.Endpoints, e) })
 }
 
 // WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the same user.
@@ -65,6 +56,9 @@ func (s Source) validate(faults *field.Errors) {
 	s.validateTakeover(faults)
 	address, err := ParseAddress(s.URL)
 	faults.Check("source.url", err)
+	if address.Standby && s.Publication == "" {
+		faults.Add("source.publication", "a standby takes no DDL: make a publication on its primary, and name it here")
+	}
 	if address.SSLMode == SSLDisable && s.TLS != (TLS{}) {
 		faults.Add("source.tls", "sslmode=disable would leave these certificates unused: remove one or the other")
 	}
@@ -82,120 +76,4 @@ func (s Source) validate(faults *field.Errors) {
 	if len(s.Publication) > maxIdentifierBytes || hasControl(s.Publication) {
 		faults.Add("source.publication", "give the name as pg_publication.pubname has it")
 	}
-}
-
-// SSLMode is libpq's sslmode.
-type SSLMode string
-
-// The modes, from weakest to strongest.
-const (
-	SSLDisable    SSLMode = "disable"
-	SSLPrefer     SSLMode = "prefer"
-	SSLRequire    SSLMode = "require"
-	SSLVerifyCA   SSLMode = "verify-ca"
-	SSLVerifyFull SSLMode = "verify-full"
-)
-
-// Address is a connection string taken apart. It names no file and takes nothing from the environment.
-type Address struct {
-	Host                     string
-	Port                     uint16
-	Database, User, Password string
-	SSLMode                  SSLMode // empty if the string does not say
-	ChannelBinding           string
-	ApplicationName          string
-	Options                  string
-	ConnectTimeout           time.Duration
-}
-
-// IsLoopback reports whether the host names this machine, without resolving it.
-func (a Address) IsLoopback() bool {
-	ip, err := netip.ParseAddr(a.Host)
-	return a.Host == "localhost" || err == nil && ip.IsLoopback()
-}
-
-const urlForm = "postgres://user:password@host:5432/database" //nolint:gosec // A form to show, not a password.
-
-var errMalformedURL = errors.New("write it like " + urlForm + `, with one host, and percent-encode any of / ? # % and space in the password ("#" is %23)`)
-
-// ParseAddress reads a connection URL. Its errors never repeat any part of a password.
-func ParseAddress(text string) (Address, error) {
-	text = strings.TrimSpace(text)
-	if !strings.HasPrefix(text, "postgres://") && !strings.HasPrefix(text, "postgresql://") {
-		return Address{}, errors.New("write it as a URL, like " + urlForm)
-	}
-	u, err := url.Parse(text)
-	// An "@" beyond the host is the sign of a password that was cut short by a "/" or "?" in it.
-	if err != nil || strings.Contains(text, "#") || strings.Contains(u.Host, ",") || u.Hostname() == "" || atBeyondHost(text) {
-		return Address{}, errMalformedURL
-	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), "5432"), 10, 16)
-	if err != nil || port == 0 {
-		return Address{}, errors.New("use a port from 1 to 65535")
-	}
-	a := Address{
-		Host: u.Hostname(), Port: uint16(port), Database: strings.TrimPrefix(u.Path, "/"), User: u.User.Username(),
-		ChannelBinding: "prefer", ApplicationName: "headgate", ConnectTimeout: 10 * time.Second,
-	}
-	a.Password, _ = u.User.Password()
-	// A plus sign is itself here, as in libpq, and not a space.
-	query, err := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B"))
-	if err != nil {
-		return Address{}, errMalformedURL
-	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if err := a.set(name, query.Get(name)); err != nil {
-			return Address{}, err
-		}
-	}
-	if a.User == "" || a.Database == "" {
-		return Address{}, errors.New("name a user and a database, like " + urlForm)
-	}
-	if all := a.Host + a.Database + a.User + a.Password + a.ApplicationName + a.Options; hasControl(all) || !utf8.ValidString(all) {
-		return Address{}, errors.New("remove the control characters, and percent-encode other text as UTF-8")
-	}
-	return a, nil
-}
-
-func atBeyondHost(text string) bool {
-	_, rest, _ := strings.Cut(text, "://")
-	end := strings.IndexAny(rest, "/?")
-	return end >= 0 && strings.Contains(rest[end:], "@")
-}
-
-func (a *Address) set(name, value string) error {
-	switch name {
-	case "user":
-		a.User = value
-	case "password":
-		a.Password = value
-	case "application_name":
-		a.ApplicationName = value
-	case "options":
-		a.Options = value
-	case "sslmode":
-		a.SSLMode = SSLMode(value)
-		return oneOf(name, a.SSLMode, SSLDisable, SSLPrefer, SSLRequire, SSLVerifyCA, SSLVerifyFull)
-	case "channel_binding":
-		a.ChannelBinding = value
-		return oneOf(name, value, "disable", "prefer", "require")
-	case "connect_timeout":
-		seconds, err := strconv.Atoi(value)
-		if err != nil || seconds < 1 || seconds > 30 {
-			return errors.New("set connect_timeout to a number of seconds from 1 to 30")
-		}
-		a.ConnectTimeout = time.Duration(seconds) * time.Second
-	case "sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "service", "servicefile":
-		return fmt.Errorf("remove %s, as Headgate reads no file for a tenant; certificates go in source.tls, as PEM text", name)
-	default:
-		return fmt.Errorf("remove the parameter %.40q; the ones allowed are sslmode, channel_binding, application_name, connect_timeout, options, user and password", name)
-	}
-	return nil
-}
-
-func oneOf[T ~string](name string, value T, allowed ...T) error {
-	if !slices.Contains(allowed, value) {
-		return fmt.Errorf("set %s to one of %v", name, allowed)
-	}
-	return nil
 }

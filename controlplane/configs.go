@@ -35,7 +35,7 @@ func configured(c store.Connector, shown connectors.Connector) Configured {
 		address, _ := connectors.ParseAddress(c.Spec.Source.URL)
 		view.Config = debezium.Config{
 			"name": c.Name, "connector.class": debezium.Class, "topic.prefix": c.Naming().SourceName(), "slot.name": c.SlotName(), "publication.name": c.PublicationName(),
-			"database.hostname": address.Host, "database.port": fmt.Sprint(address.Port), "database.user": address.User, "database.dbname": address.Database, "headgate.spec": "true",
+			"database.hostname": address.First().Host, "database.port": fmt.Sprint(address.First().Port), "database.user": address.User, "database.dbname": address.Database, "headgate.spec": "true",
 		}
 	}
 	return Configured{shown, view.Config, c.Naming().SourceName(), c.Slot.Confirmed, c.Provisioned || c.Epoch > 0, paused, paused && view.Stopped}

@@ -83,7 +83,8 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	if c.Desired != store.Deleted && spec.Equal(old) {
+	// A checkpoint that is ahead of the row waits for a person to send the spec again.
+	if c.Desired != store.Deleted && spec.Equal(old) && c.RunningRevision <= c.LayoutRevision {
 		if config != nil {
 			if err := s.Store.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
 				return connectors.Connector{}, err

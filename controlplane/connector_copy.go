@@ -21,7 +21,7 @@ func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, reques
 	switch {
 	case err != nil:
 	case (c.Gap != "" || c.Finished) && request.IsWhole():
-		c, err = s.beginAnew(ctx, caller, t, c)
+		c, err = s.beginAnew(ctx, caller, t, c, false)
 	default:
 		order.ID = secret.NewID()
 		c, err = s.order(ctx, t, c, order, "tables", func(q *store.Queries) error {
@@ -34,13 +34,13 @@ func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, reques
 	return s.showConnector(ctx, caller, t, c)
 }
 
-func (s *Service) beginAnew(ctx context.Context, caller Caller, t store.Tenant, c store.Connector) (store.Connector, error) {
+func (s *Service) beginAnew(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, attach bool) (store.Connector, error) {
 	held, readErr := placement.Read(ctx, s.Store.Queries, t)
 	spec, openErr := c.OpenSpec(s.Keys)
 	if err := errors.Join(readErr, openErr); err != nil {
 		return c, err
 	}
-	spec, circumstances := held.Anew(c, spec)
+	spec, circumstances := held.Anew(c, spec, attach)
 	found, err := s.preflight(ctx, caller, t, spec, circumstances)
 	if err != nil {
 		return c, err
@@ -49,8 +49,11 @@ func (s *Service) beginAnew(ctx context.Context, caller Caller, t store.Tenant, 
 		if now.Epoch != c.Epoch || !now.Spec.Equal(c.Spec) {
 			return refuse(Conflict, "Another request has changed the connector meanwhile. Read its status.")
 		}
-		if c, err = held.BeginAnew(ctx, q, now, found); err != nil {
+		if c, err = held.BeginAnew(ctx, q, now, found, attach); err != nil {
 			return err
+		}
+		if attach {
+			return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorAttached, "Attached the connector to its source."))
 		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.CopyRequested, "Asked for a new copy of every table."))
 	}); err != nil {

@@ -67,6 +67,7 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 	status := connectors.Status{
 		State: c.State, Reason: c.Reason, Slot: c.SlotName(), Publication: c.PublicationName(), Copy: c.Copy,
 		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
+		Drained:  c.Finished && c.State == connectors.Paused && c.Spec.Snapshot.Mode != connectors.SnapshotOnly,
 		Changing: c.Holdup == "" && (c.ReachedGeneration < c.Generation || c.Runnable && c.ReportedRevision < c.LayoutRevision),
 	}
 	if status.State == connectors.Streaming && c.CopyOrder > c.TakenOrder {
@@ -91,7 +92,7 @@ func pending(c store.Connector) string {
 	case c.Desired == store.Deleted:
 		return ""
 	case c.Finished && c.Outdated:
-		return "The spec has changed since the copy, and holds for the next."
+		return "The spec has changed, and holds once the connector runs again."
 	case c.Finished:
 		return ""
 	case c.Holdup != "" && (c.Runnable || c.Gap != ""):

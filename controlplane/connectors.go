@@ -101,7 +101,7 @@ func requireStream(t store.Tenant, c store.Connector) error {
 	case c.Gap != "":
 		return refuse(Conflict, "The connector cannot go on from where it stopped. %s", t.About(c.Name).GapRemedy())
 	case c.Finished:
-		return refuse(Conflict, "%s", store.FinishedReason)
+		return refuse(Conflict, "%s", c.FinishedReason())
 	}
 	return nil
 }

@@ -60,8 +60,8 @@ func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, 
 		if err := requireStream(t, c); err != nil {
 			return err
 		}
-		if c.LastOrder-c.TakenOrder >= mostOrders {
-			return refuse(Conflict, "%d requests are waiting for the connector. Get it streaming, and they are carried out.", mostOrders)
+		if waiting, err := q.CountOrders(ctx, c.ID); err != nil || waiting >= mostOrders {
+			return cmp.Or(err, refuse(Conflict, "%d requests are waiting for the connector. Get it streaming, and they are carried out.", mostOrders))
 		}
 		// A table that needs a copy may first need publishing again, or may have been made anew.
 		if copies && slices.ContainsFunc(c.Tables, connectors.TableStatus.NeedsCopy) {

@@ -39,6 +39,7 @@ func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Con
 		CheckpointTopic: c.ID.CheckpointTopic(t.Namespace()),
 		Generation:      c.Generation,
 		Epoch:           c.Epoch,
+		Attach:          c.Attached,
 		MaxRecordBytes:  int(t.Limits().MaxRecordBytes),
 		BufferBytes:     relay.UsualBufferBytes,
 		Log:             log.With("tenant", t.Name, "connector", c.Name),

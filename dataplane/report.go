@@ -35,6 +35,9 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 	if err == nil && ended && errors.Is(s.outcome, relay.ErrFinished) {
 		err = s.finish(ctx, w, status)
 	}
+	if err == nil && ended && errors.Is(s.outcome, relay.ErrBarred) {
+		err = s.passBar(ctx, w)
+	}
 	if err != nil && ctx.Err() == nil {
 		w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
 	}
@@ -114,12 +117,23 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 	return nil
 }
 
-// finish records that the connector has made the copy that it was for.
+// finish records that the connector has made the copy that it was for, or is drained.
 func (s *stream) finish(ctx context.Context, w *Worker, status relay.Status) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if marked, err := q.MarkFinished(ctx, s.id, s.revision, store.FinishedReason, status.Tables); err != nil || marked == 0 {
+		if marked, err := q.MarkFinished(ctx, s.id, s.revision, status.Tables); err != nil || marked == 0 {
 			return err
 		}
 		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.VoidOrders(ctx, string(s.id)))
+	})
+}
+
+// passBar does nothing if a request has barred the stream. If none has, the control database has forgotten it.
+func (s *stream) passBar(ctx context.Context, w *Worker) error {
+	return w.store.InTransaction(ctx, func(q *store.Queries) error {
+		if passed, err := q.PassBar(ctx, s.id, s.generation); err != nil || passed == 0 {
+			return err
+		}
+		return q.Record(ctx, s.tenant.About(s.name).Tell(tenants.DriftFound,
+			"Headgate's own database was restored to before this connector was last stopped. It runs again; pause it if that is not meant.").AtMostEvery(time.Hour))
 	})
 }

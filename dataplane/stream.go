@@ -15,11 +15,11 @@ import (
 
 // stream is one leased connector. Only the worker's own goroutine uses it.
 type stream struct {
-	id              connectors.ID
-	name            string
-	epoch, revision int64
-	tenant          store.Tenant
-	terms           string // of the tenancy that it started under
+	id                          connectors.ID
+	name                        string
+	generation, epoch, revision int64
+	tenant                      store.Tenant
+	terms                       string // of the tenancy that it started under
 	// engine is nil if the secrets cannot be read.
 	engine   *relay.Engine
 	cancel   context.CancelFunc
@@ -36,7 +36,7 @@ type stream struct {
 func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layout connectors.Layout) *stream {
 	ctx, cancel := context.WithCancel(ctx)
 	s := &stream{
-		id: c.ID, name: c.Name, epoch: c.Epoch, revision: layout.Revision, tenant: t.tenant, terms: t.terms(),
+		id: c.ID, name: c.Name, generation: c.Generation, epoch: c.Epoch, revision: layout.Revision, tenant: t.tenant, terms: t.terms(),
 		cancel: cancel, done: make(chan struct{}), lastOrder: c.TakenOrder, chatter: rate.NewLimiter(1, chatterBurst),
 	}
 	log := w.log.With("tenant", t.tenant.Name, "connector", c.Name)

@@ -167,7 +167,7 @@ func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 		s, t := w.streams[lease.ID], w.tenancies[lease.TenantID]
 		switch wanted := lease.Runnable && len(kept) < share; {
 		case s != nil:
-			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision >= lease.LayoutRevision && s.terms == t.terms() {
+			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision == lease.LayoutRevision && s.terms == t.terms() {
 				kept[lease.ID], failures = true, errors.Join(failures, s.passOrders(ctx, w, lease))
 			}
 		case !wanted:

@@ -50,6 +50,7 @@ var Catalog = []Group{
 		"unavailable.value.placeholder toasted.value.placeholder *.replace.null.with.default reselector.* post.processors.reselector.*",
 		NoBearing, "An unchanged value is looked up, and null stays null.",
 	},
+	{"slot.failover", NoBearing, "A slot that Headgate makes is a failover slot wherever the server has them."},
 	{"publish.via.partition.root", NoBearing, "A partitioned table is always one topic. To give a partition its own, list it by name."},
 	{
 		"topic.creation.enable topic.creation.default.replication.factor topic.creation.default.compression.type topic.creation.default.*.ms topic.creation.default.*.bytes topic.creation.default.min.insync.replicas",
@@ -80,7 +81,7 @@ var Catalog = []Group{
 	{"message.prefix.include.list", Refused, "remove it, and choose messages by their keys in the consumer"},
 	{"lsn.flush.mode=connector flush.lsn.source=true", Refused, "remove it: Headgate always confirms what is in Kafka"},
 	{"database.sslpassword", Refused, "give the key unencrypted; Headgate encrypts what it stores"},
-	{"database.initial.statements slot.stream.params slot.failover=false database.*", Refused, "remove it; settings of a session go in the role, by ALTER ROLE ... SET"},
+	{"database.initial.statements slot.stream.params database.*", Refused, "remove it; settings of a session go in the role, by ALTER ROLE ... SET"},
 	{
 		"money.fraction.digits=2 include.schema.comments=false column.propagate.source.type datatype.propagate.source.type xmin.fetch.interval.ms=0 *.converter.decimal.format=base64 " +
 			"*.converter.auto.register.schemas=true *.converter.use.latest.version=false *.converter.enhanced.avro.schema.support=false *.converter.connect.meta.data=true *.converter.*",
@@ -100,7 +101,7 @@ func (g Group) Properties() (names []string) {
 
 // Read lists the properties that a spec stands for, but for those of transforms and masks.
 var Read = strings.Fields(`name connector.class topic.prefix topic.delimiter topic.creation.default.partitions topic.creation.default.cleanup.policy
-	database.hostname database.port database.user database.password database.dbname database.sslmode database.sslrootcert database.sslcert database.sslkey
+	database.hostname database.port database.user database.password database.dbname database.targetServerType database.sslmode database.sslrootcert database.sslcert database.sslkey
 	plugin.name slot.name publication.name publication.autocreate.mode snapshot.mode skipped.operations
 	schema.include.list schema.exclude.list table.include.list table.exclude.list table.ignore.builtin column.include.list column.exclude.list message.key.columns
 	decimal.handling.mode time.precision.mode interval.handling.mode binary.handling.mode hstore.handling.mode include.unknown.datatypes

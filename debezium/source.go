@@ -16,9 +16,16 @@ func (c *converter) readSource() {
 	if name := c.get("database.ApplicationName"); name != "" {
 		query.Set("application_name", name)
 	}
+	if target := c.choice("database.targetServerType", "any", "primary", "master", "preferprimary", "secondary", "prefersecondary"); strings.HasSuffix(target, "secondary") {
+		query.Set("target_session_attrs", "standby")
+	}
+	// Debezium puts the port after whatever the host name is, so a list of hosts works too.
+	hosts := strings.Split(c.need("database.hostname"), ",")
+	last := &hosts[len(hosts)-1]
+	*last = net.JoinHostPort(strings.Trim(*last, "[]"), cmp.Or(c.get("database.port"), "5432"))
 	address := url.URL{
 		Scheme: "postgres", User: url.User(c.need("database.user")), Path: "/" + c.need("database.dbname"), RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20"),
-		Host: net.JoinHostPort(strings.Trim(c.need("database.hostname"), "[]"), cmp.Or(c.get("database.port"), "5432")),
+		Host: strings.Join(hosts, ","),
 	}
 	if password := c.secret("database.password"); password != "" {
 		address.User = url.UserPassword(address.User.Username(), password)

@@ -15,8 +15,8 @@ func TestIncrementalSnapshotIsPausedKilledAndResumedWithoutARepeat(t *testing.T)
 	t.Parallel()
 	// At this rate the copy would outlast our patience, so it cannot end before the rate is raised.
 	p := newLimitedPipeline(t, tenants.Overrides{WriteBytesPerSecond: new(16 * tenants.KiB)}, `
-		CREATE TABLE t (a text COLLATE "POSIX", b uuid, n int, noise bytea, PRIMARY KEY (a, b));
-		INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, g, sha512(int4send(g)) || sha512(int4send(-g)) || sha512(int8send(g)) FROM generate_series(1, 12000) g; ANALYZE`,
+		CREATE TABLE t (a text COLLATE "POSIX", b uuid, n int, noise text, PRIMARY KEY (a, b));
+		INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, g, encode(sha512(int4send(g)) || sha512(int4send(-g)) || sha512(int8send(g)), 'hex') FROM generate_series(1, 12000) g; ANALYZE`,
 		func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	p.snapshot(connectors.SnapshotRequest{})
 	if c := p.awaitStatus(func(s connectors.Status) bool { return copyingAny(s) && s.Copy.SecondsLeft != nil }).Copy; c.Type != "incremental" || c.Rows+c.RowsLeft != 12000 {

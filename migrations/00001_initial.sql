@@ -76,6 +76,11 @@ CREATE TABLE workers (
     seen_at    timestamptz NOT NULL DEFAULT now()
 );
 
+-- A connector's generations, epochs and orders are compared with those in its checkpoint. They follow the
+-- clock, so that none is used again after this database has been restored.
+CREATE FUNCTION next_serial(latest bigint) RETURNS bigint LANGUAGE sql STABLE
+    AS 'SELECT greatest(latest + 1, (extract(epoch FROM statement_timestamp()) * 1000)::bigint)';
+
 CREATE TABLE connectors (
     id                 text PRIMARY KEY,
     tenant_id          text NOT NULL REFERENCES tenants,
@@ -93,9 +98,10 @@ CREATE TABLE connectors (
     suspended          boolean NOT NULL DEFAULT false, -- a copy of the tenant's
     gap                text NOT NULL DEFAULT '',       -- why it needs a copy
     drop_reason        text NOT NULL DEFAULT '',       -- why the sweep wants its slot dropped
-    epoch              bigint NOT NULL DEFAULT 0,      -- how often it has begun anew after a gap
+    epoch              bigint NOT NULL DEFAULT 0,      -- rises when it begins anew after a gap or a drain
+    attached           boolean NOT NULL DEFAULT false, -- this epoch goes on from a drain
     rebuild            boolean NOT NULL DEFAULT false, -- the last epoch's slot and publication have yet to go
-    finished           boolean NOT NULL DEFAULT false, -- its copy has ended, and it was for nothing else
+    finished           boolean NOT NULL DEFAULT false, -- it is drained, or has made the copy that it was for
     outdated           boolean NOT NULL DEFAULT false, -- its layout has yet to follow the spec and the topics
     held               boolean NOT NULL DEFAULT false, -- and must not run meanwhile
     reselect           boolean NOT NULL DEFAULT false, -- the spec may match tables that have no topic
@@ -268,5 +274,5 @@ CREATE TRIGGER wake_workers AFTER UPDATE ON tenants FOR EACH ROW
     WHEN (NEW.generation <> OLD.generation OR NEW.storage_credit <> OLD.storage_credit)
     EXECUTE FUNCTION wake('headgate_workers');
 
-CREATE TRIGGER wake_workflows AFTER UPDATE OF wanted_topics ON connectors FOR EACH ROW WHEN (NEW.wanted_topics <> '{}')
+CREATE TRIGGER wake_workflows AFTER UPDATE OF wanted_topics, finished ON connectors FOR EACH ROW WHEN (NEW.wanted_topics <> '{}' OR NEW.finished)
     EXECUTE FUNCTION wake('headgate_workflows');

@@ -20,6 +20,8 @@ const (
 	ConnectorChanged      Kind = "connector.changed"
 	ConnectorPaused       Kind = "connector.paused"
 	ConnectorResumed      Kind = "connector.resumed"
+	ConnectorDrained      Kind = "connector.drained"
+	ConnectorAttached     Kind = "connector.attached"
 	ConnectorDeleted      Kind = "connector.deleted"
 	CopyRequested         Kind = "copy.requested"
 	SignalSent            Kind = "signal.sent"

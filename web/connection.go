@@ -56,7 +56,11 @@ func keywordsAsURL(text string) string {
 		defer settings.Del(name)
 		return settings.Get(name)
 	}
-	u := url.URL{Scheme: "postgres", Host: net.JoinHostPort(take("host"), cmp.Or(take("port"), "5432")), Path: "/" + take("dbname"), User: url.User(take("user"))}
+	hosts, ports := strings.Split(take("host"), ","), strings.Split(take("port"), ",")
+	for i, host := range hosts {
+		hosts[i] = net.JoinHostPort(host, cmp.Or(ports[min(i, len(ports)-1)], "5432"))
+	}
+	u := url.URL{Scheme: "postgres", Host: strings.Join(hosts, ","), Path: "/" + take("dbname"), User: url.User(take("user"))}
 	if password := take("password"); password != "" {
 		u.User = url.UserPassword(u.User.Username(), password)
 	}

@@ -35,7 +35,7 @@ func outlookOf(c connectors.Connector, owner tenants.Tenant) outlook {
 	case connectors.Streaming:
 		return outlook{"Streaming", cmp.Or(reason, "Every committed change goes to Kafka, exactly once."), ""}
 	case connectors.Paused:
-		if c.Snapshot.Mode == connectors.SnapshotOnly {
+		if c.Snapshot.Mode == connectors.SnapshotOnly || status.Drained {
 			return outlook{"Not running", reason, ""}
 		}
 		return outlook{"Paused", "Nothing is delivered, and the database keeps every change meanwhile.", "Resume it before its slot's budget runs out."}
@@ -68,6 +68,11 @@ func (v *visit) chosenTables() []string {
 		return []string{table}
 	}
 	return nil
+}
+
+func attach(v *visit) error {
+	c, err := v.service.Attach(v.ctx, v.caller, v.connectorPath())
+	return v.done(err, here, "Attaching %s.", c.Name)
 }
 
 func pause(v *visit) error {

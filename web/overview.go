@@ -18,5 +18,5 @@ func showOverview(v *visit) error {
 // databaseOf names a source briefly.
 func databaseOf(source connectors.Source) string {
 	address, _ := connectors.ParseAddress(source.URL)
-	return address.Database + " on " + address.Host
+	return address.Database + " on " + address.First().Host
 }

@@ -25,7 +25,7 @@ const (
 func SignInLink(serverURL, key string) string { return serverURL + signInPath + "#key=" + key }
 
 func isLoopback(hostAndPort string) bool {
-	return connectors.Address{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
+	return connectors.Endpoint{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
 }
 
 func (v *visit) from() string {

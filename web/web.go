@@ -102,6 +102,7 @@ var routes = map[string]handler{
 	"GET /t/{tenant}/connectors/{connector}/spec":               showSpec,
 	"POST /t/{tenant}/connectors/{connector}/spec":              saveSpec,
 	"POST /t/{tenant}/connectors/{connector}/spec/check":        checkSpec,
+	"POST /t/{tenant}/connectors/{connector}/attach":            attach,
 	"POST /t/{tenant}/connectors/{connector}/pause":             pause,
 	"POST /t/{tenant}/connectors/{connector}/resume":            resume,
 	"POST /t/{tenant}/connectors/{connector}/copy":              recopy,

@@ -23,7 +23,7 @@ func TestPastedConnectionStringsLeadToTheSamePlace(t *testing.T) {
 		{`psql "host=db.example.com port=5432 dbname=shop user=cdc password='p@ss/w\'o#r?d% +' sslmode=require"`, "", awkward},
 	} {
 		a, err := connectors.ParseAddress(connectionURL(c.pasted, c.typed))
-		if got := fmt.Sprintln(a.User, a.Host, a.Port, a.Database, a.SSLMode); err != nil || got != "cdc db.example.com 5432 shop require\n" || a.Password != c.password {
+		if got := fmt.Sprintln(a.User, a.First().Host, a.First().Port, a.Database, a.SSLMode); err != nil || got != "cdc db.example.com 5432 shop require\n" || a.Password != c.password {
 			t.Errorf("%s: got %+v, %v", c.pasted, a, err)
 		}
 	}

@@ -150,7 +150,7 @@ func (a *Activities) FinishStop(ctx context.Context, job Job) error {
 		case c.Gap != "":
 			state, reason = connectors.NeedsCopy, c.Gap
 		case c.Finished:
-			state, reason = connectors.Paused, store.FinishedReason
+			state, reason = connectors.Paused, c.FinishedReason()
 		case c.Desired == store.Paused:
 			state, reason = connectors.Paused, pausedReason
 		}

@@ -71,9 +71,9 @@ func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 		}
 		var next store.Connector
 		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
-			return held.Anew(c.Connector, spec)
+			return held.Anew(c.Connector, spec, false)
 		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) (err error) {
-			if next, err = held.BeginAnew(ctx, q, c.Connector, found); err != nil {
+			if next, err = held.BeginAnew(ctx, q, c.Connector, found, false); err != nil {
 				return err
 			}
 			return q.Record(ctx, c.tenant.About(c.Name).Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied anew."))

@@ -33,9 +33,11 @@ func Deliver(ctx workflow.Context, delivery store.Delivery) error {
 func (a *Activities) DispatchAlerts(ctx context.Context) error {
 	return a.chore(ctx, func(ctx context.Context) error {
 		queued, err := a.Store.QueuedDeliveries(ctx)
-		for _, d := range queued {
+		for _, row := range queued {
+			// With its time, since a restored database numbers its activity again.
+			d := row.Delivery
 			if _, err := a.Workflows.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-				ID: fmt.Sprintf("Deliver/%s/%d", d.WebhookID, d.ActivityID), TaskQueue: a.Workflows.taskQueue,
+				ID: fmt.Sprintf("Deliver/%s/%d/%d", d.WebhookID, d.ActivityID, row.At.Unix()), TaskQueue: a.Workflows.taskQueue,
 				WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 			}, Deliver, d); err != nil {
 				return err

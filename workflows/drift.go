@@ -39,7 +39,7 @@ func (a *Activities) FindDrift(ctx context.Context) error {
 			return err
 		}
 		drift := map[tenants.ID][]string{}
-		err = errors.Join(a.findUserDrift(ctx, rows, drift), a.findTopicDrift(ctx, topics, drift), a.findMissingTopics(ctx, topics))
+		err = errors.Join(a.findUserDrift(ctx, rows, drift), a.findTopicDrift(ctx, topics, drift), a.findMissingTopics(ctx, topics), a.findForgotten(ctx, rows))
 		for id, differences := range drift {
 			err = errors.Join(err, a.repair(ctx, byID[id], differences))
 		}

@@ -38,15 +38,15 @@ func Serve(ctx context.Context, a *Activities) error {
 	w.RegisterWorkflow(Meter)
 	w.RegisterWorkflow(Drift)
 	w.RegisterActivity(a)
-	go a.Store.Listen(ctx, store.TopicsWanted, func() { a.hurryWantedTopics(ctx) })
+	go a.Store.Listen(ctx, store.WorkflowDue, func() { a.hurry(ctx) })
 	stop := make(chan any)
 	defer context.AfterFunc(ctx, func() { close(stop) })()
 	return w.Run(stop)
 }
 
-// hurryWantedTopics spares a stream the wait for the schedule that catches up.
-func (a *Activities) hurryWantedTopics(ctx context.Context) {
-	rows, _ := a.Store.ConnectorsWantingTopics(ctx)
+// hurry spares a stream the wait for the schedule that catches up.
+func (a *Activities) hurry(ctx context.Context) {
+	rows, _ := a.Store.AwaitedConnectors(ctx)
 	for _, c := range rows {
 		_ = a.Workflows.ConnectorChanged(ctx, c.ID, c.Generation)
 	}

@@ -55,13 +55,14 @@ func newKeyring(keys []string) (*secret.Keyring, error) {
 	return keyring, nil
 }
 
-// sharedOptions must be the same for every server and worker.
+// sharedOptions must be the same for every server and worker, but for profileListen.
 type sharedOptions struct {
 	databaseURL    string
 	brokers        []string
 	encryptionKeys []string
 	allowNetworks  []string
 	kafkaWithout   []string
+	profileListen  string
 }
 
 func (o *sharedOptions) addFlags(cmd *cobra.Command) {
@@ -70,6 +71,7 @@ func (o *sharedOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&o.kafkaWithout, "kafka-without", nil, "what Kafka does not let Headgate manage: users, acls, quotas, sizes")
 	addKeysFlag(cmd, &o.encryptionKeys)
 	cmd.Flags().StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
+	cmd.Flags().StringVar(&o.profileListen, "profile-listen", "", "an address at which to serve Go's profiles, to anyone who can reach it")
 	require(cmd, "kafka-brokers")
 }
 

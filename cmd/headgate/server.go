@@ -51,7 +51,8 @@ func serverCommand() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
-			return runServer(cmd.Context(), listener, options, jsonLog())
+			log := jsonLog()
+			return withProfiles(cmd.Context(), options.profileListen, log, func(ctx context.Context) error { return runServer(ctx, listener, options, log) })
 		},
 	}
 	options.addFlags(cmd)

@@ -16,7 +16,10 @@ func workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Run the data plane: stream a share of the connectors",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runWorker(cmd.Context(), options, jsonLog()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			log := jsonLog()
+			return withProfiles(cmd.Context(), options.profileListen, log, func(ctx context.Context) error { return runWorker(ctx, options, log) })
+		},
 	}
 	options.addFlags(cmd)
 	return cmd

@@ -63,6 +63,12 @@ func (s *server) addConnectors() {
 	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
 
+	handle(s, route{"drainConnector", http.MethodPost, connectorPath + "/drain", http.StatusAccepted, "Deliver all that the source has and let go of it, as before its upgrade"},
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[*connectors.DrainRequest]) (connectors.Connector, error) {
+			return s.service.Drain(ctx, caller, controlplane.Path(in.InConnector), orEmpty(in.Body))
+		})
+	handle(s, route{"attachConnector", http.MethodPost, connectorPath + "/attach", http.StatusAccepted, "Go on from a drain, with no copy"}, onConnector(s.service.Attach))
+
 	handle(s, route{"checkChange", http.MethodPost, connectorPath + "/check", http.StatusOK, "Say what replacing a connector's spec would do, and change nothing"},
 		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Forecast, error) {
 			return s.service.CheckChange(ctx, caller, controlplane.Path(in.InConnector), in.Body)

@@ -34,6 +34,8 @@ type Options struct {
 	Name, Database string
 	MaxRecordBytes int
 	Format         connectors.FormatOptions
+	// Epoch ends every id unless it is 0, since another server's log can repeat a position.
+	Epoch int64
 
 	// Pipeline is nil if there are no transforms, and Outlet unless they choose the topics. Outlet's error may be a Refusal.
 	Pipeline *transform.Pipeline
@@ -237,12 +239,21 @@ func (w *writer) list(name string, listed func(*event.Value) bool) Header {
 	return Header{name, b.since(start)}
 }
 
-// ParseID returns where in the log the record of an id stands, and whether it was copied.
-func ParseID(id []byte) (position uint64, copied, ok bool) {
+// ParseID returns where in the log the record of an id stands, and whether it was copied. It is not ok unless it is of that epoch.
+func ParseID(id []byte, epoch int64) (position uint64, copied, ok bool) {
 	id, copied = bytes.CutPrefix(id, []byte("r"))
 	digits, _, _ := bytes.Cut(id, []byte(":"))
 	position, err := strconv.ParseUint(string(digits), 10, 64)
-	return position, copied, err == nil
+	_, suffix, _ := bytes.Cut(id, []byte("@"))
+	its, _ := strconv.ParseInt(string(suffix), 36, 64)
+	return position, copied, err == nil && its == epoch
+}
+
+func appendEpoch(id []byte, epoch int64) []byte {
+	if epoch == 0 {
+		return id
+	}
+	return strconv.AppendInt(append(id, '@'), epoch, 36)
 }
 
 // id is the change's position and the record's number within the change.
@@ -256,7 +267,7 @@ func (w *writer) id() Header {
 	for _, part := range [...]uint64{position.Commit, position.LSN, position.Index} {
 		b.data = append(strconv.AppendUint(b.data, part, 10), ':')
 	}
-	b.data = strconv.AppendInt(b.data, w.records, 10)
+	b.data = appendEpoch(strconv.AppendInt(b.data, w.records, 10), w.options.Epoch)
 	w.records++
 	return Header{HeaderID, b.since(start)}
 }

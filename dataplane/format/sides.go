@@ -55,7 +55,7 @@ func (s *Side) Encode(r SideRecord) SideRecord {
 		}
 		return schemaless.onlyIf(s.options.wraps(isKey)).append(nil, payload)
 	}
-	return SideRecord{encode(s.key, r.Key, true), encode(s.value, r.Value, false), r.ID}
+	return SideRecord{encode(s.key, r.Key, true), encode(s.value, r.Value, false), string(appendEpoch([]byte(r.ID), s.options.Epoch))}
 }
 
 // sideSchemas knows the sides that Debezium has too.

@@ -35,8 +35,10 @@ type Stream struct {
 }
 
 // OpenStream takes a slot from whoever has it, and starts from the slot's own position. Asking for
-// a later one would hide a source that has been restored.
-func (r Reader) OpenStream(ctx context.Context, messages bool) (*Stream, error) {
+// a later one would hide a source that has been restored. accept judges the server that answers.
+func (r Reader) OpenStream(ctx context.Context, messages bool, accept func(source.Server) error) (*Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit/2)
+	defer cancel()
 	db, slot, publication := r.DB, r.Slot, r.Publication
 	if err := db.FreeSlot(ctx, slot); err != nil {
 		return nil, err
@@ -47,6 +49,14 @@ func (r Reader) OpenStream(ctx context.Context, messages bool) (*Stream, error) 
 		s.socket = newSocket(conn)
 		return s.socket
 	}); err != nil {
+		return nil, err
+	}
+	server, err := db.IdentifyOn(ctx, s.conn)
+	if err == nil {
+		err = accept(server)
+	}
+	if err != nil {
+		source.Hangup(s.conn)
 		return nil, err
 	}
 	names := strings.ReplaceAll(connectors.QuoteIdentifier(publication), "'", "''")

@@ -30,6 +30,8 @@ type session struct {
 	registry registry.Registry
 	// committed is the checkpoint that Kafka holds.
 	committed checkpoint
+	// timeline is that of the first server that was accepted.
+	timeline int32
 }
 
 var errOutdated = errors.New("the layout is outdated")
@@ -71,7 +73,7 @@ func (e *Engine) attempt(ctx context.Context) error {
 		return err
 	}
 	if barred(entries, e.config.Generation) {
-		return kafka.ErrFenced
+		return ErrBarred
 	}
 	if s.committed, err = decodeCheckpoint(entries); err != nil {
 		return err
@@ -80,8 +82,11 @@ func (e *Engine) attempt(ctx context.Context) error {
 	switch {
 	case s.committed.Gap != "":
 		return connectors.Gap("%s", s.committed.Gap)
+	case s.committed.setup.Drained:
+		return ErrFinished
 	case s.committed.setup.Revision > e.config.Layout.Revision:
-		return connectors.Block("The checkpoint is of a later spec than the connector has. Any change to the spec gets it going.").Because(errOutdated)
+		return connectors.Block("The connector has run under a later spec than it has now, as after a restore of Headgate's own database. " +
+			"Check that this one hides all that it should, and send it again.").Because(errOutdated)
 	}
 	// The size of the buffer depends on a measurement.
 	if err := s.gate.Reserve(ctx, 0); err != nil {
@@ -102,6 +107,8 @@ func (s *session) run(ctx context.Context) error {
 	g.Go(contain(func() (err error) {
 		for err == nil || errors.Is(err, errReplan) {
 			switch p := s.planner(); {
+			case p.cp.setup.Drained:
+				err = ErrFinished
 			case p.snapshotDue() && !s.gaveWay:
 				err = s.copyTables(ctx)
 			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && len(p.cp.setup.Verifications) == 0:
@@ -109,7 +116,9 @@ func (s *session) run(ctx context.Context) error {
 			default:
 				// Before the next snapshot, the steward has a turn at the order that the last gave way to.
 				s.gaveWay = false
-				err = s.stream(ctx, forever)
+				if err = s.stream(ctx, forever); errors.Is(err, errDrainDue) {
+					err = s.drain(ctx)
+				}
 			}
 		}
 		return err
@@ -121,7 +130,7 @@ func (s *session) run(ctx context.Context) error {
 func (s *session) prepare(ctx context.Context) error {
 	p := s.planner()
 	if p.cp.setup.Revision < s.config.Layout.Revision {
-		if _, err := s.verify(ctx); err != nil {
+		if err := s.verify(ctx); err != nil {
 			return err
 		}
 		if err := s.adopt(ctx, &p, false); err != nil {
@@ -178,8 +187,7 @@ func (s *session) commitState(ctx context.Context, cp checkpoint) error {
 
 // stream delivers every transaction that commits before until.
 func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
-	server, err := s.verify(ctx)
-	if err != nil {
+	if err := s.verify(ctx); err != nil {
 		return err
 	}
 	layout, captured := s.config.Layout, map[uint32]source.Capture{}
@@ -189,7 +197,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 	for _, t := range *s.committed.tables {
 		captured[t.OID] = source.Capture{OID: t.OID, Partitioned: t.Partitioned}
 	}
-	stream, err := s.reader.OpenStream(ctx, layout.Spec.Messages)
+	stream, err := s.reader.OpenStream(ctx, layout.Spec.Messages, s.accept)
 	if err != nil {
 		return err
 	}
@@ -202,7 +210,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 
 	return s.pump(ctx, stream.Confirm, func(ctx context.Context, c *courier) error {
 		ctx, cancel := context.WithCancel(ctx)
-		c.cp.Timeline = server.Timeline
+		c.cp.Timeline = s.timeline
 		f := newFollower(c, slot.Confirmed, until, func() (source.Visibility, error) { return source.ReadVisibility(ctx, s.db.Catalog()) })
 		if f.signalTable = layout.SignalTable; until == forever {
 			f.steward = newSteward(ctx, s, f, stream.Nudge)

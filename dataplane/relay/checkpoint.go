@@ -65,6 +65,9 @@ type setup struct {
 	// Order is the serial of the last one that was taken.
 	Order  int64 `json:"order,omitempty"`
 	Paused bool  `json:"paused,omitempty"`
+	// Drain is a request that is due, and Drained says that it has been carried out.
+	Drain   *connectors.DrainRequest `json:"drain,omitempty"`
+	Drained bool                     `json:"drained,omitempty"`
 	// Exposed says that a sink without transactions may have had rows of a copy of which the checkpoint knows nothing.
 	Exposed       bool               `json:"exposed,omitempty"`
 	CopiesDone    int                `json:"copiesDone,omitempty"`

@@ -24,14 +24,14 @@ var errYield = errors.New("the stream cannot wait")
 // copyTables is the consistent copy. It takes a snapshot, streams up to it, and copies the tables
 // that wait for one, so that the stream goes on from exactly where their rows were read.
 func (s *session) copyTables(ctx context.Context) error {
-	if _, err := s.verify(ctx); err != nil {
+	if err := s.verify(ctx); err != nil {
 		return err
 	}
 	if err := s.describeUnsent(ctx); err != nil {
 		return err
 	}
 	due := slices.DeleteFunc(slices.Clone(*s.committed.tables), func(t *table) bool { return !t.awaitsSnapshot() })
-	snapshot, err := s.reader.Export(ctx, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
+	snapshot, err := s.export(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,6 +94,7 @@ func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, du
 	if err := snapshot.Lock(ctx, tableOIDs(due)); err != nil {
 		return err
 	}
+	s.status.running(s.gate.Slowed())
 	if err := s.scout(ctx, snapshot, due); err != nil {
 		return err
 	}
@@ -134,6 +135,9 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 		return err
 	}
 	r, plan := c.route(t.OID), t.Copy
+	if plan.Expected != "" {
+		return c.compareAttached(ctx, snapshot, t)
+	}
 	if !c.prepare(r, reader.Table(), uint64(c.cp.LSN)) || c.route(t.OID).Copy != plan {
 		return nil
 	}

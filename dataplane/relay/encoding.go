@@ -23,6 +23,7 @@ func (c Config) OpenRegistry() registry.Registry {
 // formatOptions returns options for one goroutine, which last as long as ctx.
 func (s *session) formatOptions(ctx context.Context) (format.Options, error) {
 	options, err := s.config.plainOptions(s.db)
+	options.Epoch = s.status.committed().Epoch
 	options.Register = func(subject, schema string) (int32, error) {
 		id, err := s.registry.Register(ctx, subject, schema)
 		if errors.Is(err, registry.ErrFull) {

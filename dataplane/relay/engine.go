@@ -40,6 +40,8 @@ type Config struct {
 	Generation int64
 	// Epoch rises when the connector begins anew after a gap. Initialize replaces an earlier epoch's checkpoint.
 	Epoch int64
+	// Attach has Initialize go on from an epoch that was drained, with no copy.
+	Attach bool
 
 	MaxRecordBytes int
 	// BufferBytes bounds a Kafka transaction. One fills while another is sent.

@@ -29,9 +29,9 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 	if err != nil {
 		return err
 	}
-	salt := []byte(rand.Text())
+	lasting := &setup{Salt: []byte(rand.Text())}
 	if s.committed, err = decodeCheckpoint(entries); err == nil {
-		if salt = s.committed.setup.Salt; s.committed.Epoch >= config.Epoch {
+		if lasting = s.committed.setup; s.committed.Epoch >= config.Epoch {
 			return nil
 		}
 	}
@@ -53,7 +53,7 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 	p := s.planner()
 	p.cp = checkpoint{
 		Version: checkpointVersion, Epoch: config.Epoch, SystemID: server.SystemID, Timeline: server.Timeline, LSN: slot.Confirmed, Serial: uint64(written.Events),
-		setup: &setup{Publication: options, Salt: salt}, tables: &[]*table{},
+		setup: &setup{Publication: options, Salt: lasting.Salt, Told: lasting.Told}, tables: &[]*table{},
 	}
 	s.committed.Written = written
 	if err := s.adopt(ctx, &p, true); err != nil {
@@ -125,7 +125,10 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		}
 	}
 	for _, t := range fresh {
-		if _, exists := v.described[t.OID]; exists {
+		_, exists := v.described[t.OID]
+		if drained := s.committed.table(t.Topic); first && s.config.Attach && drained != nil {
+			p.planAttached(t, drained, drained.TopicID == t.TopicID && s.keptOutlets(ids))
+		} else if exists {
 			// A table that has just come to be has nothing in a topic that it shares.
 			used := ends[s.course(t.Route).Topic] > 0 && (!t.Discovered || !layout.Spec.Reroutes())
 			s.plan(p, t, before.table(t.Topic), first, used || first && s.config.Epoch > 0)
@@ -135,6 +138,14 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		}
 	}
 	return nil
+}
+
+// keptOutlets reports whether the outlets are those that the committed checkpoint knows.
+func (s *session) keptOutlets(ids map[string]string) bool {
+	return s.committed.setup != nil && !slices.ContainsFunc(s.config.Layout.Outlets, func(o connectors.Outlet) bool {
+		id, known := s.committed.setup.OtherIDs[o.Topic]
+		return known && id != ids[o.Topic]
+	})
 }
 
 // describe takes a table as the catalog has it. old is what had its topic in this epoch, or nil.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,6 +45,8 @@ type filler struct {
 	found       int
 	// waitingSince is zero unless the last look-up has had to wait.
 	waitingSince time.Time
+	// ahead, unless it is 0, is where a value was found whose change the stream has yet to bring.
+	ahead pglogrepl.LSN
 }
 
 // queued is a change, or else another call to the follower.
@@ -198,7 +201,21 @@ func (f *filler) lookUp(queue []queued) error {
 	for _, q := range batch[:settled] {
 		q.lacking = nil
 	}
+	err = f.awaitDurable(p.Source)
 	f.waitingSince = time.Time{}
+	return err
+}
+
+// awaitDurable keeps back a value whose change a crash or a failover could still undo, so that it would never follow.
+func (f *filler) awaitDurable(table *event.Table) error {
+	for f.ahead != 0 {
+		durable, err := f.session.db.IsDurable(f.ctx, f.ahead)
+		if durable {
+			f.ahead = 0
+		} else if err = cmp.Or(err, f.wait(table)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -224,8 +241,9 @@ func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Pr
 	for i, then := range p.Source.Columns {
 		at[i] = slices.IndexFunc(now, func(c event.Column) bool { return c.ID == then.ID && c.Kind == then.Kind })
 	}
-	keys := make([][]string, len(batch))
+	keys, streamed := make([][]string, len(batch)), map[uint32]bool{}
 	for n, q := range batch {
+		streamed[q.change.TxID] = true
 		for _, i := range p.Identity {
 			keys[n] = append(keys[n], string(q.change.After[i].Raw))
 		}
@@ -235,7 +253,10 @@ func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Pr
 			}
 		}
 	}
-	return table.LookUp(ctx, keys, func(column int) bool { return wanted[column] }, func(n int, row event.Row) error {
+	return table.LookUp(ctx, keys, func(column int) bool { return wanted[column] }, func(n int, writer uint32, row event.Row) error {
+		if !streamed[writer] {
+			f.ahead = s.Position
+		}
 		q := batch[n]
 		row, size := row.Clone()
 		for i := range q.change.After {

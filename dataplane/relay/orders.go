@@ -76,6 +76,8 @@ func (c *courier) obey(order connectors.Order, position pglogrepl.LSN) {
 				c.publishSchema(t, nil, position)
 			}
 		}
+	case connectors.Drain:
+		c.cp.editSetup(func(s *setup) { s.Drain = &order.DrainRequest })
 	case connectors.Verify:
 		c.cp.editSetup(func(s *setup) { s.Verifications = append(s.Verifications, order) })
 	}
@@ -83,6 +85,9 @@ func (c *courier) obey(order connectors.Order, position pglogrepl.LSN) {
 
 func (p *planner) executeSnapshot(order connectors.Order) {
 	tables := p.selected(order.Tables)
+	for i, t := range tables {
+		tables[i] = p.forgoComparison(t)
+	}
 	if len(tables) == 0 {
 		p.refuse(order, "it selects none of the connector's tables")
 	}
@@ -137,7 +142,7 @@ const mostConditionBytes = 64 << 10
 func (p *planner) stopSnapshot(order connectors.Order) {
 	stopped := 0
 	for _, t := range p.selected(order.Tables) {
-		if t.Copy == nil {
+		if t = p.forgoComparison(t); t.Copy == nil {
 			continue
 		}
 		stopped++

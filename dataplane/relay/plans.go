@@ -162,6 +162,9 @@ func (p *planner) snapshotDue() bool {
 // afterInterruption has the table that a consistent copy was reading finish incrementally, and with all, every other that can.
 func (p *planner) afterInterruption(all bool) {
 	for _, t := range *p.cp.tables {
+		if t.Copy != nil && t.Copy.Expected != "" {
+			continue
+		}
 		if t.awaitsSnapshot() && t.Copy.Silent && p.cp.setup.Exposed && !p.course(t.Route).Outbox { // whose deletes since then would never be sent
 			t = p.editPlan(t.Topic, func(plan *copyPlan) { plan.Truncate = true })
 		}

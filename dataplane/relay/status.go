@@ -2,6 +2,7 @@ package relay
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +62,9 @@ func (m *monitor) get() Status {
 	status := m.status
 	if status.Copy = m.copyProgress(); status.State == connectors.Streaming && status.Copy != nil && !status.Copy.Paused {
 		status.State = connectors.Snapshotting
+	}
+	if status.State == connectors.Streaming && m.cp.setup.Drain != nil {
+		status.Reason = strings.TrimSpace("It is being drained, once its copies and verifications have ended. " + status.Reason)
 	}
 	return status
 }

@@ -17,7 +17,7 @@ import (
 var (
 	// errReplan ends a stream so that the session takes up what the checkpoint now calls for.
 	errReplan = errors.New("the stream must begin again")
-	// ErrFinished says that the engine has done all that it was to do: see Config.Until and snapshot.mode.
+	// ErrFinished says that the engine has done all that it was to do: see Config.Until, snapshot.mode and connectors.Drain.
 	ErrFinished = errors.New("finished")
 )
 
@@ -119,6 +119,8 @@ func (st *steward) tend() error {
 	case err != nil:
 	case st.snapshotDue():
 		err = errReplan
+	case st.drainDue():
+		err = errDrainDue
 	case st.finished():
 		err = ErrFinished
 	default:

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 
 	"github.com/headgate-cdc/headgate/dataplane/format"
@@ -11,6 +12,9 @@ import (
 
 // stopKey holds the lowest Config.Generation that may run.
 const stopKey = "stop"
+
+// ErrBarred is the kafka.ErrFenced of an engine that Stop has barred.
+var ErrBarred = fmt.Errorf("stopped by request: %w", kafka.ErrFenced)
 
 // Stop fences the connector's engine, wherever it runs, and bars every engine whose
 // Config.Generation is below generation. A fence alone would miss one that is between two attempts.

@@ -133,9 +133,14 @@ func (st *steward) startSurvey() {
 
 func (v survey) differs(t *table) bool {
 	now, exists := v.captures[t.OID]
+	return v.altered(t) || exists && now.Name != t.Name
+}
+
+func (v survey) altered(t *table) bool {
+	now, exists := v.captures[t.OID]
 	_, described := v.described[t.OID]
 	if !exists {
 		return t.Damage < dropped
 	}
-	return described || now.Name != t.Name || t.Damage < unkeyed && (now.Entry != t.Entry || !slices.Equal(now.Key, t.Identity))
+	return described || t.Damage < unkeyed && (now.Entry != t.Entry || !slices.Equal(now.Key, t.Identity))
 }

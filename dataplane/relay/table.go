@@ -47,6 +47,9 @@ type table struct {
 	Stale  string    `json:"stale,omitempty"`
 	Damage damage    `json:"damage,omitempty"`
 	Copy   *copyPlan `json:"copy,omitempty"`
+
+	// Checksum is set by a drain, unless the table was stale.
+	Checksum string `json:"checksum,omitempty"`
 }
 
 type column struct {
@@ -95,6 +98,8 @@ type copyPlan struct {
 	// Truncate says that a truncate has yet to precede the rows, and Prune that deletes must follow them.
 	Truncate bool `json:"truncate,omitempty"`
 	Prune    bool `json:"prune,omitempty"`
+	// Expected, unless it is empty, has no row sent: the table is only compared with this checksum.
+	Expected string `json:"expected,omitempty"`
 	// Saved is its position while another table is being copied.
 	Saved copyPosition `json:"saved,omitzero"`
 }

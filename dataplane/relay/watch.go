@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,31 +19,39 @@ const (
 )
 
 // verify compares the world with the checkpoint, and returns a gap for any difference that can have lost changes.
-func (s *session) verify(ctx context.Context) (source.Server, error) {
+func (s *session) verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	server, err := s.db.Identify(ctx)
 	if err != nil {
-		return server, err
+		return err
 	}
-	if err := compareServer(server, s.committed); err != nil {
-		return server, err
+	if err := s.accept(server); err != nil {
+		return err
 	}
 	if _, err := s.verifySlot(ctx); err != nil {
-		return server, err
+		return err
 	}
-	return server, s.inspect(ctx)
+	return s.inspect(ctx)
 }
 
-func compareServer(server source.Server, cp checkpoint) error {
+// accept refuses a server whose history lacks what was delivered, or is not the one that the session began with.
+func (s *session) accept(server source.Server) error {
+	cp := s.committed
 	switch {
 	case server.SystemID != cp.SystemID:
 		return connectors.Gap("source.url now leads to another PostgreSQL server (system id %.20s, not %s).", server.SystemID, cp.SystemID)
-	case server.Timeline != cp.Timeline && server.Forks[cp.Timeline] < cp.LSN:
+	case s.timeline != 0 && server.Timeline != s.timeline:
+		return source.ErrFailedOver
+	// A standby's stream follows it to a new timeline untold. Its slot is on no other server, and the replay tests its history.
+	case server.Timeline != cp.Timeline && server.Forks[cp.Timeline] < cp.LSN && !s.db.ReadsStandby():
 		return connectors.Gap("The source failed over or was restored, to timeline %d, which lacks some of what was delivered.", server.Timeline)
+	case server.Flushed < cp.LSN && server.Recovering:
+		return connectors.Retry("The standby has yet to replay all that was delivered.")
 	case server.Flushed < cp.LSN:
 		return errRestored
 	}
+	s.timeline = server.Timeline
 	return nil
 }
 
@@ -82,6 +91,9 @@ func (s *session) watch(ctx context.Context) error {
 func (s *session) inspect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	if err := s.db.RequireUnmoved(ctx); err != nil {
+		return err
+	}
 	cp := s.status.committed()
 	reading, err := s.db.ReadSlot(ctx, s.config.Slot)
 	var estimates map[uint32]int64
@@ -92,7 +104,7 @@ func (s *session) inspect(ctx context.Context) error {
 		return err
 	}
 	s.status.measured(reading, estimates)
-	if err := s.db.RefuseSynchronous(ctx); err != nil {
+	if err := cmp.Or(s.db.RefuseSynchronous(ctx), s.db.RequireStandbys(ctx, s.config.Slot)); err != nil {
 		return err
 	}
 	if err := s.verifyPublication(ctx); err != nil {

@@ -18,6 +18,8 @@ import (
 type Point struct {
 	// Position is beyond every transaction that the snapshot sees.
 	Position uint64
+	// Epoch is the one in whose log Position is.
+	Epoch int64
 	// Misses reports whether a recent transaction is hidden from the snapshot.
 	Misses func(xid uint32) bool
 }
@@ -104,7 +106,7 @@ func (c *Comparison) add(e entry) error {
 	return c.spool.add(e)
 }
 
-// AddRecord takes a record. One that Headgate did not write counts as from before the point.
+// AddRecord takes a record. One that Headgate did not write, or wrote in an earlier epoch, counts as from before the point.
 func (c *Comparison) AddRecord(r Record) error {
 	var before, after, op, xid gjson.Result
 	if c.Flat {
@@ -127,7 +129,7 @@ func (c *Comparison) AddRecord(r Record) error {
 		}
 		return !op.Exists() || !after.Exists()
 	})
-	position, copied, ours := format.ParseID(r.ID)
+	position, copied, ours := format.ParseID(r.ID, c.point.Epoch)
 	isLater := ours && (position > c.point.Position || !copied && position == c.point.Position || xid.Uint() != 0 && c.point.Misses(uint32(xid.Uint())))
 
 	e := entry{kind: removed, partition: r.Partition, offset: r.Offset, key: r.Key}

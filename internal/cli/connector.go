@@ -26,6 +26,7 @@ func (s *session) connectorCommand() *cobra.Command {
 		s.checkCommand(), s.createCommand(), s.tablesCommand(), s.previewCommand(), s.exportConnectorsCommand(),
 		s.steerCommand("pause", "Stop a stream; the source keeps its WAL meanwhile", (*client.Client).Pause, connectors.Paused),
 		s.steerCommand("resume", "Go on from where a stream was paused", (*client.Client).Resume, connectors.Streaming),
+		s.drainCommand(), s.steerCommand("attach", "Go on from a drain, on the server that source.url leads to now", (*client.Client).Attach, connectors.Streaming),
 		s.snapshotCommand(), s.signalCommand(), s.verificationsCommand(),
 		s.command("history CONNECTOR", "List the latest throughput, lag and retained WAL", "headgate connector history shop",
 			s.ofConnector(func(c path, _ []string) error { return sampleList.in(s)(s.api.History(s.ctx, c.tenant, c.name)) })),
@@ -104,6 +105,16 @@ func (s *session) steerCommand(verb, short string, steer func(*client.Client, co
 		c, err := steer(s.api, s.ctx, at.tenant, at.name)
 		return s.afterWaiting(wait, at, c, err, goal, "Asked "+at.String()+" to "+verb+".")
 	})))
+}
+
+func (s *session) drainCommand() *cobra.Command {
+	var request connectors.DrainRequest
+	cmd := s.steerCommand("drain", "Deliver all that the source has and drop the slot, as before an upgrade",
+		func(api *client.Client, ctx context.Context, tenant, name string) (connectors.Connector, error) {
+			return api.Drain(ctx, tenant, name, request)
+		}, connectors.Paused)
+	cmd.Flags().BoolVar(&request.SkipChecksums, "skip-checksums", false, "do not read the tables; what is written before attach is then lost unnoticed")
+	return cmd
 }
 
 func (s *session) snapshotCommand() *cobra.Command {

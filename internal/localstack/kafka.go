@@ -2,12 +2,15 @@ package localstack
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -26,8 +29,25 @@ type Kafka struct {
 
 	java, libs, dir      string
 	port, controllerPort int
-	process              *Process
+	// cluster has every node, in the order of their ids from 1.
+	cluster []*Kafka
+	process *Process
 }
+
+// NewKafkaCluster returns nodes that have yet to start, which they must do together. Each holds a replica of every partition.
+func NewKafkaCluster(dir string, programs Programs, nodes int) []*Kafka {
+	cluster, password := make([]*Kafka, nodes), rand.Text()
+	for i := range cluster {
+		cluster[i] = &Kafka{
+			Password: password, java: programs.Java, libs: programs.KafkaLibs, dir: filepath.Join(dir, fmt.Sprint("kafka-", i+1)),
+			port: FreePort(), controllerPort: FreePort(), cluster: cluster,
+		}
+	}
+	return cluster
+}
+
+// Kill ends the node at once.
+func (k *Kafka) Kill() { k.process.Stop(syscall.SIGKILL) }
 
 // Address returns the broker's host and port.
 func (k *Kafka) Address() string { return loopback(k.port) }
@@ -35,10 +55,11 @@ func (k *Kafka) Address() string { return loopback(k.port) }
 // DataDir returns the broker's log folder.
 func (k *Kafka) DataDir() string { return filepath.Join(k.dir, "data") }
 
-// kafkaProperties takes the broker's address, the controller's, the data folder and the password.
+// kafkaProperties takes the broker's address, the controller's, the data folder, the password,
+// the node's id, the voters, their number, and how many of them must be in sync.
 const kafkaProperties = `process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@%[2]s
+node.id=%[5]d
+controller.quorum.voters=%[6]s
 listeners=CLIENT://%[1]s,CONTROLLER://%[2]s
 advertised.listeners=CLIENT://%[1]s
 controller.listener.names=CONTROLLER
@@ -53,6 +74,8 @@ listener.name.client.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.secu
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:admin
 auto.create.topics.enable=false
+default.replication.factor=%[7]d
+min.insync.replicas=%[8]d
 log.dirs=%[3]s
 metadata.log.max.snapshot.interval.ms=3000
 metadata.max.retention.ms=60000
@@ -62,37 +85,49 @@ log.segment.delete.delay.ms=1000
 log.cleaner.dedupe.buffer.size=16777216
 group.initial.rebalance.delay.ms=0
 offsets.topic.num.partitions=2
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor=%[7]d
 transaction.state.log.num.partitions=2
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-share.coordinator.state.topic.replication.factor=1
-share.coordinator.state.topic.min.isr=1
+transaction.state.log.replication.factor=%[7]d
+transaction.state.log.min.isr=%[8]d
+share.coordinator.state.topic.replication.factor=%[7]d
+share.coordinator.state.topic.min.isr=%[8]d
 `
 
-// clusterID needs no variety: the node never meets another.
+const quickStart = "-XX:TieredStopAtLevel=1"
+
+// clusterID needs no variety: a node never meets those of another cluster.
 const clusterID = "aGVhZGdhdGUtbG9jYWwtMQ"
 
-func (k *Kafka) start(ctx context.Context) (err error) {
+// Start runs the node, making its folder first if there is none.
+func (k *Kafka) Start(ctx context.Context) (err error) {
 	for _, port := range []int{k.port, k.controllerPort} {
 		if err := requireFree(ctx, "Kafka", port); err != nil {
 			return err
 		}
 	}
+	var voters []string
+	for i, node := range k.cluster {
+		voters = append(voters, fmt.Sprint(i+1, "@", loopback(node.controllerPort)))
+	}
 	// The data folder is named relative to the working folder: a properties file is not UTF-8.
-	properties := fmt.Appendf(nil, kafkaProperties, k.Address(), loopback(k.controllerPort), filepath.Base(k.DataDir()), k.Password)
+	properties := fmt.Appendf(nil, kafkaProperties, k.Address(), loopback(k.controllerPort), filepath.Base(k.DataDir()), k.Password,
+		slices.Index(k.cluster, k)+1, strings.Join(voters, ","), len(voters), len(voters)/2+1)
 	if err := errors.Join(os.MkdirAll(k.dir, 0o700), folder.WritePrivate(filepath.Join(k.dir, "server.properties"), properties)); err != nil {
 		return err
 	}
 	log := filepath.Join(k.dir, "log")
 	if !exists(filepath.Join(k.DataDir(), "meta.properties")) {
-		format := k.command("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", clusterID,
+		format := k.command(quickStart, "kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", clusterID,
 			"--add-scram", fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", KafkaAdmin, k.Password))
 		if err := runToEnd(ctx, "formatting Kafka's folder", format, log); err != nil {
 			return err
 		}
 	}
-	if k.process, err = Spawn("Kafka", k.command("kafka.Kafka", "server.properties"), log, syscall.SIGKILL); err != nil {
+	args := []string{"kafka.Kafka", "server.properties"}
+	if len(k.cluster) > 1 { // several on one machine are there to be restarted, not to be fast
+		args = slices.Insert(args, 0, quickStart)
+	}
+	if k.process, err = Spawn("Kafka", k.command(args...), log, syscall.SIGKILL); err != nil {
 		return err
 	}
 	return k.process.awaitReady(ctx, k.probe)

@@ -75,6 +75,16 @@ func FindExtendedPostgres(ctx context.Context, progress io.Writer) (string, erro
 	return in.conda(ctx, "PostgreSQL with PostGIS and pgvector", condaPostgres+" "+condaExtensions)
 }
 
+// FindPostgres returns the folder of programs of conda-forge's PostgreSQL of a major version.
+func FindPostgres(ctx context.Context, progress io.Writer, major int) (string, error) {
+	in, err := openInstaller(progress)
+	if err != nil {
+		return "", err
+	}
+	defer in.lock.Close()
+	return in.conda(ctx, fmt.Sprint("PostgreSQL ", major), fmt.Sprint("postgresql=", major))
+}
+
 // FindJars returns a folder of what a pom.xml depends on, in which ${kafka.version} is the broker's.
 func FindJars(ctx context.Context, progress io.Writer, java, name string, pom []byte) (string, error) {
 	in, err := openInstaller(progress)

@@ -53,16 +53,17 @@ func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 
 	s := &Stack{}
 	s.Postgres = &Postgres{Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password}
-	s.Temporal = &Temporal{program: programs.Temporal, dir: filepath.Join(dir, "temporal"), port: set.TemporalPort}
+	s.Temporal = NewTemporal(dir, programs, set.TemporalPort)
 	s.Kafka = &Kafka{
 		Password: set.Password,
 		java:     programs.Java, libs: programs.KafkaLibs, dir: filepath.Join(dir, "kafka"),
 		port: set.KafkaPort, controllerPort: set.KafkaControllerPort,
 	}
+	s.Kafka.cluster = []*Kafka{s.Kafka}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return s.Postgres.Start(ctx) })
-	g.Go(func() error { return s.Kafka.start(ctx) })
-	g.Go(func() error { return s.Temporal.start(ctx) })
+	g.Go(func() error { return s.Kafka.Start(ctx) })
+	g.Go(func() error { return s.Temporal.Start(ctx) })
 	if err := g.Wait(); err != nil {
 		s.Stop()
 		return nil, err

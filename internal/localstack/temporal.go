@@ -22,7 +22,16 @@ type Temporal struct {
 // Address returns the server's host and port.
 func (t *Temporal) Address() string { return loopback(t.port) }
 
-func (t *Temporal) start(ctx context.Context) (err error) {
+// NewTemporal returns a server that has yet to start, with its folder in dir.
+func NewTemporal(dir string, programs Programs, port int) *Temporal {
+	return &Temporal{program: programs.Temporal, dir: filepath.Join(dir, "temporal"), port: port}
+}
+
+// Kill ends the server at once.
+func (t *Temporal) Kill() { t.process.Stop(syscall.SIGKILL) }
+
+// Start returns once the server answers.
+func (t *Temporal) Start(ctx context.Context) (err error) {
 	if err := requireFree(ctx, "Temporal", t.port); err != nil {
 		return err
 	}

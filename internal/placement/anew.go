@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"math"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/source"
@@ -9,9 +10,13 @@ import (
 )
 
 // Anew returns the spec and circumstances for the preflight of a connector that is to begin anew.
-func (h Holdings) Anew(c store.Connector, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
+func (h Holdings) Anew(c store.Connector, spec connectors.Spec, attach bool) (connectors.Spec, source.Circumstances) {
 	spec.Snapshot.Mode = connectors.SnapshotInitial
-	return spec, source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true}
+	circumstances := source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true}
+	if attach {
+		circumstances.Room = math.MaxInt64
+	}
+	return spec, circumstances
 }
 
 func (h Holdings) routesByName(c store.Connector) []connectors.Route {
@@ -19,13 +24,13 @@ func (h Holdings) routesByName(c store.Connector) []connectors.Route {
 }
 
 // BeginAnew starts a new epoch, as if the connector had just been made: the tables that its spec
-// selects now, a new slot, and a copy behind a truncate. The caller has locked its row.
-func (h Holdings) BeginAnew(ctx context.Context, q *store.Queries, c store.Connector, found source.Findings) (store.Connector, error) {
+// selects now, a new slot, and unless it attaches, a copy behind a truncate. The caller has locked its row.
+func (h Holdings) BeginAnew(ctx context.Context, q *store.Queries, c store.Connector, found source.Findings, attach bool) (store.Connector, error) {
 	if err := h.Place(c.ID, source.Router{Naming: c.Naming(), Routes: h.routesByName(c)}, found).Save(ctx, q); err != nil {
 		return c, err
 	}
 	if err := q.VoidOrders(ctx, string(c.ID)); err != nil {
 		return c, err
 	}
-	return q.BeginAnew(ctx, c.ID)
+	return q.BeginAnew(ctx, c.ID, attach)
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -29,8 +30,11 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 
 // Database is safe for concurrent use. It connects when first used.
 type Database struct {
-	config *pgx.ConnConfig
-	pool   *pgxpool.Pool
+	address      connectors.Address
+	locator      *locator
+	sockets      sockets
+	stopWatching func()
+	pool         *pgxpool.Pool
 }
 
 // blank spells out each setting that pgx would take from our environment and that Open does not set itself.
@@ -48,32 +52,53 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := poolConfig.ConnConfig
-	config.Host, config.Port, config.Database = address.Host, address.Port, address.Database
-	config.User, config.Password = address.User, address.Password
-	config.ConnectTimeout, config.ChannelBinding = address.ConnectTimeout, address.ChannelBinding
-	config.DialFunc = pgconn.DialFunc(dial)
-	config.MaxProtocolMessageBodyLen = MaxMessageBytes
-	config.RuntimeParams = sessionSettings(address)
-	config.AfterConnect = adjustSession
-	if err := configureTLS(&config.Config, address, src.TLS); err != nil {
-		return nil, connectors.Block("source.tls: %s.", err)
+	d := &Database{address: address, locator: &locator{}, sockets: sockets{open: map[*socket]struct{}{}}}
+	for _, at := range address.Endpoints {
+		config := poolConfig.ConnConfig.Copy()
+		config.Host, config.Port, config.Database = at.Host, at.Port, address.Database
+		config.User, config.Password = address.User, address.Password
+		config.ConnectTimeout, config.ChannelBinding = address.ConnectTimeout, address.ChannelBinding
+		config.DialFunc = d.sockets.dialer(config, dial)
+		config.MaxProtocolMessageBodyLen = MaxMessageBytes
+		config.RuntimeParams = sessionSettings(address)
+		config.AfterConnect = adjustSession
+		if err := configureTLS(&config.Config, address, at, src.TLS); err != nil {
+			return nil, connectors.Block("source.tls: %s.", err)
+		}
+		d.locator.servers = append(d.locator.servers, config)
 	}
-
+	poolConfig.BeforeConnect = func(ctx context.Context, config *pgx.ConnConfig) error {
+		*config = *d.locator.locate(ctx)
+		return nil
+	}
 	poolConfig.MaxConns = 5 // most connectors need one
 	poolConfig.MaxConnIdleTime = time.Minute
-	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
-	if err != nil {
+	if d.pool, err = pgxpool.NewWithConfig(context.Background(), poolConfig); err != nil {
 		return nil, err
 	}
-	return &Database{config: config.Copy(), pool: pool}, nil
+	ctx, cancel := context.WithCancel(context.Background())
+	var watcher sync.WaitGroup
+	watcher.Go(func() { d.sockets.watch(ctx) })
+	d.stopWatching = func() {
+		cancel()
+		watcher.Wait()
+	}
+	return d, nil
 }
 
 // Name returns the database's name.
-func (d *Database) Name() string { return d.config.Database }
+func (d *Database) Name() string { return d.address.Database }
 
-// Close ends the connections that Connect and Replicate did not hand out.
-func (d *Database) Close() { d.pool.Close() }
+// ReadsStandby reports whether the connection string asks to read from a standby.
+func (d *Database) ReadsStandby() bool { return d.address.Standby }
+
+// Close comes last, after the connections that Connect and Replicate handed out are closed.
+func (d *Database) Close() {
+	d.stopWatching()
+	// The pool would wait for a server that has gone silent.
+	defer time.AfterFunc(time.Second, d.sockets.closeAll).Stop()
+	d.pool.Close()
+}
 
 // sessionSettings overrides whatever the role or database sets that would change the text of a
 // value, hide rows, or cut a long session short. They go in the startup message, not in SET, so
@@ -111,8 +136,11 @@ func sessionSettings(address connectors.Address) map[string]string {
 }
 
 // adjustSession makes the settings that depend on the server.
-func adjustSession(ctx context.Context, conn *pgconn.PgConn) (err error) {
-	if majorVersion(conn) >= 17 {
+func adjustSession(ctx context.Context, conn *pgconn.PgConn) error {
+	ctx, cancel := context.WithTimeout(ctx, stallLimit)
+	defer cancel()
+	err := noteBackend(ctx, conn)
+	if err == nil && majorVersion(conn) >= 17 {
 		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 	}
 	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
@@ -136,7 +164,7 @@ func majorVersion(conn *pgconn.PgConn) int {
 
 // Connect opens an ordinary connection, which the caller closes.
 func (d *Database) Connect(ctx context.Context) (*pgx.Conn, error) {
-	conn, err := pgx.ConnectConfig(ctx, d.config)
+	conn, err := pgx.ConnectConfig(ctx, d.locator.locate(ctx))
 	return conn, Explain(err)
 }
 
@@ -159,11 +187,11 @@ func (d *Database) EndSession(backend uint32) {
 // Replicate opens a replication connection, which the caller closes. If wrap is not nil, the
 // connection runs over what wrap makes of the socket.
 func (d *Database) Replicate(ctx context.Context, wrap func(net.Conn) net.Conn) (*pgconn.PgConn, error) {
-	config := d.config.Config.Copy()
+	config := &d.locator.locate(ctx).Config
 	config.RuntimeParams["replication"] = "database"
-	if wrap != nil {
+	if dial := config.DialFunc; wrap != nil {
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-			socket, err := d.config.DialFunc(ctx, network, address)
+			socket, err := dial(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/headgate-cdc/headgate/connectors"
 )
@@ -17,6 +18,8 @@ type Server struct {
 	SystemID string
 	Timeline int32
 	Flushed  pglogrepl.LSN
+	// Recovering says that it is a standby, which may not yet have replayed again all that it had.
+	Recovering bool
 	// Forks holds, for each ancestor of Timeline, where its successor left it.
 	Forks map[int32]pglogrepl.LSN
 }
@@ -30,16 +33,21 @@ func (d *Database) Identify(ctx context.Context) (Server, error) {
 		return Server{}, err
 	}
 	defer Hangup(conn)
+	return d.IdentifyOn(ctx, conn)
+}
+
+// IdentifyOn is Identify on a replication connection.
+func (d *Database) IdentifyOn(ctx context.Context, conn *pgconn.PgConn) (Server, error) {
 	// A standby lacks the slot and may be behind, and neither is a gap while the primary is sound.
-	if conn.ParameterStatus("in_hot_standby") == "on" {
+	if isRecovering(conn) && !d.address.Standby {
 		return Server{}, errStandby
 	}
 	system, err := pglogrepl.IdentifySystem(ctx, conn)
 	if err != nil {
 		return Server{}, Explain(err)
 	}
-	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos}
-	if server.Timeline == 1 {
+	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn)}
+	if server.Timeline == 1 || server.Recovering {
 		return server, nil
 	}
 	history, err := pglogrepl.TimelineHistory(ctx, conn, server.Timeline)
@@ -49,6 +57,8 @@ func (d *Database) Identify(ctx context.Context) (Server, error) {
 	server.Forks = parseForks(string(history.Content))
 	return server, Explain(err)
 }
+
+func isRecovering(conn *pgconn.PgConn) bool { return conn.ParameterStatus("in_hot_standby") == "on" }
 
 func parseForks(history string) map[int32]pglogrepl.LSN {
 	forks := map[int32]pglogrepl.LSN{}

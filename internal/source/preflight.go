@@ -121,7 +121,7 @@ func (p *preflight) run(ctx context.Context, more func(context.Context) error) (
 	p.version = majorVersion(p.conn.PgConn())
 	p.checks.Pass("connection", "Connected to PostgreSQL %d.", p.version)
 	p.checkTLS()
-	if _, err := p.conn.Exec(ctx, "SET lock_timeout = '5s'"); err != nil {
+	if _, err := p.conn.Exec(ctx, "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s'"); err != nil {
 		return err
 	}
 	if err := p.checkServer(ctx); err != nil {
@@ -154,13 +154,14 @@ func (p *preflight) checkSelection(ctx context.Context) error {
 func (p *preflight) isRouted(table Selected) bool { return isSettled(p.spec, p.Routes, table.Table) }
 
 func (p *preflight) checkTLS() {
-	mode := sslMode(p.address, p.spec.Source.TLS)
+	at := p.db.locator.current()
+	mode := sslMode(p.address, at, p.spec.Source.TLS)
 	_, encrypted := p.conn.PgConn().Conn().(*tls.Conn)
 	const fix = "Remove sslmode from source.url, and put a private CA's certificate in source.tls.ca."
 	switch {
 	case mode == connectors.SSLVerifyCA || mode == connectors.SSLVerifyFull:
 		p.checks.Pass("tls", "The connection is encrypted and the server's certificate is verified.")
-	case p.address.IsLoopback():
+	case at.IsLoopback():
 		p.checks.Pass("tls", "The connection stays on this machine.")
 	case encrypted:
 		p.checks.Warn("tls", fix, "The connection is encrypted, but the server's certificate is not verified.")

@@ -45,7 +45,7 @@ func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) er
 		p.checks.Fail("publication", createPublication("headgate", namesOf(tables))+` -- then set source.publication to "headgate"`,
 			"Only its owner can publish a table, and the role does not own %s. Have the owner make the publication, once every table has a replica identity.", list(others))
 	case !mayCreate:
-		p.checks.Fail("publication", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", connectors.QuoteIdentifier(p.db.config.Database), p.role),
+		p.checks.Fail("publication", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", connectors.QuoteIdentifier(p.db.Name()), p.role),
 			"The role may not make a publication.")
 	}
 	p.checks.Pass("publication", "The role may make the publication.")

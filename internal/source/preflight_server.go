@@ -22,7 +22,8 @@ func (p *preflight) checkServer(ctx context.Context) error {
 			current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
 			current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication),
 			pg_is_in_recovery(), ARRAY(SELECT rolname FROM pg_roles WHERE rolname = ANY($2)),
-			EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())`, p.Slot, providerRoles(),
+			EXISTS (SELECT FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()
+				AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}'))`, p.Slot, providerRoles(),
 	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &roles, &p.found.HasSlot); err != nil {
 		return err
 	}
@@ -31,8 +32,8 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	}
 	setAndRestart := func(setting string, value int) string { return fmt.Sprintf(p.provider.set, setting, value) }
 
-	if standby {
-		p.checks.Fail("primary", "Name the primary in source.url.", "This server is a standby.")
+	if err := p.checkRole(ctx, standby); err != nil {
+		return err
 	}
 
 	if walLevel != "logical" {

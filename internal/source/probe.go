@@ -23,7 +23,7 @@ const (
 // briefly runs reads that give up rather than wait for the application's DDL, or scan for long.
 func (d *Database) briefly(ctx context.Context, read func(pgx.Tx) error) error {
 	return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; SET LOCAL statement_timeout = '2s'`); err != nil {
+		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; SET LOCAL statement_timeout = '2s'; `+idleLimit); err != nil {
 			return err
 		}
 		return read(tx)

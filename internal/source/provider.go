@@ -74,7 +74,7 @@ func findProvider(is func(provider) bool) provider {
 
 func providerAt(address connectors.Address) provider {
 	return findProvider(func(p provider) bool {
-		return slices.ContainsFunc(p.hosts, func(suffix string) bool { return strings.HasSuffix(strings.ToLower(address.Host), suffix) })
+		return slices.ContainsFunc(p.hosts, func(suffix string) bool { return strings.HasSuffix(strings.ToLower(address.First().Host), suffix) })
 	})
 }
 
@@ -87,7 +87,7 @@ func providerRoles() (roles []string) {
 
 // refusePooler fails an address that is known to be a pooler's, which cannot carry a replication connection.
 func (p provider) refusePooler(address connectors.Address, checks *connectors.Checks) bool {
-	pooled := p.pooled != nil && p.pooled.MatchString(fmt.Sprintf("%s:%d", strings.ToLower(address.Host), address.Port))
+	pooled := p.pooled != nil && p.pooled.MatchString(fmt.Sprintf("%s:%d", strings.ToLower(address.First().Host), address.First().Port))
 	if pooled {
 		checks.Fail("connection", p.direct, "This address is that of %s's connection pooler, which cannot carry a replication connection.", p.name)
 	}
@@ -102,8 +102,8 @@ func (p provider) advise(d diagnosis, address connectors.Address, err error) dia
 		}
 		d.fix = cmp.Or(p.certificate, d.fix)
 	}
-	if usualForPoolers := address.Port == 6432 || address.Port == 6543; usualForPoolers && d.check == "connection" {
-		d.fix = fmt.Sprintf("Port %d is usually a pooler's, such as PgBouncer. Use the database's own, most often 5432. %s", address.Port, d.fix)
+	if usualForPoolers := address.First().Port == 6432 || address.First().Port == 6543; usualForPoolers && d.check == "connection" {
+		d.fix = fmt.Sprintf("Port %d is usually a pooler's, such as PgBouncer. Use the database's own, most often 5432. %s", address.First().Port, d.fix)
 	}
 	return d
 }

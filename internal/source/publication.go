@@ -125,7 +125,22 @@ func (d *Database) Follow(ctx context.Context, ours string, before, next connect
 	// The owner has added the tables without a lock.
 	known, _ := wantedIn(before)
 	added, _ := wantedIn(next)
-	return d.awaitWriters(ctx, slices.DeleteFunc(added, func(oid uint32) bool { return slices.Contains(known, oid) })...)
+	if added = slices.DeleteFunc(added, func(oid uint32) bool { return slices.Contains(known, oid) }); d.address.Standby && len(added) > 0 {
+		return d.awaitAllOpen(ctx)
+	}
+	return d.awaitWriters(ctx, added...)
+}
+
+// awaitAllOpen is awaitWriters for a standby, which cannot tell what the primary's transactions have written to.
+func (d *Database) awaitAllOpen(ctx context.Context) error {
+	then, err := ReadVisibility(ctx, d.pool)
+	for now, deadline := then, time.Now().Add(time.Minute); err == nil && int32(now.Horizon-then.next) < 0; now, err = ReadVisibility(ctx, d.pool) {
+		if time.Now().After(deadline) {
+			return connectors.Retry("The transaction %d is open on the primary, and may have written to a table that is to be added. Headgate goes on when it has ended.", now.Horizon)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
 }
 
 // republish makes our own publication hold a layout's tables, with their filters, and no others.
@@ -155,7 +170,7 @@ func (d *Database) publishTable(ctx context.Context, tx pgx.Tx, name string, oid
 		return err
 	}
 	table, alter := facts[0], "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)
-	statements := []string{"SET LOCAL lock_timeout = '200ms'", "LOCK " + table.relation() + " IN SHARE MODE"}
+	statements := []string{"SET LOCAL lock_timeout = '200ms'; SET LOCAL idle_in_transaction_session_timeout = '1s'", "LOCK " + table.relation() + " IN SHARE MODE"}
 	if held, published := filters[oid]; published {
 		if wanted, err := tryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
 			return err
@@ -214,10 +229,13 @@ func (d *Database) DropPublication(ctx context.Context, name string) error {
 	})
 }
 
+// idleLimit has the server end a transaction, and free its locks, if this process freezes or is cut off.
+const idleLimit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+
 // alter runs DDL that gives up rather than wait long for a lock.
 func (d *Database) alter(ctx context.Context, change func(pgx.Tx) error) error {
 	err := pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{AccessMode: pgx.ReadWrite}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '2s'"); err != nil {
+		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+idleLimit); err != nil {
 			return err
 		}
 		return change(tx)

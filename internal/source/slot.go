@@ -45,6 +45,9 @@ func (d *Database) Slot(ctx context.Context, name string) (Slot, error) {
 
 // EnsureSlot makes the durable slot, unless an earlier call did. The caller vouches that the name is its own.
 func (d *Database) EnsureSlot(ctx context.Context, name string, waiting func(reason string)) error {
+	if err := d.requirePrimary(ctx); err != nil {
+		return err
+	}
 	slot, err := d.Slot(ctx, name)
 	if err != nil || slot.Ready {
 		return err
@@ -59,7 +62,11 @@ func (d *Database) EnsureSlot(ctx context.Context, name string, waiting func(rea
 		return err
 	}
 	defer Hangup(conn)
-	_, err = d.CreateSlot(ctx, conn, name, pglogrepl.CreateReplicationSlotOptions{SnapshotAction: "NOEXPORT_SNAPSHOT"}, waiting)
+	options := "NOEXPORT_SNAPSHOT"
+	if majorVersion(conn) >= 17 && !isRecovering(conn) {
+		options = "(SNAPSHOT 'nothing', FAILOVER)"
+	}
+	_, err = d.CreateSlot(ctx, conn, name, pglogrepl.CreateReplicationSlotOptions{SnapshotAction: options}, waiting)
 	return err
 }
 
@@ -73,7 +80,7 @@ func (d *Database) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name str
 	}
 
 	reason := "The source cannot make a replication slot until its oldest open transaction ends."
-	pid := conn.PID()
+	pid, onStandby := Backend(conn), isRecovering(conn)
 	watch, stopWatching := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -83,7 +90,9 @@ func (d *Database) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name str
 				return
 			case <-tick:
 			}
-			if blocker, err := d.blocker(watch, pid); err == nil && blocker != nil {
+			if onStandby {
+				waiting("A standby makes a slot only once its primary has logged which transactions are open. To hurry that, run SELECT pg_log_standby_snapshot() on the primary.")
+			} else if blocker, err := d.blocker(watch, pid); err == nil && blocker != nil {
 				reason = "The source cannot make a replication slot until " + blocker.String() + " ends. Commit it, roll it back, or wait."
 				waiting(reason)
 			}
@@ -120,8 +129,11 @@ func (d *Database) EndCopies(ctx context.Context, slot string) error {
 	return Explain(err)
 }
 
-// requirePrimary refuses a standby, where a slot would merely seem to be gone.
+// requirePrimary refuses a standby, where a slot would merely seem to be gone, unless that is where the slot is meant to be.
 func (d *Database) requirePrimary(ctx context.Context) error {
+	if d.address.Standby {
+		return nil
+	}
 	var standby bool
 	err := d.pool.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby)
 	if standby {

@@ -52,7 +52,7 @@ func TestConnectionInheritsNothingFromOurEnvironment(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	config := open(t, "postgres://cdc@db.example.com/shop").config
+	config := open(t, "postgres://cdc@db.example.com/shop").locator.locate(t.Context())
 	if config.Password != "" || config.Port != 5432 || config.RuntimeParams["options"] != "" || config.RuntimeParams["timezone"] != "" ||
 		config.TLSConfig == nil || len(config.TLSConfig.Certificates) > 0 {
 		t.Errorf("got %+v", config.Config)
@@ -64,7 +64,7 @@ func TestServerIsVerifiedOffLoopbackUnlessTheStringSaysOtherwise(t *testing.T) {
 		"postgres://u@db.example.com/d": true, "postgres://u@localhost.example.com/d": true, "postgres://u@127.0.0.1/d?sslmode=verify-full": true,
 		"postgres://u@db.example.com/d?sslmode=require": false, "postgres://u@db.example.com/d?sslmode=disable": false, "postgres://u@localhost/d": false,
 	} {
-		config := open(t, url).config
+		config := open(t, url).locator.locate(t.Context())
 		if got := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify && len(config.Fallbacks) == 0; got != want {
 			t.Errorf("%s: verified = %v", url, got)
 		}

@@ -33,7 +33,7 @@ func checkTakeover(ctx context.Context, q Querier, src connectors.Source, checks
 		now          pglogrepl.LSN
 	)
 	rows, _ := q.Query(ctx, `
-		SELECT plugin, active, wal_status = 'lost' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL, pg_current_wal_lsn()::text
+		SELECT plugin, active, wal_status = 'lost' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL, (`+endOfWAL+`)::text
 		FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database() AND NOT temporary AND confirmed_flush_lsn IS NOT NULL`, src.Slot)
 	found, err := pgx.ForEachRow(rows, []any{&plugin, &active, &lost, &now}, func() error { return nil })
 	switch {

@@ -11,27 +11,27 @@ import (
 )
 
 // sslMode verifies the server unless the connection string says otherwise, or the server is on this machine.
-func sslMode(address connectors.Address, pem connectors.TLS) connectors.SSLMode {
+func sslMode(address connectors.Address, at connectors.Endpoint, pem connectors.TLS) connectors.SSLMode {
 	switch {
 	case address.SSLMode == connectors.SSLRequire && pem.CA != "":
 		return connectors.SSLVerifyCA // as in libpq
 	case address.SSLMode != "":
 		return address.SSLMode
-	case address.IsLoopback() && pem.CA == "":
+	case at.IsLoopback() && pem.CA == "":
 		return connectors.SSLPrefer
 	default:
 		return connectors.SSLVerifyFull
 	}
 }
 
-func configureTLS(config *pgconn.Config, address connectors.Address, pem connectors.TLS) error {
-	mode := sslMode(address, pem)
+func configureTLS(config *pgconn.Config, address connectors.Address, at connectors.Endpoint, pem connectors.TLS) error {
+	mode := sslMode(address, at, pem)
 	config.TLSConfig, config.Fallbacks = nil, nil
 	if mode == connectors.SSLDisable {
 		return nil
 	}
 
-	settings := &tls.Config{ServerName: address.Host, MinVersion: tls.VersionTLS12}
+	settings := &tls.Config{ServerName: at.Host, MinVersion: tls.VersionTLS12}
 	if pem.CA != "" {
 		settings.RootCAs = x509.NewCertPool()
 		if !settings.RootCAs.AppendCertsFromPEM([]byte(pem.CA)) {
@@ -51,7 +51,7 @@ func configureTLS(config *pgconn.Config, address connectors.Address, pem connect
 	}
 	config.TLSConfig = settings
 	if mode == connectors.SSLPrefer {
-		config.Fallbacks = []*pgconn.FallbackConfig{{Host: address.Host, Port: address.Port}}
+		config.Fallbacks = []*pgconn.FallbackConfig{{Host: at.Host, Port: at.Port}}
 	}
 	return nil
 }

@@ -22,7 +22,11 @@ type Visibility struct {
 // ReadVisibility describes the statement's snapshot, which under REPEATABLE READ is its transaction's.
 func ReadVisibility(ctx context.Context, q Querier) (v Visibility, err error) {
 	var pageBytes uint32
-	err = q.QueryRow(ctx, `SELECT pg_snapshot_xmin(s)::xid, pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid), pg_current_wal_insert_lsn()::text, current_setting('wal_block_size')::int8::oid
+	// A standby shows a commit before it counts it as replayed, so there we must get past the record that it may be at.
+	// Its snapshots list no running transaction, and need not: it streams only what is visible.
+	err = q.QueryRow(ctx, `SELECT pg_snapshot_xmin(s)::xid, pg_snapshot_xmax(s)::xid, ARRAY(SELECT pg_snapshot_xip(s)::xid),
+		CASE WHEN pg_is_in_recovery() THEN least(pg_last_wal_replay_lsn() + 1, greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn())) ELSE pg_current_wal_insert_lsn() END::text,
+		current_setting('wal_block_size')::int8::oid
 		FROM pg_current_snapshot() s`).Scan(&v.Horizon, &v.next, &v.running, &v.Position, &pageBytes)
 	// Between two pages the insert position is beyond the next one's header, where no record ends.
 	const longestHeader = 40

@@ -15,6 +15,9 @@ import (
 // notableWAL is how far a slot's retained WAL must exceed its lag before we look for the transaction that holds it.
 const notableWAL = 16 << 20
 
+// endOfWAL is an expression for how far the server has come.
+const endOfWAL = `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END`
+
 // ReadSlot reports what a slot costs the server, and which other slots lie idle there.
 func (d *Database) ReadSlot(ctx context.Context, name string) (connectors.SlotReading, error) {
 	reading := connectors.SlotReading{WAL: connectors.WAL{MeasuredAt: time.Now()}}
@@ -28,7 +31,7 @@ func (d *Database) ReadSlot(ctx context.Context, name string) (connectors.SlotRe
 
 	const mostListed = 20
 	rows, _ := d.pool.Query(ctx, `
-		SELECT slot_name, greatest(pg_current_wal_lsn() - confirmed_flush_lsn, 0)::int8, greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8
+		SELECT slot_name, greatest(`+endOfWAL+` - confirmed_flush_lsn, 0)::int8, greatest(`+endOfWAL+` - restart_lsn, 0)::int8
 		FROM pg_replication_slots WHERE slot_name = $1 OR NOT active ORDER BY slot_name = $1 DESC, 3 DESC, 1 LIMIT $2`, name, 1+mostListed)
 	var other connectors.ForeignSlot
 	var lag int64

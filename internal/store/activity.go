@@ -83,8 +83,13 @@ func (s Subject) SnapshotsPath() string {
 	return fmt.Sprintf("/v1/tenants/%s/connectors/%s/snapshots", s.Tenant, s.Connector)
 }
 
-// FinishedReason is that of a connector that has made the copy that it was for.
-const FinishedReason = "Its copy is complete, and snapshot.mode is only, so it keeps no slot. A request for a snapshot copies the tables anew."
+// FinishedReason says why a finished connector does not run.
+func (c Connector) FinishedReason() string {
+	if c.Spec.Snapshot.Mode == connectors.SnapshotOnly {
+		return "Its copy is complete, and snapshot.mode is only, so it keeps no slot. A request for a snapshot copies the tables anew."
+	}
+	return "It is drained, and keeps no slot. Attach it once source.url leads to the new server, and before anything writes there."
+}
 
 // DeclareGap stops a connector in needs-copy and tells of it, unless that is done or the connector
 // has begun anew since epoch. It returns the row's new generation, or 0.

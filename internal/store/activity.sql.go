@@ -254,19 +254,24 @@ func (q *Queries) NoteWebhookTry(ctx context.Context, iD string, lastError strin
 }
 
 const queuedDeliveries = `-- name: QueuedDeliveries :many
-SELECT activity_id, webhook_id FROM deliveries ORDER BY activity_id LIMIT 1000
+SELECT d.activity_id, d.webhook_id, coalesce(a.at, 'epoch')::timestamptz AS at FROM deliveries d LEFT JOIN activity a ON a.id = d.activity_id ORDER BY activity_id LIMIT 1000
 `
 
-func (q *Queries) QueuedDeliveries(ctx context.Context) ([]Delivery, error) {
+type QueuedDeliveriesRow struct {
+	Delivery Delivery
+	At       time.Time
+}
+
+func (q *Queries) QueuedDeliveries(ctx context.Context) ([]QueuedDeliveriesRow, error) {
 	rows, err := q.db.Query(ctx, queuedDeliveries)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Delivery
+	var items []QueuedDeliveriesRow
 	for rows.Next() {
-		var i Delivery
-		if err := rows.Scan(&i.ActivityID, &i.WebhookID); err != nil {
+		var i QueuedDeliveriesRow
+		if err := rows.Scan(&i.Delivery.ActivityID, &i.Delivery.WebhookID, &i.At); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -12,14 +12,14 @@ import (
 )
 
 const beginAnew = `-- name: BeginAnew :one
-UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
+UPDATE connectors SET epoch = next_serial(epoch), attached = $2, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
-WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
-func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, error) {
-	row := q.db.QueryRow(ctx, beginAnew, id)
+func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool) (Connector, error) {
+	row := q.db.QueryRow(ctx, beginAnew, iD, attached)
 	var i Connector
 	err := row.Scan(
 		&i.ID,
@@ -39,6 +39,7 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -80,8 +81,8 @@ func (q *Queries) BeginAnew(ctx context.Context, id connectors.ID) (Connector, e
 const changeSpec = `-- name: ChangeSpec :one
 UPDATE connectors SET spec = $1, source = $2, denial = '{}', outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
     state = CASE WHEN runnable AND $3::boolean THEN 'provisioning' ELSE state END,
-    reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = generation + 1
-WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+    reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = next_serial(generation)
+WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source secret.Sealed, hold bool, iD connectors.ID) (Connector, error) {
@@ -110,6 +111,7 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -149,7 +151,7 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -173,6 +175,7 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -211,8 +214,32 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 	return i, err
 }
 
+const connectorIDs = `-- name: ConnectorIDs :many
+SELECT id FROM connectors
+`
+
+func (q *Queries) ConnectorIDs(ctx context.Context) ([]connectors.ID, error) {
+	rows, err := q.db.Query(ctx, connectorIDs)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []connectors.ID
+	for rows.Next() {
+		var id connectors.ID
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -241,6 +268,7 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.Gap,
 		&i.Connector.DropReason,
 		&i.Connector.Epoch,
+		&i.Connector.Attached,
 		&i.Connector.Rebuild,
 		&i.Connector.Finished,
 		&i.Connector.Outdated,
@@ -344,7 +372,7 @@ func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation
 }
 
 const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 type InsertConnectorParams struct {
@@ -390,6 +418,7 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -458,7 +487,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -488,6 +517,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.Gap,
 			&i.DropReason,
 			&i.Epoch,
+			&i.Attached,
 			&i.Rebuild,
 			&i.Finished,
 			&i.Outdated,
@@ -534,7 +564,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 }
 
 const lockConnector = `-- name: LockConnector :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -558,6 +588,7 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -597,17 +628,12 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 }
 
 const markFinished = `-- name: MarkFinished :execrows
-UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
+UPDATE connectors SET finished = true, tables = $3, copy = NULL, generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND runnable
 `
 
-func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevision int64, reason string, tables []connectors.TableStatus) (int64, error) {
-	result, err := q.db.Exec(ctx, markFinished,
-		iD,
-		layoutRevision,
-		reason,
-		tables,
-	)
+func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevision int64, tables []connectors.TableStatus) (int64, error) {
+	result, err := q.db.Exec(ctx, markFinished, iD, layoutRevision, tables)
 	if err != nil {
 		return 0, err
 	}
@@ -615,8 +641,8 @@ func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevi
 }
 
 const markGap = `-- name: MarkGap :one
-UPDATE connectors SET gap = $3, generation = generation + 1
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET gap = $3, generation = next_serial(generation)
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
@@ -641,6 +667,7 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -679,10 +706,24 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 	return i, err
 }
 
+const passBar = `-- name: PassBar :execrows
+UPDATE connectors SET generation = next_serial(generation),
+    reached_generation = CASE WHEN reached_generation = generation THEN next_serial(generation) ELSE reached_generation END
+WHERE id = $1 AND generation = $2 AND runnable
+`
+
+func (q *Queries) PassBar(ctx context.Context, iD connectors.ID, generation int64) (int64, error) {
+	result, err := q.db.Exec(ctx, passBar, iD, generation)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
 UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
-    delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = generation + 1
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+    delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = next_serial(generation)
+WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 // RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
@@ -718,6 +759,7 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.Gap,
 			&i.DropReason,
 			&i.Epoch,
+			&i.Attached,
 			&i.Rebuild,
 			&i.Finished,
 			&i.Outdated,
@@ -790,8 +832,8 @@ func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, gener
 }
 
 const setDesired = `-- name: SetDesired :one
-UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END
+WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
@@ -815,6 +857,7 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -863,7 +906,7 @@ func (q *Queries) SetStopped(ctx context.Context, stopped bool, iD connectors.ID
 }
 
 const suspendConnectors = `-- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET suspended = $2, generation = next_serial(generation) WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
@@ -893,6 +936,7 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 			&i.Gap,
 			&i.DropReason,
 			&i.Epoch,
+			&i.Attached,
 			&i.Rebuild,
 			&i.Finished,
 			&i.Outdated,

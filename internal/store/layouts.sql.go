@@ -18,24 +18,24 @@ func (q *Queries) AnswerWantedTopics(ctx context.Context, iD connectors.ID, deni
 	return err
 }
 
-const connectorsWantingTopics = `-- name: ConnectorsWantingTopics :many
-SELECT id, generation FROM connectors WHERE reached_generation < generation AND wanted_topics <> '{}'
+const awaitedConnectors = `-- name: AwaitedConnectors :many
+SELECT id, generation FROM connectors WHERE reached_generation < generation AND (wanted_topics <> '{}' OR finished)
 `
 
-type ConnectorsWantingTopicsRow struct {
+type AwaitedConnectorsRow struct {
 	ID         connectors.ID
 	Generation int64
 }
 
-func (q *Queries) ConnectorsWantingTopics(ctx context.Context) ([]ConnectorsWantingTopicsRow, error) {
-	rows, err := q.db.Query(ctx, connectorsWantingTopics)
+func (q *Queries) AwaitedConnectors(ctx context.Context) ([]AwaitedConnectorsRow, error) {
+	rows, err := q.db.Query(ctx, awaitedConnectors)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ConnectorsWantingTopicsRow
+	var items []AwaitedConnectorsRow
 	for rows.Next() {
-		var i ConnectorsWantingTopicsRow
+		var i AwaitedConnectorsRow
 		if err := rows.Scan(&i.ID, &i.Generation); err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (q *Queries) Layout(ctx context.Context, connectorID connectors.ID) (connec
 }
 
 const noteUnrouted = `-- name: NoteUnrouted :exec
-UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = generation + 1
+UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable AND spec->'snapshot'->>'mode' <> 'only'
     AND (unrouted <> $3 OR unrouted_at < now() - interval '5 minutes')
 `
@@ -90,7 +90,7 @@ func (q *Queries) NoteUnrouted(ctx context.Context, iD connectors.ID, layoutRevi
 }
 
 const requestRepublishing = `-- name: RequestRepublishing :one
-UPDATE connectors SET outdated = true, reselect = true, generation = generation + 1 WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET outdated = true, reselect = true, generation = next_serial(generation) WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -114,6 +114,7 @@ func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Co
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,
@@ -179,7 +180,7 @@ func (q *Queries) SetSelection(ctx context.Context, iD connectors.ID, signalTabl
 }
 
 const wantTopics = `-- name: WantTopics :exec
-UPDATE connectors SET wanted_topics = $3, outdated = true, generation = generation + 1
+UPDATE connectors SET wanted_topics = $3, outdated = true, generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable
 `
 

@@ -18,7 +18,9 @@ func (s *Store) migrator() (*goose.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), migrations.Files, goose.WithSessionLocker(locker))
+	config := s.pool.Config().ConnConfig
+	config.Tracer = nil // a migration takes as long as it must
+	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDB(*config), migrations.Files, goose.WithSessionLocker(locker))
 }
 
 // Migrate brings the schema up to date. Several processes may call it at once.

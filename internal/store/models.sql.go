@@ -50,6 +50,7 @@ type Connector struct {
 	Gap               string
 	DropReason        string
 	Epoch             int64
+	Attached          bool
 	Rebuild           bool
 	Finished          bool
 	Outdated          bool

@@ -9,6 +9,17 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
+const countOrders = `-- name: CountOrders :one
+SELECT count(*) FROM orders WHERE connector_id = $1
+`
+
+func (q *Queries) CountOrders(ctx context.Context, connectorID connectors.ID) (int64, error) {
+	row := q.db.QueryRow(ctx, countOrders, connectorID)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const deleteTakenOrders = `-- name: DeleteTakenOrders :exec
 DELETE FROM orders WHERE connector_id = $1 AND serial <= $2
 `
@@ -64,7 +75,7 @@ func (q *Queries) InsertVerification(ctx context.Context, connectorID connectors
 }
 
 const numberOrder = `-- name: NumberOrder :one
-UPDATE connectors SET last_order = last_order + 1, copy_order = CASE WHEN $1::boolean THEN last_order + 1 ELSE copy_order END WHERE id = $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET last_order = next_serial(last_order), copy_order = CASE WHEN $1::boolean THEN next_serial(last_order) ELSE copy_order END WHERE id = $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
 func (q *Queries) NumberOrder(ctx context.Context, copies bool, iD connectors.ID) (Connector, error) {
@@ -88,6 +99,7 @@ func (q *Queries) NumberOrder(ctx context.Context, copies bool, iD connectors.ID
 		&i.Gap,
 		&i.DropReason,
 		&i.Epoch,
+		&i.Attached,
 		&i.Rebuild,
 		&i.Finished,
 		&i.Outdated,

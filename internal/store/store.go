@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -37,6 +38,8 @@ func Open(url string) (*Store, error) {
 	if err != nil {
 		return nil, errors.New("the control database's URL cannot be read: write it like postgres://user:password@host/database")
 	}
+	config.ConnConfig.Tracer, config.PingTimeout = deadlines{}, pingTimeout
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, queryTimeout/2)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
@@ -50,9 +53,11 @@ func (s *Store) Close() { s.pool.Close() }
 // Ping reports whether the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
-// InTransaction commits what f does, unless it returns an error.
+// InTransaction commits what f does, unless it returns an error. f must wait for nothing else: the server
+// ends a transaction that lies idle, so that a frozen process keeps no row from the others.
 func (s *Store) InTransaction(ctx context.Context, f func(*Queries) error) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return f(s.WithTx(tx)) })
+	options := pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '8s'"}
+	return pgx.BeginTxFunc(ctx, s.pool, options, func(tx pgx.Tx) error { return f(s.WithTx(tx)) })
 }
 
 // Channel is what the schema's triggers notify.
@@ -61,7 +66,7 @@ type Channel string
 // The channels.
 const (
 	LeaseChanges Channel = "headgate_workers"   // a lease may have to be taken or given up
-	TopicsWanted Channel = "headgate_workflows" // a stream waits for its workflow
+	WorkflowDue  Channel = "headgate_workflows" // a stream waits for its workflow
 )
 
 // Listen calls changed at each notification, and whenever some may have been missed, until ctx ends.

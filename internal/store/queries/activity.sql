@@ -41,7 +41,7 @@ DELETE FROM webhooks WHERE tenant_id = $1 AND id = $2 RETURNING *;
 UPDATE webhooks SET last_try_at = now(), last_error = $2 WHERE id = $1;
 
 -- name: QueuedDeliveries :many
-SELECT * FROM deliveries ORDER BY activity_id LIMIT 1000;
+SELECT sqlc.embed(d), coalesce(a.at, 'epoch')::timestamptz AS at FROM deliveries d LEFT JOIN activity a ON a.id = d.activity_id ORDER BY activity_id LIMIT 1000;
 
 -- name: DequeueDelivery :exec
 DELETE FROM deliveries WHERE activity_id = $1 AND webhook_id = $2;

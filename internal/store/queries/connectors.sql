@@ -14,13 +14,13 @@ SELECT * FROM connectors WHERE tenant_id = @tenant_id AND name > @after ORDER BY
 SELECT id, name, (spec->'source')::jsonb AS source, epoch, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
 
 -- name: SetDesired :one
-UPDATE connectors SET desired = $2, generation = generation + (desired <> $2)::int
+UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END
 WHERE id = $1 AND desired <> 'deleted' RETURNING *;
 
 -- name: RequestConnectorDeletion :many
 -- RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
 UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
-    delete_topics = delete_topics OR @delete_topics, abandon_source = abandon_source OR @abandon_source, generation = generation + 1
+    delete_topics = delete_topics OR @delete_topics, abandon_source = abandon_source OR @abandon_source, generation = next_serial(generation)
 WHERE tenant_id = @tenant_id AND name = coalesce(sqlc.narg(name), name) RETURNING *;
 
 -- name: SetConnectorState :exec
@@ -45,7 +45,7 @@ SELECT * FROM connectors WHERE id = $1 FOR NO KEY UPDATE;
 -- name: ChangeSpec :one
 UPDATE connectors SET spec = @spec, source = @source, denial = '{}', outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
     state = CASE WHEN runnable AND @hold::boolean THEN 'provisioning' ELSE state END,
-    reason = CASE WHEN runnable AND @hold::boolean THEN '' ELSE reason END, generation = generation + 1
+    reason = CASE WHEN runnable AND @hold::boolean THEN '' ELSE reason END, generation = next_serial(generation)
 WHERE id = @id RETURNING *;
 
 -- name: SetConnect :exec
@@ -55,8 +55,16 @@ UPDATE connectors SET connect = $2 WHERE id = $1;
 UPDATE connectors SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', @stopped::boolean) WHERE id = @id;
 
 -- name: MarkFinished :execrows
-UPDATE connectors SET finished = true, state = 'paused', reason = $3, tables = $4, copy = NULL, generation = generation + 1
+UPDATE connectors SET finished = true, tables = $3, copy = NULL, generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND runnable;
+
+-- name: PassBar :execrows
+UPDATE connectors SET generation = next_serial(generation),
+    reached_generation = CASE WHEN reached_generation = generation THEN next_serial(generation) ELSE reached_generation END
+WHERE id = $1 AND generation = $2 AND runnable;
+
+-- name: ConnectorIDs :many
+SELECT id FROM connectors;
 
 -- name: DeleteConnector :exec
 DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted';
@@ -65,15 +73,15 @@ DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted'
 SELECT id, generation FROM connectors WHERE reached_generation < generation;
 
 -- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = generation + 1 WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING *;
+UPDATE connectors SET suspended = $2, generation = next_serial(generation) WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING *;
 
 -- name: MarkGap :one
 -- MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
-UPDATE connectors SET gap = $3, generation = generation + 1
+UPDATE connectors SET gap = $3, generation = next_serial(generation)
 WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING *;
 
 -- name: BeginAnew :one
-UPDATE connectors SET epoch = epoch + 1, rebuild = true, provisioned = false, desired = 'running', generation = generation + 1,
+UPDATE connectors SET epoch = next_serial(epoch), attached = $2, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
 WHERE id = $1 RETURNING *;

@@ -20,16 +20,16 @@ UPDATE connectors SET reselect = false, outdated = outdated OR @changed WHERE id
 
 -- name: NoteUnrouted :exec
 -- NoteUnrouted has tables looked at when they are new or changed, and else now and then: a right may have been granted.
-UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = generation + 1
+UPDATE connectors SET reselect = true, unrouted = $3, unrouted_at = now(), generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable AND spec->'snapshot'->>'mode' <> 'only'
     AND (unrouted <> $3 OR unrouted_at < now() - interval '5 minutes');
 
 -- name: WantTopics :exec
-UPDATE connectors SET wanted_topics = $3, outdated = true, generation = generation + 1
+UPDATE connectors SET wanted_topics = $3, outdated = true, generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND reached_generation = generation AND runnable;
 
--- name: ConnectorsWantingTopics :many
-SELECT id, generation FROM connectors WHERE reached_generation < generation AND wanted_topics <> '{}';
+-- name: AwaitedConnectors :many
+SELECT id, generation FROM connectors WHERE reached_generation < generation AND (wanted_topics <> '{}' OR finished);
 
 -- name: AnswerWantedTopics :exec
 UPDATE connectors SET wanted_topics = '{}', denial = $2 WHERE id = $1;
@@ -39,4 +39,4 @@ UPDATE connectors SET skipped = NULL, unrouted = ''
 WHERE id = $1 AND layout_revision = $2 AND NOT outdated AND (skipped IS NOT NULL OR unrouted <> '');
 
 -- name: RequestRepublishing :one
-UPDATE connectors SET outdated = true, reselect = true, generation = generation + 1 WHERE id = $1 RETURNING *;
+UPDATE connectors SET outdated = true, reselect = true, generation = next_serial(generation) WHERE id = $1 RETURNING *;

@@ -1,11 +1,14 @@
 -- name: NumberOrder :one
-UPDATE connectors SET last_order = last_order + 1, copy_order = CASE WHEN @copies::boolean THEN last_order + 1 ELSE copy_order END WHERE id = @id RETURNING *;
+UPDATE connectors SET last_order = next_serial(last_order), copy_order = CASE WHEN @copies::boolean THEN next_serial(last_order) ELSE copy_order END WHERE id = @id RETURNING *;
 
 -- name: InsertOrder :exec
 INSERT INTO orders (connector_id, serial, body) VALUES ($1, $2, $3);
 
 -- name: Orders :many
 SELECT body FROM orders WHERE connector_id = $1 ORDER BY serial;
+
+-- name: CountOrders :one
+SELECT count(*) FROM orders WHERE connector_id = $1;
 
 -- name: DeleteTakenOrders :exec
 DELETE FROM orders WHERE connector_id = $1 AND serial <= $2;

@@ -13,7 +13,7 @@ WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT
 -- name: SaveWatch :one
 -- SaveWatch finds no row if the connector has been changed since the sweep read it.
 UPDATE connectors SET watch = @watch, slot = CASE WHEN @measured::boolean THEN @slot ELSE slot END,
-    drop_reason = @drop_reason, generation = generation + (@drop_reason <> '')::int
+    drop_reason = @drop_reason, generation = CASE WHEN @drop_reason = '' THEN generation ELSE next_serial(generation) END
 WHERE id = @id AND generation = @generation RETURNING generation;
 
 -- name: FinishSlotDrop :execrows

@@ -1,0 +1,145 @@
+package checker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Checker reads one connector's topics at read_committed. It is safe for concurrent use.
+type Checker struct {
+	client  *kgo.Client
+	reading sync.WaitGroup
+
+	mu       sync.Mutex
+	ledgers  map[string]*ledger // by topic
+	progress Progress
+}
+
+// Progress says how far the topics have been read.
+type Progress struct {
+	Records int
+	// BulkCopied and BulkUpdated count those events of Bulk.
+	BulkCopied, BulkUpdated int
+	// Commits counts Kafka's transactions in Queue's first partition.
+	Commits int
+	// Latest is when the source committed the newest change that was streamed.
+	Latest time.Time
+}
+
+// Start reads the topics whose names are prefix and a table's, by a client that has these options. They need not exist yet.
+func Start(prefix string, options ...kgo.Opt) (*Checker, error) {
+	c := &Checker{ledgers: map[string]*ledger{}}
+	var topics []string
+	for _, table := range Tables() {
+		c.ledgers[prefix+table], topics = newLedger(table), append(topics, prefix+table)
+	}
+	var err error
+	if c.client, err = kgo.NewClient(append(options, kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.MetadataMaxAge(time.Second), kgo.FetchMaxWait(500*time.Millisecond))...); err != nil {
+		return nil, err
+	}
+	c.reading.Go(func() {
+		for fetches := c.client.PollFetches(context.Background()); !fetches.IsClientClosed(); fetches = c.client.PollFetches(context.Background()) {
+			fetches.EachRecord(c.add)
+		}
+	})
+	return c, nil
+}
+
+// Close stops reading.
+func (c *Checker) Close() {
+	c.client.Close()
+	c.reading.Wait()
+}
+
+func (c *Checker) add(r *kgo.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.ledgers[r.Topic]
+	if r.Attrs.IsControl() {
+		if isCommit := r.Key[3] == 1; isCommit && l.table == Queue && r.Partition == 0 {
+			c.progress.Commits++
+		}
+		return
+	}
+	read := record{partition: r.Partition, key: r.Key, value: r.Value}
+	for _, h := range r.Headers {
+		if read.lookedUp = read.lookedUp || h.Key == "headgate.looked-up"; h.Key == "headgate.id" {
+			read.id = string(h.Value)
+		}
+	}
+	c.progress.Records++
+	switch e := l.add(read); {
+	case l.table == Bulk && e.Op == "r":
+		c.progress.BulkCopied++
+	case l.table == Bulk && e.Op == "u":
+		c.progress.BulkUpdated++
+	case l.table == Queue && e.Op == "c":
+		c.progress.Latest = time.UnixMicro(e.Source.Micros)
+	}
+}
+
+// Progress returns it.
+func (c *Checker) Progress() Progress {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.progress
+}
+
+// AllowCopy lets each row of a table be copied once more.
+func (c *Checker) AllowCopy(table string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.ledgers {
+		if l.table == table {
+			l.allowedCopies++
+			for _, h := range l.keys {
+				h.copies = max(h.copies, l.allowedCopies-1)
+			}
+		}
+	}
+}
+
+// AllowTruncate lets each partition be emptied once more, as a copy after a gap does.
+func (c *Checker) AllowTruncate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.ledgers {
+		l.allowedTruncates++
+	}
+}
+
+// Rows is the tables at one moment.
+type Rows map[string]map[int64]row
+
+// ReadRows needs the workload to be at rest.
+func ReadRows(ctx context.Context, conn *pgx.Conn) (Rows, error) {
+	all := Rows{}
+	for _, table := range Tables() {
+		rows, _ := conn.Query(ctx, `SELECT id, n, balance, delta, body FROM `+table)
+		var r row
+		all[table] = map[int64]row{}
+		if _, err := pgx.ForEachRow(rows, []any{&r.ID, &r.N, &r.Balance, &r.Delta, &r.Body}, func() error {
+			all[table][r.ID] = r
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Compare returns all the damage so far, with the first few findings in words. What has yet to come counts as lost.
+func (c *Checker) Compare(rows Rows) (total Damage, findings []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.ledgers {
+		damage, found := l.compare(rows[l.table])
+		total, findings = total.Plus(damage), append(findings, found...)
+	}
+	return total, findings
+}

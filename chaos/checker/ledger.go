@@ -1,0 +1,231 @@
+// Package checker counts what a connector has lost, repeated, reordered or got wrong, from its topics and
+// its tables alone. It shares no code with Headgate.
+//
+// It relies on the workload of Schema and Step, in which every row counts its own changes in the column n.
+package checker
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Damage counts events.
+type Damage struct{ Lost, Repeated, Reordered, Wrong int }
+
+// Plus returns the sum.
+func (d Damage) Plus(e Damage) Damage {
+	return Damage{d.Lost + e.Lost, d.Repeated + e.Repeated, d.Reordered + e.Reordered, d.Wrong + e.Wrong}
+}
+
+// row has the columns of every table.
+type row struct {
+	ID      int64  `json:"id"`
+	N       int64  `json:"n"`
+	Balance int64  `json:"balance"`
+	Delta   int64  `json:"delta"`
+	Body    string `json:"body"`
+}
+
+type envelope struct {
+	After  *row   `json:"after"`
+	Op     string `json:"op"`
+	Source struct {
+		TxID   int64 `json:"txId"`
+		Micros int64 `json:"ts_us"`
+	} `json:"source"`
+}
+
+// record is what the ledger needs of one of Kafka's.
+type record struct {
+	partition  int32
+	key, value []byte
+	id         string
+	lookedUp   bool
+}
+
+// history is what a topic has said of one key since its last truncate.
+type history struct {
+	row
+	partition int32
+	// known is false until a record has told the row.
+	known, deleted, buried bool
+	copies                 int
+	skipped                map[int64]bool
+}
+
+// ledger folds one topic.
+type ledger struct {
+	table string
+	keys  map[int64]*history
+	ids   map[string]bool
+	// transfers has the sum of each transaction's deltas, unless that is 0.
+	transfers map[int64]int64
+	// truncates counts them by partition.
+	truncates map[int32]int
+	// firstQueued is the first id that the stream has put in the queue since a truncate, or 0.
+	firstQueued int64
+
+	allowedCopies, allowedTruncates int
+	damage                          Damage
+	findings                        []string
+}
+
+func newLedger(table string) *ledger {
+	return &ledger{table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{}, truncates: map[int32]int{}, allowedCopies: 1}
+}
+
+func (l *ledger) note(count *int, by int, format string, args ...any) {
+	const mostFindings = 5
+	if *count += by; len(l.findings) < mostFindings {
+		l.findings = append(l.findings, l.table+": "+fmt.Sprintf(format, args...))
+	}
+}
+
+// add returns the record's envelope, which is zero for a tombstone or a repeat.
+func (l *ledger) add(r record) (e envelope) {
+	if l.ids[r.id] {
+		l.note(&l.damage.Repeated, 1, "the id %s came again", r.id)
+		return e
+	}
+	l.ids[r.id] = true
+	var key struct{ ID int64 }
+	if r.value != nil && json.Unmarshal(r.value, &e) != nil || e.Op != "t" && json.Unmarshal(r.key, &key) != nil {
+		l.note(&l.damage.Wrong, 1, "unreadable: %s %.200s", r.key, r.value)
+		return e
+	}
+	if e.Op == "t" {
+		l.truncate(r.partition)
+		return e
+	}
+	h := l.keys[key.ID]
+	if h == nil {
+		h = &history{partition: r.partition}
+		l.keys[key.ID] = h
+	}
+	switch {
+	case h.partition != r.partition:
+		l.note(&l.damage.Reordered, 1, "key %d is in two partitions", key.ID)
+	case r.value == nil || e.Op == "d":
+		l.remove(h, key.ID, r.value == nil)
+	case e.After == nil || e.After.ID != key.ID:
+		l.note(&l.damage.Wrong, 1, "key %d has %.200s", key.ID, r.value)
+	default:
+		l.put(h, e, r.lookedUp)
+	}
+	return e
+}
+
+func (l *ledger) truncate(partition int32) {
+	if l.truncates[partition]++; l.truncates[partition] > l.allowedTruncates {
+		l.note(&l.damage.Wrong, 1, "partition %d was truncated unasked", partition)
+	}
+	l.firstQueued = 0
+	for id, h := range l.keys {
+		if h.partition == partition {
+			l.damage.Lost += len(h.skipped)
+			delete(l.keys, id)
+		}
+	}
+}
+
+func (l *ledger) remove(h *history, id int64, tombstone bool) {
+	switch {
+	case tombstone && h.buried, !tombstone && h.deleted:
+		l.note(&l.damage.Repeated, 1, "key %d was deleted again", id)
+	case tombstone && !h.deleted:
+		l.note(&l.damage.Lost, 1, "key %d has a tombstone and no delete", id)
+	}
+	h.deleted, h.buried = true, tombstone
+}
+
+func (l *ledger) put(h *history, e envelope, lookedUp bool) {
+	now, copied := *e.After, e.Op == "r"
+	if !bodyFits(l.table, now, lookedUp) {
+		l.note(&l.damage.Wrong, 1, "key %d has at n = %d the body %.40s", now.ID, now.N, now.Body)
+	}
+	next := h.N + 1
+	if copied {
+		if next, h.copies = h.N, h.copies+1; h.copies > l.allowedCopies {
+			l.note(&l.damage.Repeated, 1, "key %d was copied again", now.ID)
+		}
+	} else if l.transfers[e.Source.TxID] += now.Delta; l.transfers[e.Source.TxID] == 0 {
+		delete(l.transfers, e.Source.TxID)
+	}
+	if e.Op == "c" && l.firstQueued == 0 {
+		l.firstQueued = now.ID
+	}
+	switch {
+	case h.deleted:
+		l.note(&l.damage.Reordered, 1, "key %d came after its delete", now.ID)
+		return
+	case !h.known:
+	case now.N < next && (copied || h.skipped[now.N]):
+		delete(h.skipped, now.N)
+		l.note(&l.damage.Reordered, 1, "key %d has n = %d after %d", now.ID, now.N, h.N)
+		return
+	case now.N < next:
+		l.note(&l.damage.Repeated, 1, "key %d has n = %d again, at %d", now.ID, now.N, h.N)
+		return
+	case now.N > next || now.N > h.N && copied:
+		h.skip(now.N, copied)
+	case !copied && now.Balance != h.Balance+now.Delta:
+		l.note(&l.damage.Wrong, 1, "key %d went from %d by %d to %d", now.ID, h.Balance, now.Delta, now.Balance)
+	}
+	h.row, h.known = now, true
+}
+
+// skip notes the changes up to n as missing, until they come late.
+func (h *history) skip(n int64, including bool) {
+	if h.skipped == nil {
+		h.skipped = map[int64]bool{}
+	}
+	for missing := h.N + 1; missing < n || including && missing == n; missing++ {
+		h.skipped[missing] = true
+	}
+}
+
+// bodyFits lets a value that was looked up be of a later revision than its row, as docs/records.md does.
+func bodyFits(table string, r row, lookedUp bool) bool {
+	if table != Documents {
+		return true
+	}
+	var revision int64
+	number, _, _ := strings.Cut(r.Body, ":")
+	_, err := fmt.Sscan(number, &revision)
+	return err == nil && r.Body == body(r.ID, revision) && (revision == r.N/changesPerRevision || lookedUp && revision > r.N/changesPerRevision)
+}
+
+// compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.
+func (l ledger) compare(rows map[int64]row) (Damage, []string) {
+	l.findings = l.findings[:len(l.findings):len(l.findings)]
+	var newest int64
+	for id, want := range rows {
+		switch h := l.keys[id]; {
+		case h == nil:
+			l.note(&l.damage.Lost, 1, "key %d never came", id)
+		case h.N < want.N && !h.deleted:
+			l.note(&l.damage.Lost, int(want.N-h.N), "key %d ends at n = %d, not %d", id, h.N, want.N)
+		case h.row != want || h.deleted:
+			l.note(&l.damage.Wrong, 1, "key %d differs from its row", id)
+		}
+		newest = max(newest, id)
+	}
+	for id, h := range l.keys {
+		if _, exists := rows[id]; !exists && !h.buried {
+			l.note(&l.damage.Lost, 1, "key %d was never deleted, or has no tombstone", id)
+		}
+		if len(h.skipped) > 0 {
+			l.note(&l.damage.Lost, len(h.skipped), "key %d lacks %d changes", id, len(h.skipped))
+		}
+	}
+	for id := l.firstQueued; id > 0 && id < newest; id++ {
+		if _, exists := rows[id]; !exists && (l.keys[id] == nil || !l.keys[id].known) {
+			l.note(&l.damage.Lost, 1, "key %d came and went unseen", id)
+		}
+	}
+	for transaction, sum := range l.transfers {
+		l.note(&l.damage.Wrong, 1, "the transfers of transaction %d add up to %d", transaction, sum)
+	}
+	return l.damage, l.findings
+}

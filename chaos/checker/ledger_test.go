@@ -1,0 +1,59 @@
+package checker
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// Each event is an op, a key and an n; x is a tombstone. The table ends with key 1 at n = 3, and key 4.
+func TestEachKindOfDamageIsCounted(t *testing.T) {
+	const queue = " c2:0 c3:0 c4:0 d2:0 x2:0 d3:0 x3:0"
+	for story, want := range map[string]Damage{
+		"r1:1 u1:2 u1:3" + queue:                   {},
+		"u1:3" + queue:                             {},
+		"r1:0 u1:3" + queue:                        {Lost: 2},
+		"r1:0 u1:1" + queue:                        {Lost: 2},
+		queue:                                      {Lost: 1},
+		"r1:3 c2:0 c4:0 d2:0 x2:0":                 {Lost: 1},
+		"r1:3 c2:0 c3:0 c4:0 d2:0 d3:0 x3:0":       {Lost: 1},
+		"r1:1 u1:2 u1:2 u1:3" + queue:              {Repeated: 1},
+		"r1:2 u1:2 u1:3" + queue:                   {Repeated: 1},
+		"r1:3 r1:3" + queue:                        {Repeated: 1},
+		"r1:3" + queue + " x3:0":                   {Repeated: 1},
+		"r1:1 u1:3 u1:2" + queue:                   {Reordered: 1},
+		"u1:3 r1:2" + queue:                        {Reordered: 1},
+		"r1:3" + queue + " c3:0":                   {Reordered: 1},
+		"r1:3 u1:4" + queue:                        {Wrong: 1},
+		"r1:0 t0:0 r1:3" + queue:                   {Wrong: 1},
+		"r1:3 c2:0 c3:0 c4:0 d2:0 x2:0 d4:0 x4:0 ": {Lost: 1, Wrong: 1},
+	} {
+		l := newLedger(Queue)
+		for i, event := range strings.Fields(story) {
+			key, n, _ := strings.Cut(event[1:], ":")
+			r := record{id: fmt.Sprint(i), key: fmt.Appendf(nil, `{"id":%s}`, key)}
+			if event[0] != 'x' {
+				r.value = fmt.Appendf(nil, `{"op":"%c","after":{"id":%s,"n":%s}}`, event[0], key, n)
+			}
+			l.add(r)
+		}
+		if got, findings := l.compare(map[int64]row{1: {ID: 1, N: 3}, 4: {ID: 4}}); got != want {
+			t.Errorf("%s: got %+v, want %+v: %q", story, got, want, findings)
+		}
+	}
+}
+
+func TestBodyMayBeAheadOnlyIfItWasLookedUp(t *testing.T) {
+	ahead, behind := row{ID: 1, N: 4, Body: body(1, 1)}, row{ID: 1, N: 5, Body: body(1, 0)}
+	if !bodyFits(Documents, ahead, true) || bodyFits(Documents, ahead, false) || bodyFits(Documents, behind, true) || bodyFits(Documents, row{ID: 2, Body: body(1, 0)}, true) {
+		t.Error("a wrong body passes, or a right one does not")
+	}
+}
+
+func TestHalfATransferIsWrong(t *testing.T) {
+	l := newLedger(Accounts)
+	l.add(record{key: []byte(`{"id":1}`), value: []byte(`{"op":"u","after":{"id":1,"delta":5},"source":{"txId":7}}`)})
+	if got, _ := l.compare(map[int64]row{1: {ID: 1, Delta: 5}}); got != (Damage{Wrong: 1}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,98 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/internal/link"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+)
+
+// cluster is three brokers. Headgate reaches each through a link; the test and the brokers themselves go direct.
+type cluster struct {
+	t     *testing.T
+	nodes []*localstack.Kafka
+	links []*link.Link
+	admin *kadm.Client
+}
+
+func newCluster(t *testing.T, dir string) *cluster {
+	c := &cluster{t: t, nodes: localstack.NewKafkaCluster(dir, programs, 3)}
+	linked := map[string]string{}
+	var starting errgroup.Group
+	for _, node := range c.nodes {
+		linked[node.Address()] = freeAddress()
+		t.Cleanup(node.Kill)
+		starting.Go(func() error { return node.Start(t.Context()) })
+	}
+	check(t, starting.Wait())
+	for _, node := range c.nodes {
+		l := must(link.Open(linked[node.Address()], node.Address(), link.Kafka(linked)))(t)
+		t.Cleanup(l.Close)
+		c.links = append(c.links, l)
+	}
+	c.admin = must(kadm.NewOptClient(append(c.options(), kgo.MetadataMinAge(100*time.Millisecond))...))(t)
+	t.Cleanup(c.admin.Close)
+	return c
+}
+
+func (c *cluster) options() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.SeedBrokers(c.nodes[0].Address(), c.nodes[1].Address(), c.nodes[2].Address()),
+		kgo.SASL(scram.Auth{User: localstack.KafkaAdmin, Pass: c.nodes[0].Password}.AsSha512Mechanism()),
+	}
+}
+
+func (c *cluster) coordinatorOf(transactionalID string) (node *localstack.Kafka) {
+	eventually(c.t, func(ctx context.Context) error {
+		found := c.admin.FindTxnCoordinators(ctx, transactionalID)
+		if found.Error() == nil {
+			node = c.nodes[found[transactionalID].NodeID-1]
+		}
+		return found.Error()
+	})
+	return node
+}
+
+// revive returns once every partition has all its replicas in sync again.
+func (c *cluster) revive(node *localstack.Kafka) {
+	check(c.t, node.Start(c.t.Context()))
+	eventually(c.t, func(ctx context.Context) error {
+		topics, err := c.admin.ListTopicsWithInternal(ctx)
+		topics.EachPartition(func(p kadm.PartitionDetail) {
+			if len(p.ISR) < len(c.nodes) {
+				err = errors.New(p.Topic + " lacks a replica")
+			}
+		})
+		return err
+	})
+}
+
+// leftovers lists the topics, and the users with a login, an ACL or a quota.
+func (c *cluster) leftovers(ctx context.Context) ([]string, error) {
+	topics, topicsErr := c.admin.ListTopics(ctx)
+	logins, loginsErr := c.admin.DescribeUserSCRAMs(ctx)
+	acls, aclsErr := c.admin.DescribeACLs(ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
+	quotas, quotasErr := c.admin.DescribeClientQuotas(ctx, false, nil)
+	left := topics.Names()
+	for user := range logins {
+		left = append(left, user)
+	}
+	for _, result := range acls {
+		for _, acl := range result.Described {
+			left = append(left, "an ACL of "+acl.Principal)
+		}
+	}
+	for _, quota := range quotas {
+		left = append(left, "a quota of "+quota.Entity.String())
+	}
+	return slices.DeleteFunc(left, func(name string) bool { return name == localstack.KafkaAdmin }), errors.Join(topicsErr, loginsErr, aclsErr, quotasErr)
+}

@@ -1,0 +1,70 @@
+package link
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"io"
+	"net/netip"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Protocol tells where one message ends and the next begins.
+type Protocol struct {
+	readRequest, readAnswer func(*bufio.Reader) ([]byte, error)
+}
+
+// Postgres is for connections with sslmode=disable.
+func Postgres() Protocol {
+	return Protocol{
+		readRequest: func(r *bufio.Reader) ([]byte, error) {
+			if _, err := r.Peek(1); err != nil {
+				return nil, err
+			}
+			return readFull(r, r.Buffered())
+		},
+		readAnswer: func(r *bufio.Reader) ([]byte, error) { return readSized(r, 1, 1) },
+	}
+}
+
+// Kafka replaces in answers each broker's own address by that of its link.
+func Kafka(links map[string]string) Protocol {
+	read := func(r *bufio.Reader) ([]byte, error) { return readSized(r, 0, 4) }
+	replacements := map[string][]byte{}
+	for broker, link := range links {
+		replacements[string(wireAddress(broker))] = wireAddress(link)
+	}
+	return Protocol{readRequest: read, readAnswer: func(r *bufio.Reader) ([]byte, error) {
+		answer, err := read(r)
+		for theirs, ours := range replacements {
+			answer = bytes.ReplaceAll(answer, []byte(theirs), ours)
+		}
+		return answer, err
+	}}
+}
+
+// EndsTransaction reports whether a request to Kafka commits or aborts one.
+func EndsTransaction(request []byte) bool {
+	return kmsg.Key(binary.BigEndian.Uint16(request[4:])) == kmsg.EndTxn
+}
+
+func wireAddress(address string) []byte {
+	parsed := netip.MustParseAddrPort(address)
+	return binary.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port()))
+}
+
+// readSized reads a message that has its length at an offset, leaving some bytes uncounted.
+func readSized(r *bufio.Reader, offset, uncounted int) ([]byte, error) {
+	header, err := r.Peek(offset + 4)
+	if err != nil {
+		return nil, err
+	}
+	return readFull(r, int(binary.BigEndian.Uint32(header[offset:]))+uncounted)
+}
+
+func readFull(r io.Reader, size int) ([]byte, error) {
+	message := make([]byte, size)
+	_, err := io.ReadFull(r, message)
+	return message, err
+}

@@ -191,11 +191,12 @@ func (d *Database) Replicate(ctx context.Context, wrap func(net.Conn) net.Conn) 
 	config.RuntimeParams["replication"] = "database"
 	if dial := config.DialFunc; wrap != nil {
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-			socket, err := dial(ctx, network, address)
-			if err != nil {
-				return nil, err
+			conn, err := dial(ctx, network, address)
+			if s, ok := conn.(*socket); ok {
+				s.Conn = wrap(s.Conn)
+				s.streams.Store(true)
 			}
-			return wrap(socket), nil
+			return conn, err
 		}
 	}
 	conn, err := pgconn.ConnectConfig(ctx, config)

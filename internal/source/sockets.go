@@ -29,6 +29,8 @@ type socket struct {
 	owner   *sockets
 	server  *pgx.ConnConfig
 	backend atomic.Uint32
+	// streams says that an idle walsender would answer its status updates.
+	streams atomic.Bool
 	// readingSince is in Unix nanoseconds, or 0 between two reads.
 	readingSince atomic.Int64
 }
@@ -79,7 +81,6 @@ func noteBackend(ctx context.Context, conn *pgconn.PgConn) error {
 	if encrypted, ok := under.(*tls.Conn); ok {
 		under = encrypted.NetConn()
 	}
-	// The stream's socket is wrapped, and times its own silence.
 	if s, ok := under.(*socket); ok {
 		s.backend.Store(uint32(backend))
 	}
@@ -129,7 +130,8 @@ func (s *socket) isServed(ctx context.Context) (working bool) {
 	if err == nil {
 		defer Hangup(conn.PgConn())
 		err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE pid = $1::int8 AND coalesce(wait_event, '') NOT IN ('ClientRead', 'ClientWrite'))`, s.backend.Load()).Scan(&working)
+			WHERE pid = $1::int8 AND coalesce(wait_event, '') NOT IN ('ClientRead', 'ClientWrite') AND NOT ($2 AND coalesce(wait_event, '') LIKE 'WalSender%'))`,
+			s.backend.Load(), s.streams.Load()).Scan(&working)
 	}
 	return working || Code(err) != ""
 }

@@ -51,10 +51,10 @@ func TestChaos(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
-			r := &run{site: newSite(t, seed)}
-			r.source = r.newSource(bin, bulkRows, 100*time.Millisecond)
+			r := &run{site: newSite(t, seed, 3)}
+			r.source = r.newSource(bin, bulkRows, 250*time.Millisecond)
 			for range 2 {
-				r.others = append(r.others, r.newSource(bin, 2000, 400*time.Millisecond).onboard("other", tenants.Overrides{}))
+				r.others = append(r.others, r.newSource(bin, 2000, time.Second).onboard("other", tenants.Overrides{}))
 			}
 			for i, next := range schedule(t, seed, r.source.version) {
 				t.Logf("%s PostgreSQL %d, fault %d: %s, in %s", time.Now().Format(time.TimeOnly), r.source.version, i+1, next.fault.name, next.phase.name)
@@ -212,7 +212,7 @@ func (r *run) strayGoroutines(p *process) (stray []string) {
 // Kafka raises a producer's epoch with every transaction, and after 32,767 of them gives it a new id.
 func testManyTransactions(t *testing.T) {
 	t.Parallel()
-	r := &run{site: newSite(t, 0)}
+	r := &run{site: newSite(t, 0, 1)}
 	r.source = r.newSource(programs.PostgresBin, 2000, 20*time.Millisecond)
 	r.subject = r.source.onboard("subject", tenants.Overrides{})
 	producer := func() int64 {

@@ -145,8 +145,8 @@ var sourceFaults = []fault{
 	}},
 	{name: "source failed over with synced slots", oldestSource: 17, rewinds: true, prepare: func(r *round) {
 		r.source.addStandby()
-		r.source.awaitStandby()
-		if r.onSlot = func() { r.source.syncSlot(r.subject.slot) }; !r.phase.onboards {
+		r.source.syncSlots()
+		if r.onSlot = func() { r.source.awaitSynced(r.subject.slot) }; !r.phase.onboards {
 			r.onSlot()
 		}
 	}, inject: func(r *round) {

@@ -16,7 +16,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
-// cluster is three brokers. Headgate reaches each through a link; the test and the brokers themselves go direct.
+// cluster is the brokers. Headgate reaches each through a link; the test and the brokers themselves go direct.
 type cluster struct {
 	t     *testing.T
 	nodes []*localstack.Kafka
@@ -24,8 +24,8 @@ type cluster struct {
 	admin *kadm.Client
 }
 
-func newCluster(t *testing.T, dir string) *cluster {
-	c := &cluster{t: t, nodes: localstack.NewKafkaCluster(dir, programs, 3)}
+func newCluster(t *testing.T, dir string, brokers int) *cluster {
+	c := &cluster{t: t, nodes: localstack.NewKafkaCluster(dir, programs, brokers)}
 	linked := map[string]string{}
 	var starting errgroup.Group
 	for _, node := range c.nodes {
@@ -46,7 +46,7 @@ func newCluster(t *testing.T, dir string) *cluster {
 
 func (c *cluster) options() []kgo.Opt {
 	return []kgo.Opt{
-		kgo.SeedBrokers(c.nodes[0].Address(), c.nodes[1].Address(), c.nodes[2].Address()),
+		kgo.SeedBrokers(c.nodes[0].Address(), c.nodes[len(c.nodes)-1].Address()),
 		kgo.SASL(scram.Auth{User: localstack.KafkaAdmin, Pass: c.nodes[0].Password}.AsSha512Mechanism()),
 	}
 }

@@ -48,7 +48,7 @@ type process struct {
 
 func freeAddress() string { return fmt.Sprint("127.0.0.1:", localstack.FreePort()) }
 
-func newSite(t *testing.T, seed int) *site {
+func newSite(t *testing.T, seed, brokers int) *site {
 	s := &site{t: t, dir: t.TempDir(), random: rand.New(rand.NewPCG(uint64(seed), 0)), key: secret.NewAPIKey()}
 	t.Cleanup(s.keepLogs)
 	s.temporal, s.control = localstack.NewTemporal(s.dir, programs, localstack.FreePort()), s.newPostgres(programs.PostgresBin, "control")
@@ -56,7 +56,7 @@ func newSite(t *testing.T, seed int) *site {
 	var starting errgroup.Group
 	starting.Go(func() error { return s.temporal.Start(t.Context()) })
 	starting.Go(func() error { return s.control.Start(t.Context()) })
-	s.kafka = newCluster(t, s.dir)
+	s.kafka = newCluster(t, s.dir, brokers)
 	check(t, starting.Wait())
 
 	must(s.control.EnsureDatabase(t.Context(), "headgate", password))(t)
@@ -81,7 +81,7 @@ func (s *site) name(stem string) string {
 }
 
 func (s *site) newPostgres(bin, stem string) *localstack.Postgres {
-	return s.own(&localstack.Postgres{Bin: bin, Dir: s.folder(stem), Port: localstack.FreePort(), Password: password, Settings: []string{"fsync=off", "max_connections=100"}})
+	return s.own(&localstack.Postgres{Bin: bin, Dir: s.folder(stem), Port: localstack.FreePort(), Password: password, Settings: []string{"fsync=off", "autovacuum=off", "wal_retrieve_retry_interval=200"}})
 }
 
 func (s *site) folder(stem string) string { return filepath.Join(s.dir, s.name(stem)) }

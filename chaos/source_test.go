@@ -95,23 +95,19 @@ func (s *source) addStandby() {
 	s.standby = s.own(must(s.primary.StartStandby(s.t.Context(), s.folder("source"), port, standbySlot))(s.t))
 }
 
-// awaitStandby has the stream wait for the standby.
-func (s *source) awaitStandby() {
+// syncSlots has the standby copy the slots, and the stream wait for it.
+func (s *source) syncSlots() {
+	execute(s.t, s.standby.SuperuserURL(database), `ALTER SYSTEM SET primary_conninfo = '`+s.adminURL()+`'`, `ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
 	execute(s.t, s.adminURL(), `ALTER SYSTEM SET synchronized_standby_slots = '`+standbySlot+`'`, `SELECT pg_reload_conf()`)
 }
 
-// syncSlot does what sync_replication_slots would, at a known moment.
-func (s *source) syncSlot(name string) {
-	conn := connect(s.t, s.standby.SuperuserURL(database))
-	defer conn.Close(s.t.Context())
-	eventually(s.t, func(ctx context.Context) error {
-		execute(s.t, s.adminURL(), `SELECT pg_log_standby_snapshot()`)
-		_, err := conn.Exec(ctx, `SELECT pg_sync_replication_slots()`)
-		var synced bool
-		if err == nil {
-			err = conn.QueryRow(ctx, `SELECT count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, name).Scan(&synced)
-		}
-		return unless(synced, "the slot %s is not synced (%v)", name, err)
+// awaitSynced hurries both servers, which would take up to half a minute.
+func (s *source) awaitSynced(slot string) {
+	standby := s.standby.SuperuserURL(database)
+	eventually(s.t, func(context.Context) error {
+		execute(s.t, s.adminURL(), `SELECT pg_log_standby_snapshot()`, `SELECT pg_sleep(0.2)`)
+		return unless(query[bool](s.t, standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
+			"the slot %s is not synced", slot)
 	})
 }
 

@@ -39,7 +39,7 @@ func Start(prefix string, options ...kgo.Opt) (*Checker, error) {
 	}
 	var err error
 	if c.client, err = kgo.NewClient(append(options, kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.MetadataMinAge(250*time.Millisecond), kgo.MetadataMaxAge(time.Second), kgo.FetchMaxWait(500*time.Millisecond))...); err != nil {
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.MetadataMaxAge(2*time.Second), kgo.FetchMaxWait(time.Second))...); err != nil {
 		return nil, err
 	}
 	c.reading.Go(func() {

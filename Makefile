@@ -2,7 +2,7 @@ GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 SQLC          := bin/tools/sqlc-v1.31.1
 TEMPL         := bin/tools/templ-v0.3.1118
 
-.PHONY: build dev test lint generate bench schemathesis conformance
+.PHONY: build dev test chaos lint generate bench schemathesis conformance
 
 build:
 	go build -o bin/headgate ./cmd/headgate
@@ -11,8 +11,15 @@ build:
 dev: build
 	@exec bin/headgate dev --demo
 
+# The race detector would spend much of its time on password hashes. The chaos suite comes last, to have the machine to itself.
 test:
-	RAPID_SEED=$${RAPID_SEED:-1} go test -race -count=1 -timeout=24m -parallel=4 ./...
+	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -gcflags=crypto/...=-race=false -count=1 -timeout=22m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
+	go test -count=1 ./chaos
+
+# CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'
+chaos:
+	go test -count=1 -timeout=3h -v ./chaos -parallel 5 -seeds 21 -faults 25 -postgres 18,15,14 -transactions 33000 $(CHAOS)
+	go test -count=1 -run=AnIdleOneIsKept ./integration -idle 5m
 
 lint: $(GOLANGCI_LINT) $(SQLC) $(TEMPL)
 	go build ./...

@@ -12,6 +12,8 @@ import (
 type Layout struct {
 	// Revision rises with every change. An engine never goes back to an earlier one.
 	Revision int64 `json:"revision"`
+	// SpecRevision is the Revision for which a person last sent the spec. Not even a new epoch goes back to an earlier one.
+	SpecRevision int64 `json:"specRevision,omitempty"`
 	Naming
 	Routes []Route `json:"routes"`
 	// Outlets and Denial are for a spec that Reroutes.

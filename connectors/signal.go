@@ -59,6 +59,7 @@ const (
 
 // DrainRequest asks for a connector to deliver all that its source has, and to let go of it.
 type DrainRequest struct {
+	Cancel        bool `json:"cancel,omitempty" doc:"Calls off a drain that has not ended."`
 	SkipChecksums bool `json:"skipChecksums,omitempty" doc:"Spares reading every table, here and at attach. Whatever is written between the two is then lost unnoticed."`
 }
 

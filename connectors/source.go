@@ -31,11 +31,11 @@ func (s Source) Redacted() Source {
 	return s
 }
 
-// SameDatabase reports whether the two name one database, and a server in common.
+// SameDatabase reports whether the two name one database, and s no server that other lacks.
 func (s Source) SameDatabase(other Source) bool {
 	a, _ := ParseAddress(s.URL)
 	b, _ := ParseAddress(other.URL)
-	return a.Database == b.Database && slices.ContainsFunc(a.Endpoints, func(e Endpoint) bool { return slices.Contains(b.Endpoints, e) })
+	return a.Database == b.Database && !slices.ContainsFunc(a.Endpoints, func(e Endpoint) bool { return !slices.Contains(b.Endpoints, e) })
 }
 
 // WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the same user.

@@ -67,7 +67,9 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 	}
 	topics := held.TopicsOf(c.ID)
 	plan := held.Place(c.ID, source.Router{Naming: connectors.Naming{Namespace: c.Namespace, Spec: spec}, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)
-	plan.Changes = spec.ChangesFrom(old)
+	if plan.Changes = spec.ChangesFrom(old); len(plan.Changes) == 0 && c.State == connectors.Blocked {
+		plan.Changes = []string{"none, but the connector is blocked and would take up its spec afresh"}
+	}
 	return plan, nil
 }
 
@@ -83,8 +85,8 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	// A checkpoint that is ahead of the row waits for a person to send the spec again.
-	if c.Desired != store.Deleted && spec.Equal(old) && c.RunningRevision <= c.LayoutRevision {
+	// A blocked connector may be waiting for just that: a person who vouches for its spec.
+	if c.Desired != store.Deleted && spec.Equal(old) && c.State != connectors.Blocked {
 		if config != nil {
 			if err := s.Store.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
 				return connectors.Connector{}, err

@@ -16,10 +16,13 @@ func (s *Service) Drain(ctx context.Context, caller Caller, path Path, request c
 	case err != nil:
 	case c.Spec.Snapshot.Mode == connectors.SnapshotOnly:
 		err = refuse(Conflict, "Since snapshot.mode is only, the connector has no stream to drain. Just change source.url.")
-	case c.Desired == store.Paused:
+	case c.Desired == store.Paused && !request.Cancel:
 		err = refuse(Conflict, "The connector is paused. Resume it, and then drain it.")
-	case !c.Finished:
+	case !c.Finished || request.Cancel:
 		c, err = s.order(ctx, t, c, connectors.Order{ID: secret.NewID(), Type: connectors.Drain, DrainRequest: request}, "", func(q *store.Queries) error {
+			if request.Cancel {
+				return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorDrained, "Called off any drain."))
+			}
 			return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorDrained, "Asked for the connector to be drained."))
 		})
 	}

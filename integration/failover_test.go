@@ -60,7 +60,17 @@ func TestStreamFollowsAFailoverWithSyncedSlotsAndSendsNothingThatWasLostInIt(t *
 	old.start()
 	p.source = standby
 	p.deliver(2)
-	requireValues(t, p.records("t"), `"n":0,"b":"aaa`, `"n":1,"b":"aaa`, `"id":2`)
+	standby.server.Stop()
+	p.await(connectors.Retrying, "former primary")
+	standby.start()
+	p.deliver(3)
+	requireValues(t, p.records("t"), `"n":0,"b":"aaa`, `"n":1,"b":"aaa`, `"id":2`, `"id":3`)
+
+	p.restartWorker(func() {
+		old.server.Crash()
+		old.startAsStandby()
+	})
+	old.admin.await(`SELECT count(*) = 0 FROM pg_replication_slots WHERE slot_name = $1`, p.slot)
 }
 
 func TestStandbyIsCopiedAndStreamedThroughItsRestartAndPromotion(t *testing.T) {
@@ -112,6 +122,15 @@ func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 	ctx, owner := t.Context(), p.tenant.Name
 	_, err := p.tenant.api.Attach(ctx, owner, p.name)
 	requireProblem(t, err, http.StatusConflict, "not drained")
+	p.signal(connectors.PauseSnapshot, "")
+	p.snapshot(connectors.SnapshotRequest{Where: "false"})
+	must(p.tenant.api.Drain(ctx, owner, p.name, connectors.DrainRequest{}))(t)
+	p.await(connectors.Streaming, "being drained")
+	must(p.tenant.api.Drain(ctx, owner, p.name, connectors.DrainRequest{Cancel: true}))(t)
+	p.signal(connectors.ResumeSnapshot, "")
+	p.awaitStatus(func(s connectors.Status) bool {
+		return s.State == connectors.Streaming && s.Reason == "" && s.Copy == nil
+	})
 	move := func(request connectors.DrainRequest, to *sourceServer) {
 		must(p.tenant.api.Drain(ctx, owner, p.name, request))(t)
 		if !p.await(connectors.Paused, "drained").Drained {

@@ -2,8 +2,10 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -91,6 +93,23 @@ func newSource(tb testing.TB, schema string, settings ...string) *sourceServer {
 	return newSourceFrom(tb, programs.PostgresBin, schema, settings...)
 }
 
+var templates sync.Map
+
+// templateOf returns a data folder to copy, which is much quicker than initdb. So all sources of one version have one system id.
+func templateOf(bin string) (string, error) {
+	template, _ := templates.LoadOrStore(bin, sync.OnceValues(func() (string, error) {
+		port := localstack.FreePort()
+		server := &localstack.Postgres{Bin: bin, Dir: filepath.Join(scratch, fmt.Sprint("template-", port)), Port: port, Password: "superuser"}
+		defer server.Stop()
+		err := server.Start(context.Background())
+		if err == nil {
+			_, err = server.EnsureDatabase(context.Background(), "app", sourcePassword)
+		}
+		return server.DataDir(), err
+	}))
+	return template.(func() (string, error))()
+}
+
 func newSourceFrom(tb testing.TB, bin, schema string, settings ...string) *sourceServer {
 	tb.Helper()
 	s := &sourceServer{server: &localstack.Postgres{
@@ -98,8 +117,9 @@ func newSourceFrom(tb testing.TB, bin, schema string, settings ...string) *sourc
 		Settings: append([]string{"fsync=off", "max_connections=40"}, settings...),
 	}}
 	tb.Cleanup(func() { s.server.Crash() })
+	check(tb, exec.CommandContext(tb.Context(), "cp", "-Rp", must(templateOf(bin))(tb), s.server.DataDir()).Run())
 	check(tb, s.server.Start(tb.Context()))
-	s.database = &database{tb, must(s.server.EnsureDatabase(tb.Context(), "app", sourcePassword))(tb)}
+	s.database = &database{tb, s.server.URL("app", sourcePassword, "app")}
 	s.admin = &database{tb, s.server.SuperuserURL("app")}
 	s.exec(schema)
 	return s

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -22,10 +21,12 @@ func (s *site) backUp() (restore func()) {
 func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable)
+	p.source.exec(`ALTER TABLE t ADD w int DEFAULT 1`)
+	p.awaitStale("t")
 	restore := p.site.backUp()
 	p.signal(connectors.Log, `"before"`)
 	check(t, p.put(tables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{"v"}}})))
-	p.awaitStale("t")
+	p.awaitStatus(nothingPending)
 	spec := specFor(p.source.url, "t")
 	spec.Name = "later"
 	later := p.tenant.connect(spec)
@@ -37,15 +38,16 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 	})
 
 	p.await(connectors.Blocked, "restore", "send it again")
+	// A request for a copy brings a new layout, but no word on the spec.
+	p.snapshot(connectors.SnapshotRequest{})
+	p.site.control.await(`SELECT reported_revision = generation AND state = 'blocked' FROM connectors`)
 	requireStory(t, p.records("t"), "")
 	p.site.run(drift)
 	p.tenant.requireTold(tenants.SlotWarning, later.slot)
 
 	check(t, p.put(func(*connectors.Spec) {}))
-	p.awaitStale("t")
 	p.signal(connectors.Log, `"after"`)
 	p.tenant.awaitTold(tenants.SignalLogged, "after")
-	if records := p.settled("t"); len(records) != 1 || !strings.Contains(string(records[0].After["v"]), "hidden") {
-		t.Errorf("got %+v", records)
-	}
+	p.await(connectors.Streaming)
+	p.source.requireTable("t", fold(t, p.settled("t"), false))
 }

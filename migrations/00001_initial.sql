@@ -113,6 +113,7 @@ CREATE TABLE connectors (
     unrouted_at        timestamptz NOT NULL DEFAULT 'epoch',
     wanted_topics      text[] NOT NULL DEFAULT '{}',   -- the outlets that its engine waits for
     denial             jsonb NOT NULL DEFAULT '{}',
+    spec_revision      bigint NOT NULL DEFAULT 0,      -- the generation at which the spec was last changed
     layout_revision    bigint NOT NULL DEFAULT 0,
     reported_revision  bigint NOT NULL DEFAULT 0,      -- that under which the state was reported
     running_revision   bigint NOT NULL DEFAULT 0,      -- that of the checkpoint

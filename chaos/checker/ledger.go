@@ -7,7 +7,6 @@ package checker
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 )
 
 // Damage counts events.
@@ -52,6 +51,7 @@ type history struct {
 	known, deleted, buried bool
 	copies                 int
 	skipped                map[int64]bool
+	nonces                 map[int64]int64 // by revision
 }
 
 // ledger folds one topic.
@@ -100,7 +100,7 @@ func (l *ledger) add(r record) (e envelope) {
 	}
 	h := l.keys[key.ID]
 	if h == nil {
-		h = &history{partition: r.partition}
+		h = &history{partition: r.partition, copies: l.allowedCopies - 1, nonces: map[int64]int64{}}
 		l.keys[key.ID] = h
 	}
 	switch {
@@ -141,7 +141,7 @@ func (l *ledger) remove(h *history, id int64, tombstone bool) {
 
 func (l *ledger) put(h *history, e envelope, lookedUp bool) {
 	now, copied := *e.After, e.Op == "r"
-	if !bodyFits(l.table, now, lookedUp) {
+	if l.table == Documents && !h.bodyFits(now, lookedUp) {
 		l.note(&l.damage.Wrong, 1, "key %d has at n = %d the body %.40s", now.ID, now.N, now.Body)
 	}
 	next := h.N + 1
@@ -185,15 +185,14 @@ func (h *history) skip(n int64, including bool) {
 	}
 }
 
-// bodyFits lets a value that was looked up be of a later revision than its row, as docs/records.md does.
-func bodyFits(table string, r row, lookedUp bool) bool {
-	if table != Documents {
-		return true
-	}
-	var revision int64
-	number, _, _ := strings.Cut(r.Body, ":")
-	_, err := fmt.Sscan(number, &revision)
-	return err == nil && r.Body == body(r.ID, revision) && (revision == r.N/changesPerRevision || lookedUp && revision > r.N/changesPerRevision)
+// bodyFits lets a value that was looked up be of a later revision than its row, as docs/records.md does, provided that this revision then comes.
+func (h *history) bodyFits(r row, lookedUp bool) bool {
+	var revision, nonce int64
+	_, err := fmt.Sscan(r.Body, &revision, &nonce)
+	earlier, seen := h.nonces[revision]
+	h.nonces[revision] = nonce
+	return err == nil && r.Body == body(r.ID, revision, nonce) && (!seen || earlier == nonce) &&
+		(revision == r.N/changesPerRevision || lookedUp && revision > r.N/changesPerRevision)
 }
 
 // compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.

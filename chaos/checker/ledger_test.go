@@ -44,9 +44,21 @@ func TestEachKindOfDamageIsCounted(t *testing.T) {
 }
 
 func TestBodyMayBeAheadOnlyIfItWasLookedUp(t *testing.T) {
-	ahead, behind := row{ID: 1, N: 4, Body: body(1, 1)}, row{ID: 1, N: 5, Body: body(1, 0)}
-	if !bodyFits(Documents, ahead, true) || bodyFits(Documents, ahead, false) || bodyFits(Documents, behind, true) || bodyFits(Documents, row{ID: 2, Body: body(1, 0)}, true) {
-		t.Error("a wrong body passes, or a right one does not")
+	h := &history{nonces: map[int64]int64{}}
+	for i, c := range []struct {
+		row
+		lookedUp, fits bool
+	}{
+		{row{ID: 1, N: 4, Body: body(1, 1, 7)}, false, false},
+		{row{ID: 1, N: 4, Body: body(1, 1, 7)}, true, true},
+		{row{ID: 1, N: 5, Body: body(1, 1, 7)}, false, true},
+		{row{ID: 1, N: 5, Body: body(1, 1, 8)}, false, false},
+		{row{ID: 1, N: 5, Body: body(1, 0, 0)}, true, false},
+		{row{ID: 2, N: 0, Body: body(1, 0, 0)}, true, false},
+	} {
+		if h.bodyFits(c.row, c.lookedUp) != c.fits {
+			t.Errorf("case %d is misjudged", i)
+		}
 	}
 }
 

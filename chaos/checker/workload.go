@@ -25,8 +25,9 @@ const (
 	bodyRepeats        = 100
 )
 
-func body(id, revision int64) string {
-	return fmt.Sprint(revision, ":", strings.Repeat(fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, id, " ", revision))), bodyRepeats)) //nolint:gosec // Filler.
+// body has a nonce, so that a revision which a failover has undone is not written alike again.
+func body(id, revision, nonce int64) string {
+	return fmt.Sprint(revision, nonce) + " " + strings.Repeat(fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, id, revision, nonce))), bodyRepeats) //nolint:gosec // Filler.
 }
 
 // Schema returns SQL that makes and fills the tables.
@@ -37,12 +38,13 @@ func Schema(bulkRows int) string {
 			delta bigint NOT NULL DEFAULT 0, body text NOT NULL DEFAULT '');`, table)
 	}
 	fmt.Fprintf(&sql, `
-		CREATE FUNCTION body(id bigint, revision bigint) RETURNS text LANGUAGE sql AS $$SELECT revision || ':' || repeat(md5(id || ' ' || revision), %d)$$;
+		CREATE FUNCTION body(id bigint, revision bigint, nonce bigint) RETURNS text LANGUAGE sql
+			AS $$SELECT concat_ws(' ', revision, nonce, repeat(md5(concat_ws(' ', id, revision, nonce)), %d))$$;
 		ALTER TABLE documents ALTER body SET STORAGE EXTERNAL;
 		INSERT INTO counters (id) SELECT generate_series(1, %d);
 		INSERT INTO queue (id) SELECT generate_series(1, %[2]d);
 		INSERT INTO accounts (id, balance) SELECT generate_series(1, %[2]d), 1000;
-		INSERT INTO documents (id, body) SELECT id, body(id, 0) FROM generate_series(1, %[2]d) id;
+		INSERT INTO documents (id, body) SELECT id, body(id, 0, 0) FROM generate_series(1, %[2]d) id;
 		INSERT INTO bulk (id, body) SELECT id, encode(sha512(int4send(id)) || sha512(int4send(-id)), 'hex') FROM generate_series(1, %d) id;
 		ANALYZE`, bodyRepeats, keys, bulkRows)
 	return sql.String()
@@ -58,7 +60,8 @@ func Step(random *rand.Rand) string {
 	case 0:
 		sql += fmt.Sprintf(`UPDATE accounts SET n = n + 1, delta = d, balance = balance + d FROM (VALUES (%d, -%d), (%d, %[2]d)) t(k, d) WHERE id = k`, from, amount, to)
 	case 1:
-		sql += fmt.Sprintf(`UPDATE documents SET n = n + 1, body = CASE WHEN (n + 1) %% %d = 0 THEN body(id, (n + 1) / %[1]d) ELSE body END WHERE id = %d`, changesPerRevision, 1+from%3)
+		sql += fmt.Sprintf(`UPDATE documents SET n = n + 1, body = CASE WHEN (n + 1) %% %d = 0 THEN body(id, (n + 1) / %[1]d, %d) ELSE body END WHERE id = %d`,
+			changesPerRevision, random.Int32(), 1+from%3)
 	case 2:
 		sql += fmt.Sprintf(`UPDATE bulk SET n = n + 1 WHERE id = %d`, from*amount)
 	}

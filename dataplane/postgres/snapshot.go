@@ -29,6 +29,8 @@ type Snapshot struct {
 	// An exported snapshot has only Position, and sees exactly the transactions that commit before it.
 	source.Visibility
 
+	// Replayed is set by View on a standby. The snapshot sees all that commits before it; beyond it, Misses cannot tell.
+	Replayed pglogrepl.LSN
 	exported bool
 	reader   Reader
 	conn     *pgx.Conn
@@ -119,6 +121,11 @@ func (r Reader) View(ctx context.Context, table uint32, read func(context.Contex
 	var statement, again *string
 	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&statement); err != nil || statement == nil {
 		return cmp.Or(source.Explain(err), ErrDropped)
+	}
+	if r.DB.ReadsStandby() {
+		if err := s.conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()::text ELSE '0/0' END`).Scan(&s.Replayed); err != nil {
+			return source.Explain(err)
+		}
 	}
 	// If this process freezes, the server ends its session and frees the lock.
 	if err := s.begin(ctx, `SET LOCAL idle_in_transaction_session_timeout = '10s'; `+*statement); err != nil {

@@ -34,7 +34,11 @@ type session struct {
 	timeline int32
 }
 
-var errOutdated = errors.New("the layout is outdated")
+var (
+	errOutdated  = errors.New("the layout is outdated")
+	errLaterSpec = connectors.Block("The connector has run under a later spec, or with later tables, than it has now, as after a restore of Headgate's own database. " +
+		"Check that its spec hides all that it should, and send it again.").Because(errOutdated)
+)
 
 const forever = pglogrepl.LSN(math.MaxUint64)
 
@@ -80,13 +84,14 @@ func (e *Engine) attempt(ctx context.Context) error {
 	}
 	s.status.commit(s.committed)
 	switch {
+	case s.committed.setup.SpecRevision > e.config.Layout.SpecRevision:
+		return errLaterSpec
 	case s.committed.Gap != "":
 		return connectors.Gap("%s", s.committed.Gap)
 	case s.committed.setup.Drained:
 		return ErrFinished
 	case s.committed.setup.Revision > e.config.Layout.Revision:
-		return connectors.Block("The connector has run under a later spec than it has now, as after a restore of Headgate's own database. " +
-			"Check that this one hides all that it should, and send it again.").Because(errOutdated)
+		return errLaterSpec
 	}
 	// The size of the buffer depends on a measurement.
 	if err := s.gate.Reserve(ctx, 0); err != nil {

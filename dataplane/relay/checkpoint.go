@@ -54,7 +54,8 @@ type checkpoint struct {
 
 // setup is what seldom changes and belongs to no one table.
 type setup struct {
-	Revision int64 `json:"revision"`
+	Revision     int64 `json:"revision"`
+	SpecRevision int64 `json:"specRevision,omitempty"`
 	// Relaid is where the layout last changed. What the slot replays before it may differ from what was sent.
 	Relaid pglogrepl.LSN `json:"relaid,omitempty"`
 	// Publication is source.Capture's Options, and OtherIDs gives the ids of the side topics and outlets, by name.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -202,7 +203,7 @@ func (c *comparer) readTable(ctx context.Context, s *postgres.Snapshot, salt []b
 	for _, column := range projection.Table.Columns {
 		columns[c.options.ReadName(column.Name)] = column.ID
 	}
-	*comparison = verify.New(verify.Point{Position: uint64(s.Position), Epoch: c.barrier.Epoch, Misses: s.Misses}, columns, c.table.keyed())
+	*comparison = verify.New(verify.Point{Position: uint64(cmp.Or(s.Replayed, s.Position)), Epoch: c.barrier.Epoch, Misses: s.Misses}, columns, c.table.keyed())
 	options, err := c.session.formatOptions(ctx)
 	if err != nil {
 		return err

@@ -65,6 +65,9 @@ func (s *session) drain(ctx context.Context) error {
 		if err := s.verify(ctx); err != nil {
 			return err
 		}
+		if orders, _ := s.mailbox.since(p.cp.setup.Order); len(orders) > 0 { // one may call it off
+			return errReplan
+		}
 		return s.commitState(ctx, p.cp)
 	})
 }
@@ -104,7 +107,7 @@ func (p *planner) planAttached(t, drained *table, sameTopics bool) {
 	case !sameTopics || !drained.Choice.Equal(t.Choice):
 		p.damage(t.Topic, rowsLost, false, "Since the drain, the topic of %s was deleted, or the spec has changed what is sent of it.", t.Name)
 	case drained.Checksum != unchecked:
-		p.setPlan(t.Topic, &copyPlan{Consistent: true, Silent: true, Expected: drained.Checksum})
+		p.setPlan(t.Topic, &copyPlan{Consistent: true, Expected: drained.Checksum})
 	}
 }
 
@@ -122,7 +125,6 @@ func (p *planner) compareAttached(ctx context.Context, snapshot *postgres.Snapsh
 // forgoComparison returns the table, which needs a copy if it was waiting to be compared.
 func (p *planner) forgoComparison(t *table) *table {
 	if t.Copy != nil && t.Copy.Expected != "" {
-		p.setPlan(t.Topic, nil)
 		p.damage(t.Topic, rowsLost, true, "%s was not compared with what it was at the drain.", t.Name)
 	}
 	return p.cp.table(t.Topic)

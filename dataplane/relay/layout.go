@@ -35,6 +35,9 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 			return nil
 		}
 	}
+	if lasting.SpecRevision > config.Layout.SpecRevision {
+		return errLaterSpec
+	}
 	server, err := s.db.Identify(ctx)
 	if err != nil {
 		return err
@@ -104,7 +107,7 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		p.cp.Last = nil
 	}
 	p.cp.editSetup(func(next *setup) {
-		next.Revision, next.Relaid, next.OtherIDs = layout.Revision, p.cp.LSN, map[string]string{}
+		next.Revision, next.SpecRevision, next.Relaid, next.OtherIDs = layout.Revision, layout.SpecRevision, p.cp.LSN, map[string]string{}
 		for _, name := range others {
 			next.OtherIDs[name] = cmp.Or(before.setup.OtherIDs[name], ids[name])
 		}

@@ -45,7 +45,7 @@ type filler struct {
 	found       int
 	// waitingSince is zero unless the last look-up has had to wait.
 	waitingSince time.Time
-	// ahead, unless it is 0, is where a value was found whose change the stream has yet to bring.
+	// ahead, unless it is 0, is where a look-up has seen a change that the stream has yet to bring.
 	ahead pglogrepl.LSN
 }
 
@@ -209,7 +209,7 @@ func (f *filler) lookUp(queue []queued) error {
 // awaitDurable keeps back a value whose change a crash or a failover could still undo, so that it would never follow.
 func (f *filler) awaitDurable(table *event.Table) error {
 	for f.ahead != 0 {
-		durable, err := f.session.db.IsDurable(f.ctx, f.ahead)
+		durable, err := f.session.db.IsDurable(f.ctx, f.session.config.Slot, f.ahead)
 		if durable {
 			f.ahead = 0
 		} else if err = cmp.Or(err, f.wait(table)); err != nil {
@@ -253,9 +253,15 @@ func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Pr
 			}
 		}
 	}
-	return table.LookUp(ctx, keys, func(column int) bool { return wanted[column] }, func(n int, writer uint32, row event.Row) error {
-		if !streamed[writer] {
+	current := 0
+	defer func() {
+		if current < *settled { // the others have been changed or deleted since
 			f.ahead = s.Position
+		}
+	}()
+	return table.LookUp(ctx, keys, func(column int) bool { return wanted[column] }, func(n int, writer uint32, row event.Row) error {
+		if streamed[writer] {
+			current++
 		}
 		q := batch[n]
 		row, size := row.Clone()

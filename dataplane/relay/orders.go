@@ -77,7 +77,11 @@ func (c *courier) obey(order connectors.Order, position pglogrepl.LSN) {
 			}
 		}
 	case connectors.Drain:
-		c.cp.editSetup(func(s *setup) { s.Drain = &order.DrainRequest })
+		c.cp.editSetup(func(s *setup) {
+			if s.Drain = &order.DrainRequest; order.Cancel {
+				s.Drain = nil
+			}
+		})
 	case connectors.Verify:
 		c.cp.editSetup(func(s *setup) { s.Verifications = append(s.Verifications, order) })
 	}

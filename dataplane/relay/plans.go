@@ -74,6 +74,10 @@ func (p *planner) heal(t *table, consistent, asked bool) {
 // damage notes that a table's rows have changed without events. A copy that is owed anyway starts
 // over. Otherwise the table needs a copy, which under onGap: recopy it gets unless that would not last.
 func (p *planner) damage(topic string, how damage, lasting bool, format string, args ...any) {
+	if plan := p.cp.table(topic).Copy; plan != nil && plan.Expected != "" { // whatever the comparison would have found
+		p.setPlan(topic, nil)
+		how = max(how, rowsLost)
+	}
 	before := p.cp.table(topic)
 	if before.Damage >= how && before.Copy == nil {
 		return

@@ -43,6 +43,8 @@ func (s *session) accept(server source.Server) error {
 		return connectors.Gap("source.url now leads to another PostgreSQL server (system id %.20s, not %s).", server.SystemID, cp.SystemID)
 	case s.timeline != 0 && server.Timeline != s.timeline:
 		return source.ErrFailedOver
+	case server.Timeline < cp.Timeline && s.db.HasSeveralServers():
+		return connectors.Retry("Only a former primary answers, on timeline %d. If that is to be the source again, name it alone in source.url.", server.Timeline)
 	// A standby's stream follows it to a new timeline untold. Its slot is on no other server, and the replay tests its history.
 	case server.Timeline != cp.Timeline && server.Forks[cp.Timeline] < cp.LSN && !s.db.ReadsStandby():
 		return connectors.Gap("The source failed over or was restored, to timeline %d, which lacks some of what was delivered.", server.Timeline)
@@ -79,9 +81,13 @@ func (s *session) verifyPublication(ctx context.Context) error {
 
 // watch looks out for the gaps that concern all tables, whatever else the session is waiting for.
 func (s *session) watch(ctx context.Context) error {
-	for sleep(ctx, watchInterval) {
+	for tidied := (time.Time{}); sleep(ctx, watchInterval); {
 		if err := s.inspect(ctx); err != nil {
 			return err
+		}
+		if time.Since(tidied) > time.Minute && s.status.get().State == connectors.Streaming {
+			tidied = time.Now()
+			s.db.DropFromFormerPrimaries(ctx, s.config.Slot)
 		}
 	}
 	return nil

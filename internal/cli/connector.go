@@ -108,11 +108,17 @@ func (s *session) steerCommand(verb, short string, steer func(*client.Client, co
 }
 
 func (s *session) drainCommand() *cobra.Command {
+	var wait waiting
 	var request connectors.DrainRequest
-	cmd := s.steerCommand("drain", "Deliver all that the source has and drop the slot, as before an upgrade",
-		func(api *client.Client, ctx context.Context, tenant, name string) (connectors.Connector, error) {
-			return api.Drain(ctx, tenant, name, request)
-		}, connectors.Paused)
+	cmd := wait.addFlags(s.command("drain CONNECTOR", "Deliver all that the source has and drop the slot, as before an upgrade", "headgate connector drain shop --wait",
+		s.ofConnector(func(at path, _ []string) error {
+			c, err := s.api.Drain(s.ctx, at.tenant, at.name, request)
+			if request.Cancel {
+				return s.afterWaiting(wait, at, c, err, connectors.Streaming, "Called off the drain of "+at.String()+".")
+			}
+			return s.afterWaiting(wait, at, c, err, connectors.Paused, "Asked "+at.String()+" to drain.")
+		})))
+	cmd.Flags().BoolVar(&request.Cancel, "cancel", false, "call off a drain that has not ended")
 	cmd.Flags().BoolVar(&request.SkipChecksums, "skip-checksums", false, "do not read the tables; what is written before attach is then lost unnoticed")
 	return cmd
 }

@@ -15,7 +15,7 @@ func (h Holdings) checkTakeover(router source.Router, routes []connectors.Route,
 	src, courseOf := router.Spec.Source, router.Courses()
 	for _, c := range h.Connectors {
 		var other connectors.Source
-		if json.Unmarshal(c.Source, &other) == nil && c.ID != ledger.id && c.Epoch == 0 && other.Slot == src.Slot && other.SameDatabase(src) {
+		if json.Unmarshal(c.Source, &other) == nil && c.ID != ledger.id && c.Epoch == 0 && other.Slot == src.Slot && (other.SameDatabase(src) || src.SameDatabase(other)) {
 			*checks = slices.DeleteFunc(*checks, func(check connectors.Check) bool { return check.Name == name }) // which takes its reader for Debezium
 			checks.Fail(name, "Name another slot.", "The slot %s is the connector %s's.", src.Slot, c.Name)
 			return

@@ -89,6 +89,9 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 // Name returns the database's name.
 func (d *Database) Name() string { return d.address.Database }
 
+// HasSeveralServers reports whether the connection string names more than one.
+func (d *Database) HasSeveralServers() bool { return len(d.address.Endpoints) > 1 }
+
 // ReadsStandby reports whether the connection string asks to read from a standby.
 func (d *Database) ReadsStandby() bool { return d.address.Standby }
 

@@ -24,11 +24,11 @@ const (
 type locator struct {
 	servers []*pgx.ConnConfig
 
-	mu       sync.Mutex
-	chosen   int
-	timeline int64 // 0 until a primary has been found
-	foundAt  time.Time
-	moves    int
+	mu            sync.Mutex
+	chosen        int
+	timeline      int64 // 0 until a primary has been found
+	foundAt       time.Time
+	polled, moved bool
 }
 
 // locate returns a copy of the primary's config. If none is found, connecting by what it returns tells why.
@@ -36,14 +36,12 @@ func (l *locator) locate(ctx context.Context) *pgx.ConnConfig {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.servers) > 1 && time.Since(l.foundAt) > locationLife {
-		switch best := l.poll(ctx); {
-		case best.timeline > 0 && best.timeline >= l.timeline:
-			if l.timeline > 0 && best.server != l.chosen {
-				l.moves++
-			}
-			l.chosen, l.timeline, l.foundAt = best.server, best.timeline, time.Now()
-		case l.timeline == 0:
-			l.chosen = best.server
+		best := l.poll(ctx)
+		if best.timeline >= l.timeline || l.timeline == 0 {
+			l.moved, l.chosen = l.moved || l.polled && best.server != l.chosen, best.server
+		}
+		if l.polled = true; best.timeline >= max(l.timeline, 1) {
+			l.timeline, l.foundAt = best.timeline, time.Now()
 		}
 	}
 	return l.servers[l.chosen].Copy()
@@ -107,10 +105,37 @@ func (d *Database) RequireUnmoved(ctx context.Context) error {
 	d.locator.locate(ctx)
 	d.locator.mu.Lock()
 	defer d.locator.mu.Unlock()
-	if d.locator.moves == 0 {
+	if !d.locator.moved {
 		return nil
 	}
-	d.locator.moves = 0
+	d.locator.moved = false
 	d.pool.Reset()
 	return ErrFailedOver
+}
+
+// DropFromFormerPrimaries drops a failover slot from each server that has kept it on becoming a standby. There it
+// holds WAL for nobody, and keeps the primary's slot from being synced.
+func (d *Database) DropFromFormerPrimaries(ctx context.Context, slot string) {
+	d.dropFromOthers(ctx, slot, `pg_is_in_recovery() AND to_jsonb(s) @> '{"failover": true}'`)
+}
+
+// dropFromOthers passes over a server that does not answer soon, since it may be gone for good.
+func (d *Database) dropFromOthers(ctx context.Context, slot, condition string) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	primary := d.locator.current()
+	for i, server := range d.locator.servers {
+		if d.address.Endpoints[i] == primary {
+			continue
+		}
+		wg.Go(func() {
+			if conn, err := pgx.ConnectConfig(ctx, server); err == nil {
+				defer Hangup(conn.PgConn())
+				_, _ = conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots s
+					WHERE slot_name = $1 AND database = current_database() AND NOT active AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}') AND `+condition, slot)
+			}
+		})
+	}
 }

@@ -2,14 +2,12 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -29,25 +27,22 @@ type Slot struct {
 	Confirmed pglogrepl.LSN
 }
 
-// Slot reports on a slot of this database.
-func (d *Database) Slot(ctx context.Context, name string) (Slot, error) {
-	var slot Slot
-	err := d.pool.QueryRow(ctx, `
-		SELECT true, confirmed_flush_lsn IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text,
+// Slot reports on a slot of this database. It refuses a standby, where a slot would merely seem to be gone, unless that is where it is meant to be.
+func (d *Database) Slot(ctx context.Context, name string) (slot Slot, err error) {
+	var standby bool
+	err = d.pool.QueryRow(ctx, `
+		SELECT standby, slot_name IS NOT NULL, confirmed_flush_lsn IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text,
 			coalesce(wal_status = 'lost', false) OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL
-		FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()`, name,
-	).Scan(&slot.Exists, &slot.Ready, &slot.Confirmed, &slot.Lost)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return Slot{}, nil
+		FROM pg_is_in_recovery() standby LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`, name,
+	).Scan(&standby, &slot.Exists, &slot.Ready, &slot.Confirmed, &slot.Lost)
+	if standby && !d.address.Standby {
+		return Slot{}, errStandby
 	}
 	return slot, Explain(err)
 }
 
 // EnsureSlot makes the durable slot, unless an earlier call did. The caller vouches that the name is its own.
 func (d *Database) EnsureSlot(ctx context.Context, name string, waiting func(reason string)) error {
-	if err := d.requirePrimary(ctx); err != nil {
-		return err
-	}
 	slot, err := d.Slot(ctx, name)
 	if err != nil || slot.Ready {
 		return err
@@ -129,28 +124,16 @@ func (d *Database) EndCopies(ctx context.Context, slot string) error {
 	return Explain(err)
 }
 
-// requirePrimary refuses a standby, where a slot would merely seem to be gone, unless that is where the slot is meant to be.
-func (d *Database) requirePrimary(ctx context.Context) error {
-	if d.address.Standby {
-		return nil
-	}
-	var standby bool
-	err := d.pool.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby)
-	if standby {
-		return errStandby
-	}
-	return Explain(err)
-}
-
 // DropSlot ends the slot's reader and copy, and drops the slot. A slot that is already gone is a success.
 func (d *Database) DropSlot(ctx context.Context, name string) error {
-	err := d.requirePrimary(ctx)
+	_, err := d.Slot(ctx, name)
 	if err == nil {
 		err = d.EndCopies(ctx, name)
 	}
 	if err != nil {
 		return err
 	}
+	d.dropFromOthers(ctx, name, "true")
 	for range 5 { // a reader can come back between the two statements
 		if err := d.FreeSlot(ctx, name); err != nil {
 			return err

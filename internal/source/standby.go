@@ -46,15 +46,14 @@ func namesStandby(setting, application string) bool {
 	return false
 }
 
-// awaitedSlots is an expression for the physical slots whose standbys get a change before a failover slot's stream does.
-const awaitedSlots = `array_remove(regexp_split_to_array(lower(current_setting('synchronized_standby_slots', true)), '[\s,"]+'), '')`
+// awaitedSlots is a query for the physical slots whose standbys get a change before the stream of the slot $1 does.
+const awaitedSlots = `SELECT name FROM regexp_split_to_table(lower(current_setting('synchronized_standby_slots', true)), '[\s,"]+') name
+	WHERE name <> '' AND NOT pg_is_in_recovery() AND EXISTS (SELECT FROM pg_replication_slots s WHERE slot_name = $1 AND to_jsonb(s) @> '{"failover": true}')`
 
 // RequireStandbys returns a halt if the server holds a slot's changes back for a standby that is away. The stream would merely seem idle.
 func (d *Database) RequireStandbys(ctx context.Context, slot string) error {
 	var away *string
-	err := d.pool.QueryRow(ctx, `SELECT min(name) FROM unnest(`+awaitedSlots+`) name
-		WHERE NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name AND active)
-			AND EXISTS (SELECT FROM pg_replication_slots s WHERE slot_name = $1 AND to_jsonb(s) @> '{"failover": true}')`, slot).Scan(&away)
+	err := d.pool.QueryRow(ctx, `SELECT min(name) FROM (`+awaitedSlots+`) awaited WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name AND active)`, slot).Scan(&away)
 	if away != nil {
 		return connectors.Retry("The source sends nothing until the standby of its slot %q is back, or that is taken out of synchronized_standby_slots.", plainName(*away))
 	}
@@ -62,8 +61,8 @@ func (d *Database) RequireStandbys(ctx context.Context, slot string) error {
 }
 
 // IsDurable reports whether the WAL before a position would outlast a crash, and a failover to the standbys that the stream waits for.
-func (d *Database) IsDurable(ctx context.Context, position pglogrepl.LSN) (durable bool, err error) {
-	err = d.pool.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN true ELSE $1::text::pg_lsn <= least(pg_current_wal_flush_lsn(),
-		(SELECT min(restart_lsn) FROM pg_replication_slots WHERE slot_name::text = ANY(`+awaitedSlots+`))) END`, position.String()).Scan(&durable)
+func (d *Database) IsDurable(ctx context.Context, slot string, position pglogrepl.LSN) (durable bool, err error) {
+	err = d.pool.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN true ELSE $2::text::pg_lsn <= least(pg_current_wal_flush_lsn(),
+		(SELECT min(restart_lsn) FROM pg_replication_slots WHERE slot_name::text IN (`+awaitedSlots+`))) END`, slot, position.String()).Scan(&durable)
 	return durable, Explain(err)
 }

@@ -21,9 +21,6 @@ const endOfWAL = `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() EL
 // ReadSlot reports what a slot costs the server, and which other slots lie idle there.
 func (d *Database) ReadSlot(ctx context.Context, name string) (connectors.SlotReading, error) {
 	reading := connectors.SlotReading{WAL: connectors.WAL{MeasuredAt: time.Now()}}
-	if err := d.requirePrimary(ctx); err != nil {
-		return reading, err
-	}
 	slot, err := d.Slot(ctx, name)
 	if reading.Gone, reading.Lost, reading.Confirmed = !slot.Exists, slot.Lost, uint64(slot.Confirmed); err != nil {
 		return reading, err

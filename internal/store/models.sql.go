@@ -63,6 +63,7 @@ type Connector struct {
 	UnroutedAt        time.Time
 	WantedTopics      []string
 	Denial            connectors.Denial
+	SpecRevision      int64
 	LayoutRevision    int64
 	ReportedRevision  int64
 	RunningRevision   int64

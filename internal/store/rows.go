@@ -139,7 +139,7 @@ func (q *Queries) TopicsOf(ctx context.Context, id connectors.ID) ([]Topic, erro
 func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.Layout, error) {
 	topics, err := q.TopicsOf(ctx, c.ID)
 	layout := connectors.Layout{
-		Revision: c.Generation, Naming: c.Naming(), Routes: Routes(topics), Outlets: Outlets(topics), Denial: c.Denial, Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable,
+		Revision: c.Generation, SpecRevision: c.SpecRevision, Naming: c.Naming(), Routes: Routes(topics), Outlets: Outlets(topics), Denial: c.Denial, Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable,
 	}
 	for _, t := range topics {
 		if t.IsSide() {

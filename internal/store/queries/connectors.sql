@@ -43,7 +43,7 @@ WHERE id = $1 AND generation = $2;
 SELECT * FROM connectors WHERE id = $1 FOR NO KEY UPDATE;
 
 -- name: ChangeSpec :one
-UPDATE connectors SET spec = @spec, source = @source, denial = '{}', outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
+UPDATE connectors SET spec = @spec, source = @source, spec_revision = next_serial(generation), denial = '{}', outdated = true, reselect = false, held = held OR @hold::boolean AND provisioned,
     state = CASE WHEN runnable AND @hold::boolean THEN 'provisioning' ELSE state END,
     reason = CASE WHEN runnable AND @hold::boolean THEN '' ELSE reason END, generation = next_serial(generation)
 WHERE id = @id RETURNING *;

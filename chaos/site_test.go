@@ -75,7 +75,7 @@ func newSite(t *testing.T, seed, brokers int) *site {
 
 const password = "chaos"
 
-func (s *site) name(stem string) string {
+func (s *site) newName(stem string) string {
 	s.names++
 	return fmt.Sprint(stem, s.names)
 }
@@ -84,7 +84,7 @@ func (s *site) newPostgres(bin, stem string) *localstack.Postgres {
 	return s.own(&localstack.Postgres{Bin: bin, Dir: s.folder(stem), Port: localstack.FreePort(), Password: password, Settings: []string{"fsync=off", "autovacuum=off", "wal_retrieve_retry_interval=200"}})
 }
 
-func (s *site) folder(stem string) string { return filepath.Join(s.dir, s.name(stem)) }
+func (s *site) folder(stem string) string { return filepath.Join(s.dir, s.newName(stem)) }
 
 func (s *site) own(server *localstack.Postgres) *localstack.Postgres {
 	s.t.Cleanup(server.Crash)

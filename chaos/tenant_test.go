@@ -27,7 +27,7 @@ type tenant struct {
 
 // onboard returns before the tenant and its connector are provisioned.
 func (s *source) onboard(stem string, limits tenants.Overrides) *tenant {
-	t := &tenant{source: s, name: s.site.name(stem)}
+	t := &tenant{source: s, name: s.newName(stem)}
 	t.call(http.StatusConflict, func(ctx context.Context, api *client.Client) error {
 		_, err := api.CreateTenant(ctx, tenants.Request{Name: t.name, Limits: limits})
 		return err

@@ -7,6 +7,7 @@ package checker
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Damage counts events.
@@ -197,7 +198,7 @@ func (h *history) bodyFits(r row, lookedUp bool) bool {
 
 // compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.
 func (l ledger) compare(rows map[int64]row) (Damage, []string) {
-	l.findings = l.findings[:len(l.findings):len(l.findings)]
+	l.findings = slices.Clip(l.findings)
 	var newest int64
 	for id, want := range rows {
 		switch h := l.keys[id]; {

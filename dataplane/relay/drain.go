@@ -91,11 +91,11 @@ func checksum(ctx context.Context, snapshot *postgres.Snapshot, t *table) (strin
 		rows, sum = rows+1, sum+xxhash.Sum64(text)
 		return nil
 	})
-	shape := fmt.Sprintf("%q", t.Identity)
+	shape := fmt.Appendf(nil, "%q", t.Identity)
 	for _, column := range projection.Table.Columns {
-		shape += fmt.Sprintf("%q %q", column.Name, column.Type)
+		shape = fmt.Appendf(shape, "%q %q", column.Name, column.Type)
 	}
-	return fmt.Sprintf("%d %x %x", rows, sum, xxhash.Sum64String(shape)), err
+	return fmt.Sprintf("%d %x %x", rows, sum, xxhash.Sum64(shape)), err
 }
 
 // planAttached decides what a table needs that had its topic in the drained epoch.

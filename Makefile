@@ -11,9 +11,9 @@ build:
 dev: build
 	@exec bin/headgate dev --demo
 
-# The race detector would spend much of its time on password hashes. The chaos suite comes last, to have the machine to itself.
+# The chaos suite comes last, to have the machine to itself.
 test:
-	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -gcflags=crypto/...=-race=false -count=1 -timeout=22m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
+	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=22m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
 	go test -count=1 ./chaos
 
 # CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'

@@ -128,7 +128,7 @@ func parseURL(text string) (*url.URL, error) {
 
 func parseEndpoints(list string) (endpoints []Endpoint, err error) {
 	for entry := range strings.SplitSeq(list, ",") {
-		u, err := url.Parse((&url.URL{Scheme: "postgres", Host: entry}).String())
+		u, err := url.Parse("postgres://" + entry)
 		if err != nil || u.Hostname() == "" {
 			return nil, errMalformedURL
 		}

@@ -18,7 +18,7 @@ const markup = `<img src=x onerror=alert(1)>`
 func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.T) {
 	t.Parallel()
 	site := newSite(t)
-	source := newSource(t, `CREATE TABLE users (id int PRIMARY KEY, email text, card text); INSERT INTO users VALUES (1, 'a@example.com', '4242');
+	source := newSource(t, `CREATE TABLE users (id int PRIMARY KEY, email text, card text); INSERT INTO users VALUES (1, 'a@example.com', 'Visa Gold');
 		CREATE TABLE "`+markup+`" (id int, "`+markup+`" text); CREATE TABLE other (id int PRIMARY KEY)`)
 	source.admin.exec(`ALTER ROLE app NOREPLICATION PASSWORD 'p@ss/#?% w''ord'`)
 	admin, owner := source.admin, strings.Replace(source.url, ":"+sourcePassword, "", 1)
@@ -83,7 +83,7 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 	if changed := evaluate[[]string](b, `[...document.querySelector(".detail .changed").querySelectorAll("td")].map((e) => e.innerText)`); !slices.Equal(changed, []string{`"plain"`, `"` + markup + `"`}) {
 		t.Errorf("before and after are %q", changed)
 	}
-	if evaluate[bool](b, `!!document.querySelector("main img") || /4242|a@example|ss%%2F/.test(document.documentElement.outerHTML)`) {
+	if evaluate[bool](b, `!!document.querySelector("main img") || /Visa Gold|a@example|ss%%2F/.test(document.documentElement.outerHTML)`) {
 		t.Error("the page has a table's markup, a hidden value or the password")
 	}
 	b.audit()

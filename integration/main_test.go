@@ -30,9 +30,6 @@ var (
 	extendedPostgres = sync.OnceValues(func() (string, error) { return localstack.FindExtendedPostgres(context.Background(), os.Stderr) })
 )
 
-// uninstrumented is as in the Makefile, so that the two builds share their packages.
-const uninstrumented = "-gcflags=crypto/...=-race=false"
-
 func TestMain(m *testing.M) {
 	code, err := runTests(m)
 	if err != nil {
@@ -52,7 +49,7 @@ func runTests(m *testing.M) (code int, err error) {
 	releaseBinary = builder("headgate", "../cmd/headgate")
 	binary = releaseBinary
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		binary = builder("headgate-race", "-race", uninstrumented, "../cmd/headgate")
+		binary = builder("headgate-race", "-race", "../cmd/headgate")
 	}
 	if _, err := binary(); err != nil {
 		return 0, err

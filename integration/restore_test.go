@@ -37,7 +37,9 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 		p.source.exec(`INSERT INTO t VALUES (1, 'hidden')`)
 	})
 
-	p.await(connectors.Blocked, "restore", "send it again")
+	p.awaitStatus(func(s connectors.Status) bool {
+		return s.State == connectors.Blocked && containsAll(s.Reason, "restore", "send it again")
+	})
 	// A request for a copy brings a new layout, but no word on the spec.
 	p.snapshot(connectors.SnapshotRequest{})
 	p.site.control.await(`SELECT reported_revision = generation AND state = 'blocked' FROM connectors`)
@@ -48,6 +50,6 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 	check(t, p.put(func(*connectors.Spec) {}))
 	p.signal(connectors.Log, `"after"`)
 	p.tenant.awaitTold(tenants.SignalLogged, "after")
-	p.await(connectors.Streaming)
+	p.awaitStatus(func(s connectors.Status) bool { return s.State == connectors.Streaming })
 	p.source.requireTable("t", fold(t, p.settled("t"), false))
 }

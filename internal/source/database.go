@@ -171,6 +171,13 @@ func (d *Database) Connect(ctx context.Context) (*pgx.Conn, error) {
 	return conn, Explain(err)
 }
 
+// connectAside opens a connection for a question whose answer is short. Many can be open at once, so none takes a large message.
+func connectAside(ctx context.Context, server *pgx.ConnConfig) (*pgx.Conn, error) {
+	config := server.Copy()
+	config.MaxProtocolMessageBodyLen = 64 << 10
+	return pgx.ConnectConfig(ctx, config)
+}
+
 // Borrow takes a connection from the pool until release is called.
 func (d *Database) Borrow(ctx context.Context) (conn *pgx.Conn, release func(), err error) {
 	borrowed, err := d.pool.Acquire(ctx)

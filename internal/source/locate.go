@@ -76,7 +76,7 @@ func (l *locator) poll(ctx context.Context) claim {
 }
 
 func askTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
-	conn, err := pgx.ConnectConfig(ctx, server)
+	conn, err := connectAside(ctx, server)
 	if err != nil && diagnose(err).state == connectors.Blocked {
 		return refusing
 	} else if err != nil {
@@ -131,7 +131,7 @@ func (d *Database) dropFromOthers(ctx context.Context, slot, condition string) {
 			continue
 		}
 		wg.Go(func() {
-			if conn, err := pgx.ConnectConfig(ctx, server); err == nil {
+			if conn, err := connectAside(ctx, server); err == nil {
 				defer Hangup(conn.PgConn())
 				_, _ = conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots s
 					WHERE slot_name = $1 AND database = current_database() AND NOT active AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}') AND `+condition, slot)

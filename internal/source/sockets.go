@@ -126,7 +126,7 @@ func (s *sockets) watch(ctx context.Context) {
 func (s *socket) isServed(ctx context.Context) (working bool) {
 	ctx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	conn, err := pgx.ConnectConfig(ctx, s.server)
+	conn, err := connectAside(ctx, s.server)
 	if err == nil {
 		defer Hangup(conn.PgConn())
 		err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity

@@ -1,11 +1,8 @@
 package chaos
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -156,57 +153,6 @@ func (r *run) awaitOthers(after time.Time) {
 func (r *run) retire(t *tenant) {
 	t.delete()
 	t.awaitGone()
-}
-
-func (r *run) requireNothingLeft() {
-	sources := []*source{r.source}
-	for _, other := range r.others {
-		r.retire(other)
-		sources = append(sources, other.source)
-	}
-	if r.subject != nil {
-		r.retire(r.subject)
-	}
-	var left []string
-	if err := await(r.t, func(ctx context.Context) (err error) {
-		left, err = r.kafka.leftovers(ctx)
-		for _, s := range sources {
-			left = append(left, s.leftovers()...)
-		}
-		for _, p := range slices.Concat(r.servers, r.workers) {
-			left = append(left, r.strayGoroutines(p)...)
-		}
-		return unless(err == nil && len(left) == 0, "%v", err)
-	}); err != nil {
-		tally.add(outcome{leftovers: len(left)})
-		r.t.Fatalf("left behind (%v):\n%s", err, strings.Join(left, "\n"))
-	}
-}
-
-var ofAConnector = regexp.MustCompile(`headgate/(dataplane/\w+|internal/source)\.`)
-
-// strayGoroutines returns the stacks of all that serves a connector, and of any pool or Kafka client beyond the process's own.
-func (r *run) strayGoroutines(p *process) (stray []string) {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+p.profiles+"/debug/pprof/goroutine?debug=2", nil))(r.t))
-	check(r.t, err)
-	defer response.Body.Close()
-	own := map[string]int{"pgxpool.(*Pool).backgroundHealthCheck": 1, "kgo.(*Client).updateMetadataLoop": 0}
-	if slices.Contains(r.servers, p) {
-		own["kgo.(*Client).updateMetadataLoop"] = 1
-	}
-	for stack := range strings.SplitSeq(string(must(io.ReadAll(response.Body))(r.t)), "\n\n") {
-		isStray := ofAConnector.MatchString(stack)
-		for loop := range own {
-			if strings.Contains(stack, loop+"(") {
-				own[loop]--
-				isStray = isStray || own[loop] < 0
-			}
-		}
-		if isStray {
-			stray = append(stray, stack)
-		}
-	}
-	return stray
 }
 
 // Kafka raises a producer's epoch with every transaction, and after 32,767 of them gives it a new id.

@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"time"
 
@@ -82,17 +81,22 @@ func (c *cluster) leftovers(ctx context.Context) ([]string, error) {
 	logins, loginsErr := c.admin.DescribeUserSCRAMs(ctx)
 	acls, aclsErr := c.admin.DescribeACLs(ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
 	quotas, quotasErr := c.admin.DescribeClientQuotas(ctx, false, nil)
-	left := topics.Names()
+	var left []string
+	for name := range topics {
+		left = append(left, "topic "+name)
+	}
 	for user := range logins {
-		left = append(left, user)
+		if user != localstack.KafkaAdmin {
+			left = append(left, "login "+user)
+		}
 	}
 	for _, result := range acls {
 		for _, acl := range result.Described {
-			left = append(left, "an ACL of "+acl.Principal)
+			left = append(left, "ACL "+acl.Principal)
 		}
 	}
 	for _, quota := range quotas {
-		left = append(left, "a quota of "+quota.Entity.String())
+		left = append(left, "quota "+quota.Entity.String())
 	}
-	return slices.DeleteFunc(left, func(name string) bool { return name == localstack.KafkaAdmin }), errors.Join(topicsErr, loginsErr, aclsErr, quotasErr)
+	return left, errors.Join(topicsErr, loginsErr, aclsErr, quotasErr)
 }

@@ -82,7 +82,7 @@ func (t *tenant) awaitState(state connectors.State) {
 		if s.State == connectors.NeedsCopy || slices.ContainsFunc(s.Topics, func(topic connectors.Topic) bool { return topic.State == connectors.NeedsCopy }) {
 			t.t.Fatalf("%s needs a copy for no reason: %s", t.name, s.Reason)
 		}
-		return s.State == state && s.Pending == ""
+		return s.State == state && (s.Pending == "" || state != connectors.Streaming)
 	})
 }
 

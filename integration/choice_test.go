@@ -31,7 +31,7 @@ func TestMasksFiltersAndOwnKeysHoldInEveryPartOfARecord(t *testing.T) {
 	t.Parallel()
 	choice := hidingUsers
 	choice.Key, choice.Where = []string{"email"}, "region = 1"
-	s := newSolo(t, newSource(t, usersSchema+`; CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 2, 'hidden')`),
+	s := newSolo(t, newestSource(t, usersSchema+`; CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 2, 'hidden')`),
 		tables(connectors.TableEntry{Name: "users", Choice: choice, Partitions: 3}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Columns: []string{"id", "a"}}}))
 	s.catchUp()
 	copied := s.records("users")
@@ -142,7 +142,7 @@ func TestWildcardShowsNothingThatAnotherEntryHides(t *testing.T) {
 
 func TestChoiceThatWouldLeakOrBreakWritesIsRefused(t *testing.T) {
 	t.Parallel()
-	site, source := newSite(t), newSource(t, usersSchema+`; ALTER TABLE users REPLICA IDENTITY DEFAULT`)
+	site, source := newSite(t), newestSource(t, usersSchema+`; ALTER TABLE users REPLICA IDENTITY DEFAULT`)
 	tenant, redact := site.newTenant(), func(column string) map[string]connectors.Mask {
 		return map[string]connectors.Mask{column: connectors.Redact}
 	}

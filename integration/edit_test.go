@@ -46,7 +46,7 @@ func TestPutAddsAndRemovesTablesAndCopiesOnlyTheNewOnes(t *testing.T) {
 
 func TestPutOfAMaskTakesEffectAtOnceAndTheTableNeedsACopy(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, usersSchema+`;`+simpleTable)
+	p := newPipelineFrom(newestSource(t, usersSchema+`;`+simpleTable), tenants.Overrides{})
 	filtered := hidingUsers
 	filtered.Where = "region = 1"
 	p.pause()

@@ -13,12 +13,6 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// newestSource is of a version that has failover slots, and slots on standbys.
-func newestSource(t *testing.T, schema string, settings ...string) *sourceServer {
-	t.Helper()
-	return newSourceFrom(t, must(extendedPostgres())(t), schema, settings...)
-}
-
 func (s *sourceServer) newStandby() *sourceServer {
 	s.tb.Helper()
 	server := must(s.server.StartStandby(s.tb.Context(), s.tb.TempDir(), localstack.FreePort(), "standby"))(s.tb)

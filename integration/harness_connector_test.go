@@ -169,7 +169,12 @@ func newPipeline(tb testing.TB, schema string, edit ...func(*connectors.Spec)) *
 
 func newLimitedPipeline(tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec)) *pipeline {
 	tb.Helper()
-	p := &pipeline{site: newSite(tb), source: newSource(tb, schema)}
+	return newPipelineFrom(newSource(tb, schema), limits, edit...)
+}
+
+func newPipelineFrom(source *sourceServer, limits tenants.Overrides, edit ...func(*connectors.Spec)) *pipeline {
+	source.tb.Helper()
+	p := &pipeline{site: newSite(source.tb), source: source}
 	p.worker = p.site.startWorker()
 	spec := specFor(p.source.url, "public.*")
 	for _, f := range edit {

@@ -93,6 +93,12 @@ func newSource(tb testing.TB, schema string, settings ...string) *sourceServer {
 	return newSourceFrom(tb, programs.PostgresBin, schema, settings...)
 }
 
+// newestSource is of a version that has row filters, failover slots, and slots on standbys.
+func newestSource(t *testing.T, schema string, settings ...string) *sourceServer {
+	t.Helper()
+	return newSourceFrom(t, must(extendedPostgres())(t), schema, settings...)
+}
+
 var templates sync.Map
 
 // templateOf returns a data folder to copy, which is much quicker than initdb. So all sources of one version have one system id.

@@ -2,12 +2,14 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -40,6 +42,7 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 			CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (1, 1), (11, 1); CREATE TABLE t2 (LIKE t INCLUDING ALL); INSERT INTO t2 VALUES (21, 1)`
 		attach = `ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (20) TO (30)`
 	)
+	emptiedAndAttached := silentCase{split, `DELETE FROM t2|` + attach + `|INSERT INTO t VALUES (22)`, ``}
 	cases := []silentCase{
 		{plain, `ALTER TABLE t ADD w int DEFAULT 7`, `"w" was added with a value`},
 		{plain, `ALTER TABLE t ADD w serial`, `"w" was added with a value`},
@@ -69,7 +72,7 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 		{split, `BEGIN; SAVEPOINT s; TRUNCATE t; RELEASE s; INSERT INTO t VALUES (2); COMMIT`, ``},
 		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99)`, ``},
 		{split + `|CREATE TABLE t3 PARTITION OF t DEFAULT|REVOKE SELECT ON t0 FROM app`, `VACUUM FULL t|DROP TABLE t3`, ``},
-		{split, `DELETE FROM t2|` + attach + `|INSERT INTO t VALUES (22)`, ``},
+		emptiedAndAttached,
 		{split, attach, `partition was attached`},
 		{split, `ALTER TABLE t DETACH PARTITION t0`, `detached or dropped`},
 		{split, `DROP TABLE t1`, `detached or dropped`},
@@ -82,6 +85,9 @@ func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
 		return append([]string{fmt.Sprintf(`CREATE SCHEMA IF NOT EXISTS s%d; SET search_path = s%[1]d`, i)}, strings.Split(statements, "|")...)
 	}
 	s := newSolo(t, newSource(t, `SELECT`), named("*.t"))
+	if query[bool](s.source.database, `SELECT current_setting('server_version_num')::int < 150000`) { // which does not send that insert
+		cases[slices.Index(cases, emptiedAndAttached)].reason = "partition was attached"
+	}
 	for i, c := range cases {
 		s.source.exec(inSchema(i, c.schema)...)
 	}
@@ -167,4 +173,21 @@ func TestTruncateThatIsSkippedIsToldInTheActivity(t *testing.T) {
 	p.tenant.awaitTold(tenants.TableTruncated, "public.t")
 	p.verify(connectors.VerificationRequest{Repair: true})
 	requireStory(t, p.records("t"), "r1 c2 d1 -1")
+}
+
+// That version's walsender goes on treating a table as it did before it was attached or detached.
+func TestAttachedAndDetachedPartitionsAreFollowedOnPostgres14(t *testing.T) {
+	t.Parallel()
+	p := newPipelineFrom(newSourceFrom(t, must(localstack.FindPostgres(t.Context(), os.Stderr, 14))(t),
+		`CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE t1 (LIKE t INCLUDING ALL)`),
+		tenants.Overrides{}, named("t"), recopying)
+	for i, step := range [][2]string{
+		{`INSERT INTO t VALUES (1); INSERT INTO t1 VALUES (11)|ALTER TABLE t ATTACH PARTITION t1 FOR VALUES FROM (10) TO (20)`, `INSERT INTO t VALUES (12), (2)`},
+		{`ALTER TABLE t DETACH PARTITION t0`, `INSERT INTO t0 VALUES (3); INSERT INTO t VALUES (13)`},
+	} {
+		p.source.exec(strings.Split(step[0], "|")...)
+		p.site.control.await(`SELECT count(*) = $1 FROM activity WHERE message LIKE '%is complete.'`, i+2)
+		p.source.exec(step[1])
+		p.source.requireTable("t", fold(t, p.settled("t"), false))
+	}
 }

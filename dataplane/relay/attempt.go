@@ -30,8 +30,10 @@ type session struct {
 	registry registry.Registry
 	// committed is the checkpoint that Kafka holds.
 	committed checkpoint
-	// timeline is that of the first server that was accepted.
-	timeline int32
+	// server is the one that was last accepted.
+	server source.Server
+	// renewedFor has, by table, the leaves that it had when the stream last began again for their sake.
+	renewedFor map[uint32][]source.Leaf
 }
 
 var (
@@ -43,7 +45,7 @@ var (
 const forever = pglogrepl.LSN(math.MaxUint64)
 
 func (e *Engine) open(ctx context.Context) (s *session, err error) {
-	s = &session{Engine: e, began: time.Now()}
+	s = &session{Engine: e, began: time.Now(), renewedFor: map[uint32][]source.Leaf{}}
 	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
 		return nil, err
 	}
@@ -215,7 +217,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 
 	return s.pump(ctx, stream.Confirm, func(ctx context.Context, c *courier) error {
 		ctx, cancel := context.WithCancel(ctx)
-		c.cp.Timeline = s.timeline
+		c.cp.Timeline = s.server.Timeline
 		f := newFollower(c, slot.Confirmed, until, func() (source.Visibility, error) { return source.ReadVisibility(ctx, s.db.Catalog()) })
 		if f.signalTable = layout.SignalTable; until == forever {
 			f.steward = newSteward(ctx, s, f, stream.Nudge)

@@ -11,6 +11,9 @@ import (
 
 // applySurvey runs where the stream has passed all that the survey saw.
 func (st *steward) applySurvey(v survey) (err error) {
+	if st.session.mustRenew(v) {
+		return errReplan
+	}
 	st.see(v.visibility)
 	st.session.status.surveyed(v.unrouted)
 	st.surveyed = true

@@ -116,3 +116,20 @@ func (t *table) takeTraits(now source.Traits, probes map[uint32]source.Probe) {
 	}
 	t.Traits, t.Blank, t.Begun = now, blank, nil
 }
+
+// mustRenew reports whether the stream must begin again before a survey counts. On PostgreSQL 14 a walsender goes on treating
+// a table as it did before that was attached or detached. The next survey then finds whatever the old one has left out.
+func (s *session) mustRenew(v survey) (must bool) {
+	same := func(a, b source.Leaf) bool { return a.OID == b.OID && a.Attached == b.Attached }
+	for _, t := range v.tables {
+		d, described := v.described[t.OID]
+		renewed, known := s.renewedFor[t.OID]
+		if !known {
+			renewed = t.Traits.Leaves
+		}
+		if s.server.Version < 15 && described && !slices.EqualFunc(d.traits.Leaves, renewed, same) {
+			s.renewedFor[t.OID], must = d.traits.Leaves, true
+		}
+	}
+	return must
+}

@@ -41,7 +41,7 @@ func (s *session) accept(server source.Server) error {
 	switch {
 	case server.SystemID != cp.SystemID:
 		return connectors.Gap("source.url now leads to another PostgreSQL server (system id %.20s, not %s).", server.SystemID, cp.SystemID)
-	case s.timeline != 0 && server.Timeline != s.timeline:
+	case s.server.Timeline != 0 && server.Timeline != s.server.Timeline:
 		return source.ErrFailedOver
 	case server.Timeline < cp.Timeline && s.db.HasSeveralServers():
 		return connectors.Retry("Only a former primary answers, on timeline %d. If that is to be the source again, name it alone in source.url.", server.Timeline)
@@ -53,7 +53,7 @@ func (s *session) accept(server source.Server) error {
 	case server.Flushed < cp.LSN:
 		return errRestored
 	}
-	s.timeline = server.Timeline
+	s.server = server
 	return nil
 }
 

@@ -20,6 +20,7 @@ type Server struct {
 	Flushed  pglogrepl.LSN
 	// Recovering says that it is a standby, which may not yet have replayed again all that it had.
 	Recovering bool
+	Version    int
 	// Forks holds, for each ancestor of Timeline, where its successor left it.
 	Forks map[int32]pglogrepl.LSN
 }
@@ -46,7 +47,7 @@ func (d *Database) IdentifyOn(ctx context.Context, conn *pgconn.PgConn) (Server,
 	if err != nil {
 		return Server{}, Explain(err)
 	}
-	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn)}
+	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn), Version: majorVersion(conn)}
 	if server.Timeline == 1 || server.Recovering {
 		return server, nil
 	}

@@ -635,7 +635,7 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 }
 
 const markFinished = `-- name: MarkFinished :execrows
-UPDATE connectors SET finished = true, tables = $3, copy = NULL, generation = next_serial(generation)
+UPDATE connectors SET finished = true, tables = $3, copy = NULL, slot = '{}', generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND runnable
 `
 

@@ -55,7 +55,7 @@ UPDATE connectors SET connect = $2 WHERE id = $1;
 UPDATE connectors SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', @stopped::boolean) WHERE id = @id;
 
 -- name: MarkFinished :execrows
-UPDATE connectors SET finished = true, tables = $3, copy = NULL, generation = next_serial(generation)
+UPDATE connectors SET finished = true, tables = $3, copy = NULL, slot = '{}', generation = next_serial(generation)
 WHERE id = $1 AND layout_revision = $2 AND runnable;
 
 -- name: PassBar :execrows

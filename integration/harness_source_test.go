@@ -94,9 +94,9 @@ func newSource(tb testing.TB, schema string, settings ...string) *sourceServer {
 }
 
 // newestSource is of a version that has row filters, failover slots, and slots on standbys.
-func newestSource(t *testing.T, schema string, settings ...string) *sourceServer {
+func newestSource(t *testing.T, schema string) *sourceServer {
 	t.Helper()
-	return newSourceFrom(t, must(extendedPostgres())(t), schema, settings...)
+	return newSourceFrom(t, must(extendedPostgres())(t), schema)
 }
 
 var templates sync.Map

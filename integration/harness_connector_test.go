@@ -182,6 +182,8 @@ func newPipelineFrom(source *sourceServer, limits tenants.Overrides, edit ...fun
 	}
 	p.connector = p.site.onboard("", limits).connect(spec)
 	p.await(connectors.Streaming)
+	// That state comes with the end of the first copy, a moment before the stream is open.
+	source.await(`SELECT active FROM pg_replication_slots WHERE slot_name = $1`, p.slot)
 	return p
 }
 

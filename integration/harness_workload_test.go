@@ -41,7 +41,10 @@ type workload struct {
 	stop    func()
 }
 
-func (s *sourceServer) startWorkload(keys int) *workload {
+func (s *sourceServer) startWorkload(keys int) *workload { return s.startWorkloadOf(keys, true) }
+
+// startWorkloadOf has updates change keys only if rekeying.
+func (s *sourceServer) startWorkloadOf(keys int, rekeying bool) *workload {
 	w := &workload{tb: s.tb}
 	running, cancel := context.WithCancel(s.tb.Context())
 	var g errgroup.Group
@@ -49,7 +52,7 @@ func (s *sourceServer) startWorkload(keys int) *workload {
 		conn, random := s.session(), rand.New(rand.NewPCG(seed, 1))
 		g.Go(func() error {
 			for tick := time.Tick(10 * time.Millisecond); running.Err() == nil; <-tick {
-				_, err := conn.Exec(s.tb.Context(), randomTransaction(random, keys))
+				_, err := conn.Exec(s.tb.Context(), randomTransaction(random, keys, rekeying))
 				if code := source.Code(err); code == pgerrcode.UniqueViolation || code == pgerrcode.DeadlockDetected {
 					_, err = conn.Exec(s.tb.Context(), "ROLLBACK")
 				}
@@ -69,7 +72,7 @@ func (s *sourceServer) startWorkload(keys int) *workload {
 	return w
 }
 
-func randomTransaction(random *rand.Rand, keys int) string {
+func randomTransaction(random *rand.Rand, keys int, rekeying bool) string {
 	sql := []string{"BEGIN"}
 	for range 1 + random.IntN(4) {
 		id := random.IntN(keys)
@@ -77,7 +80,7 @@ func randomTransaction(random *rand.Rand, keys int) string {
 			fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, md5('%d')) ON CONFLICT (id) DO UPDATE SET n = t.n + 1", id, random.Int()),
 			fmt.Sprintf("INSERT INTO t (id) SELECT generate_series(%d, %d) ON CONFLICT DO NOTHING", id, id+2),
 			fmt.Sprintf("UPDATE t SET n = n + 1, v = 'x''%d' WHERE id BETWEEN %d AND %d", random.Int(), id, id+2),
-			fmt.Sprintf("UPDATE t SET id = %d WHERE id = %d AND NOT EXISTS (SELECT FROM t WHERE id = %[1]d)", random.IntN(keys), id),
+			fmt.Sprintf("UPDATE t SET id = %d WHERE id = %d AND %t AND NOT EXISTS (SELECT FROM t WHERE id = %[1]d)", random.IntN(keys), id, rekeying),
 			fmt.Sprintf("DELETE FROM t WHERE id = %d", id),
 			fmt.Sprintf("SAVEPOINT s; DELETE FROM t WHERE id = %d; ROLLBACK TO s", id),
 		}[random.IntN(6)])

@@ -64,7 +64,8 @@ func requireTakeoverUnderLoad(t *testing.T, worker *connect) {
 	// It confirms nothing, so that only its offset can keep all that it has sent from coming again.
 	worker.run(debeziumConfig(source, name, "publication.autocreate.mode=filtered", "lsn.flush.mode=manual", "max.batch.size=7", "topic.creation.default.partitions=4"))
 	worker.awaitStreaming(source, name)
-	load, topic := source.startWorkload(200), name+".public.t"
+	// If Debezium stopped at a change of key, that would be sent again: its offset does not say how much of it went out.
+	load, topic := source.startWorkloadOf(200, false), name+".public.t"
 	eventually(t, func() error {
 		topics, err := worker.try(http.MethodGet, "/connectors/"+name+"/topics", "")
 		return cmp.Or(err, unless(strings.Contains(topics, topic), "Debezium has written to %s", topics))

@@ -39,7 +39,7 @@ func TestKafkasJSONConverterReadsEveryRecord(t *testing.T) {
 			}
 		}
 	}
-	cmd := java(t.Context(), must(debeziumJars())(t), "testdata/debezium/Read.java")
+	cmd := java(t.Context(), quickJVM, must(debeziumJars())(t), "testdata/debezium/Read.java")
 	cmd.Stdin = strings.NewReader(texts.String())
 	out, err := cmd.CombinedOutput()
 	if err != nil || !containsAll(string(out), "n52=1.50", "after=Struct{id=3,w=early}", "status=END", "op=m", "op=t", "serverName=", "column-added") {

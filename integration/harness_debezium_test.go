@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,38 +31,47 @@ var debeziumJars = sync.OnceValues(func() (string, error) {
 
 // connect is a Kafka Connect worker that has Debezium.
 type connect struct {
-	tb  testing.TB
-	url string
+	tb      testing.TB
+	url     string
+	process *process
 }
 
-// connectProperties takes the broker's address, the worker's own, a file for offsets, and the clients' settings.
+// connectProperties takes the broker's address, the worker's own, and further properties.
 const connectProperties = `bootstrap.servers=%s
 listeners=%s
-offset.storage.file.filename=%s
 offset.flush.interval.ms=500
 plugin.discovery=service_load
 key.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter=org.apache.kafka.connect.json.JsonConverter
 %s`
 
-func java(ctx context.Context, jars string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, programs.Java, append([]string{
-		"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*",
-	}, args...)...)
+// quickJVM starts fast and runs slowly.
+var quickJVM = []string{"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
+
+func java(ctx context.Context, jvm []string, jars string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, programs.Java, slices.Concat(jvm, []string{"-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*"}, args)...)
 }
 
 func startConnect(tb testing.TB) *connect {
 	tb.Helper()
-	c, dir := &connect{tb, fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
+	return startConnectAs(tb, "ConnectStandalone", quickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+}
+
+func startConnectAs(tb testing.TB, class string, jvm []string, moreProperties string) *connect {
+	tb.Helper()
+	c, dir := &connect{tb: tb, url: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
 	var login strings.Builder
-	for _, client := range []string{"", "producer.", "admin."} {
+	for _, client := range []string{"", "producer.", "consumer.", "admin."} {
 		fmt.Fprintf(&login, "%[1]ssecurity.protocol=SASL_PLAINTEXT\n%[1]ssasl.mechanism=SCRAM-SHA-512\n"+
 			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", client, localstack.KafkaAdmin, stack.Kafka.Password)
 	}
 	properties := filepath.Join(dir, "connect.properties")
-	check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, stack.Kafka.Address(), c.url, filepath.Join(dir, "offsets"), &login), 0o600))
-	spawn(tb, java(context.Background(), must(debeziumJars())(tb), "org.apache.kafka.connect.cli.ConnectStandalone", properties))
+	check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, stack.Kafka.Address(), c.url, login.String()+moreProperties), 0o600))
+	c.process = spawn(tb, java(context.Background(), jvm, must(debeziumJars())(tb), "org.apache.kafka.connect.cli."+class, properties))
 	eventually(tb, func() error {
+		if c.process.ended() {
+			tb.Fatal("Kafka Connect has ended")
+		}
 		_, err := c.try(http.MethodGet, "/health", "")
 		return err
 	})
@@ -69,7 +79,7 @@ func startConnect(tb testing.TB) *connect {
 }
 
 // in returns the same worker for a subtest.
-func (c *connect) in(tb testing.TB) *connect { return &connect{tb, c.url} }
+func (c *connect) in(tb testing.TB) *connect { return &connect{tb, c.url, c.process} }
 
 func (c *connect) try(method, path, body string) (string, error) {
 	request := must(http.NewRequestWithContext(c.tb.Context(), method, c.url+path, strings.NewReader(body)))(c.tb)

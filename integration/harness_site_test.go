@@ -39,7 +39,12 @@ type site struct {
 // newSite starts a server, and no worker. Its schedules run only when the test says. env overrides the site's settings.
 func newSite(tb testing.TB, env ...string) *site {
 	tb.Helper()
-	s := &site{tb: tb, id: "t" + secret.NewID()[:8], key: secret.NewAPIKey(), kafka: newKafkaProxy(tb), program: must(binary())(tb)}
+	return newSiteOf(tb, must(binary())(tb), env...)
+}
+
+func newSiteOf(tb testing.TB, program string, env ...string) *site {
+	tb.Helper()
+	s := &site{tb: tb, id: "t" + secret.NewID()[:8], key: secret.NewAPIKey(), kafka: newKafkaProxy(tb), program: program}
 	controlURL := must(stack.Postgres.EnsureDatabase(tb.Context(), s.id, secret.NewPassword()))(tb)
 	s.control = &database{tb: tb, url: stack.Postgres.SuperuserURL(s.id)}
 	address := fmt.Sprintf("127.0.0.1:%d", localstack.FreePort())
@@ -71,10 +76,8 @@ func (s *site) startServer(env ...string) {
 	s.tb.Helper()
 	s.server = s.start("server", env...)
 	eventually(s.tb, func() error {
-		select {
-		case <-s.server.Done():
+		if s.server.ended() {
 			s.tb.Fatal("the server has ended")
-		default:
 		}
 		status, _, err := s.try(http.MethodGet, "/healthz", "", "")
 		return unless(status == http.StatusOK, "no server: %v", err)
@@ -124,6 +127,15 @@ func spawn(tb testing.TB, cmd *exec.Cmd) *process {
 
 func (p *process) kill() { p.Stop(syscall.SIGKILL) }
 func (p *process) stop() { p.Stop(syscall.SIGTERM) }
+
+func (p *process) ended() bool {
+	select {
+	case <-p.Done():
+		return true
+	default:
+		return false
+	}
+}
 
 func (p *process) log() string {
 	text, _ := os.ReadFile(p.logFile)

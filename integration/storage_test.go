@@ -278,8 +278,7 @@ func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 
 func TestCopyThatCannotFitIsRefusedWithItsFigures(t *testing.T) {
 	t.Parallel()
-	site, source := newSite(t), newSource(t, benchTable+`;
-		INSERT INTO t SELECT id, id % 50000, id % 100000 / 100.0, id % 3 = 0, now(), md5(id::text)::uuid, 'placed', 'note ' || md5(id || 'n') FROM generate_series(1, 60000) id;
+	site, source := newSite(t), newSource(t, narrow.table()+";"+narrow.insert(60000)+`;
 		CREATE TABLE narrow AS SELECT generate_series(1, 150000) id; ALTER TABLE narrow ADD PRIMARY KEY (id);
 		CREATE TABLE wide (id int PRIMARY KEY, v text) PARTITION BY RANGE (id); CREATE TABLE wide_all PARTITION OF wide DEFAULT;
 		CREATE TABLE dull AS SELECT id, repeat('x', 1500) FROM generate_series(1, 5000) id; ALTER TABLE dull ADD PRIMARY KEY (id)`)

@@ -1,0 +1,171 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+// growth measures the same things at one size and at ten times that.
+type growth struct {
+	*figures
+	unit   string
+	size   int
+	things []string
+}
+
+func (g *growth) name(thing string, size int) string { return fmt.Sprint(size, " ", g.unit, ": ", thing) }
+
+func (g *growth) note(thing string, value float64) {
+	if !slices.Contains(g.things, thing) {
+		g.things = append(g.things, thing)
+	}
+	g.add(g.name(thing, g.size), value)
+}
+
+func (g *growth) time(thing string, work func()) {
+	began := time.Now()
+	work()
+	g.note(thing+", ms", milliseconds(time.Since(began)))
+}
+
+func (g *growth) from(small int, measure func()) {
+	for _, g.size = range []int{small, 10 * small} {
+		measure()
+	}
+	for _, thing := range g.things {
+		g.compare("growth of "+strings.TrimSuffix(strings.TrimSuffix(thing, ", ms"), ", MB"), g.name(thing, 10*small), g.name(thing, small), atMost(10))
+	}
+}
+
+// BenchmarkTables gives one connector many tables of a hundred rows.
+func BenchmarkTables(b *testing.B) {
+	const rows = 100
+	g, s := &growth{figures: newFigures(b), unit: "tables"}, benchSite(b)
+	g.from(100, func() {
+		forEach := func(sql string) string {
+			return fmt.Sprintf(`DO $$ BEGIN FOR i IN 1..%d LOOP EXECUTE format($f$%s$f$, 't' || i); END LOOP; END $$`, g.size, sql)
+		}
+		source := benchSource(b, forEach(`CREATE TABLE %I (id int PRIMARY KEY, v text)`), "max_locks_per_transaction=256")
+		source.exec(forEach(fmt.Sprintf(`INSERT INTO %%I SELECT generate_series(1, %d), 'old'`, rows)))
+		owner, worker := s.onboard(fmt.Sprint("-", g.size), tenants.Overrides{MaxPartitions: &g.size}).awaitActive(), s.startWorker()
+		var c *connector
+		g.time("create and provision", func() {
+			c = owner.connect(specFor(source.url, "public.*"))
+			c.awaitProvisioned()
+		})
+		g.time("first copy", func() {
+			s.control.await(`SELECT bool_and(events_written = $2) FROM connectors WHERE tenant_id = (SELECT id FROM tenants WHERE name = $1)`, owner.Name, rows*g.size)
+		})
+		for round := range *rounds {
+			source.exec(forEach(fmt.Sprintf(`INSERT INTO %%I VALUES (%d, 'new')`, rows+1+round)))
+			g.time("a change to each", func() { source.awaitConfirmed(c.slot) })
+			g.time("status", func() { c.status() })
+		}
+		g.note("the worker's peak, MB", megabytes(peakMemory(b, worker)))
+		worker.requireUninterrupted(b)
+
+		reader := kafkaClient(b, localstack.KafkaAdmin, stack.Kafka.Password, kgo.ConsumeRegex(), kgo.ConsumeTopics(c.prefix+`\.public\..*`), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+		for arrived := map[string]bool{}; len(arrived) < g.size*(rows+*rounds); {
+			poll(b, reader).EachRecord(func(r *kgo.Record) { arrived[r.Topic+string(r.Key)] = true })
+		}
+		reader.Close()
+		must(s.operator.DeleteTenant(b.Context(), owner.Name))(b)
+		s.control.await(`SELECT count(*) = 0 FROM tenants`)
+		worker.stop()
+	})
+}
+
+// cloneConnectors gives each tenant that has none ten copies of the connector shop, as a worker would have left them.
+// Each has a table's topic, which is made in Kafka only for a tenant's first: the broker has too few file descriptors for all.
+const cloneConnectors = `
+	INSERT INTO connectors (id, tenant_id, name, spec, source, namespace, provisioned, reached_generation, state, worker_id)
+	SELECT left(md5(t.id || n), 16), t.id, 'shop-' || n, c.spec, c.source, replace(c.namespace::text, model.name, t.name)::jsonb, true, 1, 'streaming', 'absent'
+	FROM connectors c JOIN tenants model ON model.id = c.tenant_id, tenants t, generate_series(1, 10) n
+	WHERE c.name = 'shop' AND NOT EXISTS (SELECT FROM connectors WHERE tenant_id = t.id);
+	INSERT INTO source_objects SELECT id, 'slot', 'headgate_' || id FROM connectors ON CONFLICT DO NOTHING;
+	INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used)
+	SELECT t.name || '.' || c.name || '.public.t', t.id, c.id, c.name, '', 1, 'public', 't', '{}', false, 1, false, true, c.name = 'shop-1'
+	FROM connectors c JOIN tenants t ON t.id = c.tenant_id ON CONFLICT DO NOTHING;
+	ANALYZE`
+
+const reportForAll = `INSERT INTO workers (id, host, version) VALUES ('absent', '', '') ON CONFLICT (id) DO UPDATE SET seen_at = now();
+	UPDATE connectors SET reported_at = now(), slot = jsonb_build_object('measuredAt', now() + interval '8s') WHERE worker_id = 'absent'`
+
+// BenchmarkFleet onboards real tenants. Their connectors are rows and topics, without sources or workers.
+func BenchmarkFleet(b *testing.B) {
+	g, s := &growth{figures: newFigures(b), unit: "tenants"}, benchSite(b)
+	s.newTenant().connect(specFor(newSource(b, simpleTable).url, "t")).pause()
+	var names []string
+	g.from(100, func() {
+		began, before := time.Now(), len(names)
+		for len(names) < g.size {
+			names = append(names, s.onboard(fmt.Sprint("-", len(names)), tenants.Overrides{}).Name)
+		}
+		s.control.await(`SELECT bool_and(state = 'active') FROM tenants`)
+		g.add(g.name("onboarding one, ms", g.size), milliseconds(time.Since(began))/float64(g.size-before))
+		s.control.exec(reportForAll, cloneConnectors)
+		s.makeTopicsFor(names[before:])
+
+		s.server.stop()
+		s.startServer()
+		cookie := s.session(s.key)
+		for range *rounds {
+			s.control.exec(reportForAll, `VACUUM connectors`)
+			g.time(string(sweep), func() { s.run(sweep) })
+			s.control.exec(reportForAll)
+			g.time("API, all tenants", func() { collect(b, s.operator.Tenants(b.Context())) })
+			g.time("API, the fleet", func() { collect(b, s.operator.Fleet(b.Context())) })
+			g.time("API, a tenant's usage", func() { must(s.operator.Usage(b.Context(), names[0]))(b) })
+			for _, page := range [][2]string{{"the fleet", "/fleet"}, {"a tenant", "/t/" + names[0]}, {"the audit", "/audit"}} {
+				g.time("console, "+page[0], func() {
+					if answer := s.askConsole(consoleRequest{method: http.MethodGet, path: page[1], cookie: cookie}); answer.status != http.StatusOK {
+						b.Fatalf("%s: %d %.500s", page[1], answer.status, answer.body)
+					}
+				})
+			}
+			for _, name := range []schedule{catchUp, meter, drift} {
+				g.time(string(name), func() { s.run(name) })
+			}
+		}
+		g.note("the server's peak, MB", megabytes(peakMemory(b, s.server)))
+		if streaming := query[int](s.control, `SELECT count(*) FROM connectors WHERE state = 'streaming' AND gap = '' AND watch <> '{}'`); streaming != 10*g.size {
+			b.Errorf("%d connectors were swept and found well", streaming)
+		}
+	})
+}
+
+// makeTopicsFor makes what cloneConnectors stands for, many at a time.
+func (s *site) makeTopicsFor(owners []string) {
+	var checkpoints, tables []string
+	for _, owner := range owners {
+		tables = append(tables, owner+".shop-1.public.t")
+		for _, id := range query[[]connectors.ID](s.control, `SELECT array_agg(c.id) FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, owner) {
+			checkpoints = append(checkpoints, id.CheckpointTopic(tenants.Namespace{Name: owner}))
+		}
+	}
+	admin := kafkaAdmin(s.tb)
+	admin.SetTimeoutMillis(int32(patience.Milliseconds()))
+	makeAll := func(like broker.Topic, names []string) {
+		configs := map[string]*string{}
+		for _, setting := range like.Settings {
+			configs[setting.Name] = setting.Value
+		}
+		for some := range slices.Chunk(names, 500) {
+			check(s.tb, must(admin.CreateTopics(s.tb.Context(), 1, 1, configs, some...))(s.tb).Error())
+			eventually(s.tb, func() error { return must(admin.ListEndOffsets(s.tb.Context(), some...))(s.tb).Error() })
+		}
+	}
+	makeAll(broker.CheckpointTopic(""), checkpoints)
+	makeAll(broker.TableTopic("", 1, false, tenants.DefaultLimits()), tables)
+}

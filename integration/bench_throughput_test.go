@@ -1,0 +1,148 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+func throughputContenders(b *testing.B) []*contender {
+	return append(startBenchConnect(b, false).rival("Debezium", tunedForThroughput...), headgate(b))
+}
+
+func (f *figures) addRun(of *feed, r run) {
+	f.add(of.name+", rows/s", r.rowsPerSecond)
+	f.add(of.name+", CPU µs/row", r.cpuMicrosPerRow)
+	f.add(of.name+", peak MB", r.peakMegabytes)
+	f.add(of.name+", stored bytes/row", r.storedBytesPerRow)
+}
+
+func (f *figures) compareRuns() {
+	f.compare("speed against Debezium", "Headgate, rows/s", "Debezium, rows/s", atLeast(5))
+	f.compare("CPU against Debezium", "Headgate, CPU µs/row", "Debezium, CPU µs/row", atMost(0.2))
+	f.compare("memory against Debezium", "Headgate, peak MB", "Debezium, peak MB", atMost(0.2))
+}
+
+// BenchmarkBacklog has each contender drain the same stretch of WAL.
+func BenchmarkBacklog(b *testing.B) {
+	contenders := throughputContenders(b)
+	for _, work := range []struct {
+		name                 string
+		shape                shape
+		rows, perTransaction int
+		settings             []string
+	}{
+		{"narrow", narrow, million, 1000, nil},
+		{"single-row", narrow, million / 4, 1, nil},
+		{"schemas", narrow, million / 4, 1000, withSchemas},
+		{"wide", wide, million / 8, 1000, nil},
+		{"wide-schemas", wide, million / 16, 500, withSchemas},
+	} {
+		b.Run(work.name, func(b *testing.B) {
+			f, source := newFigures(b), benchSource(b, work.shape.table())
+			var feeds []*feed
+			for _, c := range contenders {
+				feed := c.open(b, source, work.settings...)
+				defer feed.remove()
+				feeds = append(feeds, feed)
+				feed.startStreaming(source)
+			}
+			warmUp := source.fill(work.shape, work.rows/2/work.perTransaction*work.perTransaction, work.perTransaction)
+			for _, feed := range feeds {
+				awaitRows(b, feed.topic, 0, warmUp, feed.exact, ignore)
+				source.exec(work.shape.insert(1))
+				feed.stop()
+			}
+
+			source.exec(`CREATE PUBLICATION yardstick FOR TABLE t`, `SELECT pg_create_logical_replication_slot('yardstick', 'pgoutput')`)
+			for range *rounds {
+				rows := source.fill(work.shape, work.rows, work.perTransaction)
+				f.add("pg_recvlogical, rows/s", float64(rows.count())/source.timeRecvlogical("yardstick").Seconds())
+				for _, feed := range feeds {
+					f.addRun(feed, feed.timeRows(b, rows, "c", feed.start))
+					feed.stop()
+				}
+			}
+			f.compare("speed against pg_recvlogical", "Headgate, rows/s", "pg_recvlogical, rows/s", atLeast(1))
+			f.compareRuns()
+		})
+	}
+}
+
+// timeRecvlogical drains a slot, whose publication has its name, into the null device.
+func (s *sourceServer) timeRecvlogical(slot string) time.Duration {
+	end := s.currentLSN().String()
+	began := time.Now()
+	out, err := exec.CommandContext(s.tb.Context(), filepath.Join(programs.PostgresBin, "pg_recvlogical"), "--dbname", s.url, "--slot", slot,
+		"--start", "--no-loop", "--endpos", end, "--file", os.DevNull, "--fsync-interval=0", "-o", "proto_version=1", "-o", "publication_names="+slot).CombinedOutput()
+	if err != nil {
+		s.tb.Fatalf("pg_recvlogical: %v: %s", err, out)
+	}
+	return time.Since(began)
+}
+
+// BenchmarkFirstCopy has each contender copy one table, with a new connector each time.
+func BenchmarkFirstCopy(b *testing.B) {
+	f, source, contenders := newFigures(b), benchSource(b, narrow.table()), throughputContenders(b)
+	copyAll := func(c *contender, rows idRange) (*feed, run) {
+		feed := c.open(b, source, "snapshot.mode=initial")
+		defer feed.remove()
+		defer feed.stop()
+		return feed, feed.timeRows(b, rows, "r", feed.start)
+	}
+	warmUp := source.fill(narrow, million/2, 100_000)
+	for _, c := range contenders {
+		copyAll(c, warmUp)
+	}
+
+	rows := idRange{1, source.fill(narrow, 5*million-warmUp.count(), 100_000).last}
+	source.exec(`VACUUM ANALYZE t`)
+	for range *rounds {
+		check(b, source.with(func(conn *pgx.Conn) error {
+			began := time.Now()
+			tag, err := conn.PgConn().CopyTo(b.Context(), io.Discard, `COPY t TO STDOUT`)
+			f.add("COPY TO STDOUT, rows/s", float64(tag.RowsAffected())/time.Since(began).Seconds())
+			return err
+		}))
+		for _, c := range contenders {
+			f.addRun(copyAll(c, rows))
+		}
+	}
+	f.compare("speed against COPY", "Headgate, rows/s", "COPY TO STDOUT, rows/s", atLeast(0.25))
+	f.compareRuns()
+}
+
+// BenchmarkIncrementalSnapshot asks for a copy through a signal table, while rows of the same table are being updated.
+func BenchmarkIncrementalSnapshot(b *testing.B) {
+	const updatesPerSecond = 500
+	f, contenders := newFigures(b), throughputContenders(b)
+	source := benchSource(b, narrow.table()+`; CREATE TABLE signals (id text PRIMARY KEY, type text NOT NULL, data text)`)
+	rows := source.fill(narrow, million, 100_000)
+	source.exec(`VACUUM ANALYZE t`)
+	for round := range 1 + *rounds {
+		for _, c := range contenders {
+			feed := c.open(b, source, "table.include.list=public.t,public.signals", "signal.data.collection=public.signals")
+			feed.startStreaming(source)
+			ctx, stopWriting := context.WithCancel(b.Context())
+			wait := source.pgbench(ctx, fmt.Sprintf("\\set id random(1, %d)\nUPDATE t SET customer = customer + 1 WHERE id = :id", rows.last), million, updatesPerSecond)
+			r := feed.timeRows(b, rows, "r", func() {
+				source.exec(`INSERT INTO signals VALUES (gen_random_uuid(), 'execute-snapshot', '{"data-collections": ["public.t"], "type": "incremental"}')`)
+			})
+			if round > 0 { // the first warms the JVM
+				f.addRun(feed, r)
+			}
+			stopWriting()
+			wait()
+			feed.stop()
+			feed.remove()
+		}
+	}
+	f.compareRuns()
+}

@@ -20,7 +20,7 @@ type Access struct {
 	WithoutSizes bool
 }
 
-// EngineConfig describes a stored connector to the engine, all but its Share.
+// EngineConfig describes a stored connector to the engine, all but what it shares with others.
 func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.Layout, log *slog.Logger) (relay.Config, error) {
 	spec, err := c.OpenSpec(a.Keys)
 	if err != nil {

@@ -47,7 +47,7 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 		return s
 	}
 
-	config.Share = t.share
+	config.Share, config.Buffers, config.LargeMessages = t.share, t.buffers, t.largeMessages
 	s.engine = relay.New(config)
 	go func() {
 		defer w.wakeUp()

@@ -16,6 +16,8 @@ type tenancy struct {
 	tenant  store.Tenant
 	writer  store.KafkaUser
 	share   *quota.Share
+
+	buffers, largeMessages *quota.Account
 }
 
 // terms stands for all of a tenancy that an engine takes only when it starts.
@@ -36,8 +38,10 @@ func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow)
 			if err != nil {
 				return err
 			}
-			if t != nil && slices.Equal(t.tenant.TopicPrefixes, next.tenant.TopicPrefixes) {
-				next.share = t.share
+			if t != nil {
+				if next.buffers, next.largeMessages = t.buffers, t.largeMessages; slices.Equal(t.tenant.TopicPrefixes, next.tenant.TopicPrefixes) {
+					next.share = t.share
+				}
 			}
 			t = next
 		}
@@ -63,5 +67,8 @@ func (w *Worker) readTenancy(ctx context.Context, lease store.LeasesRow) (*tenan
 		return nil, err
 	}
 	writer, err := w.store.Writer(ctx, lease.TenantID)
-	return &tenancy{version: lease.TenantVersion, tenant: tenant, writer: writer, share: quota.NewShare(tenant.Namespace())}, err
+	return &tenancy{
+		version: lease.TenantVersion, tenant: tenant, writer: writer,
+		share: quota.NewShare(tenant.Namespace()), buffers: w.buffers.Open(), largeMessages: w.largeMessages.Open(),
+	}, err
 }

@@ -14,8 +14,10 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -26,6 +28,9 @@ const (
 	// settleTime is how long a worker must have been in touch before it ends others' leases. After
 	// an outage of the control database, they need a moment to be heard again.
 	settleTime = 3 * passInterval
+
+	// largeMessageMemory lets a stream hold one of the largest size, and its look-up another.
+	largeMessageMemory = 6 * source.MaxMessageBytes
 )
 
 // Worker is one process of the data plane.
@@ -33,7 +38,9 @@ type Worker struct {
 	id, host string
 	store    *store.Store
 	access   Access
-	log      *slog.Logger
+	// buffers and largeMessages are apart, so that no number of backlogs can keep a large row out.
+	buffers, largeMessages *quota.Memory
+	log                    *slog.Logger
 
 	wake         chan struct{}
 	streams      map[connectors.ID]*stream
@@ -41,11 +48,17 @@ type Worker struct {
 	inTouchSince time.Time
 }
 
-// NewWorker returns a worker that has yet to run.
-func NewWorker(db *store.Store, access Access, log *slog.Logger) *Worker {
+// UsualBufferMemory lets a few connectors at a time fill their whole buffers.
+const UsualBufferMemory = 128 * tenants.MiB
+
+// NewWorker returns a worker that has yet to run. bufferMemory is for the rows that its streams have read and Kafka does not have yet.
+func NewWorker(db *store.Store, access Access, bufferMemory tenants.Size, log *slog.Logger) *Worker {
 	id := secret.NewID()
 	host, _ := os.Hostname()
-	return &Worker{id: id, host: host, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{}}
+	return &Worker{
+		id: id, host: host, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{},
+		buffers: quota.NewMemory(bufferMemory), largeMessages: quota.NewMemory(largeMessageMemory),
+	}
 }
 
 // Run works until ctx ends. It then stops its streams and gives up its leases, so that other workers take them at once.

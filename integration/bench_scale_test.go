@@ -24,7 +24,9 @@ type growth struct {
 	things []string
 }
 
-func (g *growth) name(thing string, size int) string { return fmt.Sprint(size, " ", g.unit, ": ", thing) }
+func (g *growth) name(thing string, size int) string {
+	return fmt.Sprint(size, " ", g.unit, ": ", thing)
+}
 
 func (g *growth) note(thing string, value float64) {
 	if !slices.Contains(g.things, thing) {

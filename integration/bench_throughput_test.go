@@ -54,7 +54,7 @@ func BenchmarkBacklog(b *testing.B) {
 				feeds = append(feeds, feed)
 				feed.startStreaming(source)
 			}
-			warmUp := source.fill(work.shape, work.rows/2/work.perTransaction*work.perTransaction, work.perTransaction)
+			warmUp := source.fill(work.shape, work.rows, work.perTransaction)
 			for _, feed := range feeds {
 				awaitRows(b, feed.topic, 0, warmUp, feed.exact, ignore)
 				source.exec(work.shape.insert(1))

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/broker"
@@ -77,7 +76,7 @@ func (c *cluster) save(ctx context.Context, entry kafka.Entry) error {
 		}
 		c.hasState = true
 	}
-	return c.onCheckpoint(ctx, func(producer *kafka.Producer) error { return producer.Commit(ctx, &format.Batch{}, entry) })
+	return c.onCheckpoint(ctx, func(producer *kafka.Producer) error { return producer.Commit(ctx, nil, entry) })
 }
 
 func (c *cluster) configure(config *relay.Config) {

@@ -23,7 +23,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// local is a target and an relay.Sink that passes records to a Handler, and keeps its state in a file.
+// local is a target and a relay.Sink that passes records to a Handler, and keeps its state in a file.
 // Records are handled before the state is written, so a crash between the two repeats them.
 type local struct {
 	handle Handler
@@ -103,15 +103,20 @@ func (l *local) ReadCheckpoint(ctx context.Context) (map[string][]byte, error) {
 
 var errUnread = connectors.Retry("Nothing is reading the output.")
 
+// Send hands records over at once, since a handler has no transaction to hold them in.
+func (l *local) Send(ctx context.Context, batches format.Batches) error {
+	return l.Commit(ctx, batches)
+}
+
 // Commit ends with ctx even if the reader has stalled, since the source's shutdown would wait for us.
-func (l *local) Commit(ctx context.Context, batch *format.Batch, checkpoint ...kafka.Entry) error {
+func (l *local) Commit(ctx context.Context, batches format.Batches, checkpoint ...kafka.Entry) error {
 	if l.abandoned.Load() {
 		return errUnread
 	}
 	if err := l.await(ctx); err != nil {
 		return err
 	}
-	records, done := recordsOf(batch), make(chan error, 1)
+	records, done := recordsOf(batches), make(chan error, 1)
 	go func() {
 		defer l.release()
 		done <- l.write(ctx, records, checkpoint)
@@ -191,7 +196,7 @@ func (l *local) save(ctx context.Context, entry kafka.Entry) error {
 	if _, err := l.ReadCheckpoint(ctx); err != nil {
 		return err
 	}
-	return l.Commit(ctx, &format.Batch{}, entry)
+	return l.Commit(ctx, nil, entry)
 }
 
 func (l *local) configure(config *relay.Config) { config.Sink = l }

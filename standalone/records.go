@@ -23,13 +23,15 @@ type Record struct {
 // Handler takes records in order, and must end with ctx. After a connectors.Halt they come again; any other error ends the run.
 type Handler func(ctx context.Context, records []Record) error
 
-func recordsOf(batch *format.Batch) []Record {
-	records := make([]Record, len(batch.Records))
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		records[i] = Record{r.Topic.Name, bytes.Clone(batch.Bytes(r.Key)), bytes.Clone(batch.Bytes(r.Value)), map[string]string{}}
-		for _, header := range batch.Headers(r) {
-			records[i].Headers[header.Name] = string(batch.Bytes(header.Value))
+func recordsOf(batches format.Batches) (records []Record) {
+	for _, batch := range batches {
+		for i := range batch.Records {
+			r := &batch.Records[i]
+			record := Record{r.Topic.Name, bytes.Clone(batch.Bytes(r.Key)), bytes.Clone(batch.Bytes(r.Value)), map[string]string{}}
+			for _, header := range batch.Headers(r) {
+				record.Headers[header.Name] = string(batch.Bytes(header.Value))
+			}
+			records = append(records, record)
 		}
 	}
 	return records

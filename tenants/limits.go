@@ -84,6 +84,12 @@ func (l Limits) With(o Overrides) Limits {
 	}
 }
 
+// The range of MaxRecordBytes.
+const (
+	LeastMaxRecordBytes = 4 * KiB
+	MostMaxRecordBytes  = 16 * MiB
+)
+
 // Check returns the limits that are out of range, with prefix before each field's name.
 func (o Overrides) Check(prefix string) field.Errors {
 	var faults field.Errors
@@ -97,7 +103,7 @@ func (o Overrides) Check(prefix string) field.Errors {
 	within(&faults, prefix+"readBytesPerSecond", o.ReadBytesPerSecond, 16*KiB, TiB)
 	within(&faults, prefix+"maxConnectors", o.MaxConnectors, 0, 100_000)
 	within(&faults, prefix+"maxPartitions", o.MaxPartitions, 0, 1_000_000)
-	within(&faults, prefix+"maxRecordBytes", o.MaxRecordBytes, 4*KiB, 16*MiB)
+	within(&faults, prefix+"maxRecordBytes", o.MaxRecordBytes, LeastMaxRecordBytes, MostMaxRecordBytes)
 	within(&faults, prefix+"maxWalBytes", o.MaxWALBytes, MiB, PiB)
 	within(&faults, prefix+"maxSlotIdle", o.MaxSlotIdle, Duration(5*time.Second), 3650*Day)
 	return faults

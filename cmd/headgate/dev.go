@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/internal/demo"
 	"github.com/headgate-cdc/headgate/internal/folder"
 	"github.com/headgate-cdc/headgate/internal/localstack"
@@ -134,7 +135,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 				return err
 			}
 		}
-		g.Go(func() error { return runWorker(ctx, options.sharedOptions, log) })
+		g.Go(func() error { return runWorker(ctx, options.sharedOptions, dataplane.UsualBufferMemory, log) })
 
 		var shops demo.Shops
 		if o.demo {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
@@ -24,11 +26,29 @@ func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
-		if flags.Set(flag.Name, value) != nil {
+		if failure := flags.Set(flag.Name, value); failure != nil && flag.Value.Type() == "size" {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, errors.Unwrap(failure)))
+		} else if failure != nil { // which may quote a secret
 			err = errors.Join(err, fmt.Errorf("%s is no valid %s", name, flag.Value.Type()))
 		}
 	})
 	return err
+}
+
+// sizeFlag is a flag for a size within bounds.
+type sizeFlag struct {
+	size        *tenants.Size
+	least, most tenants.Size
+}
+
+func (f sizeFlag) String() string { return f.size.Exact() }
+func (sizeFlag) Type() string     { return "size" }
+
+func (f sizeFlag) Set(text string) error {
+	if f.size.UnmarshalJSON(strconv.AppendQuote(nil, text)) != nil || *f.size < f.least || *f.size > f.most {
+		return fmt.Errorf("give a size from %s to %s", f.least.Exact(), f.most.Exact())
+	}
+	return nil
 }
 
 func require(cmd *cobra.Command, flags ...string) {

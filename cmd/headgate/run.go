@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -24,7 +23,8 @@ import (
 
 type runOptions struct {
 	standalone.Options
-	file, maxRecordBytes                 string
+	file                                 string
+	maxRecordBytes                       tenants.Size
 	tls                                  kafkaTLS
 	verify, repair, remove, removeTopics bool
 }
@@ -51,7 +51,8 @@ func runCommand() *cobra.Command {
 	flags.StringVarP(&o.file, "file", "f", "", "the connector's spec, in YAML or JSON; - for standard input")
 	flags.StringVar(&o.StateDir, "state-dir", "", "without --kafka: a folder that lets the next run go on from this one")
 	flags.BoolVar(&o.UntilCaughtUp, "until-caught-up", false, "end once all that has been committed so far is sent")
-	flags.StringVar(&o.maxRecordBytes, "max-record-bytes", "1MiB", "the largest record")
+	o.maxRecordBytes = tenants.DefaultLimits().MaxRecordBytes
+	flags.Var(sizeFlag{&o.maxRecordBytes, tenants.LeastMaxRecordBytes, tenants.MostMaxRecordBytes}, "max-record-bytes", "the largest record")
 	flags.BoolVar(&o.Recopy, "recopy", false, "copy the tables that need it, or if none does, all")
 	flags.BoolVar(&o.verify, "verify", false, "compare the topics with their tables, print the result, and end")
 	flags.BoolVar(&o.repair, "repair", false, "as --verify, and send the corrections")
@@ -69,11 +70,7 @@ func runCommand() *cobra.Command {
 func (o *runOptions) complete(cmd *cobra.Command) (err error) {
 	o.verify, o.remove = o.verify || o.repair, o.remove || o.removeTopics
 	o.Out, o.Log = cmd.OutOrStdout(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	var limit tenants.Size
-	sizeErr := limit.UnmarshalJSON(strconv.AppendQuote(nil, o.maxRecordBytes))
-	switch o.MaxRecordBytes, o.Kafka.Mechanism = int(limit), strings.ToUpper(o.Kafka.Mechanism); {
-	case sizeErr != nil || len(tenants.Overrides{MaxRecordBytes: &limit}.Check("")) > 0:
-		return errors.New("--max-record-bytes takes a size from 4KiB to 16MiB")
+	switch o.MaxRecordBytes, o.Kafka.Mechanism = int(o.maxRecordBytes), strings.ToUpper(o.Kafka.Mechanism); {
 	case !slices.Contains(kafka.Mechanisms(), o.Kafka.Mechanism):
 		return fmt.Errorf("--kafka-mechanism takes one of %s", strings.Join(kafka.Mechanisms(), ", "))
 	case o.verify && len(o.Kafka.Brokers) == 0:

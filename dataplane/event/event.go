@@ -2,10 +2,7 @@
 // It knows no database's wire protocol.
 package event
 
-import (
-	"time"
-	"unsafe"
-)
+import "time"
 
 // Kind is a value's type, and fixes the form of its Text.
 type Kind uint8
@@ -145,32 +142,3 @@ type Message struct {
 	Prefix  string
 	Content []byte
 }
-
-// Clone returns a row that borrows nothing, and how many bytes it takes.
-func (r Row) Clone() (Row, int) {
-	if r == nil {
-		return nil, 0
-	}
-	clone, texts := make(Row, len(r)), 0
-	for i := range r {
-		if texts += len(r[i].Raw); !sameBytes(r[i].Text, r[i].Raw) {
-			texts += len(r[i].Text)
-		}
-	}
-	buffer, size := make([]byte, 0, texts), texts+len(r)*int(unsafe.Sizeof(Value{}))
-	keep := func(text []byte) []byte {
-		buffer = append(buffer, text...)
-		return buffer[len(buffer)-len(text) : len(buffer) : len(buffer)]
-	}
-	for i, v := range r {
-		clone[i] = Value{Form: v.Form, LookedUp: v.LookedUp, Raw: keep(v.Raw)}
-		if clone[i].Text = clone[i].Raw; !sameBytes(v.Text, v.Raw) {
-			clone[i].Text = keep(v.Text)
-		}
-		elements, more := Row(v.Elements).Clone()
-		clone[i].Elements, size = elements, size+more
-	}
-	return clone, size
-}
-
-func sameBytes(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

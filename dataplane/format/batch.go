@@ -62,7 +62,21 @@ func (b *Batch) Size() int {
 	return len(b.data) + len(b.Records)*int(unsafe.Sizeof(Record{})) + len(b.headers)*int(unsafe.Sizeof(Header{}))
 }
 
-// Tally is the size of a Batch as consumers get it.
+// Capacity returns the memory that the batch keeps for keys and values, even when it is empty.
+func (b *Batch) Capacity() int { return cap(b.data) }
+
+// Batches is records in order, in several pieces.
+type Batches []*Batch
+
+// Size returns the memory that the records take.
+func (batches Batches) Size() (size int) {
+	for _, b := range batches {
+		size += b.Size()
+	}
+	return size
+}
+
+// Tally is the size of records as consumers get them.
 type Tally struct {
 	tenants.Written
 	// Largest is the size of the largest record.
@@ -70,11 +84,13 @@ type Tally struct {
 }
 
 // Tally counts the records, and the bytes of their keys, values and headers.
-func (b *Batch) Tally() Tally {
-	tally := Tally{Written: tenants.Written{Events: int64(len(b.Records))}}
-	for i := range b.Records {
-		size := b.recordSize(&b.Records[i])
-		tally.Bytes, tally.Largest = tally.Bytes+int64(size), max(tally.Largest, size)
+func (batches Batches) Tally() (tally Tally) {
+	for _, b := range batches {
+		tally.Events += int64(len(b.Records))
+		for i := range b.Records {
+			size := b.recordSize(&b.Records[i])
+			tally.Bytes, tally.Largest = tally.Bytes+int64(size), max(tally.Largest, size)
+		}
 	}
 	return tally
 }

@@ -109,11 +109,14 @@ func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	return w.end()
 }
 
-// measure returns the size of a row's texts, and notes a value that is unfit.
+// measure returns the size of a row's texts, and notes a value that is unfit or was not sent.
 func (w *writer) measure(row event.Row) int {
 	for i := range row {
-		if row[i].Form == event.Unfit {
-			w.unfit = fmt.Sprintf("its column %q %s", w.table.Columns[i].Name, row[i].Text)
+		switch v := &row[i]; {
+		case v.Form == event.Unfit:
+			w.unfit = fmt.Sprintf("its column %q %s", w.table.Columns[i].Name, v.Text)
+		case v.Form == event.NotSent || v.LookedUp:
+			w.incomplete = true
 		}
 	}
 	return textSize(row)
@@ -143,8 +146,10 @@ type writer struct {
 	records   int64
 
 	largest int
-	unfit   string
-	failure error
+	// incomplete says that some value was not sent, or was looked up.
+	incomplete bool
+	unfit      string
+	failure    error
 }
 
 func (e *Encoder) writer(b *Batch, c *event.Change, now time.Time) writer {
@@ -221,7 +226,7 @@ func (w *writer) lookedUp() Header {
 
 // list returns a header that lists some of the new row's columns as JSON, or the zero Header if there are none.
 func (w *writer) list(name string, listed func(*event.Value) bool) Header {
-	if w.change.Origin != event.Streamed {
+	if !w.incomplete || w.change.Origin != event.Streamed {
 		return Header{}
 	}
 	b := w.batch

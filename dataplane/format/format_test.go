@@ -74,10 +74,31 @@ func TestEnvelopeHasDebeziumsFieldsInItsOrder(t *testing.T) {
 
 func TestAnyTextReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.String().Draw(t, "text")
-		var got string
-		if err := json.Unmarshal(jsontext.AppendString(nil, []byte(text)), &got); err != nil || got != text {
-			t.Fatalf("got %q, %v", got, err)
+		text := rapid.StringMatching(`[ -~]{0,20}`).Draw(t, "start") + rapid.String().Draw(t, "text") + rapid.StringMatching(`[a-z]{0,20}`).Draw(t, "end")
+		java := jsontext.AppendJavaString(nil, []byte(text))
+		for _, quoted := range [][]byte{jsontext.AppendString(nil, []byte(text)), java} {
+			var got string
+			if err := json.Unmarshal(quoted, &got); err != nil || got != text {
+				t.Fatalf("got %q, %v", got, err)
+			}
+		}
+		if strings.ContainsFunc(string(java), func(r rune) bool { return r > 0xFFFF }) {
+			t.Fatalf("%s is not as Java writes it", java)
+		}
+	})
+}
+
+func TestSmallDecimalsAreWrittenAsLargeOnesAre(t *testing.T) {
+	edges := []string{"0", "127", "128", "-128", "-129", "32768", "-32768", "-0.01", "999999999999999999", "-9223372036854775809", "NaN", "Infinity", "-Infinity"}
+	rapid.Check(t, func(t *rapid.T) {
+		number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,6})?`).Draw(t, "number")
+		for _, text := range append(edges, number) {
+			for scale := -1; scale < 8; scale++ {
+				got, gotFits := appendUnscaled(nil, []byte(text), scale)
+				if want, fits := appendBigUnscaled(nil, []byte(text), scale); string(got) != string(want) || gotFits != fits {
+					t.Fatalf("%s at scale %d is %s, want %s", text, scale, got, want)
+				}
+			}
 		}
 	})
 }

@@ -2,9 +2,9 @@ package format
 
 import (
 	"bytes"
-	"fmt"
+	"encoding/binary"
 	"math/big"
-	"slices"
+	"math/bits"
 	"strconv"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -13,21 +13,21 @@ import (
 )
 
 func (f forms) float(single bool) form {
-	s, bits := schema.Double, 64
+	s, size := schema.Double, 64
 	if single {
-		s, bits = schema.Float, 32
+		s, size = schema.Float, 32
 	}
 	if !f.isDebezium() {
 		return form{s, always(appendFloat), "0", nil}
 	}
-	return form{s, javaFloat(bits), "0.0", []byte("0")}
+	return form{s, javaFloat(size), "0.0", []byte("0")}
 }
 
 // javaFloat refuses a number that is too large for it.
-func javaFloat(bits int) writeScalar {
+func javaFloat(size int) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) {
-		number, err := strconv.ParseFloat(string(text), bits)
-		return jsontext.AppendJavaFloat(dst, number, bits), err == nil
+		number, err := strconv.ParseFloat(string(text), size)
+		return jsontext.AppendJavaFloat(dst, number, size), err == nil
 	}
 }
 
@@ -49,7 +49,7 @@ func (f forms) decimal(d event.Detail) form {
 		}
 		return form{s, func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, d.Scale) }, `"AA=="`, placeholder}
 	case f.isDebezium():
-		zero := padFraction([]byte("0"), d.Scale)
+		zero := appendPadded(nil, []byte("0"), d.Scale)
 		return form{schema.String, func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }, string(appendQuoted(nil, zero)), placeholder}
 	default:
 		return form{schema.String, always(appendQuoted), `"0"`, nil}
@@ -62,19 +62,19 @@ func appendDecimalText(dst, text []byte, scale int) []byte {
 	if special, is := specialDecimals[string(text)]; is {
 		return append(dst, special...)
 	}
-	return appendQuoted(dst, padFraction(text, scale))
+	return append(appendPadded(append(dst, '"'), text, scale), '"')
 }
 
-// padFraction gives a number, or a time, at least that many digits after its point.
-func padFraction(text []byte, digits int) []byte {
+// appendPadded gives a number, or a time, at least that many digits after its point.
+func appendPadded(dst, text []byte, digits int) []byte {
 	_, fraction, pointed := bytes.Cut(text, []byte("."))
-	if len(fraction) >= digits {
-		return text
+	if dst = append(dst, text...); !pointed && digits > 0 {
+		dst = append(dst, '.')
 	}
-	if text = slices.Clip(text); !pointed {
-		text = append(text, '.')
+	for range digits - len(fraction) {
+		dst = append(dst, '0')
 	}
-	return append(text, bytes.Repeat([]byte("0"), digits-len(fraction))...)
+	return dst
 }
 
 func significantFraction(text []byte) []byte {
@@ -84,12 +84,45 @@ func significantFraction(text []byte) []byte {
 
 func appendVariableDecimal(dst, text []byte) ([]byte, bool) {
 	scale := len(significantFraction(text))
-	dst, fits := appendUnscaled(fmt.Appendf(dst, `{"scale":%d,"value":`, scale), text, scale)
+	dst, fits := appendUnscaled(append(strconv.AppendInt(append(dst, `{"scale":`...), int64(scale), 10), `,"value":`...), text, scale)
 	return append(dst, '}'), fits
 }
 
 // appendUnscaled writes a number times 10^scale as Java's BigInteger.toByteArray has it. It never rounds.
 func appendUnscaled(dst, text []byte, scale int) ([]byte, bool) {
+	n, small := smallUnscaled(text, scale)
+	if !small {
+		return appendBigUnscaled(dst, text, scale)
+	}
+	var raw [8]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(n))
+	return appendBase64(dst, raw[7-bits.Len64(uint64(n^n>>63))/8:]), true
+}
+
+// smallUnscaled returns a number times 10^scale, if that is whole and has at most 18 digits.
+func smallUnscaled(text []byte, scale int) (n int64, ok bool) {
+	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	whole, fraction, _ := bytes.Cut(digits, []byte("."))
+	if len(whole) == 0 || len(fraction) > scale || len(whole)+scale > 18 {
+		return 0, false
+	}
+	for i, c := range digits {
+		if '0' <= c && c <= '9' {
+			n = 10*n + int64(c-'0')
+		} else if i != len(whole) {
+			return 0, false
+		}
+	}
+	for range scale - len(fraction) {
+		n *= 10
+	}
+	if negative {
+		n = -n
+	}
+	return n, true
+}
+
+func appendBigUnscaled(dst, text []byte, scale int) ([]byte, bool) {
 	whole, _, _ := bytes.Cut(text, []byte("."))
 	fraction := significantFraction(text)
 	var n, rest big.Int

@@ -60,7 +60,7 @@ func appendInUTC(dst, text []byte, digits int) []byte {
 	if isInfinite(text) {
 		return appendQuoted(dst, text)
 	}
-	return append(append(append(dst, '"'), padFraction(bytes.TrimSuffix(text, []byte("Z")), digits)...), `Z"`...)
+	return append(appendPadded(append(dst, '"'), bytes.TrimSuffix(text, []byte("Z")), digits), `Z"`...)
 }
 
 // infinities has Debezium's counts for infinity and -infinity, by unit.

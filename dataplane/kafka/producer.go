@@ -2,11 +2,7 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"math"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,12 +25,13 @@ func MaxBatchBytes(maxRecordBytes int) int {
 	return max(maxRecordBytes, 1<<20) + framing
 }
 
-// Producer is the one writer of a connector's topics and checkpoint. Commit is not safe for concurrent use.
+// Producer is the one writer of a connector's topics and checkpoint. Send and Commit are not safe for concurrent use.
 type Producer struct {
 	cluster         Cluster
 	client          *kgo.Client
 	compressor      *countingCompressor
 	checkpointTopic string
+	inTransaction   bool
 	// failure is final: after an error, nobody knows what the broker holds until it is fenced and read again.
 	failure error
 }
@@ -59,7 +56,7 @@ func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecor
 			return int32(MaxBatchBytes(maxRecordBytes))
 		}),
 		kgo.StopProducerOnDataLossDetected(),
-		// The caller bounds a commit in bytes, and all of it is sent at once.
+		// The caller bounds a write in bytes, and all of it is sent at once.
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(math.MaxInt32),
 	)
@@ -78,105 +75,19 @@ func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecor
 // Close drops the client. A transaction left open is aborted by the next Open, or by the broker's timeout.
 func (p *Producer) Close() { p.client.Close() }
 
-// Commit writes the batch and the checkpoint's entries in one transaction. After an error the
-// outcome is unknown, every later Commit fails too, and the batch's memory must not be reused.
-func (p *Producer) Commit(ctx context.Context, batch *format.Batch, checkpoint ...Entry) error {
-	if p.failure == nil {
-		p.failure = Explain(p.transact(ctx, batch, checkpoint))
-	}
-	return p.failure
+// Send writes records, which the next Commit makes visible. An error is as for Commit.
+func (p *Producer) Send(ctx context.Context, records format.Batches) error {
+	return p.attempt(ctx, func(ctx context.Context, w *write) error { return w.send(ctx, records, nil) })
 }
 
-// outgoing is a batch in the client's terms.
-type outgoing struct {
-	records []kgo.Record
-	headers []kgo.RecordHeader
-}
-
-var outgoingPool = sync.Pool{New: func() any { return new(outgoing) }}
-
-// byKey is Kafka's own murmur2 partitioner. It keeps no state for records that have a key.
-var byKey = kgo.StickyKeyPartitioner(nil).ForTopic("")
-
-func (o *outgoing) fill(batch *format.Batch, checkpointTopic string, checkpoint []Entry) {
-	now := time.Now()
-	o.records, o.headers = slices.Grow(o.records[:0], len(batch.Records)+len(checkpoint)), o.headers[:0]
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		first := len(o.headers)
-		for _, h := range batch.Headers(r) {
-			o.headers = append(o.headers, kgo.RecordHeader{Key: h.Name, Value: batch.Bytes(h.Value)})
+// Commit writes records and the checkpoint's entries, in one transaction with what has been sent. After an error
+// the outcome is unknown, every later write fails too, and the records' memory must not be reused.
+func (p *Producer) Commit(ctx context.Context, records format.Batches, checkpoint ...Entry) error {
+	return p.attempt(ctx, func(ctx context.Context, w *write) error {
+		if err := w.send(ctx, records, checkpoint); err != nil {
+			return err
 		}
-		o.records = append(o.records, kgo.Record{
-			Topic: r.Topic.Name, Partition: max(r.Partition, 0), Timestamp: now,
-			Key: batch.Bytes(r.Key), Value: batch.Bytes(r.Value), Headers: o.headers[first:],
-		})
-		if r.Millis != 0 {
-			o.records[i].Timestamp = time.UnixMilli(r.Millis)
-		}
-		// The stored count is used, not the broker's, so that no key moves if someone adds partitions.
-		if record := &o.records[i]; r.Partition == format.ByKey && r.Topic.Partitions > 1 && record.Key != nil {
-			record.Partition = int32(byKey.Partition(record, int(r.Topic.Partitions)))
-		}
-	}
-	for _, entry := range checkpoint {
-		o.records = append(o.records, kgo.Record{Topic: checkpointTopic, Timestamp: now, Key: []byte(entry.Key), Value: entry.Value})
-	}
-}
-
-var errStalled = errors.New("no progress for " + Patience.String())
-
-func (p *Producer) transact(ctx context.Context, batch *format.Batch, checkpoint []Entry) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	var acknowledged atomic.Int64
-	var watchdog sync.WaitGroup
-	watchdog.Go(func() { failIfStalled(ctx, &acknowledged, fail) })
-	defer watchdog.Wait()
-	defer fail(nil)
-
-	if err := p.client.BeginTransaction(); err != nil {
-		return err
-	}
-	out := outgoingPool.Get().(*outgoing)
-	out.fill(batch, p.checkpointTopic, checkpoint)
-	// Neither Flush nor EndTransaction looks at the records' own errors.
-	onAnswer := func(_ *kgo.Record, err error) {
-		if err != nil {
-			fail(err)
-		}
-		acknowledged.Add(1)
-	}
-	for i := range out.records {
-		p.client.Produce(context.Background(), &out.records[i], onAnswer)
-	}
-	err := p.client.Flush(ctx)
-	if err == nil && int(acknowledged.Load()) != len(out.records) {
-		err = errors.New("flushed with records unanswered")
-	}
-	if err == nil && ctx.Err() == nil {
-		if err = p.client.EndTransaction(ctx, kgo.TryCommit); err == nil {
-			outgoingPool.Put(out)
-			return nil
-		}
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-func failIfStalled(ctx context.Context, progress *atomic.Int64, fail context.CancelCauseFunc) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for seen, since := int64(0), time.Now(); time.Since(since) < Patience; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if now := progress.Load(); now != seen {
-			seen, since = now, time.Now()
-		}
-	}
-	fail(errStalled)
+		p.inTransaction = false
+		return p.client.EndTransaction(ctx, kgo.TryCommit)
+	})
 }

@@ -214,7 +214,7 @@ func (s *Snapshot) valueReader() valueReader {
 	return newValueReader(s.reader.MaxRecordBytes, s.conn.PgConn())
 }
 
-func (c *TableCopy) decode(values *valueReader, texts [][]byte, row event.Row) (err error) {
+func (c *TableCopy) decode(values *valueReader, texts [][]byte, row event.Row) error {
 	if len(texts) != len(row) {
 		return errMalformed
 	}
@@ -222,7 +222,7 @@ func (c *TableCopy) decode(values *valueReader, texts [][]byte, row event.Row) (
 	for i, text := range texts {
 		if text == nil {
 			row[i] = event.Value{Form: event.Null}
-		} else if row[i], err = values.readColumn(c.shape.types[i], text); err != nil {
+		} else if err := values.readColumn(&row[i], c.shape.types[i], text); err != nil {
 			return err
 		}
 	}

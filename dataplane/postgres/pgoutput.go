@@ -281,7 +281,7 @@ func (d *decoder) decodeTuple(rel *relation, row event.Row, data []byte) (rest [
 			if end > len(data) {
 				return nil, errMalformed
 			}
-			if row[i], err = d.values.readColumn(rel.types[i], data[5:end]); err != nil {
+			if err := d.values.readColumn(&row[i], rel.types[i], data[5:end]); err != nil {
 				return nil, err
 			}
 			data = data[end:]

@@ -37,7 +37,8 @@ func FuzzValues(f *testing.F) {
 		for _, scalar := range builtinTypes {
 			for _, vt := range []*valueType{scalar, {element: scalar, delimiter: ','}} {
 				values := valueReader{maxElements: 50}
-				if value, err := values.readColumn(vt, text); err == nil && value.Form == event.NotSent {
+				var value event.Value
+				if err := values.readColumn(&value, vt, text); err == nil && value.Form == event.NotSent {
 					t.Errorf("%q was read as nothing", text)
 				}
 			}
@@ -49,7 +50,8 @@ func TestNestedArraysShareOneBudget(t *testing.T) {
 	values, integers := valueReader{maxElements: 8}, &valueType{element: builtinTypes[pgtype.Int4OID], delimiter: ','}
 	for text, want := range map[string]event.Form{"{{1,2,3},{4,5,6}}": event.Array, "{{1,2},{3,4},{5,6}}": event.Unfit} {
 		values.reset()
-		if value, err := values.readColumn(integers, []byte(text)); err != nil || value.Form != want {
+		var value event.Value
+		if err := values.readColumn(&value, integers, []byte(text)); err != nil || value.Form != want {
 			t.Errorf("%s: form %d, %v", text, value.Form, err)
 		}
 	}

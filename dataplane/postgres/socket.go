@@ -1,9 +1,9 @@
 package postgres
 
 import (
-	"bufio"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +12,8 @@ import (
 
 const (
 	gulpBytes = 128 << 10
+	// After a gulp of less than quietBytes, the next one does without a buffer.
+	quietBytes = 2 << 10
 	// gulpPause lets messages gather. The walsender writes each one by itself, and waking a reader
 	// for each costs it more than decoding does.
 	gulpPause = time.Millisecond
@@ -21,41 +23,54 @@ const (
 	silenceLimit = source.SenderTimeout
 )
 
+// gulpBuffers is shared, so that a quiet stream holds none.
+var gulpBuffers = sync.Pool{New: func() any { return new([gulpBytes]byte) }}
+
 // socket is a replication connection's socket. Once streaming, it reads in gulps, and gives up on silence.
 type socket struct {
 	net.Conn
-	buffer      *bufio.Reader
 	streaming   atomic.Bool
 	interrupted atomic.Bool
-	drained     bool // the last gulp left little or nothing behind
+
+	// unread is in buffer, and gulped is the size of the last gulp.
+	buffer *[gulpBytes]byte
+	unread []byte
+	gulped int
 }
 
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
-func newSocket(conn net.Conn) *socket {
-	s := &socket{Conn: conn}
-	s.buffer = bufio.NewReaderSize(readerFunc(s.gulp), gulpBytes)
-	return s
-}
-
-func (s *socket) Read(p []byte) (int, error) { return s.buffer.Read(p) }
-
-func (s *socket) gulp(p []byte) (int, error) {
+func (s *socket) Read(p []byte) (n int, err error) {
 	if !s.streaming.Load() {
 		return s.Conn.Read(p)
 	}
-	if s.drained {
+	if len(s.unread) == 0 {
+		if s.gulped < quietBytes {
+			if s.buffer != nil {
+				gulpBuffers.Put(s.buffer)
+				s.buffer, s.unread = nil, nil
+			}
+			return s.gulp(p)
+		}
+		if s.buffer == nil {
+			s.buffer = gulpBuffers.Get().(*[gulpBytes]byte)
+		}
+		n, err = s.gulp(s.buffer[:])
+		s.unread = s.buffer[:n]
+	}
+	n = copy(p, s.unread)
+	s.unread = s.unread[n:]
+	return n, err
+}
+
+func (s *socket) gulp(p []byte) (_ int, err error) {
+	if s.gulped < gulpBytes/2 { // it has left little or nothing behind
 		time.Sleep(gulpPause)
 	}
 	// In this order, an interruption either is seen here or overrides this deadline.
 	if err := s.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil || s.interrupted.Load() {
 		return 0, os.ErrDeadlineExceeded
 	}
-	n, err := s.Conn.Read(p)
-	s.drained = n < gulpBytes/2
-	return n, err
+	s.gulped, err = s.Conn.Read(p)
+	return s.gulped, err
 }
 
 // interrupt fails the current read and all later ones. Writing goes on working.

@@ -46,7 +46,7 @@ func (r Reader) OpenStream(ctx context.Context, messages bool, accept func(sourc
 	s := &Stream{reader: r, statusDue: make(chan struct{}, 1), closing: make(chan struct{})}
 	var err error
 	if s.conn, err = db.Replicate(ctx, func(conn net.Conn) net.Conn {
-		s.socket = newSocket(conn)
+		s.socket = &socket{Conn: conn}
 		return s.socket
 	}); err != nil {
 		return nil, err

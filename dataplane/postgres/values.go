@@ -41,31 +41,40 @@ func (r *valueReader) reset() {
 }
 
 // readColumn fails only on what no server sends. A value that no record can hold may yet be left out or masked.
-func (r *valueReader) readColumn(t *valueType, text []byte) (event.Value, error) {
-	if r.anyBytes && !utf8.Valid(text) {
-		return event.Value{Form: event.Unfit, Text: []byte("holds bytes that are not UTF-8"), Raw: text}, nil
+// It fills a value in place, since copying one costs as much as reading it.
+func (r *valueReader) readColumn(v *event.Value, t *valueType, text []byte) (err error) {
+	switch before := r.elements; {
+	case r.anyBytes && !utf8.Valid(text):
+		*v = event.Value{Form: event.Unfit, Text: []byte("holds bytes that are not UTF-8")}
+	case t.element == nil:
+		v.Form, v.LookedUp, v.Elements = event.Scalar, false, nil
+		v.Text, err = r.scalarText(t, text)
+	default:
+		if *v, err = r.readArray(t, text); errors.Is(err, errTooManyElements) {
+			r.elements, *v, err = before, event.Value{Form: event.Unfit, Text: []byte(err.Error())}, nil
+		}
 	}
-	before := r.elements
-	value, err := r.read(t, text)
-	if err != nil && errors.Is(err, errTooManyElements) {
-		r.elements, value, err = before, event.Value{Form: event.Unfit, Text: []byte(err.Error())}, nil
-	}
-	value.Raw = text
-	return value, err
+	v.Raw = text
+	return err
 }
 
-func (r *valueReader) read(t *valueType, text []byte) (_ event.Value, err error) {
+func (r *valueReader) read(t *valueType, text []byte) (event.Value, error) {
 	if t.element != nil {
 		return r.readArray(t, text)
 	}
-	if t.convert != nil {
-		start := len(r.scratch)
-		if r.scratch, err = t.convert(r.scratch, text); err != nil {
-			return event.Value{}, errMalformed
-		}
-		text = r.scratch[start:]
+	text, err := r.scalarText(t, text)
+	return event.Value{Form: event.Scalar, Text: text}, err
+}
+
+func (r *valueReader) scalarText(t *valueType, text []byte) (_ []byte, err error) {
+	if t.convert == nil {
+		return text, nil
 	}
-	return event.Value{Form: event.Scalar, Text: text}, nil
+	start := len(r.scratch)
+	if r.scratch, err = t.convert(r.scratch, text); err != nil {
+		return nil, errMalformed
+	}
+	return r.scratch[start:], nil
 }
 
 func appendBool(dst, text []byte) ([]byte, error) {

@@ -22,7 +22,7 @@ const (
 // Surveyor is kafka.TakeCensus on some client that is logged in as the tenant's writer.
 type Surveyor func(ctx context.Context, measured func(topic string) bool) (kafka.Census, error)
 
-// Gate admits one engine's commits, one at a time. It is not safe for concurrent use.
+// Gate admits one engine's writes, one at a time. It is not safe for concurrent use.
 //
 // Between two measurements of the tenant's topics, an engine writes at most its grant. No engine
 // needs to know of another: see tenants.Storage for why the grants together keep the limit.
@@ -50,7 +50,7 @@ func (*FullError) Error() string { return "storage is full" }
 // AsFull returns the FullError in err, if there is one.
 func AsFull(err error) (*FullError, bool) { return errors.AsType[*FullError](err) }
 
-// Buffer returns how much a commit may hold, given that it may hold most.
+// Buffer returns how much one write may hold, given that it may hold most.
 func (g *Gate) Buffer(most int) int {
 	if rate := g.share.current().Rate; rate > 0 {
 		most = min(most, int(rate))
@@ -90,7 +90,7 @@ func (g *Gate) Reserve(ctx context.Context, need tenants.Size) error {
 		g.storage = tenants.Storage{}
 		return nil
 	}
-	if need <= g.grant && time.Since(g.measuredAt) < grantLife && limits.Storage == g.storage.Limit && limits.Credit >= g.storage.Credit {
+	if g.grants(need, limits) {
 		return nil
 	}
 	if err := g.measure(ctx, limits); err != nil {
@@ -112,6 +112,16 @@ func (g *Gate) Reserve(ctx context.Context, need tenants.Size) error {
 	return connectors.Throttle("The tenant's topics have reached its storageBytes (%s). %s", limits.Storage, remedy).Because(&FullError{need})
 }
 
+func (g *Gate) grants(need tenants.Size, limits Limits) bool {
+	return need <= g.grant && time.Since(g.measuredAt) < grantLife && limits.Storage == g.storage.Limit && limits.Credit >= g.storage.Credit
+}
+
+// Passes reports whether AwaitTurn and Admit would both let the records through at once.
+func (g *Gate) Passes(records format.Tally) bool {
+	limits := g.share.current()
+	return g.share.untilPaid(g.share.owed()) == 0 && (limits.Storage == 0 || g.grants(kafka.MostStored(records), limits))
+}
+
 func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	began, ns := time.Now(), g.share.namespace
 	census, err := g.survey(ctx, ns.HoldsTopic)
@@ -131,7 +141,7 @@ func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	return nil
 }
 
-// Spend counts what a commit has stored. What compression leaves of a grant beyond a slice is not kept.
+// Spend counts what a write has stored. What compression leaves of a grant beyond a slice is not kept.
 func (g *Gate) Spend(bytes tenants.Size) {
 	g.grant = min(max(g.grant-bytes, 0), g.storage.Slice())
 	g.share.charge(bytes)

@@ -72,3 +72,34 @@ func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 		}
 	})
 }
+
+func TestMemoryIsSharedByTenantAndNeverRunsOut(t *testing.T) {
+	const budget, step = 1_000_000, 100
+	memory := NewMemory(budget)
+	greedy, modest := memory.Open(), memory.Open()
+	holdings := []*Holding{modest.Hold()}
+	for range 50 {
+		holdings = append(holdings, greedy.Hold())
+	}
+	for range budget / step {
+		for _, h := range holdings {
+			if h.Room() >= step {
+				h.Add(step)
+			} else if h.Room() < 0 {
+				h.Add(-min(step, h.held))
+			}
+		}
+	}
+	if greedy.held > 2*modest.held+budget/100 || greedy.held+modest.held < budget/2 {
+		t.Errorf("fifty holders of one tenant have %d, and the one of another %d", greedy.held, modest.held)
+	}
+	if room := memory.Open().Hold().Room(); room < budget/10 {
+		t.Errorf("a newcomer may take %d", room)
+	}
+	for _, h := range holdings {
+		h.Release()
+	}
+	if memory.free != budget {
+		t.Errorf("%d are free in the end", memory.free)
+	}
+}

@@ -1,5 +1,5 @@
-// Package quota holds a tenant's writes to its storage limit and its write rate. It needs only
-// Kafka, so both hold while the control plane is down.
+// Package quota holds a tenant to its storage limit, its write rate and its part of a worker's memory.
+// It needs only Kafka, so all hold while the control plane is down.
 package quota
 
 import (
@@ -74,12 +74,16 @@ func (s *Share) charge(bytes tenants.Size) {
 	s.written += float64(bytes)
 }
 
+func (s *Share) owed() float64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written
+}
+
 // awaitTurn waits until what had been written when it was called is paid for, so that a busy
 // connector cannot starve a quiet one. It reports whether it had to wait.
 func (s *Share) awaitTurn(ctx context.Context) (waited bool, err error) {
-	s.mu.Lock()
-	owed := s.written
-	s.mu.Unlock()
+	owed := s.owed()
 	for wait := s.untilPaid(owed); wait > 0; wait = s.untilPaid(owed) {
 		select {
 		case <-ctx.Done():

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
@@ -28,8 +27,9 @@ type session struct {
 	sink     Sink
 	gate     *quota.Gate
 	registry registry.Registry
-	// committed is the checkpoint that Kafka holds.
+	// committed is the checkpoint that Kafka holds. sent is nil unless a Kafka transaction is open, and then the one that can end it.
 	committed checkpoint
+	sent      *checkpoint
 	// server is the one that was last accepted.
 	server source.Server
 	// renewedFor has, by table, the leaves that it had when the stream last began again for their sake.
@@ -49,6 +49,7 @@ func (e *Engine) open(ctx context.Context) (s *session, err error) {
 	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
 		return nil, err
 	}
+	s.db.MeterLargeMessages(e.config.LargeMessages.Take)
 	if s.sink, err = e.config.OpenSink(ctx); err != nil {
 		s.db.Close()
 		return nil, err
@@ -157,7 +158,7 @@ func (s *session) settle(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return cause
 	}
-	cp := s.committed
+	cp := s.latest()
 	if isGap(cause) {
 		_, cp.Gap = connectors.Explain(cause)
 	}
@@ -166,30 +167,6 @@ func (s *session) settle(ctx context.Context, cause error) error {
 		return err
 	}
 	return cause
-}
-
-func (s *session) commit(ctx context.Context, batch *format.Batch, cp checkpoint) error {
-	records := batch.Tally()
-	if err := s.admit(ctx, records); err != nil {
-		return err
-	}
-	cp.Written = s.committed.Written.Plus(records.Written)
-	entries, err := cp.entries(s.committed)
-	if err != nil {
-		return err
-	}
-	if err := s.sink.Commit(ctx, batch, entries...); err != nil {
-		return err
-	}
-	s.committed = cp
-	s.gate.Spend(s.sink.Stored())
-	s.status.commit(cp)
-	return nil
-}
-
-// commitState commits a checkpoint without records.
-func (s *session) commitState(ctx context.Context, cp checkpoint) error {
-	return s.commit(ctx, &format.Batch{}, cp)
 }
 
 // stream delivers every transaction that commits before until.

@@ -33,10 +33,14 @@ const (
 
 // chunker is a steward's state for incremental copies.
 type chunker struct {
-	window    *window
-	chunkRows int
-	mending   *mending
-	scratch   []byte
+	window *window
+	// chunkRows is how many the next chunk has. rowBytes is the size of the last one's.
+	chunkRows, rowBytes int
+	allotted            allotment
+	// arena has the rows of the open window's chunk.
+	arena   *event.Arena
+	mending *mending
+	scratch []byte
 }
 
 type window struct {
@@ -111,6 +115,8 @@ func (st *steward) startChunk() {
 	}
 	t := st.nextToCopy()
 	if t == nil {
+		st.allotted.renew(st.out, 0)
+		st.arena = nil
 		return
 	}
 	var from copyPosition
@@ -126,8 +132,13 @@ func (st *steward) startChunk() {
 		from, where = st.cp.Copy, t.Copy.Where
 	}
 	w := &window{table: t, mending: st.mending, changed: map[string]struct{}{}}
-	st.window, st.chunkRows = w, max(st.chunkRows, fewestChunkRows)
-	request := chunkRequest{t, t.rules(st.cp.setup.Salt), where, from, st.cp.Unseen, st.chunkRows, min(chunkBytes, st.out.size())}
+	before := st.allotted.bytes
+	if st.allotted.renew(st.out, min(chunkBytes, st.out.size())); st.arena == nil || st.allotted.bytes < before/2 {
+		st.arena = &event.Arena{}
+	}
+	st.arena.Reset()
+	st.window, st.chunkRows = w, max(min(st.allotted.bytes/max(st.rowBytes, 1), 8*st.chunkRows, mostChunkRows), fewestChunkRows)
+	request := chunkRequest{t, t.rules(st.cp.setup.Salt), where, from, st.cp.Unseen, st.chunkRows, st.allotted.bytes, st.arena}
 	st.background(func() (errand, error) {
 		var c chunk
 		var at pglogrepl.LSN
@@ -186,6 +197,7 @@ type chunkRequest struct {
 	from        copyPosition
 	unseen      []uint32
 	rows, bytes int
+	arena       *event.Arena
 }
 
 func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, err error) {
@@ -215,7 +227,7 @@ func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, 
 		if c.bytes > 2*r.bytes { // the rows have become much wider
 			return errEnough
 		}
-		row, size := change.After.Clone()
+		row, size := r.arena.Keep(change.After)
 		c.rows, c.bytes = append(c.rows, row), c.bytes+size
 		return nil
 	})
@@ -224,8 +236,7 @@ func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, 
 }
 
 func (st *steward) closeWindow(w *window, c chunk) error {
-	st.window = nil
-	st.chunkRows = min(len(c.rows)*min(chunkBytes, st.out.size())/max(c.bytes, 1), 8*st.chunkRows, mostChunkRows)
+	st.window, st.chunkRows, st.rowBytes = nil, len(c.rows), c.bytes/max(len(c.rows), 1)
 	r := st.route(w.table.OID)
 	if w.spoiled || r.Reshaped != w.table.Reshaped || r.Copy != w.table.Copy || w.mending == nil && st.cp.setup.Paused {
 		return nil

@@ -44,8 +44,11 @@ type Config struct {
 	Attach bool
 
 	MaxRecordBytes int
-	// BufferBytes bounds a Kafka transaction. One fills while another is sent.
+	// BufferBytes bounds the records that wait to be sent, beside as many on their way. A larger source transaction is split.
 	BufferBytes int
+	// Buffers holds those, chunks and look-ups to the tenant's part of the worker's memory, and LargeMessages the
+	// source's largest rows. Nil is no limit.
+	Buffers, LargeMessages *quota.Account
 	// Share holds the engine to a tenant's storage limit and write rate. Nil is no limit.
 	Share *quota.Share
 

@@ -17,6 +17,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
@@ -91,10 +92,10 @@ func newWorld() *world {
 	return &world{cp: checkpoint{Version: checkpointVersion, LSN: 1000, setup: &setup{}, tables: &[]*table{t}}, slot: 1000}
 }
 
-// run is a worker that dies after that many commits. Its outbox holds about three records.
+// run is a worker that dies after that many parcels, each of which it commits. Its outbox holds about three records.
 func (w *world) run(t *rapid.T, h history, commits int) error {
 	stop, result := make(chan struct{}), make(chan error, 1)
-	out := newOutbox(1400, stop)
+	out := newOutbox(1400, (*quota.Account)(nil).Hold(), stop)
 	c, err := newCourier(planner{cp: w.cp, course: connectors.Naming{}.Courses()}, connectors.Layout{}, out, format.Options{MaxRecordBytes: 1000})
 	if err != nil {
 		return err
@@ -109,9 +110,7 @@ func (w *world) run(t *rapid.T, h history, commits int) error {
 		if !ok {
 			break
 		}
-		for _, r := range p.batch.Records {
-			w.keys = append(w.keys, string(p.batch.Bytes(r.Key)))
-		}
+		w.keys = append(w.keys, keysOf(p.records)...)
 		w.cp = throughKafka(t, p.checkpoint)
 		out.delivered(p)
 	}
@@ -185,4 +184,13 @@ func TestCheckpointOfANewerFormatIsRefused(t *testing.T) {
 	if err == nil || isGap(err) || !strings.Contains(err.Error(), "newer Headgate") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func keysOf(batches format.Batches) (keys []string) {
+	for _, b := range batches {
+		for _, r := range b.Records {
+			keys = append(keys, string(b.Bytes(r.Key)))
+		}
+	}
+	return keys
 }

@@ -18,11 +18,10 @@ import (
 )
 
 const (
-	// The queue is emptied when it is this large, or at a commit this old, or when the source goes quiet.
-	queueBytes = 2 << 20
+	// lookUpBytes bounds the queue, which gets a fifth, and the values that have been looked up and not yet sent, but for one row's.
+	lookUpBytes = 10 << 20
+	// The queue is emptied when it is full, or at a commit this old, or when the source goes quiet.
 	queueDelay = 50 * time.Millisecond
-	// foundBytes bounds the values that have been looked up and not yet sent, but for one row's.
-	foundBytes = 8 << 20
 )
 
 // filler is a postgres.Handler before a follower. It looks up the large values that an update did
@@ -43,6 +42,7 @@ type filler struct {
 	queuedAt    time.Time
 	bytes       int
 	found       int
+	allotted    allotment
 	// waitingSince is zero unless the last look-up has had to wait.
 	waitingSince time.Time
 	// ahead, unless it is 0, is where a look-up has seen a change that the stream has yet to bring.
@@ -65,7 +65,7 @@ func (f *filler) later(call func() error, size int) error {
 }
 
 func (f *filler) flushIfLarge() error {
-	if f.bytes < queueBytes {
+	if f.bytes < f.allotted.bytes/5 {
 		return nil
 	}
 	return f.flush()
@@ -117,6 +117,7 @@ func (f *filler) Change(c *event.Change) error {
 			return f.follower.Change(c)
 		}
 		f.queuedAt = time.Now()
+		f.allotted.renew(f.out, lookUpBytes)
 	}
 	kept, before, after := *c, 0, 0
 	kept.Before, before = c.Before.Clone()
@@ -148,6 +149,10 @@ func (f *filler) lacks(c *event.Change) *transform.Projection {
 }
 
 func (f *filler) flush() (err error) {
+	if len(f.queue) == 0 {
+		return nil
+	}
+	defer f.allotted.renew(f.out, 0)
 	for i := 0; i < len(f.queue) && err == nil; i++ {
 		q := &f.queue[i]
 		for q.lacking != nil && err == nil {
@@ -271,7 +276,7 @@ func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Pr
 				value.LookedUp = true
 			}
 		}
-		if q.found, f.found = q.found+size, f.found+size; f.found > foundBytes {
+		if q.found, f.found = q.found+size, f.found+size; f.found > f.allotted.bytes-f.bytes {
 			*settled = n + 1
 			return errEnough
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
 )
 
 // urgency says how soon what is marked in an outbox gets committed.
@@ -17,7 +18,6 @@ const (
 	eventually         // just a position: idleInterval after the last commit
 	soon               // more is probably coming: within maxDelay
 	promptly           // the source has gone quiet: minInterval after the last commit
-	atOnce             // the reader is waiting
 )
 
 const (
@@ -25,75 +25,102 @@ const (
 	minInterval  = 25 * time.Millisecond
 	maxDelay     = 100 * time.Millisecond
 	idleInterval = 5 * time.Second
+
+	// sendSegments is how many marked segments are sent ahead of their commit. They make about one of Kafka's batches.
+	sendSegments = 7
+	// clockStep is for how long records share their time of making. That spares the clock, and they compress better.
+	clockStep = 200 * time.Microsecond
 )
 
-// batches is shared, so that a quiet connector holds no buffer.
-var batches = sync.Pool{New: func() any { return new(format.Batch) }}
-
 // outbox is the bounded buffer between the one goroutine that reads the source and the one that
-// commits to Kafka. The reader adds records, and marks the places at which a commit may cut them
-// off, each with the checkpoint that is true there. The committer takes up to the latest mark.
+// writes to Kafka. The reader adds records, and marks the places at which a commit may cut them
+// off, each with the checkpoint that is true there. The writer takes up to the latest mark.
 type outbox struct {
-	stop <-chan struct{} // ends the reader's wait for room
-	wake chan struct{}   // tells the committer that urgency has risen
-	room chan struct{}   // tells the reader that a parcel has been taken
+	stop   <-chan struct{} // ends the reader's wait for room
+	wake   chan struct{}   // tells the writer that a parcel may be due
+	room   chan struct{}   // tells the reader that a parcel has been taken or delivered
+	memory *quota.Holding
 
-	mu             sync.Mutex
-	limit          int
-	batch          *format.Batch // nil while empty
-	oldest, newest time.Time     // of the changes in batch
-	cut            format.Mark
+	mu      sync.Mutex
+	records segments
+	limit   int
+	// held is what memory has been told of the records and of the parcel that is away. short says that it is too much.
+	held, away     int
+	short          bool
+	now            time.Time
+	oldest, newest time.Time // of the changes that no commit has been asked for
+	cut            place
 	checkpoint     checkpoint
 	urgency        urgency
 	soonSince      time.Time
 	lastCommit     time.Time
-	closed         bool
+	// waiting says that the reader waits for what is marked to go.
+	waiting, closed bool
 }
 
-// parcel is one Kafka transaction.
+// parcel is records, and the checkpoint that is true once they and all before them are in Kafka.
 type parcel struct {
-	batch      *format.Batch
+	records    format.Batches
 	checkpoint checkpoint
-	oldest     time.Time
+	// commit says that their Kafka transaction ends with them. If not, another parcel comes within maxDelay.
+	commit bool
+	oldest time.Time
 }
 
-func newOutbox(limit int, stop <-chan struct{}) *outbox {
-	return &outbox{limit: limit, stop: stop, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+func newOutbox(limit int, memory *quota.Holding, stop <-chan struct{}) *outbox {
+	return &outbox{limit: limit, memory: memory, stop: stop, wake: make(chan struct{}, 1), room: make(chan struct{}, 1)}
 }
 
 // add encodes a change, and reports whether the outbox is full.
 func (o *outbox) add(encoder *format.Encoder, change *event.Change) (bool, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.open(change.Time)
-	err := encoder.Append(o.batch, change, time.Now())
-	return o.batch.Size() >= o.limit, err
+	if time.Since(o.now) > clockStep {
+		o.now = time.Now()
+	}
+	err := encoder.Append(o.records.open(), change, o.now)
+	return o.added(change.Time), err
 }
 
 // put is add for records that write appends.
 func (o *outbox) put(write func(*format.Batch)) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.open(time.Now())
-	write(o.batch)
-	return o.batch.Size() >= o.limit
+	write(o.records.open())
+	return o.added(time.Now())
 }
 
-func (o *outbox) open(at time.Time) {
-	if o.newest = at; o.batch == nil {
-		o.batch, o.oldest = batches.Get().(*format.Batch), at
+func (o *outbox) added(at time.Time) (full bool) {
+	if o.newest = at; o.oldest.IsZero() {
+		o.oldest = at
 	}
+	if o.records.seal() {
+		o.account()
+	}
+	return o.isFull()
 }
 
-// relieve waits while the outbox is full. If no earlier mark can make room, it marks its end with the checkpoint that here returns.
+// account leaves out the segment that is being filled: so much every connector may have.
+func (o *outbox) account() {
+	held := o.records.fullBytes + o.away
+	o.short, o.held = o.memory.Add(held-o.held) < 0, held
+}
+
+func (o *outbox) isFull() bool {
+	return o.records.size() >= o.limit || o.short && o.records.fullBytes > 0
+}
+
+// relieve waits while the outbox is full. If nothing else can make room, it marks its end with the checkpoint that here returns.
 func (o *outbox) relieve(here func() checkpoint) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.batch != nil && o.batch.Size() >= o.limit {
-		if o.cut == (format.Mark{}) {
-			o.cut, o.checkpoint = o.batch.End(), here()
+	for o.isFull() {
+		if o.cut == (place{}) && (o.away == 0 || o.records.size() >= o.limit) {
+			o.cut, o.checkpoint = o.records.end(), here()
+			o.raise(soon)
 		}
-		o.raise(atOnce)
+		o.waiting = true
+		signal(o.wake)
 		if !o.awaitRoom() {
 			return context.Canceled
 		}
@@ -109,7 +136,10 @@ func (o *outbox) size() int {
 
 func (o *outbox) awaitRoom() bool {
 	o.mu.Unlock()
-	defer o.mu.Lock()
+	defer func() {
+		o.mu.Lock()
+		o.waiting = false
+	}()
 	select {
 	case <-o.room:
 		return true
@@ -122,11 +152,12 @@ func (o *outbox) awaitRoom() bool {
 func (o *outbox) mark(cp checkpoint, u urgency) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.checkpoint = cp
-	if o.batch != nil {
-		o.cut, u = o.batch.End(), max(u, soon)
+	if o.checkpoint, o.cut = cp, o.records.end(); o.cut != (place{}) {
+		u = max(u, soon)
 	}
-	o.raise(u)
+	if o.raise(u); o.cut.full >= sendSegments {
+		signal(o.wake)
+	}
 }
 
 func (o *outbox) resize(limit int) {
@@ -164,9 +195,9 @@ func (o *outbox) next() (parcel, bool) {
 	for {
 		o.mu.Lock()
 		marked, closed, wait := o.urgency > nothing, o.closed, time.Until(o.due())
-		if marked && (closed || wait <= 0) {
+		if commit := closed || wait <= 0; marked && (commit || o.cut.full >= sendSegments || o.waiting && o.cut != (place{})) {
 			defer o.mu.Unlock()
-			return o.take(), true
+			return o.take(commit), true
 		}
 		o.mu.Unlock()
 		if closed {
@@ -185,40 +216,39 @@ func (o *outbox) next() (parcel, bool) {
 
 func (o *outbox) due() time.Time {
 	switch o.urgency {
-	case eventually:
-		return o.lastCommit.Add(idleInterval)
 	case soon:
 		return o.soonSince.Add(maxDelay)
 	case promptly:
 		return o.lastCommit.Add(minInterval)
 	default:
-		return time.Time{}
+		return o.lastCommit.Add(idleInterval)
 	}
 }
 
-func (o *outbox) take() parcel {
-	p := parcel{batch: &format.Batch{}, checkpoint: o.checkpoint, oldest: o.oldest}
-	if o.cut != (format.Mark{}) {
-		p.batch, o.batch, o.oldest = o.batch, nil, time.Time{}
-		if o.cut != p.batch.End() {
-			o.batch, o.oldest = batches.Get().(*format.Batch), o.newest
-			p.batch.MoveTail(o.cut, o.batch)
+func (o *outbox) take(commit bool) parcel {
+	p := parcel{o.records.takeUpTo(o.cut), o.checkpoint, commit, o.oldest}
+	o.cut, o.away = place{}, p.records.Size()
+	if commit {
+		o.urgency, o.lastCommit = nothing, time.Now()
+		if o.records.size() == 0 {
+			o.oldest = time.Time{}
+		} else {
+			o.oldest = o.newest
 		}
 	}
-	o.cut, o.urgency, o.lastCommit = format.Mark{}, nothing, time.Now()
 	signal(o.room)
 	return p
 }
 
-// delivered takes back a committed parcel's memory. It returns the time of the oldest change still
-// here, if any, and whether the reader is still at work.
+// delivered takes back a parcel's memory. It returns the time of the oldest change that is not committed, if any,
+// and whether the reader is still at work.
 func (o *outbox) delivered(p parcel) (oldest time.Time, open bool) {
-	if len(p.batch.Records) > 0 {
-		p.batch.Truncate(format.Mark{})
-		batches.Put(p.batch)
-	}
+	recycle(p.records)
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.away = 0
+	o.account()
+	signal(o.room)
 	return o.oldest, !o.closed
 }
 
@@ -227,4 +257,13 @@ func signal(c chan struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
+}
+
+// allotment is memory for rows that are not yet records, from the outbox's budget. Only the reader uses it.
+type allotment struct{ bytes int }
+
+// renew replaces the allotment by as much of want as there is room for, and at least a segment's worth.
+func (a *allotment) renew(o *outbox, want int) {
+	a.bytes = min(want, max(o.memory.Add(-a.bytes), segmentBytes))
+	o.memory.Add(a.bytes)
 }

@@ -41,6 +41,7 @@ func (p *placer) read(ctx context.Context, table *postgres.TableCopy, selection 
 	if p == nil {
 		return table.Read(ctx, selection, emit)
 	}
+	var arena event.Arena
 	held := table.Change(event.Read)
 	if held.Place = event.FirstOfTable; !p.begun {
 		held.Place = event.First
@@ -50,7 +51,8 @@ func (p *placer) read(ctx context.Context, table *postgres.TableCopy, selection 
 			err = emit(held)
 			held.Place = event.Within
 		}
-		held.After, _ = row.After.Clone()
+		arena.Reset()
+		held.After, _ = arena.Keep(row.After)
 		return err
 	})
 	if err != nil || held.After == nil {

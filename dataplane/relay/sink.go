@@ -11,7 +11,8 @@ import (
 // Sink is where records and their checkpoint go. kafka.Producer is one, and documents the methods.
 type Sink interface {
 	ReadCheckpoint(ctx context.Context) (map[string][]byte, error)
-	Commit(ctx context.Context, batch *format.Batch, checkpoint ...kafka.Entry) error
+	Send(ctx context.Context, records format.Batches) error
+	Commit(ctx context.Context, records format.Batches, checkpoint ...kafka.Entry) error
 	TopicIDs(ctx context.Context, topics ...string) (map[string]string, error)
 	EndOffsets(ctx context.Context, topics ...string) (map[string]int64, error)
 	TakeCensus(ctx context.Context, measured func(topic string) bool) (kafka.Census, error)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -31,7 +30,7 @@ func Stop(ctx context.Context, cluster kafka.Cluster, checkpointTopic string, ge
 		return tenants.Written{}, err
 	}
 	last, _ := decodeCheckpoint(entries)
-	return last.Written, producer.Commit(ctx, &format.Batch{}, kafka.Entry{Key: stopKey, Value: strconv.AppendInt(nil, generation, 10)})
+	return last.Written, producer.Commit(ctx, nil, kafka.Entry{Key: stopKey, Value: strconv.AppendInt(nil, generation, 10)})
 }
 
 func barred(entries map[string][]byte, generation int64) bool {

@@ -3,9 +3,9 @@ package jsontext
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -29,41 +29,43 @@ var escapes = func() (table [256]byte) {
 }()
 
 // AppendString appends UTF-8 text as a JSON string.
-func AppendString(dst, text []byte) []byte {
-	const hex = "0123456789ABCDEF"
+func AppendString(dst, text []byte) []byte { return appendString(dst, text, false) }
+
+// AppendJavaString also escapes what lies beyond U+FFFF, as Kafka Connect's JSON does, so that a key hashes to the same partition.
+func AppendJavaString(dst, text []byte) []byte { return appendString(dst, text, true) }
+
+func appendString(dst, text []byte, java bool) []byte {
+	const hex, beyondFFFF = "0123456789ABCDEF", 0xF0
 	dst = append(dst, '"')
 	start := 0
-	for i, c := range text {
-		escape := escapes[c]
-		if escape == 0 {
-			continue
+	for i := plainPrefix(text); i < len(text); i++ {
+		switch c := text[i]; {
+		case escapes[c] != 0:
+			if dst = append(append(dst, text[start:i]...), '\\', escapes[c]); escapes[c] == 'u' {
+				dst = append(dst, '0', '0', hex[c>>4], hex[c&0xF])
+			}
+			start = i + 1
+		case java && c >= beyondFFFF:
+			if r, size := utf8.DecodeRune(text[i:]); r > 0xFFFF {
+				high, low := utf16.EncodeRune(r)
+				dst, start = fmt.Appendf(append(dst, text[start:i]...), `\u%04X\u%04X`, high, low), i+size
+			}
 		}
-		dst = append(append(dst, text[start:i]...), '\\', escape)
-		if escape == 'u' {
-			dst = append(dst, '0', '0', hex[c>>4], hex[c&0xF])
-		}
-		start = i + 1
 	}
 	return append(append(dst, text[start:]...), '"')
 }
 
-// AppendJavaString also escapes what lies beyond U+FFFF, as Kafka Connect's JSON does, so that a key hashes to the same partition.
-func AppendJavaString(dst, text []byte) []byte {
-	start := len(dst)
-	dst = AppendString(dst, text)
-	first := slices.IndexFunc(dst[start:], func(c byte) bool { return c >= 0xF0 })
-	if first < 0 {
-		return dst
-	}
-	dst, rest := dst[:start+first], string(dst[start+first:])
-	for _, r := range rest {
-		if high, low := utf16.EncodeRune(r); r > 0xFFFF {
-			dst = fmt.Appendf(dst, `\u%04X\u%04X`, high, low)
-		} else {
-			dst = utf8.AppendRune(dst, r)
+// plainPrefix returns the length of some start of text that is ASCII and needs no escape. It tests eight bytes at a time.
+func plainPrefix(text []byte) (length int) {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; length+8 <= len(text); length += 8 {
+		// Each subtraction sets the high bit of a byte that is a control character, a quote or a backslash.
+		word := binary.LittleEndian.Uint64(text[length:])
+		if (word|(word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&highBits != 0 {
+			break
 		}
 	}
-	return dst
+	return length
 }
 
 // Quote returns a text as AppendJavaString writes it.

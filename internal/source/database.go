@@ -59,7 +59,7 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 		config.User, config.Password = address.User, address.Password
 		config.ConnectTimeout, config.ChannelBinding = address.ConnectTimeout, address.ChannelBinding
 		config.DialFunc = d.sockets.dialer(config, dial)
-		config.MaxProtocolMessageBodyLen = MaxMessageBytes
+		config.BuildFrontend, config.MaxProtocolMessageBodyLen = d.sockets.buildFrontend, MaxMessageBytes
 		config.RuntimeParams = sessionSettings(address)
 		config.AfterConnect = adjustSession
 		if err := configureTLS(&config.Config, address, at, src.TLS); err != nil {

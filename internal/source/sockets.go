@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // stallLimit is how long a connection may wait for a server that has nothing left to do for it.
@@ -22,6 +24,8 @@ const stallLimit = 10 * time.Second
 type sockets struct {
 	mu   sync.Mutex
 	open map[*socket]struct{}
+	// allow is nil if large messages are not metered.
+	allow Allowance
 }
 
 type socket struct {
@@ -33,6 +37,8 @@ type socket struct {
 	streams atomic.Bool
 	// readingSince is in Unix nanoseconds, or 0 between two reads.
 	readingSince atomic.Int64
+	// release is nil unless it holds a large message. The owner's mutex guards it.
+	release func()
 }
 
 func (s *sockets) dialer(server *pgx.ConnConfig, dial DialFunc) pgconn.DialFunc {
@@ -59,7 +65,38 @@ func (s *socket) Close() error {
 	s.owner.mu.Lock()
 	delete(s.owner.open, s)
 	s.owner.mu.Unlock()
+	s.hold(0)
 	return s.Conn.Close()
+}
+
+// hold is a meter's.
+func (s *socket) hold(bytes int) bool {
+	s.owner.mu.Lock()
+	defer s.owner.mu.Unlock()
+	if s.release != nil {
+		s.release()
+		s.release = nil
+	}
+	if _, open := s.owner.open[s]; open && bytes > 0 {
+		s.release = s.owner.allow(bytes)
+	}
+	return bytes == 0 || s.release != nil
+}
+
+// socketOf returns the one that a connection runs over, or nil.
+func socketOf(conn io.Writer) *socket {
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		conn = encrypted.NetConn()
+	}
+	s, _ := conn.(*socket)
+	return s
+}
+
+func (s *sockets) buildFrontend(r io.Reader, conn io.Writer) *pgproto3.Frontend {
+	if s.allow != nil {
+		r = &meter{from: r, hold: socketOf(conn).hold}
+	}
+	return pgproto3.NewFrontend(r, conn)
 }
 
 const backendKey = "backend"
@@ -77,11 +114,7 @@ func noteBackend(ctx context.Context, conn *pgconn.PgConn) error {
 	}
 	backend, _ := strconv.ParseUint(string(results[0].Rows[0][0]), 10, 32)
 	conn.CustomData()[backendKey] = uint32(backend)
-	under := conn.Conn()
-	if encrypted, ok := under.(*tls.Conn); ok {
-		under = encrypted.NetConn()
-	}
-	if s, ok := under.(*socket); ok {
+	if s := socketOf(conn.Conn()); s != nil {
 		s.backend.Store(uint32(backend))
 	}
 	return nil

@@ -1,16 +1,21 @@
 package integration
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -55,7 +60,34 @@ func benchSite(tb testing.TB) *site {
 	tb.Helper()
 	// The broker then notes when each record and each commit arrives, so that no consumer need run meanwhile.
 	must(kafkaAdmin(tb).AlterBrokerConfigs(tb.Context(), []kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
+	warmBroker.Do(func() { exerciseBroker(tb) })
 	return newSiteOf(tb, must(releaseBinary())(tb), "HEADGATE_KAFKA_BROKERS="+stack.Kafka.Address())
+}
+
+var warmBroker sync.Once
+
+// exerciseBroker writes many small transactions, so that the broker's JVM is not still compiling during a measurement.
+func exerciseBroker(tb testing.TB) {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for range 4 {
+		topic := "warm-" + secret.NewID()
+		must(kafkaAdmin(tb).CreateTopic(tb.Context(), 1, 1, nil, topic))(tb)
+		writer := kafkaClient(tb, localstack.KafkaAdmin, stack.Kafka.Password, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic),
+			kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<10))
+		writers.Go(func() {
+			for end := time.Now().Add(30 * time.Second); time.Now().Before(end); {
+				err := writer.BeginTransaction()
+				for range 50 {
+					writer.Produce(tb.Context(), &kgo.Record{Key: []byte(topic), Value: make([]byte, 700), Headers: []kgo.RecordHeader{{Key: topic}}}, nil)
+				}
+				if err := errors.Join(err, writer.Flush(tb.Context()), writer.EndTransaction(tb.Context(), kgo.TryCommit)); err != nil {
+					tb.Error(err)
+					return
+				}
+			}
+		})
+	}
 }
 
 // headgate starts a new worker each time.

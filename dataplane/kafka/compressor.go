@@ -5,16 +5,16 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// zstd is shared by all producers: one each would take most of a worker's memory.
-var zstd = sync.OnceValues(func() (kgo.Compressor, error) {
-	const fastest = 1
-	return kgo.DefaultCompressor(kgo.ZstdCompression().WithLevel(fastest))
+// encoder is shared by all producers: one each would take most of a worker's memory. Kafka has a checksum of its own.
+var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10), zstd.WithEncoderCRC(false))
 })
 
 // batchOverhead is a record batch's header and its transaction's marker.
@@ -23,18 +23,15 @@ const batchOverhead = 61 + 78
 // countingCompressor adds up what batches take on a broker's disk. The client's own hook would tell
 // us only some time after the commit.
 type countingCompressor struct {
-	kgo.Compressor
-	stored atomic.Int64
+	encoder *zstd.Encoder
+	stored  atomic.Int64
 }
 
-func (c *countingCompressor) Compress(dst *bytes.Buffer, src []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	compressed, codec := c.Compressor.Compress(dst, src, flags...)
-	size := len(src)
-	if compressed != nil {
-		size = min(size, len(compressed))
-	}
-	c.stored.Add(int64(size + batchOverhead))
-	return compressed, codec
+func (c *countingCompressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	dst.Grow(c.encoder.MaxEncodedSize(len(src)))
+	compressed := c.encoder.EncodeAll(src, dst.AvailableBuffer())
+	c.stored.Add(int64(min(len(src), len(compressed)) + batchOverhead))
+	return compressed, kgo.CodecZstd
 }
 
 // Stored returns the bytes that the producer has added to Kafka since the last call.

@@ -39,11 +39,11 @@ type Producer struct {
 // Open fences every earlier producer of the checkpoint topic, whose name is also the transactional
 // id. When it returns, their last transaction has ended, and they can commit no other.
 func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecordBytes int) (*Producer, error) {
-	shared, err := zstd()
+	shared, err := encoder()
 	if err != nil {
 		return nil, err
 	}
-	compressor := &countingCompressor{Compressor: shared}
+	compressor := &countingCompressor{encoder: shared}
 	client, err := cluster.Client(
 		kgo.TransactionalID(checkpointTopic),
 		kgo.TransactionTimeout(transactionTimeout),

@@ -22,8 +22,11 @@ const (
 
 const (
 	// minInterval keeps a trickle from becoming one Kafka transaction per row, which stores many times the bytes.
-	minInterval  = 25 * time.Millisecond
+	minInterval = 25 * time.Millisecond
+	// A broker can take 20 ms to begin a transaction after the last. So changes that are late anyway may wait
+	// beyond maxDelay, up to a tenth of their age and to backlogDelay.
 	maxDelay     = 100 * time.Millisecond
+	backlogDelay = 500 * time.Millisecond
 	idleInterval = 5 * time.Second
 
 	// sendSegments is how many marked segments are sent ahead of their commit. They make about one of Kafka's batches.
@@ -62,7 +65,7 @@ type outbox struct {
 type parcel struct {
 	records    format.Batches
 	checkpoint checkpoint
-	// commit says that their Kafka transaction ends with them. If not, another parcel comes within maxDelay.
+	// commit says that their Kafka transaction ends with them. If not, another parcel comes within backlogDelay.
 	commit bool
 	oldest time.Time
 }
@@ -217,7 +220,10 @@ func (o *outbox) next() (parcel, bool) {
 func (o *outbox) due() time.Time {
 	switch o.urgency {
 	case soon:
-		return o.soonSince.Add(maxDelay)
+		if o.oldest.IsZero() {
+			return o.soonSince.Add(maxDelay)
+		}
+		return o.soonSince.Add(min(max(maxDelay, o.soonSince.Sub(o.newest)/10), backlogDelay))
 	case promptly:
 		return o.lastCommit.Add(minInterval)
 	default:

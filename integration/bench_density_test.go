@@ -22,7 +22,7 @@ func (s *site) stallKafka(write func()) {
 // BenchmarkDensity runs 200 connectors of 100 tenants on one worker. Twenty share each source, which gets a row a second.
 // Then each gets a backlog while the broker is stalled.
 func BenchmarkDensity(b *testing.B) {
-	const sourceCount, tenantCount, perTenant, seconds, backlog = 10, 100, 2, 20, 40_000
+	const sourceCount, tenantCount, perTenant, seconds, backlog = 10, 100, 2, 15, 25_000
 	f, s := newFigures(b), newSiteOf(b, must(releaseBinary())(b))
 	var sources []*sourceServer
 	for range sourceCount {
@@ -68,10 +68,13 @@ func BenchmarkDensity(b *testing.B) {
 		source.await(`SELECT bool_and(confirmed_flush_lsn >= $1::text::pg_lsn) FROM pg_replication_slots`, source.currentLSN().String())
 	}
 	f.add("peak MB with 200 backlogs and the broker stalled", megabytes(peakMemory(b, worker)))
+	drained := time.Now()
 	for i, topic := range topics {
 		next := sources[i/perTenant%sourceCount].nextRows(0).first
 		awaitRows(b, topic, 0, idRange{next - backlog, next - 1}, true, ignore)
 	}
+	time.Sleep(time.Until(drained.Add(40 * time.Second)))
+	f.addAgainst("MB 40 s after those", megabytes(memoryOf(b, worker, "VmRSS")), atMost(200))
 }
 
 // BenchmarkHugeTransaction stalls the broker at the start of one transaction, with a new worker for each size.

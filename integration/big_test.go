@@ -23,13 +23,15 @@ func releasePipeline(tb testing.TB, schema string, settings ...string) *pipeline
 	return p
 }
 
-// peakMemory returns a process's peak resident memory.
-func peakMemory(tb testing.TB, p *process) tenants.Size {
+// memoryOf returns a figure of a process's resident memory, by Linux's name for it.
+func memoryOf(tb testing.TB, p *process, figure string) tenants.Size {
 	tb.Helper()
 	status := must(os.ReadFile("/proc/" + strconv.Itoa(p.PID()) + "/status"))(tb)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), figure+":")
 	return tenants.Size(must(strconv.Atoi(strings.Fields(rest)[0]))(tb)) * tenants.KiB
 }
+
+func peakMemory(tb testing.TB, p *process) tenants.Size { return memoryOf(tb, p, "VmHWM") }
 
 // The two tests of a million rows are not parallel: each keeps two cores busy.
 
@@ -39,8 +41,8 @@ func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
 	p.source.awaitConfirmed(p.slot)
 	peak := peakMemory(t, p.worker)
 	t.Logf("the worker's peak memory was %s", peak)
-	if peak > 256*tenants.MiB {
-		t.Error("that is over 256 MiB")
+	if peak > 200e6 {
+		t.Error("that is over 200 MB")
 	}
 	p.requireKeys("t", 1, million)
 }

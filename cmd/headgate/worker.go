@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,9 @@ func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.
 		return err
 	}
 	defer db.Close()
+	var trimmer sync.WaitGroup
+	defer trimmer.Wait()
+	trimmer.Go(func() { keepMemoryLow(ctx) })
 	dataplane.NewWorker(db, access, bufferMemory, log).Run(ctx)
 	return nil
 }

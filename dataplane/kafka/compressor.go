@@ -28,7 +28,7 @@ type countingCompressor struct {
 }
 
 func (c *countingCompressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	dst.Grow(c.encoder.MaxEncodedSize(len(src)))
+	dst.Grow(len(src) / 4) // which most batches fit
 	compressed := c.encoder.EncodeAll(src, dst.AvailableBuffer())
 	c.stored.Add(int64(min(len(src), len(compressed)) + batchOverhead))
 	return compressed, kgo.CodecZstd

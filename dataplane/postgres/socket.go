@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	gulpBytes = 128 << 10
+	gulpBytes = 64 << 10
 	// After a gulp of less than quietBytes, the next one does without a buffer.
 	quietBytes = 2 << 10
 	// gulpPause lets messages gather. The walsender writes each one by itself, and waking a reader

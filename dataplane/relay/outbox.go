@@ -30,7 +30,7 @@ const (
 	idleInterval = 5 * time.Second
 
 	// sendSegments is how many marked segments are sent ahead of their commit. They make about one of Kafka's batches.
-	sendSegments = 7
+	sendSegments = 28
 	// clockStep is for how long records share their time of making. That spares the clock, and they compress better.
 	clockStep = 200 * time.Microsecond
 )
@@ -103,9 +103,9 @@ func (o *outbox) added(at time.Time) (full bool) {
 	return o.isFull()
 }
 
-// account leaves out the segment that is being filled: so much every connector may have.
+// account leaves out the segment that is being filled: so much every connector may have. Kafka's client copies what is away.
 func (o *outbox) account() {
-	held := o.records.fullBytes + o.away
+	held := o.records.fullBytes + 2*o.away
 	o.short, o.held = o.memory.Add(held-o.held) < 0, held
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // segmentBytes is the size at which a segment is full.
-const segmentBytes = 128 << 10
+const segmentBytes = 32 << 10
 
 // spareSegments is shared, so that a quiet connector holds no buffer.
 var spareSegments = sync.Pool{New: func() any { return new(format.Batch) }}
@@ -16,7 +16,7 @@ var spareSegments = sync.Pool{New: func() any { return new(format.Batch) }}
 // recycle keeps no segment that a large record has stretched, which would come to a connector that has no use for the room.
 func recycle(batches format.Batches) {
 	for _, b := range batches {
-		if b.Capacity() <= 2*segmentBytes {
+		if b.Capacity() <= 4*segmentBytes {
 			b.Truncate(format.Mark{})
 			spareSegments.Put(b)
 		}

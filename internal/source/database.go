@@ -60,6 +60,8 @@ func Open(src connectors.Source, dial DialFunc) (*Database, error) {
 		config.ConnectTimeout, config.ChannelBinding = address.ConnectTimeout, address.ChannelBinding
 		config.DialFunc = d.sockets.dialer(config, dial)
 		config.BuildFrontend, config.MaxProtocolMessageBodyLen = d.sockets.buildFrontend, MaxMessageBytes
+		// pgx lays out both caches in full, by default in 90 kB for each connection.
+		config.StatementCacheCapacity, config.DescriptionCacheCapacity = 40, 0
 		config.RuntimeParams = sessionSettings(address)
 		config.AfterConnect = adjustSession
 		if err := configureTLS(&config.Config, address, at, src.TLS); err != nil {

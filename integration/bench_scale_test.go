@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -116,8 +117,10 @@ func BenchmarkFleet(b *testing.B) {
 		}
 		s.control.await(`SELECT bool_and(state = 'active') FROM tenants`)
 		g.add(g.name("onboarding one, ms", g.size), milliseconds(time.Since(began))/float64(g.size-before))
+fmt.Println("XX onboarded", time.Since(began))
 		s.control.exec(reportForAll, cloneConnectors)
 		s.makeTopicsFor(names[before:])
+fmt.Println("XX made", time.Since(began))
 
 		s.server.stop()
 		s.startServer()
@@ -147,27 +150,18 @@ func BenchmarkFleet(b *testing.B) {
 	})
 }
 
-// makeTopicsFor makes what cloneConnectors stands for, many at a time.
+// makeTopicsFor makes what cloneConnectors stands for.
 func (s *site) makeTopicsFor(owners []string) {
-	var checkpoints, tables []string
-	for _, owner := range owners {
-		tables = append(tables, owner+".shop-1.public.t")
-		for _, id := range query[[]connectors.ID](s.control, `SELECT array_agg(c.id) FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, owner) {
-			checkpoints = append(checkpoints, id.CheckpointTopic(tenants.Namespace{Name: owner}))
+	admin := must(broker.New(kafka.Cluster{Brokers: []string{stack.Kafka.Address()}, User: localstack.KafkaAdmin, Password: stack.Kafka.Password}))(s.tb)
+	defer admin.Close()
+	for some := range slices.Chunk(owners, 20) {
+		var topics []broker.Topic
+		for _, owner := range some {
+			topics = append(topics, broker.TableTopic(owner+".shop-1.public.t", 1, false, tenants.DefaultLimits()))
+			for _, id := range query[[]connectors.ID](s.control, `SELECT array_agg(c.id) FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, owner) {
+				topics = append(topics, broker.CheckpointTopic(id.CheckpointTopic(tenants.Namespace{Name: owner})))
+			}
 		}
+		eventually(s.tb, func() error { return admin.EnsureTopics(s.tb.Context(), topics) })
 	}
-	admin := kafkaAdmin(s.tb)
-	admin.SetTimeoutMillis(int32(patience.Milliseconds()))
-	makeAll := func(like broker.Topic, names []string) {
-		configs := map[string]*string{}
-		for _, setting := range like.Settings {
-			configs[setting.Name] = setting.Value
-		}
-		for some := range slices.Chunk(names, 500) {
-			check(s.tb, must(admin.CreateTopics(s.tb.Context(), 1, 1, configs, some...))(s.tb).Error())
-			eventually(s.tb, func() error { return must(admin.ListEndOffsets(s.tb.Context(), some...))(s.tb).Error() })
-		}
-	}
-	makeAll(broker.CheckpointTopic(""), checkpoints)
-	makeAll(broker.TableTopic("", 1, false, tenants.DefaultLimits()), tables)
 }

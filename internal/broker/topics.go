@@ -109,19 +109,17 @@ func (a *Admin) PartitionCounts(ctx context.Context) (map[string]int32, error) {
 // configures the others. It returns once every partition has a leader.
 func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 	var names []string
-	var existing []Topic
 	for _, topic := range topics {
-		configs := map[string]*string{}
-		for _, s := range topic.Settings {
-			configs[s.Name] = s.Value
-		}
-		_, err := a.client.CreateTopic(ctx, topic.Partitions, -1, configs, topic.Name)
-		if errors.Is(err, kerr.TopicAlreadyExists) {
-			existing = append(existing, topic)
-		} else if err != nil {
+		names = append(names, topic.Name)
+	}
+	var existing []Topic
+	for len(topics) > 0 {
+		count := creatableAtOnce(topics)
+		found, err := a.createTopics(ctx, topics[:count])
+		if err != nil {
 			return kafka.Explain(err)
 		}
-		names = append(names, topic.Name)
+		existing, topics = append(existing, found...), topics[count:]
 	}
 	if err := a.ConfigureTopics(ctx, existing); err != nil {
 		return err
@@ -130,6 +128,43 @@ func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 		offsets, err := a.client.ListEndOffsets(ctx, names...)
 		return errors.Join(err, offsets.Error())
 	}))
+}
+
+// creatableAtOnce returns how many of the topics go in one request. The controller writes a record for each
+// partition and setting, and refuses a request that takes 10,000.
+func creatableAtOnce(topics []Topic) (count int) {
+	for records := 0; count < len(topics) && records < 2000; count++ {
+		records += 1 + int(topics[count].Partitions) + len(topics[count].Settings)
+	}
+	return count
+}
+
+// createTopics returns those that existed already.
+func (a *Admin) createTopics(ctx context.Context, topics []Topic) (existing []Topic, err error) {
+	request := kmsg.NewPtrCreateTopicsRequest()
+	for _, topic := range topics {
+		wanted := kmsg.CreateTopicsRequestTopic{Topic: topic.Name, NumPartitions: topic.Partitions, ReplicationFactor: -1}
+		for _, s := range topic.Settings {
+			wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: s.Name, Value: s.Value})
+		}
+		request.Topics = append(request.Topics, wanted)
+	}
+	response, err := request.RequestWith(ctx, a.raw)
+	if err != nil {
+		return nil, err
+	}
+	refusals := map[string]error{}
+	for _, answer := range response.Topics {
+		refusals[answer.Topic] = kerr.ErrorForCode(answer.ErrorCode)
+	}
+	for _, topic := range topics {
+		if err := refusals[topic.Name]; errors.Is(err, kerr.TopicAlreadyExists) {
+			existing = append(existing, topic)
+		} else if err != nil {
+			return nil, fmt.Errorf("create %s: %w", topic.Name, err)
+		}
+	}
+	return existing, nil
 }
 
 // Misconfigured says, by name, how each of the topics that exists differs from its settings.

@@ -41,8 +41,10 @@ conformance:
 schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration
 
+# Each word of BENCH gets services of its own. For one figure: make bench BENCH=Backlog/narrow BENCHFLAGS='-alone -rounds 1'
+BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet
 bench:
-	go test -run='^$$' -bench=. -benchtime=1x -timeout=20m ./integration
+	$(foreach some,$(BENCH),go test -run='^$$' -bench='$(some)' -benchtime=1x -timeout=1h ./integration $(BENCHFLAGS) &&) true
 
 # A tool's file is named for its version, so a new version is installed when it is first needed.
 define install

@@ -69,6 +69,22 @@ func (w *Worker) readTenancy(ctx context.Context, lease store.LeasesRow) (*tenan
 	writer, err := w.store.Writer(ctx, lease.TenantID)
 	return &tenancy{
 		version: lease.TenantVersion, tenant: tenant, writer: writer,
-		share: quota.NewShare(tenant.Namespace()), buffers: w.buffers.Open(), largeMessages: w.largeMessages.Open(),
+		share: quota.NewShare(tenant.Namespace(), w.ledgerOf(tenant)), buffers: w.buffers.Open(), largeMessages: w.largeMessages.Open(),
 	}, err
+}
+
+// ledgerOf returns nil for a tenant with granted prefixes, under which others may make topics.
+func (w *Worker) ledgerOf(t store.Tenant) quota.Ledger {
+	if len(t.TopicPrefixes) > 0 {
+		return nil
+	}
+	return func(ctx context.Context) []string {
+		if w.outOfTouch.Load() {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, passInterval)
+		defer cancel()
+		topics, _ := w.store.PossibleTopics(ctx, t.ID, t.Namespace().PrivatePrefix())
+		return topics
+	}
 }

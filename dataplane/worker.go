@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -46,6 +47,8 @@ type Worker struct {
 	streams      map[connectors.ID]*stream
 	tenancies    map[tenants.ID]*tenancy
 	inTouchSince time.Time
+	// outOfTouch tells the streams that the last pass has failed.
+	outOfTouch atomic.Bool
 }
 
 // UsualBufferMemory lets a few connectors at a time fill their whole buffers.
@@ -68,7 +71,8 @@ func (w *Worker) Run(ctx context.Context) {
 	defer listener.Wait()
 
 	for tick := time.Tick(passInterval); ctx.Err() == nil; {
-		if err := w.pass(ctx); err != nil && ctx.Err() == nil {
+		err := w.pass(ctx)
+		if w.outOfTouch.Store(err != nil); err != nil && ctx.Err() == nil {
 			if !w.inTouchSince.IsZero() || len(w.streams) == 0 {
 				w.log.WarnContext(ctx, "control database unavailable; running streams go on", "error", err)
 			}

@@ -102,25 +102,29 @@ const cloneConnectors = `
 	FROM connectors c JOIN tenants t ON t.id = c.tenant_id ON CONFLICT DO NOTHING;
 	ANALYZE`
 
+// reportForAll has each tenant's first slot keep so much WAL that the sweep must watch it.
 const reportForAll = `INSERT INTO workers (id, host, version) VALUES ('absent', '', '') ON CONFLICT (id) DO UPDATE SET seen_at = now();
-	UPDATE connectors SET reported_at = now(), slot = jsonb_build_object('measuredAt', now() + interval '8s') WHERE worker_id = 'absent'`
+	UPDATE connectors SET reported_at = now(), slot = jsonb_build_object('measuredAt', now() + interval '8s', 'retainedWalBytes', CASE name WHEN 'shop-1' THEN 4.5e9::bigint ELSE 0 END)
+	 WHERE worker_id = 'absent'`
 
 // BenchmarkFleet onboards real tenants. Their connectors are rows and topics, without sources or workers.
 func BenchmarkFleet(b *testing.B) {
 	g, s := &growth{figures: newFigures(b), unit: "tenants"}, benchSite(b)
-	s.newTenant().connect(specFor(newSource(b, simpleTable).url, "t")).pause()
+	model := s.newTenant().connect(specFor(newSource(b, simpleTable).url, "t"))
+	model.awaitProvisioned()
+	model.pause()
+	reader := model.tenant.kafkaClient()
 	var names []string
 	g.from(100, func() {
 		began, before := time.Now(), len(names)
 		for len(names) < g.size {
-			names = append(names, s.onboard(fmt.Sprint("-", len(names)), tenants.Overrides{}).Name)
+			if names = append(names, s.onboard(fmt.Sprint("-", len(names)), tenants.Overrides{}).Name); len(names)%100 == 0 {
+				s.control.await(`SELECT bool_and(state = 'active') FROM tenants`)
+			}
 		}
-		s.control.await(`SELECT bool_and(state = 'active') FROM tenants`)
 		g.add(g.name("onboarding one, ms", g.size), milliseconds(time.Since(began))/float64(g.size-before))
-fmt.Println("XX onboarded", time.Since(began))
 		s.control.exec(reportForAll, cloneConnectors)
 		s.makeTopicsFor(names[before:])
-fmt.Println("XX made", time.Since(began))
 
 		s.server.stop()
 		s.startServer()
@@ -139,13 +143,17 @@ fmt.Println("XX made", time.Since(began))
 					}
 				})
 			}
+			g.time("Kafka, finding a tenant's topics", func() { must(kafka.TakeCensus(b.Context(), reader, func(string) bool { return false }))(b) })
+			g.time("Kafka, told which they are", func() {
+				must(kafka.TakeCensus(b.Context(), reader, func(string) bool { return false }, model.topic("t")))(b)
+			})
 			for _, name := range []schedule{catchUp, meter, drift} {
 				g.time(string(name), func() { s.run(name) })
 			}
 		}
 		g.note("the server's peak, MB", megabytes(peakMemory(b, s.server)))
-		if streaming := query[int](s.control, `SELECT count(*) FROM connectors WHERE state = 'streaming' AND gap = '' AND watch <> '{}'`); streaming != 10*g.size {
-			b.Errorf("%d connectors were swept and found well", streaming)
+		if !query[bool](s.control, `SELECT count(*) = 10 * $1 AND count(*) FILTER (WHERE watch ? 'seenAt') = $1 FROM connectors WHERE state = 'streaming' AND gap = ''`, g.size) {
+			b.Error("not every connector was swept and found well")
 		}
 	})
 }

@@ -181,7 +181,7 @@ func (l *local) EndOffsets(ctx context.Context, _ ...string) (map[string]int64, 
 }
 
 // Records take no tenant's storage, and outlast any one engine.
-func (*local) TakeCensus(context.Context, func(string) bool) (kafka.Census, error) {
+func (*local) TakeCensus(context.Context, func(string) bool, ...string) (kafka.Census, error) {
 	return kafka.Census{}, nil
 }
 func (*local) Stored() tenants.Size { return 0 }

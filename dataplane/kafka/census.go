@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -28,11 +28,12 @@ func (c Census) Size(topic string) (size tenants.Size) {
 	return size
 }
 
-// TakeCensus lists the topics, past the client's cache, and measures those that measured chooses.
-func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic string) bool) (Census, error) {
+// TakeCensus lists the topics, past the client's cache, and measures those that measured chooses. Unless it is
+// told among which to look, the broker goes through all that the cluster has, whoever may see them.
+func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among ...string) (Census, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+	metadata, err := metadataOf(among).RequestWith(ctx, client)
 	if err != nil {
 		return Census{}, Explain(err)
 	}
@@ -42,6 +43,9 @@ func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic str
 		held[broker.NodeID] = kadm.TopicsSet{}
 	}
 	for _, topic := range metadata.Topics {
+		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code || topic.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+			continue
+		}
 		name := *topic.Topic
 		if census.Topics = append(census.Topics, name); !measured(name) {
 			continue
@@ -78,6 +82,6 @@ func (c Census) measure(ctx context.Context, client *kgo.Client, broker int32, p
 }
 
 // TakeCensus is the function of that name, on the producer's connections.
-func (p *Producer) TakeCensus(ctx context.Context, measured func(topic string) bool) (Census, error) {
-	return TakeCensus(ctx, p.client, measured)
+func (p *Producer) TakeCensus(ctx context.Context, measured func(topic string) bool, among ...string) (Census, error) {
+	return TakeCensus(ctx, p.client, measured, among...)
 }

@@ -30,13 +30,18 @@ func (p *Producer) TopicIDs(ctx context.Context, topics ...string) (map[string]s
 	}
 }
 
-// askTopicIDs sends its own request, because kadm would answer from the client's cache.
-func (p *Producer) askTopicIDs(ctx context.Context, topics []string) (map[string]string, error) {
+// metadataOf returns a request for some topics, or for all if there are none.
+func metadataOf(topics []string) *kmsg.MetadataRequest {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
-	response, err := request.RequestWith(ctx, p.client)
+	return request
+}
+
+// askTopicIDs sends its own request, because kadm would answer from the client's cache.
+func (p *Producer) askTopicIDs(ctx context.Context, topics []string) (map[string]string, error) {
+	response, err := metadataOf(topics).RequestWith(ctx, p.client)
 	if err != nil {
 		return nil, err
 	}

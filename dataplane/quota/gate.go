@@ -20,7 +20,7 @@ const (
 )
 
 // Surveyor is kafka.TakeCensus on some client that is logged in as the tenant's writer.
-type Surveyor func(ctx context.Context, measured func(topic string) bool) (kafka.Census, error)
+type Surveyor func(ctx context.Context, measured func(topic string) bool, among ...string) (kafka.Census, error)
 
 // Gate admits one engine's writes, one at a time. It is not safe for concurrent use.
 //
@@ -124,7 +124,11 @@ func (g *Gate) Passes(records format.Tally) bool {
 
 func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	began, ns := time.Now(), g.share.namespace
-	census, err := g.survey(ctx, ns.HoldsTopic)
+	var among []string
+	if g.share.ledger != nil {
+		among = g.share.ledger(ctx)
+	}
+	census, err := g.survey(ctx, ns.HoldsTopic, among...)
 	if err != nil {
 		return err
 	}

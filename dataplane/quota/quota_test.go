@@ -13,7 +13,7 @@ import (
 
 func TestBusyConnectorKeepsTheRateAndStarvesNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		share := NewShare(tenants.Namespace{})
+		share := NewShare(tenants.Namespace{}, nil)
 		share.SetLimits(Limits{Rate: 1000})
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Second)
 		defer cancel()
@@ -37,10 +37,10 @@ func TestBusyConnectorKeepsTheRateAndStarvesNoOther(t *testing.T) {
 
 func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		share := NewShare(tenants.Namespace{Name: "acme"})
+		share := NewShare(tenants.Namespace{Name: "acme"}, nil)
 		share.SetLimits(Limits{Storage: 10_000})
 		var stored tenants.Size
-		gate := NewGate(share, func(context.Context, func(string) bool) (kafka.Census, error) {
+		gate := NewGate(share, func(context.Context, func(string) bool, ...string) (kafka.Census, error) {
 			return kafka.Census{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
 		})
 		for name, end := range map[string]func(){

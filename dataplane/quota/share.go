@@ -25,6 +25,7 @@ type Limits struct {
 // Share is common to a tenant's engines on one worker. It is safe for concurrent use.
 type Share struct {
 	namespace tenants.Namespace
+	ledger    Ledger
 
 	mu     sync.Mutex
 	limits Limits
@@ -33,8 +34,13 @@ type Share struct {
 	paidAt        time.Time
 }
 
-// NewShare returns a share without limits.
-func NewShare(namespace tenants.Namespace) *Share { return &Share{namespace: namespace} }
+// Ledger returns every topic that a tenant may have now, those of its checkpoints too, or none if it cannot tell at once.
+type Ledger func(ctx context.Context) []string
+
+// NewShare returns a share without limits. ledger may be nil: it only spares the broker work.
+func NewShare(namespace tenants.Namespace, ledger Ledger) *Share {
+	return &Share{namespace: namespace, ledger: ledger}
+}
 
 // SetLimits takes effect at once, also on writes that are waiting.
 func (s *Share) SetLimits(limits Limits) {

@@ -71,7 +71,7 @@ type Engine struct {
 // New returns an engine for a connector that has been through Initialize.
 func New(config Config) *Engine {
 	if config.Share == nil {
-		config.Share = quota.NewShare(tenants.Namespace{})
+		config.Share = quota.NewShare(tenants.Namespace{}, nil)
 	}
 	return &Engine{config: config, course: config.Layout.Courses()}
 }

@@ -52,8 +52,8 @@ func (e *Engine) awaitRoom(ctx context.Context, need tenants.Size) {
 		return
 	}
 	defer client.Close()
-	gate := quota.NewGate(e.config.Share, func(ctx context.Context, measured func(string) bool) (kafka.Census, error) {
-		return kafka.TakeCensus(ctx, client, measured)
+	gate := quota.NewGate(e.config.Share, func(ctx context.Context, measured func(string) bool, among ...string) (kafka.Census, error) {
+		return kafka.TakeCensus(ctx, client, measured, among...)
 	})
 	for sleep(ctx, 2*roomInterval) {
 		err := gate.Reserve(ctx, need)

@@ -15,7 +15,7 @@ type Sink interface {
 	Commit(ctx context.Context, records format.Batches, checkpoint ...kafka.Entry) error
 	TopicIDs(ctx context.Context, topics ...string) (map[string]string, error)
 	EndOffsets(ctx context.Context, topics ...string) (map[string]int64, error)
-	TakeCensus(ctx context.Context, measured func(topic string) bool) (kafka.Census, error)
+	TakeCensus(ctx context.Context, measured func(topic string) bool, among ...string) (kafka.Census, error)
 	Stored() tenants.Size
 	Close()
 }

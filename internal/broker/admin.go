@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
@@ -21,6 +22,8 @@ type Admin struct {
 	client   *kadm.Client
 	without  []Feature
 	verified atomic.Bool
+	// grants bounds those under way. A broker takes a connection's requests one by one, so many at once would all run out of time.
+	grants *semaphore.Weighted
 }
 
 // New takes a cluster whose user may administer it, but for the features in without. It connects when first used.
@@ -29,7 +32,7 @@ func New(cluster kafka.Cluster, without ...Feature) (*Admin, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{cluster: cluster, raw: client, client: kadm.NewClient(client), without: without}, nil
+	return &Admin{cluster: cluster, raw: client, client: kadm.NewClient(client), without: without, grants: semaphore.NewWeighted(4)}, nil
 }
 
 // Close ends its connections.

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -61,6 +62,10 @@ func (a *Admin) Grant(ctx context.Context, u User, password string) error {
 	if err := a.Verify(ctx); err != nil {
 		return kafka.Explain(err)
 	}
+	if err := a.grants.Acquire(ctx, 1); err != nil {
+		return connectors.Retry("It waits behind other changes to Kafka's users.").Because(err)
+	}
+	defer a.grants.Release(1)
 	err := a.alterQuotas(ctx, u.Name, kadm.AlterClientQuotaOp{Key: u.quota, Value: float64(u.rate)})
 	if err == nil {
 		err = a.setRights(ctx, u.Name, u.rights)

@@ -189,6 +189,32 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 	return items, nil
 }
 
+const possibleTopics = `-- name: PossibleTopics :many
+SELECT t.name FROM topics t WHERE t.tenant_id = $1 AND claimed
+UNION ALL SELECT $2::text || c.id FROM connectors c WHERE c.tenant_id = $1
+`
+
+// PossibleTopics names all that has been made for a tenant, or may be at this moment.
+func (q *Queries) PossibleTopics(ctx context.Context, tenantID tenants.ID, checkpointPrefix string) ([]string, error) {
+	rows, err := q.db.Query(ctx, possibleTopics, tenantID, checkpointPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const releaseTopics = `-- name: ReleaseTopics :exec
 WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = $1 AND t.name <> ALL($2::text[]) AND NOT t.claimed)
 UPDATE topics SET connector_id = NULL WHERE topics.connector_id = $1 AND topics.name <> ALL($2::text[]) AND topics.claimed

@@ -20,6 +20,11 @@ ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector
 -- name: TenantTopics :many
 SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
 
+-- name: PossibleTopics :many
+-- PossibleTopics names all that has been made for a tenant, or may be at this moment.
+SELECT t.name FROM topics t WHERE t.tenant_id = @tenant_id AND claimed
+UNION ALL SELECT @checkpoint_prefix::text || c.id FROM connectors c WHERE c.tenant_id = @tenant_id;
+
 -- name: ConnectorTopics :many
 SELECT * FROM topics WHERE connector_id = ANY(@connector_ids::text[]) ORDER BY name;
 

@@ -12,6 +12,15 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// rankingLife is how long a ranking serves for further pages. Each takes a pass over all connectors.
+const rankingLife = 10 * time.Second
+
+// ranking is all of a fleet in one page.
+type ranking struct {
+	connectors.Fleet
+	at time.Time
+}
+
 // Fleet lists a page of tenants, those that are doing worst first.
 func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet connectors.Fleet, err error) {
 	if err := caller.May(Oversee, ""); err != nil {
@@ -21,15 +30,29 @@ func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet conn
 	if err != nil {
 		return fleet, errCursor
 	}
+	if last := s.ranking.Load(); skip > 0 && last != nil && time.Since(last.at) < rankingLife {
+		fleet = last.Fleet
+	} else if fleet, err = s.rank(ctx); err != nil {
+		return fleet, err
+	} else {
+		s.ranking.Store(&ranking{fleet, time.Now()})
+	}
+	if fleet.Items = fleet.Items[min(int(skip), len(fleet.Items)):]; len(fleet.Items) > int(r.Limit) {
+		fleet.Items, fleet.Next = fleet.Items[:r.Limit], strconv.Itoa(int(skip)+int(r.Limit))
+	}
+	return fleet, nil
+}
+
+func (s *Service) rank(ctx context.Context) (fleet connectors.Fleet, err error) {
 	owners, ownersErr := s.Store.FleetTenants(ctx)
 	rows, rowsErr := s.Store.FleetConnectors(ctx)
 	workers, workersErr := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
 	if err := cmp.Or(ownersErr, rowsErr, workersErr); err != nil {
 		return fleet, err
 	}
-	rowsOf := map[tenants.ID][]store.FleetConnectorsRow{}
-	for _, row := range rows {
-		rowsOf[row.TenantID] = append(rowsOf[row.TenantID], row)
+	rowsOf := map[tenants.ID][]*store.FleetConnectorsRow{}
+	for i, row := range rows {
+		rowsOf[row.TenantID] = append(rowsOf[row.TenantID], &rows[i])
 	}
 
 	all := each(owners, func(owner store.FleetTenantsRow) connectors.Standing {
@@ -40,14 +63,11 @@ func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet conn
 	slices.SortFunc(all, func(a, b connectors.Standing) int {
 		return cmp.Or(cmp.Compare(b.Severity(), a.Severity()), cmp.Compare(b.Troubled, a.Troubled), cmp.Compare(a.Tenant, b.Tenant))
 	})
-	fleet.Tenants, fleet.Connectors, fleet.Workers, fleet.Items = len(all), len(rows), len(workers), all[min(int(skip), len(all)):]
-	if len(fleet.Items) > int(r.Limit) {
-		fleet.Items, fleet.Next = fleet.Items[:r.Limit], strconv.Itoa(int(skip)+int(r.Limit))
-	}
+	fleet.Tenants, fleet.Connectors, fleet.Workers, fleet.Items = len(all), len(rows), len(workers), all
 	return fleet, nil
 }
 
-func standingOf(owner store.FleetTenantsRow, rows []store.FleetConnectorsRow, workers []string) connectors.Standing {
+func standingOf(owner store.FleetTenantsRow, rows []*store.FleetConnectorsRow, workers []string) connectors.Standing {
 	t := describeTenant(owner.Tenant, tenants.KafkaAccess{})
 	standing := connectors.Standing{
 		Tenant: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, StorageBytes: tenants.Size(owner.Stored), StorageLimit: t.Limits.StorageBytes,

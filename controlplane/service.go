@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/headgate-cdc/headgate/internal/broker"
@@ -28,6 +29,7 @@ type Service struct {
 	Log         *slog.Logger
 
 	registries registries
+	ranking    atomic.Pointer[ranking]
 }
 
 // signal is signalAll for at most one tenant.

@@ -34,6 +34,13 @@ func numberAt(tb testing.TB, text []byte, name string, index func(text, name []b
 	return number
 }
 
+func idOf(tb testing.TB, r *kgo.Record) int64 { return numberAt(tb, r.Key, `{"id":`, bytes.LastIndex) }
+
+// hasOp looks only at the end of a value, where its op stands.
+func hasOp(r *kgo.Record, op string) bool {
+	return bytes.Contains(r.Value[len(r.Value)-120:], []byte(`"op":"`+op+`"`))
+}
+
 func endOffset(tb testing.TB, topic string) func() int64 {
 	admin := kafkaAdmin(tb)
 	return func() int64 {
@@ -58,11 +65,11 @@ func awaitRows(tb testing.TB, topic string, from int64, rows idRange, exact bool
 		}
 		for r := range fetches.RecordsAll() {
 			if !r.Attrs.IsControl() {
-				i := int(numberAt(tb, r.Key, `{"id":`, bytes.LastIndex)) - rows.first
+				i := int(idOf(tb, r)) - rows.first
 				if i < 0 || i >= len(arrived) {
 					continue
 				}
-				if update := bytes.Contains(r.Value[len(r.Value)-100:], []byte(`"op":"u"`)); !update {
+				if !hasOp(r, "u") {
 					if exact && sent[i] {
 						tb.Fatalf("%s has the row %s twice", topic, r.Key)
 					}
@@ -85,8 +92,8 @@ type run struct {
 	rowsPerSecond, cpuMicrosPerRow, peakMegabytes, storedBytesPerRow float64
 }
 
-// timeRows runs begin and waits for the rows. The time is from when the contender has the first row that matches
-// op, by that record's ts_ms, until a consumer can read the last. So it leaves out how long a connector takes to start.
+// timeRows runs begin and waits for the rows, of which those that match op must come in order. The time is from when
+// the contender has the first of those, by its ts_ms, until a consumer can read the last. So a connector's start is left out.
 func (f *feed) timeRows(tb testing.TB, rows idRange, op string, begin func()) run {
 	tb.Helper()
 	end := endOffset(tb, f.topic)
@@ -107,10 +114,18 @@ func (f *feed) timeRows(tb testing.TB, rows idRange, op string, begin func()) ru
 	cpu = cpuTime(tb, f.process.PID()) - cpu
 
 	var first time.Time
+	var previous int64
 	last := awaitRows(tb, f.topic, from, rows, f.exact, func(r *kgo.Record) {
-		if first.IsZero() && bytes.Contains(r.Value, []byte(`"op":"`+op+`"`)) {
+		if !hasOp(r, op) {
+			return
+		}
+		if first.IsZero() {
 			first = time.UnixMilli(numberAt(tb, r.Value, `"ts_ms":`, bytes.LastIndex))
 		}
+		if idOf(tb, r) < previous {
+			tb.Fatalf("%s has the row %s after %d", f.topic, r.Key, previous)
+		}
+		previous = idOf(tb, r)
 	})
 	count := float64(rows.count())
 	return run{count / last.Sub(first).Seconds(), float64(cpu.Microseconds()) / count, megabytes(peakMemory(tb, f.process)), float64(storedBytes(tb, f.topic)-stored) / count}

@@ -136,7 +136,7 @@ func startBenchConnect(b *testing.B, exactlyOnce bool) *connect {
 	if exactlyOnce {
 		support = "enabled"
 	}
-	properties := fmt.Sprintf("group.id=%s\nexactly.once.source.support=%s\n", secret.NewID(), support)
+	properties := fmt.Sprintf("offset.flush.interval.ms=60000\ngroup.id=%s\nexactly.once.source.support=%s\n", secret.NewID(), support)
 	for _, store := range []string{"config", "offset", "status"} {
 		properties += fmt.Sprintf("%[1]s.storage.topic=%[2]s\n%[1]s.storage.replication.factor=1\n%[1]s.storage.partitions=1\n", store, secret.NewID())
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// stallKafka holds every record back from when write has returned until the worker has had time to fill its buffers.
+// stallKafka holds every record back during write and for long enough after it that the worker fills its buffers, and does not give up.
 func (s *site) stallKafka(write func()) {
 	stall := s.kafka.inject(hold, anyRecords)
 	write()
 	stall.awaitHit(s.tb)
-	time.Sleep(10 * time.Second)
+	time.Sleep(6 * time.Second)
 	s.kafka.heal()
 }
 
@@ -51,13 +51,12 @@ func BenchmarkDensity(b *testing.B) {
 		cpu := cpuTime(b, worker.PID())
 		time.Sleep(seconds * time.Second)
 		f.add("CPU, % of a core", 100*(cpuTime(b, worker.PID())-cpu).Seconds()/seconds)
-		f.addAgainst("peak MB since its start", megabytes(peakMemory(b, worker)), atMost(200))
 	}
+	f.addAgainst("peak MB since its start", megabytes(peakMemory(b, worker)), atMost(200))
 	stopWriting()
 	for _, wait := range waits {
 		wait()
 	}
-	worker.requireUninterrupted(b)
 
 	s.stallKafka(func() {
 		for _, source := range sources {
@@ -68,6 +67,7 @@ func BenchmarkDensity(b *testing.B) {
 		source.await(`SELECT bool_and(confirmed_flush_lsn >= $1::text::pg_lsn) FROM pg_replication_slots`, source.currentLSN().String())
 	}
 	f.add("peak MB with 200 backlogs and the broker stalled", megabytes(peakMemory(b, worker)))
+	worker.requireUninterrupted(b)
 	drained := time.Now()
 	for i, topic := range topics {
 		next := sources[i/perTenant%sourceCount].nextRows(0).first
@@ -89,6 +89,7 @@ func BenchmarkHugeTransaction(b *testing.B) {
 		})
 		p.source.awaitConfirmed(p.slot)
 		f.addAgainst(fmt.Sprint(millions, " million rows, peak MB"), megabytes(peakMemory(b, p.worker)), atMost(200))
+		p.worker.requireUninterrupted(b)
 		sent += millions * million
 	}
 	p.requireKeys("t", 1, sent)

@@ -38,9 +38,9 @@ func atLeast(least float64) target { return target{least, math.Inf(1)} }
 func atMost(most float64) target   { return target{0, most} }
 
 func (t target) judge(median float64) string {
-	verdict := "met"
-	if median < t.least || median > t.most {
-		verdict = "MISSED"
+	verdict := "MISSED"
+	if t.least <= median && median <= t.most {
+		verdict = "met"
 	}
 	switch {
 	case t == target{}:

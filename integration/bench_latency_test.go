@@ -70,9 +70,9 @@ func BenchmarkNeighbour(b *testing.B) {
 	quietFeed.trickle(quietSource, 2000, 10) // warms the broker
 	for range *rounds {
 		busy.pause()
-		from, rows := busyEnd(), busySource.fill(narrow, backlog, 1000)
 		f.addDelays("alone", quietFeed.trickle(quietSource, perSecond, seconds))
 
+		from, rows := busyEnd(), busySource.fill(narrow, backlog, 1000)
 		busy.resume()
 		eventually(b, func() error { return unless(busyEnd() > from, "the neighbour has not begun") })
 		before, began := busyEnd(), time.Now()

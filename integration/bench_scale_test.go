@@ -71,15 +71,17 @@ func BenchmarkTables(b *testing.B) {
 			s.control.await(`SELECT bool_and(events_written = $2) FROM connectors WHERE tenant_id = (SELECT id FROM tenants WHERE name = $1)`, owner.Name, rows*g.size)
 		})
 		for round := range *rounds {
-			source.exec(forEach(fmt.Sprintf(`INSERT INTO %%I VALUES (%d, 'new')`, rows+1+round)))
-			g.time("a change to each", func() { source.awaitConfirmed(c.slot) })
+			g.time("as many new rows", func() {
+				source.exec(forEach(fmt.Sprintf(`INSERT INTO %%I SELECT %d + generate_series(1, %d), 'new'`, rows*(1+round), rows)))
+				source.awaitConfirmed(c.slot)
+			})
 			g.time("status", func() { c.status() })
 		}
 		g.note("the worker's peak, MB", megabytes(peakMemory(b, worker)))
 		worker.requireUninterrupted(b)
 
 		reader := kafkaClient(b, localstack.KafkaAdmin, stack.Kafka.Password, kgo.ConsumeRegex(), kgo.ConsumeTopics(c.prefix+`\.public\..*`), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-		for arrived := map[string]bool{}; len(arrived) < g.size*(rows+*rounds); {
+		for arrived := map[string]bool{}; len(arrived) < g.size*rows*(1+*rounds); {
 			poll(b, reader).EachRecord(func(r *kgo.Record) { arrived[r.Topic+string(r.Key)] = true })
 		}
 		reader.Close()

@@ -27,13 +27,17 @@ func (f *figures) addRun(of *feed, r run) {
 func (f *figures) compareRuns() {
 	f.compare("speed against Debezium", "Headgate, rows/s", "Debezium, rows/s", atLeast(5))
 	f.compare("CPU against Debezium", "Headgate, CPU µs/row", "Debezium, CPU µs/row", atMost(0.2))
+}
+
+// compareMemory is fair only for a JVM's first work, since its heap keeps the size that earlier work has given it.
+func (f *figures) compareMemory() {
 	f.compare("memory against Debezium", "Headgate, peak MB", "Debezium, peak MB", atMost(0.2))
 }
 
 // BenchmarkBacklog has each contender drain the same stretch of WAL.
 func BenchmarkBacklog(b *testing.B) {
 	contenders := throughputContenders(b)
-	for _, work := range []struct {
+	for i, work := range []struct {
 		name                 string
 		shape                shape
 		rows, perTransaction int
@@ -61,17 +65,22 @@ func BenchmarkBacklog(b *testing.B) {
 				feed.stop()
 			}
 
-			source.exec(`CREATE PUBLICATION yardstick FOR TABLE t`, `SELECT pg_create_logical_replication_slot('yardstick', 'pgoutput')`)
+			source.exec(`CREATE PUBLICATION yardstick FOR TABLE t`)
 			for range *rounds {
+				// A slot that had been used would spend some of its time on earlier WAL.
+				source.exec(`SELECT pg_create_logical_replication_slot('yardstick', 'pgoutput')`)
 				rows := source.fill(work.shape, work.rows, work.perTransaction)
 				f.add("pg_recvlogical, rows/s", float64(rows.count())/source.timeRecvlogical("yardstick").Seconds())
+				source.await(`SELECT pg_drop_replication_slot('yardstick') IS NOT NULL`)
 				for _, feed := range feeds {
 					f.addRun(feed, feed.timeRows(b, rows, "c", feed.start))
 					feed.stop()
 				}
 			}
 			f.compare("speed against pg_recvlogical", "Headgate, rows/s", "pg_recvlogical, rows/s", atLeast(1))
-			f.compareRuns()
+			if f.compareRuns(); i == 0 {
+				f.compareMemory()
+			}
 		})
 	}
 }
@@ -117,6 +126,7 @@ func BenchmarkFirstCopy(b *testing.B) {
 	}
 	f.compare("speed against COPY", "Headgate, rows/s", "COPY TO STDOUT, rows/s", atLeast(0.25))
 	f.compareRuns()
+	f.compareMemory()
 }
 
 // BenchmarkIncrementalSnapshot asks for a copy through a signal table, while rows of the same table are being updated.
@@ -145,4 +155,5 @@ func BenchmarkIncrementalSnapshot(b *testing.B) {
 		}
 	}
 	f.compareRuns()
+	f.compareMemory()
 }

@@ -31,7 +31,8 @@ type Producer struct {
 	client          *kgo.Client
 	compressor      *countingCompressor
 	checkpointTopic string
-	inTransaction   bool
+	// began is who the producer was when the open transaction began, or nil if none is open.
+	began *identity
 	// failure is final: after an error, nobody knows what the broker holds until it is fenced and read again.
 	failure error
 }
@@ -87,7 +88,6 @@ func (p *Producer) Commit(ctx context.Context, records format.Batches, checkpoin
 		if err := w.send(ctx, records, checkpoint); err != nil {
 			return err
 		}
-		p.inTransaction = false
-		return p.client.EndTransaction(ctx, kgo.TryCommit)
+		return w.end(ctx)
 	})
 }

@@ -34,8 +34,8 @@ func (p *Producer) attempt(ctx context.Context, work func(context.Context, *writ
 	defer fail(nil)
 
 	var err error
-	if !p.inTransaction {
-		p.inTransaction, err = true, p.client.BeginTransaction()
+	if p.began == nil {
+		err = w.begin(ctx)
 	}
 	if err == nil {
 		err = work(ctx, w)
@@ -45,6 +45,37 @@ func (p *Producer) attempt(ctx context.Context, work func(context.Context, *writ
 	}
 	p.failure = Explain(err)
 	return p.failure
+}
+
+// identity is a producer's id and epoch.
+type identity struct {
+	id    int64
+	epoch int16
+}
+
+func (w *write) identity(ctx context.Context) (identity, error) {
+	id, epoch, err := w.client.ProducerID(ctx)
+	return identity{id, epoch}, err
+}
+
+func (w *write) begin(ctx context.Context) error {
+	if err := w.client.BeginTransaction(); err != nil {
+		return err
+	}
+	began, err := w.identity(ctx)
+	w.began = &began
+	return err
+}
+
+var errAborted = errors.New("the transaction was aborted midway")
+
+// end refuses to commit under another identity. At some errors the client takes a new one untold, which aborts all that it had sent.
+func (w *write) end(ctx context.Context) error {
+	if now, err := w.identity(ctx); err != nil || now != *w.began {
+		return cmp.Or(err, errAborted)
+	}
+	w.began = nil
+	return w.client.EndTransaction(ctx, kgo.TryCommit)
 }
 
 // send returns once the broker has all the records.

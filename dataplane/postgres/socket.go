@@ -61,7 +61,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (s *socket) gulp(p []byte) (_ int, err error) {
+func (s *socket) gulp(p []byte) (n int, err error) {
 	if s.gulped < gulpBytes/2 { // it has left little or nothing behind
 		time.Sleep(gulpPause)
 	}
@@ -69,8 +69,11 @@ func (s *socket) gulp(p []byte) (_ int, err error) {
 	if err := s.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil || s.interrupted.Load() {
 		return 0, os.ErrDeadlineExceeded
 	}
-	s.gulped, err = s.Conn.Read(p)
-	return s.gulped, err
+	n, err = s.Conn.Read(p)
+	if s.gulped = n; n == len(p) { // however small p is, as that of TLS can be, more may be waiting
+		s.gulped = gulpBytes
+	}
+	return n, err
 }
 
 // interrupt fails the current read and all later ones. Writing goes on working.

@@ -30,6 +30,7 @@ type session struct {
 	// committed is the checkpoint that Kafka holds. sent is nil unless a Kafka transaction is open, and then the one that can end it.
 	committed checkpoint
 	sent      *checkpoint
+	openedAt  time.Time
 	// server is the one that was last accepted.
 	server source.Server
 	// renewedFor has, by table, the leaves that it had when the stream last began again for their sake.

@@ -276,7 +276,7 @@ func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Pr
 				value.LookedUp = true
 			}
 		}
-		if q.found, f.found = q.found+size, f.found+size; f.found > f.allotted.bytes-f.bytes {
+		if q.found, f.found = q.found+size, f.found+size; f.found > f.allotted.bytes/5*4 && n+1 < len(batch) {
 			*settled = n + 1
 			return errEnough
 		}

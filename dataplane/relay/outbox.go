@@ -31,6 +31,8 @@ const (
 
 	// sendSegments is how many marked segments are sent ahead of their commit. They make about one of Kafka's batches.
 	sendSegments = 28
+	// leastBuffer and leastAllotment are had however short memory is.
+	leastBuffer, leastAllotment = 128 << 10, 512 << 10
 	// clockStep is for how long records share their time of making. That spares the clock, and they compress better.
 	clockStep = 200 * time.Microsecond
 )
@@ -94,7 +96,7 @@ func (o *outbox) put(write func(*format.Batch)) bool {
 }
 
 func (o *outbox) added(at time.Time) (full bool) {
-	if o.newest = at; o.oldest.IsZero() {
+	if o.newest = at; o.oldest.IsZero() && o.records.size() > 0 {
 		o.oldest = at
 	}
 	if o.records.seal() {
@@ -103,14 +105,14 @@ func (o *outbox) added(at time.Time) (full bool) {
 	return o.isFull()
 }
 
-// account leaves out the segment that is being filled: so much every connector may have. Kafka's client copies what is away.
+// account counts records twice, since Kafka's client will copy them.
 func (o *outbox) account() {
-	held := o.records.fullBytes + 2*o.away
+	held := 2 * (o.records.fullBytes + o.away)
 	o.short, o.held = o.memory.Add(held-o.held) < 0, held
 }
 
 func (o *outbox) isFull() bool {
-	return o.records.size() >= o.limit || o.short && o.records.fullBytes > 0
+	return o.records.size() >= o.limit || o.short && o.records.fullBytes >= leastBuffer
 }
 
 // relieve waits while the outbox is full. If nothing else can make room, it marks its end with the checkpoint that here returns.
@@ -268,8 +270,8 @@ func signal(c chan struct{}) {
 // allotment is memory for rows that are not yet records, from the outbox's budget. Only the reader uses it.
 type allotment struct{ bytes int }
 
-// renew replaces the allotment by as much of want as there is room for, and at least a segment's worth.
+// renew replaces the allotment by as much of want as half the room allows. The rest is for the rows' records.
 func (a *allotment) renew(o *outbox, want int) {
-	a.bytes = min(want, max(o.memory.Add(-a.bytes), segmentBytes))
+	a.bytes = min(want, max(o.memory.Add(-a.bytes)/2, leastAllotment))
 	o.memory.Add(a.bytes)
 }

@@ -77,9 +77,9 @@ func TestParcelsCarryEachRecordOnceUnderTheirCheckpointsAndWithinTheBudget(t *te
 			if p.checkpoint.Serial != count {
 				t.Fatalf("the checkpoint after %d records is for %d", count, p.checkpoint.Serial)
 			}
-			if size := p.records.Size(); size > min(limit, room)+2*(segmentBytes+largest) {
+			if size := p.records.Size(); size > min(limit, max(room/2, leastBuffer))+2*(segmentBytes+largest) {
 				t.Fatalf("a parcel of %d, with room for %d", size, room)
-			} else if p.checkpoint.Last.Split != nil && budget == tenants.GiB && size < limit {
+			} else if p.checkpoint.Last.Split != nil && size < min(limit, max(room/2, leastBuffer)) {
 				t.Fatalf("a transaction was split at %d bytes", size)
 			}
 			last = p
@@ -105,8 +105,10 @@ func (j *journal) note(call string, records format.Batches) error {
 	return nil
 }
 
-func (j *journal) Send(_ context.Context, records format.Batches) error { return j.note("send", records) }
-func (j *journal) Stored() tenants.Size                                 { return j.stored }
+func (j *journal) Send(_ context.Context, records format.Batches) error {
+	return j.note("send", records)
+}
+func (j *journal) Stored() tenants.Size { return j.stored }
 
 func (j *journal) Commit(_ context.Context, records format.Batches, _ ...kafka.Entry) error {
 	return j.note("commit", records)

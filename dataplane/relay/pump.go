@@ -65,10 +65,11 @@ func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill fu
 	}
 }
 
-// write adds a parcel to the open Kafka transaction, or begins one. None stays open while a limit holds the stream back.
+// write adds a parcel to the open Kafka transaction, or begins one. None stays open while a limit holds the stream back,
+// or takes a further parcel once it is old: over a slow link it would come near its timeout.
 func (s *session) write(ctx context.Context, p parcel) error {
 	records := p.records.Tally()
-	if s.sent != nil && records.Events > 0 && !s.gate.Passes(records) {
+	if s.sent != nil && records.Events > 0 && (!s.gate.Passes(records) || time.Since(s.openedAt) > 4*backlogDelay) {
 		if err := s.commitState(ctx, *s.sent); err != nil {
 			return err
 		}
@@ -77,6 +78,7 @@ func (s *session) write(ctx context.Context, p parcel) error {
 		if err := s.admit(ctx, records); err != nil {
 			return err
 		}
+		s.openedAt = time.Now()
 	}
 	p.checkpoint.Written = s.latest().Written.Plus(records.Written)
 	if p.commit {

@@ -65,6 +65,9 @@ func newSite(t *testing.T, seed, brokers int) *site {
 		"HEADGATE_DATABASE_URL="+databaseURL("headgate", s.controlLink), "HEADGATE_OPERATOR_KEY="+s.key, "HEADGATE_ENCRYPTION_KEYS="+secret.NewEncryptionKey(),
 		"HEADGATE_KAFKA_BROKERS="+addresses(s.kafka.links...), "HEADGATE_KAFKA_USER="+localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD="+s.kafka.nodes[0].Password,
 		"HEADGATE_TEMPORAL_ADDRESS="+s.temporal.Address(), "HEADGATE_SCHEDULE_INTERVAL=10s", "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8")
+	if seed%2 == 0 {
+		s.env = append(s.env, "HEADGATE_BUFFER_MEMORY=16MiB")
+	}
 	s.startServers()
 	s.awaitAPI()
 	for range 3 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -33,8 +32,6 @@ type Endpoint struct {
 	Host string
 	Port uint16
 }
-
-func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
 // Address is a connection string taken apart. It names no file and takes nothing from the environment.
 type Address struct {

@@ -5,7 +5,6 @@ import (
 	endian "encoding/binary"
 	"io"
 	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-cdc/headgate/internal/link"
 )
 
 // kafkaProxy stands between a site and the broker, and holds or cuts the requests that a test chooses.
@@ -129,7 +130,7 @@ func (p *kafkaProxy) serve(client net.Conn) {
 	wg.Go(func() {
 		defer client.Close()
 		// The broker tells clients its own address, which must become ours.
-		theirs, ours := wireAddress(stack.Kafka.Address()), wireAddress(p.address)
+		theirs, ours := link.WireAddress(stack.Kafka.Address()), link.WireAddress(p.address)
 		for frame := readFrame(broker); frame != nil && !deaf.Load(); frame = readFrame(broker) {
 			writeFrame(client, bytes.ReplaceAll(frame, theirs, ours))
 		}
@@ -160,11 +161,6 @@ func (p *kafkaProxy) admit(request kafkaRequest, clientGone <-chan struct{}, dea
 		}
 	}
 	return true
-}
-
-func wireAddress(address string) []byte {
-	parsed := netip.MustParseAddrPort(address)
-	return endian.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port()))
 }
 
 func readFrame(r io.Reader) []byte {

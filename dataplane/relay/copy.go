@@ -135,7 +135,7 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 		return err
 	}
 	r, plan := c.route(t.OID), t.Copy
-	if plan.Expected != "" {
+	if t.awaitsComparison() {
 		return c.compareAttached(ctx, snapshot, t)
 	}
 	if !c.prepare(r, reader.Table(), uint64(c.cp.LSN)) || c.route(t.OID).Copy != plan {

@@ -124,7 +124,7 @@ func (p *planner) compareAttached(ctx context.Context, snapshot *postgres.Snapsh
 
 // forgoComparison returns the table, which needs a copy if it was waiting to be compared.
 func (p *planner) forgoComparison(t *table) *table {
-	if t.Copy != nil && t.Copy.Expected != "" {
+	if t.awaitsComparison() {
 		p.damage(t.Topic, rowsLost, true, "%s was not compared with what it was at the drain.", t.Name)
 	}
 	return p.cp.table(t.Topic)

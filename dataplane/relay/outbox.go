@@ -31,8 +31,8 @@ const (
 
 	// sendSegments is how many marked segments are sent ahead of their commit. They make about one of Kafka's batches.
 	sendSegments = 28
-	// leastBuffer and leastAllotment are had however short memory is.
-	leastBuffer, leastAllotment = 128 << 10, 512 << 10
+	// leastBuffer is had however short memory is, so no smaller source transaction is split for that.
+	leastBuffer = 128 << 10
 	// clockStep is for how long records share their time of making. That spares the clock, and they compress better.
 	clockStep = 200 * time.Microsecond
 )
@@ -265,13 +265,4 @@ func signal(c chan struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// allotment is memory for rows that are not yet records, from the outbox's budget. Only the reader uses it.
-type allotment struct{ bytes int }
-
-// renew replaces the allotment by as much of want as half the room allows. The rest is for the rows' records.
-func (a *allotment) renew(o *outbox, want int) {
-	a.bytes = min(want, max(o.memory.Add(-a.bytes)/2, leastAllotment))
-	o.memory.Add(a.bytes)
 }

@@ -74,7 +74,7 @@ func (p *planner) heal(t *table, consistent, asked bool) {
 // damage notes that a table's rows have changed without events. A copy that is owed anyway starts
 // over. Otherwise the table needs a copy, which under onGap: recopy it gets unless that would not last.
 func (p *planner) damage(topic string, how damage, lasting bool, format string, args ...any) {
-	if plan := p.cp.table(topic).Copy; plan != nil && plan.Expected != "" { // whatever the comparison would have found
+	if p.cp.table(topic).awaitsComparison() { // whatever the comparison would have found
 		p.setPlan(topic, nil)
 		how = max(how, rowsLost)
 	}
@@ -166,7 +166,7 @@ func (p *planner) snapshotDue() bool {
 // afterInterruption has the table that a consistent copy was reading finish incrementally, and with all, every other that can.
 func (p *planner) afterInterruption(all bool) {
 	for _, t := range *p.cp.tables {
-		if t.Copy != nil && t.Copy.Expected != "" {
+		if t.awaitsComparison() {
 			continue
 		}
 		if t.awaitsSnapshot() && t.Copy.Silent && p.cp.setup.Exposed && !p.course(t.Route).Outbox { // whose deletes since then would never be sent

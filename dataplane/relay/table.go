@@ -129,6 +129,8 @@ func (t *table) willBeEmptied() bool { return t.Copy != nil && (t.Copy.Truncate 
 
 func (t *table) awaitsSnapshot() bool { return t.at(copying) && t.Copy.Consistent }
 
+func (t *table) awaitsComparison() bool { return t.Copy != nil && t.Copy.Expected != "" }
+
 // isKey reports whether a column is in the records' key.
 func (t *table) isKey(name string) bool {
 	if len(t.Choice.Key) > 0 {

@@ -33,7 +33,7 @@ func Kafka(links map[string]string) Protocol {
 	read := func(r *bufio.Reader) ([]byte, error) { return readSized(r, 0, 4) }
 	replacements := map[string][]byte{}
 	for broker, link := range links {
-		replacements[string(wireAddress(broker))] = wireAddress(link)
+		replacements[string(WireAddress(broker))] = WireAddress(link)
 	}
 	return Protocol{readRequest: read, readAnswer: func(r *bufio.Reader) ([]byte, error) {
 		answer, err := read(r)
@@ -49,7 +49,8 @@ func EndsTransaction(request []byte) bool {
 	return kmsg.Key(binary.BigEndian.Uint16(request[4:])) == kmsg.EndTxn
 }
 
-func wireAddress(address string) []byte {
+// WireAddress returns a broker's address as Kafka's answers hold it.
+func WireAddress(address string) []byte {
 	parsed := netip.MustParseAddrPort(address)
 	return binary.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port()))
 }

@@ -47,10 +47,7 @@ func (p *Postgres) Start(ctx context.Context) error {
 	if err := requireFree(ctx, "PostgreSQL", p.Port); err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(p.Dir, 0o700), GiveToPostgres(p.Dir)); err != nil {
-		return err
-	}
-	dir, err := os.Open(p.Dir)
+	dir, err := p.openDir()
 	if err != nil {
 		return err
 	}
@@ -82,6 +79,14 @@ func (p *Postgres) Start(ctx context.Context) error {
 		}
 		return conn.Close(ctx)
 	})
+}
+
+// openDir makes Dir if it is missing.
+func (p *Postgres) openDir() (*os.File, error) {
+	if err := errors.Join(os.MkdirAll(p.Dir, 0o700), GiveToPostgres(p.Dir)); err != nil {
+		return nil, err
+	}
+	return os.Open(p.Dir)
 }
 
 // Stop makes a fast shutdown and returns once the server is gone.

@@ -2,8 +2,6 @@ package localstack
 
 import (
 	"context"
-	"errors"
-	"os"
 	"slices"
 )
 
@@ -23,10 +21,7 @@ func (p *Postgres) BackUp(ctx context.Context, dir string) (*Postgres, error) {
 }
 
 func (p *Postgres) backUp(ctx context.Context, to *Postgres, options ...string) error {
-	if err := errors.Join(os.MkdirAll(to.Dir, 0o700), GiveToPostgres(to.Dir)); err != nil {
-		return err
-	}
-	dir, err := os.Open(to.Dir)
+	dir, err := to.openDir()
 	if err != nil {
 		return err
 	}

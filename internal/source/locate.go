@@ -112,30 +112,3 @@ func (d *Database) RequireUnmoved(ctx context.Context) error {
 	d.pool.Reset()
 	return ErrFailedOver
 }
-
-// DropFromFormerPrimaries drops a failover slot from each server that has kept it on becoming a standby. There it
-// holds WAL for nobody, and keeps the primary's slot from being synced.
-func (d *Database) DropFromFormerPrimaries(ctx context.Context, slot string) {
-	d.dropFromOthers(ctx, slot, `pg_is_in_recovery() AND to_jsonb(s) @> '{"failover": true}'`)
-}
-
-// dropFromOthers passes over a server that does not answer soon, since it may be gone for good.
-func (d *Database) dropFromOthers(ctx context.Context, slot, condition string) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	primary := d.locator.current()
-	for i, server := range d.locator.servers {
-		if d.address.Endpoints[i] == primary {
-			continue
-		}
-		wg.Go(func() {
-			if conn, err := connectAside(ctx, server); err == nil {
-				defer Hangup(conn.PgConn())
-				_, _ = conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots s
-					WHERE slot_name = $1 AND database = current_database() AND NOT active AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}') AND `+condition, slot)
-			}
-		})
-	}
-}

@@ -31,7 +31,7 @@ const (
 	sampledChars  = 8 << 10 // of each row
 
 	// envelopeBytes is what is left of a record's key, headers and envelope after compression.
-	envelopeBytes = 14
+	envelopeBytes = 7
 	// worstGrowth bounds a copy's size, as a multiple of its tables' size on the source's disk.
 	worstGrowth = 2
 )

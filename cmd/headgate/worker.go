@@ -39,9 +39,10 @@ func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.
 		return err
 	}
 	defer db.Close()
+	tuneRuntime()
 	var trimmer sync.WaitGroup
 	defer trimmer.Wait()
-	trimmer.Go(func() { keepMemoryLow(ctx) })
+	trimmer.Go(func() { trimMemory(ctx) })
 	dataplane.NewWorker(db, access, bufferMemory, log).Run(ctx)
 	return nil
 }

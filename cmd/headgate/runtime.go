@@ -10,11 +10,20 @@ import (
 
 const trimInterval = 30 * time.Second
 
-// keepMemoryLow tunes the garbage collector for a worker, until ctx ends.
-func keepMemoryLow(ctx context.Context) {
+// tuneRuntime sets what the environment has not, for a worker.
+func tuneRuntime() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // streams leave little garbage, so collecting more often costs little
 	}
+	// One backlog keeps two threads busy. With no third, Go looks at the other streams' sockets only every 10 ms.
+	const fewestThreads = 4
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < fewestThreads {
+		runtime.GOMAXPROCS(fewestThreads)
+	}
+}
+
+// trimMemory gives spare memory back to the system now and then, until ctx ends.
+func trimMemory(ctx context.Context) {
 	for tick := time.Tick(trimInterval); ; {
 		select {
 		case <-ctx.Done():

@@ -41,7 +41,7 @@ conformance:
 schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration
 
-# Each word of BENCH gets services of its own. For one figure: make bench BENCH=Backlog/narrow BENCHFLAGS='-alone -rounds 1'
+# Each word of BENCH gets services of its own.
 BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet
 bench:
 	$(foreach some,$(BENCH),go test -run='^$$' -bench='$(some)' -benchtime=1x -timeout=1h ./integration $(BENCHFLAGS) &&) true

@@ -4,7 +4,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -73,8 +72,7 @@ func TestKillInsideASplitTransactionRepeatsNothing(t *testing.T) {
 	p.connector = p.site.onboard("", tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).connect(specFor(p.source.url, "t"))
 	p.await(connectors.Streaming)
 
-	var writes atomic.Int64
-	stall := p.site.kafka.inject(hold, func(r kafkaRequest) bool { return anyRecords(r) && writes.Add(1) > 4 })
+	stall := p.site.kafka.inject(hold, recordsAfterACommit())
 	// COPY logs many rows under one LSN, so the split falls inside one.
 	p.source.admin.exec(`COPY t (id) FROM PROGRAM 'seq 20000'`)
 	stall.awaitHit(t)

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -58,8 +57,7 @@ func slowCopy(t *testing.T, schema string) *pipeline {
 // stallCopy starts a worker, and returns when its copy has committed some rows and is stuck.
 func (p *pipeline) stallCopy() {
 	p.tb.Helper()
-	var writes atomic.Int64
-	stall := p.site.kafka.inject(hold, func(r kafkaRequest) bool { return anyRecords(r) && writes.Add(1) > 4 })
+	stall := p.site.kafka.inject(hold, recordsAfterACommit())
 	p.worker = p.site.startWorker()
 	stall.awaitHit(p.tb)
 }

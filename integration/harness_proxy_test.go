@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -68,6 +69,21 @@ func anyRecords(r kafkaRequest) bool { return len(r.produced()) > 0 }
 
 func requestsOf(key kmsg.Key) func(kafkaRequest) bool {
 	return func(r kafkaRequest) bool { return r.is(key) }
+}
+
+// recordsAfterACommit matches the records that follow the first commit of some. It delays the very first
+// beyond the time for which a Kafka transaction stays open, so that no machine is quick enough to send all in one.
+func recordsAfterACommit() func(kafkaRequest) bool {
+	var sent, committed atomic.Bool
+	return func(r kafkaRequest) bool {
+		if r.is(kmsg.EndTxn) && sent.Load() {
+			committed.Store(true)
+		}
+		if anyRecords(r) && !sent.Swap(true) {
+			time.Sleep(600 * time.Millisecond)
+		}
+		return committed.Load() && anyRecords(r)
+	}
 }
 
 // inject applies a fault until heal, or until the next one replaces it.

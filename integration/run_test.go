@@ -138,7 +138,7 @@ func TestRunRefusesWhatCannotWorkAndMakesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSolo(t, newSource(t, simpleTable+`; CREATE TABLE keyless (v text)`))
 	s.requireFailure(nil, "replica_identity", `Fix: ALTER TABLE "public"."keyless" REPLICA IDENTITY FULL;`)
-	s.requireFailure([]string{"--max-record-bytes", "lots"}, "give a size from 4 KiB to 16 MiB")
+	s.requireFailure([]string{"--max-record-bytes", "lots"}, "--max-record-bytes", "give a size from 4 KiB to 16 MiB")
 	s.requireFailure([]string{"--kafka-ca", os.DevNull}, "--kafka-ca takes")
 	s.args = nil
 	s.requireFailure([]string{"--verify"}, "add --kafka")

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [schemathesis]
+  build-tags: [schemathesis, fixtures]
 
 formatters:
   enable: [gofumpt, goimports]
@@ -80,6 +80,10 @@ linters:
           deny:
             - {pkg: github.com/headgate-cdc/headgate/controlplane, desc: streams go on while the control plane is down}
             - {pkg: github.com/headgate-cdc/headgate/workflows, desc: streams go on while Temporal is down}
+        fixtures-are-for-tests:
+          files: ["!$test"]
+          deny:
+            - {pkg: github.com/headgate-cdc/headgate/internal/fixture, desc: it reads the checkout}
         checker-shares-no-code:
           files: ["**/chaos/checker/*.go"]
           deny:

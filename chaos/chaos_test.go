@@ -58,6 +58,7 @@ func TestChaos(t *testing.T) {
 				next.run, next.onSlot = r, func() {}
 				next.play()
 			}
+			r.kafka.requireReplicated()
 			r.requireNothingLeft()
 			tally.add(outcome{seeds: 1})
 		})

@@ -3,6 +3,8 @@ package chaos
 import (
 	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -71,6 +73,22 @@ func (c *cluster) revive(node *localstack.Kafka) {
 				err = errors.New(p.Topic + " lacks a replica")
 			}
 		})
+		return err
+	})
+}
+
+// requireReplicated checks that Headgate has not left its topics to the brokers' default, which is one replica.
+func (c *cluster) requireReplicated() {
+	eventually(c.t, func(ctx context.Context) error {
+		topics, listErr := c.admin.ListTopics(ctx)
+		configs, describeErr := c.admin.DescribeTopicConfigs(ctx, topics.Names()...)
+		err := errors.Join(listErr, describeErr, unless(len(configs) > 0, "there is no topic"))
+		for _, topic := range configs {
+			inSync := slices.ContainsFunc(topic.Configs, func(s kadm.Config) bool {
+				return s.Key == "min.insync.replicas" && s.MaybeValue() == strconv.Itoa(len(c.nodes)/2+1)
+			})
+			err = errors.Join(err, unless(inSync && topics[topic.Name].Partitions.NumReplicas() == len(c.nodes), "%s has too few replicas, or needs too few in sync", topic.Name))
+		}
 		return err
 	})
 }

@@ -117,6 +117,22 @@ func TestAddressNamesNoFileAndErrorsHoldNoPassword(t *testing.T) {
 	}
 }
 
+func TestRedactedURLKeepsItsSpacesAndPluses(t *testing.T) {
+	if got := WithoutPassword("postgres://u:x@h/db?options=-c%20a%3Db+c"); got != "postgres://u@h/db?options=-c%20a%3Db%2Bc" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPatternThatCannotBeReadSelectsNothing(t *testing.T) {
+	bad, _ := ParsePattern("a.b.c")
+	if _, exact := bad.Exact(); exact || bad.Matches(TableName{"a", "b"}) {
+		t.Error("it selects a table")
+	}
+	if p, err := ParsePattern(`"*********"`); err != nil || !p.Matches(TableName{"public", "*********"}) {
+		t.Errorf("stars in quotes count as wildcards: %v", err)
+	}
+}
+
 func TestRedactedSourceHoldsNoSecret(t *testing.T) {
 	got := Source{URL: "postgres://u:hunter2@h/db?password=hunter2&sslmode=require", TLS: TLS{CA: "ca", Key: "hunter2"}}.Redacted()
 	if want := (Source{URL: "postgres://u@h/db?sslmode=require", TLS: TLS{CA: "ca"}}); got != want {

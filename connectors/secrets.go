@@ -42,8 +42,8 @@ func WithoutPassword(address string) string {
 	if u.User != nil {
 		u.User = url.User(u.User.Username())
 	}
-	query := u.Query()
+	query, _ := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B")) // to PostgreSQL a plus is no space
 	query.Del("password")
-	u.RawQuery = query.Encode()
+	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	return u.String()
 }

@@ -65,10 +65,11 @@ func ParsePattern(text string) (Pattern, error) {
 	if parts[1] == "" {
 		parts[1] = "public"
 	}
-	if strings.Count(text, "*") > 8 || len(text) > 8*maxIdentifierBytes {
+	schema, name := parseGlob(parts[1]), parseGlob(parts[2])
+	if wildcards := len(schema) + len(name) - 2; wildcards > 8 || len(text) > 8*maxIdentifierBytes {
 		return Pattern{}, errors.New("use a shorter name, with at most 8 wildcards")
 	}
-	return Pattern{parseGlob(parts[1]), parseGlob(parts[2]), nil}, nil
+	return Pattern{schema, name, nil}, nil
 }
 
 func parseGlob(part string) glob {
@@ -86,6 +87,9 @@ func parseGlob(part string) glob {
 
 // Exact returns the one name that a pattern without wildcards stands for.
 func (p Pattern) Exact() (TableName, bool) {
+	if p.schema == nil {
+		return TableName{}, false
+	}
 	return TableName{p.schema[0], p.name[0]}, len(p.schema) == 1 && len(p.name) == 1
 }
 
@@ -120,8 +124,8 @@ func (p Pattern) Overlaps(other Pattern) bool {
 }
 
 func (g glob) matches(text string) bool {
-	if len(g) == 1 {
-		return text == g[0]
+	if len(g) <= 1 {
+		return len(g) == 1 && text == g[0]
 	}
 	text, ok := strings.CutPrefix(text, g[0])
 	for _, piece := range g[1 : len(g)-1] {

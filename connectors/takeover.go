@@ -26,7 +26,7 @@ func (o *Offset) Covers(commit uint64, xid uint32, lsn, index uint64) (sent, las
 	return lsn < o.LSN || lsn == o.LSN && index < events, lsn == o.LSN && index == events-1
 }
 
-// SlotName returns the slot of the connector that has an id, after so many fresh beginnings.
+// SlotName returns the slot that was taken over until the connector first begins anew, and else its own.
 func (s Source) SlotName(id ID, epoch int64) string {
 	if s.Slot != "" && epoch == 0 {
 		return s.Slot

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -17,6 +18,7 @@ type Caller struct {
 	tenant              tenants.ID
 	tenantName, keyName string
 	readOnly, suspended bool
+	otherRoles          []string
 	// again authenticates anew, for a request that lasts.
 	again func(context.Context) (Caller, error)
 }
@@ -24,28 +26,24 @@ type Caller struct {
 // Authenticate returns the holder of an API key, and counts the request against its rate. from is the client's address.
 func (s *Service) Authenticate(ctx context.Context, key, from string) (Caller, error) {
 	hash := secret.HashAPIKey(key)
-	if key != "" && s.isRoot(hash) {
+	if s.isRoot(hash) {
+		logs.Note(ctx, "actor", root.actor())
 		return root, nil
 	}
-	return s.authenticate(ctx, hash, from, func(context.Context) ([]byte, error) { return hash, nil })
+	return s.authenticate(ctx, hash, from, func(ctx context.Context) (Caller, error) { return s.holderOf(ctx, hash) })
 }
 
 var root = Caller{operator: true, keyName: rootKeyName}
 
 func (s *Service) isRoot(keyHash []byte) bool {
-	return subtle.ConstantTimeCompare(keyHash, secret.HashAPIKey(s.OperatorKey)) == 1
+	return s.OperatorKey != "" && subtle.ConstantTimeCompare(keyHash, secret.HashAPIKey(s.OperatorKey)) == 1
 }
 
-// authenticate takes the hash of what was presented, and a way from that to the hash of a key.
-func (s *Service) authenticate(ctx context.Context, presented []byte, from string, keyOf func(context.Context) ([]byte, error)) (Caller, error) {
-	row := store.APIKeyByHashRow{APIKey: store.APIKey{Name: rootKeyName, LastUsedAt: new(time.Now())}}
-	err := s.Throttle.admit(ctx, string(presented), from, func() (tenants.ID, error) {
-		hash, err := keyOf(ctx)
-		if err == nil && !s.isRoot(hash) {
-			row, err = s.Store.APIKeyByHash(ctx, hash)
-		}
-		return row.APIKey.TenantID, err
-	})
+func (s *Service) holderOf(ctx context.Context, keyHash []byte) (Caller, error) {
+	if s.isRoot(keyHash) {
+		return root, nil
+	}
+	row, err := s.Store.APIKeyByHash(ctx, keyHash)
 	if err != nil {
 		return Caller{}, err
 	}
@@ -53,8 +51,33 @@ func (s *Service) authenticate(ctx context.Context, presented []byte, from strin
 	if k.LastUsedAt == nil || time.Since(*k.LastUsedAt) > time.Minute {
 		err = s.Store.NoteAPIKeyUse(ctx, k.ID)
 	}
-	again := func(ctx context.Context) (Caller, error) { return s.authenticate(ctx, presented, from, keyOf) }
-	return Caller{k.TenantID == "", k.TenantID, row.TenantName, k.Name, k.ReadOnly, row.Suspended, again}, err
+	return Caller{operator: k.TenantID == "", tenant: k.TenantID, tenantName: row.TenantName, keyName: k.Name, readOnly: k.ReadOnly, suspended: row.Suspended}, err
+}
+
+// authenticate takes the hash of what was presented, and a way to find its holder or store.ErrNotFound.
+func (s *Service) authenticate(ctx context.Context, presented []byte, from string, find func(context.Context) (Caller, error)) (caller Caller, err error) {
+	if err := s.Throttle.admit(ctx, string(presented), from, func() (tenants.ID, error) {
+		caller, err = find(ctx)
+		return caller.tenant, err
+	}); err != nil {
+		return Caller{}, err
+	}
+	logs.Note(ctx, "actor", caller.actor())
+	if !caller.operator {
+		logs.Note(ctx, "tenant", caller.tenantName)
+	}
+	caller.again = func(ctx context.Context) (Caller, error) { return s.authenticate(ctx, presented, from, find) }
+	return caller, nil
+}
+
+// OtherRoles lists the other tenants for which a person may act. The empty name stands for the operator.
+func (c Caller) OtherRoles() []string { return c.otherRoles }
+
+func (c Caller) actor() string {
+	if c.operator {
+		return "operator/" + c.keyName
+	}
+	return "tenant/" + c.keyName
 }
 
 // Identity says who the caller is.
@@ -109,6 +132,7 @@ func (s *Service) tenant(ctx context.Context, caller Caller, act Act, name strin
 	if err := caller.May(act, name); err != nil {
 		return store.Tenant{}, err
 	}
+	logs.Note(ctx, "tenant", name)
 	t, err := s.Store.TenantByName(ctx, name)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.operator && caller.tenant != t.ID {
 		return store.Tenant{}, tenantNotFound(name)
@@ -119,8 +143,6 @@ func (s *Service) tenant(ctx context.Context, caller Caller, act Act, name strin
 // did returns an entry for the activity, of something that the caller has done.
 func (c Caller) did(subject store.Subject, kind tenants.Kind, format string, args ...any) store.Entry {
 	entry := subject.Tell(kind, format, args...)
-	if entry.Actor = "tenant/" + c.keyName; c.operator {
-		entry.Actor = "operator/" + c.keyName
-	}
+	entry.Actor = c.actor()
 	return entry
 }

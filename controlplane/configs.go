@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // This file is the use cases of connectors that are known by a Debezium config.
@@ -160,7 +161,10 @@ func (s *Service) CreateFromConfig(ctx context.Context, caller Caller, tenant st
 // succeed gives a conversion what was settled when a connector was made.
 func succeed(c *debezium.Conversion, config debezium.Config, old Configured) error {
 	before := debezium.Convert(old.Config)
-	if c.Err() == nil && old.Config["headgate.spec"] == "" {
+	if old.Config["headgate.spec"] != "" { // a spec has made it, whose masks and filters a config would drop
+		return before.Err()
+	}
+	if c.Err() == nil {
 		if faults := config.Unchangeable(old.Config); faults != nil {
 			return faults
 		}
@@ -175,9 +179,6 @@ func succeed(c *debezium.Conversion, config debezium.Config, old Configured) err
 
 // ChangeConfig replaces a connector's spec, if a config has made that.
 func (s *Service) ChangeConfig(ctx context.Context, caller Caller, tenant string, old Configured, config debezium.Config) error {
-	if old.Config["headgate.spec"] != "" { // whose masks and filters a config would drop
-		config = old.Config
-	}
 	conversion := debezium.Convert(config)
 	err := succeed(&conversion, config, old)
 	if err == nil {
@@ -223,7 +224,12 @@ func (s *Service) Restart(ctx context.Context, caller Caller, path Path) error {
 	if err != nil || !c.Provisioned {
 		return err
 	}
-	if c, err = s.Store.RequestRepublishing(ctx, c.ID); err == nil {
+	if err = s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		if c, err = q.RequestRepublishing(ctx, c.ID); err != nil {
+			return err
+		}
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Restarted the connector."))
+	}); err == nil {
 		s.signal(ctx, nil, c)
 	}
 	return err

@@ -66,7 +66,7 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 		return connectors.Forecast{}, err
 	}
 	topics := held.TopicsOf(c.ID)
-	plan := held.Place(c.ID, source.Router{Naming: connectors.Naming{Namespace: c.Namespace, Spec: spec}, Routes: store.Routes(topics), Strict: true}, found).Plan(spec, topics)
+	plan := placeChange(held, c, spec, found).Plan(spec, topics)
 	if plan.Changes = spec.ChangesFrom(old); len(plan.Changes) == 0 && c.State == connectors.Blocked {
 		plan.Changes = []string{"none, but the connector is blocked and would take up its spec afresh"}
 	}
@@ -106,7 +106,7 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 	spec = spec.Redacted()
 	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, _ store.Connector) (err error) {
 		topics := held.TopicsOf(c.ID)
-		placed := held.Place(c.ID, source.Router{Naming: connectors.Naming{Namespace: c.Namespace, Spec: spec}, Routes: store.Routes(topics), Strict: true}, found)
+		placed := placeChange(held, c, spec, found)
 		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
@@ -146,4 +146,10 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 			"The database at the new address does not have the connector's slot, %s.", c.SlotName())
 	}
 	return held, found, err
+}
+
+// placeChange serves both the check of a change and the change, so that they cannot differ.
+func placeChange(held placement.Holdings, c store.Connector, spec connectors.Spec, found source.Findings) placement.Placement {
+	naming := connectors.Naming{Namespace: c.Namespace, Spec: spec}
+	return held.Place(c.ID, source.Router{Naming: naming, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true}, found)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -23,6 +24,7 @@ func (s *Service) connector(ctx context.Context, caller Caller, act Act, path Pa
 	if tenants.CheckName(path.Connector) != nil {
 		return t, c, path.notFound()
 	}
+	logs.Note(ctx, "connector", path.Connector)
 	if c, err = s.Store.ConnectorByName(ctx, t.ID, path.Connector); errors.Is(err, store.ErrNotFound) {
 		err = path.notFound()
 	}

@@ -37,7 +37,7 @@ func (s *Service) checkLogin(faults *field.Errors, name string, login tenants.Lo
 func (s *Service) kafkaAccess(t store.Tenant, username, password string) tenants.KafkaAccess {
 	ns := t.Namespace()
 	return tenants.KafkaAccess{
-		Brokers: s.Broker.Cluster().Brokers, SecurityProtocol: kafka.SecurityProtocol, Mechanism: kafka.Mechanism, Username: username, Password: password,
+		Brokers: s.TenantListener.Brokers, SecurityProtocol: s.TenantListener.Protocol, Mechanism: kafka.Mechanism, Username: username, Password: password,
 		TopicPrefix: ns.TopicPrefixes()[0], GroupPrefix: ns.GroupPrefix(), IsolationLevel: "read_committed",
 	}.WithClients()
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/placement"
 )
 
@@ -23,8 +25,7 @@ const (
 	Unavailable
 )
 
-// Status returns the kind's HTTP status.
-func (k Kind) Status() int {
+func (k Kind) status() int {
 	return [...]int{
 		Unauthenticated: http.StatusUnauthorized, Forbidden: http.StatusForbidden, NotFound: http.StatusNotFound,
 		Conflict: http.StatusConflict, TooMany: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
@@ -60,3 +61,34 @@ func refuse(kind Kind, format string, args ...any) error {
 
 // PreflightError holds the checks that a spec failed.
 type PreflightError = placement.RefusedError
+
+// Failure is an error as a caller is shown it, by any way in.
+type Failure struct {
+	Status  int
+	Message string
+	Faults  field.Errors
+	Checks  connectors.Checks
+}
+
+// MostFaults is how many of a request's faults are told.
+const MostFaults = 50
+
+// Explain words an error for the caller. Of one that is Headgate's own, only the log gets the cause.
+func (s *Service) Explain(ctx context.Context, err error) Failure {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return Failure{Status: refusal.Kind.status(), Message: refusal.Message}
+	}
+	if faults, ok := errors.AsType[field.Errors](err); ok {
+		return Failure{Status: http.StatusUnprocessableEntity, Faults: faults[:min(len(faults), MostFaults)]}
+	}
+	if preflight, ok := errors.AsType[*PreflightError](err); ok {
+		return Failure{Status: http.StatusUnprocessableEntity, Message: preflight.Error(), Checks: preflight.Failed}
+	}
+	if ctx.Err() == nil {
+		s.Log.ErrorContext(ctx, "request failed", "error", err)
+	}
+	return Failure{
+		Status:  http.StatusInternalServerError,
+		Message: "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause under " + logs.RequestID(ctx) + ".",
+	}
+}

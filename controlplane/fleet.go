@@ -43,45 +43,64 @@ func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet conn
 	return fleet, nil
 }
 
-func (s *Service) rank(ctx context.Context) (fleet connectors.Fleet, err error) {
+// fleetRows is every tenant and connector, as the control database has them.
+type fleetRows struct {
+	owners  []store.FleetTenantsRow
+	rowsOf  map[tenants.ID][]*store.FleetConnectorsRow
+	workers []string
+}
+
+func (s *Service) readFleet(ctx context.Context) (fleetRows, error) {
 	owners, ownersErr := s.Store.FleetTenants(ctx)
 	rows, rowsErr := s.Store.FleetConnectors(ctx)
 	workers, workersErr := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
-	if err := cmp.Or(ownersErr, rowsErr, workersErr); err != nil {
-		return fleet, err
-	}
 	rowsOf := map[tenants.ID][]*store.FleetConnectorsRow{}
 	for i, row := range rows {
 		rowsOf[row.TenantID] = append(rowsOf[row.TenantID], &rows[i])
 	}
+	return fleetRows{owners, rowsOf, workers}, cmp.Or(ownersErr, rowsErr, workersErr)
+}
 
-	all := each(owners, func(owner store.FleetTenantsRow) connectors.Standing {
-		standing := standingOf(owner, rowsOf[owner.Tenant.ID], workers)
-		fleet.Troubled += standing.Troubled
+func (f fleetRows) hasWorker(row *store.FleetConnectorsRow) bool {
+	return row.WorkerID != nil && slices.Contains(f.workers, *row.WorkerID)
+}
+
+func (f fleetRows) statusOf(t store.Tenant, row *store.FleetConnectorsRow) connectors.Status {
+	c := store.Connector{
+		ID: row.ID, Name: row.Name, Desired: row.Desired, Provisioned: row.Provisioned, State: row.State, Reason: row.Reason, Gap: row.Gap,
+		ReportedAt: row.ReportedAt, CurrentAsOf: row.CurrentAsOf, Slot: row.Slot, Watch: row.Watch, Copy: row.Copy,
+	}
+	if row.MaxWALBytes > 0 {
+		c.Spec.MaxWALBytes = new(tenants.Size(row.MaxWALBytes))
+	}
+	return statusOf(t, c, f.hasWorker(row), time.Now())
+}
+
+func (s *Service) rank(ctx context.Context) (fleet connectors.Fleet, err error) {
+	rows, err := s.readFleet(ctx)
+	if err != nil {
+		return fleet, err
+	}
+	all := each(rows.owners, func(owner store.FleetTenantsRow) connectors.Standing {
+		standing := rows.standingOf(owner)
+		fleet.Connectors, fleet.Troubled = fleet.Connectors+standing.Connectors, fleet.Troubled+standing.Troubled
 		return standing
 	})
 	slices.SortFunc(all, func(a, b connectors.Standing) int {
 		return cmp.Or(cmp.Compare(b.Severity(), a.Severity()), cmp.Compare(b.Troubled, a.Troubled), cmp.Compare(a.Tenant, b.Tenant))
 	})
-	fleet.Tenants, fleet.Connectors, fleet.Workers, fleet.Items = len(all), len(rows), len(workers), all
+	fleet.Tenants, fleet.Workers, fleet.Items = len(all), len(rows.workers), all
 	return fleet, nil
 }
 
-func standingOf(owner store.FleetTenantsRow, rows []*store.FleetConnectorsRow, workers []string) connectors.Standing {
-	t := describeTenant(owner.Tenant, tenants.KafkaAccess{})
+func (f fleetRows) standingOf(owner store.FleetTenantsRow) connectors.Standing {
+	t, rows := describeTenant(owner.Tenant, tenants.KafkaAccess{}), f.rowsOf[owner.Tenant.ID]
 	standing := connectors.Standing{
 		Tenant: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, StorageBytes: tenants.Size(owner.Stored), StorageLimit: t.Limits.StorageBytes,
 		Connectors: len(rows), Troubles: []connectors.Trouble{},
 	}
 	for _, row := range rows {
-		c := store.Connector{
-			ID: row.ID, Name: row.Name, Desired: row.Desired, Provisioned: row.Provisioned, State: row.State, Reason: row.Reason, Gap: row.Gap,
-			ReportedAt: row.ReportedAt, Slot: row.Slot, Watch: row.Watch,
-		}
-		if row.MaxWALBytes > 0 {
-			c.Spec.MaxWALBytes = new(tenants.Size(row.MaxWALBytes))
-		}
-		status := statusOf(owner.Tenant, c, row.WorkerID != nil && slices.Contains(workers, *row.WorkerID), time.Now())
+		status := f.statusOf(owner.Tenant, row)
 		trouble := connectors.Trouble{Connector: row.Name, State: status.State, Reason: status.Reason, SlotPercent: status.Budget.Percent(status.WAL)}
 		if i := slices.IndexFunc(row.Tables, connectors.TableStatus.NeedsCopy); i >= 0 && status.State == connectors.Streaming {
 			trouble.State, trouble.Reason = connectors.NeedsCopy, row.Tables[i].Stale

@@ -4,7 +4,6 @@ package controlplane
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/sso"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/workflows"
 )
@@ -19,17 +19,26 @@ import (
 // Service is safe for concurrent use. Besides the errors of this package, its methods return
 // field.Errors for bad input.
 type Service struct {
-	Store       *store.Store
-	Broker      *broker.Admin
-	Workflows   *workflows.Client
-	Keys        *secret.Keyring
-	Guard       egress.Guard
-	Throttle    *Throttle
-	OperatorKey string
-	Log         *slog.Logger
+	Store          *store.Store
+	Broker         *broker.Admin
+	TenantListener Listener
+	Workflows      *workflows.Client
+	Keys           *secret.Keyring
+	Guard          egress.Guard
+	Throttle       *Throttle
+	OperatorKey    string
+	// SSO is nil if people sign in only by key.
+	SSO *sso.Provider
+	Log *slog.Logger
 
 	registries registries
 	ranking    atomic.Pointer[ranking]
+}
+
+// Listener is where tenants' consumers reach Kafka.
+type Listener struct {
+	Brokers  []string
+	Protocol string
 }
 
 // signal is signalAll for at most one tenant.
@@ -59,20 +68,4 @@ func (s *Service) signalAll(ctx context.Context, tenants []store.Tenant, connect
 	if err != nil {
 		s.Log.WarnContext(ctx, "workflow not signalled; the schedule will start it", "error", err)
 	}
-}
-
-// Ready returns an error that names the first service that does not answer.
-func (s *Service) Ready(ctx context.Context) error {
-	for _, service := range []struct {
-		name string
-		ping func(context.Context) error
-	}{{"The control database", s.Store.Ping}, {"Temporal", s.Workflows.Ping}, {"Kafka", s.Broker.Ping}} {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-		err := service.ping(ctx)
-		cancel()
-		if err != nil {
-			return &Error{Unavailable, fmt.Sprintf("%s does not answer.", service.name)}
-		}
-	}
-	return nil
 }

@@ -27,6 +27,9 @@ const (
 
 // Tail is a connector's records as they come. It ends with the context that it was opened under.
 type Tail struct {
+	// Skim leaves records out rather than fall behind.
+	Skim bool
+
 	service   *Service
 	caller    Caller
 	path      Path
@@ -144,7 +147,7 @@ func (t *Tail) next(ctx context.Context) ([]*kgo.Record, error) {
 		t.pause -= tailPatience
 		return nil, ctx.Err()
 	}
-	records, bytes, err := t.records.Next(waiting, t.request.Skim)
+	records, bytes, err := t.records.Next(waiting, t.Skim)
 	t.pause = time.Duration(bytes) * time.Second / time.Duration(t.rate)
 	return records, cmp.Or(ctx.Err(), t.service.unavailable(ctx, err))
 }

@@ -41,7 +41,7 @@ func (s *Service) CreateWebhook(ctx context.Context, caller Caller, tenant strin
 	}
 	parsed, _ := url.Parse(request.URL)
 	target := webhook.NewTarget(request.URL)
-	params := store.InsertWebhookParams{ID: secret.NewID(), TenantID: t.ID, Host: store.Reason(parsed.Host)}
+	params := store.InsertWebhookParams{ID: secret.NewID(), TenantID: t.ID, Host: store.FitText(parsed.Host)}
 	for _, kind := range tenants.Alerts() {
 		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, kind) {
 			params.Kinds = append(params.Kinds, string(kind))

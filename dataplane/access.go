@@ -13,9 +13,9 @@ import (
 
 // Access is what it takes to act for a tenant. It holds no Kafka login of its own.
 type Access struct {
-	Brokers []string
-	Keys    *secret.Keyring
-	Guard   egress.Guard
+	Kafka kafka.Cluster
+	Keys  *secret.Keyring
+	Guard egress.Guard
 	// WithoutSizes says that Kafka does not tell the size of topics, so that no storage limit holds.
 	WithoutSizes bool
 }
@@ -35,7 +35,7 @@ func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Con
 		Slot:            c.SlotName(),
 		Publication:     c.PublicationName(),
 		Layout:          layout,
-		Kafka:           kafka.Cluster{Brokers: a.Brokers, User: writer.Username, Password: password},
+		Kafka:           a.Kafka.As(writer.Username, password),
 		CheckpointTopic: c.ID.CheckpointTopic(t.Namespace()),
 		Generation:      c.Generation,
 		Epoch:           c.Epoch,

@@ -39,7 +39,7 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 		err = s.passBar(ctx, w)
 	}
 	if err != nil && ctx.Err() == nil {
-		w.log.WarnContext(ctx, "status not saved", "id", s.id, "error", err)
+		w.log.WarnContext(ctx, "status not saved", "tenant", s.tenant.Name, "connector", s.name, "error", err)
 	}
 }
 
@@ -60,7 +60,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error
 		return err
 	}
 	report := store.ReportStatusParams{
-		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.Reason(status.Reason), RowData: store.Reason(status.RowData),
+		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.FitText(status.Reason), RowData: store.FitText(status.RowData),
 		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
 		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
 		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.Equal(status.Tables, s.reported.Tables)),

@@ -13,7 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-// stream is one leased connector. Only the worker's own goroutine uses it.
+// stream is one leased connector. Only the worker's own goroutine changes it.
 type stream struct {
 	id                          connectors.ID
 	name                        string

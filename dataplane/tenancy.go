@@ -79,7 +79,7 @@ func (w *Worker) ledgerOf(t store.Tenant) quota.Ledger {
 		return nil
 	}
 	return func(ctx context.Context) []string {
-		if w.outOfTouch.Load() {
+		if w.lastPass.Load().err != nil {
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, passInterval)

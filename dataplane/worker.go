@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,8 +49,7 @@ type Worker struct {
 	streams      map[connectors.ID]*stream
 	tenancies    map[tenants.ID]*tenancy
 	inTouchSince time.Time
-	// outOfTouch tells the streams that the last pass has failed.
-	outOfTouch atomic.Bool
+	lastPass     atomic.Pointer[passOutcome]
 }
 
 // UsualBufferMemory lets a few connectors at a time fill their whole buffers.
@@ -58,21 +59,28 @@ const UsualBufferMemory = 128 * tenants.MiB
 func NewWorker(db *store.Store, access Access, bufferMemory tenants.Size, log *slog.Logger) *Worker {
 	id := secret.NewID()
 	host, _ := os.Hostname()
-	return &Worker{
+	w := &Worker{
 		id: id, host: host, store: db, access: access, log: log.With("worker", id), wake: make(chan struct{}, 1), streams: map[connectors.ID]*stream{},
 		buffers: quota.NewMemory(bufferMemory), largeMessages: quota.NewMemory(largeMessageMemory),
 	}
+	w.lastPass.Store(&passOutcome{err: errNotJoined})
+	return w
 }
 
 // Run works until ctx ends. It then stops its streams and gives up its leases, so that other workers take them at once.
-func (w *Worker) Run(ctx context.Context) {
+// It fails only before it has taken any.
+func (w *Worker) Run(ctx context.Context) error {
+	if err := w.awaitFitness(ctx); err != nil {
+		return err
+	}
 	var listener sync.WaitGroup
 	listener.Go(func() { w.store.Listen(ctx, store.LeaseChanges, w.wakeUp) })
 	defer listener.Wait()
 
 	for tick := time.Tick(passInterval); ctx.Err() == nil; {
 		err := w.pass(ctx)
-		if w.outOfTouch.Store(err != nil); err != nil && ctx.Err() == nil {
+		w.lastPass.Store(&passOutcome{err, slices.Collect(maps.Values(w.streams))})
+		if err != nil && ctx.Err() == nil {
 			if !w.inTouchSince.IsZero() || len(w.streams) == 0 {
 				w.log.WarnContext(ctx, "control database unavailable; running streams go on", "error", err)
 			}
@@ -93,6 +101,7 @@ func (w *Worker) Run(ctx context.Context) {
 	if err := w.store.DeleteWorker(ctx, w.id); err != nil {
 		w.log.WarnContext(ctx, "leases not given up; they will expire", "error", err)
 	}
+	return nil
 }
 
 func (w *Worker) wakeUp() {

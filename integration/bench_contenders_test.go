@@ -61,7 +61,7 @@ func benchSite(tb testing.TB) *site {
 	// The broker then notes when each record and each commit arrives, so that no consumer need run meanwhile.
 	must(kafkaAdmin(tb).AlterBrokerConfigs(tb.Context(), []kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
 	warmBroker.Do(func() { exerciseBroker(tb) })
-	return newSiteOf(tb, must(releaseBinary())(tb), "HEADGATE_KAFKA_BROKERS="+stack.Kafka.Address())
+	return newReleaseSite(tb, "HEADGATE_KAFKA_BROKERS="+stack.Kafka.Address())
 }
 
 var warmBroker sync.Once

@@ -23,7 +23,7 @@ func (s *site) stallKafka(write func()) {
 // Then each gets a backlog while the broker is stalled.
 func BenchmarkDensity(b *testing.B) {
 	const sourceCount, tenantCount, perTenant, seconds, backlog = 10, 100, 2, 15, 25_000
-	f, s := newFigures(b), newSiteOf(b, must(releaseBinary())(b))
+	f, s := newFigures(b), newReleaseSite(b)
 	var sources []*sourceServer
 	for range sourceCount {
 		sources = append(sources, newSource(b, narrow.table(), "max_connections=150"))

@@ -67,9 +67,15 @@ func BenchmarkTables(b *testing.B) {
 			c = owner.connect(specFor(source.url, "public.*"))
 			c.awaitProvisioned()
 		})
-		g.time("first copy", func() {
-			s.control.await(`SELECT bool_and(events_written = $2) FROM connectors WHERE tenant_id = (SELECT id FROM tenants WHERE name = $1)`, owner.Name, rows*g.size)
-		})
+		reader := kafkaClient(b, localstack.KafkaAdmin, stack.Kafka.Password, kgo.ConsumeRegex(), kgo.ConsumeTopics(c.prefix+`\.public\..*`), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+		arrived := map[string]bool{}
+		awaitAll := func(perTable int) {
+			for len(arrived) < g.size*perTable {
+				poll(b, reader).EachRecord(func(r *kgo.Record) { arrived[r.Topic+string(r.Key)] = true })
+			}
+		}
+		g.time("first copy", func() { awaitAll(rows) })
+		reader.PauseFetchTopics(reader.GetConsumeTopics()...)
 		for round := range *rounds {
 			g.time("as many new rows", func() {
 				source.exec(forEach(fmt.Sprintf(`INSERT INTO %%I SELECT %d + generate_series(1, %d), 'new'`, rows*(1+round), rows)))
@@ -80,10 +86,8 @@ func BenchmarkTables(b *testing.B) {
 		g.note("the worker's peak, MB", megabytes(peakMemory(b, worker)))
 		worker.requireUninterrupted(b)
 
-		reader := kafkaClient(b, localstack.KafkaAdmin, stack.Kafka.Password, kgo.ConsumeRegex(), kgo.ConsumeTopics(c.prefix+`\.public\..*`), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-		for arrived := map[string]bool{}; len(arrived) < g.size*rows*(1+*rounds); {
-			poll(b, reader).EachRecord(func(r *kgo.Record) { arrived[r.Topic+string(r.Key)] = true })
-		}
+		reader.ResumeFetchTopics(reader.GetConsumeTopics()...)
+		awaitAll(rows * (1 + *rounds))
 		reader.Close()
 		must(s.operator.DeleteTenant(b.Context(), owner.Name))(b)
 		s.control.await(`SELECT count(*) = 0 FROM tenants`)
@@ -162,7 +166,7 @@ func BenchmarkFleet(b *testing.B) {
 
 // makeTopicsFor makes what cloneConnectors stands for.
 func (s *site) makeTopicsFor(owners []string) {
-	admin := must(broker.New(kafka.Cluster{Brokers: []string{stack.Kafka.Address()}, User: localstack.KafkaAdmin, Password: stack.Kafka.Password}))(s.tb)
+	admin := must(broker.New(stack.Kafka.Admin()))(s.tb)
 	defer admin.Close()
 	for some := range slices.Chunk(owners, 20) {
 		var topics []broker.Topic

@@ -15,7 +15,7 @@ const million = 1_000_000
 // releasePipeline has a worker without the race detector, which would multiply its memory and time.
 func releasePipeline(tb testing.TB, schema string, settings ...string) *pipeline {
 	tb.Helper()
-	p := &pipeline{site: newSiteOf(tb, must(releaseBinary())(tb)), source: newSource(tb, schema, append(settings, "max_wal_size=8GB")...)}
+	p := &pipeline{site: newReleaseSite(tb), source: newSource(tb, schema, append(settings, "max_wal_size=8GB")...)}
 	p.worker = p.site.startWorker()
 	p.connector = p.site.newTenant().connect(specFor(p.source.url, "t"))
 	p.await(connectors.Streaming)

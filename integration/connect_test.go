@@ -214,8 +214,11 @@ func TestConnectsAPITakesOverFromAnOffset(t *testing.T) {
 	source.awaitConfirmed("old")
 	requireStory(t, slices.SortedStableFunc(slices.Values(c.records("t")), func(a, b record) int { return strings.Compare(a.Key, b.Key) }), "d3 -3 c4 c5")
 
-	// After a gap it begins anew with a slot of its own, and that offset no longer counts.
 	c.pause()
+	if _, answer := askConnect(t, "GET", tenant.connectURL()+"/connectors/old/status", ""); !strings.Contains(answer, "PAUSED") {
+		t.Errorf("its stop has outlasted a resume: %s", answer)
+	}
+	// After a gap it begins anew with a slot of its own, and that offset no longer counts.
 	source.exec(`SELECT pg_drop_replication_slot('old')`)
 	c.resume()
 	c.await(connectors.NeedsCopy)

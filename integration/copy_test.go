@@ -2,6 +2,7 @@ package integration
 
 import (
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -151,7 +152,8 @@ func TestCopyOutlastsTheRolesTimeouts(t *testing.T) {
 	const ourSession = `SELECT bool_or(state = $1 AND state_change < now() - $2::text::interval) FROM pg_stat_activity
 		WHERE application_name LIKE 'headgate% copy'`
 
-	p.site.kafka.inject(hold, requestsOf(kmsg.Produce))
+	var writes atomic.Int64 // of which the first is for reading the checkpoint
+	p.site.kafka.inject(hold, func(r kafkaRequest) bool { return r.is(kmsg.Produce) && writes.Add(1) > 1 })
 	p.worker = p.site.startWorker()
 	p.source.admin.await(ourSession, "idle in transaction", "2s")
 	p.site.kafka.inject(hold, anyRecords)

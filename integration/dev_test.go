@@ -145,5 +145,10 @@ func TestMisconfigurationGetsOneClearLine(t *testing.T) {
 	requireOneLine(t, dir, []string{"PATH=" + dir, "HEADGATE_CACHE_DIR=" + dir}, []string{"dev", "--listen", "127.0.0.1:0"}, "PostgreSQL 14 or later is missing", "install")
 	requireOneLine(t, dir, nil, []string{"worker"}, "database-url", "not set")
 	requireOneLine(t, dir, []string{"HEADGATE_ENCRYPTION_KEYS=short"}, []string{"worker", "--database-url=x", "--kafka-brokers=x"}, "--encryption-keys", "openssl rand")
+	server := []string{"server", "--database-url=x", "--encryption-keys=x", "--kafka-brokers=127.0.0.1:1", "--kafka-user=x", "--kafka-password=x", "--listen=127.0.0.1:0"}
+	requireOneLine(t, dir, nil, server, "operator-key", "not set")
+	requireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=short"}, server, "--operator-key is shorter", "openssl rand")
+	requireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=" + strings.Repeat("password", 8)}, server, "--operator-key is not random", "openssl rand")
+	requireOneLine(t, dir, []string{"HEADGATE_BUFFER_MEMORY=1"}, []string{"worker"}, "HEADGATE_BUFFER_MEMORY", "from 16 MiB")
 	requireOneLine(t, dir, []string{"HEADGATE_SCHEDULE_INTERVAL=often"}, []string{"server"}, "HEADGATE_SCHEDULE_INTERVAL", "duration")
 }

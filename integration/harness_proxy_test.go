@@ -200,5 +200,5 @@ var decompressor = kgo.DefaultDecompressor()
 // isCheckpoint goes by content, because a produce request names its topics only by id.
 func isCheckpoint(batch kmsg.RecordBatch) bool {
 	records, _ := decompressor.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&7))
-	return bytes.Contains(records, []byte(`"systemId"`))
+	return bytes.Contains(records, []byte(`"systemId"`)) || bytes.Contains(records, []byte(`{"nonce":`))
 }

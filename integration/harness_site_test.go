@@ -29,6 +29,7 @@ type site struct {
 	operator      *api.Client
 	kafka         *kafkaProxy
 	control       *database
+	controlURL    string // as its owner
 	env           []string
 	program       string
 	server        *process
@@ -39,19 +40,30 @@ type site struct {
 // newSite starts a server, and no worker. Its schedules run only when the test says. env overrides the site's settings.
 func newSite(tb testing.TB, env ...string) *site {
 	tb.Helper()
-	return newSiteOf(tb, must(binary())(tb), env...)
+	s := planSite(tb, must(binary())(tb), env...)
+	s.startServer()
+	return s
 }
 
-func newSiteOf(tb testing.TB, program string, env ...string) *site {
+// newReleaseSite is newSite without the race detector, for measuring.
+func newReleaseSite(tb testing.TB, env ...string) *site {
+	tb.Helper()
+	s := planSite(tb, must(releaseBinary())(tb), env...)
+	s.startServer()
+	return s
+}
+
+// planSite starts nothing.
+func planSite(tb testing.TB, program string, env ...string) *site {
 	tb.Helper()
 	s := &site{tb: tb, id: "t" + secret.NewID()[:8], key: secret.NewAPIKey(), kafka: newKafkaProxy(tb), program: program}
-	controlURL := must(stack.Postgres.EnsureDatabase(tb.Context(), s.id, secret.NewPassword()))(tb)
+	s.controlURL = must(stack.Postgres.EnsureDatabase(tb.Context(), s.id, secret.NewPassword()))(tb)
 	s.control = &database{tb: tb, url: stack.Postgres.SuperuserURL(s.id)}
 	address := fmt.Sprintf("127.0.0.1:%d", localstack.FreePort())
 	s.url, s.secrets = "http://"+address, []string{s.key, stack.Kafka.Password, sourcePassword}
 	s.operator, s.encryptionKey = api.New(s.url, s.key), secret.NewEncryptionKey()
 	s.env = append([]string{
-		"HEADGATE_LISTEN=" + address, "HEADGATE_DATABASE_URL=" + controlURL, "HEADGATE_OPERATOR_KEY=" + s.key,
+		"HEADGATE_LISTEN=" + address, "HEADGATE_DATABASE_URL=" + s.controlURL, "HEADGATE_OPERATOR_KEY=" + s.key,
 		"HEADGATE_ENCRYPTION_KEYS=" + s.encryptionKey, "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
 		"HEADGATE_KAFKA_BROKERS=" + s.kafka.address, "HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD=" + stack.Kafka.Password,
 		"HEADGATE_TEMPORAL_ADDRESS=" + stack.Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.id, "HEADGATE_SCHEDULE_INTERVAL=87600h",
@@ -63,7 +75,6 @@ func newSiteOf(tb testing.TB, program string, env ...string) *site {
 			_ = temporal.ScheduleClient().GetHandle(context.Background(), s.id+"/"+string(name)).Delete(context.Background())
 		}
 	})
-	s.startServer()
 	return s
 }
 
@@ -119,7 +130,7 @@ func spawn(tb testing.TB, cmd *exec.Cmd) *process {
 			tb.Errorf("the %s raced or panicked", name)
 		}
 		if tb.Failed() {
-			tb.Logf("log of the %s:\n%.20000s", name, p.log())
+			tb.Logf("log of the %s:\n%s", name, p.log()[max(len(p.log())-20000, 0):])
 		}
 	})
 	return p

@@ -14,13 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
 func kafkaClient(tb testing.TB, user, password string, options ...kgo.Opt) *kgo.Client {
 	tb.Helper()
-	client := must(kafka.Cluster{Brokers: []string{stack.Kafka.Address()}, User: user, Password: password}.Client(options...))(tb)
+	client := must(stack.Kafka.Admin().As(user, password).Client(options...))(tb)
 	tb.Cleanup(client.Close)
 	return client
 }

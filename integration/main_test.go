@@ -6,7 +6,9 @@ package integration
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,6 +43,7 @@ func TestMain(m *testing.M) {
 
 func runTests(m *testing.M) (code int, err error) {
 	ctx := context.Background()
+	http.DefaultTransport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: sitePool()}
 	if scratch, err = os.MkdirTemp("", "headgate-test-"); err != nil {
 		return 0, err
 	}

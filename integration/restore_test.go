@@ -1,21 +1,21 @@
 package integration
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// backUp copies the site's tables, and returns what puts them back in one transaction.
+// backUp makes a backup by the commands of docs/upgrading.md, and returns what restores it.
 func (s *site) backUp() (restore func()) {
 	s.tb.Helper()
-	statements := query[[]string](s.control, `SELECT ARRAY[
-		string_agg(format('CREATE TABLE backup.%I AS SELECT %s FROM %1$I', name, columns), ';'),
-		string_agg(format('DELETE FROM %I; INSERT INTO %1$I (%s) OVERRIDING SYSTEM VALUE TABLE backup.%1$I', name, columns), ';')]
-		FROM (SELECT table_name, string_agg(quote_ident(column_name), ',') FROM information_schema.columns WHERE table_schema = 'public' AND is_generated = 'NEVER' GROUP BY 1) t(name, columns)`)
-	s.control.exec(`SET default_transaction_isolation = 'repeatable read'`, `CREATE SCHEMA backup; `+statements[0])
-	return func() { s.control.exec(`SET session_replication_role = replica`, statements[1]) }
+	file := filepath.Join(s.tb.TempDir(), "headgate.dump")
+	postgresTool(s.tb, "pg_dump", "--format=custom", "--file="+file, s.controlURL)
+	return func() {
+		postgresTool(s.tb, "pg_restore", "--clean", "--if-exists", "--single-transaction", "--dbname="+s.controlURL, file)
+	}
 }
 
 func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testing.T) {

@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/tls"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,12 +116,7 @@ func TestRunToKafkaIsExactThroughKillsAndRemovesOnlyItsOwn(t *testing.T) {
 
 func TestRunReachesKafkaOverTLS(t *testing.T) {
 	t.Parallel()
-	certified := httptest.NewTLSServer(nil)
-	certified.Close()
-	ca := filepath.Join(t.TempDir(), "ca.pem")
-	check(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600))
-	proxy := newKafkaProxyOn(t, must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certified.TLS.Certificates}))(t))
-
+	ca, proxy := filepath.Join(certificateFolder(t), "ca.crt"), newSecureKafka(t, tls.NoClientCert)
 	s := newSolo(t, newSource(t, simpleTable+`; INSERT INTO t VALUES (1)`))
 	s.args = []string{"--kafka", proxy.address}
 	s.requireFailure([]string{"--kafka-tls"}, "certificate")

@@ -1,41 +1,20 @@
 package integration
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
-// selfSigned returns a certificate for name and 127.0.0.1, and its key, as PEM.
-func selfSigned(tb testing.TB, name string) (certificate, key string) {
-	tb.Helper()
-	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(tb)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))(tb)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))(tb)}))
-}
-
 func TestSourceBehindAPrivateCAAndClientCertificates(t *testing.T) {
 	t.Parallel()
-	serverCert, serverKey := selfSigned(t, "db")
-	clientCert, clientKey := selfSigned(t, "app")
+	serverCert, serverKey := selfSigned("db")
+	clientCert, clientKey := selfSigned("app")
 	source := newSource(t, simpleTable+`; INSERT INTO t VALUES (1)`)
 	for name, text := range map[string]string{
 		"server.crt": serverCert, "server.key": serverKey, "clients.crt": clientCert,

@@ -147,6 +147,9 @@ func (l *local) write(ctx context.Context, records []Record, checkpoint []kafka.
 			return err
 		}
 	}
+	if len(checkpoint) == 0 && len(written) == len(l.state.Written) {
+		return nil
+	}
 	l.state.Written = written
 	for _, entry := range checkpoint {
 		if l.state.Entries[entry.Key] = entry.Value; entry.Value == nil {

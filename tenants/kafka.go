@@ -11,10 +11,16 @@ import (
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
+// The security protocols of a KafkaAccess.
+const (
+	OverTLS    = "SASL_SSL"
+	InTheClear = "SASL_PLAINTEXT"
+)
+
 // KafkaAccess is what a consumer needs to read a tenant's topics.
 type KafkaAccess struct {
 	Brokers          []string       `json:"brokers"`
-	SecurityProtocol string         `json:"securityProtocol" example:"SASL_PLAINTEXT"`
+	SecurityProtocol string         `json:"securityProtocol" enum:"SASL_SSL,SASL_PLAINTEXT"`
 	Mechanism        string         `json:"mechanism" example:"SCRAM-SHA-512"`
 	Username         string         `json:"username"`
 	Password         string         `json:"password,omitempty" doc:"Shown once, when it is issued."`
@@ -66,7 +72,7 @@ func (l Login) Check(faults *field.Errors, name string) {
 	}
 }
 
-// CheckKafkaName holds the rule for a user's name or a group prefix that the operator gives.
+// CheckKafkaName holds the rule for a user's name, and for a prefix of groups or topics.
 func CheckKafkaName(name string) error {
 	if !plainKafkaName.MatchString(name) {
 		return errors.New(`use 1 to 200 letters, digits, ".", "_" and "-", with a letter or digit first`)

@@ -59,7 +59,7 @@ const maxNameLength = 40
 
 var namePattern = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
-// CheckName holds the rule for the names of tenants, connectors and plans. Because a name has no "." or
+// CheckName holds the rule for the names of tenants, connectors, plans, keys and credentials. Because a name has no "." or
 // "_", the prefixes "acme." and "acme_" belong to acme alone.
 func CheckName(name string) error {
 	if len(name) > maxNameLength || !namePattern.MatchString(name) {

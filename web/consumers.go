@@ -61,7 +61,11 @@ func (v *visit) snippets(k tenants.KafkaAccess) []snippet {
 			chosen = topic
 		}
 	}
-	fill := strings.NewReplacer("$BROKERS", strings.Join(k.Brokers, ","), "$PROTOCOL", k.SecurityProtocol, "$MECHANISM", k.Mechanism,
+	dial := ""
+	if k.SecurityProtocol == tenants.OverTLS {
+		dial = "\n\tkgo.DialTLS(),"
+	}
+	fill := strings.NewReplacer("$DIAL", dial, "$BROKERS", strings.Join(k.Brokers, ","), "$PROTOCOL", k.SecurityProtocol, "$MECHANISM", k.Mechanism,
 		"$USER", k.Username, "$PASSWORD", cmp.Or(k.Password, "PASSWORD"), "$GROUP", k.GroupPrefix+"app", "$TOPIC", chosen.Name)
 	return []snippet{
 		{"kcat", strings.ReplaceAll(k.Clients.Kcat, " -X ", " \\\n  -X ") + " \\\n  -C -t " + chosen.Name},
@@ -91,7 +95,7 @@ while True:
 
 const goSnippet = `// With github.com/twmb/franz-go/pkg/kgo and pkg/sasl/scram.
 client, err := kgo.NewClient(
-	kgo.SeedBrokers(strings.Split("$BROKERS", ",")...),
+	kgo.SeedBrokers(strings.Split("$BROKERS", ",")...),$DIAL
 	kgo.SASL(scram.Auth{User: "$USER", Pass: "$PASSWORD"}.AsSha512Mechanism()),
 	kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 	kgo.ConsumerGroup("$GROUP"),

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
@@ -30,19 +29,11 @@ func (v *visit) problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[*controlplane.Error](err); ok {
-		return &problem{status: refusal.Kind.Status(), message: refusal.Message}
+	failure := v.service.Explain(v.ctx, err)
+	if failure.Checks != nil {
+		failure.Message = "Nothing was changed, because some checks have failed."
 	}
-	if faults, ok := errors.AsType[field.Errors](err); ok {
-		return &problem{status: http.StatusUnprocessableEntity, faults: faults[:min(len(faults), 50)]}
-	}
-	if preflight, ok := errors.AsType[*controlplane.PreflightError](err); ok {
-		return &problem{status: http.StatusUnprocessableEntity, message: "Nothing was changed, because some checks have failed.", checks: preflight.Failed}
-	}
-	if v.ctx.Err() == nil {
-		v.service.Log.ErrorContext(v.ctx, "request failed", "error", err)
-	}
-	return &problem{status: http.StatusInternalServerError, message: "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause."}
+	return &problem{failure.Status, failure.Message, failure.Faults, failure.Checks}
 }
 
 func (v *visit) fail(err error) {

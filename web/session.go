@@ -15,10 +15,9 @@ import (
 const (
 	signInPath = Root + "/signin"
 
-	// A browser takes a cookie with this prefix only over HTTPS, and from no other host.
-	secureCookie = "__Host-headgate"
-	// loopbackCookie is for plain HTTP, on this machine alone.
-	loopbackCookie = "headgate"
+	sessionCookie = "headgate"
+	// A browser takes a cookie with this prefix only over HTTPS, and from no other host. One without it counts on loopback alone.
+	securePrefix = "__Host-"
 )
 
 // SignInLink returns a link that signs in with a key. The key is in the fragment, which reaches no log.
@@ -33,10 +32,10 @@ func (v *visit) from() string {
 	return address
 }
 
-func (v *visit) token() string {
-	cookie, err := v.r.Cookie(secureCookie)
+func (v *visit) cookie(name string) string {
+	cookie, err := v.r.Cookie(securePrefix + name)
 	if err != nil && isLoopback(v.r.Host) {
-		cookie, err = v.r.Cookie(loopbackCookie)
+		cookie, err = v.r.Cookie(name)
 	}
 	if err != nil {
 		return ""
@@ -49,21 +48,25 @@ func (v *visit) plainOrigin() (host string, plain bool) {
 	return strings.CutPrefix(v.r.Header.Get("Origin"), "http://")
 }
 
-func (v *visit) setToken(token string, maxAge int) {
-	//nolint:gosec // It is not Secure only on plain HTTP to loopback.
-	cookie := &http.Cookie{Name: secureCookie, Value: token, Path: "/", MaxAge: maxAge, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if host, plain := v.plainOrigin(); plain && isLoopback(host) {
-		cookie.Name, cookie.Secure = loopbackCookie, false
+func (v *visit) setCookie(name, value string, maxAge int, plain bool) {
+	if !plain {
+		name = securePrefix + name
 	}
-	http.SetCookie(v.w, cookie)
+	//nolint:gosec // It is not Secure only on plain HTTP to loopback.
+	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: !plain, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+}
+
+func (v *visit) setToken(token string, maxAge int) {
+	host, plain := v.plainOrigin()
+	v.setCookie(sessionCookie, token, maxAge, plain && isLoopback(host))
 }
 
 // signedIn finds the caller, and the tenant that the path names.
 func signedIn(handle handler) handler {
 	return func(v *visit) (err error) {
-		token := v.token()
+		token := v.cookie(sessionCookie)
 		if token != "" {
-			v.caller, err = v.service.AuthenticateSession(v.ctx, token, v.from())
+			v.caller, err = v.service.AuthenticateSession(v.ctx, token, v.from(), v.r.PathValue("tenant"))
 		}
 		if signedOut := token == "" || controlplane.Unauthenticated.Is(err); signedOut && v.r.Method == http.MethodPost {
 			return refuse(http.StatusUnauthorized, "Your session has ended. Sign in again in another tab, and what you have typed here is kept.")
@@ -86,6 +89,16 @@ func showSignIn(v *visit) error { return v.render(signInPage(v)) }
 // ownPage matches only what a browser will take for a path of the console's.
 var ownPage = regexp.MustCompile(`^` + Root + `/[\w/%?=&.-]*$`)
 
+func ownPageOrHome(page string) string {
+	if ownPage.MatchString(page) {
+		return page
+	}
+	return Root + "/"
+}
+
+// next is where to go once signed in.
+func (v *visit) next() string { return ownPageOrHome(v.text("next")) }
+
 func signIn(v *visit) error {
 	if host, plain := v.plainOrigin(); plain && !isLoopback(host) {
 		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. Open it by HTTPS, or through a tunnel to localhost.")
@@ -98,14 +111,11 @@ func signIn(v *visit) error {
 		return err
 	}
 	v.setToken(token, int(controlplane.SessionLife.Seconds()))
-	if next := v.text("next"); ownPage.MatchString(next) {
-		return v.goTo(next)
-	}
-	return v.goTo(Root + "/")
+	return v.goTo(v.next())
 }
 
 func signOut(v *visit) error {
-	err := v.service.SignOut(v.ctx, v.token())
+	err := v.service.SignOut(v.ctx, v.cookie(sessionCookie))
 	v.setToken("", -1)
 	return v.done(err, signInPath, "Signed out.")
 }

@@ -23,8 +23,9 @@ const (
 // final unless the browser should try again.
 func streamTail(v *visit) error {
 	stream := sse.Begin(v.w)
-	tail, err := v.service.OpenTail(v.ctx, v.caller, v.connectorPath(), connectors.Tail{Tables: v.chosenTables(), Last: tailBacklog, Skim: true})
+	tail, err := v.service.OpenTail(v.ctx, v.caller, v.connectorPath(), connectors.Tail{Tables: v.chosenTables(), Last: tailBacklog})
 	if err == nil {
+		tail.Skim = true
 		stream.Send("ready", nil)
 		err = follow(v.ctx, tail, stream)
 	}
@@ -36,6 +37,7 @@ func streamTail(v *visit) error {
 
 func follow(ctx context.Context, tail *controlplane.Tail, stream sse.Stream) error {
 	var run []connectors.Event
+	var last connectors.Event
 	return tail.Each(ctx, func() error {
 		for _, event := range run {
 			var item bytes.Buffer
@@ -51,9 +53,11 @@ func follow(ctx context.Context, tail *controlplane.Tail, stream sse.Stream) err
 		run = run[:0]
 		return err
 	}, func(event connectors.Event) {
-		if event.Value != nil { // a tombstone says nothing beyond its delete
+		// A tombstone says nothing beyond its delete, but a transform can leave it in place of that.
+		if event.Value != nil || last.Change().Op != connectors.Deleted {
 			run = append(run[max(len(run)-tailRun+1, 0):], event)
 		}
+		last = event
 	})
 }
 

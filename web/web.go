@@ -1,6 +1,6 @@
 // Package web is the console: pages for tenants and the operator, over the control plane's use cases.
 //
-// Pages are rendered here. assets/console.js posts their forms, and acts on the answer: it follows
+// Pages are rendered here. assets/forms.js posts their forms, and acts on the answer: it follows
 // the header X-Go, shows X-Toast, and puts each element of a body in place of the one with its id.
 package web
 
@@ -123,6 +123,8 @@ func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 	}
 	pages.Handle("GET "+signInPath, serve(service, showSignIn))
 	pages.Handle("POST "+signInPath, serve(service, signIn))
+	pages.Handle("GET "+ssoPath, serve(service, withSSO(beginSSO)))
+	pages.Handle("GET "+CallbackPath, serve(service, withSSO(finishSSO)))
 	pages.HandleFunc("GET "+Root+"/assets/{version}/{name}", serveAsset)
 	console := new(http.CrossOriginProtection).Handler(http.MaxBytesHandler(pages, maxBodyBytes))
 

@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -24,6 +25,7 @@ type Activities struct {
 	Workflows *Client
 	// Interval is the time between two runs of a scheduled workflow.
 	Interval time.Duration
+	Metrics  Metrics
 	Log      *slog.Logger
 }
 
@@ -62,12 +64,13 @@ func heartbeating(ctx context.Context, limit time.Duration, work func(context.Co
 // perform runs a step of a job. If it fails, record is given the reason, the log gets the cause,
 // and the history gets neither: a source's words are the tenant's.
 func (a *Activities) perform(ctx context.Context, job Job, limit time.Duration, work func(context.Context) error, record func(connectors.State, string) error) error {
+	ctx = logs.Begin(ctx)
 	err := heartbeating(ctx, limit, work)
-	if err == nil || ctx.Err() != nil {
+	if count(ctx, a.Metrics.steps, err); err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	state, reason := connectors.Explain(err)
-	err = errors.Join(err, record(state, store.Reason(reason)))
+	err = errors.Join(err, record(state, store.FitText(reason)))
 	a.Log.WarnContext(ctx, "step failed", "step", activity.GetInfo(ctx).ActivityType.Name, "id", job.ID, "error", err)
 	return expectedFailure("see the status", string(state))
 }
@@ -75,7 +78,7 @@ func (a *Activities) perform(ctx context.Context, job Job, limit time.Duration, 
 // chore runs an activity of a scheduled workflow. Its failure goes to the log alone.
 func (a *Activities) chore(ctx context.Context, work func(context.Context) error) error {
 	err := heartbeating(ctx, lengthy, work)
-	if err == nil || ctx.Err() != nil {
+	if count(ctx, a.Metrics.chores, err); err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	a.Log.WarnContext(ctx, "scheduled work failed; the next run tries again", "step", activity.GetInfo(ctx).ActivityType.Name, "error", err)

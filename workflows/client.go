@@ -2,8 +2,12 @@ package workflows
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"log/slog"
+	"sync/atomic"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
@@ -16,29 +20,43 @@ type Config struct {
 	Address, Namespace string
 	// TaskQueue also prefixes the schedules, so that several installations can share a namespace.
 	TaskQueue string
+	// TLS is nil for plain text, and APIKey is empty if none is needed.
+	TLS    *tls.Config
+	APIKey string
 }
 
 // Client starts and signals the workflows.
 type Client struct {
-	temporal  client.Client
-	taskQueue string
+	temporal             client.Client
+	namespace, taskQueue string
+	// serving says that this process has begun to run workflows.
+	serving atomic.Bool
 }
 
 // NewClient connects when first used.
 func NewClient(config Config, logger *slog.Logger) (*Client, error) {
-	temporal, err := client.NewLazyClient(client.Options{
+	options := client.Options{
 		HostPort: config.Address, Namespace: config.Namespace,
-		Logger: log.NewStructuredLogger(slog.New(warningsOnly{logger.Handler()})),
-	})
-	return &Client{temporal: temporal, taskQueue: config.TaskQueue}, err
+		ConnectionOptions: client.ConnectionOptions{TLS: config.TLS, TLSDisabled: config.TLS == nil},
+		Logger:            log.NewStructuredLogger(slog.New(warningsOnly{logger.Handler()})),
+	}
+	if config.APIKey != "" {
+		options.Credentials = client.NewAPIKeyStaticCredentials(config.APIKey)
+	}
+	temporal, err := client.NewLazyClient(options)
+	return &Client{temporal: temporal, namespace: config.Namespace, taskQueue: config.TaskQueue}, err
 }
 
 // Close ends the connection.
 func (c *Client) Close() { c.temporal.Close() }
 
-// Ping reports whether Temporal answers.
-func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.temporal.CheckHealth(ctx, nil)
+// Ready fails unless Temporal has our namespace and Serve runs workflows in it. Temporal's own health
+// check would say nothing of the namespace, and a key that is only for that may not ask for it.
+func (c *Client) Ready(ctx context.Context) error {
+	_, err := c.temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace})
+	if err == nil && !c.serving.Load() {
+		return errors.New("the workflows have yet to begin")
+	}
 	return err
 }
 

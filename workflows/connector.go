@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// Connector is the workflow of one connector. Nothing else makes or drops its slot.
+// Connector is the workflow of one connector. Nothing else makes or drops its slot, but for one that a former primary has kept.
 func Connector(ctx workflow.Context, in Input) error {
 	var a *Activities
 	return reconcile(ctx, in, a.ReadConnector, func(p *pass) error {

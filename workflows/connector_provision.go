@@ -127,8 +127,8 @@ func (a *Activities) MakeSlot(ctx context.Context, job Job) error {
 			return err
 		}
 		return db.EnsureSlot(ctx, c.ID.ObjectName(), func(reason string) {
-			if err := a.Store.SetConnectorState(ctx, c.ID, job.Generation, connectors.Retrying, store.Reason(reason)); err != nil {
-				a.Log.WarnContext(ctx, "status not saved", "id", c.ID, "error", err)
+			if err := a.Store.SetConnectorState(ctx, c.ID, job.Generation, connectors.Retrying, store.FitText(reason)); err != nil {
+				a.Log.WarnContext(ctx, "status not saved", "error", err)
 			}
 		})
 	})

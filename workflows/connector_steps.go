@@ -9,6 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
@@ -60,6 +61,8 @@ func (a *Activities) onConnector(ctx context.Context, job Job, limit time.Durati
 		if err != nil {
 			return unlessGone(err)
 		}
+		logs.Note(ctx, "tenant", row.Tenant.Name)
+		logs.Note(ctx, "connector", row.Connector.Name)
 		if row.Connector.Generation != job.Generation {
 			return errSuperseded
 		}

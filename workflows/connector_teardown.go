@@ -65,7 +65,7 @@ func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store
 	defer cancel()
 	switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
 	case err != nil && c.AbandonSource:
-		a.Log.WarnContext(ctx, "left on the source by request", "tenant", c.tenant.Name, "connector", c.Name, "kind", kind, "name", name)
+		a.Log.WarnContext(ctx, "left on the source by request", "kind", kind, "name", name)
 		if err := a.Store.Record(ctx, c.tenant.About(c.Name).Tell(tenants.SlotAbandoned,
 			"The %s %s was left on the source by request. If that database still exists, drop it there.", kind, name)); err != nil {
 			return err

@@ -26,7 +26,7 @@ type standing struct {
 func (a *Activities) FindDrift(ctx context.Context) error {
 	return a.chore(ctx, func(ctx context.Context) error {
 		// The rows are read before Kafka is, so whatever we ourselves change meanwhile shows in their generations.
-		rows, err := a.Store.AllTenants(ctx)
+		rows, err := a.Store.ActiveTenants(ctx)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
@@ -96,26 +96,34 @@ func (a *Activities) findTopicDrift(ctx context.Context, topics []standing, drif
 	return err
 }
 
-var errMissing = errors.New("topics are missing")
+var errLasts = errors.New("it still holds")
+
+// lasting returns those of the suspects that sift keeps every time, for as long as a broker can lag behind the cluster.
+func lasting[T any](ctx context.Context, suspects []T, sift func([]T) ([]T, error)) ([]T, error) {
+	err := broker.Eventually(ctx, broker.Propagation, func() error {
+		kept, err := sift(slices.Clone(suspects))
+		if err != nil {
+			return err
+		}
+		if suspects = kept; len(kept) > 0 {
+			return errLasts
+		}
+		return nil
+	})
+	if errors.Is(err, errLasts) {
+		return suspects, nil
+	}
+	return nil, err
+}
 
 func (a *Activities) findMissingTopics(ctx context.Context, topics []standing) error {
-	// A broker can lag behind the cluster, so a topic counts as gone only if it stays unknown for a while.
-	missing := slices.Clone(topics)
-	err := broker.Eventually(ctx, broker.Propagation, func() error {
+	missing, err := lasting(ctx, topics, func(suspects []standing) ([]standing, error) {
 		existing, err := a.Broker.TopicNames(ctx)
-		missing = slices.DeleteFunc(missing, func(topic standing) bool {
+		return slices.DeleteFunc(suspects, func(topic standing) bool {
 			_, found := slices.BinarySearch(existing, topic.Name)
 			return found
-		})
-		if err == nil && len(missing) > 0 {
-			return errMissing
-		}
-		return err
+		}), err
 	})
-	if !errors.Is(err, errMissing) {
-		return err
-	}
-	err = nil
 	for _, topic := range missing {
 		if topic.connector != nil {
 			err = errors.Join(err, a.declareGap(ctx, topic.tenant, *topic.connector, topic.epoch, connectors.Gap("The topic %s was deleted.", topic.Name)))

@@ -9,12 +9,9 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
-
-var errForgotten = errors.New("checkpoints have no connector")
 
 // findForgotten tells of each connector that was made after the moment to which the control database
 // has been restored. Its checkpoint is all that is known of it, so only its owner can drop its slot.
@@ -23,26 +20,17 @@ func (a *Activities) findForgotten(ctx context.Context, rows []store.Tenant) err
 	for _, t := range rows {
 		owners[t.Namespace().PrivatePrefix()] = t
 	}
-	// One that has just been deleted can linger in a broker's list.
-	var forgotten map[connectors.ID]store.Tenant
-	err := broker.Eventually(ctx, broker.Propagation, func() error {
-		now, err := a.checkpointsWithoutRows(ctx, owners)
-		if err != nil {
-			return err
-		}
-		if forgotten == nil {
-			forgotten = now
-		}
-		if maps.DeleteFunc(forgotten, func(id connectors.ID, _ store.Tenant) bool { return now[id].ID == "" }); len(forgotten) > 0 {
-			return errForgotten
-		}
-		return nil
-	})
-	if !errors.Is(err, errForgotten) {
+	found, err := a.checkpointsWithoutRows(ctx, owners)
+	if err != nil || len(found) == 0 {
 		return err
 	}
-	err = nil
-	for id, t := range forgotten {
+	// One that has just been deleted can linger in a broker's list.
+	forgotten, err := lasting(ctx, slices.Collect(maps.Keys(found)), func(suspects []connectors.ID) ([]connectors.ID, error) {
+		now, err := a.checkpointsWithoutRows(ctx, owners)
+		return slices.DeleteFunc(suspects, func(id connectors.ID) bool { return now[id].ID == "" }), err
+	})
+	for _, id := range forgotten {
+		t := found[id]
 		err = errors.Join(err, a.Store.Record(ctx, t.About(string(id)).Tell(tenants.SlotWarning,
 			"Headgate's own database was restored to before a connector was made, and nobody reads that connector's slot. Drop the slot and the publication %s on its source, "+
 				"and have the operator delete the topic %s and the connector's others.", id.ObjectName(), id.CheckpointTopic(t.Namespace())).AtMostEvery(time.Duration(tenants.Day))))

@@ -76,7 +76,7 @@ func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.Cen
 // MeasureStorage records the size of every topic, and tells the tenants that are nearly or wholly full.
 func (a *Activities) MeasureStorage(ctx context.Context) error {
 	return a.chore(ctx, func(ctx context.Context) error {
-		holdings, err := a.holdings(ctx, a.Store.AllTenants)
+		holdings, err := a.holdings(ctx, a.Store.ActiveTenants)
 		if err != nil {
 			return err
 		}
@@ -84,17 +84,18 @@ func (a *Activities) MeasureStorage(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var names []string
+		var measured, names []string
 		var sizes []int64
 		for _, h := range holdings {
 			if storage, known := h.storage(census); known {
+				measured = append(measured, string(h.ID))
 				for _, topic := range h.topics {
 					names, sizes = append(names, topic.Name), append(sizes, int64(census.Size(topic.Name)))
 				}
 				err = errors.Join(err, a.announceStorage(ctx, h.Tenant, storage))
 			}
 		}
-		return errors.Join(err, a.Store.SetTopicSizes(ctx, names, sizes), a.Store.RecordStorage(ctx), a.Store.MarkMetered(ctx))
+		return errors.Join(err, a.Store.SetTopicSizes(ctx, names, sizes), a.Store.RecordStorage(ctx), a.Store.MarkMetered(ctx, measured))
 	})
 }
 
@@ -129,7 +130,7 @@ func (a *Activities) announceStorage(ctx context.Context, t store.Tenant, storag
 // WarnOfExpiry tells a tenant if one of its groups has yet to read records that have had 80% of their retention.
 func (a *Activities) WarnOfExpiry(ctx context.Context) error {
 	return a.chore(ctx, func(ctx context.Context) error {
-		holdings, err := a.holdings(ctx, a.Store.AllTenants)
+		holdings, err := a.holdings(ctx, a.Store.ActiveTenants)
 		if err != nil || len(holdings) == 0 {
 			return err
 		}

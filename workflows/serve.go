@@ -2,46 +2,49 @@ package workflows
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/worker"
 
+	"github.com/headgate-cdc/headgate/internal/health"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
 // Serve runs the workflows and their schedules until ctx ends. If Temporal is down at first, it waits for it.
 func Serve(ctx context.Context, a *Activities) error {
-	for {
-		err := a.Workflows.ensureSchedules(ctx, a.Interval)
-		if err == nil {
-			break
-		}
-		if ctx.Err() == nil {
-			a.Log.WarnContext(ctx, "waiting for Temporal", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(2 * time.Second):
-		}
+	schedules := health.Check{Dependency: health.Temporal, Try: func(ctx context.Context) error { return a.Workflows.ensureSchedules(ctx, a.Interval) }}
+	if err := schedules.Await(ctx, a.Log); err != nil {
+		return err
 	}
-
 	w := worker.New(a.Workflows.temporal, a.Workflows.taskQueue, worker.Options{
 		MaxHeartbeatThrottleInterval: heartbeatInterval,
 		WorkerStopTimeout:            time.Second,
+		// By default a run that does not replay is stuck for good. One that fails, CatchUp starts again from the row.
+		WorkflowPanicPolicy: worker.FailWorkflow,
 	})
-	w.RegisterWorkflow(Tenant)
-	w.RegisterWorkflow(Connector)
-	w.RegisterWorkflow(Deliver)
-	w.RegisterWorkflow(CatchUp)
-	w.RegisterWorkflow(Sweep)
-	w.RegisterWorkflow(Meter)
-	w.RegisterWorkflow(Drift)
+	register(w)
 	w.RegisterActivity(a)
-	go a.Store.Listen(ctx, store.WorkflowDue, func() { a.hurry(ctx) })
+
+	ctx, cancel := context.WithCancel(ctx)
+	var listener sync.WaitGroup
+	defer listener.Wait()
+	defer cancel()
+	listener.Go(func() { a.Store.Listen(ctx, store.WorkflowDue, func() { a.hurry(ctx) }) })
 	stop := make(chan any)
 	defer context.AfterFunc(ctx, func() { close(stop) })()
+	a.Workflows.serving.Store(true)
 	return w.Run(stop)
+}
+
+func register(registry interface{ RegisterWorkflow(any) }) {
+	registry.RegisterWorkflow(Tenant)
+	registry.RegisterWorkflow(Connector)
+	registry.RegisterWorkflow(Deliver)
+	registry.RegisterWorkflow(CatchUp)
+	registry.RegisterWorkflow(Sweep)
+	registry.RegisterWorkflow(Meter)
+	registry.RegisterWorkflow(Drift)
 }
 
 // hurry spares a stream the wait for the schedule that catches up.

@@ -24,7 +24,7 @@ func Tenant(ctx workflow.Context, in Input) error {
 			if err := errors.Join(p.run(a.RevokeReaders), p.run(a.AwaitConnectorsGone)); err != nil {
 				return err
 			}
-			return p.run(a.EmptyNamespace, a.RevokeWriter, a.PurgeActivity, a.ForgetTenant)
+			return p.run(a.EmptyNamespace, a.RevokeUsers, a.PurgeActivity, a.ForgetTenant)
 		}
 	})
 }

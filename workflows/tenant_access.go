@@ -91,7 +91,7 @@ func (a *Activities) RevokeReaders(ctx context.Context, job Job) error {
 	})
 }
 
-// RevokeWriter removes the user that workers produced as.
-func (a *Activities) RevokeWriter(ctx context.Context, job Job) error {
+// RevokeUsers removes the user that workers produced as.
+func (a *Activities) RevokeUsers(ctx context.Context, job Job) error {
 	return a.onUsers(ctx, job, func(ctx context.Context, _ store.Tenant, u user) error { return a.revoke(ctx, u) })
 }

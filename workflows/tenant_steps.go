@@ -7,6 +7,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -38,6 +39,7 @@ func (a *Activities) onTenant(ctx context.Context, job Job, limit time.Duration,
 		if err != nil {
 			return unlessGone(err)
 		}
+		logs.Note(ctx, "tenant", t.Name)
 		if t.State == tenants.Deleting && job.Goal != goalTearDown {
 			return errSuperseded
 		}

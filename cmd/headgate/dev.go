@@ -56,7 +56,7 @@ func devCommand() *cobra.Command {
 }
 
 func (o devOptions) run(ctx context.Context) error {
-	listener, err := listen(ctx, o.listen)
+	listener, err := listen(ctx, "listen", o.listen)
 	if err != nil {
 		return err
 	}
@@ -114,19 +114,19 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 	}
 	options := serverOptions{
 		sharedOptions: sharedOptions{
-			databaseURL: controlURL, brokers: []string{stack.Kafka.Address()},
+			databaseURL: controlURL, kafka: kafkaOptions{Cluster: stack.Kafka.Admin()},
 			encryptionKeys: []string{secrets.EncryptionKey}, allowNetworks: []string{"127.0.0.0/8", "::1/128"},
 		},
-		operatorKey: secrets.OperatorKey, kafkaUser: localstack.KafkaAdmin, kafkaPassword: stack.Kafka.Password,
+		operatorKey:      secrets.OperatorKey,
 		temporal:         workflows.Config{Address: stack.Temporal.Address(), Namespace: "default", TaskQueue: "headgate"},
 		scheduleInterval: 3 * time.Second, apiRate: defaultAPIRate,
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	m := newMonitor(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	url := "http://" + listener.Addr().String()
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return stack.Wait(ctx) })
-	g.Go(func() error { return runServer(ctx, listener, options, log) })
+	g.Go(func() error { return options.run(ctx, listener, nil, m) })
 	g.Go(func() error {
 		// The listener holds this request until the server has migrated the schema, which the worker needs.
 		operator := client.New(url, secrets.OperatorKey)
@@ -135,7 +135,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 				return err
 			}
 		}
-		g.Go(func() error { return runWorker(ctx, options.sharedOptions, dataplane.UsualBufferMemory, log) })
+		g.Go(func() error { return runWorker(ctx, options.sharedOptions, dataplane.UsualBufferMemory, m) })
 
 		var shops demo.Shops
 		if o.demo {

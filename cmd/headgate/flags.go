@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/headgate-cdc/headgate/dataplane"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
@@ -22,18 +22,23 @@ import (
 func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "HEADGATE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := os.Getenv(name)
+		value := strings.TrimRight(os.Getenv(name), "\r\n") // as a secret has it that came from a file
 		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
-		if failure := flags.Set(flag.Name, value); failure != nil && flag.Value.Type() == "size" {
-			err = errors.Join(err, fmt.Errorf("%s: %w", name, errors.Unwrap(failure)))
-		} else if failure != nil { // which may quote a secret
-			err = errors.Join(err, fmt.Errorf("%s is no valid %s", name, flag.Value.Type()))
+		if failure := flags.Set(flag.Name, value); failure != nil {
+			// Any other error may quote a secret.
+			remedy, _ := errors.AsType[remedyError](failure)
+			err = errors.Join(err, fmt.Errorf("%s is no valid %s%s", name, flag.Value.Type(), strings.TrimSuffix(": "+string(remedy), ": ")))
 		}
 	})
 	return err
 }
+
+// remedyError says what a flag takes, and nothing of what it was given.
+type remedyError string
+
+func (e remedyError) Error() string { return string(e) }
 
 // sizeFlag is a flag for a size within bounds.
 type sizeFlag struct {
@@ -46,7 +51,7 @@ func (sizeFlag) Type() string     { return "size" }
 
 func (f sizeFlag) Set(text string) error {
 	if f.size.UnmarshalJSON(strconv.AppendQuote(nil, text)) != nil || *f.size < f.least || *f.size > f.most {
-		return fmt.Errorf("give a size from %s to %s", f.least.Exact(), f.most.Exact())
+		return remedyError(fmt.Sprintf("give a size from %s to %s", f.least.Exact(), f.most.Exact()))
 	}
 	return nil
 }
@@ -58,7 +63,7 @@ func require(cmd *cobra.Command, flags ...string) {
 }
 
 func addDatabaseFlag(cmd *cobra.Command, url *string) {
-	cmd.Flags().StringVar(url, "database-url", "", "the control database")
+	cmd.Flags().StringVar(url, "database-url", "", "the control database, like postgres://user:password@host/headgate?sslmode=verify-full")
 	require(cmd, "database-url")
 }
 
@@ -75,38 +80,39 @@ func newKeyring(keys []string) (*secret.Keyring, error) {
 	return keyring, nil
 }
 
-// sharedOptions must be the same for every server and worker, but for profileListen.
+// sharedOptions is what servers and workers must agree on.
 type sharedOptions struct {
 	databaseURL    string
-	brokers        []string
 	encryptionKeys []string
 	allowNetworks  []string
+	kafka          kafkaOptions
 	kafkaWithout   []string
-	profileListen  string
 }
 
 func (o *sharedOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
 	addDatabaseFlag(cmd, &o.databaseURL)
-	cmd.Flags().StringSliceVar(&o.brokers, "kafka-brokers", nil, "Kafka's bootstrap addresses, as host:port; tenants are given the same")
-	cmd.Flags().StringSliceVar(&o.kafkaWithout, "kafka-without", nil, "what Kafka does not let Headgate manage: users, acls, quotas, sizes")
 	addKeysFlag(cmd, &o.encryptionKeys)
-	cmd.Flags().StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
-	cmd.Flags().StringVar(&o.profileListen, "profile-listen", "", "an address at which to serve Go's profiles, to anyone who can reach it")
+	flags.StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
+	flags.StringSliceVar(&o.kafka.Brokers, "kafka-brokers", nil, "Kafka's bootstrap addresses, as host:port")
+	flags.StringSliceVar(&o.kafkaWithout, "kafka-without", nil, "what Kafka does not let Headgate manage: users, acls, quotas, sizes")
+	o.kafka.tls.addFlags(flags, "kafka", "Kafka")
 	require(cmd, "kafka-brokers")
 }
 
-func (o *sharedOptions) access() (access dataplane.Access, without []broker.Feature, err error) {
+// access also returns the cluster with the administrator's login, if one was given.
+func (o *sharedOptions) access() (access dataplane.Access, cluster kafka.Cluster, without []broker.Feature, err error) {
 	if access.Keys, err = newKeyring(o.encryptionKeys); err != nil {
-		return access, nil, err
+		return access, cluster, nil, err
 	}
 	if access.Guard, err = egress.NewGuard(o.allowNetworks...); err != nil {
-		return access, nil, fmt.Errorf("--allow-networks: %w", err)
+		return access, cluster, nil, fmt.Errorf("--allow-networks: %w", err)
 	}
 	if without, err = broker.ParseFeatures(o.kafkaWithout); err != nil {
-		return access, nil, fmt.Errorf("--kafka-without: %w", err)
+		return access, cluster, nil, fmt.Errorf("--kafka-without: %w", err)
 	}
-	access.Brokers, access.WithoutSizes = o.brokers, slices.Contains(without, broker.Sizes)
-	return access, without, nil
+	cluster, err = o.kafka.cluster()
+	access.Kafka, access.WithoutSizes = cluster.As("", ""), slices.Contains(without, broker.Sizes)
+	return access, cluster, without, err
 }
-
-func jsonLog() *slog.Logger { return slog.New(slog.NewJSONHandler(os.Stderr, nil)) }

@@ -25,6 +25,9 @@ func rekeyCommand() *cobra.Command {
 				return err
 			}
 			defer db.Close()
+			if err := db.RequireSchema(cmd.Context()); err != nil {
+				return fmt.Errorf("the control database: %w", err)
+			}
 			changed, err := db.Rekey(cmd.Context(), keyring)
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "Secrets encrypted anew: %d. None needs any key but the first.\n", changed)

@@ -4,17 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/cli"
 	"github.com/headgate-cdc/headgate/internal/document"
 	"github.com/headgate-cdc/headgate/standalone"
@@ -25,7 +21,7 @@ type runOptions struct {
 	standalone.Options
 	file                                 string
 	maxRecordBytes                       tenants.Size
-	tls                                  kafkaTLS
+	kafka                                kafkaOptions
 	verify, repair, remove, removeTopics bool
 }
 
@@ -58,11 +54,9 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&o.repair, "repair", false, "as --verify, and send the corrections")
 	flags.BoolVar(&o.remove, "remove", false, "drop the slot, the publication and the state, and end")
 	flags.BoolVar(&o.removeTopics, "remove-topics", false, "as --remove, and delete the topics that it made")
-	flags.StringSliceVar(&o.Kafka.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
-	flags.StringVar(&o.Kafka.User, "kafka-user", "", "a SASL user")
-	flags.StringVar(&o.Kafka.Password, "kafka-password", "", "that user's password; better given as HEADGATE_KAFKA_PASSWORD")
-	flags.StringVar(&o.Kafka.Mechanism, "kafka-mechanism", kafka.Mechanism, strings.Join(kafka.Mechanisms(), ", "))
-	o.tls.addFlags(flags)
+	flags.StringSliceVar(&o.kafka.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
+	o.kafka.addAdminFlags(flags, "a SASL user")
+	o.kafka.tls.addFlags(flags, "kafka", "Kafka")
 	require(cmd, "file")
 	return cmd
 }
@@ -70,16 +64,14 @@ func runCommand() *cobra.Command {
 func (o *runOptions) complete(cmd *cobra.Command) (err error) {
 	o.verify, o.remove = o.verify || o.repair, o.remove || o.removeTopics
 	o.Out, o.Log = cmd.OutOrStdout(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	switch o.MaxRecordBytes, o.Kafka.Mechanism = int(o.maxRecordBytes), strings.ToUpper(o.Kafka.Mechanism); {
-	case !slices.Contains(kafka.Mechanisms(), o.Kafka.Mechanism):
-		return fmt.Errorf("--kafka-mechanism takes one of %s", strings.Join(kafka.Mechanisms(), ", "))
+	if o.Kafka, err = o.kafka.cluster(); err != nil {
+		return err
+	}
+	switch o.MaxRecordBytes = int(o.maxRecordBytes); {
 	case o.verify && len(o.Kafka.Brokers) == 0:
 		return errors.New("only topics can be verified: add --kafka")
 	case o.remove && (o.verify || o.Recopy):
 		return errors.New("--remove goes with none of --verify, --repair and --recopy")
-	}
-	if o.Kafka.TLS, err = o.tls.config(); err != nil {
-		return err
 	}
 
 	read, err := cli.ReadFile(o.file, cmd.InOrStdin(), document.ReadSpec)

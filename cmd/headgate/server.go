@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,9 +16,12 @@ import (
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/controlplane/api"
 	"github.com/headgate-cdc/headgate/controlplane/connect"
-	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/health"
+	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 	"github.com/headgate-cdc/headgate/web"
 	"github.com/headgate-cdc/headgate/workflows"
 )
@@ -31,71 +34,101 @@ const (
 
 type serverOptions struct {
 	sharedOptions
-	operatorKey              string
-	kafkaUser, kafkaPassword string
-	temporal                 workflows.Config
-	scheduleInterval         time.Duration
-	apiRate                  int
+	operatorKey      string
+	tenantBrokers    []string
+	tenantProtocol   string
+	temporal         workflows.Config
+	temporalTLS      clientTLS
+	sso              ssoOptions
+	scheduleInterval time.Duration
+	apiRate          int
 }
 
 func serverCommand() *cobra.Command {
-	var options serverOptions
-	var address string
+	var (
+		options    serverOptions
+		monitoring monitorOptions
+		apiTLS     serverTLS
+		address    string
+	)
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run the control plane: the HTTP API, the console and the workflows",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			listener, err := listen(cmd.Context(), address)
+			secure, err := apiTLS.config(address)
+			if err != nil {
+				return err
+			}
+			listener, err := listen(cmd.Context(), "listen", address)
 			if err != nil {
 				return err
 			}
 			defer listener.Close()
-			log := jsonLog()
-			return withProfiles(cmd.Context(), options.profileListen, log, func(ctx context.Context) error { return runServer(ctx, listener, options, log) })
+			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error { return options.run(ctx, listener, secure, m) })
 		},
 	}
 	options.addFlags(cmd)
 	flags := cmd.Flags()
+	monitoring.addFlags(flags)
 	flags.StringVar(&address, "listen", defaultListen, "the API's address")
-	flags.StringVar(&options.operatorKey, "operator-key", "", "the operator's API key, of 32 characters or more")
-	flags.StringVar(&options.kafkaUser, "kafka-user", "", "a SCRAM-SHA-512 user that may administer Kafka")
-	flags.StringVar(&options.kafkaPassword, "kafka-password", "", "that user's password")
+	apiTLS.addFlags(flags)
+	flags.StringVar(&options.operatorKey, "operator-key", "", "the operator's API key: 32 random characters or more")
+	flags.IntVar(&options.apiRate, "api-rate", defaultAPIRate, "the requests a second that each tenant may make of this server")
+	options.kafka.addAdminFlags(flags, "a user that may administer Kafka")
+	flags.StringSliceVar(&options.tenantBrokers, "tenant-brokers", nil, "the bootstrap addresses that tenants are given, if they have a listener of their own")
+	flags.StringVar(&options.tenantProtocol, "tenant-protocol", "", "SASL_SSL or SASL_PLAINTEXT, if that listener's is not as Headgate's")
 	flags.StringVar(&options.temporal.Address, "temporal-address", "127.0.0.1:7233", "Temporal's host:port")
 	flags.StringVar(&options.temporal.Namespace, "temporal-namespace", "default", "Temporal's namespace")
 	flags.StringVar(&options.temporal.TaskQueue, "temporal-task-queue", "headgate", "one for each installation that shares the namespace")
-	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second, "how often slots are swept, storage is metered and drift is sought")
-	flags.IntVar(&options.apiRate, "api-rate", defaultAPIRate, "the requests a second that each tenant may make of this server")
+	flags.StringVar(&options.temporal.APIKey, "temporal-api-key", "", "an API key or token for that namespace")
+	options.temporalTLS.addFlags(flags, "temporal", "Temporal")
+	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second, "how often slots are swept, storage is metered, drift is sought and alerts go out")
+	options.sso.addFlags(flags)
 	require(cmd, "operator-key", "kafka-user", "kafka-password")
 	return cmd
 }
 
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is taken: stop what listens there, or choose another port with --listen (port 0 picks a free one)", address)
+func (o *serverOptions) validate() error {
+	const remedy = "make one with `openssl rand -hex 32`"
+	switch o.operatorKey, o.tenantProtocol = strings.TrimSpace(o.operatorKey), strings.ToUpper(o.tenantProtocol); {
+	case len(o.operatorKey) < shortestOperatorKey:
+		return fmt.Errorf("--operator-key is shorter than %d characters: %s", shortestOperatorKey, remedy)
+	case secret.LooksMadeUp([]byte(o.operatorKey)):
+		return errors.New("--operator-key is not random: " + remedy)
+	case o.scheduleInterval < time.Second:
+		return errors.New("--schedule-interval is too short: use 1s or more")
+	case o.apiRate < 1:
+		return errors.New("--api-rate is too low: use 1 or more")
+	case o.tenantProtocol != "" && o.tenantProtocol != tenants.OverTLS && o.tenantProtocol != tenants.InTheClear:
+		return errors.New("--tenant-protocol takes SASL_SSL or SASL_PLAINTEXT")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("--listen takes an address of this machine, like %s: %w", defaultListen, err)
-	}
-	return listener, nil
+	return nil
 }
 
-func runServer(ctx context.Context, listener net.Listener, options serverOptions, log *slog.Logger) error {
-	if len(options.operatorKey) < shortestOperatorKey {
-		return fmt.Errorf("--operator-key is shorter than %d characters: make one with `openssl rand -hex 32`", shortestOperatorKey)
+func (o *serverOptions) tenantListener(access dataplane.Access) controlplane.Listener {
+	listener := controlplane.Listener{Brokers: access.Kafka.Brokers, Protocol: cmp.Or(o.tenantProtocol, tenants.InTheClear)}
+	if o.tenantProtocol == "" && access.Kafka.TLS != nil {
+		listener.Protocol = tenants.OverTLS
 	}
-	if options.scheduleInterval < time.Second {
-		return errors.New("--schedule-interval is too short: use 1s or more")
+	if len(o.tenantBrokers) > 0 {
+		listener.Brokers = trimmed(o.tenantBrokers)
 	}
-	if options.apiRate < 1 {
-		return errors.New("--api-rate is too low: use 1 or more")
-	}
-	access, without, err := options.access()
-	if err != nil {
+	return listener
+}
+
+func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *tls.Config, m *monitor) error {
+	if err := o.validate(); err != nil {
 		return err
 	}
-	db, err := store.Open(options.databaseURL)
+	access, cluster, without, accessErr := o.access()
+	provider, providerErr := o.sso.provider()
+	temporal, temporalErr := o.temporal, error(nil)
+	temporal.TLS, temporalErr = o.temporalTLS.config(temporal.Address)
+	if err := cmp.Or(accessErr, providerErr, temporalErr); err != nil {
+		return err
+	}
+	db, err := store.Open(o.databaseURL)
 	if err != nil {
 		return err
 	}
@@ -103,66 +136,34 @@ func runServer(ctx context.Context, listener net.Listener, options serverOptions
 	if err := db.Migrate(ctx); err != nil {
 		return err
 	}
-	admin, err := broker.New(kafka.Cluster{Brokers: options.brokers, User: options.kafkaUser, Password: options.kafkaPassword}, without...)
+	if err := db.RequireKeys(ctx, access.Keys); err != nil {
+		return err
+	}
+	admin, err := broker.New(cluster, without...)
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	flows, err := workflows.NewClient(options.temporal, log)
+	flows, err := workflows.NewClient(temporal, m.log)
 	if err != nil {
 		return err
 	}
 	defer flows.Close()
 
 	service := &controlplane.Service{
-		Store: db, Broker: admin, Workflows: flows, Keys: access.Keys, Guard: access.Guard,
-		Throttle: controlplane.NewThrottle(options.apiRate), OperatorKey: options.operatorKey, Log: log,
+		Store: db, Broker: admin, TenantListener: o.tenantListener(access), Workflows: flows, Keys: access.Keys, Guard: access.Guard,
+		Throttle: controlplane.NewThrottle(o.apiRate), OperatorKey: o.operatorKey, SSO: provider, Log: m.log,
 	}
-	activities := &workflows.Activities{Store: db, Broker: admin, Workflows: flows, Access: access, Interval: options.scheduleInterval, Log: log}
+	activities := &workflows.Activities{
+		Store: db, Broker: admin, Workflows: flows, Access: access, Interval: o.scheduleInterval, Metrics: workflows.NewMetrics(m.registry), Log: m.log,
+	}
+	m.watch("server", service.Checks(), service.Collector())
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return verifyKafka(ctx, admin, log) })
+	// While Kafka is down the server runs, since slots must still be swept, but gives nobody access.
+	g.Go(func() error { return health.Check{Dependency: health.Kafka, Try: admin.Verify}.Await(ctx, m.log) })
 	g.Go(func() error { return workflows.Serve(ctx, activities) })
 	g.Go(func() error {
-		return serveHTTP(ctx, listener, web.Handler(service, connect.Handler(service, api.Handler(service))), log)
+		return serveHTTP(ctx, "api", listener, secure, m.instrument(web.Handler(service, connect.Handler(service, api.Handler(service)))), m.log)
 	})
 	return g.Wait()
-}
-
-// verifyKafka ends the server if Kafka cannot keep tenants apart. While Kafka is down the server
-// runs, since slots must still be swept, but gives nobody access.
-func verifyKafka(ctx context.Context, admin *broker.Admin, log *slog.Logger) error {
-	for {
-		err := admin.Verify(ctx)
-		if unfit, ok := errors.AsType[*broker.UnfitError](err); ok {
-			return unfit
-		}
-		if err == nil || ctx.Err() != nil {
-			return nil
-		}
-		log.WarnContext(ctx, "waiting for Kafka", "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
-		}
-	}
-}
-
-// serveHTTP gives the requests under way a few seconds to end, once ctx has.
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	log.InfoContext(ctx, "serving", "address", listener.Addr().String())
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_ = server.Shutdown(grace)
-	return server.Close()
 }

@@ -6,42 +6,123 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
+	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/time/rate"
+
+	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// kafkaTLS is the flags that say how to reach Kafka over TLS.
-type kafkaTLS struct {
-	on            bool
-	ca, cert, key string
+// tlsSwitch is a flag that is on by default for any address but loopback.
+type tlsSwitch struct {
+	on   bool
+	flag *pflag.Flag
 }
 
-func (k *kafkaTLS) addFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&k.on, "kafka-tls", false, "reach Kafka over TLS, as each of the next three also does")
-	flags.StringVar(&k.ca, "kafka-ca", "", "a PEM file of the certificates to trust, in place of the system's")
-	flags.StringVar(&k.cert, "kafka-cert", "", "a PEM file of a client certificate")
-	flags.StringVar(&k.key, "kafka-key", "", "a PEM file of its private key")
+func (s *tlsSwitch) addFlag(flags *pflag.FlagSet, name, usage string) {
+	flags.BoolVar(&s.on, name, false, usage)
+	s.flag = flags.Lookup(name)
 }
 
-// config returns nil if no flag is set.
-func (k *kafkaTLS) config() (*tls.Config, error) {
-	if *k == (kafkaTLS{}) {
-		return nil, nil
+// wanted takes whether another flag has been given that only TLS has a use for.
+func (s *tlsSwitch) wanted(implied bool, addresses ...string) (bool, error) {
+	switch {
+	case s.flag == nil || !s.flag.Changed:
+		return implied || slices.ContainsFunc(addresses, func(address string) bool { return !isLoopback(address) }), nil
+	case implied && !s.on:
+		return false, fmt.Errorf("--%s=false goes with no certificate: leave out one or the other", s.flag.Name)
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if k.ca != "" {
-		text, err := os.ReadFile(k.ca)
+	return s.on, nil
+}
+
+func isLoopback(hostAndPort string) bool {
+	return connectors.Endpoint{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
+}
+
+// clientTLS is the flags that say how to reach one service over TLS.
+type clientTLS struct {
+	tlsSwitch
+	prefix string
+	files  struct{ ca, cert, key, serverName string }
+}
+
+func (c *clientTLS) addFlags(flags *pflag.FlagSet, prefix, service string) {
+	c.prefix = prefix
+	c.addFlag(flags, prefix+"-tls", "reach "+service+" over TLS; on unless it is on loopback, or this is false")
+	flags.StringVar(&c.files.ca, prefix+"-ca", "", "a PEM file of the certificates to trust, in place of the system's")
+	flags.StringVar(&c.files.cert, prefix+"-cert", "", "a PEM file of a client certificate")
+	flags.StringVar(&c.files.key, prefix+"-key", "", "a PEM file of its private key")
+	flags.StringVar(&c.files.serverName, prefix+"-server-name", "", "the name in "+service+"'s certificate, if that is not its host's")
+}
+
+// config returns nil for plain text.
+func (c *clientTLS) config(addresses ...string) (*tls.Config, error) {
+	if on, err := c.wanted(cmp.Or(c.files.ca, c.files.cert, c.files.key, c.files.serverName) != "", addresses...); !on {
+		return nil, err
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.files.serverName}
+	if c.files.ca != "" {
+		text, err := os.ReadFile(c.files.ca)
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("--kafka-ca takes a PEM file of certificates: %w", cmp.Or(err, errors.New("it holds none")))
+			return nil, fmt.Errorf("--%s-ca takes a PEM file of certificates: %w", c.prefix, cmp.Or(err, errors.New("it holds none")))
 		}
 	}
-	if k.cert != "" || k.key != "" {
-		certificate, err := tls.LoadX509KeyPair(k.cert, k.key)
+	if c.files.cert != "" || c.files.key != "" {
+		pair, err := loadKeyPair(c.prefix, c.files.cert, c.files.key)
 		if err != nil {
-			return nil, fmt.Errorf("--kafka-cert and --kafka-key take the PEM files of a certificate and its unencrypted key: %w", err)
+			return nil, err
 		}
-		config.Certificates = []tls.Certificate{certificate}
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair(), nil }
 	}
 	return config, nil
+}
+
+// serverTLS is the flags that say how to serve the API over TLS.
+type serverTLS struct {
+	tlsSwitch
+	cert, key string
+}
+
+func (s *serverTLS) addFlags(flags *pflag.FlagSet) {
+	s.addFlag(flags, "tls", "serve HTTPS; needed off loopback, unless this is false because a proxy ends TLS")
+	flags.StringVar(&s.cert, "tls-cert", "", "a PEM file of the API's certificate, and any intermediate ones")
+	flags.StringVar(&s.key, "tls-key", "", "a PEM file of its private key")
+}
+
+// config returns nil for plain text.
+func (s *serverTLS) config(address string) (*tls.Config, error) {
+	given := s.cert != "" || s.key != ""
+	if on, err := s.wanted(given, address); !on {
+		return nil, err
+	}
+	if !given {
+		return nil, fmt.Errorf("API keys would reach %s in the clear: give --tls-cert and --tls-key, or --tls=false if a proxy ends TLS", address)
+	}
+	pair, err := loadKeyPair("tls", s.cert, s.key)
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair(), nil }}, err
+}
+
+// loadKeyPair returns a function that follows the files, so that a renewal needs no restart. While they do not match, the last pair stands.
+func loadKeyPair(prefix, certFile, keyFile string) (func() *tls.Certificate, error) {
+	var latest atomic.Pointer[tls.Certificate]
+	load := func() error {
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err == nil {
+			latest.Store(&pair)
+		}
+		return err
+	}
+	if err := load(); err != nil {
+		return nil, fmt.Errorf("--%s-cert and --%[1]s-key take the PEM files of a certificate and its unencrypted key: %w", prefix, err)
+	}
+	reload := rate.Sometimes{Interval: time.Second}
+	return func() *tls.Certificate {
+		reload.Do(func() { _ = load() })
+		return latest.Load()
+	}, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -14,23 +13,24 @@ import (
 
 func workerCommand() *cobra.Command {
 	var options sharedOptions
+	var monitoring monitorOptions
 	bufferMemory := dataplane.UsualBufferMemory
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Run the data plane: stream a share of the connectors",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			log := jsonLog()
-			return withProfiles(cmd.Context(), options.profileListen, log, func(ctx context.Context) error { return runWorker(ctx, options, bufferMemory, log) })
+			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error { return runWorker(ctx, options, bufferMemory, m) })
 		},
 	}
 	options.addFlags(cmd)
+	monitoring.addFlags(cmd.Flags())
 	cmd.Flags().Var(sizeFlag{&bufferMemory, 16 * tenants.MiB, tenants.TiB}, "buffer-memory", "for the rows that all streams have read and Kafka does not have yet; tenants share it")
 	return cmd
 }
 
-func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.Size, log *slog.Logger) error {
-	access, _, err := options.access()
+func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.Size, m *monitor) error {
+	access, _, _, err := options.access()
 	if err != nil {
 		return err
 	}
@@ -40,9 +40,12 @@ func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.
 	}
 	defer db.Close()
 	tuneRuntime()
+	worker := dataplane.NewWorker(db, access, bufferMemory, m.log)
+	m.watch("worker", worker.Checks(), worker)
+	ctx, cancel := context.WithCancel(ctx)
 	var trimmer sync.WaitGroup
 	defer trimmer.Wait()
+	defer cancel()
 	trimmer.Go(func() { trimMemory(ctx) })
-	dataplane.NewWorker(db, access, bufferMemory, log).Run(ctx)
-	return nil
+	return worker.Run(ctx)
 }

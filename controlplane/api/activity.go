@@ -9,11 +9,6 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-type webhookRequest struct {
-	InTenant
-	Body tenants.WebhookRequest
-}
-
 func (s *server) addActivity() {
 	handle(s, route{"listActivity", http.MethodGet, tenantPath + "/activity", http.StatusOK, "List what was done to a tenant and by whom, newest first"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantPageRequest) (client.Page[tenants.Activity], error) {
@@ -26,7 +21,7 @@ func (s *server) addActivity() {
 
 	const path = tenantPath + "/webhooks"
 	handle(s, route{"createWebhook", http.MethodPost, path, http.StatusCreated, "Have alerts posted to a URL; the signing secret is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *webhookRequest) (tenants.Webhook, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.WebhookRequest]) (tenants.Webhook, error) {
 			return s.service.CreateWebhook(ctx, caller, in.Tenant, in.Body)
 		})
 	handle(s, route{"listWebhooks", http.MethodGet, path, http.StatusOK, "List a tenant's webhooks, each with the outcome of its last try"},

@@ -21,6 +21,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/document"
 	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/health"
 )
 
 const (
@@ -164,13 +165,17 @@ type Health struct {
 	Status string `json:"status" enum:"ok"`
 }
 
+type readinessRequest struct {
+	Only health.Dependency `query:"only" enum:"database,temporal,kafka" doc:"Requests are answered as long as the database is there."`
+}
+
 func (s *server) addHealth() {
 	ok := &answer[Health]{Health{"ok"}}
 	huma.Register(s.api, huma.Operation{OperationID: "healthz", Method: http.MethodGet, Path: "/healthz", Summary: "Whether the server runs"},
 		func(context.Context, *struct{}) (*answer[Health], error) { return ok, nil })
 	huma.Register(s.api, huma.Operation{OperationID: "readyz", Method: http.MethodGet, Path: "/readyz", Summary: "Whether the control database, Temporal and Kafka answer"},
-		func(ctx context.Context, _ *struct{}) (*answer[Health], error) {
-			if err := s.service.Ready(ctx); err != nil {
+		func(ctx context.Context, in *readinessRequest) (*answer[Health], error) {
+			if err := s.service.Ready(ctx, in.Only); err != nil {
 				return nil, s.problemOf(ctx, err)
 			}
 			return ok, nil

@@ -20,11 +20,6 @@ type InConnector struct {
 	Connector string `path:"connector"`
 }
 
-type specRequest struct {
-	InTenant
-	Body connectors.Spec
-}
-
 type connectorRequest[Body any] struct {
 	InConnector
 	Body Body
@@ -45,12 +40,12 @@ func onConnector[Out any](use func(context.Context, controlplane.Caller, control
 
 func (s *server) addConnectors() {
 	handle(s, route{"checkConnector", http.MethodPost, connectorsPath + "/check", http.StatusOK, "Run the preflight on a spec, and change nothing"},
-		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Forecast, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[connectors.Spec]) (connectors.Forecast, error) {
 			return s.service.CheckConnector(ctx, caller, in.Tenant, in.Body)
 		})
 
 	handle(s, route{"createConnector", http.MethodPost, connectorsPath, http.StatusCreated, "Make a connector, if its spec passes the preflight"},
-		func(ctx context.Context, caller controlplane.Caller, in *specRequest) (connectors.Connector, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[connectors.Spec]) (connectors.Connector, error) {
 			return s.service.CreateConnector(ctx, caller, in.Tenant, in.Body)
 		})
 

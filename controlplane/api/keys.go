@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -21,8 +20,6 @@ type Rotating struct {
 	Body *tenants.Rotation
 }
 
-func (r Rotating) rotation() tenants.Rotation { return *cmp.Or(r.Body, &tenants.Rotation{}) }
-
 type (
 	tenantItemRequest struct {
 		InTenant
@@ -33,23 +30,13 @@ type (
 		ByID
 		Body *tenants.Rotation
 	}
-	keyRequest struct {
-		InTenant
-		Body tenants.KeyRequest
-	}
-	credentialRequest struct {
-		InTenant
-		Body tenants.CredentialRequest
-	}
 )
-
-func (r tenantRotationRequest) rotation() tenants.Rotation { return Rotating{Body: r.Body}.rotation() }
 
 func (s *server) addKeys() {
 	const own, operators = tenantPath + "/keys", "/v1/keys"
 	operator := controlplane.Owner{Operator: true}
 	handle(s, route{"issueKey", http.MethodPost, own, http.StatusCreated, "Issue an API key for a tenant; it is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *keyRequest) (tenants.Key, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.KeyRequest]) (tenants.Key, error) {
 			return s.service.IssueKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.Body)
 		})
 	handle(s, route{"listKeys", http.MethodGet, own, http.StatusOK, "List a tenant's API keys"},
@@ -58,7 +45,7 @@ func (s *server) addKeys() {
 		})
 	handle(s, route{"rotateKey", http.MethodPost, own + "/{id}/rotate", http.StatusCreated, "Replace a tenant's API key, which works until its grace ends"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantRotationRequest) (tenants.Key, error) {
-			return s.service.RotateKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.ID, in.rotation())
+			return s.service.RotateKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.ID, orEmpty(in.Body))
 		})
 	handle(s, route{"revokeKey", http.MethodDelete, own + "/{id}", http.StatusOK, "Revoke a tenant's API key"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantItemRequest) (tenants.Key, error) {
@@ -75,7 +62,7 @@ func (s *server) addKeys() {
 		})
 	handle(s, route{"rotateOperatorKey", http.MethodPost, operators + "/{id}/rotate", http.StatusCreated, "Replace an operator key, which works until its grace ends"},
 		func(ctx context.Context, caller controlplane.Caller, in *Rotating) (tenants.Key, error) {
-			return s.service.RotateKey(ctx, caller, operator, in.ID, in.rotation())
+			return s.service.RotateKey(ctx, caller, operator, in.ID, orEmpty(in.Body))
 		})
 	handle(s, route{"revokeOperatorKey", http.MethodDelete, operators + "/{id}", http.StatusOK, "Revoke an operator key"},
 		func(ctx context.Context, caller controlplane.Caller, in *ByID) (tenants.Key, error) {
@@ -86,7 +73,7 @@ func (s *server) addKeys() {
 func (s *server) addCredentials() {
 	const path = tenantPath + "/kafka-credentials"
 	handle(s, route{"issueCredential", http.MethodPost, path, http.StatusCreated, "Issue a Kafka login; its password is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *credentialRequest) (tenants.Credential, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.CredentialRequest]) (tenants.Credential, error) {
 			return s.service.IssueCredential(ctx, caller, in.Tenant, in.Body)
 		})
 	handle(s, route{"listCredentials", http.MethodGet, path, http.StatusOK, "List a tenant's Kafka logins"},
@@ -95,7 +82,7 @@ func (s *server) addCredentials() {
 		})
 	handle(s, route{"rotateCredential", http.MethodPost, path + "/{id}/rotate", http.StatusCreated, "Replace a Kafka login, which works until its grace ends"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantRotationRequest) (tenants.Credential, error) {
-			return s.service.RotateCredential(ctx, caller, in.Tenant, in.ID, in.rotation())
+			return s.service.RotateCredential(ctx, caller, in.Tenant, in.ID, orEmpty(in.Body))
 		})
 	handle(s, route{"revokeCredential", http.MethodDelete, path + "/{id}", http.StatusAccepted, "Revoke a Kafka login, and stop the consumers that use it"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantItemRequest) (tenants.Credential, error) {

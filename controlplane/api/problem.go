@@ -64,23 +64,12 @@ func init() { //nolint:gochecknoinits // See above.
 }
 
 func (s *server) problemOf(ctx context.Context, err error) *Problem {
-	if refusal, ok := errors.AsType[*controlplane.Error](err); ok {
-		return newProblem(refusal.Kind.Status(), refusal.Message)
+	failure := s.service.Explain(ctx, err)
+	p := newProblem(failure.Status, failure.Message)
+	if p.Checks = failure.Checks; failure.Faults != nil {
+		p.setFaults(failure.Faults)
 	}
-	if faults, ok := errors.AsType[field.Errors](err); ok {
-		p := newProblem(http.StatusUnprocessableEntity, "")
-		p.setFaults(faults)
-		return p
-	}
-	if preflight, ok := errors.AsType[*controlplane.PreflightError](err); ok {
-		p := newProblem(http.StatusUnprocessableEntity, preflight.Error())
-		p.Checks = preflight.Failed
-		return p
-	}
-	if ctx.Err() == nil {
-		s.service.Log.ErrorContext(ctx, "request failed", "error", err)
-	}
-	return newProblem(http.StatusInternalServerError, "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause.")
+	return p
 }
 
 // explainValidation is a huma.Transformer.
@@ -100,8 +89,7 @@ func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, e
 }
 
 func (p *Problem) setFaults(faults field.Errors) {
-	const most = 50
-	p.Errors = faults[:min(len(faults), most)]
+	p.Errors = faults[:min(len(faults), controlplane.MostFaults)]
 	p.Detail = p.Errors.Error()
 }
 

@@ -13,11 +13,6 @@ import (
 	"github.com/headgate-cdc/headgate/internal/sse"
 )
 
-type tenantRequest[Body any] struct {
-	InTenant
-	Body Body
-}
-
 type eventsRequest struct {
 	InConnector
 	Tables []string `query:"table,explode" maxItems:"100" doc:"In SQL spelling. By default all."`

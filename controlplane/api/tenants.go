@@ -27,14 +27,9 @@ type SourceFate struct {
 	Source string `query:"source" enum:"wait,abandon" default:"wait" doc:"abandon leaves the slot and publication there, for its owner to drop."`
 }
 
-type limitsRequest struct {
+type tenantRequest[Body any] struct {
 	InTenant
-	Body tenants.LimitsChange
-}
-
-type changeRequest struct {
-	InTenant
-	Body tenants.Change
+	Body Body
 }
 
 type tenantPageRequest struct {
@@ -64,12 +59,12 @@ func (s *server) addTenants() {
 		})
 
 	handle(s, route{"changeTenant", http.MethodPatch, tenantPath, http.StatusOK, "Suspend or reinstate a tenant, or change its plan or grants"},
-		func(ctx context.Context, caller controlplane.Caller, in *changeRequest) (tenants.Tenant, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.Change]) (tenants.Tenant, error) {
 			return s.service.ChangeTenant(ctx, caller, in.Tenant, in.Body)
 		})
 
 	handle(s, route{"setLimits", http.MethodPatch, tenantPath + "/limits", http.StatusOK, "Override some of a tenant's limits; null returns one to its plan's value"},
-		func(ctx context.Context, caller controlplane.Caller, in *limitsRequest) (tenants.Limits, error) {
+		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.LimitsChange]) (tenants.Limits, error) {
 			return s.service.SetLimits(ctx, caller, in.Tenant, in.Body)
 		})
 

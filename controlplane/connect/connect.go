@@ -121,20 +121,21 @@ func (r refusal) Error() string { return r.Message }
 
 func (c *call) fail(err error) {
 	r, _ := errors.AsType[refusal](err)
-	if refused, ok := errors.AsType[*controlplane.Error](err); ok {
-		r = refusal{refused.Kind.Status(), refused.Message}
-	} else if faults := faultsOf(err); faults != nil {
+	if faults := faultsOf(err); faults != nil {
 		r = refusal{http.StatusBadRequest, fmt.Sprintf("Connector configuration is invalid and contains the following %d error(s):", len(faults))}
-		for _, fault := range faults[:min(len(faults), 50)] {
+		for _, fault := range faults[:min(len(faults), controlplane.MostFaults)] {
 			r.Message += "\n" + field.Errors{fault}.Error()
 		}
 	} else if r.Code == 0 {
-		c.service.Log.ErrorContext(c.Context(), "request failed", "error", err)
-		r = refusal{http.StatusInternalServerError, "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause."}
+		failure := c.service.Explain(c.Context(), err)
+		r = refusal{failure.Status, failure.Message}
 	}
 	status := r.Code
 	if status > 999 {
 		status /= 100
+	}
+	if status == http.StatusTooManyRequests {
+		c.w.Header().Set("Retry-After", "1")
 	}
 	if status == http.StatusUnauthorized {
 		c.w.Header().Set("Www-Authenticate", `Basic realm="Headgate"`)

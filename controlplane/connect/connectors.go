@@ -74,7 +74,7 @@ func (s server) addConnectors() {
 		}{"4.0.0", "headgate-" + build.Version, c.tenant}) // tools choose their requests by Kafka's version
 	})
 	s.handle("GET "+connectPath+"/health", func(c *call) error {
-		if err := c.service.Ready(c.Context()); err != nil {
+		if err := c.service.Ready(c.Context(), ""); err != nil {
 			return err
 		}
 		return answer(c, http.StatusOK, struct {

@@ -3,10 +3,13 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -14,9 +17,9 @@ import (
 // Census is the topics that a client can see, and the sizes of some.
 type Census struct {
 	Topics []string
-	// Sizes gives each partition's largest replica, by topic.
+	// Sizes gives each partition's size on its leader, by topic.
 	Sizes map[string]map[int32]tenants.Size
-	// Offline lists the measured topics that have a partition without a leader, and so no known size.
+	// Offline lists the measured topics that have a partition without a leader, or whose leader tells no size.
 	Offline []string
 }
 
@@ -33,15 +36,36 @@ func (c Census) Size(topic string) (size tenants.Size) {
 func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among ...string) (Census, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
+	// A partition can be listed a moment before its leader has it, or after it has gone.
+	const tries, pause = 10, 200 * time.Millisecond
+	for try := 1; ; try++ {
+		census, led, err := listPartitions(ctx, client, measured, among)
+		if err != nil {
+			return Census{}, Explain(err)
+		}
+		leaderless := len(census.Offline)
+		for leader, partitions := range led {
+			err = errors.Join(err, census.measure(ctx, client, leader, partitions))
+		}
+		if err != nil || len(census.Offline) == leaderless || try == tries {
+			return census, Explain(err)
+		}
+		select {
+		case <-ctx.Done():
+			return census, nil
+		case <-time.After(pause):
+		}
+	}
+}
+
+// listPartitions returns a census without sizes, and the partitions to measure by their leaders. Followers are
+// not asked, since one that has died is listed for some seconds yet.
+func listPartitions(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among []string) (Census, map[int32]kadm.TopicsSet, error) {
 	metadata, err := metadataOf(among).RequestWith(ctx, client)
 	if err != nil {
-		return Census{}, Explain(err)
+		return Census{}, nil, err
 	}
-	census := Census{Sizes: map[string]map[int32]tenants.Size{}}
-	held := map[int32]kadm.TopicsSet{}
-	for _, broker := range metadata.Brokers {
-		held[broker.NodeID] = kadm.TopicsSet{}
-	}
+	census, led := Census{Sizes: map[string]map[int32]tenants.Size{}}, map[int32]kadm.TopicsSet{}
 	for _, topic := range metadata.Topics {
 		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code || topic.ErrorCode == kerr.TopicAuthorizationFailed.Code {
 			continue
@@ -52,30 +76,29 @@ func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic str
 		}
 		census.Sizes[name] = map[int32]tenants.Size{}
 		for _, partition := range topic.Partitions {
-			if _, led := held[partition.Leader]; !led {
+			if !slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == partition.Leader }) {
 				census.Offline = append(census.Offline, name)
+				continue
 			}
-			for _, replica := range partition.Replicas {
-				if set, alive := held[replica]; alive {
-					set.Add(name, partition.Partition)
-				}
-			}
+			partitions := led[partition.Leader]
+			partitions.Add(name, partition.Partition)
+			led[partition.Leader] = partitions
 		}
 	}
-
-	for broker, partitions := range held {
-		if len(partitions) > 0 { // asking for none would describe all
-			err = errors.Join(err, census.measure(ctx, client, broker, partitions))
-		}
-	}
-	return census, Explain(err)
+	return census, led, nil
 }
 
-func (c Census) measure(ctx context.Context, client *kgo.Client, broker int32, partitions kadm.TopicsSet) error {
+// measure takes no silence for 0. A broker leaves out the partitions of a failed disk, and Redpanda all that a user may not ask about.
+func (c *Census) measure(ctx context.Context, client *kgo.Client, broker int32, partitions kadm.TopicsSet) error {
 	dirs, err := kadm.NewClient(client).DescribeBrokerLogDirs(ctx, broker, partitions)
 	dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
 		if sizes := c.Sizes[p.Topic]; sizes != nil {
 			sizes[p.Partition] = max(sizes[p.Partition], tenants.Size(p.Size))
+		}
+	})
+	partitions.Each(func(topic string, partition int32) {
+		if _, told := c.Sizes[topic][partition]; !told {
+			c.Offline = append(c.Offline, topic)
 		}
 	})
 	return err

@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -15,6 +17,9 @@ type Entry struct {
 	Value []byte
 }
 
+// openingKey is that of a record which only shows a reader where the topic ends.
+const openingKey = "opening"
+
 // ReadCheckpoint returns the last committed value of each key, and none if the topic is gone.
 // Open's fence makes that final: nothing can be committed behind our back.
 func (p *Producer) ReadCheckpoint(ctx context.Context) (map[string][]byte, error) {
@@ -23,15 +28,14 @@ func (p *Producer) ReadCheckpoint(ctx context.Context) (map[string][]byte, error
 	if ids, err := p.TopicIDs(ctx, p.checkpointTopic); err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	ends, err := p.EndOffsets(ctx, p.checkpointTopic)
-	if err != nil || ends[p.checkpointTopic] == 0 {
+	// We read up to a write of our own. An end offset would not do: a deposed leader tells an old one, and Redpanda can compact away the marker there.
+	nonce := []byte(`{"nonce":"` + rand.Text() + `"}`)
+	if err := p.Commit(ctx, nil, Entry{openingKey, nonce}); err != nil {
 		return nil, err
 	}
-
-	// Every write is transactional, so the topic ends in a marker, which shows that we have read it all.
 	reader, err := p.cluster.Client(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.checkpointTopic: {0: kgo.NewOffset().AtStart()}}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableFetchSessions(),
 	)
 	if err != nil {
 		return nil, err
@@ -44,10 +48,9 @@ func (p *Producer) ReadCheckpoint(ctx context.Context) (map[string][]byte, error
 			return nil, Explain(err)
 		}
 		for record := range fetches.RecordsAll() {
-			if !record.Attrs.IsControl() {
+			if string(record.Key) != openingKey {
 				entries[string(record.Key)] = record.Value
-			}
-			if record.Offset+1 >= ends[p.checkpointTopic] {
+			} else if bytes.Equal(record.Value, nonce) {
 				return entries, nil
 			}
 		}

@@ -15,10 +15,13 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// How tenants' clients log in.
+// Mechanism is how tenants' users log in.
+const Mechanism = "SCRAM-SHA-512"
+
 const (
-	SecurityProtocol = "SASL_PLAINTEXT"
-	Mechanism        = "SCRAM-SHA-512"
+	clientID = "headgate"
+	// dialTimeout is short, since a bootstrap address whose host is gone keeps getting its turn.
+	dialTimeout = 4 * time.Second
 )
 
 // Mechanisms returns the SASL mechanisms by which a Cluster can log in.
@@ -31,11 +34,13 @@ type Cluster struct {
 	TLS *tls.Config
 	// Without a User there is no login. Mechanism is one of Mechanisms, or empty for the constant of that name.
 	Mechanism, User, Password string
+	// Replicas is the replication factor of the topics that are made, or 0 for what suits the cluster.
+	Replicas int16
 }
 
-// As returns the same cluster with another login.
+// As returns the same cluster with the login of a tenant's user.
 func (c Cluster) As(user, password string) Cluster {
-	c.User, c.Password = user, password
+	c.Mechanism, c.User, c.Password = Mechanism, user, password
 	return c
 }
 
@@ -53,13 +58,14 @@ func (c Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.DialTLSConfig(c.TLS),
-		kgo.ClientID("headgate"),
+		kgo.DialTimeout(dialTimeout),
+		kgo.ClientID(clientID),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),
 	}, options...)...)
 }
 
-// ErrFenced says that another producer has taken the transactional id.
+// ErrFenced says that another producer has taken the transactional id, or that the broker has timed our transaction out.
 var ErrFenced = errors.New("fenced by another producer")
 
 // Explain turns an error from Kafka into ErrFenced or a connectors.Halt. It passes on nil, a

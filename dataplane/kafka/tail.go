@@ -51,7 +51,7 @@ func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*
 		from[topic] = map[int32]kgo.Offset{}
 		for number := range count {
 			start, end := max(starts[topic][number].Offset, 0), max(ends[topic][number].Offset, 0)
-			at := max(end-2*int64(last), start) // at worst every second offset is a marker
+			at := max(end-3*int64(last), start) // a transaction takes an offset of its own, and on Redpanda two
 			if from[topic][number] = kgo.NewOffset().At(at); at < end {
 				t.ends[partition{topic, number}] = end
 			}

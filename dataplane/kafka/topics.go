@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-cdc/headgate/connectors"
 )
 
 // TopicIDs returns the ids of those of the topics that exist. A broker can lag behind the
@@ -51,6 +53,8 @@ func (p *Producer) askTopicIDs(ctx context.Context, topics []string) (map[string
 		case errors.Is(err, kerr.UnknownTopicOrPartition):
 		case err != nil:
 			return nil, err
+		case topic.TopicID == [16]byte{}:
+			return nil, connectors.Block("Kafka tells no topic ids, so a topic that was made anew would go unnoticed. The operator must upgrade it.")
 		default:
 			ids[*topic.Topic] = kadm.TopicID(topic.TopicID).String()
 		}

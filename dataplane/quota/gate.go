@@ -133,7 +133,7 @@ func (g *Gate) measure(ctx context.Context, limits Limits) error {
 		return err
 	}
 	if len(census.Offline) > 0 {
-		return connectors.Retry("A partition of %s has no leader, so the tenant's storage cannot be measured. Nothing is lost; if this lasts, tell the operator.", census.Offline[0])
+		return connectors.Retry("Kafka tells no size for a partition of %s, so the tenant's storage cannot be measured. Nothing is lost; if this lasts, tell the operator.", census.Offline[0])
 	}
 	g.storage, g.measuredAt = tenants.Storage{Limit: limits.Storage, Credit: limits.Credit}, began
 	for _, topic := range census.Topics {

@@ -15,10 +15,18 @@ import (
 type Memory struct {
 	mu   sync.Mutex
 	free int
+	size tenants.Size
 }
 
 // NewMemory returns a budget of which nothing is taken.
-func NewMemory(size tenants.Size) *Memory { return &Memory{free: int(size)} }
+func NewMemory(size tenants.Size) *Memory { return &Memory{free: int(size), size: size} }
+
+// Use returns how much of the budget is taken, and its size.
+func (m *Memory) Use() (taken, size tenants.Size) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.size - tenants.Size(m.free), m.size
+}
 
 // Account is a tenant's part of a Memory. The nil Account has no limit.
 type Account struct {
@@ -43,7 +51,8 @@ func (a *Account) Hold() *Holding {
 	return &Holding{account: a}
 }
 
-// Add counts bytes as held, even beyond the room, or if they are negative as given back. It returns the room that is left.
+// Add counts bytes as held, even beyond the room, or if they are negative as given back. It returns the room that is left,
+// which is negative if too much is held.
 func (h *Holding) Add(bytes int) (room int) {
 	a := h.account
 	a.memory.mu.Lock()
@@ -51,9 +60,6 @@ func (h *Holding) Add(bytes int) (room int) {
 	h.held, a.held, a.memory.free = h.held+bytes, a.held+bytes, a.memory.free-bytes
 	return (a.memory.free - a.held - h.held) / 3 // a byte taken counts on both sides
 }
-
-// Room returns how much more may be taken now. It is negative if too much is held.
-func (h *Holding) Room() int { return h.Add(0) }
 
 // Release gives everything back. Nothing may Add meanwhile.
 func (h *Holding) Release() { h.Add(-h.held) }

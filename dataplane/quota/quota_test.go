@@ -83,9 +83,9 @@ func TestMemoryIsSharedByTenantAndNeverRunsOut(t *testing.T) {
 	}
 	for range budget / step {
 		for _, h := range holdings {
-			if h.Room() >= step {
+			if h.Add(0) >= step {
 				h.Add(step)
-			} else if h.Room() < 0 {
+			} else if h.Add(0) < 0 {
 				h.Add(-min(step, h.held))
 			}
 		}
@@ -93,7 +93,7 @@ func TestMemoryIsSharedByTenantAndNeverRunsOut(t *testing.T) {
 	if greedy.held > 2*modest.held+budget/100 || greedy.held+modest.held < budget/2 {
 		t.Errorf("fifty holders of one tenant have %d, and the one of another %d", greedy.held, modest.held)
 	}
-	if room := memory.Open().Hold().Room(); room < budget/10 {
+	if room := memory.Open().Hold().Add(0); room < budget/10 {
 		t.Errorf("a newcomer may take %d", room)
 	}
 	for _, h := range holdings {

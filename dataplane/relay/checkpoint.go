@@ -58,7 +58,7 @@ type setup struct {
 	SpecRevision int64 `json:"specRevision,omitempty"`
 	// Relaid is where the layout last changed. What the slot replays before it may differ from what was sent.
 	Relaid pglogrepl.LSN `json:"relaid,omitempty"`
-	// Publication is source.Capture's Options, and OtherIDs gives the ids of the side topics and outlets, by name.
+	// Publication is source.Database's PublicationOptions, and OtherIDs gives the ids of the side topics and outlets, by name.
 	Publication string            `json:"publication"`
 	OtherIDs    map[string]string `json:"otherIds"`
 	Salt        []byte            `json:"salt"`

@@ -112,6 +112,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			<-ctx.Done()
 			return nil
 		}
+		e.status.interrupted()
 		e.config.Log.WarnContext(ctx, "stream interrupted", "error", err)
 
 		// Trying again would only read the rows before the bad one again, or fence an engine that has the later layout.

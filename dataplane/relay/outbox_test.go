@@ -55,7 +55,7 @@ func TestParcelsCarryEachRecordOnceUnderTheirCheckpointsAndWithinTheBudget(t *te
 		budget := rapid.SampledFrom([]tenants.Size{0, 30 * segmentBytes, tenants.GiB}).Draw(t, "budget")
 		transactions := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom([]int{0, segmentBytes / 3, largest}), 0, 30), 1, 10).Draw(t, "transactions")
 		memory := quota.NewMemory(budget).Open().Hold()
-		room, out, filled := memory.Room(), newOutbox(limit, memory, nil), make(chan error, 1)
+		room, out, filled := memory.Add(0), newOutbox(limit, memory, nil), make(chan error, 1)
 		writer := newScribe(out)
 		go func() {
 			defer out.close()
@@ -85,8 +85,8 @@ func TestParcelsCarryEachRecordOnceUnderTheirCheckpointsAndWithinTheBudget(t *te
 			last = p
 			out.delivered(p)
 		}
-		if err := <-filled; err != nil || count != writer.count || !last.commit || memory.Room() != room {
-			t.Fatalf("%d of %d records came, the last parcel commits: %v, the room went from %d to %d: %v", count, writer.count, last.commit, room, memory.Room(), err)
+		if err := <-filled; err != nil || count != writer.count || !last.commit || memory.Add(0) != room {
+			t.Fatalf("%d of %d records came, the last parcel commits: %v, the room went from %d to %d: %v", count, writer.count, last.commit, room, memory.Add(0), err)
 		}
 	})
 }

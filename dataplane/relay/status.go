@@ -33,6 +33,9 @@ type Status struct {
 
 	// Written is all that the connector has ever committed.
 	Written tenants.Written
+	// LastEvent is when this engine last committed a record, and Interruptions how often an error has had it start again.
+	LastEvent     time.Time
+	Interruptions int64
 	// Order is the serial of the last one taken, and Notices those that have not been acknowledged.
 	Order   int64
 	Notices []connectors.Notice
@@ -79,6 +82,12 @@ func (m *monitor) halt(err error) {
 	m.status.RowData = connectors.RowData(err)
 }
 
+func (m *monitor) interrupted() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status.Interruptions++
+}
+
 func (m *monitor) want(topics []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -110,6 +119,9 @@ func (m *monitor) commit(cp checkpoint) {
 	defer m.mu.Unlock()
 	if len(m.due) == 0 || m.cp.setup.Paused {
 		m.copyStart, m.serialAtStart = time.Now(), cp.Serial
+	}
+	if m.cp.tables != nil && cp.Written.Events > m.cp.Written.Events {
+		m.status.LastEvent = time.Now()
 	}
 	if cp.tables != m.cp.tables {
 		m.due, m.status.Tables = nil, []connectors.TableStatus{}

@@ -46,6 +46,14 @@ func (a *Admin) Ping(ctx context.Context) error {
 	return kafka.Explain(a.raw.Ping(ctx))
 }
 
+// Ready is Ping that also fails until Verify has passed.
+func (a *Admin) Ready(ctx context.Context) error {
+	if err := a.Ping(ctx); err != nil || a.verified.Load() {
+		return err
+	}
+	return errors.New("it has yet to show that it keeps tenants apart")
+}
+
 // Propagation is how long a change may take to reach every broker.
 const Propagation = 5 * time.Second
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -49,7 +50,7 @@ type Reader struct {
 
 // Readers returns the consumer groups of every partition of the cluster.
 func (a *Admin) Readers(ctx context.Context) (map[Partition][]Reader, error) {
-	listed, err := a.client.ListGroups(ctx)
+	listed, err := a.listAllGroups(ctx)
 	if err != nil {
 		return nil, kafka.Explain(err)
 	}
@@ -68,6 +69,44 @@ func (a *Admin) Readers(ctx context.Context) (map[Partition][]Reader, error) {
 		})
 	}
 	return readers, kafka.Explain(err)
+}
+
+// listAllGroups fails rather than leave a group out, as brokers silently do while its coordinator has no leader or moves.
+func (a *Admin) listAllGroups(ctx context.Context) (kadm.ListedGroups, error) {
+	before, beforeErr := a.coordinatorEpochs(ctx)
+	listed, firstErr := a.client.ListGroups(ctx)
+	select { // for a broker to hear of a move that is under way
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+	again, secondErr := a.client.ListGroups(ctx)
+	after, afterErr := a.coordinatorEpochs(ctx)
+	if err := cmp.Or(beforeErr, firstErr, secondErr, afterErr); err != nil {
+		return nil, err
+	}
+	if !maps.Equal(before, after) {
+		return nil, errCoordinators
+	}
+	maps.Copy(listed, again)
+	return listed, nil
+}
+
+var errCoordinators = connectors.Retry("Kafka's group coordinators are moving, so it is not known who has read what.")
+
+func (a *Admin) coordinatorEpochs(ctx context.Context) (map[int32]int32, error) {
+	metadata, err := a.describeOffsetsTopic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	epochs := map[int32]int32{}
+	for _, topic := range metadata.Topics {
+		for _, partition := range topic.Partitions {
+			if epochs[partition.Partition] = partition.LeaderEpoch; partition.Leader < 0 {
+				return nil, errCoordinators
+			}
+		}
+	}
+	return epochs, nil
 }
 
 // assignments returns what each group's members read, under either of Kafka's two group protocols.
@@ -89,7 +128,9 @@ func (a *Admin) assignments(ctx context.Context, listed kadm.ListedGroups) (map[
 			return nil, err
 		}
 		for name, group := range described {
-			assigned[name] = group.AssignedPartitions()
+			if assigned[name] = group.AssignedPartitions(); unless(group.Err, kerr.GroupIDNotFound) != nil {
+				return nil, group.Err
+			}
 		}
 	}
 	if len(modern) > 0 {
@@ -98,7 +139,9 @@ func (a *Admin) assignments(ctx context.Context, listed kadm.ListedGroups) (map[
 			return nil, err
 		}
 		for name, group := range described {
-			assigned[name] = group.AssignedPartitions()
+			if assigned[name] = group.AssignedPartitions(); unless(group.Err, kerr.GroupIDNotFound) != nil {
+				return nil, group.Err
+			}
 		}
 	}
 	return assigned, nil

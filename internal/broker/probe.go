@@ -14,6 +14,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/health"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -48,13 +49,8 @@ func ParseFeatures(names []string) ([]Feature, error) {
 // Lacks reports whether the operator does without a feature.
 func (a *Admin) Lacks(feature Feature) bool { return slices.Contains(a.without, feature) }
 
-// UnfitError says that Kafka answers, and cannot enforce what tenants are promised.
-type UnfitError struct{ Reason string }
-
-func (e *UnfitError) Error() string { return e.Reason }
-
 // Verify tries every feature that the operator has not waived, until it has once succeeded. Any
-// error but an UnfitError means that Kafka has not answered.
+// error but a health.UnfitError means that Kafka has not answered.
 func (a *Admin) Verify(ctx context.Context) error {
 	if a.verified.Load() {
 		return nil
@@ -63,10 +59,13 @@ func (a *Admin) Verify(ctx context.Context) error {
 	defer cancel()
 	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, a.raw)
 	if errors.Is(err, kerr.SaslAuthenticationFailed) {
-		return &UnfitError{"Kafka refuses the login: check --kafka-user and --kafka-password"}
+		return &health.UnfitError{Reason: "Kafka refuses the login: check --kafka-user and --kafka-password"}
+	}
+	if errors.Is(err, kerr.UnsupportedSaslMechanism) {
+		return &health.UnfitError{Reason: "Kafka's listener does not take that kind of login: check --kafka-mechanism"}
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: check --kafka-brokers and the --kafka-tls settings", err)
 	}
 	var unfit []string
 	for _, p := range []struct {
@@ -94,7 +93,7 @@ func (a *Admin) Verify(ctx context.Context) error {
 		}
 	}
 	if len(unfit) > 0 {
-		return &UnfitError{"Kafka does not let --kafka-user manage " + strings.Join(unfit, ", ") + ": grant that, or name it in --kafka-without"}
+		return &health.UnfitError{Reason: "Kafka does not let --kafka-user manage " + strings.Join(unfit, ", ") + ": grant that, or name it in --kafka-without"}
 	}
 	a.verified.Store(true)
 	return nil
@@ -114,8 +113,11 @@ func (a *Admin) tryUsers(ctx context.Context) error {
 		reached, err = a.trespass(ctx, user, password, func(string) bool { return false })
 	}
 	err = errors.Join(err, a.deleteLogin(ctx, user))
+	if errors.Is(err, kerr.UnsupportedSaslMechanism) {
+		return &health.UnfitError{Reason: "Kafka's listener does not take SCRAM-SHA-512, by which tenants' users log in: add it to sasl.enabled.mechanisms"}
+	}
 	if reached != "" {
-		return &UnfitError{fmt.Sprintf("Kafka lets a user without ACLs reach %s, so tenants would not be kept apart: "+
+		return &health.UnfitError{Reason: fmt.Sprintf("Kafka lets a user without ACLs reach %s, so tenants would not be kept apart: "+
 			"turn its authorizer on and allow.everyone.if.no.acl.found off, and remove the ACLs of User:*", reached)}
 	}
 	return err

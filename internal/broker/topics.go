@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,13 +54,14 @@ func maxMessageBytes(maxRecordBytes int) int {
 func TableTopic(name string, partitions int32, compact bool, limits tenants.Limits) Topic {
 	retention := time.Duration(limits.Retention)
 	segment := max(int(limits.SegmentBytes()), maxMessageBytes(int(limits.MaxRecordBytes)))
-	return Topic{name, partitions, append(commonSettings(compact, int(limits.MaxRecordBytes)),
-		millis("retention.ms", retention),
-		// A consumer that is behind must see a tombstone for as long as it could see any other record.
-		millis("delete.retention.ms", retention),
-		setting("segment.bytes", segment), millis("segment.ms", retention/4),
+	settings := append(commonSettings(compact, int(limits.MaxRecordBytes)),
+		millis("retention.ms", retention), setting("segment.bytes", segment), millis("segment.ms", retention/4),
 		// Kafka lays out a segment's two indexes in full. Each needs 12 bytes for every 4 KiB of records.
-		setting("segment.index.bytes", segment/256))}
+		setting("segment.index.bytes", segment/256))
+	if compact { // a consumer that is behind must see a tombstone for as long as it could see any other record
+		settings = append(settings, millis("delete.retention.ms", retention))
+	}
+	return Topic{name, partitions, settings}
 }
 
 // PlainTopic describes a topic that belongs to no tenant. How long it keeps records is left to the brokers.
@@ -105,8 +107,8 @@ func (a *Admin) PartitionCounts(ctx context.Context) (map[string]int32, error) {
 	return counts, nil
 }
 
-// EnsureTopics makes the topics that do not exist, with the broker's default replication, and
-// configures the others. It returns once every partition has a leader.
+// EnsureTopics makes the topics that do not exist, and configures the others.
+// It returns once every partition has a leader.
 func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 	var names []string
 	for _, topic := range topics {
@@ -124,7 +126,7 @@ func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 	if err := a.ConfigureTopics(ctx, existing); err != nil {
 		return err
 	}
-	return kafka.Explain(Eventually(ctx, Propagation, func() error {
+	return kafka.Explain(Eventually(ctx, kafka.Patience, func() error {
 		offsets, err := a.client.ListEndOffsets(ctx, names...)
 		return errors.Join(err, offsets.Error())
 	}))
@@ -134,17 +136,21 @@ func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 // partition and setting, and refuses a request that takes 10,000.
 func creatableAtOnce(topics []Topic) (count int) {
 	for records := 0; count < len(topics) && records < 2000; count++ {
-		records += 1 + int(topics[count].Partitions) + len(topics[count].Settings)
+		records += 2 + int(topics[count].Partitions) + len(topics[count].Settings)
 	}
 	return count
 }
 
 // createTopics returns those that existed already.
 func (a *Admin) createTopics(ctx context.Context, topics []Topic) (existing []Topic, err error) {
+	replicas, err := a.replicas(ctx)
+	if err != nil {
+		return nil, err
+	}
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, topic := range topics {
-		wanted := kmsg.CreateTopicsRequestTopic{Topic: topic.Name, NumPartitions: topic.Partitions, ReplicationFactor: -1}
-		for _, s := range topic.Settings {
+		wanted := kmsg.CreateTopicsRequestTopic{Topic: topic.Name, NumPartitions: topic.Partitions, ReplicationFactor: replicas}
+		for _, s := range append(slices.Clip(topic.Settings), setting("min.insync.replicas", inSyncReplicas(replicas))) {
 			wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: s.Name, Value: s.Value})
 		}
 		request.Topics = append(request.Topics, wanted)
@@ -155,7 +161,9 @@ func (a *Admin) createTopics(ctx context.Context, topics []Topic) (existing []To
 	}
 	refusals := map[string]error{}
 	for _, answer := range response.Topics {
-		refusals[answer.Topic] = kerr.ErrorForCode(answer.ErrorCode)
+		if err := kerr.ErrorForCode(answer.ErrorCode); err != nil { // only the message names a setting that is refused
+			refusals[answer.Topic] = fmt.Errorf("%w %s", err, *cmp.Or(answer.ErrorMessage, new("")))
+		}
 	}
 	for _, topic := range topics {
 		if err := refusals[topic.Name]; errors.Is(err, kerr.TopicAlreadyExists) {

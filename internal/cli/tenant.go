@@ -88,8 +88,7 @@ func (s *session) createTenantCommand() *cobra.Command {
 			}); err != nil || !wait.on {
 				return err
 			}
-			err = s.awaitTenant(wait.timeout, t.Name)
-			return err
+			return s.awaitTenant(wait.timeout, t.Name)
 		})
 	cmd.Flags().StringVar(&request.Plan, "plan", "", "by default the plan called default")
 	cmd.Flags().StringArrayVar(&limits, "limit", nil, "an override, as NAME=VALUE; may be repeated")

@@ -211,7 +211,7 @@ func (d *Document) decode(lookUp LookUp) error {
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return members[name] != nil })
 	}
-	looksLikeTenant := !has("source", "tables") && (len(members) == 1 && has("name") || has("plan", "limits", "groupPrefixes", "networks", "kafka"))
+	looksLikeTenant := !has("source", "tables") && (len(members) == 1 && has("name") || has("plan", "limits", "groupPrefixes", "topicPrefixes", "networks", "kafka"))
 	switch {
 	case kind == "plan":
 		return decodeAs(members, &d.Plan)

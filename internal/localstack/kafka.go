@@ -15,8 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/folder"
 )
 
@@ -34,7 +34,7 @@ type Kafka struct {
 	process *Process
 }
 
-// NewKafkaCluster returns nodes that have yet to start, which they must do together. Each holds a replica of every partition.
+// NewKafkaCluster returns nodes that have yet to start, which they must do together. Each holds a replica of Kafka's own topics.
 func NewKafkaCluster(dir string, programs Programs, nodes int) []*Kafka {
 	cluster, password := make([]*Kafka, nodes), rand.Text()
 	for i := range cluster {
@@ -51,6 +51,11 @@ func (k *Kafka) Kill() { k.process.Stop(syscall.SIGKILL) }
 
 // Address returns the broker's host and port.
 func (k *Kafka) Address() string { return loopback(k.port) }
+
+// Admin returns the way to the broker as its superuser.
+func (k *Kafka) Admin() kafka.Cluster {
+	return kafka.Cluster{Brokers: []string{k.Address()}, User: KafkaAdmin, Password: k.Password}
+}
 
 // DataDir returns the broker's log folder.
 func (k *Kafka) DataDir() string { return filepath.Join(k.dir, "data") }
@@ -74,8 +79,6 @@ listener.name.client.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.secu
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:admin
 auto.create.topics.enable=false
-default.replication.factor=%[7]d
-min.insync.replicas=%[8]d
 log.dirs=%[3]s
 metadata.log.max.snapshot.interval.ms=3000
 metadata.max.retention.ms=60000
@@ -150,11 +153,11 @@ func (k *Kafka) probe(ctx context.Context) error {
 	if len(snapshots) == 0 {
 		return errors.New("it has yet to take a snapshot of its metadata")
 	}
-	client, err := kadm.NewOptClient(kgo.SeedBrokers(k.Address()), kgo.RequestRetries(0),
-		kgo.SASL(scram.Auth{User: KafkaAdmin, Pass: k.Password}.AsSha512Mechanism()))
+	raw, err := k.Admin().Client(kgo.RequestRetries(0))
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer raw.Close()
+	client := kadm.NewClient(raw)
 	return errors.Join(client.FindTxnCoordinators(ctx, "probe").Error(), client.FindGroupCoordinators(ctx, "probe").Error())
 }

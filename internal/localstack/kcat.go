@@ -22,12 +22,9 @@ func FindKcat(ctx context.Context, progress io.Writer) (string, error) {
 	if path, err := exec.LookPath("kcat"); err == nil && canLogIn(ctx, path) {
 		return path, nil
 	}
-	in, err := openInstaller(progress)
-	if err != nil {
-		return "", err
-	}
-	defer in.lock.Close()
-	bin, err := in.conda(ctx, "kcat with librdkafka 2.6.1 or later", condaKcat)
+	bin, err := withInstaller(progress, func(in installer) (string, error) {
+		return in.conda(ctx, "kcat with librdkafka 2.6.1 or later", condaKcat)
+	})
 	return filepath.Join(bin, "kcat"), err
 }
 

@@ -20,7 +20,6 @@ import (
 const (
 	kafkaVersion    = "4.3.2"
 	condaPostgres   = "postgresql=18"
-	condaExtensions = "postgis=3.6 pgvector=0.8"
 	condaTemporal   = "temporalio-cli=1.7.0"
 	condaJava       = "openjdk=21"
 	condaMaven      = "maven=3.9"
@@ -45,67 +44,18 @@ type Programs struct {
 // FindPrograms takes each program from the machine, or else installs it in the cache folder,
 // telling progress what it installs.
 func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
-	in, err := openInstaller(progress)
-	if err != nil {
-		return Programs{}, err
-	}
-	defer in.lock.Close()
-
-	var p Programs
-	if p.PostgresBin, err = in.postgres(ctx); err != nil {
+	return withInstaller(progress, func(in installer) (p Programs, err error) {
+		if p.PostgresBin, err = in.postgres(ctx); err != nil {
+			return p, err
+		}
+		if p.Temporal, err = in.temporal(ctx); err != nil {
+			return p, err
+		}
+		if p.Java, err = in.java(ctx); err != nil {
+			return p, err
+		}
+		p.KafkaLibs, err = in.jars(ctx, p.Java, "kafka="+kafkaVersion, kafkaPOM)
 		return p, err
-	}
-	if p.Temporal, err = in.temporal(ctx); err != nil {
-		return p, err
-	}
-	if p.Java, err = in.java(ctx); err != nil {
-		return p, err
-	}
-	p.KafkaLibs, err = in.jars(ctx, p.Java, "kafka="+kafkaVersion, kafkaPOM)
-	return p, err
-}
-
-// FindExtendedPostgres returns the folder of programs of a PostgreSQL that has PostGIS and pgvector. It is always conda-forge's.
-func FindExtendedPostgres(ctx context.Context, progress io.Writer) (string, error) {
-	in, err := openInstaller(progress)
-	if err != nil {
-		return "", err
-	}
-	defer in.lock.Close()
-	return in.conda(ctx, "PostgreSQL with PostGIS and pgvector", condaPostgres+" "+condaExtensions)
-}
-
-// FindPostgres returns the folder of programs of conda-forge's PostgreSQL of a major version.
-func FindPostgres(ctx context.Context, progress io.Writer, major int) (string, error) {
-	in, err := openInstaller(progress)
-	if err != nil {
-		return "", err
-	}
-	defer in.lock.Close()
-	return in.conda(ctx, fmt.Sprint("PostgreSQL ", major), fmt.Sprint("postgresql=", major))
-}
-
-// FindJars returns a folder of what a pom.xml depends on, in which ${kafka.version} is the broker's.
-func FindJars(ctx context.Context, progress io.Writer, java, name string, pom []byte) (string, error) {
-	in, err := openInstaller(progress)
-	if err != nil {
-		return "", err
-	}
-	defer in.lock.Close()
-	return in.jars(ctx, java, name+"-kafka="+kafkaVersion, pom)
-}
-
-// FindTool returns a folder of the cache that a shell script has filled, in which it runs. The script runs once for each name.
-func FindTool(ctx context.Context, progress io.Writer, name, script string) (string, error) {
-	in, err := openInstaller(progress)
-	if err != nil {
-		return "", err
-	}
-	defer in.lock.Close()
-	return in.install(ctx, name, func(dir string) (*exec.Cmd, error) {
-		cmd := command("sh", "-ec", script)
-		cmd.Dir = dir
-		return cmd, os.MkdirAll(dir, 0o750)
 	})
 }
 
@@ -121,20 +71,23 @@ func cacheFolder() (string, error) {
 	return filepath.Join(dir, "headgate"), err
 }
 
-// installer has the cache folder to itself until lock is closed.
+// installer has the cache folder to itself.
 type installer struct {
 	cache    string
-	lock     io.Closer
 	progress io.Writer
 }
 
-func openInstaller(progress io.Writer) (installer, error) {
+func withInstaller[T any](progress io.Writer, work func(installer) (T, error)) (result T, err error) {
 	cache, err := cacheFolder()
 	if err != nil {
-		return installer{}, err
+		return result, err
 	}
 	lock, err := folder.LockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
-	return installer{cache, lock, progress}, err
+	if err != nil {
+		return result, err
+	}
+	defer lock.Close()
+	return work(installer{cache, progress})
 }
 
 func (in installer) postgres(ctx context.Context) (string, error) {

@@ -35,20 +35,25 @@ type settings struct {
 
 const settingsVersion = 1
 
+func keepSettings(dir string) (settings, error) {
+	set, err := folder.Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
+		return settings{settingsVersion, FreePort(), FreePort(), FreePort(), FreePort(), rand.Text()}, nil
+	})
+	if set.Version > settingsVersion {
+		return set, fmt.Errorf("%s was made by a newer Headgate: upgrade, or use another folder", dir)
+	}
+	return set, err
+}
+
 // Start runs the services with their state in the folder dir, and returns once all of them answer.
 func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	set, err := folder.Keep(filepath.Join(dir, "stack.json"), func() (settings, error) {
-		return settings{settingsVersion, FreePort(), FreePort(), FreePort(), FreePort(), rand.Text()}, nil
-	})
+	set, err := keepSettings(dir)
 	if err != nil {
 		return nil, err
-	}
-	if set.Version != settingsVersion {
-		return nil, fmt.Errorf("%s was made by a newer Headgate: upgrade, or use another folder", dir)
 	}
 
 	s := &Stack{}

@@ -48,6 +48,9 @@ func NewKeyring(encoded ...string) (*Keyring, error) {
 		if err != nil || len(raw) != keyBytes {
 			return nil, fmt.Errorf("encryption key %d is not %d bytes in base64: %s", i+1, keyBytes, remedy)
 		}
+		if LooksMadeUp(raw) || isText(raw) {
+			return nil, fmt.Errorf("encryption key %d is not random: %s", i+1, remedy)
+		}
 		block, err := aes.NewCipher(raw)
 		if err != nil {
 			return nil, err
@@ -74,6 +77,9 @@ func (r *Keyring) Open(owner string, sealed Sealed) ([]byte, error) {
 		if body, ok := bytes.CutPrefix(sealed, k.header); ok {
 			return k.aead.Open(nil, nil, body, []byte(owner))
 		}
+	}
+	if len(sealed) > 0 && sealed[0] > sealedFormat {
+		return nil, errors.New("a secret was stored by a newer Headgate: run that version")
 	}
 	return nil, errors.New("a secret was encrypted with a key that is not among the encryption keys: add that key again")
 }

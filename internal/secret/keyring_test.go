@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"encoding/base64"
 	"testing"
 )
 
@@ -42,8 +43,20 @@ func TestSecretOpensOnlyWholeAndForItsOwner(t *testing.T) {
 	}
 }
 
-func TestMissingOrShortKeysAreRefused(t *testing.T) {
-	for _, keys := range [][]string{nil, {""}, {"c2hvcnQ="}, {NewEncryptionKey(), "not base64"}} {
+func TestRandomKeysPassAndMadeUpOnesDoNot(t *testing.T) {
+	for key, want := range map[string]bool{
+		"9f86d081884c7d659a2feaa0c55ad015": false, NewAPIKey(): false,
+		"changeme-changeme-changeme-change": true, "0123456789abcdef0123456789abcdef": true, "abcabdabeacbadbaebcabdcbeacdaebd": true,
+	} {
+		if LooksMadeUp([]byte(key)) != want {
+			t.Errorf("%s: want %t", key, want)
+		}
+	}
+}
+
+func TestMissingOrWeakKeysAreRefused(t *testing.T) {
+	zeros, phrase := base64.StdEncoding.EncodeToString(make([]byte, 32)), base64.StdEncoding.EncodeToString([]byte("the quick brown fox jumps over a"))
+	for _, keys := range [][]string{nil, {zeros}, {phrase}, {""}, {"c2hvcnQ="}, {NewEncryptionKey(), "not base64"}} {
 		if _, err := NewKeyring(keys...); err == nil {
 			t.Errorf("accepted %q", keys)
 		}

@@ -50,7 +50,7 @@ func (q *Queries) Record(ctx context.Context, e Entry) error {
 
 // RecordShown is Record that returns the entry, or the zero value if it was dropped.
 func (q *Queries) RecordShown(ctx context.Context, e Entry) (tenants.Activity, error) {
-	e.Message = Reason(e.Message)
+	e.Message = FitText(e.Message)
 	rows, err := q.InsertActivity(ctx, InsertActivityParams{string(e.TenantID), e.Tenant, e.Connector, string(e.Kind), e.Actor, e.Message, e.Quiet})
 	if len(rows) == 0 {
 		return tenants.Activity{}, err
@@ -75,27 +75,14 @@ func (s Subject) GapRemedy() string {
 
 // HowToCopy says how one is asked for, whichever way the reader has come.
 func (s Subject) HowToCopy() string {
-	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST %s.", s.SnapshotsPath())
-}
-
-// SnapshotsPath returns where in the API a copy is asked for.
-func (s Subject) SnapshotsPath() string {
-	return fmt.Sprintf("/v1/tenants/%s/connectors/%s/snapshots", s.Tenant, s.Connector)
-}
-
-// FinishedReason says why a finished connector does not run.
-func (c Connector) FinishedReason() string {
-	if c.Spec.Snapshot.Mode == connectors.SnapshotOnly {
-		return "Its copy is complete, and snapshot.mode is only, so it keeps no slot. A request for a snapshot copies the tables anew."
-	}
-	return "It is drained, and keeps no slot. Attach it once source.url leads to the new server, and before anything writes there."
+	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST /v1/tenants/%s/connectors/%s/snapshots.", s.Tenant, s.Connector)
 }
 
 // DeclareGap stops a connector in needs-copy and tells of it, unless that is done or the connector
 // has begun anew since epoch. It returns the row's new generation, or 0.
 func (s *Store) DeclareGap(ctx context.Context, t Tenant, id connectors.ID, epoch int64, gap string) (generation int64, err error) {
 	err = s.InTransaction(ctx, func(q *Queries) error {
-		c, err := q.MarkGap(ctx, id, epoch, Reason(gap))
+		c, err := q.MarkGap(ctx, id, epoch, FitText(gap))
 		if err != nil {
 			return err
 		}

@@ -841,7 +841,8 @@ func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, gener
 }
 
 const setDesired = `-- name: SetDesired :one
-UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END
+UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END,
+    connect = CASE WHEN $2 = 'running' THEN nullif(connect, 'null') - 'stopped' ELSE connect END
 WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
@@ -1038,7 +1039,7 @@ func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, er
 }
 
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, (spec->'source')::jsonb AS source, epoch, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
 `
 
 type TenantConnectorsRow struct {
@@ -1046,7 +1047,6 @@ type TenantConnectorsRow struct {
 	Name          string
 	Source        []byte
 	Epoch         int64
-	Generation    int64
 	State         connectors.State
 	Reason        string
 	BytesWritten  int64
@@ -1067,7 +1067,6 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 			&i.Name,
 			&i.Source,
 			&i.Epoch,
-			&i.Generation,
 			&i.State,
 			&i.Reason,
 			&i.BytesWritten,

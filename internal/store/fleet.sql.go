@@ -24,7 +24,7 @@ func (q *Queries) ExpireSamples(ctx context.Context, age time.Duration, rowLimit
 }
 
 const fleetConnectors = `-- name: FleetConnectors :many
-SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, reported_at, slot, watch, tables,
+SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at, current_as_of, slot, watch, tables, copy,
     coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
 FROM connectors
 `
@@ -39,10 +39,13 @@ type FleetConnectorsRow struct {
 	Reason      string
 	Gap         string
 	WorkerID    *string
+	Runnable    bool
 	ReportedAt  time.Time
+	CurrentAsOf time.Time
 	Slot        connectors.SlotReading
 	Watch       connectors.SlotWatch
 	Tables      []connectors.TableStatus
+	Copy        *connectors.CopyProgress
 	MaxWALBytes int64
 }
 
@@ -66,10 +69,13 @@ func (q *Queries) FleetConnectors(ctx context.Context) ([]FleetConnectorsRow, er
 			&i.Reason,
 			&i.Gap,
 			&i.WorkerID,
+			&i.Runnable,
 			&i.ReportedAt,
+			&i.CurrentAsOf,
 			&i.Slot,
 			&i.Watch,
 			&i.Tables,
+			&i.Copy,
 			&i.MaxWALBytes,
 		); err != nil {
 			return nil, err

@@ -149,8 +149,8 @@ func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.Lay
 	return layout, err
 }
 
-// Reason makes any text fit a reason column. A source has a say in that text.
-func Reason(text string) string {
+// FitText makes any text fit a column. A source has a say in that text.
+func FitText(text string) string {
 	return fmt.Sprintf("%.4000s", strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?"))
 }
 
@@ -172,4 +172,12 @@ func (q *Queries) UsersOf(ctx context.Context, owners ...Tenant) (map[tenants.ID
 		users[row.KafkaUser.TenantID] = append(users[row.KafkaUser.TenantID], User{row.KafkaUser, row.Expired})
 	}
 	return users, err
+}
+
+// FinishedReason says why a finished connector does not run.
+func (c Connector) FinishedReason() string {
+	if c.Spec.Snapshot.Mode == connectors.SnapshotOnly {
+		return "Its copy is complete, and snapshot.mode is only, so it keeps no slot. A request for a snapshot copies the tables anew."
+	}
+	return "It is drained, and keeps no slot. Attach it once source.url leads to the new server, and before anything writes there."
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/health"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/webhook"
 )
@@ -55,6 +56,17 @@ func SealTarget(keys *secret.Keyring, id string, target webhook.Target) (secret.
 // OpenTarget reverses SealTarget.
 func (w Webhook) OpenTarget(keys *secret.Keyring) (webhook.Target, error) {
 	return openJSON[webhook.Target](keys, "webhook/"+w.ID, w.Target)
+}
+
+// RequireKeys returns a health.UnfitError unless keys has all that stored secrets need.
+func (s *Store) RequireKeys(ctx context.Context, keys *secret.Keyring) error {
+	samples, err := s.SampleSecrets(ctx)
+	for _, sample := range samples {
+		if _, err := keys.Open(sample.Owner, sample.Sealed); err != nil {
+			return &health.UnfitError{Reason: "--encryption-keys: " + err.Error()}
+		}
+	}
+	return err
 }
 
 // Rekey seals under the first key every secret that is not, and returns how many those were. If it

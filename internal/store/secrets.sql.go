@@ -19,6 +19,39 @@ func (q *Queries) ReplaceSecret(ctx context.Context, fresh []byte, owner string,
 	return err
 }
 
+const sampleSecrets = `-- name: SampleSecrets :many
+SELECT DISTINCT ON (substr(s.sealed, 1, 5)) s.owner::text AS owner, s.sealed::bytea AS sealed FROM (
+    SELECT 'source/' || id AS owner, source AS sealed FROM connectors
+    UNION ALL SELECT 'kafka/' || username, password FROM kafka_users
+    UNION ALL SELECT 'webhook/' || id, target FROM webhooks) s
+`
+
+type SampleSecretsRow struct {
+	Owner  string
+	Sealed []byte
+}
+
+// SampleSecrets gives one secret of each format and key, which its first five bytes name.
+func (q *Queries) SampleSecrets(ctx context.Context) ([]SampleSecretsRow, error) {
+	rows, err := q.db.Query(ctx, sampleSecrets)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []SampleSecretsRow
+	for rows.Next() {
+		var i SampleSecretsRow
+		if err := rows.Scan(&i.Owner, &i.Sealed); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const sealedSecrets = `-- name: SealedSecrets :many
 SELECT 'source'::text AS kind, id::text AS owner, source::bytea AS sealed FROM connectors
 UNION ALL SELECT 'kafka', username, password FROM kafka_users

@@ -29,22 +29,42 @@ func (q *Queries) DeleteSession(ctx context.Context, hash []byte) error {
 
 const insertSession = `-- name: InsertSession :exec
 WITH crowded AS (DELETE FROM sessions WHERE sessions.hash IN (SELECT s.hash FROM sessions s WHERE s.key_hash = $2 ORDER BY s.expires_at DESC OFFSET 100))
-INSERT INTO sessions (hash, key_hash, expires_at) VALUES ($1, $2, now() + $3::interval)
+INSERT INTO sessions (hash, key_hash, person, groups, expires_at) VALUES ($1, $2, $3, $4, now() + $5::interval)
 `
 
-// InsertSession ends a key's oldest sessions, beyond a hundred.
-func (q *Queries) InsertSession(ctx context.Context, hash []byte, keyHash []byte, life time.Duration) error {
-	_, err := q.db.Exec(ctx, insertSession, hash, keyHash, life)
+type InsertSessionParams struct {
+	Hash    []byte
+	KeyHash []byte
+	Person  string
+	Groups  []string
+	Life    time.Duration
+}
+
+// InsertSession ends a key's or person's oldest sessions, beyond a hundred.
+func (q *Queries) InsertSession(ctx context.Context, arg InsertSessionParams) error {
+	_, err := q.db.Exec(ctx, insertSession,
+		arg.Hash,
+		arg.KeyHash,
+		arg.Person,
+		arg.Groups,
+		arg.Life,
+	)
 	return err
 }
 
-const sessionKey = `-- name: SessionKey :one
-SELECT key_hash FROM sessions WHERE hash = $1 AND expires_at > now()
+const session = `-- name: Session :one
+SELECT key_hash, person, groups FROM sessions WHERE hash = $1 AND expires_at > now()
 `
 
-func (q *Queries) SessionKey(ctx context.Context, hash []byte) ([]byte, error) {
-	row := q.db.QueryRow(ctx, sessionKey, hash)
-	var key_hash []byte
-	err := row.Scan(&key_hash)
-	return key_hash, err
+type SessionRow struct {
+	KeyHash []byte
+	Person  string
+	Groups  []string
+}
+
+func (q *Queries) Session(ctx context.Context, hash []byte) (SessionRow, error) {
+	row := q.db.QueryRow(ctx, session, hash)
+	var i SessionRow
+	err := row.Scan(&i.KeyHash, &i.Person, &i.Groups)
+	return i, err
 }

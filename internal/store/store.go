@@ -6,21 +6,27 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/headgate-cdc/headgate/connectors"
 )
 
 // ErrNotFound is what a query for one row returns if there is none.
 var ErrNotFound = pgx.ErrNoRows
 
 // IsReferenced reports whether err says that a row cannot go because others refer to it.
-func IsReferenced(err error) bool {
+func IsReferenced(err error) bool { return hasCode(err, pgerrcode.ForeignKeyViolation) }
+
+func hasCode(err error, code string) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && server.Code == pgerrcode.ForeignKeyViolation
+	return ok && server.Code == code
 }
 
 // LeaseTimeout is how long a worker may be silent before its leases end.
@@ -37,6 +43,11 @@ func Open(url string) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("the control database's URL cannot be read: write it like postgres://user:password@host/database")
+	}
+	// PostgreSQL's own default would take any certificate, or none.
+	host := config.ConnConfig.Host
+	if local := strings.HasPrefix(host, "/") || (connectors.Endpoint{Host: host}).IsLoopback(); !local && !strings.Contains(url, "sslmode") && os.Getenv("PGSSLMODE") == "" {
+		return nil, errors.New("the control database's URL does not say how to secure the connection: add ?sslmode=verify-full, or sslmode=disable for none")
 	}
 	config.ConnConfig.Tracer, config.PingTimeout = deadlines{}, pingTimeout
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, queryTimeout/2)

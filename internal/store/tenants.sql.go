@@ -9,12 +9,12 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const allTenants = `-- name: AllTenants :many
+const activeTenants = `-- name: ActiveTenants :many
 SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE state = 'active'
 `
 
-func (q *Queries) AllTenants(ctx context.Context) ([]Tenant, error) {
-	rows, err := q.db.Query(ctx, allTenants)
+func (q *Queries) ActiveTenants(ctx context.Context) ([]Tenant, error) {
+	rows, err := q.db.Query(ctx, activeTenants)
 	if err != nil {
 		return nil, err
 	}
@@ -375,6 +375,50 @@ func (q *Queries) TenantByName(ctx context.Context, name string) (Tenant, error)
 		&i.CreatedAt,
 	)
 	return i, err
+}
+
+const tenantsByName = `-- name: TenantsByName :many
+SELECT id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at FROM tenants WHERE name = ANY($1::text[])
+`
+
+func (q *Queries) TenantsByName(ctx context.Context, names []string) ([]Tenant, error) {
+	rows, err := q.db.Query(ctx, tenantsByName, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Tenant
+	for rows.Next() {
+		var i Tenant
+		if err := rows.Scan(
+			&i.ID,
+			&i.Name,
+			&i.State,
+			&i.Reason,
+			&i.Suspended,
+			&i.Plan,
+			&i.PlanLimits,
+			&i.Overrides,
+			&i.GroupPrefixes,
+			&i.TopicPrefixes,
+			&i.Networks,
+			&i.Generation,
+			&i.ReachedGeneration,
+			&i.StorageCredit,
+			&i.CleanupDue,
+			&i.StorageAlert,
+			&i.MeteredAt,
+			&i.SweepClaim,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const topicPrefixOwner = `-- name: TopicPrefixOwner :one

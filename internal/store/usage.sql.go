@@ -120,11 +120,11 @@ func (q *Queries) HourlyUsage(ctx context.Context, arg HourlyUsageParams) ([]Hou
 }
 
 const markMetered = `-- name: MarkMetered :exec
-UPDATE tenants SET metered_at = now() WHERE id IN (SELECT id FROM tenants FOR NO KEY UPDATE SKIP LOCKED)
+UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t WHERE t.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED)
 `
 
-func (q *Queries) MarkMetered(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, markMetered)
+func (q *Queries) MarkMetered(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, markMetered, ids)
 	return err
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Timeout bounds one try.
-const Timeout = 10 * time.Second
+// timeout bounds one try.
+const timeout = 10 * time.Second
 
 // Target is where a webhook's requests go, and what signs them.
 type Target struct {
@@ -46,8 +46,8 @@ func (t Target) sign(id, timestamp string, body []byte) string {
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// Payload is the body of a request.
-type Payload struct {
+// payload is the body of a request.
+type payload struct {
 	Type      tenants.Kind     `json:"type"`
 	Timestamp time.Time        `json:"timestamp"`
 	Data      tenants.Activity `json:"data"`
@@ -55,7 +55,7 @@ type Payload struct {
 
 // Send makes one try, and returns why it failed, or "". That is for the tenant, and holds neither the URL nor anything of the operator's network.
 func (t Target) Send(ctx context.Context, guard egress.Guard, alert tenants.Activity) (failure string) {
-	body, err := json.Marshal(Payload{alert.Kind, alert.At, alert})
+	body, err := json.Marshal(payload{alert.Kind, alert.At, alert})
 	if err != nil {
 		return "the alert cannot be written as JSON"
 	}
@@ -63,7 +63,8 @@ func (t Target) Send(ctx context.Context, guard egress.Guard, alert tenants.Acti
 	if err != nil {
 		return "the URL cannot be read"
 	}
-	id, timestamp := fmt.Sprint("msg_", alert.ID), strconv.FormatInt(time.Now().Unix(), 10)
+	// With its time, since a restored database numbers its activity again.
+	id, timestamp := fmt.Sprint("msg_", alert.ID, "_", alert.At.Unix()), strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "headgate/"+build.Version)
 	request.Header.Set("Webhook-Id", id)
@@ -74,7 +75,7 @@ func (t Target) Send(ctx context.Context, guard egress.Guard, alert tenants.Acti
 	client := http.Client{
 		Transport:     &http.Transport{DialContext: guard.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: 32 << 10},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       Timeout,
+		Timeout:       timeout,
 	}
 	response, err := client.Do(request)
 	if err != nil {
@@ -94,5 +95,5 @@ func explain(err error) string {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return "the server's certificate cannot be trusted"
 	}
-	return fmt.Sprintf("no HTTP server answered at the host within %s", Timeout)
+	return fmt.Sprintf("no HTTP server answered at the host within %s", timeout)
 }

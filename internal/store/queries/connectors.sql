@@ -11,10 +11,11 @@ SELECT * FROM connectors WHERE tenant_id = $1 AND name = $2;
 SELECT * FROM connectors WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
 
 -- name: TenantConnectors :many
-SELECT id, name, (spec->'source')::jsonb AS source, epoch, generation, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name;
 
 -- name: SetDesired :one
-UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END
+UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END,
+    connect = CASE WHEN $2 = 'running' THEN nullif(connect, 'null') - 'stopped' ELSE connect END
 WHERE id = $1 AND desired <> 'deleted' RETURNING *;
 
 -- name: RequestConnectorDeletion :many

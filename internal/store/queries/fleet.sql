@@ -17,7 +17,7 @@ FROM tenants t LEFT JOIN (SELECT tenant_id, sum(bytes) AS bytes FROM topics GROU
 
 -- name: FleetConnectors :many
 -- FleetConnectors leaves out the specs, which can be long.
-SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, reported_at, slot, watch, tables,
+SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at, current_as_of, slot, watch, tables, copy,
     coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
 FROM connectors;
 

@@ -14,7 +14,7 @@ SELECT * FROM tenants WHERE id = $1 FOR NO KEY UPDATE;
 -- name: ListTenants :many
 SELECT * FROM tenants WHERE name > @after ORDER BY name LIMIT @row_limit;
 
--- name: AllTenants :many
+-- name: ActiveTenants :many
 SELECT * FROM tenants WHERE state = 'active';
 
 -- name: ChangeOverrides :one
@@ -58,3 +58,6 @@ DELETE FROM tenants WHERE id = $1 AND state = 'deleting';
 
 -- name: LaggingTenants :many
 SELECT id, generation FROM tenants WHERE reached_generation < generation;
+
+-- name: TenantsByName :many
+SELECT * FROM tenants WHERE name = ANY(@names::text[]);

@@ -28,7 +28,7 @@ WHERE topics.claimed GROUP BY t.id, topics.connector_name ORDER BY t.id, topics.
 ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET storage_bytes = excluded.storage_bytes WHERE hourly_usage.storage_bytes < excluded.storage_bytes;
 
 -- name: MarkMetered :exec
-UPDATE tenants SET metered_at = now() WHERE id IN (SELECT id FROM tenants FOR NO KEY UPDATE SKIP LOCKED);
+UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t WHERE t.id = ANY(@ids::text[]) FOR NO KEY UPDATE SKIP LOCKED);
 
 -- name: SetStorageAlert :exec
 UPDATE tenants SET storage_alert = $2 WHERE id = $1;

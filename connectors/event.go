@@ -3,9 +3,33 @@ package connectors
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
+
+// Event is one record of a connector's topics.
+type Event struct {
+	Topic     string            `json:"topic"`
+	Partition int32             `json:"partition"`
+	Offset    int64             `json:"offset"`
+	Time      time.Time         `json:"time"`
+	Key       json.RawMessage   `json:"key"`
+	Value     json.RawMessage   `json:"value" doc:"Null for a tombstone."`
+	Headers   map[string]string `json:"headers"`
+}
+
+// Tail says which of a connector's records to follow.
+type Tail struct {
+	// Tables holds patterns for Selector. None stands for all tables.
+	Tables []string
+	// Last is how many of the records that are there already come first.
+	Last int
+}
+
+// MostLast bounds Tail.Last.
+const MostLast = 100
 
 // Op is what an Event tells of, in a word.
 type Op string

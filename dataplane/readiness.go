@@ -1,0 +1,38 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+
+	"github.com/headgate-cdc/headgate/internal/health"
+)
+
+// passOutcome is what other goroutines may know of the worker. Of a stream they use only its names and its status.
+type passOutcome struct {
+	err     error
+	streams []*stream
+}
+
+var errNotJoined = errors.New("the worker has yet to join: its log says what it waits for")
+
+// Checks returns what a worker needs.
+func (w *Worker) Checks() health.Checks {
+	return health.Checks{
+		{Dependency: health.Database, Try: func(context.Context) error { return w.lastPass.Load().err }},
+		{Dependency: health.Kafka, Try: w.access.Kafka.Reach},
+	}
+}
+
+// awaitFitness keeps a worker with wrong settings from taking streams away from good ones.
+func (w *Worker) awaitFitness(ctx context.Context) error {
+	database := health.Check{Dependency: health.Database, Try: func(ctx context.Context) error {
+		if err := w.store.RequireSchema(ctx); err != nil {
+			return err
+		}
+		return w.store.RequireKeys(ctx, w.access.Keys)
+	}}
+	if err := database.Await(ctx, w.log); err != nil {
+		return err
+	}
+	return health.Check{Dependency: health.Kafka, Try: w.access.Kafka.Reach}.Await(ctx, w.log)
+}

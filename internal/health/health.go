@@ -1,0 +1,92 @@
+// Package health says whether a process can do its work, to probes and to Prometheus.
+package health
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Dependency is a service that Headgate needs.
+type Dependency string
+
+// The dependencies.
+const (
+	Database Dependency = "database"
+	Temporal Dependency = "temporal"
+	Kafka    Dependency = "kafka"
+)
+
+// Title is how a sentence names it.
+func (d Dependency) Title() string {
+	return map[Dependency]string{Database: "The control database", Temporal: "Temporal", Kafka: "Kafka"}[d]
+}
+
+// Check returns an error unless a dependency serves as it must.
+type Check struct {
+	Dependency Dependency
+	Try        func(context.Context) error
+}
+
+// Checks is all that a process needs.
+type Checks []Check
+
+// patience outlasts one broker that does not answer a dial.
+const patience = 6 * time.Second
+
+// Failure is a check that has failed. Its cause is for the operator alone.
+type Failure struct {
+	Dependency Dependency
+	Cause      error
+}
+
+// Failures runs the checks side by side: all, or if only is not empty, that one.
+func (c Checks) Failures(ctx context.Context, only Dependency) []Failure {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	results := make([]Failure, len(c))
+	var wg sync.WaitGroup
+	for i, check := range c {
+		if only == "" || only == check.Dependency {
+			wg.Go(func() { results[i] = Failure{check.Dependency, check.Try(ctx)} })
+		}
+	}
+	wg.Wait()
+	return slices.DeleteFunc(results, func(f Failure) bool { return f.Cause == nil })
+}
+
+// ServeHTTP answers a readiness probe, with the causes of any failures.
+func (c Checks) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	only := Dependency(r.FormValue("only"))
+	if only != "" && !slices.ContainsFunc(c, func(check Check) bool { return check.Dependency == only }) {
+		http.Error(w, "only names nothing that this process needs: try only=database", http.StatusBadRequest)
+		return
+	}
+	var text string
+	for _, f := range c.Failures(r.Context(), only) {
+		text += fmt.Sprintf("%s: %s\n", f.Dependency, f.Cause)
+	}
+	if text != "" {
+		http.Error(w, text, http.StatusServiceUnavailable)
+	}
+}
+
+// Collector runs the checks at each scrape. role is "server" or "worker".
+func (c Checks) Collector(role string) prometheus.Collector {
+	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.", []string{"dependency"}, prometheus.Labels{"role": role})
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		failures := c.Failures(context.Background(), "")
+		for _, check := range c {
+			value := 1.0
+			if slices.ContainsFunc(failures, func(f Failure) bool { return f.Dependency == check.Dependency }) {
+				value = 0
+			}
+			out <- prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, string(check.Dependency))
+		}
+	})
+}

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"sync"
 	"time"
 
@@ -112,8 +113,15 @@ func (d *Database) FreeSlot(ctx context.Context, name string) error {
 	return Explain(err)
 }
 
-// CopyName returns the application_name of the session that copies tables for a slot.
-func CopyName(slot string) string { return slot + " copy" }
+// CopyName returns the application_name of the session that copies tables for a slot. The server
+// would cut a long one short, so a hash stands for the end of such a slot's name.
+func CopyName(slot string) string {
+	const suffix, longestName = " copy", 63
+	if len(slot+suffix) > longestName {
+		slot = fmt.Sprintf("%.49s %08x", slot, crc32.ChecksumIEEE([]byte(slot)))
+	}
+	return slot + suffix
+}
 
 // EndCopies ends the copy that a frozen or cut-off worker left open, since nobody would have it give way.
 func (d *Database) EndCopies(ctx context.Context, slot string) error {

@@ -1,0 +1,62 @@
+package integration
+
+import (
+	"context"
+	"math"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/internal/source"
+)
+
+// These tests hold the packages that speak to PostgreSQL to that server's own limits and errors. They need no worker.
+
+func (s *sourceServer) openDatabase() *source.Database {
+	s.tb.Helper()
+	db := must(source.Open(connectors.Source{URL: s.url}, new(net.Dialer).DialContext))(s.tb)
+	s.tb.Cleanup(db.Close)
+	return db
+}
+
+func (s *sourceServer) oidOf(table string) uint32 {
+	return query[uint32](s.database, `SELECT $1::text::regclass::oid`, table)
+}
+
+// failedChecks returns the text of what a preflight refuses.
+func (s *sourceServer) failedChecks(spec connectors.Spec) string {
+	s.tb.Helper()
+	spec.Name, spec.Source.URL = "c", s.url
+	circumstances := source.Circumstances{Room: math.MaxInt64, Slot: spec.Source.Slot, TakesOver: spec.Source.Slot != ""}
+	return must(source.Preflight(s.tb.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, circumstances))(s.tb).Checks.Failed().String()
+}
+
+func readWhole(ctx context.Context, reader postgres.Reader, table uint32, key ...string) error {
+	return reader.View(ctx, table, func(ctx context.Context, s *postgres.Snapshot) error {
+		rows, err := s.Copy(ctx, table, key)
+		if err != nil {
+			return err
+		}
+		return rows.Read(ctx, postgres.Selection{Needs: func(int) bool { return true }, KeyOrder: true}, func(*event.Change) error { return nil })
+	})
+}
+
+func TestCopyOfASlotWithTheLongestNameCanBeEnded(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
+	stem := strings.Repeat("s", 62)
+	reader := postgres.Reader{DB: s.openDatabase(), Slot: stem + "1"}
+	snapshot := must(reader.Export(t.Context(), func(string) {}))(t)
+	defer snapshot.Close()
+
+	const copies = `SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 's% copy'`
+	check(t, reader.DB.EndCopies(t.Context(), stem+"2"))
+	if n := query[int](s.admin, copies); n != 1 {
+		t.Fatalf("%d sessions are named as a copy", n)
+	}
+	check(t, reader.DB.EndCopies(t.Context(), reader.Slot))
+	s.admin.await(`SELECT (` + copies + `) = 0`)
+}

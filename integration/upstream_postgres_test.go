@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net"
 	"strings"
@@ -59,4 +60,13 @@ func TestCopyOfASlotWithTheLongestNameCanBeEnded(t *testing.T) {
 	}
 	check(t, reader.DB.EndCopies(t.Context(), reader.Slot))
 	s.admin.await(`SELECT (` + copies + `) = 0`)
+}
+
+func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
+	s.begin(`REINDEX TABLE t`) // which lets the table be locked for reading, but no query of it be planned
+	if err := readWhole(t.Context(), postgres.Reader{DB: s.openDatabase()}, s.oidOf("t"), "id"); !errors.Is(err, postgres.ErrContended) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -187,6 +187,9 @@ func (c *TableCopy) scan(ctx context.Context, sql string, parameters [][]byte, v
 		}
 	}
 	_, err := result.Close()
+	if source.IsLockConflict(err) { // planning locks every index, and REINDEX holds those without keeping us from the table
+		return errAltered
+	}
 	return source.Explain(err)
 }
 

@@ -101,7 +101,7 @@ const lockStatement = `SELECT 'LOCK TABLE ' || string_agg(CASE relkind WHEN 'p' 
 	FROM pg_class WHERE oid = ANY($1)`
 
 func explainLock(err error) error {
-	if code := source.Code(err); code == pgerrcode.LockNotAvailable || code == pgerrcode.UndefinedTable || code == pgerrcode.SyntaxError || code == pgerrcode.DeadlockDetected {
+	if code := source.Code(err); source.IsLockConflict(err) || code == pgerrcode.UndefinedTable || code == pgerrcode.SyntaxError {
 		return errAltered
 	}
 	return source.Explain(err)

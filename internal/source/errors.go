@@ -35,6 +35,11 @@ func Code(err error) string {
 	return ""
 }
 
+// IsLockConflict reports whether a statement gave up waiting for another session's lock.
+func IsLockConflict(err error) bool {
+	return Code(err) == pgerrcode.LockNotAvailable || Code(err) == pgerrcode.DeadlockDetected
+}
+
 // diagnosis never quotes a network error, whose text can hold the operator's addresses.
 type diagnosis struct {
 	state        connectors.State

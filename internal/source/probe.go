@@ -44,7 +44,7 @@ func (d *Database) ProbeLeaf(ctx context.Context, root, leaf, before, by uint32)
 			rows, Empty, before, by, Found, OnlyOthers), pgx.QueryExecModeExec).Scan(&probe)
 	})
 	switch code := Code(err); {
-	case code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected:
+	case IsLockConflict(err):
 		return Locked, nil
 	case code == pgerrcode.QueryCanceled || pgerrcode.IsSyntaxErrororAccessRuleViolation(code):
 		return Unreadable, nil

@@ -70,3 +70,18 @@ func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEachLimitOfTheServerIsNamedWhenItIsReached(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, `CREATE TABLE t AS SELECT generate_series(1, 20000) id`, "max_replication_slots=1", "temp_file_limit=0", "work_mem=64kB")
+	db := s.openDatabase()
+	check(t, db.EnsureSlot(t.Context(), "one", func(string) {}))
+	for setting, err := range map[string]error{
+		"max_replication_slots": db.EnsureSlot(t.Context(), "two", func(string) {}),
+		"temp_file_limit":       readWhole(t.Context(), postgres.Reader{DB: db}, s.oidOf("t"), "id"),
+	} {
+		if state, reason := connectors.Explain(err); state != connectors.Blocked || !strings.Contains(reason, "Raise "+setting) {
+			t.Errorf("%s: got %s: %s", setting, state, reason)
+		}
+	}
+}

@@ -113,6 +113,8 @@ func diagnoseServer(server *pgconn.PgError, connecting bool) diagnosis {
 		d.fix = "Headgate needs PostgreSQL 14 or later."
 	case code == pgerrcode.ProtocolViolation && connecting:
 		d.fix = "If source.url names a pooler such as PgBouncer, use the database's own host and port."
+	case code == pgerrcode.ConfigurationLimitExceeded && strings.HasPrefix(server.Routine, "FileWrite"):
+		d.fix = "Raise temp_file_limit for the role."
 	case code == pgerrcode.ConfigurationLimitExceeded && !connecting:
 		d.fix = "Raise max_replication_slots and restart the server, or drop a slot that nobody uses."
 	case code == pgerrcode.UntranslatableCharacter:

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -84,4 +85,22 @@ func TestEachLimitOfTheServerIsNamedWhenItIsReached(t *testing.T) {
 			t.Errorf("%s: got %s: %s", setting, state, reason)
 		}
 	}
+}
+
+func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, `CREATE TABLE root (id int PRIMARY KEY) PARTITION BY RANGE (id);
+		CREATE TABLE middle PARTITION OF root DEFAULT PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF middle DEFAULT`)
+	db, next := s.openDatabase(), connectors.Layout{Routes: []connectors.Route{{OID: s.oidOf("middle")}}}
+	next.Spec.Source.Publication = "owners"
+	check(t, db.Follow(t.Context(), "", connectors.Layout{}, next))
+
+	writer := s.begin(`INSERT INTO leaf VALUES (1)`)
+	brief, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if db.Follow(brief, "", connectors.Layout{}, next) == nil {
+		t.Error("it did not wait")
+	}
+	check(t, writer.Commit(t.Context()))
+	check(t, db.Follow(t.Context(), "", connectors.Layout{}, next))
 }

@@ -196,7 +196,8 @@ func (d *Database) awaitWriters(ctx context.Context, tables ...uint32) error {
 		if err := d.pool.QueryRow(ctx, `
 			SELECT array_agg(DISTINCT virtualtransaction), min(pid) FROM pg_locks
 			WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-				AND (relation = ANY($1) OR pg_partition_root(relation) = ANY($1)) AND coalesce(virtualtransaction = ANY($2), true)`, tables, open).Scan(&open, &pid); err != nil || open == nil {
+				AND (relation = ANY($1) OR EXISTS (SELECT FROM pg_partition_ancestors(relation) WHERE relid::oid = ANY($1)))
+				AND coalesce(virtualtransaction = ANY($2), true)`, tables, open).Scan(&open, &pid); err != nil || open == nil {
 			return Explain(err)
 		}
 		if time.Now().After(deadline) {

@@ -104,3 +104,17 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 	check(t, writer.Commit(t.Context()))
 	check(t, db.Follow(t.Context(), "", connectors.Layout{}, next))
 }
+
+func TestSlotThatSendsPreparedTransactionsIsNotTakenOver(t *testing.T) {
+	t.Parallel()
+	s := newestSource(t, `CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t`)
+	s.exec(`SELECT pg_create_logical_replication_slot('plain', 'pgoutput')`, `SELECT pg_create_logical_replication_slot('phased', 'pgoutput', false, true)`)
+	spec := connectors.Spec{Source: connectors.Source{Slot: "plain", Publication: "p"}, Tables: []connectors.TableEntry{{Name: "public.t"}}}
+	if failed := s.failedChecks(spec); failed != "" {
+		t.Errorf("got %q", failed)
+	}
+	spec.Source.Slot = "phased"
+	if failed := s.failedChecks(spec); !strings.Contains(failed, "two_phase") {
+		t.Errorf("got %q", failed)
+	}
+}

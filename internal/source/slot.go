@@ -28,12 +28,14 @@ type Slot struct {
 	Confirmed pglogrepl.LSN
 }
 
+// isLost is true of a row s of pg_replication_slots that the server has invalidated. Before 17 it gives no reason.
+const isLost = `(coalesce(wal_status = 'lost', false) OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL)`
+
 // Slot reports on a slot of this database. It refuses a standby, where a slot would merely seem to be gone, unless that is where it is meant to be.
 func (d *Database) Slot(ctx context.Context, name string) (slot Slot, err error) {
 	var standby bool
 	err = d.pool.QueryRow(ctx, `
-		SELECT standby, slot_name IS NOT NULL, confirmed_flush_lsn IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text,
-			coalesce(wal_status = 'lost', false) OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL
+		SELECT standby, slot_name IS NOT NULL, confirmed_flush_lsn IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text, `+isLost+`
 		FROM pg_is_in_recovery() standby LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`, name,
 	).Scan(&standby, &slot.Exists, &slot.Ready, &slot.Confirmed, &slot.Lost)
 	if standby && !d.address.Standby {

@@ -28,14 +28,15 @@ func (d *Database) RequireTakeover(ctx context.Context, src connectors.Source) e
 func checkTakeover(ctx context.Context, q Querier, src connectors.Source, checks *connectors.Checks) error {
 	const name, anew = "takeover", "Remove source.slot and source.offset, to begin with a copy."
 	var (
-		plugin       string
-		active, lost bool
-		now          pglogrepl.LSN
+		plugin                 string
+		active, lost, twoPhase bool
+		now                    pglogrepl.LSN
 	)
+	// From 15 on, pgoutput sends the prepared transactions of a two_phase slot under any protocol.
 	rows, _ := q.Query(ctx, `
-		SELECT plugin, active, wal_status = 'lost' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL, (`+endOfWAL+`)::text
+		SELECT plugin, active, `+isLost+`, two_phase AND current_setting('server_version_num')::int >= 150000, (`+endOfWAL+`)::text
 		FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database() AND NOT temporary AND confirmed_flush_lsn IS NOT NULL`, src.Slot)
-	found, err := pgx.ForEachRow(rows, []any{&plugin, &active, &lost, &now}, func() error { return nil })
+	found, err := pgx.ForEachRow(rows, []any{&plugin, &active, &lost, &twoPhase, &now}, func() error { return nil })
 	switch {
 	case err != nil:
 		return err
@@ -46,6 +47,8 @@ func checkTakeover(ctx context.Context, q Querier, src connectors.Source, checks
 			"The publication must be older than all that waits in the slot.", "The slot %s is for the plugin %.63q, and Headgate reads pgoutput.", src.Slot, plugin)
 	case lost:
 		checks.Fail(name, anew, "The server has invalidated the slot %s, so changes are lost.", src.Slot)
+	case twoPhase:
+		checks.Fail(name, anew, "The slot %s has two_phase on, so it sends transactions that are only prepared, and Headgate reads committed ones.", src.Slot)
 	case active:
 		checks.Fail(name, "Stop Debezium's connector first, with PUT /connectors/NAME/stop. Pausing it is not enough.", "Something is reading the slot %s.", src.Slot)
 	case src.Offset != nil && pglogrepl.LSN(max(src.Offset.Commit, src.Offset.LSN)) > now:

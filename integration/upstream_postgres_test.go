@@ -118,3 +118,13 @@ func TestSlotThatSendsPreparedTransactionsIsNotTakenOver(t *testing.T) {
 		t.Errorf("got %q", failed)
 	}
 }
+
+func TestRowFilterIsNotBlamedForALockOnItsTable(t *testing.T) {
+	t.Parallel()
+	s := newestSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
+	s.begin(`LOCK t IN SHARE UPDATE EXCLUSIVE MODE`) // as VACUUM does
+	spec := connectors.Spec{Tables: []connectors.TableEntry{{Name: "public.t", Choice: connectors.Choice{Where: "id > 0"}}}}
+	if failed := s.failedChecks(spec); !strings.Contains(failed, "holds a lock") {
+		t.Errorf("got %q", failed)
+	}
+}

@@ -70,7 +70,10 @@ func (p *preflight) checkWhere(ctx context.Context, t tableFacts, where string) 
 		return err
 	}
 	parsed, err := tryFilter(ctx, tx, t.Table, where)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+	if IsLockConflict(err) {
+		p.checks.Fail("where", "Check again once that has ended.", "The row filter of %s cannot be tried: another session, such as a VACUUM, holds a lock on the table.", t.Name)
+		err = nil
+	} else if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		p.checks.Fail("where", "Use only the table's columns and built-in immutable functions.", "The source refuses the row filter of %s: %.300s. %.300s", t.Name, refusal.Message, refusal.Detail)
 		err = nil
 	}

@@ -93,9 +93,10 @@ func diagnose(err error) diagnosis {
 	}
 }
 
-// refusedTLS has to match on text: pgx gives this error no type.
+// refusedTLS has to match on text: pgx gives this error no type. It also lists it if it went on without TLS, and failed for another reason.
 func refusedTLS(err error) bool {
-	return is[*pgconn.ConnectError](err) && strings.Contains(err.Error(), "server refused TLS connection")
+	connecting, ok := errors.AsType[*pgconn.ConnectError](err)
+	return ok && len(connecting.Config.Fallbacks) == 0 && strings.Contains(err.Error(), "server refused TLS connection")
 }
 
 func diagnoseServer(server *pgconn.PgError, connecting bool) diagnosis {

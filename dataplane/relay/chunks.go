@@ -180,8 +180,16 @@ func (st *steward) chunkFailed(w *window, where string, err error) (errand, erro
 	}}, nil
 }
 
+// isConditionFault is false for what can befall any statement. A standby's conflict with recovery is a rollback.
 func isConditionFault(code string) bool {
-	return code != "" && !pgerrcode.IsConnectionException(code) && !pgerrcode.IsOperatorIntervention(code) && !pgerrcode.IsInsufficientResources(code)
+	switch {
+	case code == "", code == pgerrcode.LockNotAvailable, code == pgerrcode.IdleInTransactionSessionTimeout,
+		pgerrcode.IsConnectionException(code), pgerrcode.IsInvalidAuthorizationSpecification(code), pgerrcode.IsTransactionRollback(code),
+		pgerrcode.IsOperatorIntervention(code), pgerrcode.IsInsufficientResources(code), pgerrcode.IsSystemError(code):
+		return false
+	default:
+		return true
+	}
 }
 
 // abandon gives up a copy whose condition the source refuses. Its message is withheld, since it can quote a row.

@@ -52,6 +52,9 @@ const awaitedSlots = `SELECT name FROM regexp_split_to_table(lower(current_setti
 
 // RequireStandbys returns a halt if the server holds a slot's changes back for a standby that is away. The stream would merely seem idle.
 func (d *Database) RequireStandbys(ctx context.Context, slot string) error {
+	if version, err := d.version(ctx); err != nil || version < 17 {
+		return Explain(err)
+	}
 	var away *string
 	err := d.pool.QueryRow(ctx, `SELECT min(name) FROM (`+awaitedSlots+`) awaited WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name AND active)`, slot).Scan(&away)
 	if away != nil {

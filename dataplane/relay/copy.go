@@ -134,10 +134,10 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 	if err != nil {
 		return err
 	}
-	r, plan := c.route(t.OID), t.Copy
 	if t.awaitsComparison() {
-		return c.compareAttached(ctx, snapshot, t)
+		return c.compareAttached(ctx, reader, t)
 	}
+	r, plan := c.route(t.OID), t.Copy
 	if !c.prepare(r, reader.Table(), uint64(c.cp.LSN)) || c.route(t.OID).Copy != plan {
 		return nil
 	}

@@ -55,7 +55,11 @@ func (s *session) drain(ctx context.Context) error {
 		for _, t := range sound {
 			sum := unchecked
 			if !p.cp.setup.Drain.SkipChecksums {
-				if sum, err = checksum(ctx, snapshot, t); err != nil {
+				reader, err := snapshot.Copy(ctx, t.OID, t.Identity)
+				if err != nil {
+					return err
+				}
+				if sum, err = checksum(ctx, reader, t); err != nil {
 					return err
 				}
 			}
@@ -73,15 +77,11 @@ func (s *session) drain(ctx context.Context) error {
 }
 
 // checksum covers the key's and the columns' names, and the server's text of every value that is sent, in any order of rows.
-func checksum(ctx context.Context, snapshot *postgres.Snapshot, t *table) (string, error) {
-	reader, err := snapshot.Copy(ctx, t.OID, t.Identity)
-	if err != nil {
-		return "", err
-	}
+func checksum(ctx context.Context, reader *postgres.TableCopy, t *table) (string, error) {
 	projection := transform.NewProjection(t.rules(nil), reader.Table())
 	var rows, sum uint64
 	var text []byte
-	err = reader.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(change *event.Change) error {
+	err := reader.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(change *event.Change) error {
 		text = text[:0]
 		for i, value := range change.After {
 			if projection.Needs(i) {
@@ -111,8 +111,8 @@ func (p *planner) planAttached(t, drained *table, sameTopics bool) {
 	}
 }
 
-func (p *planner) compareAttached(ctx context.Context, snapshot *postgres.Snapshot, t *table) error {
-	sum, err := checksum(ctx, snapshot, t)
+func (p *planner) compareAttached(ctx context.Context, reader *postgres.TableCopy, t *table) error {
+	sum, err := checksum(ctx, reader, t)
 	if err != nil {
 		return err
 	}

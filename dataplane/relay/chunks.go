@@ -158,11 +158,11 @@ var errNoOrder = errors.New("the table has lost its key")
 
 // chunkFailed runs in the background.
 func (st *steward) chunkFailed(w *window, where string, err error) (errand, error) {
-	pause := time.Second
+	pause, altered := 100*time.Millisecond, false
 	switch code := source.Code(err); {
 	case errors.Is(err, errUnseen) || errors.Is(err, postgres.ErrContended):
-		pause = 100 * time.Millisecond
 	case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder): // a survey will tell
+		pause, altered = time.Second, true
 	case where != "" && isConditionFault(code):
 		return errand{run: func() error {
 			if st.window = nil; st.cp.table(w.table.Topic).Copy == w.table.Copy {
@@ -175,7 +175,7 @@ func (st *steward) chunkFailed(w *window, where string, err error) (errand, erro
 	}
 	sleep(st.ctx, pause)
 	return errand{run: func() error {
-		st.window, st.urgent = nil, st.urgent || pause == time.Second
+		st.window, st.urgent = nil, st.urgent || altered
 		return nil
 	}}, nil
 }

@@ -30,7 +30,7 @@ func (s *session) copyTables(ctx context.Context) error {
 	if err := s.describeUnsent(ctx); err != nil {
 		return err
 	}
-	due := slices.DeleteFunc(slices.Clone(*s.committed.tables), func(t *table) bool { return !t.awaitsSnapshot() })
+	due := only(*s.committed.tables, (*table).awaitsSnapshot)
 	snapshot, err := s.export(ctx)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (s *session) copyTables(ctx context.Context) error {
 // describeUnsent takes the tables of which nothing has been sent as they are now.
 func (s *session) describeUnsent(ctx context.Context) error {
 	cp := s.committed
-	unsent := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return !t.awaitsSnapshot() || !t.Copy.Silent })
+	unsent := only(*cp.tables, func(t *table) bool { return t.awaitsSnapshot() && t.Copy.Silent })
 	v, err := s.takeSurvey(ctx, unsent, func(*table) bool { return false })
 	for _, t := range unsent {
 		if d, changed := v.described[t.OID]; changed && err == nil && d.Entry != "" && slices.Equal(d.Key, t.Identity) {
@@ -143,7 +143,7 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 	}
 	c.focus(c.editPlan(t.Topic, func(plan *copyPlan) { plan.Silent, plan.Truncate, plan.Saved = false, false, copyPosition{} }))
 	if plan.Truncate {
-		if err := c.sendRow(r, reader.Change(event.Truncate), func() checkpoint { return c.cp }); err != nil {
+		if err := c.sendRow(r, reader.Change(event.Truncate), c.current); err != nil {
 			return err
 		}
 	}

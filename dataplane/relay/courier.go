@@ -176,6 +176,9 @@ func (c *courier) sendRow(r *route, change *event.Change, here func() checkpoint
 	return c.relieve(here)
 }
 
+// current is relieve's here between two transactions, while no copy has a row to note.
+func (c *courier) current() checkpoint { return c.cp }
+
 // relieve waits while the outbox is full. here returns the checkpoint that is true of all that has been sent.
 func (c *courier) relieve(here func() checkpoint) error {
 	if !c.full {

@@ -44,7 +44,7 @@ func (s *session) drain(ctx context.Context) error {
 		}
 		// A checksum must not vouch for rows that have changed without events.
 		p := s.planner()
-		sound := slices.DeleteFunc(slices.Clone(*p.cp.tables), func(t *table) bool { return t.Damage > intact })
+		sound := only(*p.cp.tables, func(t *table) bool { return t.Damage == intact })
 		v, err := s.takeSurvey(ctx, sound, func(*table) bool { return false })
 		if err != nil {
 			return err

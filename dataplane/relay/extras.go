@@ -104,7 +104,7 @@ func (f *follower) Message(m *event.Message) error {
 		if err := f.reach(end, eventually); err != nil {
 			return err
 		}
-		return f.relieve(func() checkpoint { return f.cp })
+		return f.relieve(f.current)
 	}
 
 	if !f.admitted {

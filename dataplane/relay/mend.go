@@ -21,7 +21,7 @@ type mending struct {
 
 // mend keeps no position in the checkpoint: a repair that is interrupted begins with a new comparison.
 func (st *steward) mend(r *route, w *window, c chunk, change *event.Change) error {
-	m, here := w.mending, func() checkpoint { return st.cp }
+	m := w.mending
 	for _, change.After = range c.rows {
 		key := r.encoder.AppendKey(nil, r.projection.Apply(change).After)
 		if _, wrong := m.keys[string(key)]; !wrong || st.changedIn(w, r, change.After) {
@@ -29,7 +29,7 @@ func (st *steward) mend(r *route, w *window, c chunk, change *event.Change) erro
 		}
 		delete(m.keys, string(key))
 		before := r.deadLetters
-		if err := st.sendRow(r, change, here); err != nil {
+		if err := st.sendRow(r, change, st.current); err != nil {
 			return err
 		}
 		m.refused = m.refused || r.deadLetters > before
@@ -45,7 +45,7 @@ func (st *steward) mend(r *route, w *window, c chunk, change *event.Change) erro
 		orphan.Key = []byte(key)
 		st.full = st.out.put(func(b *format.Batch) { err = r.encoder.AppendRemoval(b, change, orphan, time.Now()) })
 		m.refused = m.refused || err != nil
-		if err := cmp.Or(unlessRefused(err), st.relieve(here)); err != nil {
+		if err := cmp.Or(unlessRefused(err), st.relieve(st.current)); err != nil {
 			return err
 		}
 	}

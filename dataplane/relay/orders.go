@@ -48,8 +48,8 @@ func (p *planner) selected(patterns []string) []*table {
 	for i, pattern := range patterns {
 		selectors[i] = connectors.Selector(pattern)
 	}
-	return slices.DeleteFunc(slices.Clone(*p.cp.tables), func(t *table) bool {
-		return len(patterns) > 0 && !slices.ContainsFunc(selectors, func(selects func(connectors.TableName) bool) bool { return selects(t.Name) || selects(t.Table) })
+	return only(*p.cp.tables, func(t *table) bool {
+		return len(patterns) == 0 || slices.ContainsFunc(selectors, func(selects func(connectors.TableName) bool) bool { return selects(t.Name) || selects(t.Table) })
 	})
 }
 
@@ -95,7 +95,7 @@ func (p *planner) executeSnapshot(order connectors.Order) {
 	if len(tables) == 0 {
 		p.refuse(order, "it selects none of the connector's tables")
 	}
-	if stale := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return t.Damage == intact }); order.Stale && (len(stale) > 0 || !order.OrAll) {
+	if stale := only(tables, func(t *table) bool { return t.Damage > intact }); order.Stale && (len(stale) > 0 || !order.OrAll) {
 		tables = stale
 	}
 	for _, t := range tables {

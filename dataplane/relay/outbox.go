@@ -222,7 +222,7 @@ func (o *outbox) next() (parcel, bool) {
 func (o *outbox) due() time.Time {
 	switch o.urgency {
 	case soon:
-		if o.oldest.IsZero() {
+		if o.oldest.IsZero() { // a mark without records, so newest is that of an earlier commit
 			return o.soonSince.Add(maxDelay)
 		}
 		return o.soonSince.Add(min(max(maxDelay, o.soonSince.Sub(o.newest)/10), backlogDelay))

@@ -134,7 +134,7 @@ func (st *steward) tend() error {
 	if err != nil {
 		return err
 	}
-	return st.relieve(func() checkpoint { return st.cp })
+	return st.relieve(st.current)
 }
 
 func (st *steward) runErrands() error {

@@ -141,6 +141,11 @@ func (t *table) isKey(name string) bool {
 
 func (t *table) keyed() bool { return len(t.Identity)+len(t.Choice.Key) > 0 }
 
+// only returns, in a new slice, the tables that keep chooses.
+func only(tables []*table, keep func(*table) bool) []*table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !keep(t) })
+}
+
 // description is a table as the catalog has it.
 type description struct {
 	source.Capture

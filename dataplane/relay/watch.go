@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -103,7 +102,7 @@ func (s *session) inspect(ctx context.Context) error {
 	cp := s.status.committed()
 	reading, err := s.db.ReadSlot(ctx, s.config.Slot)
 	var estimates map[uint32]int64
-	if due := slices.DeleteFunc(slices.Clone(*cp.tables), func(t *table) bool { return t.Copy == nil }); err == nil && len(due) > 0 {
+	if due := only(*cp.tables, func(t *table) bool { return t.Copy != nil }); err == nil && len(due) > 0 {
 		estimates, err = s.db.EstimateRows(ctx, tableOIDs(due))
 	}
 	if err != nil {

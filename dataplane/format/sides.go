@@ -100,8 +100,6 @@ type TableCount struct {
 	Events int64  `json:"event_count"`
 }
 
-func transactionID(c *event.Change) string { return fmt.Sprintf("%d:%d", c.TxID, c.Position.Commit) }
-
 // Boundary is Debezium's BEGIN of the change's transaction, or, given its counts, its END.
 func Boundary(c *event.Change, counts []TableCount) SideRecord {
 	value := struct {
@@ -128,8 +126,6 @@ func Message(options Options, m *event.Message, now time.Time) SideRecord {
 	value, _ = forms(options.Format).binary().write(fmt.Appendf(value, `,"transaction":null,"message":{"prefix":%s,"content":`, prefix), m.Content)
 	return SideRecord{fmt.Appendf(nil, `{"prefix":%s}`, prefix), append(value, "}}"...), "m" + positionID(m.Position)}
 }
-
-func positionID(p event.Position) string { return fmt.Sprintf("%d:%d:%d", p.Commit, p.LSN, p.Index) }
 
 // DeadLetter stands for a change that could not be sent. It holds no value but the key.
 func DeadLetter(c *event.Change, topic string, refusal *Refusal) SideRecord {

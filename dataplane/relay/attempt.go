@@ -210,3 +210,13 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 		return err
 	})
 }
+
+// sleep reports whether ctx has lasted.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -174,3 +174,7 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 	}
 	return err
 }
+
+func (s *session) export(ctx context.Context) (*postgres.Snapshot, error) {
+	return s.reader.Export(ctx, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
@@ -128,8 +127,4 @@ func (p *planner) forgoComparison(t *table) *table {
 		p.damage(t.Topic, rowsLost, true, "%s was not compared with what it was at the drain.", t.Name)
 	}
 	return p.cp.table(t.Topic)
-}
-
-func (s *session) export(ctx context.Context) (*postgres.Snapshot, error) {
-	return s.reader.Export(ctx, func(reason string) { s.status.halt(connectors.Retry("%s", reason)) })
 }

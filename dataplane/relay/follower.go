@@ -12,6 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // errReached ends a stream that was to run only to a given position.
@@ -243,4 +244,31 @@ func (f *follower) reach(position pglogrepl.LSN, u urgency) error {
 	default:
 		return nil
 	}
+}
+
+func (f *follower) Partition(oid, leaf uint32) error {
+	r := f.route(oid)
+	if r == nil {
+		return nil
+	}
+	_, known := findLeaf(r.Traits, leaf)
+	if slices.Contains(r.Blank, leaf) || !known && r.Begun[leaf] == 0 && f.txn.Commit >= f.cp.LSN && r.sends(f.txn.Commit) {
+		f.cp.edit(r.Topic, func(t *table) { t.noteFirstChange(leaf, f.txn.XID) })
+	}
+	return nil
+}
+
+// noteTruncate reports whether a truncate is to be sent.
+func (f *follower) noteTruncate(r *route) bool {
+	f.cp.edit(r.Topic, func(t *table) { t.noteTruncate(f.txn.XID) })
+	switch course := f.course(r.Route); {
+	case course.Outbox:
+	case f.spec.Truncates == connectors.SkipTruncates:
+		f.cp.tell(tenants.TableTruncated, "%s was truncated. Since truncates is skip, its topic keeps the rows.", r.Name)
+	case !course.Truncates:
+		f.damage(r.Topic, rowsLost, false, "%s was truncated, which its transformed or Avro-keyed records cannot say.", r.Name)
+	default:
+		return true
+	}
+	return false
 }

@@ -223,14 +223,6 @@ func (s *session) plan(p *planner, t, old *table, first, used bool) {
 	}
 }
 
-func tableOIDs(tables []*table) []uint32 {
-	oids := make([]uint32, len(tables))
-	for i, t := range tables {
-		oids[i] = t.OID
-	}
-	return oids
-}
-
 // destinations returns, once each, the topics that some tables are known to send to.
 func (s *session) destinations(tables []*table) (topics []string) {
 	for _, t := range tables {

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -165,4 +167,24 @@ func (p *planner) stopSnapshot(order connectors.Order) {
 		p.cp.editSetup(func(s *setup) { s.Paused, s.CopiesDone, s.RowsDone = false, 0, 0 })
 	}
 	p.cp.tell(tenants.CopyChanged, "Copies stopped: %d.", stopped)
+}
+
+// takeSignal reads a row of the signal table, by the position of its columns.
+func (f *follower) takeSignal(c *event.Change) {
+	text := func(i int) string {
+		if i < len(c.After) && c.After[i].Form == event.Scalar {
+			return string(c.After[i].Text)
+		}
+		return ""
+	}
+	data, _ := json.Marshal(text(2))
+	order, err := connectors.Signal{ID: text(0), Type: connectors.SignalType(text(1)), Data: data}.Order()
+	if err != nil {
+		f.refuse(order, "%s", err)
+	} else {
+		f.obey(order, pglogrepl.LSN(c.Position.LSN))
+	}
+	if f.steward != nil {
+		f.steward.bell.Store(true)
+	}
 }

@@ -63,19 +63,3 @@ func (e *Engine) awaitRoom(ctx context.Context, need tenants.Size) {
 		e.status.halt(err)
 	}
 }
-
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-// walAtRisk reports whether the stream has waited for as long as the slot's budget allows.
-func (s *session) walAtRisk() bool {
-	budget := s.config.Share.WALBudget(s.config.Layout.Spec)
-	return budget > 0 && s.status.get().Slot.LagBytes > int64(budget)/3
-}

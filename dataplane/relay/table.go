@@ -194,3 +194,11 @@ func (t *table) keepHiding(old *table) {
 		}
 	}
 }
+
+func tableOIDs(tables []*table) []uint32 {
+	oids := make([]uint32, len(tables))
+	for i, t := range tables {
+		oids[i] = t.OID
+	}
+	return oids
+}

@@ -137,3 +137,9 @@ func (s *session) inspect(ctx context.Context) error {
 	}
 	return err
 }
+
+// walAtRisk reports whether the stream has waited for as long as the slot's budget allows.
+func (s *session) walAtRisk() bool {
+	budget := s.config.Share.WALBudget(s.config.Layout.Spec)
+	return budget > 0 && s.status.get().Slot.LagBytes > int64(budget)/3
+}

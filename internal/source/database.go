@@ -1,12 +1,10 @@
-// Package source is a tenant's PostgreSQL database: connecting, the preflight, its slot and its
-// publication. Errors leave it as a connectors.Halt.
+// Package source is a tenant's PostgreSQL database: connecting, its slot, publication and catalog, the
+// preflight, and the topics for the tables that the preflight finds. Errors leave it as a connectors.Halt.
 package source
 
 import (
 	"context"
 	"net"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -105,68 +103,6 @@ func (d *Database) Close() {
 	d.pool.Close()
 }
 
-// sessionSettings overrides whatever the role or database sets that would change the text of a
-// value, hide rows, or cut a long session short. They go in the startup message, not in SET, so
-// that a pooler refuses them rather than passing them on to the application's sessions.
-// lc_monetary is left alone, because it says what a stored amount of money means.
-func sessionSettings(address connectors.Address) map[string]string {
-	settings := map[string]string{
-		"application_name":                    address.ApplicationName,
-		"client_encoding":                     "UTF8",
-		"DateStyle":                           "ISO",
-		"TimeZone":                            "UTC",
-		"IntervalStyle":                       "iso_8601",
-		"extra_float_digits":                  "3",
-		"bytea_output":                        "hex",
-		"quote_all_identifiers":               "off",
-		"search_path":                         "pg_catalog",
-		"standard_conforming_strings":         "on",
-		"row_security":                        "off",
-		"default_transaction_isolation":       "read committed",
-		"statement_timeout":                   "0",
-		"lock_timeout":                        "0",
-		"idle_in_transaction_session_timeout": "0",
-		"idle_session_timeout":                "0",
-		"wal_sender_timeout":                  strconv.FormatInt(SenderTimeout.Milliseconds(), 10),
-		"tcp_keepalives_idle":                 "10", // so that a dead worker's session lets go of its locks
-		"tcp_keepalives_interval":             "5",
-		"tcp_keepalives_count":                "4",
-		"client_min_messages":                 "warning",
-		"jit":                                 "off",
-	}
-	if address.Options != "" {
-		settings["options"] = address.Options
-	}
-	return settings
-}
-
-// adjustSession makes the settings that depend on the server.
-func adjustSession(ctx context.Context, conn *pgconn.PgConn) error {
-	ctx, cancel := context.WithTimeout(ctx, stallLimit)
-	defer cancel()
-	err := noteBackend(ctx, conn)
-	if err == nil && majorVersion(conn) >= 17 {
-		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
-	}
-	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
-	if err == nil && conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
-		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
-	}
-	return err
-}
-
-// SendsAnyBytes reports whether a connection's texts may not be UTF-8.
-func SendsAnyBytes(conn *pgconn.PgConn) bool {
-	return conn.ParameterStatus("client_encoding") != "UTF8"
-}
-
-func majorVersion(conn *pgconn.PgConn) int {
-	version := conn.ParameterStatus("server_version")
-	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
-	major, _ := strconv.Atoi(version[:digits])
-	return major
-}
-
 // Connect opens an ordinary connection, which the caller closes.
 func (d *Database) Connect(ctx context.Context) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, d.locator.locate(ctx))
@@ -187,13 +123,6 @@ func (d *Database) Borrow(ctx context.Context) (conn *pgx.Conn, release func(), 
 		return nil, nil, Explain(err)
 	}
 	return borrowed.Conn(), borrowed.Release, nil
-}
-
-// EndSession ends one of our own sessions, if that can be done within a moment.
-func (d *Database) EndSession(backend uint32) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_, _ = d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
 }
 
 // Replicate opens a replication connection, which the caller closes. If wrap is not nil, the

@@ -84,3 +84,30 @@ func (t tableFacts) checkFilter(checks *connectors.Checks, f filter) {
 		checks.Fail("where", t.logMore(), "The row filter of %s uses %s, outside its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(outside))
 	}
 }
+
+// Published is the part of a table that a publication sends.
+type Published struct {
+	Columns   []string // nil for all but the generated ones
+	RowFilter string   // SQL; empty for all rows
+}
+
+// ReadPublished returns what a publication sends of each table that it holds.
+func ReadPublished(ctx context.Context, q Querier, publication string) (map[uint32]Published, error) {
+	// PostgreSQL 14 has neither column. Before 18, attnames lists generated columns although they are not sent.
+	rows, _ := q.Query(ctx, `
+		SELECT c.oid, coalesce(j->>'rowfilter', ''), CASE WHEN j ? 'attnames' THEN ARRAY(
+			SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND j->'attnames' ? attname::text
+				AND (attgenerated = '' OR current_setting('server_version_num')::int >= 180000) ORDER BY attnum) END
+		FROM pg_publication_tables t CROSS JOIN to_jsonb(t) j
+			JOIN pg_namespace n ON n.nspname = t.schemaname
+			JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
+		WHERE t.pubname = $1`, publication)
+	published := map[uint32]Published{}
+	var oid uint32
+	var p Published
+	_, err := pgx.ForEachRow(rows, []any{&oid, &p.RowFilter, &p.Columns}, func() error {
+		published[oid], p = p, Published{}
+		return nil
+	})
+	return published, err
+}

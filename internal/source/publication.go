@@ -1,12 +1,10 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -131,18 +129,6 @@ func (d *Database) Follow(ctx context.Context, ours string, before, next connect
 	return d.awaitWriters(ctx, added...)
 }
 
-// awaitAllOpen is awaitWriters for a standby, which cannot tell what the primary's transactions have written to.
-func (d *Database) awaitAllOpen(ctx context.Context) error {
-	then, err := ReadVisibility(ctx, d.pool)
-	for now, deadline := then, time.Now().Add(time.Minute); err == nil && int32(now.Horizon-then.next) < 0; now, err = ReadVisibility(ctx, d.pool) {
-		if time.Now().After(deadline) {
-			return connectors.Retry("The transaction %d is open on the primary, and may have written to a table that is to be added. Headgate goes on when it has ended.", now.Horizon)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	return err
-}
-
 // republish makes our own publication hold a layout's tables, with their filters, and no others.
 // Each is added under a SHARE lock, held for a moment: the rows of a transaction that was open
 // meanwhile would be in neither the stream nor the copy.
@@ -188,24 +174,6 @@ func (d *Database) publishTable(ctx context.Context, tx pgx.Tx, name string, oid
 	return recheck(ctx, tx, name, []uint32{oid})
 }
 
-// awaitWriters waits a little for the transactions that have written to some tables and are open now. Nothing queues behind it.
-func (d *Database) awaitWriters(ctx context.Context, tables ...uint32) error {
-	var open []string
-	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(50 * time.Millisecond) {
-		var pid *int32
-		if err := d.pool.QueryRow(ctx, `
-			SELECT array_agg(DISTINCT virtualtransaction), min(pid) FROM pg_locks
-			WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-				AND (relation = ANY($1) OR EXISTS (SELECT FROM pg_partition_ancestors(relation) WHERE relid::oid = ANY($1)))
-				AND coalesce(virtualtransaction = ANY($2), true)`, tables, open).Scan(&open, &pid); err != nil || open == nil {
-			return Explain(err)
-		}
-		if time.Now().After(deadline) {
-			return connectors.Retry("An open transaction (pid %d) has written to a table that is to be added. Headgate goes on when it has ended.", *cmp.Or(pid, new(int32)))
-		}
-	}
-}
-
 func (d *Database) unpublishOthers(ctx context.Context, name string, oids []uint32) error {
 	return d.alter(ctx, func(tx pgx.Tx) error {
 		filters, err := readFilters(ctx, tx, name)
@@ -245,31 +213,4 @@ func (d *Database) alter(ctx context.Context, change func(pgx.Tx) error) error {
 		return connectors.Retry("Another session, such as a VACUUM or an open ALTER TABLE, holds a lock that the publication needs. Headgate tries again until it ends.")
 	}
 	return Explain(err)
-}
-
-// Published is the part of a table that a publication sends.
-type Published struct {
-	Columns   []string // nil for all but the generated ones
-	RowFilter string   // SQL; empty for all rows
-}
-
-// ReadPublished returns what a publication sends of each table that it holds.
-func ReadPublished(ctx context.Context, q Querier, publication string) (map[uint32]Published, error) {
-	// PostgreSQL 14 has neither column. Before 18, attnames lists generated columns although they are not sent.
-	rows, _ := q.Query(ctx, `
-		SELECT c.oid, coalesce(j->>'rowfilter', ''), CASE WHEN j ? 'attnames' THEN ARRAY(
-			SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND j->'attnames' ? attname::text
-				AND (attgenerated = '' OR current_setting('server_version_num')::int >= 180000) ORDER BY attnum) END
-		FROM pg_publication_tables t CROSS JOIN to_jsonb(t) j
-			JOIN pg_namespace n ON n.nspname = t.schemaname
-			JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
-		WHERE t.pubname = $1`, publication)
-	published := map[uint32]Published{}
-	var oid uint32
-	var p Published
-	_, err := pgx.ForEachRow(rows, []any{&oid, &p.RowFilter, &p.Columns}, func() error {
-		published[oid], p = p, Published{}
-		return nil
-	})
-	return published, err
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"sync"
 	"time"
 
@@ -112,25 +111,6 @@ func (d *Database) FreeSlot(ctx context.Context, name string) error {
 	if Code(err) == pgerrcode.InsufficientPrivilege {
 		return connectors.Block("Another role is reading the slot %s. Stop that reader: what it confirms is lost to this connector.", name)
 	}
-	return Explain(err)
-}
-
-// CopyName returns the application_name of the session that copies tables for a slot. The server
-// would cut a long one short, so a hash stands for the end of such a slot's name.
-func CopyName(slot string) string {
-	const suffix, longestName = " copy", 63
-	if len(slot+suffix) > longestName {
-		slot = fmt.Sprintf("%.49s %08x", slot, crc32.ChecksumIEEE([]byte(slot)))
-	}
-	return slot + suffix
-}
-
-// EndCopies ends the copy that a frozen or cut-off worker left open, since nobody would have it give way.
-func (d *Database) EndCopies(ctx context.Context, slot string) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE application_name = $1 AND usename = current_user`, CopyName(slot))
 	return Explain(err)
 }
 

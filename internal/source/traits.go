@@ -3,13 +3,8 @@ package source
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"hash/crc32"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/headgate-cdc/headgate/connectors"
 )
 
 // Traits is what the catalog shows of the ways in which a table's rows can change without events.
@@ -136,62 +131,4 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 		return err
 	})
 	return changed, Explain(err)
-}
-
-// Unrouted returns a fingerprint of the tables that the spec's entries match and that are not among
-// routed, or "" if there are none. It changes with whatever the preflight is likely to refuse one for.
-func (d *Database) Unrouted(ctx context.Context, entries []connectors.TableEntry, exclusions []string, routed []uint32) (string, error) {
-	var schemas, names, exact, wildcards []string
-	for _, entry := range entries {
-		pattern, _ := connectors.ParsePattern(entry.Name)
-		if table, is := pattern.Exact(); is {
-			exact = append(exact, table.Schema+"."+table.Name)
-		} else {
-			schema, name := pattern.Like()
-			schemas, names, wildcards = append(schemas, schema), append(names, name), append(wildcards, entry.Name)
-		}
-	}
-	rows, _ := d.pool.Query(ctx, `
-		SELECT n.nspname, c.relname, named, concat_ws(' ', c.oid, c.xmin, (SELECT count(*) FROM pg_index WHERE indrelid = c.oid),
-			(SELECT count(*) FROM pg_publication_rel WHERE prrelid = c.oid))
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (SELECT n.nspname || '.' || c.relname IN (SELECT unnest($2::text[]))) e(named)
-		WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.oid NOT IN (SELECT unnest($1::oid[]))
-			AND (named OR NOT c.relispartition AND EXISTS (SELECT FROM unnest($3::text[], $4::text[]) p(schema, name) WHERE n.nspname LIKE p.schema AND c.relname LIKE p.name))`,
-		routed, exact, schemas, names)
-	matches, excluded := connectors.MatchesAny(wildcards), connectors.MatchesAny(exclusions)
-	var (
-		table       connectors.TableName
-		named       bool
-		state       string
-		fingerprint uint64
-	)
-	_, err := pgx.ForEachRow(rows, []any{&table.Schema, &table.Name, &named, &state}, func() error {
-		if named || matches(table) && !excluded(table) {
-			fingerprint += 1<<32 + uint64(crc32.ChecksumIEEE([]byte(state)))
-		}
-		return nil
-	})
-	return strings.TrimPrefix(fmt.Sprint(fingerprint), "0"), Explain(err)
-}
-
-// EstimateRows returns how many rows the server's statistics give each of the tables.
-func (d *Database) EstimateRows(ctx context.Context, tables []uint32) (map[uint32]int64, error) {
-	estimates, err := estimateRows(ctx, d.pool, tables)
-	return estimates, Explain(err)
-}
-
-func estimateRows(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
-	rows, _ := q.Query(ctx, `
-		WITH RECURSIVE tree(root, oid) AS (
-			SELECT oid, oid FROM unnest($1::oid[]) oid
-			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_class p ON p.oid = tree.oid AND p.relkind = 'p' JOIN pg_inherits ON inhparent = tree.oid)
-		SELECT root, sum(greatest(reltuples, pg_stat_get_live_tuples(oid)))::int8 FROM tree JOIN pg_class USING (oid) WHERE relkind = 'r' GROUP BY root`, tables)
-	estimates := map[uint32]int64{}
-	var oid uint32
-	var count int64
-	_, err := pgx.ForEachRow(rows, []any{&oid, &count}, func() error {
-		estimates[oid] = min(max(count, 0), 1<<48)
-		return nil
-	})
-	return estimates, err
 }

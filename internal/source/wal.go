@@ -74,9 +74,3 @@ func (d *Database) transaction(ctx context.Context, condition string) (*connecto
 
 // plainName makes a name that the server gave fit to be stored, whatever the server is.
 func plainName(name string) string { return fmt.Sprintf("%.63s", strings.ReplaceAll(name, "\x00", "")) }
-
-// Queued reports whether any session waits for a lock that backend holds.
-func (d *Database) Queued(ctx context.Context, backend uint32) (queued bool, err error) {
-	err = d.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`, backend).Scan(&queued)
-	return queued, Explain(err)
-}

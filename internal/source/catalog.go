@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const mostCatalogTables = 5000
@@ -33,7 +34,7 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 	oids, catalog.Omitted = oids[:min(len(oids), mostCatalogTables)], max(len(oids)-mostCatalogTables, 0)
 	facts, factsErr := readFacts(ctx, p.conn, oids)
 	rows, rowsErr := estimateRows(ctx, p.conn, oids)
-	sizes, sizesErr := tableSizes(ctx, p.conn, oids)
+	sizes, sizesErr := tableBytes(ctx, p.conn, oids)
 	if err := cmp.Or(factsErr, rowsErr, sizesErr); err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 		if alone.checkContents(t, connectors.Choice{}); !t.owned && p.spec.Source.Publication == "" {
 			alone.checks.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
 		}
-		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: sizes[t.OID], Key: append([]string{}, t.key()...), Checks: alone.checks}
+		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: tenants.Size(sizes[t.OID]), Key: append([]string{}, t.key()...), Checks: alone.checks}
 		if slices.Contains(columnsOf, table.Name) {
 			attributes, err := Attributes(ctx, p.conn, p.spec.Source.Publication, t.OID)
 			if err != nil {

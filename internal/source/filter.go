@@ -85,14 +85,14 @@ func (t tableFacts) checkFilter(checks *connectors.Checks, f filter) {
 	}
 }
 
-// Published is the part of a table that a publication sends.
-type Published struct {
+// publishedPart is the part of a table that a publication sends.
+type publishedPart struct {
 	Columns   []string // nil for all but the generated ones
 	RowFilter string   // SQL; empty for all rows
 }
 
-// ReadPublished returns what a publication sends of each table that it holds.
-func ReadPublished(ctx context.Context, q Querier, publication string) (map[uint32]Published, error) {
+// readPublished returns what a publication sends of each table that it holds.
+func readPublished(ctx context.Context, q Querier, publication string) (map[uint32]publishedPart, error) {
 	// PostgreSQL 14 has neither column. Before 18, attnames lists generated columns although they are not sent.
 	rows, _ := q.Query(ctx, `
 		SELECT c.oid, coalesce(j->>'rowfilter', ''), CASE WHEN j ? 'attnames' THEN ARRAY(
@@ -102,11 +102,11 @@ func ReadPublished(ctx context.Context, q Querier, publication string) (map[uint
 			JOIN pg_namespace n ON n.nspname = t.schemaname
 			JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
 		WHERE t.pubname = $1`, publication)
-	published := map[uint32]Published{}
+	published := map[uint32]publishedPart{}
 	var oid uint32
-	var p Published
+	var p publishedPart
 	_, err := pgx.ForEachRow(rows, []any{&oid, &p.RowFilter, &p.Columns}, func() error {
-		published[oid], p = p, Published{}
+		published[oid], p = p, publishedPart{}
 		return nil
 	})
 	return published, err

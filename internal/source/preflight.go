@@ -25,6 +25,14 @@ type Selected struct {
 	Entry connectors.TableEntry
 }
 
+func oidsOf(tables []Selected) []uint32 {
+	oids := make([]uint32, len(tables))
+	for i, table := range tables {
+		oids[i] = table.OID
+	}
+	return oids
+}
+
 // Circumstances is what the preflight must know beyond the spec.
 type Circumstances struct {
 	// Room is the storage that a copy may take. One that surely fits is not estimated.
@@ -59,7 +67,6 @@ type preflight struct {
 	Circumstances
 	db       *Database
 	conn     *pgx.Conn
-	address  connectors.Address
 	provider provider
 	version  int
 	spec     connectors.Spec
@@ -98,14 +105,13 @@ func (p *preflight) examine(ctx context.Context, dial DialFunc, more func(contex
 		return err
 	}
 	defer p.db.Close()
-	p.address, _ = connectors.ParseAddress(p.spec.Source.URL)
-	if p.role, p.provider = connectors.QuoteIdentifier(p.address.User), providerAt(p.address); p.provider.refusePooler(p.address, &p.checks) {
+	if p.role, p.provider = connectors.QuoteIdentifier(p.db.address.User), providerAt(p.db.address); p.provider.refusePooler(p.db.address, &p.checks) {
 		return nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	if err := p.run(bounded, more); err != nil {
-		d := p.provider.advise(diagnose(err), p.address, err)
+		d := p.provider.advise(diagnose(err), p.db.address, err)
 		p.checks.Fail(d.check, d.fix, "%s", d.message)
 	} else {
 		p.found.Reached = true
@@ -137,11 +143,7 @@ func (p *preflight) checkSelection(ctx context.Context) error {
 	if err := p.checkTables(ctx); err != nil {
 		return err
 	}
-	oids := make([]uint32, len(p.found.Tables))
-	for i, table := range p.found.Tables {
-		oids[i] = table.OID
-	}
-	rows, err := estimateRows(ctx, p.conn, oids)
+	rows, err := estimateRows(ctx, p.conn, oidsOf(p.found.Tables))
 	for i, table := range p.found.Tables {
 		p.found.Tables[i].Rows = rows[table.OID]
 	}
@@ -155,7 +157,7 @@ func (p *preflight) isRouted(table Selected) bool { return isSettled(p.spec, p.R
 
 func (p *preflight) checkTLS() {
 	at := p.db.locator.current()
-	mode := sslMode(p.address, at, p.spec.Source.TLS)
+	mode := sslMode(p.db.address, at, p.spec.Source.TLS)
 	_, encrypted := p.conn.PgConn().Conn().(*tls.Conn)
 	const fix = "Remove sslmode from source.url, and put a private CA's certificate in source.tls.ca."
 	switch {

@@ -57,15 +57,11 @@ func (p *preflight) estimateCopy(ctx context.Context, tables []Selected) {
 }
 
 func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estimate, error) {
-	oids := make([]uint32, len(tables))
-	for i, table := range tables {
-		oids[i] = table.OID
-	}
 	rows, _ := p.conn.Query(ctx, `
 		SELECT c.oid, CASE c.relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || c.oid::regclass::text,
 			sum(pg_relation_size(part))::int8 / current_setting('block_size')::int, sum(pg_table_size(part))::int8
 		FROM pg_class c, LATERAL (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) parts(part)
-		WHERE c.oid = ANY($1) GROUP BY c.oid, c.relkind ORDER BY 4 DESC`, oids)
+		WHERE c.oid = ANY($1) GROUP BY c.oid, c.relkind ORDER BY 4 DESC`, oidsOf(tables))
 	var total, sampled float64
 	sizes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableSize, err error) {
 		err = row.Scan(&t.oid, &t.relation, &t.pages, &t.bytes)
@@ -75,7 +71,7 @@ func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estima
 	if err != nil || total*worstGrowth <= float64(p.Room) || total == 0 {
 		return Estimate{}, err
 	}
-	published, err := ReadPublished(ctx, p.conn, p.spec.Source.Publication)
+	published, err := readPublished(ctx, p.conn, p.spec.Source.Publication)
 	if err != nil {
 		return Estimate{}, err
 	}
@@ -93,7 +89,7 @@ func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estima
 }
 
 // sampleTable counts the rows of some pages, and compresses some of them as JSON.
-func (p *preflight) sampleTable(ctx context.Context, table tableSize, published Published) (rowCount, bytes float64, err error) {
+func (p *preflight) sampleTable(ctx context.Context, table tableSize, published publishedPart) (rowCount, bytes float64, err error) {
 	fraction := min(sampledPages/float64(max(table.pages, 1)), 1)
 	columns := slices.Clone(published.Columns)
 	for i := range columns {

@@ -69,7 +69,7 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 	if !allOperations {
 		p.checks.Fail("publication", alter+" SET (publish = 'insert, update, delete, truncate');", "The publication leaves out some kinds of change, so topics would differ from their tables.")
 	}
-	published, err := ReadPublished(ctx, p.conn, name)
+	published, err := readPublished(ctx, p.conn, name)
 	if err != nil {
 		return err
 	}

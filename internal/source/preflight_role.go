@@ -13,10 +13,10 @@ func (p *preflight) checkRole(ctx context.Context, standby bool) error {
 		Scan(&feedback, &awaited); err != nil {
 		return err
 	}
-	switch several := len(p.address.Endpoints) > 1; {
+	switch several := p.db.HasSeveralServers(); {
 	case standby && p.version < 16:
 		p.checks.Fail("primary", "Name the primary in source.url.", "This server is a standby, and only from PostgreSQL 16 on can one have a slot.")
-	case standby && !p.address.Standby:
+	case standby && !p.db.ReadsStandby():
 		p.checks.Fail("primary", "Name the primary in source.url, or to read from this server, add ?target_session_attrs=standby.", "This server is a standby.")
 	case standby && !feedback:
 		p.checks.Fail("standby", fmt.Sprintf(p.provider.set, "hot_standby_feedback", "on"), "hot_standby_feedback is off, so a VACUUM on the primary would invalidate the slot.")

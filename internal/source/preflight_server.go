@@ -98,7 +98,7 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 	case Code(err) == pgerrcode.InsufficientPrivilege:
 		p.checks.Fail("replication", grant, "The role may not open a replication connection.")
 	default:
-		d := p.provider.advise(diagnose(err), p.address, err)
+		d := p.provider.advise(diagnose(err), p.db.address, err)
 		p.checks.Fail("replication", d.fix, "A replication connection failed. %s", d.message)
 	}
 }

@@ -46,7 +46,11 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 	}
 	switch s.Kind {
 	case schema.Boolean.Kind:
-		w.out = append(w.out, map[bool]byte{true: 1}[v.Bool()])
+		var bit byte
+		if v.Bool() {
+			bit = 1
+		}
+		w.out = append(w.out, bit)
 	case schema.Int16.Kind, schema.Int32.Kind, schema.Int64.Kind:
 		n, err := strconv.ParseInt(v.Raw, 10, 64)
 		w.check(err)

@@ -81,9 +81,6 @@ func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
 	return e
 }
 
-// Table returns the shape that the encoder was made for.
-func (e *Encoder) Table() *event.Table { return e.table }
-
 // Append adds all the records of a change to b, or none and returns an error, which is a Refusal if the change is at fault.
 func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	w := e.writer(b, c, now)

@@ -11,7 +11,10 @@ import (
 
 func (o Options) encoding(isKey bool) string {
 	key, value := o.Format.Encodings()
-	return map[bool]string{true: key, false: value}[isKey]
+	if isKey {
+		return key
+	}
+	return value
 }
 
 // wraps reports whether keys, or values, are JSON with their schemas.
@@ -44,7 +47,12 @@ func (o Options) appendDatum(dst []byte, d schema.Datum, topic string, isKey boo
 	return dst, false, err
 }
 
-func part(isKey bool) string { return map[bool]string{true: "key", false: "value"}[isKey] }
+func part(isKey bool) string {
+	if isKey {
+		return "key"
+	}
+	return "value"
+}
 
 func (o Options) idOf(t *schema.Type, topic string, isKey bool) (int32, error) {
 	subject := topic + "-" + part(isKey)

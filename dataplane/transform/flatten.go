@@ -41,7 +41,11 @@ func (f *flattener) apply(d *Draft) (bool, error) {
 		return d.Op == 0 && f.Deletes == connectors.RewriteDeletesAndRemove, nil
 	}
 
-	row, _ := envelope.Get(map[bool]string{true: "before", false: "after"}[deleted])
+	side := "after"
+	if deleted {
+		side = "before"
+	}
+	row, _ := envelope.Get(side)
 	if f.TopicField != "" {
 		topic, found := row.Get(f.TopicField)
 		if !found {

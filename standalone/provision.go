@@ -94,11 +94,10 @@ func (r *runner) provision(ctx context.Context) error {
 				return err
 			}
 		}
-		if r.takesOver() {
-			return relay.Initialize(ctx, config, tenants.Written{})
-		}
-		if err := r.db.EnsureSlot(ctx, config.Slot, func(reason string) { r.Log.InfoContext(ctx, "waiting", "reason", reason) }); err != nil {
-			return err
+		if !r.takesOver() {
+			if err := r.db.EnsureSlot(ctx, config.Slot, func(reason string) { r.Log.InfoContext(ctx, "waiting", "reason", reason) }); err != nil {
+				return err
+			}
 		}
 		return relay.Initialize(ctx, config, tenants.Written{})
 	}); err != nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
-	"io"
 	"os"
 )
 
@@ -90,7 +89,7 @@ func (s *spool) read(i int, visit func(entry)) error {
 	}
 	for _, b := range s.blocks[i] {
 		data := make([]byte, b.size)
-		if _, err := io.ReadFull(io.NewSectionReader(s.file, b.at, b.size), data); err != nil {
+		if _, err := s.file.ReadAt(data, b.at); err != nil {
 			return err
 		}
 		parse(data)

@@ -13,6 +13,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
 	"github.com/tidwall/gjson"
 )
 
@@ -77,12 +78,12 @@ func (e Expression) run(r Record) (ref.Val, error) {
 		"topic": r.Topic, "headers": func() any { return r.Headers() },
 		"key": func() any { return native(gjson.Parse(r.Key)) }, "value": func() any { return native(gjson.Parse(r.Value)) },
 	})
-	switch {
+	switch cancelled, _ := errors.AsType[interpreter.EvalCancelledError](err); {
 	case err == nil:
 		return result, nil
-	case strings.Contains(err.Error(), "cost limit exceeded"):
+	case cancelled.Cause == interpreter.CostLimitExceeded:
 		return nil, errCost
-	case strings.HasPrefix(err.Error(), "no such key"):
+	case strings.HasPrefix(err.Error(), "no such key"): // which CEL gives no public type
 		return nil, errMissing
 	default:
 		return nil, errType

@@ -1,4 +1,4 @@
-// Package jsontext appends JSON byte for byte as Kafka Connect writes it, without allocating.
+// Package jsontext appends JSON byte for byte as Kafka Connect writes it.
 package jsontext
 
 import (

@@ -1,11 +1,16 @@
 GOLANGCI_LINT := bin/tools/golangci-lint-v2.15.0
 SQLC          := bin/tools/sqlc-v1.31.1
 TEMPL         := bin/tools/templ-v0.3.1118
+GORELEASER    ?= bin/tools/goreleaser-2.11.2/bin/goreleaser
 
-.PHONY: build dev test chaos lint generate bench schemathesis conformance
+.PHONY: build dist dev test chaos lint generate fixtures bench schemathesis conformance
 
 build:
 	go build -o bin/headgate ./cmd/headgate
+
+# A commit with a tag like v0.1.0 gives that version. Any other is marked as a development build.
+dist: $(filter bin/tools/%,$(GORELEASER))
+	$(GORELEASER) release --clean $(if $(shell git tag --points-at HEAD 'v*'),,--snapshot)
 
 # Other flags go by variable: HEADGATE_LISTEN=127.0.0.1:0 make dev
 dev: build
@@ -34,6 +39,13 @@ generate: $(SQLC) $(TEMPL)
 	$(SQLC) generate
 	$(TEMPL) fmt web
 	$(TEMPL) generate -path web
+	go test -count=1 ./cmd/headgate -run SettingsPage -update
+
+# Once for each release: make fixtures RELEASE=0.1.0
+fixtures:
+	test -n "$(RELEASE)" -a ! -e internal/fixture/testdata/$(RELEASE)
+	FIXTURES=$(RELEASE) go test -count=1 -tags=fixtures -run=WriteFixtures ./integration
+	FIXTURES=$(RELEASE) go test -count=1 -run=TestStored ./dataplane/relay ./internal/store ./standalone ./workflows
 
 conformance:
 	go test -count=1 -timeout=30m -v -run=AsDebeziumDoes ./integration -conformance
@@ -60,3 +72,6 @@ $(SQLC):
 
 $(TEMPL):
 	$(call install,github.com/a-h/templ/cmd/templ)
+
+bin/tools/goreleaser-%/bin/goreleaser:
+	micromamba create --yes --quiet --prefix $(abspath bin/tools/goreleaser-$*) --override-channels --channel conda-forge goreleaser=$*

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,12 +18,9 @@ func (s *Service) Checks() health.Checks {
 
 // Ready returns an error that names the services that fail their checks, of all or of only one.
 func (s *Service) Ready(ctx context.Context, only health.Dependency) error {
-	var message string
-	for _, failure := range s.Checks().Failures(ctx, only) {
-		message += failure.Dependency.Title() + " does not answer. "
-	}
-	if message != "" {
-		return refuse(Unavailable, "%sTry again; if this lasts, tell the operator.", message)
+	failed := each(s.Checks().Failures(ctx, only), func(f health.Failure) string { return f.Dependency.Title() + " does not answer." })
+	if len(failed) > 0 {
+		return refuse(Unavailable, "%s Try again; if this lasts, tell the operator.", strings.Join(failed, " "))
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (v *visitor) require(method, target string, status int, words ...string) *h
 func TestPeopleSignInByTheirGroups(t *testing.T) {
 	t.Parallel()
 	provider := must(mockoidc.Run())(t)
-	defer provider.Shutdown()
+	t.Cleanup(func() { _ = provider.Shutdown() })
 	site := planSite(t, must(binary())(t), "HEADGATE_OIDC_ISSUER="+provider.Issuer(), "HEADGATE_OIDC_CLIENT_ID="+provider.ClientID, "HEADGATE_OIDC_CLIENT_SECRET="+provider.ClientSecret,
 		"HEADGATE_OIDC_GROUPS=platform=operator, cdc-*-viewers=tenant/*/read-only, cdc-*=tenant/*")
 	site.requireServerRefuses(nil, "--public-url")

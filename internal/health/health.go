@@ -67,12 +67,12 @@ func (c Checks) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "only names nothing that this process needs: try only=database", http.StatusBadRequest)
 		return
 	}
-	var text string
-	for _, f := range c.Failures(r.Context(), only) {
-		text += fmt.Sprintf("%s: %s\n", f.Dependency, f.Cause)
+	failures := c.Failures(r.Context(), only)
+	if w.Header().Set("Content-Type", "text/plain; charset=utf-8"); len(failures) > 0 {
+		w.WriteHeader(http.StatusServiceUnavailable)
 	}
-	if text != "" {
-		http.Error(w, text, http.StatusServiceUnavailable)
+	for _, f := range failures {
+		fmt.Fprintf(w, "%s: %s\n", f.Dependency, f.Cause)
 	}
 }
 

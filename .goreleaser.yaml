@@ -1,0 +1,27 @@
+version: 2
+project_name: headgate
+
+builds:
+  - main: ./cmd/headgate
+    env: [CGO_ENABLED=0]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X github.com/headgate-cdc/headgate/internal/build.Version={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - wrap_in_directory: true
+    files: [README.md, CHANGELOG.md, docs, deploy]
+
+checksum:
+  name_template: checksums.txt
+
+snapshot:
+  version_template: "{{ .RawVersion }}-dev.{{ .ShortCommit }}"
+
+changelog:
+  disable: true
+
+release:
+  disable: true

@@ -1,0 +1,11 @@
+# For the Compose file. Elsewhere, keep the job's name: the rules go by it.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yaml]
+
+scrape_configs:
+  - job_name: headgate
+    dns_sd_configs:
+      - {names: [server, worker], type: A, port: 9464}

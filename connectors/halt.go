@@ -68,3 +68,9 @@ func RowData(err error) string {
 	}
 	return ""
 }
+
+// IsGap reports whether err is a Halt that needs a copy.
+func IsGap(err error) bool {
+	halt, ok := errors.AsType[*Halt](err)
+	return ok && halt.State == NeedsCopy
+}

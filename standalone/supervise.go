@@ -45,7 +45,7 @@ func (r *runner) run(ctx context.Context, orders ...connectors.Order) ([]connect
 	}
 	s := &supervisor{runner: r, orders: orders}
 	err := s.runEpoch(ctx)
-	for isGap(err) && (r.Recopy || r.Spec.OnGap == connectors.Recopy) {
+	for connectors.IsGap(err) && (r.Recopy || r.Spec.OnGap == connectors.Recopy) {
 		r.Log.WarnContext(ctx, "copying every table anew", "reason", err)
 		r.Recopy, s.orders = false, slices.DeleteFunc(s.orders, func(o connectors.Order) bool { return o.Stale })
 		if err = r.endEpoch(ctx); err == nil {
@@ -53,19 +53,14 @@ func (r *runner) run(ctx context.Context, orders ...connectors.Order) ([]connect
 		}
 	}
 	switch {
-	case isGap(err):
+	case connectors.IsGap(err):
 		err = fmt.Errorf("%w Changes may have been lost: --recopy copies the tables anew", err)
 	case errors.Is(err, kafka.ErrFenced):
-		err = fmt.Errorf("another run of %q on this Kafka has taken over", r.Spec.Name)
+		err = fmt.Errorf("another run of %q on this Kafka has taken over, or this one stood still for over a minute: run it again if it is the only one", r.Spec.Name)
 	case errors.Is(err, relay.ErrFinished):
 		err = s.finish(ctx)
 	}
 	return s.verifications, err
-}
-
-func isGap(err error) bool {
-	halt, ok := errors.AsType[*connectors.Halt](err)
-	return ok && halt.State == connectors.NeedsCopy
 }
 
 func (s *supervisor) runEpoch(ctx context.Context) error {

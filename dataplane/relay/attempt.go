@@ -160,11 +160,11 @@ func (s *session) settle(ctx context.Context, cause error) error {
 		return cause
 	}
 	cp := s.latest()
-	if isGap(cause) {
+	if connectors.IsGap(cause) {
 		_, cp.Gap = connectors.Explain(cause)
 	}
 	err := s.commitState(ctx, cp)
-	if errors.Is(err, kafka.ErrFenced) || err != nil && isGap(cause) {
+	if errors.Is(err, kafka.ErrFenced) || err != nil && connectors.IsGap(cause) {
 		return err
 	}
 	return cause

@@ -97,7 +97,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			return nil
 		case errors.Is(err, kafka.ErrFenced) || errors.Is(err, ErrFinished):
 			return err
-		case isGap(err):
+		case connectors.IsGap(err):
 			e.status.halt(err)
 			return err
 		}
@@ -127,11 +127,6 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		pause = min(2*pause, longestPause)
 	}
-}
-
-func isGap(err error) bool {
-	halt, ok := errors.AsType[*connectors.Halt](err)
-	return ok && halt.State == connectors.NeedsCopy
 }
 
 // contain turns a panic into an error, so that what one tenant's server sends cannot end the process.

@@ -139,7 +139,7 @@ func TestAnyCrashesAndReplaysDeliverEachChangeOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, w := histories.Draw(t, "history"), newWorld()
 		for _, commits := range append(rapid.SliceOfN(rapid.IntRange(0, 4), 0, 6).Draw(t, "crashes"), untilTheEnd) {
-			if err := w.run(t, h, commits); isGap(err) {
+			if err := w.run(t, h, commits); connectors.IsGap(err) {
 				t.Fatalf("a false gap: %v", err)
 			}
 			// The confirmation may have been lost, or the source may have crashed and forgotten it.
@@ -173,7 +173,7 @@ func TestAnyRestoreThatLosesAChangeIsAGap(t *testing.T) {
 		w.slot = h[rapid.IntRange(0, kept).Draw(t, "slot")].Commit
 
 		before := *w
-		if err := w.run(t, restored, untilTheEnd); isGap(err) != lost || len(w.keys) != len(before.keys) || w.cp.LSN != before.cp.LSN {
+		if err := w.run(t, restored, untilTheEnd); connectors.IsGap(err) != lost || len(w.keys) != len(before.keys) || w.cp.LSN != before.cp.LSN {
 			t.Fatalf("changes lost: %v; got %v, and %d new records", lost, err, len(w.keys)-len(before.keys))
 		}
 	})
@@ -181,7 +181,7 @@ func TestAnyRestoreThatLosesAChangeIsAGap(t *testing.T) {
 
 func TestCheckpointOfANewerFormatIsRefused(t *testing.T) {
 	_, err := decodeCheckpoint(map[string][]byte{positionKey: []byte(`{"version": 999, "lsn": {}}`)})
-	if err == nil || isGap(err) || !strings.Contains(err.Error(), "newer Headgate") {
+	if err == nil || connectors.IsGap(err) || !strings.Contains(err.Error(), "newer Headgate") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -106,3 +106,11 @@ func TestWrittenSpecIsReadBackTheSame(t *testing.T) {
 		t.Errorf("%v, %v: %q from\n%s", err, readErr, got.ChangesFrom(spec), &file)
 	}
 }
+
+func TestTenantIsToldFromAConnectorByAnyOfItsFields(t *testing.T) {
+	for _, field := range []string{"plan: gold", "groupPrefixes: [a]", "topicPrefixes: [a]", "networks: []"} {
+		if documents, err := Read(strings.NewReader("name: acme\n"+field), nil); err != nil || documents[0].Tenant == nil {
+			t.Errorf("%s: %v", field, err)
+		}
+	}
+}

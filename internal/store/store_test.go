@@ -1,0 +1,45 @@
+package store
+
+import (
+	"testing"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/fixture"
+	"github.com/headgate-cdc/headgate/internal/webhook"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+func TestStoredColumnsKeepTheirFields(t *testing.T) {
+	fixture.RequireFields[struct {
+		Overrides    tenants.Overrides
+		Namespace    tenants.Namespace
+		Layout       connectors.Layout // with the spec
+		Denial       connectors.Denial
+		Connect      connectors.ConnectView
+		Slot         connectors.SlotReading
+		Watch        connectors.SlotWatch
+		Copy         connectors.CopyProgress
+		Table        connectors.TableStatus
+		Skipped      connectors.SkippedTable
+		Order        connectors.Order
+		Verification connectors.Verification
+		Secrets      connectors.Secrets
+		Target       webhook.Target
+	}](t, "control-database")
+}
+
+// Open connects to nothing.
+func TestRemoteDatabaseNeedsAWordOnTLS(t *testing.T) {
+	t.Setenv("PGSSLMODE", "")
+	for url, want := range map[string]bool{
+		"postgres://u@db.invalid/d": false, "postgres://u@db.invalid/d?sslmode=disable": true, "postgres://u@localhost/d": true, "host=/run/postgresql": true,
+	} {
+		store, err := Open(url)
+		if err == nil {
+			store.Close()
+		}
+		if (err == nil) != want {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package standalone
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/fixture"
+)
+
+func openState(t *testing.T, data []byte) (*runner, *local, error) {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "shop.json"), data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	target, err := openLocal(Options{Spec: connectors.Spec{Name: "shop"}, StateDir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(target.close)
+	r := &runner{target: target}
+	return r, target, r.load(t.Context())
+}
+
+func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
+	fixture.RequireFields[ledger](t, "run-ledger")
+	fixture.Each(t, "run/shop.json", func(t *testing.T, _ string, data []byte) {
+		r, target, err := openState(t, data)
+		if err != nil || r.ledger.Stage != ready {
+			t.Fatalf("the stage is %q: %v", r.ledger.Stage, err)
+		}
+		if err := r.save(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		fixture.RequireRewritten(t, data, target.state)
+
+		if _, _, err := openState(t, bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))); err == nil || !strings.Contains(err.Error(), "newer Headgate") {
+			t.Errorf("got %v", err)
+		}
+	})
+}

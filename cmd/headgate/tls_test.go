@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -57,7 +58,7 @@ func TestRenewedCertificateIsTakenUpOnceItsKeyIsThere(t *testing.T) {
 	issue := func(name string) (writeKey func()) {
 		public, private, _ := ed25519.GenerateKey(nil)
 		template := &x509.Certificate{Subject: pkix.Name{CommonName: name}}
-		cert, err := x509.CreateCertificate(nil, template, template, public, private)
+		cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 		check(t, err)
 		key, _ := x509.MarshalPKCS8PrivateKey(private)
 		check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))

@@ -12,7 +12,8 @@ builds:
 
 archives:
   - wrap_in_directory: true
-    files: [README.md, CHANGELOG.md, docs, deploy]
+    # Not all of deploy, where Compose keeps its secrets.
+    files: [README.md, CHANGELOG.md, docs, deploy/helm, deploy/systemd, deploy/prometheus, deploy/grafana]
 
 checksum:
   name_template: checksums.txt

@@ -84,9 +84,11 @@ func (s *Service) Explain(ctx context.Context, err error) Failure {
 	if preflight, ok := errors.AsType[*PreflightError](err); ok {
 		return Failure{Status: http.StatusUnprocessableEntity, Message: preflight.Error(), Checks: preflight.Failed}
 	}
-	if ctx.Err() == nil {
-		s.Log.ErrorContext(ctx, "request failed", "error", err)
+	if ctx.Err() != nil { // which must not count among the server's errors
+		const clientClosedRequest = 499
+		return Failure{Status: clientClosedRequest, Message: "The request was cancelled."}
 	}
+	s.Log.ErrorContext(ctx, "request failed", "error", err)
 	return Failure{
 		Status:  http.StatusInternalServerError,
 		Message: "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause under " + logs.RequestID(ctx) + ".",

@@ -70,7 +70,7 @@ services:
       - |
         /opt/kafka/bin/kafka-storage.sh format --ignore-formatted --cluster-id aGVhZGdhdGUtY29tcG9zZQ --config /kafka.properties
         exec /opt/kafka/bin/kafka-server-start.sh /kafka.properties
-    configs: [kafka.properties]
+    configs: [{source: kafka.properties, target: /kafka.properties, mode: 0444}]
     volumes: [kafka:/var/lib/kafka/data]
     ports: ["127.0.0.1:9094:9094"]
 

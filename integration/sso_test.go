@@ -48,7 +48,7 @@ func TestPeopleSignInByTheirGroups(t *testing.T) {
 	provider := must(mockoidc.Run())(t)
 	t.Cleanup(func() { _ = provider.Shutdown() })
 	site := planSite(t, must(binary())(t), "HEADGATE_OIDC_ISSUER="+provider.Issuer(), "HEADGATE_OIDC_CLIENT_ID="+provider.ClientID, "HEADGATE_OIDC_CLIENT_SECRET="+provider.ClientSecret,
-		"HEADGATE_OIDC_GROUPS=platform=operator, cdc-*-viewers=tenant/*/read-only, cdc-*=tenant/*")
+		"HEADGATE_OIDC_GROUPS=platform=operator, cdc-*.viewers=tenant/*/read-only, cdc-*=tenant/*")
 	site.requireServerRefuses(nil, "--public-url")
 	site.requireServerRefuses([]string{"HEADGATE_PUBLIC_URL=http://headgate.example.com"}, "--public-url", "https://")
 	site.env, site.secrets = append(site.env, "HEADGATE_PUBLIC_URL="+site.url+"/"), append(site.secrets, provider.ClientSecret)
@@ -59,7 +59,7 @@ func TestPeopleSignInByTheirGroups(t *testing.T) {
 		return site.newVisitor()
 	}
 
-	member := next("other", "cdc-"+own.Name, "cdc-"+watched+"-viewers", "cdc-nobody")
+	member := next("other", "cdc-"+own.Name, "cdc-"+watched+".viewers", "cdc-nobody")
 	member.require("GET", "/t/"+own.Name+"/keys", 200, "Use single sign-on", "/console/sso?next=%2Fconsole%2Ft%2F"+own.Name+"%2Fkeys")
 	member.require("GET", "/sso?next=/console/t/"+own.Name+"/keys", 200, "API keys ·", "dev@example.com", "Your other roles", "/console/t/"+watched)
 	member.require("POST", "/t/"+own.Name+"/keys", 200, "hg_")

@@ -3,7 +3,7 @@ groups:
   - name: headgate
     rules:
       - alert: HeadgateProcessDown
-        expr: up{job=~".*headgate.*"} == 0
+        expr: up{job=~".*headgate.*"} == 0 or up{app_kubernetes_io_name="headgate"} == 0
         for: 5m
         labels: {severity: warning}
         annotations:

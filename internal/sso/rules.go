@@ -3,6 +3,7 @@ package sso
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ type rule struct {
 
 const wildcard = "*"
 
-// ParseRules reads texts like "platform=operator", "acme-staff=tenant/acme" and "cdc-*-viewers=tenant/*/read-only".
+// ParseRules reads texts like "platform=operator", "acme-staff=tenant/acme" and "cdc-*.viewers=tenant/*/read-only".
 func ParseRules(texts []string) (Rules, error) {
 	var rules Rules
 	for _, text := range texts {
@@ -44,9 +45,28 @@ func ParseRules(texts []string) (Rules, error) {
 		if strings.Count(r.group, wildcard) != strings.Count(r.role.Tenant, wildcard) {
 			return nil, fmt.Errorf("%q: a * stands for the tenant's name, once on each side, as in cdc-*=tenant/*", text)
 		}
+		if i := slices.IndexFunc(rules, r.clashes); i >= 0 {
+			return nil, fmt.Errorf(`%s and %s can read one group as two tenants: set them apart by a character that no name holds, like "."`, rules[i].group, r.group)
+		}
 		rules = append(rules, r)
 	}
 	return rules, nil
+}
+
+var partOfAName = regexp.MustCompile(`^[a-z0-9-]*$`)
+
+// clashes reports whether a group can match both rules with different tenants, as cdc-acme-viewers does cdc-* and cdc-*-viewers.
+func (r rule) clashes(other rule) bool {
+	prefix, suffix, wild := strings.Cut(r.group, wildcard)
+	otherPrefix, otherSuffix, otherWild := strings.Cut(other.group, wildcard)
+	differByAName := func(a, b string, cut func(string, string) (string, bool)) bool {
+		if len(a) < len(b) {
+			a, b = b, a
+		}
+		rest, found := cut(a, b)
+		return found && partOfAName.MatchString(rest)
+	}
+	return wild && otherWild && r.group != other.group && differByAName(prefix, otherPrefix, strings.CutPrefix) && differByAName(suffix, otherSuffix, strings.CutSuffix)
 }
 
 func (r rule) roleOf(group string) (Role, bool) {

@@ -9,14 +9,14 @@ import (
 )
 
 func TestGroupsGetTheRoleOfTheirFirstRule(t *testing.T) {
-	rules, err := ParseRules([]string{"platform=operator", " audit = operator/read-only", "cn=acme=tenant/acme", "cdc-*-viewers=tenant/*/read-only", "cdc-*=tenant/*", "x=tenant/read-only"})
+	rules, err := ParseRules([]string{"platform=operator", " audit = operator/read-only", "cn=acme=tenant/acme", "cdc-*.viewers=tenant/*/read-only", "cdc-*=tenant/*", "x=tenant/read-only"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for groups, want := range map[string][]Role{
 		"audit platform":                       {{}},
 		"audit cn=acme":                        {{"", true}, {"acme", false}},
-		"cdc-b-viewers cdc-a-viewers cdc-a":    {{"a", false}, {"b", true}},
+		"cdc-b.viewers cdc-a.viewers cdc-a":    {{"a", false}, {"b", true}},
 		"x":                                    {{"read-only", false}},
 		"Platform cdc- cdc-* cdc-A.b operator": nil,
 	} {
@@ -29,9 +29,9 @@ func TestGroupsGetTheRoleOfTheirFirstRule(t *testing.T) {
 func TestMistypedRuleIsRefusedAndNeverWidened(t *testing.T) {
 	for _, text := range []string{
 		"", "operator", "=operator", "a=admin", "a=tenant", "a=tenant/", "a=tenant//read-only", "a=tenant/A.b", "a=operator/readonly", "a=tenant/b/c",
-		"*=operator", "a-*=tenant/b", "a=tenant/*", "*-*=tenant/*",
+		"*=operator", "a-*=tenant/b", "a=tenant/*", "*-*=tenant/*", "a-*-viewers=tenant/*/read-only,a-*=tenant/*", "a-*=tenant/*,a-ro-*=tenant/*/read-only",
 	} {
-		if rules, err := ParseRules([]string{text}); err == nil {
+		if rules, err := ParseRules(strings.Split(text, ",")); err == nil {
 			t.Errorf("%q gives %v", text, rules)
 		}
 	}

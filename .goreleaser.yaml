@@ -3,7 +3,8 @@ project_name: headgate
 
 builds:
   - main: ./cmd/headgate
-    env: [CGO_ENABLED=0]
+    # Whichever Go the machine has, a release gets a standard library with no known vulnerability.
+    env: [CGO_ENABLED=0, GOTOOLCHAIN=go1.27.3]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]

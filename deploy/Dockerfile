@@ -1,5 +1,5 @@
 # From the root of a clone: docker build -f deploy/Dockerfile --build-arg VERSION=0.1.0 -t headgate:0.1.0 .
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 ARG TARGETARCH
 ARG VERSION=0.1.0-dev
 WORKDIR /src

@@ -80,6 +80,15 @@ func TestOldSlotGoesEvenIfTheNewCopyMustWait(t *testing.T) {
 	p.await(connectors.Streaming)
 }
 
+func TestSlotThatHasGoneSinceItWasSeenIsNotCalledForeign(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, simpleTable)
+	p.worker.kill()
+	p.site.control.exec(`UPDATE connectors SET slot = slot || jsonb_build_object('measuredAt', now(), 'inactive', '[{"name": "headgate_dropped"}]'::jsonb)`)
+	p.site.run(sweep)
+	p.tenant.requireTold(tenants.SlotForeign)
+}
+
 // This test leaves the sweep to its schedule.
 func TestIdleSlotIsDroppedAndOneThatIsDrainedIsNot(t *testing.T) {
 	t.Parallel()

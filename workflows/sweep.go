@@ -87,13 +87,11 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 		readAt.Sub(c.Slot.MeasuredAt).Abs() < readingLife
 	// Whatever can end in a drop or a gap rests on a reading of our own.
 	measured := !sighting.Running || c.Watch.Warned == 80 || c.Slot.Gone || c.Slot.Lost
-	if measured && s.withSource(c, func(db *source.Database) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
-		defer cancel()
-		sighting.SlotReading, err = db.ReadSlot(ctx, c.SlotName())
-		return err
-	}) != nil {
-		return nil // nothing was observed, and the connector's own status tells of its source
+	if measured {
+		var err error
+		if sighting.SlotReading, err = s.readSlot(ctx, c); err != nil {
+			return nil // nothing was observed, and the connector's own status tells of its source
+		}
 	}
 	sighting.At = time.Now()
 
@@ -104,18 +102,48 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 	if !sighting.Gone {
 		watch, ruling = c.Watch.Judge(sighting, c.Limits(c.tenant))
 	}
-	return s.inTurn(func() (err error) {
-		if watch.Foreign, err = s.foreign(ctx, sighting.Inactive); err != nil || !measured && reflect.DeepEqual(watch, c.Watch) {
-			return err
-		}
+	var err error
+	if watch.Foreign, err = s.foreign(ctx, c, sighting.Inactive); err != nil || !measured && reflect.DeepEqual(watch, c.Watch) {
+		return err
+	}
+	return s.inTurn(func() error {
 		return s.save(ctx, c, store.SaveWatchParams{
 			ID: c.ID, Generation: c.Generation, Watch: watch, Measured: measured, Slot: sighting.SlotReading, DropReason: ruling.Drop,
 		}, ruling.Warning)
 	})
 }
 
-// foreign returns those of the slots that are not in the ledger.
-func (s sweep) foreign(ctx context.Context, slots []connectors.ForeignSlot) (foreign []connectors.ForeignSlot, err error) {
+func (s sweep) readSlot(ctx context.Context, c connector) (reading connectors.SlotReading, err error) {
+	err = s.withSource(c, func(db *source.Database) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
+		defer cancel()
+		reading, err = db.ReadSlot(ctx, c.SlotName())
+		return err
+	})
+	return reading, err
+}
+
+// foreign returns those of the slots that are not Headgate's. One of ours that has been dropped since it
+// was seen has left the ledger too, so a new one counts only if it is still there afterwards.
+func (s sweep) foreign(ctx context.Context, c connector, slots []connectors.ForeignSlot) ([]connectors.ForeignSlot, error) {
+	suspects, err := s.outsideLedger(ctx, slots)
+	if err != nil || !slices.ContainsFunc(suspects, missingFrom(c.Watch.Foreign)) {
+		return suspects, err
+	}
+	now, err := s.readSlot(ctx, c)
+	if err != nil {
+		return c.Watch.Foreign, nil
+	}
+	return s.outsideLedger(ctx, slices.DeleteFunc(suspects, missingFrom(now.Inactive)))
+}
+
+func missingFrom(slots []connectors.ForeignSlot) func(connectors.ForeignSlot) bool {
+	return func(slot connectors.ForeignSlot) bool {
+		return !slices.ContainsFunc(slots, func(other connectors.ForeignSlot) bool { return other.Name == slot.Name })
+	}
+}
+
+func (s sweep) outsideLedger(ctx context.Context, slots []connectors.ForeignSlot) (outside []connectors.ForeignSlot, err error) {
 	if len(slots) == 0 {
 		return nil, nil
 	}
@@ -123,13 +151,16 @@ func (s sweep) foreign(ctx context.Context, slots []connectors.ForeignSlot) (for
 	for i, slot := range slots {
 		names[i] = slot.Name
 	}
-	ours, err := s.Store.LedgerSlots(ctx, names)
-	for _, slot := range slots {
-		if !slices.Contains(ours, slot.Name) {
-			foreign = append(foreign, slot)
+	err = s.inTurn(func() error {
+		ours, err := s.Store.LedgerSlots(ctx, names)
+		for _, slot := range slots {
+			if !slices.Contains(ours, slot.Name) {
+				outside = append(outside, slot)
+			}
 		}
-	}
-	return foreign, err
+		return err
+	})
+	return outside, err
 }
 
 // save does nothing if a request has changed the connector meanwhile.
@@ -140,7 +171,7 @@ func (s sweep) save(ctx context.Context, c connector, next store.SaveWatchParams
 		entries = append(entries, subject.Tell(tenants.SlotWarning, "%s", warning))
 	}
 	for _, slot := range next.Watch.Foreign {
-		if !slices.ContainsFunc(c.Watch.Foreign, func(known connectors.ForeignSlot) bool { return known.Name == slot.Name }) {
+		if missingFrom(c.Watch.Foreign)(slot) {
 			entries = append(entries, subject.Tell(tenants.SlotForeign,
 				"The source has an inactive slot %q, which keeps %s of WAL. It is not Headgate's, and Headgate will not touch it. The connector's status lists all such slots.",
 				slot.Name, tenants.Size(slot.RetainedWALBytes)).AtMostEvery(time.Hour))

@@ -20,7 +20,7 @@ checksum:
   name_template: checksums.txt
 
 snapshot:
-  version_template: "{{ .RawVersion }}-dev.{{ .ShortCommit }}"
+  version_template: "{{ incminor .Version }}-dev.{{ .ShortCommit }}"
 
 changelog:
   disable: true

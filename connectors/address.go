@@ -61,6 +61,11 @@ func (e Endpoint) IsLoopback() bool {
 	return e.Host == "localhost" || err == nil && ip.IsLoopback()
 }
 
+// IsLoopback is Endpoint's, for a host that may have a port.
+func IsLoopback(address string) bool {
+	return Endpoint{Host: (&url.URL{Host: address}).Hostname()}.IsLoopback()
+}
+
 const mostEndpoints = 8
 
 const urlForm = "postgres://user:password@host:5432/database" //nolint:gosec // A form to show, not a password.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/source"
@@ -77,6 +78,7 @@ func (s *Service) createConnector(ctx context.Context, caller Caller, tenant str
 	if _, err := s.Store.ConnectorByName(ctx, t.ID, spec.Name); err == nil {
 		return connectors.Connector{}, taken
 	}
+	logs.Note(ctx, "connector", spec.Name)
 	_, found, err := s.preflightNew(ctx, caller, t, spec)
 	if err != nil {
 		return connectors.Connector{}, err

@@ -2,28 +2,12 @@ package controlplane
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/health"
 )
-
-// Checks returns what a server needs.
-func (s *Service) Checks() health.Checks {
-	return health.Checks{{Dependency: health.Database, Try: s.Store.Ping}, {Dependency: health.Temporal, Try: s.Workflows.Ready}, {Dependency: health.Kafka, Try: s.Broker.Ready}}
-}
-
-// Ready returns an error that names the services that fail their checks, of all or of only one.
-func (s *Service) Ready(ctx context.Context, only health.Dependency) error {
-	failed := each(s.Checks().Failures(ctx, only), func(f health.Failure) string { return f.Dependency.Title() + " does not answer." })
-	if len(failed) > 0 {
-		return refuse(Unavailable, "%s Try again; if this lasts, tell the operator.", strings.Join(failed, " "))
-	}
-	return nil
-}
 
 func tenantMetric(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc("headgate_tenant_"+name, help, []string{"tenant"}, nil)
@@ -49,20 +33,14 @@ var (
 	copyRowsLeft   = connectorMetric("copy_left_rows", "Rows that it has left, by the source's statistics.")
 )
 
-// fleetCollector reads the control database at each scrape, so it tells also of connectors that no worker runs.
-type fleetCollector struct{ service *Service }
-
-// Collector gives every tenant's and connector's figures. All servers give the same, and none while the control database is down.
-func (s *Service) Collector() prometheus.Collector { return fleetCollector{s} }
-
-func (fleetCollector) Describe(chan<- *prometheus.Desc) {}
-
-func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
+// Figures reads every tenant's and connector's from the control database, so it tells also of connectors that
+// no worker runs. All servers give the same, and none while that is down.
+func (s *Service) Figures(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 6*time.Second)
 	defer cancel()
-	fleet, err := c.service.readFleet(ctx)
+	fleet, err := s.readFleet(ctx)
 	if err != nil {
-		c.service.Log.WarnContext(ctx, "the fleet's metrics are left out", "error", err)
+		s.Log.WarnContext(ctx, "the fleet's metrics are left out", "error", err)
 		return
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

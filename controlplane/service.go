@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/egress"
 	"github.com/headgate-cdc/headgate/internal/secret"
@@ -32,6 +34,7 @@ type Service struct {
 	Log *slog.Logger
 
 	registries registries
+	readiness  singleflight.Group
 	ranking    atomic.Pointer[ranking]
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/headgate-cdc/headgate/internal/logs"
 	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -29,6 +30,7 @@ func (s *Service) CreateTenant(ctx context.Context, caller Caller, request tenan
 	if len(faults) > 0 {
 		return tenants.Tenant{}, faults
 	}
+	logs.Note(ctx, "tenant", request.Name)
 
 	var t store.Tenant
 	var key tenants.Key

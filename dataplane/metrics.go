@@ -20,11 +20,8 @@ var (
 	interruptions = streamMetric("errors_total", "Errors after which the stream had to start again.")
 )
 
-// Describe implements prometheus.Collector.
-func (*Worker) Describe(chan<- *prometheus.Desc) {}
-
-// Collect implements prometheus.Collector. It needs no other service.
-func (w *Worker) Collect(out chan<- prometheus.Metric) {
+// Figures gives the worker's and its streams'. It needs no other service.
+func (w *Worker) Figures(out chan<- prometheus.Metric) {
 	for name, budget := range map[string]*quota.Memory{"rows": w.buffers, "large-rows": w.largeMessages} {
 		taken, size := budget.Use()
 		out <- prometheus.MustNewConstMetric(bufferBytes, prometheus.GaugeValue, float64(taken), name)

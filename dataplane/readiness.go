@@ -19,8 +19,12 @@ var errNotJoined = errors.New("the worker has yet to join: its log says what it 
 func (w *Worker) Checks() health.Checks {
 	return health.Checks{
 		{Dependency: health.Database, Try: func(context.Context) error { return w.lastPass.Load().err }},
-		{Dependency: health.Kafka, Try: w.access.Kafka.Reach},
+		w.kafkaCheck(),
 	}
+}
+
+func (w *Worker) kafkaCheck() health.Check {
+	return health.Check{Dependency: health.Kafka, Try: w.access.Kafka.Reach}
 }
 
 // awaitFitness keeps a worker with wrong settings from taking streams away from good ones.
@@ -34,5 +38,5 @@ func (w *Worker) awaitFitness(ctx context.Context) error {
 	if err := database.Await(ctx, w.log); err != nil {
 		return err
 	}
-	return health.Check{Dependency: health.Kafka, Try: w.access.Kafka.Reach}.Await(ctx, w.log)
+	return w.kafkaCheck().Await(ctx, w.log)
 }

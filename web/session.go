@@ -23,10 +23,6 @@ const (
 // SignInLink returns a link that signs in with a key. The key is in the fragment, which reaches no log.
 func SignInLink(serverURL, key string) string { return serverURL + signInPath + "#key=" + key }
 
-func isLoopback(hostAndPort string) bool {
-	return connectors.Endpoint{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
-}
-
 func (v *visit) from() string {
 	address, _, _ := net.SplitHostPort(v.r.RemoteAddr)
 	return address
@@ -34,7 +30,7 @@ func (v *visit) from() string {
 
 func (v *visit) cookie(name string) string {
 	cookie, err := v.r.Cookie(securePrefix + name)
-	if err != nil && isLoopback(v.r.Host) {
+	if err != nil && connectors.IsLoopback(v.r.Host) {
 		cookie, err = v.r.Cookie(name)
 	}
 	if err != nil {
@@ -58,7 +54,7 @@ func (v *visit) setCookie(name, value string, maxAge int, plain bool) {
 
 func (v *visit) setToken(token string, maxAge int) {
 	host, plain := v.plainOrigin()
-	v.setCookie(sessionCookie, token, maxAge, plain && isLoopback(host))
+	v.setCookie(sessionCookie, token, maxAge, plain && connectors.IsLoopback(host))
 }
 
 // signedIn finds the caller, and the tenant that the path names.
@@ -100,7 +96,7 @@ func ownPageOrHome(page string) string {
 func (v *visit) next() string { return ownPageOrHome(v.text("next")) }
 
 func signIn(v *visit) error {
-	if host, plain := v.plainOrigin(); plain && !isLoopback(host) {
+	if host, plain := v.plainOrigin(); plain && !connectors.IsLoopback(host) {
 		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. Open it by HTTPS, or through a tunnel to localhost.")
 	}
 	token, err := v.service.SignIn(v.ctx, v.text("key"), v.from())

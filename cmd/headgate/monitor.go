@@ -47,8 +47,8 @@ func newMonitor(to slog.Handler) *monitor {
 	return m
 }
 
-func (m *monitor) watch(role string, checks health.Checks, figures prometheus.Collector) {
-	m.registry.MustRegister(checks.Collector(role), figures)
+func (m *monitor) watch(role string, checks health.Checks, figures health.Figures) {
+	m.registry.MustRegister(checks.Figures(role), figures)
 	m.checks.Store(&checks)
 }
 

@@ -157,7 +157,7 @@ func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *
 	activities := &workflows.Activities{
 		Store: db, Broker: admin, Workflows: flows, Access: access, Interval: o.scheduleInterval, Metrics: workflows.NewMetrics(m.registry), Log: m.log,
 	}
-	m.watch("server", service.Checks(), service.Collector())
+	m.watch("server", service.Checks(), service.Figures)
 	g, ctx := errgroup.WithContext(ctx)
 	// While Kafka is down the server runs, since slots must still be swept, but gives nobody access.
 	g.Go(func() error { return health.Check{Dependency: health.Kafka, Try: admin.Verify}.Await(ctx, m.log) })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/sso"
 	"github.com/headgate-cdc/headgate/web"
 )
@@ -37,7 +38,7 @@ func (o *ssoOptions) provider() (*sso.Provider, error) {
 		return nil, errors.New("OpenID Connect needs all of --oidc-issuer, --oidc-client-id, --oidc-groups and --public-url")
 	}
 	for flag, text := range map[string]string{"oidc-issuer": o.issuer, "public-url": o.publicURL} {
-		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Host)) {
+		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !connectors.IsLoopback(u.Host)) {
 			return nil, fmt.Errorf("--%s takes a URL that begins with https://", flag)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -33,15 +32,11 @@ func (s *tlsSwitch) addFlag(flags *pflag.FlagSet, name, usage string) {
 func (s *tlsSwitch) wanted(implied bool, addresses ...string) (bool, error) {
 	switch {
 	case s.flag == nil || !s.flag.Changed:
-		return implied || slices.ContainsFunc(addresses, func(address string) bool { return !isLoopback(address) }), nil
+		return implied || slices.ContainsFunc(addresses, func(address string) bool { return !connectors.IsLoopback(address) }), nil
 	case implied && !s.on:
 		return false, fmt.Errorf("--%s=false goes with no certificate: leave out one or the other", s.flag.Name)
 	}
 	return s.on, nil
-}
-
-func isLoopback(hostAndPort string) bool {
-	return connectors.Endpoint{Host: (&url.URL{Host: hostAndPort}).Hostname()}.IsLoopback()
 }
 
 // clientTLS is the flags that say how to reach one service over TLS.

@@ -41,7 +41,7 @@ func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.
 	defer db.Close()
 	tuneRuntime()
 	worker := dataplane.NewWorker(db, access, bufferMemory, m.log)
-	m.watch("worker", worker.Checks(), worker)
+	m.watch("worker", worker.Checks(), worker.Figures)
 	ctx, cancel := context.WithCancel(ctx)
 	var trimmer sync.WaitGroup
 	defer trimmer.Wait()

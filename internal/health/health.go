@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 // Dependency is a service that Headgate needs.
@@ -74,19 +72,4 @@ func (c Checks) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, f := range failures {
 		fmt.Fprintf(w, "%s: %s\n", f.Dependency, f.Cause)
 	}
-}
-
-// Collector runs the checks at each scrape. role is "server" or "worker".
-func (c Checks) Collector(role string) prometheus.Collector {
-	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.", []string{"dependency"}, prometheus.Labels{"role": role})
-	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		failures := c.Failures(context.Background(), "")
-		for _, check := range c {
-			value := 1.0
-			if slices.ContainsFunc(failures, func(f Failure) bool { return f.Dependency == check.Dependency }) {
-				value = 0
-			}
-			out <- prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, string(check.Dependency))
-		}
-	})
 }

@@ -1,0 +1,33 @@
+package health
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Figures is a prometheus.Collector that works at each scrape. Unlike prometheus.CollectorFunc it
+// is not also run when it is registered, which would hold up a start while a service is down.
+type Figures func(out chan<- prometheus.Metric)
+
+// Describe implements prometheus.Collector.
+func (Figures) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (f Figures) Collect(out chan<- prometheus.Metric) { f(out) }
+
+// Figures runs the checks at each scrape. role is "server" or "worker".
+func (c Checks) Figures(role string) Figures {
+	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.", []string{"dependency"}, prometheus.Labels{"role": role})
+	return func(out chan<- prometheus.Metric) {
+		failures := c.Failures(context.Background(), "")
+		for _, check := range c {
+			value := 1.0
+			if slices.ContainsFunc(failures, func(f Failure) bool { return f.Dependency == check.Dependency }) {
+				value = 0
+			}
+			out <- prometheus.MustNewConstMetric(up, prometheus.GaugeValue, value, string(check.Dependency))
+		}
+	}
+}

@@ -91,7 +91,7 @@ func (a *Activities) RevokeReaders(ctx context.Context, job Job) error {
 	})
 }
 
-// RevokeUsers removes the user that workers produced as.
+// RevokeUsers removes every Kafka user that the tenant has left, among them the one that workers produced as.
 func (a *Activities) RevokeUsers(ctx context.Context, job Job) error {
 	return a.onUsers(ctx, job, func(ctx context.Context, _ store.Tenant, u user) error { return a.revoke(ctx, u) })
 }

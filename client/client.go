@@ -19,10 +19,18 @@ import (
 )
 
 // Client is safe for concurrent use.
-type Client struct{ url, key string }
+type Client struct{ url, key, ifMatch string }
 
 // New takes the API's URL, like http://127.0.0.1:8080, and the operator's key or a tenant's.
-func New(url, key string) *Client { return &Client{strings.TrimRight(url, "/"), key} }
+func New(url, key string) *Client { return &Client{url: strings.TrimRight(url, "/"), key: key} }
+
+// IfMatch returns a client whose changes and deletions apply only to the version of a resource that had this ETag.
+// If the resource has been changed since, they fail with status 412. An empty ETag sets no condition.
+func (c *Client) IfMatch(etag string) *Client {
+	conditional := *c
+	conditional.ifMatch = etag
+	return &conditional
+}
 
 // Problem is the API's answer to a request that fails, after RFC 9457.
 type Problem struct {
@@ -80,27 +88,33 @@ func callOnce[Out, In any](ctx context.Context, c *Client, method, path string, 
 	if err != nil {
 		return out, err
 	}
-	defer answer.Close()
-	if err := json.NewDecoder(answer).Decode(&out); err != nil {
+	defer answer.Body.Close()
+	if err := json.NewDecoder(answer.Body).Decode(&out); err != nil {
 		return out, fmt.Errorf("%s does not answer as Headgate would: %w", c.url, err)
+	}
+	if tagged, ok := any(&out).(interface{ SetEntityTag(etag string) }); ok {
+		tagged.SetEntityTag(answer.Header.Get("ETag"))
 	}
 	return out, nil
 }
 
-// send returns the body of an answer that is no Problem.
-func (c *Client) send(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+// send returns an answer that is no Problem. The caller closes its body.
+func (c *Client) send(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.key)
 	request.Header.Set("Content-Type", "application/json")
+	if c.ifMatch != "" {
+		request.Header.Set("If-Match", c.ifMatch)
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusBadRequest {
-		return response.Body, nil
+		return response, nil
 	}
 	defer response.Body.Close()
 	problem := &Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%s %s: %s", method, path, response.Status)}

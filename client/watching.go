@@ -36,8 +36,8 @@ func (c *Client) Events(ctx context.Context, tenant, name string, tail connector
 	query := url.Values{"table": tail.Tables, "last": {strconv.Itoa(tail.Last)}}
 	stream, err := c.send(ctx, http.MethodGet, connectorPath(tenant, name)+"/events?"+query.Encode(), nil)
 	return func(yield func(connectors.Event, error) bool) {
-		defer stream.Close()
-		if err := sse.Read(stream, func(kind string, data []byte) bool {
+		defer stream.Body.Close()
+		if err := sse.Read(stream.Body, func(kind string, data []byte) bool {
 			var event connectors.Event
 			if kind == "" {
 				err := json.Unmarshal(data, &event)

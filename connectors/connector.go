@@ -41,6 +41,8 @@ const (
 // Connector is a connector as the API shows it: the spec without its secrets, and the status.
 type Connector struct {
 	Spec
+	// The ETag follows the spec, and not the status.
+	tenants.Tagged
 	Status    Status    `json:"status"`
 	CreatedAt time.Time `json:"createdAt"`
 }

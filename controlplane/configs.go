@@ -134,7 +134,7 @@ func (s *Service) CheckConfig(ctx context.Context, caller Caller, tenant string,
 		if err := succeed(&conversion, config, old); err != nil {
 			return connectors.Forecast{}, err
 		}
-		return s.CheckChange(ctx, caller, Path{tenant, old.Name}, conversion.Spec)
+		return s.CheckChange(ctx, caller, Path{tenant, old.Name}, conversion.Spec, "")
 	}
 	if err := s.inherit(ctx, caller, tenant, &conversion); err != nil {
 		return connectors.Forecast{}, err
@@ -182,7 +182,7 @@ func (s *Service) ChangeConfig(ctx context.Context, caller Caller, tenant string
 	conversion := debezium.Convert(config)
 	err := succeed(&conversion, config, old)
 	if err == nil {
-		_, err = s.changeSpec(ctx, caller, Path{tenant, old.Name}, conversion.Spec, config.Redacted())
+		_, err = s.changeSpec(ctx, caller, Path{tenant, old.Name}, conversion.Spec, "", config.Redacted())
 	}
 	return err
 }
@@ -199,7 +199,7 @@ func (s *Service) SetOffset(ctx context.Context, caller Caller, tenant string, o
 	if config["headgate.spec"] != "" {
 		config = nil
 	}
-	_, err := s.changeSpec(ctx, caller, Path{tenant, old.Name}, spec, config)
+	_, err := s.changeSpec(ctx, caller, Path{tenant, old.Name}, spec, "", config)
 	return err
 }
 

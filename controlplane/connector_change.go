@@ -39,8 +39,11 @@ func lockConnector(ctx context.Context, q *store.Queries, id connectors.ID) (sto
 }
 
 // readChange completes and validates a spec that is to replace a connector's, and returns the old one with its secrets.
-func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec *connectors.Spec) (t store.Tenant, c store.Connector, old connectors.Spec, err error) {
+func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec *connectors.Spec, ifMatch Precondition) (t store.Tenant, c store.Connector, old connectors.Spec, err error) {
 	if t, c, err = s.connector(ctx, caller, Change, path); err != nil {
+		return t, c, old, err
+	}
+	if err := ifMatch.requireOf(c); err != nil {
 		return t, c, old, err
 	}
 	if old, err = c.OpenSpec(s.Keys); err != nil {
@@ -53,8 +56,8 @@ func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec
 }
 
 // CheckChange says what ChangeConnector would do, and changes nothing.
-func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Forecast, error) {
-	t, c, old, err := s.readChange(ctx, caller, path, &spec)
+func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spec connectors.Spec, ifMatch Precondition) (connectors.Forecast, error) {
+	t, c, old, err := s.readChange(ctx, caller, path, &spec, ifMatch)
 	if err == nil && c.Desired == store.Deleted {
 		err = errDeleting
 	}
@@ -75,13 +78,13 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 
 // ChangeConnector replaces a connector's spec, if the new one passes the preflight. Tables that it
 // adds are copied, and the others stream on from where they are. Sending the same spec does nothing.
-func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path, spec connectors.Spec) (connectors.Connector, error) {
-	return s.changeSpec(ctx, caller, path, spec, nil)
+func (s *Service) ChangeConnector(ctx context.Context, caller Caller, path Path, spec connectors.Spec, ifMatch Precondition) (connectors.Connector, error) {
+	return s.changeSpec(ctx, caller, path, spec, ifMatch, nil)
 }
 
 // changeSpec takes the properties that the spec was made from, or nil.
-func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec connectors.Spec, config map[string]string) (connectors.Connector, error) {
-	t, c, old, err := s.readChange(ctx, caller, path, &spec)
+func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec connectors.Spec, ifMatch Precondition, config map[string]string) (connectors.Connector, error) {
+	t, c, old, err := s.readChange(ctx, caller, path, &spec, ifMatch)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
@@ -104,7 +107,11 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 	}
 
 	spec = spec.Redacted()
-	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, _ store.Connector) (err error) {
+	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, locked store.Connector) (err error) {
+		// Another change may have been saved during the preflight.
+		if err := ifMatch.requireOf(locked); err != nil {
+			return err
+		}
 		topics := held.TopicsOf(c.ID)
 		placed := placeChange(held, c, spec, found)
 		if err := placed.Save(ctx, q); err != nil {

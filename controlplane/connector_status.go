@@ -49,9 +49,22 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 			status.Reason += " " + c.RowData
 		}
 		addTopics(&status, tenant, c, topicsOf[c.ID])
-		list[i] = connectors.Connector{Spec: c.Spec, Status: status, CreatedAt: c.CreatedAt.UTC()}
+		list[i] = connectors.Connector{Spec: c.Spec, Tagged: tenants.Tagged{ETag: connectorETag(c)}, Status: status, CreatedAt: c.CreatedAt.UTC()}
 	}
 	return list, nil
+}
+
+// connectorETag changes with the spec. The revision stands for its secrets, and the id for a connector that was made again.
+func connectorETag(c store.Connector) string {
+	return etagOf(struct {
+		ID       connectors.ID
+		Revision int64
+		Spec     connectors.Spec
+	}{c.ID, c.SpecRevision, c.Spec})
+}
+
+func (p Precondition) requireOf(c store.Connector) error {
+	return p.require(connectorETag(c), "connector "+c.Name)
 }
 
 // auditRowData tells the tenant that an operator has looked at its data.

@@ -113,6 +113,7 @@ type Deletion struct {
 	Topics bool
 	// AbandonSource leaves the slot and publication on a source that cannot be reached, rather than wait for it.
 	AbandonSource bool
+	IfMatch       Precondition
 }
 
 // DeleteConnector has a connector torn down. It stays visible until that is done.
@@ -122,6 +123,16 @@ func (s *Service) DeleteConnector(ctx context.Context, caller Caller, path Path,
 		return connectors.Connector{}, err
 	}
 	if err := s.Store.InTransaction(ctx, func(q *store.Queries) error {
+		locked, err := q.LockConnector(ctx, c.ID)
+		if errors.Is(err, store.ErrNotFound) {
+			return path.notFound()
+		}
+		if err != nil {
+			return err
+		}
+		if err := deletion.IfMatch.requireOf(locked); err != nil {
+			return err
+		}
 		doomed, err := q.RequestConnectorDeletion(ctx, deletion.Topics, deletion.AbandonSource, c.TenantID, &c.Name)
 		if err != nil {
 			return err

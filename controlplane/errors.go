@@ -21,6 +21,7 @@ const (
 	Forbidden
 	NotFound
 	Conflict
+	Stale // a Precondition does not hold
 	TooMany
 	Unavailable
 )
@@ -28,7 +29,8 @@ const (
 func (k Kind) status() int {
 	return [...]int{
 		Unauthenticated: http.StatusUnauthorized, Forbidden: http.StatusForbidden, NotFound: http.StatusNotFound,
-		Conflict: http.StatusConflict, TooMany: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
+		Conflict: http.StatusConflict, Stale: http.StatusPreconditionFailed,
+		TooMany: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
 	}[k]
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
@@ -25,7 +24,7 @@ type draft struct {
 // readDraft lays the steps that have been shown over the spec that is being edited, if any.
 func (v *visit) readDraft() (d draft, err error) {
 	if name := v.text("connector"); name != "" {
-		c, err := v.service.Connector(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: name})
+		c, err := v.service.Connector(v.ctx, v.caller, v.pathTo(name))
 		if err != nil {
 			return d, err
 		}

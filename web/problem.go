@@ -14,6 +14,8 @@ type problem struct {
 	message string
 	faults  field.Errors
 	checks  connectors.Checks
+	// changes are those that others have made since the page was opened.
+	changes []string
 }
 
 func (p *problem) Error() string { return p.message }
@@ -33,7 +35,7 @@ func (v *visit) problemOf(err error) *problem {
 	if failure.Checks != nil {
 		failure.Message = "Nothing was changed, because some checks have failed."
 	}
-	return &problem{failure.Status, failure.Message, failure.Faults, failure.Checks}
+	return &problem{status: failure.Status, message: failure.Message, faults: failure.Faults, checks: failure.Checks}
 }
 
 func (v *visit) fail(err error) {

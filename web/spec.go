@@ -19,14 +19,14 @@ func showSpec(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render(specPage(v, text.String()))
+	return v.render(specPage(v, c, text.String()))
 }
 
 // withSpec reads the form's YAML, and gives the faults that use finds in it their lines.
 func (v *visit) withSpec(use func(connectors.Spec) error) error {
 	read, err := document.ReadSpec(strings.NewReader(v.r.Form.Get("spec")), nil)
 	if err == nil {
-		err = use(read.Connector.Spec)
+		err = v.showSpecConflict(use(read.Connector.Spec), v.connectorPath())
 		if _, isFaults := errors.AsType[field.Errors](err); !isFaults {
 			return err
 		}
@@ -37,7 +37,7 @@ func (v *visit) withSpec(use func(connectors.Spec) error) error {
 
 func checkSpec(v *visit) error {
 	return v.withSpec(func(spec connectors.Spec) error {
-		plan, err := v.service.CheckChange(v.ctx, v.caller, v.connectorPath(), spec)
+		plan, err := v.service.CheckChange(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func checkSpec(v *visit) error {
 
 func saveSpec(v *visit) error {
 	return v.withSpec(func(spec connectors.Spec) error {
-		_, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec)
+		_, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
 		return v.done(err, v.atConnector(), "Saved %s.", spec.Name)
 	})
 }

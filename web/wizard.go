@@ -14,16 +14,17 @@ import (
 
 func showWizard(v *visit) error {
 	var d draft
+	var c connectors.Connector
 	err := v.caller.May(controlplane.Change, v.tenant.Name)
-	if d.editing = v.connectorPath().Connector != ""; d.editing && err == nil {
-		var c connectors.Connector
+	d.editing = v.connectorPath().Connector != ""
+	if d.editing && err == nil {
 		c, err = v.service.Connector(v.ctx, v.caller, v.connectorPath())
 		d.Spec = c.Spec
 	}
 	if err != nil {
 		return err
 	}
-	return v.render(wizardPage(v, d))
+	return v.render(wizardPage(v, d, c))
 }
 
 func (v *visit) readCatalog(columnsOf ...string) (draft, connectors.Catalog, error) {
@@ -76,7 +77,8 @@ func (v *visit) plan(d draft) (connectors.Forecast, error) {
 		return connectors.Forecast{}, refuse(http.StatusUnprocessableEntity, "Choose at least one table.")
 	}
 	if d.editing {
-		return v.service.CheckChange(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: d.Name}, d.Spec)
+		plan, err := v.service.CheckChange(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
+		return plan, v.showSpecConflict(err, v.pathTo(d.Name))
 	}
 	if v.isTaken(d.Name) {
 		return connectors.Forecast{}, field.Invalid("name", "another connector has this name")
@@ -84,8 +86,12 @@ func (v *visit) plan(d draft) (connectors.Forecast, error) {
 	return v.service.CheckConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
 }
 
+func (v *visit) pathTo(connector string) controlplane.Path {
+	return controlplane.Path{Tenant: v.tenant.Name, Connector: connector}
+}
+
 func (v *visit) isTaken(name string) bool {
-	_, err := v.service.Connector(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: name})
+	_, err := v.service.Connector(v.ctx, v.caller, v.pathTo(name))
 	return err == nil
 }
 
@@ -143,7 +149,8 @@ func (v *visit) preview(d draft, plan connectors.Forecast, table string) (p prev
 func start(v *visit) error {
 	d, err := v.readDraft()
 	if err == nil && d.editing {
-		_, err = v.service.ChangeConnector(v.ctx, v.caller, controlplane.Path{Tenant: v.tenant.Name, Connector: d.Name}, d.Spec)
+		_, err = v.service.ChangeConnector(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
+		err = v.showSpecConflict(err, v.pathTo(d.Name))
 	} else if err == nil {
 		_, err = v.service.CreateConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
 	}

@@ -109,8 +109,11 @@ func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 // refuseEmptyParameters catches a shell's unset variable, which huma would take for the default.
 func (s *server) refuseEmptyParameters(ctx huma.Context, next func(huma.Context)) {
 	query := humaecho.UnwrapV4(ctx).QueryParams()
+	header := humaecho.UnwrapV4(ctx).Request().Header
 	for _, p := range ctx.Operation().Parameters {
-		if p.In == "query" && slices.Contains(query[p.Name], "") && (p.Schema.Type == huma.TypeInteger || len(p.Schema.Enum) > 0) {
+		emptyQuery := p.In == "query" && slices.Contains(query[p.Name], "") && (p.Schema.Type == huma.TypeInteger || len(p.Schema.Enum) > 0)
+		emptyHeader := p.In == "header" && slices.Contains(header.Values(p.Name), "")
+		if emptyQuery || emptyHeader {
 			writeProblem(humaecho.UnwrapV4(ctx), s.problemOf(ctx.Context(), field.Invalid(p.Name, "give it a value, or leave it out")))
 			return
 		}
@@ -128,16 +131,20 @@ type route struct {
 type answer[T any] struct{ Body T }
 
 func handle[In, Out any](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error)) {
+	register(s, r, use, func(out Out) *answer[Out] { return &answer[Out]{out} })
+}
+
+func register[In, Out, Answer any](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error), answerWith func(Out) *Answer) {
 	huma.Register(s.api, huma.Operation{
 		OperationID: r.id, Method: r.method, Path: r.path, DefaultStatus: r.status, Summary: r.summary,
 		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate, s.refuseEmptyParameters},
-	}, func(ctx context.Context, in *In) (*answer[Out], error) {
+	}, func(ctx context.Context, in *In) (*Answer, error) {
 		caller, _ := ctx.Value(callerKey{}).(controlplane.Caller)
 		out, err := use(ctx, caller, in)
 		if err != nil {
 			return nil, s.problemOf(ctx, err)
 		}
-		return &answer[Out]{out}, nil
+		return answerWith(out), nil
 	})
 }
 

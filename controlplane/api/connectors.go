@@ -25,8 +25,15 @@ type connectorRequest[Body any] struct {
 	Body Body
 }
 
+type changeConnectorRequest struct {
+	InConnector
+	Conditional
+	Body connectors.Spec
+}
+
 type deleteConnectorRequest struct {
 	InConnector
+	Conditional
 	SourceFate
 	Topics string `query:"topics" enum:"keep,delete" default:"keep"`
 }
@@ -44,7 +51,7 @@ func (s *server) addConnectors() {
 			return s.service.CheckConnector(ctx, caller, in.Tenant, in.Body)
 		})
 
-	handle(s, route{"createConnector", http.MethodPost, connectorsPath, http.StatusCreated, "Make a connector, if its spec passes the preflight"},
+	handleTagged(s, route{"createConnector", http.MethodPost, connectorsPath, http.StatusCreated, "Make a connector, if its spec passes the preflight"},
 		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[connectors.Spec]) (connectors.Connector, error) {
 			return s.service.CreateConnector(ctx, caller, in.Tenant, in.Body)
 		})
@@ -54,7 +61,7 @@ func (s *server) addConnectors() {
 			return page(s.service.Connectors(ctx, caller, in.Tenant, controlplane.Range(in.Paged)))
 		})
 
-	handle(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
+	handleTagged(s, route{"getConnector", http.MethodGet, connectorPath, http.StatusOK, "Read a connector's spec and status"}, onConnector(s.service.Connector))
 	handle(s, route{"pauseConnector", http.MethodPost, connectorPath + "/pause", http.StatusAccepted, "Pause a connector"}, onConnector(s.service.Pause))
 	handle(s, route{"resumeConnector", http.MethodPost, connectorPath + "/resume", http.StatusAccepted, "Resume a connector"}, onConnector(s.service.Resume))
 
@@ -65,18 +72,18 @@ func (s *server) addConnectors() {
 	handle(s, route{"attachConnector", http.MethodPost, connectorPath + "/attach", http.StatusAccepted, "Go on from a drain, with no copy"}, onConnector(s.service.Attach))
 
 	handle(s, route{"checkChange", http.MethodPost, connectorPath + "/check", http.StatusOK, "Say what replacing a connector's spec would do, and change nothing"},
-		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Forecast, error) {
-			return s.service.CheckChange(ctx, caller, controlplane.Path(in.InConnector), in.Body)
+		func(ctx context.Context, caller controlplane.Caller, in *changeConnectorRequest) (connectors.Forecast, error) {
+			return s.service.CheckChange(ctx, caller, controlplane.Path(in.InConnector), in.Body, in.IfMatch)
 		})
 
-	handle(s, route{"changeConnector", http.MethodPut, connectorPath, http.StatusOK, "Replace a connector's spec, if the new one passes the preflight"},
-		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Spec]) (connectors.Connector, error) {
-			return s.service.ChangeConnector(ctx, caller, controlplane.Path(in.InConnector), in.Body)
+	handleTagged(s, route{"changeConnector", http.MethodPut, connectorPath, http.StatusOK, "Replace a connector's spec, if the new one passes the preflight"},
+		func(ctx context.Context, caller controlplane.Caller, in *changeConnectorRequest) (connectors.Connector, error) {
+			return s.service.ChangeConnector(ctx, caller, controlplane.Path(in.InConnector), in.Body, in.IfMatch)
 		})
 
 	handle(s, route{"deleteConnector", http.MethodDelete, connectorPath, http.StatusAccepted, "Delete a connector, its slot and its publication"},
 		func(ctx context.Context, caller controlplane.Caller, in *deleteConnectorRequest) (connectors.Connector, error) {
-			deletion := controlplane.Deletion{Topics: in.Topics == "delete", AbandonSource: in.Source == "abandon"}
+			deletion := controlplane.Deletion{Topics: in.Topics == "delete", AbandonSource: in.Source == "abandon", IfMatch: in.IfMatch}
 			return s.service.DeleteConnector(ctx, caller, controlplane.Path(in.InConnector), deletion)
 		})
 }

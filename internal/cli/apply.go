@@ -151,8 +151,10 @@ func (a *applier) applyConnector(c *document.Connector) (o outcome, err error) {
 		o.Checks.Warn("tenant", "", "Its source can be checked only once its tenant exists.")
 		return o, nil
 	}
-	plan, exists, err := a.plan(o.Tenant, c.Spec)
-	if o.Changes = plan.Changes; !exists {
+	plan, existing, err := a.plan(o.Tenant, c.Spec)
+	exists := existing != nil
+	o.Changes = plan.Changes
+	if !exists {
 		o.Action = created
 	}
 	switch {
@@ -165,7 +167,7 @@ func (a *applier) applyConnector(c *document.Connector) (o outcome, err error) {
 	switch {
 	case a.dry:
 	case exists:
-		_, err = a.api.ChangeConnector(a.ctx, o.Tenant, c.Spec)
+		_, err = a.api.IfMatch(existing.ETag).ChangeConnector(a.ctx, o.Tenant, c.Spec)
 	default:
 		_, err = a.api.CreateConnector(a.ctx, o.Tenant, c.Spec)
 	}

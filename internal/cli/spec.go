@@ -15,15 +15,17 @@ import (
 var errFailedChecks = &ExitError{No, errors.New("the preflight has failed: mend what is marked ✗, and try again")}
 
 // plan checks a spec as a new connector's or, if there is one of its name, as a change.
-func (s *session) plan(tenant string, spec connectors.Spec) (plan connectors.Forecast, exists bool, err error) {
-	if _, err = s.api.Connector(s.ctx, tenant, spec.Name); err == nil {
-		plan, err = s.api.CheckChange(s.ctx, tenant, spec)
-		return plan, true, err
+// existing is the version of that connector which the plan is for, or nil.
+func (s *session) plan(tenant string, spec connectors.Spec) (plan connectors.Forecast, existing *connectors.Connector, err error) {
+	c, err := s.api.Connector(s.ctx, tenant, spec.Name)
+	if err == nil {
+		plan, err = s.api.IfMatch(c.ETag).CheckChange(s.ctx, tenant, spec)
+		return plan, &c, err
 	}
 	if client.StatusOf(err) == http.StatusNotFound {
 		plan, err = s.api.CheckConnector(s.ctx, tenant, spec)
 	}
-	return plan, false, err
+	return plan, nil, err
 }
 
 var plannedList = listing[connectors.PlannedTable]{"TABLE,TOPIC,ROWS,WOULD BE", "", func(t connectors.PlannedTable) []string {

@@ -1,0 +1,24 @@
+package api
+
+import (
+	"context"
+
+	"github.com/headgate-cdc/headgate/controlplane"
+)
+
+// Conditional is the part of a request that makes it depend on the version of a resource.
+type Conditional struct {
+	IfMatch controlplane.Precondition `header:"If-Match" doc:"The ETag of the version that was read. The answer is 412 if the resource has another by now."`
+}
+
+type tagged interface{ EntityTag() string }
+
+type taggedAnswer[T tagged] struct {
+	ETag string `header:"ETag" doc:"Send it as If-Match with a change."`
+	Body T
+}
+
+// handleTagged is handle for a resource that has an ETag.
+func handleTagged[In any, Out tagged](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error)) {
+	register(s, r, use, func(out Out) *taggedAnswer[Out] { return &taggedAnswer[Out]{out.EntityTag(), out} })
+}

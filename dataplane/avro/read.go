@@ -31,10 +31,6 @@ type Decoder struct {
 	parsed map[int32]avro.Schema
 }
 
-func parse(text string) (avro.Schema, error) {
-	return avro.ParseWithCache(text, "", &avro.SchemaCache{})
-}
-
 // Alike reports whether two schemas give the same bytes under the same names.
 func Alike(a, b string) bool {
 	one, oneErr := parse(a)

@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,13 +19,16 @@ type Group struct {
 	Note string
 }
 
+const noJava = "Headgate runs no Java: a consumer can do its work, but " + otherWays
+
 // Catalog is searched in order.
 var Catalog = []Group{
 	{"headgate.spec", Refused, "the connector has a spec that properties cannot stand for: change that, by PUT on the connector in Headgate's own API"},
 	{
-		"producer.override.partitioner.class producer.override.partitioner.ignore.keys=false producer.override.interceptor.classes",
+		"producer.override.partitioner.class producer.override.partitioner.ignore.keys=false",
 		Refused, "Headgate runs no Java, and spreads keys only as Kafka does by default: remove it, and begin new topics",
 	},
+	{"producer.override.interceptor.classes", Refused, noJava},
 	{
 		"tasks.max tasks.max.enforce max.batch.size max.queue.size max.queue.size.in.bytes poll.interval.ms status.update.interval.ms executor.shutdown.timeout.ms queue.provider.type " +
 			"topic.cache.size transforms.*.logical.table.cache.size transforms.*.logical.destination.cache.size schema.refresh.mode query.fetch.size producer.override.* admin.override.* consumer.override.*",
@@ -36,7 +40,7 @@ var Catalog = []Group{
 		NoBearing, "Headgate copies in its own way, and writes nothing to the source for it.",
 	},
 	{
-		"exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic offset.flush.* offset.mismatch.strategy lsn.flush.timeout.* slot.drop.on.stop",
+		"exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic offset.flush.* offset.mismatch.strategy lsn.flush.timeout.* slot.drop.on.stop slot.drop_on_stop",
 		NoBearing, "Delivery is always exactly once, a gap always stops the connector, and the slot lasts as long as the connector.",
 	},
 	{
@@ -65,10 +69,11 @@ var Catalog = []Group{
 		"post.processors=reselector converters *.converter.delegate.* sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker " +
 			"transaction.metadata.factory=io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory topic.naming.strategy=io.debezium.schema.SchemaTopicNamingStrategy " +
 			"header.converter=org.apache.kafka.connect.storage.SimpleHeaderConverter *.custom.name snapshot.query.mode=select_all database.sslfactory openlineage.integration.enabled=false",
-		Refused, "Headgate runs no Java: remove it, and do its work in the consumer",
+		Refused, noJava,
 	},
-	{"column.mask.hash.*", Refused, "remove it, and give the column mask: hash in the spec; its values will differ from Debezium's"},
-	{"column.mask.with.*", Refused, "give at least one asterisk"},
+	{"column.mask.hash.*", Refused, "Headgate's hashes differ from Debezium's: hide the columns by column.mask.with.N.chars in its place, and then change that to mask: hash in the spec"},
+	{"column.mask.* column.truncate.*", Refused, "write column.mask.with.N.chars or column.truncate.to.N.chars, with an N of at least 1; column.exclude.list hides a column whole"},
+	{"database.include.list database.exclude.list database.whitelist database.blacklist", Refused, "a connector reads the one database in database.dbname: choose within it by schema.include.list or schema.exclude.list in its place"},
 	{
 		"snapshot.include.collection.list snapshot.select.statement.overrides* snapshot.mode.configuration.based.*=false",
 		Refused, "set snapshot.mode to no_data, and ask for the tables and rows by a signal",
@@ -78,16 +83,18 @@ var Catalog = []Group{
 	{"topic.transaction=transaction", Refused, "remove it: the topic is <topic.prefix>.transaction"},
 	{"notification.enabled.channels signal.kafka.* signal.consumer.* signal.file", Refused, "remove it: signals come by the table or the API, and notices are in the activity and go to webhooks"},
 	{"skip.messages.without.change=false", Refused, "use the transform io.debezium.transforms.Filter, with the condition value.before != value.after"},
-	{"message.prefix.include.list", Refused, "remove it, and choose messages by their keys in the consumer"},
+	{"message.prefix.include.list", Refused, "Headgate cannot choose among messages: exclude them all, by message.prefix.exclude.list=.* in its place"},
 	{"lsn.flush.mode=connector flush.lsn.source=true", Refused, "remove it: Headgate always confirms what is in Kafka"},
 	{"database.sslpassword", Refused, "give the key unencrypted; Headgate encrypts what it stores"},
-	{"database.initial.statements slot.stream.params database.*", Refused, "remove it; settings of a session go in the role, by ALTER ROLE ... SET"},
+	{"slot.stream.params", Refused, "Headgate passes no options to the plugin; " + otherWays},
+	{"database.initial.statements database.*", Refused, "settings of a session go in the role, by ALTER ROLE ... SET; " + otherWays},
 	{
 		"money.fraction.digits=2 include.schema.comments=false column.propagate.source.type datatype.propagate.source.type xmin.fetch.interval.ms=0 *.converter.decimal.format=base64 " +
-			"*.converter.auto.register.schemas=true *.converter.use.latest.version=false *.converter.enhanced.avro.schema.support=false *.converter.connect.meta.data=true *.converter.*",
+			"*.converter.auto.register.schemas=true *.converter.use.latest.version=false *.converter.enhanced.avro.schema.support=false *.converter.connect.meta.data=true",
 		Refused, "remove it: Headgate writes only what Debezium does without it",
 	},
-	{"transforms.* predicates.*", Refused, "remove it: no transform that is listed here takes it"},
+	{"*.converter.*", Refused, "Headgate's converters have no such setting; " + otherWays},
+	{"transforms.* predicates.*", Refused, "no transform that is listed takes it: check its spelling, and that transforms lists its name; " + otherWays},
 }
 
 // Properties returns the group's names.
@@ -123,12 +130,12 @@ func judge(name, value string) Finding {
 			return Finding{name, group.Verdict, group.Note}
 		}
 	}
-	known := slices.Clone(Read)
+	known := slices.AppendSeq(slices.Clone(Read), maps.Values(oldNames))
 	for _, group := range Catalog {
 		known = append(known, group.Properties()...)
 	}
 	if near, ok := field.Nearest(name, known); ok && !strings.Contains(near, "*") {
 		return Finding{name, Refused, "it is not known; did you mean " + near + "?"}
 	}
-	return Finding{name, Refused, "it is not known: remove it"}
+	return Finding{name, Refused, "it is not known: check its spelling; " + otherWays}
 }

@@ -3,6 +3,7 @@ package debezium
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/headgate-cdc/headgate/internal/field"
 )
@@ -14,8 +15,9 @@ func (c Config) Unchangeable(old Config) (faults field.Errors) {
 	if after.canSucceed(before) {
 		return nil
 	}
+	// Each candidate costs a conversion, so the rules for columns, which may be many and can always change, are none.
 	for _, finding := range slices.Concat(before.Findings, after.Findings) {
-		if finding.Verdict == Honoured && c[finding.Property] != old[finding.Property] {
+		if finding.Verdict == Honoured && c[finding.Property] != old[finding.Property] && !strings.HasPrefix(finding.Property, "column.") {
 			differing[finding.Property] = true
 		}
 	}

@@ -17,21 +17,44 @@ import (
 // Config is a connector's properties.
 type Config map[string]string
 
+func (c Config) has(name string) bool {
+	_, set := c[name]
+	return set
+}
+
 // Patch sets the members of a JSON object, which may be numbers and booleans too, and removes those that are null.
+// A narrowing property that is null, and that c does not have, counts as empty, so that Convert refuses it.
 func (c Config) Patch(object gjson.Result) (Config, error) {
 	if !object.IsObject() {
 		return nil, errors.New("give the config as a JSON object of properties")
 	}
 	patched := Config{}
 	maps.Copy(patched, c)
-	for name, value := range object.ForEach {
-		if patched[name.Str] = value.String(); value.Type == gjson.Null {
-			delete(patched, name.Str)
-		} else if value.Type == gjson.JSON {
-			return nil, field.Invalid(name.Str, "give a string, and a list with commas")
+	seen := map[string]bool{}
+	for key, value := range object.ForEach {
+		switch name := key.Str; {
+		case value.Type == gjson.JSON:
+			return nil, field.Invalid(name, "give a string, and a list with commas")
+		case seen[name] && narrowing.MatchString(name) && patched[name] != value.String():
+			return nil, field.Invalid(name, "it is given twice, and the first would be lost: merge the two")
+		case value.Type == gjson.Null && (c.has(name) || !narrowing.MatchString(name)):
+			delete(patched, name)
+		default:
+			patched[name] = value.String()
 		}
+		seen[key.Str] = true
 	}
 	return patched, nil
+}
+
+// ConfigOf returns the member config of a request to make a connector. It refuses a property beside that, which would be ignored.
+func ConfigOf(request gjson.Result) (gjson.Result, error) {
+	for key := range request.ForEach {
+		if strings.Contains(key.Str, ".") || key.Str == "transforms" {
+			return gjson.Result{}, field.Invalid(key.Str, `move it into "config": it has no effect beside that`)
+		}
+	}
+	return request.Get("config"), nil
 }
 
 // ParseConfig reads a properties file, a JSON object of properties, or one with the members name and config.
@@ -51,7 +74,11 @@ func ParseConfig(text string) (Config, error) {
 	if !whole.Get("config").Exists() {
 		return Config{}.Patch(whole)
 	}
-	return Config{"name": whole.Get("name").String()}.Patch(whole.Get("config"))
+	object, err := ConfigOf(whole)
+	if err != nil {
+		return nil, err
+	}
+	return Config{"name": whole.Get("name").String()}.Patch(object)
 }
 
 // Hidden stands for a secret. Given back, it keeps the one that the connector has.

@@ -80,11 +80,20 @@ type converter struct {
 	config  Config
 	judged  map[string]Finding
 	selects func(connectors.TableName) bool
+	// entries gives the index in Spec.Tables of each name there.
+	entries map[string]int
 }
+
+// mostProperties is several times what any real config has, and bounds the work of judging them.
+const mostProperties = 500
 
 // Convert has the worker's converters be Kafka Connect's usual: JSON with schemas.
 func Convert(config Config) Conversion {
-	c := &converter{config: config, judged: map[string]Finding{}}
+	c := &converter{config: config, judged: map[string]Finding{}, entries: map[string]int{}}
+	if len(config) > mostProperties {
+		return Conversion{Findings: []Finding{{"name", Refused, fmt.Sprintf("the config has %d properties, and at most %d are read", len(config), mostProperties)}}}
+	}
+	c.checkOldNames()
 	c.Spec.Name = Name(c.need("name"))
 	if class := c.need("connector.class"); class != "" && !IsClass(class) {
 		c.refuse("connector.class", "only %s is here", Class)
@@ -105,6 +114,7 @@ func Convert(config Config) Conversion {
 			c.refuse(name, "Headgate has no config providers: give the value itself")
 		}
 	}
+	c.refuseEmptyRules()
 	for _, name := range slices.Sorted(maps.Keys(c.judged)) {
 		c.Findings = append(c.Findings, c.judged[name])
 	}
@@ -137,6 +147,7 @@ func Name(name string) string {
 
 // get honours a property, and returns "" if it is absent.
 func (c *converter) get(name string) string {
+	name = c.given(name)
 	value, set := c.config[name]
 	if _, judged := c.judged[name]; set && !judged {
 		c.judged[name] = Finding{Property: name, Verdict: Honoured}
@@ -153,8 +164,11 @@ func (c *converter) need(name string) string {
 }
 
 func (c *converter) refuse(name, format string, args ...any) {
+	name = c.given(name)
 	c.judged[name] = Finding{name, Refused, fmt.Sprintf(format, args...)}
 }
+
+func (c *converter) refused(name string) bool { return c.judged[c.given(name)].Verdict == Refused }
 
 // remark adds to the finding of a property that is honoured.
 func (c *converter) remark(name, note string) {
@@ -186,7 +200,7 @@ func (c *converter) number(name string) int {
 }
 
 // listEntry is one of a list, in which a comma between braces or after a backslash is part of an expression.
-var listEntry = regexp.MustCompile(`(?:\{[^}]*\}|\\.|[^,])+`)
+var listEntry = regexp.MustCompile(`(?:\{[\d,]*\}|\\.|[^,])+`)
 
 func (c *converter) list(name string) (entries []string) {
 	for _, entry := range listEntry.FindAllString(c.get(name), -1) {

@@ -26,6 +26,9 @@ func (c *converter) readFormat() {
 		SchemaNames: c.adjustment("schema.name.adjustment.mode"), FieldNames: c.adjustment("field.name.adjustment.mode"),
 		ContextHeaders: c.flag("extended.headers.enabled", true), NoTombstones: !c.flag("tombstones.on.delete", true),
 	}
+	if c.flag("sanitize.field.names", false) && f.FieldNames == "none" { // of Debezium before 2.2
+		f.FieldNames = "avro"
+	}
 	if c.flag("include.unknown.datatypes", false) {
 		f.OtherTypes = "binary"
 	}

@@ -40,8 +40,8 @@ func (c *converter) readSource() {
 	}
 	c.remark("slot.name", "It is taken over if it exists. Otherwise Headgate makes a slot of its own.")
 	c.remark("publication.autocreate.mode", "A publication that Headgate makes holds just the connector's tables. One that it finds is never altered.")
-	if c.choice("plugin.name", "pgoutput", "decoderbufs") != "pgoutput" {
-		c.remark("plugin.name", "A new slot uses pgoutput. One of decoderbufs cannot be taken over as it is.")
+	if c.choice("plugin.name", "pgoutput", "decoderbufs", "wal2json", "wal2json_rds", "wal2json_streaming", "wal2json_rds_streaming") != "pgoutput" {
+		c.remark("plugin.name", "A new slot uses pgoutput. One of another plugin cannot be taken over as it is.")
 	}
 }
 
@@ -63,7 +63,7 @@ func (c *converter) pem(name string) string {
 
 func (c *converter) readBehaviour() {
 	s := &c.Spec
-	switch mode := c.choice("snapshot.mode", "initial", "no_data", "never", "initial_only", "when_needed", "always", "configuration_based", "custom"); mode {
+	switch mode := c.choice("snapshot.mode", "initial", "exported", "no_data", "never", "initial_only", "when_needed", "always", "configuration_based", "custom"); mode {
 	case "no_data", "never":
 		s.Snapshot.Mode = connectors.SnapshotNever
 	case "initial_only":
@@ -80,6 +80,9 @@ func (c *converter) readBehaviour() {
 	default:
 		c.refuse("skipped.operations", "choose t or none, and drop other operations by the transform io.debezium.transforms.Filter, with a condition like value.op != 'u'")
 	}
+	if c.config.has("truncate.handling.mode") { // of Debezium before 2.0
+		s.Truncates = map[string]string{"skip": connectors.SkipTruncates}[c.choice("truncate.handling.mode", "skip", "include")]
+	}
 	for _, name := range []string{"event.processing.failure.handling.mode", "event.converting.failure.handling.mode"} {
 		if c.choice(name, "fail", "warn", "skip", "ignore") != "fail" {
 			s.OnBadRecord = connectors.DeadLetter
@@ -91,7 +94,7 @@ func (c *converter) readBehaviour() {
 	}
 	s.Transactions, s.Messages = c.flag("provide.transaction.metadata", false), c.get("message.prefix.exclude.list") != ".*"
 	if c.get("message.prefix.exclude.list") != "" && s.Messages {
-		c.refuse("message.prefix.exclude.list", "exclude all messages, by .*, or none")
+		c.refuse("message.prefix.exclude.list", "Headgate cannot choose among messages: exclude them all, by .*")
 	}
 	if millis := c.number("heartbeat.interval.ms"); millis > 0 {
 		s.Heartbeat = new(min(tenants.Duration(max(time.Duration(millis)*time.Millisecond, time.Second).Round(time.Second)), tenants.Day))

@@ -22,10 +22,15 @@ var (
 // patterns returns a spec's for a list of expressions. What is included is spelled as a name where it
 // can be: the preflight tells if that selects nothing. Nothing would tell of an exclusion that has become narrower.
 func (c *converter) patterns(property string) (patterns []string) {
-	for _, expression := range c.list(property) {
+	expressions := c.list(property)
+	if len(expressions) > connectors.MaxTables {
+		c.refuse(property, "have at most %d entries: an expression can stand for many tables", connectors.MaxTables)
+		return nil
+	}
+	for _, expression := range expressions {
 		if strings.HasPrefix(property, "schema.") {
 			if expression = strings.TrimSuffix(strings.TrimPrefix(expression, "^"), "$"); innerAnchor.MatchString(expression) {
-				c.refuse(property, "remove the anchors: each expression matches a whole name anyway")
+				c.refuse(property, "write it without ^ and $: each expression matches a whole name anyway")
 			}
 			if !literalName.MatchString(expression + ".t") {
 				expression = "(?:" + expression + ")"
@@ -56,7 +61,7 @@ func (c *converter) readTables() {
 		c.refuse("table.include.list", "have at most %d entries in all the lists: an expression can stand for many tables", connectors.MaxTables)
 	}
 	for _, property := range []string{"table.include.list", "schema.include.list", "table.exclude.list", "schema.exclude.list"} {
-		if c.judged[property].Verdict == Refused {
+		if c.refused(property) {
 			tables, schemas, s.ExcludeTables = nil, nil, nil // so that the columns can still be judged
 		}
 	}
@@ -74,7 +79,7 @@ func (c *converter) readTables() {
 		if schema := leadingSchema.FindStringSubmatch(text); !exact && schema != nil {
 			name.Schema = schema[1]
 		} else if !exact && schemas != nil {
-			c.refuse("schema.include.list", "remove it, and have each entry of table.include.list begin with its schema")
+			c.refuse("schema.include.list", "have each entry of table.include.list begin with its schema, like sales\\..*_log, so that the two can be combined")
 		}
 		if (schemas == nil || inSchemas(name)) && (!exact || !excluded(name)) {
 			s.Tables, wildcards = append(s.Tables, connectors.TableEntry{Name: text}), wildcards || !exact
@@ -87,6 +92,9 @@ func (c *converter) readTables() {
 	c.selects = func(table connectors.TableName) bool {
 		return included(table) && (schemas == nil || inSchemas(table)) && !excluded(table)
 	}
+	for i, entry := range slices.Backward(s.Tables) {
+		c.entries[entry.Name] = i
+	}
 	c.readColumns(wildcards)
 	if s.SignalTable != "" && !slices.ContainsFunc(s.Tables, func(e connectors.TableEntry) bool { return e.Name == s.SignalTable }) {
 		s.Tables = append(s.Tables, connectors.TableEntry{Name: s.SignalTable})
@@ -97,13 +105,14 @@ func (c *converter) readTables() {
 func (c *converter) entry(schema, name string) *connectors.TableEntry {
 	s, table := &c.Spec, connectors.TableName{Schema: schema, Name: name}
 	spelled := table.String()
-	if i := slices.IndexFunc(s.Tables, func(entry connectors.TableEntry) bool { return entry.Name == spelled }); i >= 0 {
+	if i, known := c.entries[spelled]; known {
 		return &s.Tables[i]
 	}
 	if len(s.Tables) >= connectors.MaxTables || !c.selects(table) {
 		return nil
 	}
-	s.Tables = append(s.Tables, connectors.TableEntry{Name: table.String()})
+	c.entries[spelled] = len(s.Tables)
+	s.Tables = append(s.Tables, connectors.TableEntry{Name: spelled})
 	return &s.Tables[len(s.Tables)-1]
 }
 
@@ -117,7 +126,7 @@ func (c *converter) eachColumn(property string, apply func(entry *connectors.Tab
 		}
 		entry := c.entry(parts[1], parts[2])
 		if entry == nil {
-			c.refuse(property, "%s.%s is not among the tables, in this spelling: correct or remove its columns", parts[1], parts[2])
+			c.refuse(property, "%s.%s is not among the tables, in this spelling: spell it as the list of tables does, or add it there", parts[1], parts[2])
 			return
 		}
 		apply(entry, parts[3])
@@ -132,7 +141,7 @@ func (c *converter) readColumns(wildcards bool) {
 	unlisted := slices.ContainsFunc(c.Spec.Tables, func(entry connectors.TableEntry) bool {
 		return entry.Columns == nil && entry.Name != c.Spec.SignalTable
 	})
-	if c.get("column.include.list") != "" && c.judged["column.include.list"].Verdict == Honoured && (wildcards || unlisted) {
+	if c.get("column.include.list") != "" && !c.refused("column.include.list") && (wildcards || unlisted) {
 		c.refuse("column.include.list", "name each table in table.include.list, in lower case, and columns of every one here; or use column.exclude.list")
 	}
 	for _, property := range slices.Sorted(maps.Keys(c.config)) {
@@ -155,6 +164,7 @@ func (c *converter) readColumns(wildcards bool) {
 		case table == "":
 		case parts == nil || parts[3] != "" || c.entry(parts[1], parts[2]) == nil:
 			c.refuse("message.key.columns", "name each table and its columns in full, as schema.table:column,column")
+			return
 		default:
 			c.entry(parts[1], parts[2]).Key = strings.Split(columns, ",")
 		}

@@ -35,7 +35,7 @@ func (c *converter) readTransforms() {
 			t.Merge = c.merge(at, "")
 		case debeziums + "ToLogicalTopicRouter":
 			t.Merge = c.merge(at, "__dbz__sourceIdentifier")
-		case debeziums + "ExtractNewRecordState":
+		case debeziums + "ExtractNewRecordState", debeziums + "UnwrapFromEnvelope":
 			t.Flatten = c.flatten(at)
 		case debeziums + "outbox.EventRouter":
 			t.Outbox = c.outbox(at)
@@ -46,7 +46,8 @@ func (c *converter) readTransforms() {
 			t.RouteBy, t.Topics = &connectors.ContentRoute{}, c.get(at+"topic.regex")
 			t.RouteBy.Topic, t.RouteBy.Tombstones = c.script(at, "topic.expression", expression.Text)
 		default:
-			c.refuse(at+"type", "use RegexRouter, ExtractField$Key, Filter, ByLogicalTableRouter, ExtractNewRecordState, EventRouter or ContentBasedRouter, and move any other to the consumer")
+			c.refuse(at+"type", "use RegexRouter, ExtractField$Key, Filter, ByLogicalTableRouter, ExtractNewRecordState, EventRouter or ContentBasedRouter; "+
+				"a consumer can do the work of any other, but %s", otherWays)
 		}
 		c.readPredicate(at, &t)
 		c.Spec.Transforms = append(c.Spec.Transforms, t)

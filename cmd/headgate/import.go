@@ -74,6 +74,10 @@ func (o importOptions) run(cmd *cobra.Command) error {
 		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n", conversion.Slot, conversion.Publication)
 	}
 
+	if conversion.NamesPublication && conversion.Spec.Source.Publication == "" {
+		cmd.PrintErrf("\nThe spec does not use the publication %s. If that leaves out tables, columns or rows, name it as source.publication.\n", conversion.Publication)
+	}
+
 	spec := conversion.Spec.WithoutDefaults()
 	variable := func(name string) string {
 		cmd.PrintErrf("It holds no secret: set %s before you apply it.\n", name)

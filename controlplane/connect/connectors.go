@@ -137,7 +137,11 @@ func create(c *call) error {
 	if err != nil {
 		return err
 	}
-	config, err := readConfig(nil, body.Get("config"), strings.TrimSpace(body.Get("name").String()))
+	object, err := debezium.ConfigOf(body)
+	if err != nil {
+		return err
+	}
+	config, err := readConfig(nil, object, strings.TrimSpace(body.Get("name").String()))
 	state := cmp.Or(strings.ToUpper(body.Get("initial_state").String()), running)
 	if !slices.Contains([]string{running, paused, stopped}, state) {
 		err = refusal{http.StatusBadRequest, "Set initial_state to RUNNING, PAUSED or STOPPED."}

@@ -14,11 +14,11 @@ import (
 
 // Choice says what of a table goes to its topic. The zero Choice is all of it.
 type Choice struct {
-	Columns []string        `json:"columns,omitempty" doc:"Only these columns."`
-	Exclude []string        `json:"exclude,omitempty" doc:"All columns but these."`
-	Mask    map[string]Mask `json:"mask,omitempty" doc:"By column: hash, redact, stars:N for N asterisks, or truncate:N for its first N characters."`
-	Where   string          `json:"where,omitempty" doc:"Only the rows for which this SQL condition holds."`
-	Key     []string        `json:"key,omitempty" doc:"The records' key, in place of the primary key."`
+	Columns []string        `json:"columns,omitempty" minItems:"1" maxItems:"1600" doc:"Only these columns."`
+	Exclude []string        `json:"exclude,omitempty" minItems:"1" maxItems:"1600" doc:"All columns but these."`
+	Mask    map[string]Mask `json:"mask,omitempty" minProperties:"1" maxProperties:"1600" doc:"By column: hash, redact, stars:N for N asterisks, or truncate:N for its first N characters."`
+	Where   string          `json:"where,omitempty" minLength:"1" doc:"Only the rows for which this SQL condition holds."`
+	Key     []string        `json:"key,omitempty" minItems:"1" maxItems:"1600" doc:"The records' key, in place of the primary key."`
 }
 
 // Equal reports whether the two give the same records.

@@ -136,7 +136,7 @@ var wholeSelect = regexp.MustCompile(`(?is)^\s*select\s+\*\s+from\s+(?:"[^"]*"|[
 type SnapshotRequest struct {
 	Tables []string `json:"tables,omitempty" maxItems:"2000" doc:"In SQL spelling. By default those that need a copy, or if none does, all."`
 	Type   string   `json:"type,omitempty" enum:"incremental,blocking"`
-	Where  string   `json:"where,omitempty" doc:"Copy only the rows for which this SQL condition holds."`
+	Where  string   `json:"where,omitempty" minLength:"1" doc:"Copy only the rows for which this SQL condition holds."`
 }
 
 // Order reads the request, for a connector whose tables were last seen so. Its error is field.Errors.

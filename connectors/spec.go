@@ -27,7 +27,7 @@ type Spec struct {
 	Name          string            `json:"name" example:"shop"`
 	Source        Source            `json:"source"`
 	Tables        []TableEntry      `json:"tables" nullable:"false"`
-	ExcludeTables []string          `json:"excludeTables,omitempty" maxItems:"2000" doc:"Tables that no wildcard selects."`
+	ExcludeTables []string          `json:"excludeTables,omitempty" minItems:"1" maxItems:"2000" doc:"Tables that no wildcard selects."`
 	Snapshot      SnapshotOptions   `json:"snapshot,omitzero"`
 	Topics        TopicOptions      `json:"topics,omitzero"`
 	Format        FormatOptions     `json:"format,omitzero"`
@@ -39,7 +39,7 @@ type Spec struct {
 	Transactions  bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
 	Messages      bool              `json:"messages,omitempty" doc:"Send what pg_logical_emit_message writes."`
 	Heartbeat     *tenants.Duration `json:"heartbeat,omitempty" doc:"Send a heartbeat this often."`
-	Transforms    []Transform       `json:"transforms,omitempty" maxItems:"20"`
+	Transforms    []Transform       `json:"transforms,omitempty" minItems:"0" maxItems:"20"`
 }
 
 // The values of Truncates, OnBadRecord and OnGap that are not their defaults.

@@ -13,8 +13,8 @@ import (
 
 // Transform is one step that every table's records go through, in the list's order. It has one of its seven kinds.
 type Transform struct {
-	Topics       string `json:"topics,omitempty" doc:"Only for records whose topic so far matches this regular expression."`
-	ExceptTopics string `json:"exceptTopics,omitempty" doc:"Not for records whose topic so far matches this regular expression."`
+	Topics       string `json:"topics,omitempty" minLength:"1" doc:"Only for records whose topic so far matches this regular expression."`
+	ExceptTopics string `json:"exceptTopics,omitempty" minLength:"1" doc:"Not for records whose topic so far matches this regular expression."`
 
 	Route     *Rewrite      `json:"route,omitempty" doc:"Renames topics."`
 	Merge     *Merge        `json:"merge,omitempty" doc:"Sends many tables to one topic, and keeps their keys apart."`

@@ -3,13 +3,14 @@ package integration
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
@@ -32,7 +33,11 @@ func renderChart(t *testing.T, values ...string) map[string]gjson.Result {
 	output(t, nil, helm, append([]string{"lint", "--strict"}, args...)...)
 	objects := map[string]gjson.Result{}
 	for text := range bytes.SplitSeq(output(t, nil, helm, append([]string{"template", "hg"}, args...)...), []byte("\n---\n")) {
-		object := gjson.ParseBytes(must(yaml.YAMLToJSON(text))(t))
+		var tree any
+		if err := yaml.Unmarshal(text, &tree); err != nil {
+			t.Fatal(err)
+		}
+		object := gjson.ParseBytes(must(json.Marshal(tree))(t))
 		objects[object.Get("kind").Str+"/"+object.Get("metadata.name").Str] = object
 	}
 	return objects

@@ -3,7 +3,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"net"
@@ -49,7 +48,7 @@ func Handler(service *controlplane.Service) http.Handler {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
 	config.Transformers = []huma.Transformer{s.explainValidation}
 	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(data []byte, v any) error {
-		return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v)
+		return json.Unmarshal(withoutBOM(data), v)
 	}}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	document.DescribeTypes(config.Components.Schemas)
@@ -137,7 +136,7 @@ func handle[In, Out any](s *server, r route, use func(context.Context, controlpl
 func register[In, Out, Answer any](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error), answerWith func(Out) *Answer) {
 	huma.Register(s.api, huma.Operation{
 		OperationID: r.id, Method: r.method, Path: r.path, DefaultStatus: r.status, Summary: r.summary,
-		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate, s.refuseEmptyParameters},
+		MaxBodyBytes: maxBodyBytes, Security: []map[string][]string{{keyScheme: {}}}, Middlewares: huma.Middlewares{s.authenticate, s.refuseEmptyParameters, s.inspectBody},
 	}, func(ctx context.Context, in *In) (*Answer, error) {
 		caller, _ := ctx.Value(callerKey{}).(controlplane.Caller)
 		out, err := use(ctx, caller, in)

@@ -126,8 +126,12 @@ func (s *session) drainCommand() *cobra.Command {
 func (s *session) snapshotCommand() *cobra.Command {
 	var wait waiting
 	var request connectors.SnapshotRequest
-	cmd := s.command("snapshot CONNECTOR [TABLE...]", "Copy tables again; without any, those that need it, or else all",
+	var cmd *cobra.Command
+	cmd = s.command("snapshot CONNECTOR [TABLE...]", "Copy tables again; without any, those that need it, or else all",
 		"headgate connector snapshot shop --wait\nheadgate connector snapshot shop public.orders --where 'id > 1000'", s.ofConnector(func(at path, tables []string) error {
+			if cmd.Flags().Changed("where") && request.Where == "" {
+				return misuse("--where is empty: give it a condition, or leave it out to copy every row")
+			}
 			request.Tables = tables
 			c, err := s.api.Snapshot(s.ctx, at.tenant, at.name, request)
 			return s.afterWaiting(wait, at, c, err, connectors.Streaming, "Asked "+at.String()+" for a copy.")

@@ -21,6 +21,11 @@ func Explain(registry huma.Registry, body *huma.Schema, findings []error) field.
 	return e.faults
 }
 
+// mostFaults is how many faults are worded, since looking for a field's right spelling takes time.
+const mostFaults = 50
+
+const emptyField = "it is empty: give it a value, or leave the field out if none is meant"
+
 type explainer struct {
 	registry huma.Registry
 	body     *huma.Schema
@@ -29,6 +34,9 @@ type explainer struct {
 
 func (e *explainer) explain(findings []error) {
 	for _, err := range findings {
+		if len(e.faults) >= mostFaults {
+			return
+		}
 		finding, ok := errors.AsType[*huma.ErrorDetail](err)
 		if !ok {
 			continue
@@ -44,9 +52,22 @@ func (e *explainer) explain(findings []error) {
 			e.faults.Add(name, "there is no such field; %s", e.suggest(finding.Location))
 		case schema != nil && len(schema.OneOf) > 0:
 			e.explainAlternative(schema, finding)
+		case hasLeastSize(schema) && isEmpty(finding.Value):
+			e.faults.Add(name, emptyField)
 		default:
 			e.faults.Add(name, "%s", finding.Message)
 		}
+	}
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		return len(value) == 0
+	default:
+		return value == ""
 	}
 }
 

@@ -1,22 +1,15 @@
 package document
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -58,8 +51,7 @@ type Document struct {
 	Tenant    *Tenant
 	Plan      *Plan
 
-	node        ast.Node
-	linesBefore int
+	node *yaml.Node
 }
 
 func (d Document) String() string {
@@ -112,19 +104,26 @@ func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if deepNesting.Match(text) {
-		return nil, fmt.Errorf("it is nested more than %d deep", mostDepth)
-	}
-	for linesBefore, part := range split(text) {
-		d := Document{linesBefore: linesBefore}
-		if failure := d.parse(part); failure != nil {
-			return nil, failure
+	x := expansion{lookUp: lookUp}
+	var failures []error
+	for root, err := range parse(text) {
+		if err != nil {
+			return nil, err
 		}
-		if d.node != nil {
-			err = errors.Join(err, d.Locate(d.decode(lookUp)))
-			documents = append(documents, d)
+		d := Document{node: root}
+		tree, err := x.document(root)
+		if err == nil {
+			err = d.decode(tree)
 		}
+		if err != nil {
+			failures = append(failures, d.Locate(err))
+		}
+		if x.exceeded != nil || len(failures) == mostFaults {
+			break
+		}
+		documents = append(documents, d)
 	}
+	err = errors.Join(failures...)
 	if err == nil && len(documents) == 0 {
 		err = errors.New("it is empty: write a spec, with name, source.url and tables")
 	}
@@ -144,63 +143,8 @@ func ReadSpec(file io.Reader, lookUp LookUp) (Document, error) {
 	return specs[0], nil
 }
 
-// Bounds of what a document may be, once its aliases are followed.
-const (
-	mostDepth  = 32
-	mostValues = 200_000
-)
-
-var deepNesting = regexp.MustCompile(`(?:[\[{][^\]}]*?){200}|(?:- +){200}`)
-
-var documentMarker = regexp.MustCompile(`(?m)^(?:%YAML .*\n)?(?:---|\.\.\.)(?:[ \t]|$)`)
-
-// split yields each document with the count of lines before it. The parser would stop, without a word, at an empty one.
-func split(text []byte) iter.Seq2[int, []byte] {
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return func(yield func(int, []byte) bool) {
-		start, lines := 0, 0
-		for _, marker := range append(documentMarker.FindAllIndex(text, -1), []int{len(text), len(text)}) {
-			if !yield(lines, text[start:marker[0]]) {
-				return
-			}
-			start, lines = marker[1], lines+bytes.Count(text[start:marker[1]], []byte("\n"))
-		}
-	}
-}
-
-// parse leaves the node nil for an empty document.
-func (d *Document) parse(text []byte) error {
-	file, err := parser.ParseBytes(text, 0)
-	if err != nil {
-		return d.notYAML(err)
-	}
-	for _, document := range file.Docs {
-		if body := document.Body; body != nil && body.Type() != ast.NullType && body.Type() != ast.CommentType {
-			d.node = body
-		}
-	}
-	return nil
-}
-
-// notYAML quotes no line, which may hold a password.
-func (d *Document) notYAML(err error) error {
-	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return fmt.Errorf("line %d: this is no YAML: %s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {",
-			d.linesBefore+syntax.GetToken().Position.Line, syntax.GetMessage())
-	}
-	return fmt.Errorf("it is no YAML: %s", yaml.FormatError(err, false, false))
-}
-
-func (d *Document) decode(lookUp LookUp) error {
-	var tree any
-	if err := yaml.NodeToValue(d.node, &tree); err != nil {
-		return d.notYAML(err)
-	}
-	x := expansion{lookUp: lookUp}
-	members, isObject := x.expand(tree, "", 0).(map[string]any)
-	if len(x.faults) > 0 {
-		return x.faults
-	}
+func (d *Document) decode(tree any) error {
+	members, isObject := tree.(map[string]any)
 	if !isObject {
 		return field.Invalid("", "write a spec, with name, source.url and tables")
 	}
@@ -229,21 +173,8 @@ func decodeAs[T Connector | Tenant | Plan](members map[string]any, into **T) err
 	if err != nil {
 		return field.Invalid("", "it holds a number that JSON cannot")
 	}
-	if err := Check[T](text); err != nil {
+	if err := check[T](text); err != nil {
 		return err
 	}
 	return json.Unmarshal(text, into)
-}
-
-// Check holds a JSON text to the schema of T. Its error is field.Errors.
-func Check[T any](text []byte) error {
-	var tree any
-	if err := json.Unmarshal(text, &tree); err != nil {
-		return err
-	}
-	registry := newRegistry()
-	schema := registry.Schema(reflect.TypeFor[T](), false, "")
-	var result huma.ValidateResult
-	huma.Validate(registry, schema, huma.NewPathBuffer([]byte("body"), len("body")), huma.ModeWriteToServer, tree, &result)
-	return Explain(registry, schema, result.Errors).Err()
 }

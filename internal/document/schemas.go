@@ -30,13 +30,18 @@ func newRegistry() huma.Registry {
 	return registry
 }
 
-// SpecSchema returns the JSON Schema of a document, for editors.
-var SpecSchema = sync.OnceValue(func() []byte {
-	registry := newRegistry()
-	var kinds []*huma.Schema
+// describeKinds adds the schema of each kind of document, and returns references to them.
+func describeKinds(registry huma.Registry) (kinds []*huma.Schema) {
 	for _, kind := range []reflect.Type{reflect.TypeFor[Connector](), reflect.TypeFor[Tenant](), reflect.TypeFor[Plan]()} {
 		kinds = append(kinds, registry.Schema(kind, true, ""))
 	}
+	return kinds
+}
+
+// SpecSchema returns the JSON Schema of a document, for editors.
+var SpecSchema = sync.OnceValue(func() []byte {
+	registry := newRegistry()
+	kinds := describeKinds(registry)
 	for _, schema := range registry.Map() {
 		AllowNulls(schema)
 	}
@@ -49,10 +54,10 @@ var SpecSchema = sync.OnceValue(func() []byte {
 	return text
 })
 
-// AllowNulls has an object's schema say what huma's validation does: a field that may be left out may be null.
+// AllowNulls has an object's schema say what validation does: a field that may be left out may be null, unless it has a least size.
 func AllowNulls(object *huma.Schema) {
 	for name, property := range object.Properties {
-		if !slices.Contains(object.Required, name) {
+		if !slices.Contains(object.Required, name) && !hasLeastSize(property) {
 			object.Properties[name] = &huma.Schema{Description: property.Description, AnyOf: []*huma.Schema{property, {Type: "null"}}}
 		}
 	}

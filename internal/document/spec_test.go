@@ -32,7 +32,7 @@ source:
   tls: {}
   publication: null
   slot: null
-tables: [sales.*, {name: 'public."Users"', mask: {email: truncate:4}, partitions: 6, exclude: []}]
+tables: [sales.*, {name: 'public."Users"', mask: {email: truncate:4}, partitions: 6}]
 snapshot:
   mode: initial
 topics: {partitions: 1, delimiter: ".", compact: false}
@@ -63,7 +63,7 @@ func TestBadSpecGetsItsCauseAndShowsNoPassword(t *testing.T) {
 	const good = "name: shop\nsource: {url: 'postgres://cdc:secret@db/shop'}\ntables: [t]\n"
 	for text, words := range map[string]string{
 		good + "tabels: [t]":                    `line 4: tabels: there is no such field; did you mean "tables"?`,
-		good + "name: again":                    `line 4: this is no YAML: mapping key "name" already defined`,
+		good + "name: again":                    "line 4: name: it is given twice",
 		good + "topics:\n\tpartitions: 2":       "line 5: this is no YAML",
 		good + "signalTable: ${UNSET}":          "line 4: signalTable: the variable ${UNSET} is not set",
 		good + "snapshot:\n\n  mode: sometimes": "line 6: snapshot.mode",
@@ -77,7 +77,7 @@ func TestBadSpecGetsItsCauseAndShowsNoPassword(t *testing.T) {
 		"":                                      "it is empty",
 		"- a":                                   "line 1: write a spec",
 		good + "#" + strings.Repeat("x", 1<<20): "over the limit",
-		strings.Repeat("[", 500_000):            "nested more than",
+		strings.Repeat("[", 500_000):            "max depth",
 		aliasesThatSwell():                      "more than 200000 values",
 	} {
 		if _, err := readSpec(text); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secret") {

@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 )
 
 // Write writes documents as one file of YAML.
@@ -30,41 +31,42 @@ func WriteYAML[T any](w io.Writer, value T) error {
 	if err != nil {
 		return err
 	}
-	return yaml.NewEncoder(w, yaml.IndentSequence(true)).Encode(yamlOf(gjson.ParseBytes(text)))
+	text, err = yaml.Dump(nodeOf(gjson.ParseBytes(text)),
+		yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
 }
 
-// verbatim is YAML that the encoder is to leave as it is.
-type verbatim string
-
-func (v verbatim) MarshalYAML() ([]byte, error) { return []byte(v), nil }
-
-// yamlOf writes numbers and awkward texts itself, since the encoder would round the one and drop characters of the other.
-func yamlOf(value gjson.Result) any {
+// nodeOf keeps the digits of numbers as they are, where decoding would round them.
+func nodeOf(value gjson.Result) *yaml.Node {
 	switch {
 	case value.IsObject():
-		members := yaml.MapSlice{}
+		mapping := &yaml.Node{Kind: yaml.MappingNode}
 		for name, member := range value.ForEach {
-			members = append(members, yaml.MapItem{Key: name.Str, Value: yamlOf(member)})
-			if isAwkward(name.Str) {
-				members[len(members)-1].Key = strconv.Quote(name.Str)
-			}
+			mapping.Content = append(mapping.Content, nodeOf(name), nodeOf(member))
 		}
-		return members
+		return mapping
 	case value.IsArray():
-		elements := []any{}
+		sequence := &yaml.Node{Kind: yaml.SequenceNode}
 		for _, element := range value.Array() {
-			elements = append(elements, yamlOf(element))
+			sequence.Content = append(sequence.Content, nodeOf(element))
 		}
-		return elements
+		return sequence
 	case value.Type != gjson.String:
-		return verbatim(value.Raw)
-	case isAwkward(value.Str):
-		return verbatim(strconv.Quote(value.Str))
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw}
+	case needsQuotes(value.Str):
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Str, Style: yaml.DoubleQuotedStyle}
 	default:
-		return value.Str
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Str, Tag: "!!str"}
 	}
 }
 
-func isAwkward(text string) bool {
-	return text != strings.TrimSpace(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
+// olderLiteral is what a reader of YAML 1.1 takes for a boolean, a merge key or a number in base 60.
+var olderLiteral = regexp.MustCompile(`(?i)^(?:y|n|yes|no|on|off|<<|[-+]?\d[\d_]*(?::\d+)+(?:\.\d*)?)$`)
+
+// needsQuotes finds the texts that the encoder would leave bare, but which could be misread or could move a terminal's cursor.
+func needsQuotes(text string) bool {
+	return olderLiteral.MatchString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
 }

@@ -114,13 +114,16 @@ func (b *Batch) Truncate(m Mark) {
 	b.Records, b.headers, b.data = b.Records[:m.records], b.headers[:m.headers], b.data[:m.data]
 }
 
-// MoveTail moves what follows m into the empty batch to.
+// MoveTail moves what follows m to the end of another batch.
 func (b *Batch) MoveTail(m Mark, to *Batch) {
+	// These wrap around when the records move to a lower place, and adding them wraps back.
+	dataShift := uint32(len(to.data) - m.data)
+	headerShift := uint32(len(to.headers) - m.headers)
 	shift := func(s Span) Span {
 		if s == (Span{}) {
 			return s
 		}
-		return Span{s.start - uint32(m.data), s.end - uint32(m.data)}
+		return Span{s.start + dataShift, s.end + dataShift}
 	}
 	to.data = append(to.data, b.data[m.data:]...)
 	for _, h := range b.headers[m.headers:] {
@@ -128,7 +131,7 @@ func (b *Batch) MoveTail(m Mark, to *Batch) {
 	}
 	for _, r := range b.Records[m.records:] {
 		r.Key, r.Value = shift(r.Key), shift(r.Value)
-		r.firstHeader, r.endHeader = r.firstHeader-uint32(m.headers), r.endHeader-uint32(m.headers)
+		r.firstHeader, r.endHeader = r.firstHeader+headerShift, r.endHeader+headerShift
 		to.Records = append(to.Records, r)
 	}
 	b.Truncate(m)

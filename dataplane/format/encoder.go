@@ -81,6 +81,9 @@ func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
 	return e
 }
 
+// MayWait reports whether Append can have to wait for a schema registry.
+func (e *Encoder) MayWait() bool { return e.drafted != nil && e.options.Format.UsesAvro() }
+
 // Append adds all the records of a change to b, or none and returns an error, which is a Refusal if the change is at fault.
 func (e *Encoder) Append(b *Batch, c *event.Change, now time.Time) error {
 	w := e.writer(b, c, now)

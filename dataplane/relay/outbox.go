@@ -78,12 +78,27 @@ func newOutbox(limit int, memory *quota.Holding, stop <-chan struct{}) *outbox {
 
 // add encodes a change, and reports whether the outbox is full.
 func (o *outbox) add(encoder *format.Encoder, change *event.Change) (bool, error) {
+	if encoder.MayWait() {
+		return o.addUnlocked(encoder, change)
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if time.Since(o.now) > clockStep {
 		o.now = time.Now()
 	}
 	err := encoder.Append(o.records.open(), change, o.now)
+	return o.added(change.Time), err
+}
+
+// addUnlocked encodes without holding the lock, so that what is marked can be committed while a schema registry is slow.
+func (o *outbox) addUnlocked(encoder *format.Encoder, change *event.Change) (bool, error) {
+	encoded := spareSegments.Get().(*format.Batch)
+	defer recycle(format.Batches{encoded})
+	err := encoder.Append(encoded, change, time.Now())
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	encoded.MoveTail(format.Mark{}, o.records.open())
 	return o.added(change.Time), err
 }
 

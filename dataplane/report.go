@@ -24,6 +24,14 @@ var chatty = []tenants.Kind{tenants.SignalLogged, tenants.SignalRefused, tenants
 
 // report only logs a failure: one connector's status must not hold up the leases of all.
 func (s *stream) report(ctx context.Context, w *Worker) {
+	bounded, cancel := context.WithTimeout(ctx, connectorTimeout)
+	defer cancel()
+	if err := s.saveNews(bounded, w); err != nil && ctx.Err() == nil {
+		w.log.WarnContext(ctx, "status not saved", "tenant", s.tenant.Name, "connector", s.name, "error", err)
+	}
+}
+
+func (s *stream) saveNews(ctx context.Context, w *Worker) error {
 	ended := s.ended()
 	status := s.status()
 	err := s.saveNotices(ctx, w, status.Notices)
@@ -38,9 +46,7 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 	if err == nil && ended && errors.Is(s.outcome, relay.ErrBarred) {
 		err = s.passBar(ctx, w)
 	}
-	if err != nil && ctx.Err() == nil {
-		w.log.WarnContext(ctx, "status not saved", "tenant", s.tenant.Name, "connector", s.name, "error", err)
-	}
+	return err
 }
 
 func (s *stream) hasNews(now relay.Status) bool {

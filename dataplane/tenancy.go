@@ -26,7 +26,8 @@ func (t *tenancy) terms() string {
 }
 
 // refreshTenancies keeps a tenancy for each tenant among the leases, with its latest limits.
-func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow) error {
+// A tenant that cannot be read keeps the tenancy that it had, if any.
+func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow) {
 	fresh := map[tenants.ID]*tenancy{}
 	for _, lease := range leases {
 		if fresh[lease.TenantID] != nil {
@@ -34,16 +35,17 @@ func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow)
 		}
 		t := w.tenancies[lease.TenantID]
 		if t == nil || t.version != lease.TenantVersion {
-			next, err := w.readTenancy(ctx, lease)
-			if err != nil {
-				return err
-			}
-			if t != nil {
-				if next.buffers, next.largeMessages = t.buffers, t.largeMessages; slices.Equal(t.tenant.TopicPrefixes, next.tenant.TopicPrefixes) {
-					next.share = t.share
+			w.attend(ctx, lease.ID, func(ctx context.Context) error {
+				next, err := w.readTenancy(ctx, lease)
+				if err == nil {
+					next.inherit(t)
+					t = next
 				}
-			}
-			t = next
+				return err
+			})
+		}
+		if t == nil {
+			continue
 		}
 		limits := t.tenant.Limits()
 		// Each worker that has a connector of the tenant takes an equal part of its rate.
@@ -58,7 +60,17 @@ func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow)
 		fresh[lease.TenantID] = t
 	}
 	w.tenancies = fresh
-	return nil
+}
+
+// inherit keeps the accounts that running streams have from an earlier tenancy, which may be nil.
+func (t *tenancy) inherit(earlier *tenancy) {
+	if earlier == nil {
+		return
+	}
+	t.buffers, t.largeMessages = earlier.buffers, earlier.largeMessages
+	if slices.Equal(earlier.tenant.TopicPrefixes, t.tenant.TopicPrefixes) {
+		t.share = earlier.share
+	}
 }
 
 func (w *Worker) readTenancy(ctx context.Context, lease store.LeasesRow) (*tenancy, error) {

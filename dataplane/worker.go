@@ -7,7 +7,6 @@ package dataplane
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -15,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
@@ -28,6 +29,10 @@ import (
 const (
 	passInterval = time.Second
 	passTimeout  = store.LeaseTimeout / 2
+	// connectorTimeout is how much of a pass one connector's work may take, as when its row is locked.
+	connectorTimeout = passTimeout / 3
+	// concurrentReports leaves a connection of the smallest pool for others.
+	concurrentReports = 3
 	// settleTime is how long a worker must have been in touch before it ends others' leases. After
 	// an outage of the control database, they need a moment to be heard again.
 	settleTime = 3 * passInterval
@@ -118,9 +123,7 @@ func (w *Worker) pass(lifetime context.Context) error {
 	if err := w.heartbeat(ctx); err != nil {
 		return err
 	}
-	if err := w.releaseEnded(ctx); err != nil {
-		return err
-	}
+	w.releaseEnded(ctx)
 	share, err := w.claimShare(ctx)
 	if err != nil {
 		return err
@@ -128,10 +131,25 @@ func (w *Worker) pass(lifetime context.Context) error {
 	if err := w.follow(ctx, lifetime, share); err != nil {
 		return err
 	}
+	var reports errgroup.Group
+	reports.SetLimit(concurrentReports)
 	for _, s := range w.streams {
-		s.report(ctx, w)
+		reports.Go(func() error {
+			s.report(ctx, w)
+			return nil
+		})
 	}
-	return nil
+	return reports.Wait()
+}
+
+// attend does some work for one connector, within a part of the pass's time. It only logs a failure,
+// so that one connector holds up no other. The next pass tries again.
+func (w *Worker) attend(ctx context.Context, id connectors.ID, work func(context.Context) error) {
+	bounded, cancel := context.WithTimeout(ctx, connectorTimeout)
+	defer cancel()
+	if err := work(bounded); err != nil && ctx.Err() == nil {
+		w.log.WarnContext(ctx, "lease not attended to", "connector_id", id, "error", err)
+	}
 }
 
 func (w *Worker) heartbeat(ctx context.Context) error {
@@ -148,18 +166,20 @@ func (w *Worker) heartbeat(ctx context.Context) error {
 }
 
 // releaseEnded gives up the leases of streams that have ended. One that was fenced can thus start again only under a fresh lease.
-func (w *Worker) releaseEnded(ctx context.Context) error {
+func (w *Worker) releaseEnded(ctx context.Context) {
 	for id, s := range w.streams {
 		if !s.ended() {
 			continue
 		}
 		s.report(ctx, w) // if a gap goes untold, the next lease finds it again
-		if err := w.store.ReleaseLease(ctx, id, w.id); err != nil {
+		w.attend(ctx, id, func(ctx context.Context) error {
+			err := w.store.ReleaseLease(ctx, id, w.id)
+			if err == nil {
+				delete(w.streams, id)
+			}
 			return err
-		}
-		delete(w.streams, id)
+		})
 	}
-	return nil
 }
 
 func (w *Worker) claimShare(ctx context.Context) (int, error) {
@@ -181,29 +201,25 @@ func (w *Worker) claimShare(ctx context.Context) (int, error) {
 // follow starts a stream for each new lease, and stops those that are lost, unwanted, outdated or beyond our share.
 func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 	leases, err := w.store.Leases(ctx, w.id)
-	if err == nil {
-		err = w.refreshTenancies(ctx, leases)
-	}
 	if err != nil {
 		return err
 	}
+	w.refreshTenancies(ctx, leases)
 	kept := map[connectors.ID]bool{}
-	var failures error
 	for _, lease := range leases {
 		s, t := w.streams[lease.ID], w.tenancies[lease.TenantID]
 		switch wanted := lease.Runnable && len(kept) < share; {
 		case s != nil:
-			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision == lease.LayoutRevision && s.terms == t.terms() {
-				kept[lease.ID], failures = true, errors.Join(failures, s.passOrders(ctx, w, lease))
+			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision == lease.LayoutRevision && t != nil && s.terms == t.terms() {
+				kept[lease.ID] = true
+				w.attend(ctx, lease.ID, func(ctx context.Context) error { return s.passOrders(ctx, w, lease) })
 			}
 		case !wanted:
-			failures = errors.Join(failures, w.store.ReleaseLease(ctx, lease.ID, w.id))
-		default:
-			// In this order, the layout is at least as new as the generation that lets it run.
-			row, rowErr := w.store.ConnectorWithTenant(ctx, lease.ID)
-			layout, layoutErr := w.store.Layout(ctx, lease.ID)
-			if failures = errors.Join(failures, rowErr, layoutErr); rowErr == nil && layoutErr == nil && row.Connector.Runnable {
-				w.streams[lease.ID], kept[lease.ID] = w.start(lifetime, t, row.Connector, layout), true
+			w.attend(ctx, lease.ID, func(ctx context.Context) error { return w.store.ReleaseLease(ctx, lease.ID, w.id) })
+		case t != nil:
+			w.attend(ctx, lease.ID, func(ctx context.Context) error { return w.startLeased(ctx, lifetime, t, lease.ID) })
+			if w.streams[lease.ID] != nil {
+				kept[lease.ID] = true
 			}
 		}
 	}
@@ -212,5 +228,20 @@ func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 			s.stop()
 		}
 	}
-	return failures
+	return nil
+}
+
+// startLeased starts a connector's stream, unless the connector has stopped being runnable.
+func (w *Worker) startLeased(ctx, lifetime context.Context, t *tenancy, id connectors.ID) error {
+	// In this order, the layout is at least as new as the generation that lets it run.
+	row, err := w.store.ConnectorWithTenant(ctx, id)
+	if err != nil || !row.Connector.Runnable {
+		return err
+	}
+	layout, err := w.store.Layout(ctx, id)
+	if err != nil {
+		return err
+	}
+	w.streams[id] = w.start(lifetime, t, row.Connector, layout)
+	return nil
 }

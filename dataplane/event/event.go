@@ -30,6 +30,8 @@ type Column struct {
 	Kind Kind
 	// Type is its name in the source.
 	Type string
+	// TypeID stays the same when the type is only renamed. It is empty for a type that cannot be.
+	TypeID string
 	// ID stays the same through renames. It is 0 if the source cannot tell, and MayBe then lists what it might be.
 	ID    int16
 	MayBe []int16
@@ -134,6 +136,15 @@ type Change struct {
 	Previous uint64
 	// Time is when the transaction committed, or the snapshot was taken.
 	Time time.Time
+	// Upstream is nil unless the transaction was replicated into the source from another server.
+	Upstream *Upstream
+}
+
+// Upstream says where a replicated transaction was first committed.
+type Upstream struct {
+	// Name is the replication origin's, and LSN is the commit's position on that server.
+	Name string
+	LSN  uint64
 }
 
 // Message is what an application has written to the log for its readers. Of Change, it has only the position and transaction.

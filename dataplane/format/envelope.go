@@ -102,7 +102,12 @@ func (e *envelope) appendSource(dst []byte, c *event.Change) []byte {
 	dst = strconv.AppendUint(dst, c.Position.LSN, 10)
 	lsn := dst[start:]
 	dst = append(append(dst, e.sequenceUntilLSN...), lsn...)
-	return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
+	if c.Upstream == nil {
+		return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
+	}
+	dst = append(dst, `,"xmin":null,"origin":`...)
+	dst = jsontext.AppendString(dst, []byte(c.Upstream.Name))
+	return fmt.Appendf(dst, `,"origin_lsn":%d}`, c.Upstream.LSN)
 }
 
 var (

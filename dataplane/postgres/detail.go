@@ -1,12 +1,6 @@
 package postgres
 
-import (
-	"regexp"
-	"strings"
-
-	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/internal/source"
-)
+import "github.com/headgate-cdc/headgate/dataplane/event"
 
 // subtypes goes by name, since an extension's types have no fixed OID.
 var subtypes = map[string]event.Subtype{
@@ -36,24 +30,4 @@ func (t *valueType) detail(modifier int32) (d event.Detail) {
 		d.Size, d.Scale = int(modifier-4)>>16, int(int16(modifier-4)<<5>>5)
 	}
 	return d
-}
-
-var (
-	constantDefault = regexp.MustCompile(`^(?:'((?:[^']|'')*)'(?:::[^']+)?|(-?[0-9.]+|true|false))$`)
-	computedDefault = regexp.MustCompile(`^\(?[\w.]+\(|^(?i:current_(?:date|time|timestamp)|localtime|localtimestamp)$`)
-)
-
-// constrain adds what the catalog now says of a column, if it still has the same type there.
-func (s *shape) constrain(i int, a source.Attribute) {
-	column, t := &s.table.Columns[i], s.types[i]
-	if column.Required = a.Required; a.Type != column.Type || t.isDomain || t.element != nil {
-		return
-	}
-	column.Computed = computedDefault.MatchString(a.Expression)
-	if match := constantDefault.FindStringSubmatch(a.Expression); match != nil {
-		column.Default = append([]byte{}, strings.ReplaceAll(match[1], "''", "'")+match[2]...)
-		if t.convert != nil && t.kind != event.Bool {
-			column.Default, _ = t.convert(nil, column.Default)
-		}
-	}
 }

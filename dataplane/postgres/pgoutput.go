@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -96,11 +97,23 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 		return d.decodeTruncate(lsn, body)
 	case pglogrepl.MessageTypeMessage:
 		return d.decodeMessage(body)
-	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeOrigin, pglogrepl.MessageTypeStreamAbort: // 18 can send a stray abort
+	case pglogrepl.MessageTypeOrigin:
+		return d.decodeOrigin(body)
+	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeStreamAbort: // 18 can send a stray abort
 		return nil
 	default:
 		return errMalformed
 	}
+}
+
+// decodeOrigin reads the message that follows the beginning of a transaction that was replicated into the source.
+func (d *decoder) decodeOrigin(body []byte) error {
+	var origin pglogrepl.OriginMessage
+	if !d.inTransaction || origin.Decode(body) != nil {
+		return errMalformed
+	}
+	d.change.Upstream = &event.Upstream{Name: strings.ToValidUTF8(origin.Name, "\uFFFD"), LSN: uint64(origin.CommitLSN)}
+	return nil
 }
 
 func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
@@ -123,6 +136,7 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 	if err != nil {
 		return err
 	}
+	d.types.refresh(attributes)
 	rel.shape = newShape(capture.OID, connectors.TableName{Schema: message.Namespace, Name: message.RelationName})
 	for _, c := range message.Columns {
 		const inIdentity = 1
@@ -137,7 +151,9 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)), d.change.TxID)
 	for i, column := range rel.table.Columns {
 		if at, found := slices.BinarySearchFunc(attributes, column.ID, func(a source.Attribute, id int16) int { return cmp.Compare(a.ID, id) }); found {
-			rel.constrain(i, attributes[at])
+			if err := rel.constrain(ctx, d.types, i, attributes[at]); err != nil {
+				return err
+			}
 		}
 	}
 	d.relations[capture.OID] = rel
@@ -175,6 +191,7 @@ func (d *decoder) decodeMessage(body []byte) error {
 	if d.inTransaction {
 		// It is known by its end, where the next change may begin. One byte back, it is alone and in order.
 		message.Change = event.Change{Position: event.Position{Commit: d.change.Position.Commit, LSN: end - 1}, TxID: d.change.TxID, Time: d.change.Time}
+		message.Upstream = d.change.Upstream
 	}
 	return d.handler.Message(&message)
 }

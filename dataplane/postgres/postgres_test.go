@@ -85,7 +85,7 @@ func openDecoder(tb testing.TB) (*decoder, *recorder) {
 	tb.Helper()
 	r := &recorder{}
 	d := &decoder{
-		handler: r, captured: map[uint32]source.Capture{7: {OID: 7}}, types: newTypeCatalog(noCatalog{}), relations: map[uint32]*relation{},
+		handler: r, captured: map[uint32]source.Capture{7: {OID: 7}}, types: newTypeCatalog(nil, noCatalog{}), relations: map[uint32]*relation{},
 		attributes: func(context.Context, uint32) ([]source.Attribute, error) {
 			return []source.Attribute{{ID: 1, Name: "id", Sent: true}}, nil
 		},

@@ -23,6 +23,7 @@ func (s *shape) add(ctx context.Context, types *typeCatalog, column event.Column
 	t, err := types.resolve(ctx, use.oid, 0)
 	if err == nil {
 		column.Kind, column.Detail = t.kind, t.detail(use.modifier)
+		column.TypeID = typeID(use.oid, column.Type)
 		s.types, s.table.Columns = append(s.types, t), append(s.table.Columns, column)
 	}
 	return err
@@ -35,7 +36,9 @@ func catalogShape(ctx context.Context, types *typeCatalog, oid uint32, name conn
 			if err := s.add(ctx, types, event.Column{Name: a.Name, Type: a.Type, ID: a.ID, Logged: true}, typeUse{a.TypeOID, a.Modifier}); err != nil {
 				return s, err
 			}
-			s.constrain(len(s.types)-1, a)
+			if err := s.constrain(ctx, types, len(s.types)-1, a); err != nil {
+				return s, err
+			}
 		}
 	}
 	return s, nil
@@ -45,7 +48,7 @@ func catalogShape(ctx context.Context, types *typeCatalog, oid uint32, name conn
 type Describer struct{ types *typeCatalog }
 
 // NewDescriber looks each type up once.
-func NewDescriber(db *source.Database) Describer { return Describer{newTypeCatalog(db.Catalog())} }
+func NewDescriber(db *source.Database) Describer { return Describer{newTypeCatalog(db, db.Catalog())} }
 
 // Describe returns the shape of a table with these columns.
 func (d Describer) Describe(ctx context.Context, table source.Capture, attributes []source.Attribute) (*event.Table, error) {

@@ -53,7 +53,7 @@ func (r Reader) open(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{reader: r, conn: conn, release: release, backend: source.Backend(conn.PgConn()), time: time.Now(), types: newTypeCatalog(conn)}, nil
+	return &Snapshot{reader: r, conn: conn, release: release, backend: source.Backend(conn.PgConn()), time: time.Now(), types: newTypeCatalog(r.DB, conn)}, nil
 }
 
 // begin takes no snapshot yet. A sort would spill a table to the source's disk, where the key's index already has the order.

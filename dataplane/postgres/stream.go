@@ -28,6 +28,7 @@ type Stream struct {
 	socket *socket
 
 	confirmed atomic.Uint64
+	reached   atomic.Uint64
 	statusDue chan struct{}
 	nudged    atomic.Bool
 	closing   chan struct{}
@@ -77,6 +78,9 @@ func (s *Stream) Confirm(position pglogrepl.LSN) {
 	s.sendStatusSoon()
 }
 
+// Reached returns a position before which every commit has been passed to the Handler. Any goroutine may call it.
+func (s *Stream) Reached() pglogrepl.LSN { return pglogrepl.LSN(s.reached.Load()) }
+
 // Nudge has the server tell its position, so that an idle Handler is called. It does not block.
 func (s *Stream) Nudge() {
 	s.nudged.Store(true)
@@ -124,7 +128,7 @@ func (s *Stream) report() {
 func (s *Stream) Read(ctx context.Context, captured map[uint32]source.Capture, handler Handler) error {
 	defer context.AfterFunc(ctx, s.socket.interrupt)()
 	d := &decoder{
-		handler: handler, captured: captured, types: newTypeCatalog(s.reader.DB.Catalog()),
+		handler: handler, captured: captured, types: newTypeCatalog(s.reader.DB, s.reader.DB.Catalog()),
 		relations: map[uint32]*relation{}, values: newValueReader(s.reader.MaxRecordBytes, s.conn),
 		attributes: func(ctx context.Context, table uint32) ([]source.Attribute, error) {
 			return source.Attributes(ctx, s.reader.DB.Catalog(), s.reader.Publication, table)
@@ -172,7 +176,11 @@ func (s *Stream) dispatch(ctx context.Context, d *decoder, data []byte) error {
 		if err != nil {
 			return errMalformed
 		}
-		return d.decode(ctx, xlog.WALStart, xlog.WALData)
+		err = d.decode(ctx, xlog.WALStart, xlog.WALData)
+		if err == nil && !d.inTransaction {
+			s.reached.Store(uint64(xlog.WALStart))
+		}
+		return err
 	}
 	if len(data) == 0 || data[0] != pglogrepl.PrimaryKeepaliveMessageByteID {
 		return errMalformed
@@ -187,5 +195,9 @@ func (s *Stream) dispatch(ctx context.Context, d *decoder, data []byte) error {
 	if d.inTransaction {
 		return nil
 	}
-	return d.handler.Progress(keepalive.ServerWALEnd, keepalive.ReplyRequested)
+	if err := d.handler.Progress(keepalive.ServerWALEnd, keepalive.ReplyRequested); err != nil {
+		return err
+	}
+	s.reached.Store(uint64(keepalive.ServerWALEnd))
+	return nil
 }

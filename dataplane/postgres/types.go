@@ -5,6 +5,9 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"regexp"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -60,9 +63,10 @@ var (
 // maxNesting bounds arrays and chains of domains, which a broken server could make endless.
 const maxNesting = 32
 
-// typeCatalog looks up each type once.
+// typeCatalog looks up each type once, until refresh is called.
 type typeCatalog struct {
 	catalog source.Querier
+	db      *source.Database
 	known   map[uint32]*valueType
 	names   map[typeUse]string
 }
@@ -72,8 +76,28 @@ type typeUse struct {
 	modifier int32
 }
 
-func newTypeCatalog(catalog source.Querier) *typeCatalog {
-	return &typeCatalog{catalog: catalog, known: map[uint32]*valueType{}, names: map[typeUse]string{}}
+var trailingModifier = regexp.MustCompile(`\([^"]*$`)
+
+// typeID is event.Column's TypeID: the OID of one of the user's types, and its modifier, as in "16400(3)".
+func typeID(oid uint32, name string) string {
+	const firstUserOID = 16384
+	if oid < firstUserOID {
+		return ""
+	}
+	return fmt.Sprintf("%d%s", oid, trailingModifier.FindString(name))
+}
+
+// newTypeCatalog reads types through catalog, which may be a snapshot of db.
+func newTypeCatalog(db *source.Database, catalog source.Querier) *typeCatalog {
+	return &typeCatalog{catalog: catalog, db: db, known: map[uint32]*valueType{}, names: map[typeUse]string{}}
+}
+
+// refresh takes a table's columns as the catalog has them now. Their types may have been renamed, or given other labels.
+func (c *typeCatalog) refresh(attributes []source.Attribute) {
+	for _, a := range attributes {
+		c.names[typeUse{a.TypeOID, a.Modifier}] = a.Type
+	}
+	maps.DeleteFunc(c.known, func(_ uint32, t *valueType) bool { return t == nil || t.detail(-1).Subtype == event.Enum })
 }
 
 // name returns a type as SQL spells it.

@@ -187,6 +187,7 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 		return err
 	}
 	defer stream.Close()
+	s.status.follow(stream.Reached)
 	// Only now that we hold the slot does its position stand still.
 	slot, err := s.verifySlot(ctx)
 	if err != nil {

@@ -73,7 +73,7 @@ func (c *courier) prepare(r *route, shape *event.Table, position uint64) bool {
 	if r.projection != nil && r.projection.Source == shape {
 		return true
 	}
-	if c.announce(r.table, shape, position); c.route(r.OID).Damage >= unkeyed {
+	if c.announce(r.table, withAnnouncedTypeNames(shape, r.Columns), position); c.route(r.OID).Damage >= unkeyed {
 		return false
 	}
 	projection := transform.NewProjection(r.rules(c.cp.setup.Salt), shape)

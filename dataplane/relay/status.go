@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pglogrepl"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -44,8 +46,9 @@ type Status struct {
 type monitor struct {
 	mu     sync.Mutex
 	status Status
-	// caughtUp says that no change is known to be on its way, so CurrentAsOf is the present.
+	// caughtUp says that Kafka has every change that the source has sent. The source may still have WAL to work through.
 	caughtUp bool
+	unread   unreadWAL
 
 	cp checkpoint
 	// due is the tables of cp that have a copy planned, and estimates their rows.
@@ -59,9 +62,7 @@ type monitor struct {
 func (m *monitor) get() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.caughtUp {
-		m.status.CurrentAsOf = time.Now()
-	}
+	m.advanceCurrentAsOf()
 	status := m.status
 	if status.Copy = m.copyProgress(); status.State == connectors.Streaming && status.Copy != nil && !status.Copy.Paused {
 		status.State = connectors.Snapshotting
@@ -75,9 +76,8 @@ func (m *monitor) get() Status {
 func (m *monitor) halt(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.caughtUp {
-		m.status.CurrentAsOf, m.caughtUp = time.Now(), false
-	}
+	m.advanceCurrentAsOf()
+	m.caughtUp = false
 	m.status.State, m.status.Reason = connectors.Explain(err)
 	m.status.RowData = connectors.RowData(err)
 }
@@ -183,6 +183,8 @@ func (m *monitor) measured(slot connectors.SlotReading, estimates map[uint32]int
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.status.Slot, m.estimates = slot, estimates
+	m.advanceCurrentAsOf()
+	m.unread.add(pglogrepl.LSN(slot.Confirmed+uint64(slot.LagBytes)), slot.MeasuredAt)
 }
 
 func (m *monitor) surveyed(unrouted string) {

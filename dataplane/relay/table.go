@@ -53,10 +53,11 @@ type table struct {
 }
 
 type column struct {
-	ID    int16   `json:"id"`
-	MayBe []int16 `json:"mayBe,omitempty"`
-	Name  string  `json:"name"`
-	Type  string  `json:"type"`
+	ID     int16   `json:"id"`
+	MayBe  []int16 `json:"mayBe,omitempty"`
+	Name   string  `json:"name"`
+	Type   string  `json:"type"`
+	TypeID string  `json:"typeId,omitempty"`
 }
 
 func (c column) event() event.Column {
@@ -66,7 +67,7 @@ func (c column) event() event.Column {
 func columnsOf(shape *event.Table) []column {
 	columns := make([]column, len(shape.Columns))
 	for i, c := range shape.Columns {
-		columns[i] = column{c.ID, c.MayBe, c.Name, c.Type}
+		columns[i] = column{c.ID, c.MayBe, c.Name, c.Type, c.TypeID}
 	}
 	return columns
 }

@@ -33,6 +33,8 @@ type Database struct {
 	sockets      sockets
 	stopWatching func()
 	pool         *pgxpool.Pool
+	// casts has Cast's answers, as []byte by castKey.
+	casts sync.Map
 }
 
 // blank spells out each setting that pgx would take from our environment and that Open does not set itself.

@@ -71,6 +71,11 @@ func (c *Client) Snapshot(ctx context.Context, tenant, name string, request conn
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/snapshots", &request)
 }
 
+// Accept takes tables' topics as they are, so that they no longer need a copy, and releases the held columns of those that it lists.
+func (c *Client) Accept(ctx context.Context, tenant, name string, request connectors.AcceptRequest) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/accept", &request)
+}
+
 // Signal sends one of Debezium's signals.
 func (c *Client) Signal(ctx context.Context, tenant, name string, signal connectors.Signal) (connectors.Connector, error) {
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/signals", &signal)

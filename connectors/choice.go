@@ -14,11 +14,20 @@ import (
 
 // Choice says what of a table goes to its topic. The zero Choice is all of it.
 type Choice struct {
-	Columns []string        `json:"columns,omitempty" minItems:"1" maxItems:"1600" doc:"Only these columns."`
-	Exclude []string        `json:"exclude,omitempty" minItems:"1" maxItems:"1600" doc:"All columns but these."`
-	Mask    map[string]Mask `json:"mask,omitempty" minProperties:"1" maxProperties:"1600" doc:"By column: hash, redact, stars:N for N asterisks, or truncate:N for its first N characters."`
-	Where   string          `json:"where,omitempty" minLength:"1" doc:"Only the rows for which this SQL condition holds."`
-	Key     []string        `json:"key,omitempty" minItems:"1" maxItems:"1600" doc:"The records' key, in place of the primary key."`
+	Columns    []string        `json:"columns,omitempty" minItems:"1" maxItems:"1600" doc:"Only these columns."`
+	Exclude    []string        `json:"exclude,omitempty" minItems:"1" maxItems:"1600" doc:"All columns but these."`
+	Mask       map[string]Mask `json:"mask,omitempty" minProperties:"1" maxProperties:"1600" doc:"By column: hash, redact, stars:N for N asterisks, or truncate:N for its first N characters."`
+	Where      string          `json:"where,omitempty" minLength:"1" doc:"Only the rows for which this SQL condition holds."`
+	Key        []string        `json:"key,omitempty" minItems:"1" maxItems:"1600" doc:"The records' key, in place of the primary key."`
+	NewColumns string          `json:"newColumns,omitempty" enum:"hold,send" doc:"Beside exclude or mask: hold keeps a column that is added later back until it is accepted."`
+}
+
+// SendNewColumns is the value of NewColumns that is not its default.
+const SendNewColumns = "send"
+
+// HoldsNewColumns reports whether a column that is added later is kept back, since it may be a copy of a hidden one.
+func (c Choice) HoldsNewColumns() bool {
+	return len(c.Exclude)+len(c.Mask) > 0 && c.NewColumns != SendNewColumns
 }
 
 // Equal reports whether the two give the same records.
@@ -27,7 +36,7 @@ func (c Choice) Equal(other Choice) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
 	return sameSet(c.Columns, other.Columns) && sameSet(c.Exclude, other.Exclude) && maps.Equal(c.Mask, other.Mask) &&
-		c.Where == other.Where && slices.Equal(c.Key, other.Key)
+		c.Where == other.Where && slices.Equal(c.Key, other.Key) && c.HoldsNewColumns() == other.HoldsNewColumns()
 }
 
 // Named returns every column that the choice names, in order and once each.

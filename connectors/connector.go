@@ -3,6 +3,7 @@ package connectors
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -38,6 +39,9 @@ const (
 	Deleting     State = "deleting"
 )
 
+// Checking is the state of a table, never of a connector, while it is compared with its topic. Its changes flow, and it needs no person.
+const Checking State = "checking"
+
 // Connector is a connector as the API shows it: the spec without its secrets, and the status.
 type Connector struct {
 	Spec
@@ -57,6 +61,7 @@ type Status struct {
 	SideTopics   []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
 	RoutedTopics []string       `json:"routedTopics,omitempty" doc:"All that transforms have sent records to."`
 	Skipped      []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
+	HeldColumns  []HeldColumns  `json:"heldColumns,omitempty" doc:"New columns that are not sent until they are accepted, masked or excluded."`
 	Pending      string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
 	Changing     bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
 	Drained      bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
@@ -72,8 +77,9 @@ type Topic struct {
 	Table      string `json:"table"`
 	Name       string `json:"name"`
 	Partitions int32  `json:"partitions"`
-	State      State  `json:"state,omitempty" enum:"snapshotting,needs-copy" doc:"Absent while the table simply streams."`
+	State      State  `json:"state,omitempty" enum:"snapshotting,checking,needs-copy" doc:"Absent while the table simply streams."`
 	Reason     string `json:"reason,omitempty"`
+	Dropped    bool   `json:"dropped,omitempty" doc:"The table no longer exists, so no copy can help."`
 }
 
 // TableStatus is what an engine has to say of a table that does not simply stream under its first name.
@@ -84,10 +90,24 @@ type TableStatus struct {
 	Dropped bool      `json:"dropped,omitempty"`
 	// Stale says why the table needs a copy.
 	Stale string `json:"stale,omitempty"`
+	// Checking says why it is being compared with its topic.
+	Checking    string   `json:"checking,omitempty"`
+	HeldColumns []string `json:"heldColumns,omitempty"`
+	// RenamedColumns gives the present name of each column that the table's entry names by an earlier one.
+	RenamedColumns map[string]string `json:"renamedColumns,omitempty"`
 }
+
+// Equal reports whether the two say the same.
+func (t TableStatus) Equal(other TableStatus) bool { return reflect.DeepEqual(t, other) }
 
 // NeedsCopy reports whether the topic may differ from the table, and no copy is on its way.
 func (t TableStatus) NeedsCopy() bool { return t.Stale != "" }
+
+// HeldColumns lists the new columns that are kept back from one table's records.
+type HeldColumns struct {
+	Table   string   `json:"table"`
+	Columns []string `json:"columns"`
+}
 
 // SkippedTable is a table that the spec selects and the preflight refuses.
 type SkippedTable struct {

@@ -25,6 +25,7 @@ const (
 	WillCopy     Action = "copy"
 	WillStream   Action = "stream" // without a copy
 	WillKeep     Action = "keep"
+	WillRepair   Action = "repair"
 	WillNeedCopy Action = "needs-copy"
 	WillRemove   Action = "remove"
 )
@@ -33,7 +34,7 @@ const (
 type PlannedTable struct {
 	Table  string `json:"table"`
 	Topic  string `json:"topic"`
-	Action Action `json:"action" enum:"copy,stream,keep,needs-copy,remove"`
+	Action Action `json:"action" enum:"copy,stream,keep,repair,needs-copy,remove"`
 	Rows   int64  `json:"rows" doc:"By the source's statistics."`
 }
 
@@ -41,6 +42,7 @@ type PlannedTable struct {
 func (a Action) Describe() string {
 	return map[Action]string{
 		WillCopy: "copied, then streamed", WillStream: "streamed, without a copy", WillKeep: "streams on",
+		WillRepair:   "streams on, and the rows that differ are sent again",
 		WillNeedCopy: "streams on, and needs a new copy", WillRemove: "stops; its topic is kept",
 	}[a]
 }
@@ -114,6 +116,7 @@ func (s Spec) settings() []setting {
 		{"truncates", s.Truncates},
 		{"onBadRecord", s.OnBadRecord},
 		{"onGap", s.OnGap},
+		{"onDrop", s.OnDrop},
 		{"maxWalBytes", wal},
 		{"signalTable", s.SignalTable},
 		{"transactions", strconv.FormatBool(s.Transactions)},

@@ -55,7 +55,13 @@ type Order struct {
 const (
 	Verify SignalType = "verify"
 	Drain  SignalType = "drain"
+	Accept SignalType = "accept"
 )
+
+// AcceptRequest takes some tables' topics as they are, and releases their held columns.
+type AcceptRequest struct {
+	Tables []string `json:"tables,omitempty" minItems:"1" maxItems:"2000" doc:"In SQL spelling. By default all that need a copy; held columns are released only for the tables that are listed."`
+}
 
 // DrainRequest asks for a connector to deliver all that its source has, and to let go of it.
 type DrainRequest struct {

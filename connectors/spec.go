@@ -31,9 +31,10 @@ type Spec struct {
 	Snapshot      SnapshotOptions   `json:"snapshot,omitzero"`
 	Topics        TopicOptions      `json:"topics,omitzero"`
 	Format        FormatOptions     `json:"format,omitzero"`
-	Truncates     string            `json:"truncates,omitempty" enum:"emit,skip"`
+	Truncates     string            `json:"truncates,omitempty" enum:"auto,emit,delete,skip" doc:"A TRUNCATE goes as a truncate in every partition (emit), as a delete of each key (delete), or not at all. auto is emit for a topic of one partition, and else delete."`
 	OnBadRecord   string            `json:"onBadRecord,omitempty" enum:"block,dead-letter"`
-	OnGap         string            `json:"onGap,omitempty" enum:"wait,recopy"`
+	OnGap         string            `json:"onGap,omitempty" enum:"repair,wait,recopy" doc:"For a table that has changed without events: compare it with its topic and send the differences, wait for a person, or copy it anew."`
+	OnDrop        string            `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"What becomes of rows that vanish without events, as with a dropped partition."`
 	MaxWALBytes   *tenants.Size     `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
 	SignalTable   string            `json:"signalTable,omitempty" example:"public.debezium_signal"`
 	Transactions  bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
@@ -42,17 +43,54 @@ type Spec struct {
 	Transforms    []Transform       `json:"transforms,omitempty" minItems:"0" maxItems:"20"`
 }
 
-// The values of Truncates, OnBadRecord and OnGap that are not their defaults.
+// DeadLetter is the value of OnBadRecord that is not its default.
+const DeadLetter = "dead-letter"
+
+// The values of Truncates.
 const (
-	SkipTruncates = "skip"
-	DeadLetter    = "dead-letter"
-	Recopy        = "recopy"
+	AutoTruncates   = "auto"
+	EmitTruncates   = "emit"
+	DeleteTruncates = "delete"
+	SkipTruncates   = "skip"
 )
+
+// The values of OnGap.
+const (
+	Repair = "repair"
+	Wait   = "wait"
+	Recopy = "recopy"
+)
+
+// The values of OnDrop.
+const (
+	AskOnDrop    = "ask"
+	DeleteOnDrop = "delete"
+	KeepOnDrop   = "keep"
+)
+
+// OnDropOf returns what holds for a table: the onDrop of the entry that names it, or else of the first wildcard that matches it and has one, or else the spec's.
+func (s Spec) OnDropOf(table TableName) string {
+	var byName, byWildcard string
+	for _, entry := range s.Tables {
+		if entry.OnDrop == "" {
+			continue
+		}
+		switch pattern, _ := ParsePattern(entry.Name); {
+		case !pattern.Matches(table):
+		case pattern.IsWildcard():
+			byWildcard = cmp.Or(byWildcard, entry.OnDrop)
+		default:
+			byName = entry.OnDrop
+		}
+	}
+	return cmp.Or(byName, byWildcard, s.OnDrop, AskOnDrop)
+}
 
 // TableEntry selects tables. In JSON it may be just its name.
 type TableEntry struct {
 	Name       string `json:"name" doc:"In SQL spelling, where * is a wildcard, or a regular expression between slashes." example:"public.orders"`
 	Partitions int    `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
+	OnDrop     string `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"Overrides the spec's onDrop."`
 	Choice
 }
 
@@ -68,10 +106,14 @@ func (e *TableEntry) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON implements json.Marshaler, with the short form where it says everything.
 func (e TableEntry) MarshalJSON() ([]byte, error) {
-	if e.Partitions == 0 && e.Equal(Choice{}) {
+	if e.isJustName() {
 		return json.Marshal(e.Name)
 	}
 	return json.Marshal(longTableEntry(e))
+}
+
+func (e TableEntry) isJustName() bool {
+	return e.Partitions == 0 && e.OnDrop == "" && e.NewColumns == "" && e.Equal(Choice{})
 }
 
 // Spelled returns the entry's name as the catalog's listing would spell it.
@@ -84,7 +126,7 @@ func (e TableEntry) Spelled() string {
 }
 
 func (e TableEntry) String() string {
-	if e.Partitions == 0 && e.Equal(Choice{}) {
+	if e.isJustName() {
 		return e.Name
 	}
 	text, _ := json.Marshal(e)
@@ -125,9 +167,10 @@ func (s Spec) WithDefaults() Spec {
 	s.Topics.Partitions = cmp.Or(s.Topics.Partitions, 1)
 	s.Topics.Delimiter = cmp.Or(s.Topics.Delimiter, ".")
 	s.Format = s.Format.withDefaults()
-	s.Truncates = cmp.Or(s.Truncates, "emit")
+	s.Truncates = cmp.Or(s.Truncates, AutoTruncates)
 	s.OnBadRecord = cmp.Or(s.OnBadRecord, "block")
-	s.OnGap = cmp.Or(s.OnGap, "wait")
+	s.OnGap = cmp.Or(s.OnGap, Repair)
+	s.OnDrop = cmp.Or(s.OnDrop, AskOnDrop)
 	return s
 }
 
@@ -137,6 +180,7 @@ func (s Spec) WithoutDefaults() Spec {
 	s.Snapshot, s.Format = unless(s.Snapshot, d.Snapshot), s.Format.withoutDefaults()
 	s.Topics.Partitions, s.Topics.Delimiter = unless(s.Topics.Partitions, d.Topics.Partitions), unless(s.Topics.Delimiter, d.Topics.Delimiter)
 	s.Truncates, s.OnBadRecord, s.OnGap = unless(s.Truncates, d.Truncates), unless(s.OnBadRecord, d.OnBadRecord), unless(s.OnGap, d.OnGap)
+	s.OnDrop = unless(s.OnDrop, d.OnDrop)
 	return s
 }
 

@@ -45,6 +45,7 @@ type Counts struct {
 	// Superseded keys are no alarm: the stream has sent them again since.
 	Superseded int64 `json:"superseded" doc:"Not shown to be equal at the point, and changed since."`
 	Unjudged   int64 `json:"unjudged" doc:"Rows of which nothing can be said; the table's note says why."`
+	Kept       int64 `json:"kept,omitempty" doc:"In the topic and not in the table, as onDrop: keep asks."`
 }
 
 // Differences counts the keys that are wrong.
@@ -67,6 +68,7 @@ func (v *Verification) Add(table TableVerification) {
 	v.Tables = append(v.Tables, table)
 	v.Counts = Counts{
 		v.Rows + table.Rows, v.Missing + table.Missing, v.Extra + table.Extra, v.Different + table.Different, v.Superseded + table.Superseded, v.Unjudged + table.Unjudged,
+		v.Kept + table.Kept,
 	}
 	if badness := map[Outcome]int{Equal: 1, Repaired: 2, Inconclusive: 3, Different: 4}; badness[table.State] > badness[v.State] {
 		v.State = table.State

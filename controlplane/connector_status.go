@@ -145,10 +145,17 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		}
 		table, name := seen[topic.Route().Topic], course(topic.Route()).Topic
 		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: cmp.Or(name, connectors.VariedTopics), Partitions: partitions[name], Reason: table.Stale}
+		shown.Dropped = table.Dropped
+		if len(table.HeldColumns) > 0 {
+			status.HeldColumns = append(status.HeldColumns, connectors.HeldColumns{Table: shown.Table, Columns: table.HeldColumns})
+		}
 		if table.Stale != "" {
 			shown.State, stale = connectors.NeedsCopy, append(stale, table)
 		} else if table.Copying && c.Gap == "" {
 			shown.State = connectors.Snapshotting
+		} else if table.Checking != "" && c.Gap == "" {
+			shown.State = connectors.Checking
+			shown.Reason = table.Checking
 		}
 		status.Topics = append(status.Topics, shown)
 	}

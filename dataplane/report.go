@@ -19,8 +19,8 @@ const (
 	chatterBurst = 200
 )
 
-// chatty is the kinds of notice that a source can cause at any rate.
-var chatty = []tenants.Kind{tenants.SignalLogged, tenants.SignalRefused, tenants.TableTruncated, tenants.SchemaChanged, tenants.CopyChanged, tenants.ConnectorGap}
+// chatty is the kinds of notice that a source can cause at any rate. No alert is among them, since none may be dropped.
+var chatty = []tenants.Kind{tenants.SignalLogged, tenants.SignalRefused, tenants.TableTruncated, tenants.SchemaChanged, tenants.CopyChanged, tenants.TableChecked}
 
 // report only logs a failure: one connector's status must not hold up the leases of all.
 func (s *stream) report(ctx context.Context, w *Worker) {
@@ -52,7 +52,7 @@ func (s *stream) saveNews(ctx context.Context, w *Worker) error {
 func (s *stream) hasNews(now relay.Status) bool {
 	then := s.reported
 	return time.Since(s.reportedAt) >= reportInterval || now.State != then.State || now.Reason != then.Reason ||
-		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.Wanted) != len(then.Wanted) || !slices.Equal(now.Tables, then.Tables)
+		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.Wanted) != len(then.Wanted) || !slices.EqualFunc(now.Tables, then.Tables, connectors.TableStatus.Equal)
 }
 
 func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error {
@@ -69,7 +69,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error
 		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.FitText(status.Reason), RowData: store.FitText(status.RowData),
 		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
 		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
-		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.Equal(status.Tables, s.reported.Tables)),
+		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.EqualFunc(status.Tables, s.reported.Tables, connectors.TableStatus.Equal)),
 	}
 	if !status.CurrentAsOf.IsZero() {
 		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything

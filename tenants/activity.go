@@ -26,6 +26,7 @@ const (
 	CopyRequested         Kind = "copy.requested"
 	SignalSent            Kind = "signal.sent"
 	VerificationRequested Kind = "verification.requested"
+	TableAccepted         Kind = "table.accepted"
 	RowDataSeen           Kind = "row-data.seen"
 )
 
@@ -46,6 +47,8 @@ const (
 	TableAdded         Kind = "table.added"
 	TableSkipped       Kind = "table.skipped"
 	TableTruncated     Kind = "table.truncated"
+	TableChecked       Kind = "table.checked"
+	ColumnHeld         Kind = "column.held"
 	SchemaChanged      Kind = "schema.changed"
 	CopyChanged        Kind = "copy.changed"
 	SignalLogged       Kind = "signal.logged"
@@ -61,7 +64,7 @@ const (
 func Alerts() []Kind {
 	return []Kind{
 		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped,
-		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap, TableSkipped, RecordDeadLettered,
+		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap, TableSkipped, ColumnHeld, RecordDeadLettered,
 	}
 }
 

@@ -26,6 +26,11 @@ func (s *server) addOrders() {
 			return s.service.Snapshot(ctx, caller, controlplane.Path(in.InConnector), orEmpty(in.Body))
 		})
 
+	handle(s, route{"acceptTables", http.MethodPost, connectorPath + "/accept", http.StatusAccepted, "Take topics as they are, and release held columns"},
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[*connectors.AcceptRequest]) (connectors.Connector, error) {
+			return s.service.Accept(ctx, caller, controlplane.Path(in.InConnector), orEmpty(in.Body))
+		})
+
 	handle(s, route{"signalConnector", http.MethodPost, connectorPath + "/signals", http.StatusAccepted, "Send one of Debezium's signals"},
 		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Signal]) (connectors.Connector, error) {
 			return s.service.Signal(ctx, caller, controlplane.Path(in.InConnector), in.Body)

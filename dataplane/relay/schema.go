@@ -59,11 +59,11 @@ func (c *courier) announce(t *table, shape *event.Table, position uint64) {
 	}
 }
 
-func withEntry(names map[string]int16, name string, id int16) map[string]int16 {
+func withEntry[V any](names map[string]V, name string, value V) map[string]V {
 	if names == nil {
-		names = map[string]int16{}
+		names = map[string]V{}
 	}
-	names[name] = id
+	names[name] = value
 	return names
 }
 

@@ -127,13 +127,14 @@ func (m *monitor) commit(cp checkpoint) {
 		m.due, m.status.Tables = nil, []connectors.TableStatus{}
 		for _, t := range *cp.tables {
 			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil, Dropped: t.Damage == dropped}
+			status.RenamedColumns = t.renamedColumns()
 			if t.Copy != nil {
 				m.due = append(m.due, t)
 			}
 			if t.Copy == nil || !t.Copy.Owed {
 				status.Stale = t.Stale
 			}
-			if status != (connectors.TableStatus{Topic: t.Topic, Name: t.Table}) {
+			if !status.Equal(connectors.TableStatus{Topic: t.Topic, Name: t.Table}) {
 				m.status.Tables = append(m.status.Tables, status)
 			}
 		}

@@ -203,3 +203,18 @@ func tableOIDs(tables []*table) []uint32 {
 	}
 	return oids
 }
+
+// renamedColumns is connectors.TableStatus's RenamedColumns. It leaves out a name that another column has taken.
+func (t *table) renamedColumns() (renamed map[string]string) {
+	for _, name := range t.Choice.Named() {
+		if slices.ContainsFunc(t.Columns, func(c column) bool { return c.Name == name }) {
+			continue
+		}
+		for _, c := range t.Columns {
+			if c.ID != 0 && (c.ID == t.Bound[name] || slices.Contains(t.Aliases[name], c.ID)) {
+				renamed = withEntry(renamed, name, c.Name)
+			}
+		}
+	}
+	return renamed
+}

@@ -27,7 +27,7 @@ func (s *session) connectorCommand() *cobra.Command {
 		s.steerCommand("pause", "Stop a stream; the source keeps its WAL meanwhile", (*client.Client).Pause, connectors.Paused),
 		s.steerCommand("resume", "Go on from where a stream was paused", (*client.Client).Resume, connectors.Streaming),
 		s.drainCommand(), s.steerCommand("attach", "Go on from a drain, on the server that source.url leads to now", (*client.Client).Attach, connectors.Streaming),
-		s.snapshotCommand(), s.signalCommand(), s.verificationsCommand(),
+		s.snapshotCommand(), s.acceptCommand(), s.signalCommand(), s.verificationsCommand(),
 		s.command("history CONNECTOR", "List the latest throughput, lag and retained WAL", "headgate connector history shop",
 			s.ofConnector(func(c path, _ []string) error { return sampleList.in(s)(s.api.History(s.ctx, c.tenant, c.name)) })),
 		s.deleteConnectorCommand(),
@@ -140,6 +140,15 @@ func (s *session) snapshotCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Where, "where", "", "copy only the rows for which this SQL condition holds")
 	cmd.Flags().StringVar(&request.Type, "type", "incremental", "incremental, or blocking for a consistent copy")
 	return wait.addFlags(cmd)
+}
+
+func (s *session) acceptCommand() *cobra.Command {
+	var wait waiting
+	return wait.addFlags(s.command("accept CONNECTOR [TABLE...]", "Take the topics that need a copy as they are; also release the held columns of the tables named",
+		"headgate connector accept shop\nheadgate connector accept shop public.users --wait", s.ofConnector(func(at path, tables []string) error {
+			c, err := s.api.Accept(s.ctx, at.tenant, at.name, connectors.AcceptRequest{Tables: tables})
+			return s.afterWaiting(wait, at, c, err, connectors.Streaming, "Asked "+at.String()+" to accept its tables as they are.")
+		})))
 }
 
 func (s *session) signalCommand() *cobra.Command {

@@ -52,6 +52,9 @@ sql:
           - {column: connectors.skipped, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
           - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.Side}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
+          - {column: topics.binding, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Binding, pointer: true}}
+          - {column: topics.kept_from, go_type: *connectorID}
+          - {column: purges.connector_id, go_type: *connectorID}
           - {column: layouts.connector_id, go_type: *connectorID}
           - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.Layout}
           - {column: orders.connector_id, go_type: *connectorID}

@@ -98,10 +98,28 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 		}
 		topics = slices.DeleteFunc(topics, func(topic store.Topic) bool {
 			end, isSide := ends[broker.Partition{Topic: topic.Name}]
-			return topic.Used && !c.DeleteTopics && (!isSide || end > 0)
+			holdsRules := topic.Unmade() && topic.Choice.HidesAnything()
+			return !c.DeleteTopics && (holdsRules || topic.Used && (!isSide || end > 0))
 		})
-		return a.deleteTopics(ctx, topics, c.checkpointTopic())
+		released, err := a.doomReleasedTopics(ctx, c)
+		if err != nil {
+			return err
+		}
+		return a.deleteTopics(ctx, append(topics, released...), c.checkpointTopic())
 	})
+}
+
+// doomReleasedTopics returns the topics of the tables that were removed earlier, if the request is for them too.
+// It marks them under the tenant's lock, so that no other connector takes one up meanwhile.
+func (a *Activities) doomReleasedTopics(ctx context.Context, c connector) (released []store.Topic, err error) {
+	if !c.DeleteTopics {
+		return nil, nil
+	}
+	err = a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) (err error) {
+		released, err = q.DoomReleasedTopics(ctx, c.TenantID, c.ID)
+		return err
+	})
+	return released, err
 }
 
 // ForgetConnector deletes the row, which frees the name.

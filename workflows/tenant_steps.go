@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -110,7 +111,7 @@ func (a *Activities) deleteTopics(ctx context.Context, topics []store.Topic, oth
 	if err := a.Broker.DeleteTopics(ctx, others...); err != nil {
 		return err
 	}
-	return a.Store.ForgetTopics(ctx, forgotten)
+	return errors.Join(a.Store.ForgetTopics(ctx, forgotten), a.Store.ForgetUnusedRules(ctx))
 }
 
 // FinishTenant records that Kafka matches the row.

@@ -26,6 +26,7 @@ type tableFacts struct {
 	primaryKey, indexKey              []string
 	uniques                           [][]string
 	deferrableKey                     bool
+	columnNumbers                     []int16 // of columns
 	columns, generated                []string
 	oddPartitions, unloggedPartitions []string
 	owned, schemaUsable, readable     bool
@@ -54,6 +55,7 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 			`+leaves(oddIdentity)+`, `+leaves("l.relpersistence <> 'p'")+`,
 			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
 			row_security_active(c.oid),
+			ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 			(SELECT json_agg(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])))
 				FROM pg_index WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL)
 		FROM unnest($1::oid[]) WITH ORDINALITY wanted(oid, position)
@@ -62,9 +64,17 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableFacts, err error) {
 		err = row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.partitioned, &t.inherited,
 			&t.identity, &t.primaryKey, &t.indexKey, &t.deferrableKey, &t.columns, &t.generated,
-			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.readable, &t.rowSecurity, &t.uniques)
+			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.readable, &t.rowSecurity, &t.columnNumbers, &t.uniques)
 		return t, err
 	})
+}
+
+func (t tableFacts) numberedColumns() map[string]int16 {
+	numbers := map[string]int16{}
+	for i, number := range t.columnNumbers[:min(len(t.columnNumbers), len(t.columns))] {
+		numbers[t.columns[i]] = number
+	}
+	return numbers
 }
 
 func namesOf(tables []tableFacts) []connectors.TableName {

@@ -23,6 +23,13 @@ type Selected struct {
 	Rows int64
 	// Entry is the entry of the spec that selects it: one that names it, or else the first that matches.
 	Entry connectors.TableEntry
+	// Columns gives each column's number by its name. It is nil if the table was not looked at.
+	Columns map[string]int16
+}
+
+// Binding returns the table's present names.
+func (s Selected) Binding() connectors.Binding {
+	return connectors.Binding{Table: s.Name, Columns: s.Columns}
 }
 
 func oidsOf(tables []Selected) []uint32 {
@@ -61,6 +68,11 @@ type Findings struct {
 	Copy Estimate
 	// Existing is Router's. The caller fills it.
 	Existing map[string]connectors.ExistingTopic
+}
+
+// Has reports whether the spec was found to select a table of that name.
+func (f Findings) Has(name connectors.TableName) bool {
+	return slices.ContainsFunc(f.Tables, func(table Selected) bool { return table.Name == name })
 }
 
 type preflight struct {

@@ -74,7 +74,7 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 		if !captured {
 			continue
 		}
-		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.key() != nil || len(entry.Key) > 0, Entry: entry}), append(read, table)
+		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.numberedColumns()}), append(read, table)
 		p.checks = append(p.checks, p.conflicts[table.OID]...)
 		p.checkContents(table, entry.Choice)
 		p.checkKeepsHiding(table, entry)

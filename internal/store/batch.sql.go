@@ -6,6 +6,7 @@ package store
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -17,10 +18,11 @@ var (
 )
 
 const assignTopic = `-- name: AssignTopic :batchexec
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted, binding, hidden_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
-    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered
+    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered,
+    binding = coalesce(nullif(excluded.binding, 'null'), topics.binding), hidden_at = coalesce(excluded.hidden_at, topics.hidden_at), kept_from = ''
 `
 
 type AssignTopicBatchResults struct {
@@ -43,6 +45,8 @@ type AssignTopicParams struct {
 	Partitions    int32
 	Compact       bool
 	Adopted       bool
+	Binding       *connectors.Binding
+	HiddenAt      *time.Time
 }
 
 // AssignTopic adds a topic to the map, or gives a kept one to a new connector.
@@ -63,6 +67,8 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.Partitions,
 			a.Compact,
 			a.Adopted,
+			a.Binding,
+			a.HiddenAt,
 		}
 		batch.Queue(assignTopic, vals...)
 	}

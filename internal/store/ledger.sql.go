@@ -23,7 +23,7 @@ func (q *Queries) ClaimTopics(ctx context.Context, connectorID *connectors.ID, n
 }
 
 const connectorTopics = `-- name: ConnectorTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
 `
 
 func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([]Topic, error) {
@@ -53,6 +53,55 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
+			&i.Binding,
+			&i.KeptFrom,
+			&i.HiddenAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const doomReleasedTopics = `-- name: DoomReleasedTopics :many
+UPDATE topics SET doomed = true WHERE tenant_id = $1 AND connector_id IS NULL AND kept_from = $2 RETURNING name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at
+`
+
+// DoomReleasedTopics marks the kept topics of the tables that were taken out of a connector's spec.
+func (q *Queries) DoomReleasedTopics(ctx context.Context, tenantID tenants.ID, keptFrom connectors.ID) ([]Topic, error) {
+	rows, err := q.db.Query(ctx, doomReleasedTopics, tenantID, keptFrom)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Topic
+	for rows.Next() {
+		var i Topic
+		if err := rows.Scan(
+			&i.Name,
+			&i.TenantID,
+			&i.ConnectorID,
+			&i.ConnectorName,
+			&i.Side,
+			&i.TableOID,
+			&i.TableSchema,
+			&i.TableName,
+			&i.Choice,
+			&i.Discovered,
+			&i.Partitions,
+			&i.Compact,
+			&i.Claimed,
+			&i.Adopted,
+			&i.Used,
+			&i.Doomed,
+			&i.Bytes,
+			&i.Binding,
+			&i.KeptFrom,
+			&i.HiddenAt,
 		); err != nil {
 			return nil, err
 		}
@@ -112,6 +161,17 @@ func (q *Queries) ForgetTopics(ctx context.Context, names []string) error {
 	return err
 }
 
+const forgetUnusedRules = `-- name: ForgetUnusedRules :exec
+DELETE FROM topics t WHERE t.connector_id IS NULL AND t.name ~ '/' AND NOT EXISTS (
+    SELECT FROM topics outlet WHERE outlet.tenant_id = t.tenant_id AND outlet.connector_name = t.connector_name AND outlet.side = 'outlet')
+`
+
+// ForgetUnusedRules deletes the rules that were kept for topics chosen by transforms, once those topics are gone.
+func (q *Queries) ForgetUnusedRules(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, forgetUnusedRules)
+	return err
+}
+
 const hasSourceObjects = `-- name: HasSourceObjects :one
 SELECT EXISTS (SELECT FROM source_objects WHERE connector_id = $1)
 `
@@ -148,7 +208,7 @@ func (q *Queries) LedgerSlots(ctx context.Context, names []string) ([]string, er
 }
 
 const listTopics = `-- name: ListTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name > $2 AND name !~ '/' ORDER BY name LIMIT $3
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name > $2 AND name !~ '/' ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Topic, error) {
@@ -178,6 +238,9 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
+			&i.Binding,
+			&i.KeptFrom,
+			&i.HiddenAt,
 		); err != nil {
 			return nil, err
 		}
@@ -216,11 +279,16 @@ func (q *Queries) PossibleTopics(ctx context.Context, tenantID tenants.ID, check
 }
 
 const releaseTopics = `-- name: ReleaseTopics :exec
-WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = $1 AND t.name <> ALL($2::text[]) AND NOT t.claimed)
-UPDATE topics SET connector_id = NULL WHERE topics.connector_id = $1 AND topics.name <> ALL($2::text[]) AND topics.claimed
+WITH released AS (
+    SELECT t.name, t.claimed OR t.name ~ '/' AND t.choice <> '{}' AS remembered FROM topics t WHERE t.connector_id = $1 AND t.name <> ALL($2::text[])
+), forgotten AS (
+    DELETE FROM topics t USING released r WHERE t.name = r.name AND NOT r.remembered
+)
+UPDATE topics SET connector_id = NULL, kept_from = topics.connector_id FROM released r WHERE topics.name = r.name AND r.remembered
 `
 
-// ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten.
+// ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten,
+// unless it holds the rules of a table whose records transforms have sent elsewhere.
 func (q *Queries) ReleaseTopics(ctx context.Context, connectorID *connectors.ID, kept []string) error {
 	_, err := q.db.Exec(ctx, releaseTopics, connectorID, kept)
 	return err
@@ -268,7 +336,7 @@ func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsR
 }
 
 const standingTopics = `-- name: StandingTopics :many
-SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.side, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.adopted, t.used, t.doomed, t.bytes, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.side, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.adopted, t.used, t.doomed, t.bytes, t.binding, t.kept_from, t.hidden_at, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
 WHERE t.used AND NOT t.doomed AND (c.id IS NULL OR c.provisioned AND c.gap = '' AND c.desired <> 'deleted')
 `
 
@@ -305,6 +373,9 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 			&i.Topic.Used,
 			&i.Topic.Doomed,
 			&i.Topic.Bytes,
+			&i.Topic.Binding,
+			&i.Topic.KeptFrom,
+			&i.Topic.HiddenAt,
 			&i.Epoch,
 		); err != nil {
 			return nil, err
@@ -318,7 +389,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 }
 
 const tenantTopics = `-- name: TenantTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 ORDER BY name
 `
 
 func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topic, error) {
@@ -348,6 +419,9 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
+			&i.Binding,
+			&i.KeptFrom,
+			&i.HiddenAt,
 		); err != nil {
 			return nil, err
 		}
@@ -360,7 +434,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 }
 
 const topic = `-- name: Topic :one
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE tenant_id = $1 AND name = $2
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (Topic, error) {
@@ -384,6 +458,9 @@ func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (
 		&i.Used,
 		&i.Doomed,
 		&i.Bytes,
+		&i.Binding,
+		&i.KeptFrom,
+		&i.HiddenAt,
 	)
 	return i, err
 }

@@ -172,6 +172,9 @@ type Topic struct {
 	Used          bool
 	Doomed        bool
 	Bytes         tenants.Size
+	Binding       *connectors.Binding
+	KeptFrom      connectors.ID
+	HiddenAt      *time.Time
 }
 
 type Verification struct {

@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -42,6 +42,9 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.Used,
 			&i.Doomed,
 			&i.Bytes,
+			&i.Binding,
+			&i.KeptFrom,
+			&i.HiddenAt,
 		); err != nil {
 			return nil, err
 		}

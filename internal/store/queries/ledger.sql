@@ -12,10 +12,11 @@ DELETE FROM source_objects WHERE connector_id = $1 AND kind = $2;
 
 -- name: AssignTopic :batchexec
 -- AssignTopic adds a topic to the map, or gives a kept one to a new connector.
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted, binding, hidden_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
-    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered;
+    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered,
+    binding = coalesce(nullif(excluded.binding, 'null'), topics.binding), hidden_at = coalesce(excluded.hidden_at, topics.hidden_at), kept_from = '';
 
 -- name: TenantTopics :many
 SELECT * FROM topics WHERE tenant_id = $1 ORDER BY name;
@@ -35,9 +36,23 @@ UPDATE topics SET claimed = true, used = used OR adopted WHERE connector_id = @c
 DELETE FROM topics WHERE name = ANY(@names::text[]);
 
 -- name: ReleaseTopics :exec
--- ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten.
-WITH forgotten AS (DELETE FROM topics t WHERE t.connector_id = @connector_id AND t.name <> ALL(@kept::text[]) AND NOT t.claimed)
-UPDATE topics SET connector_id = NULL WHERE topics.connector_id = @connector_id AND topics.name <> ALL(@kept::text[]) AND topics.claimed;
+-- ReleaseTopics takes from a connector all its topics but some. One that was never ours to make is forgotten,
+-- unless it holds the rules of a table whose records transforms have sent elsewhere.
+WITH released AS (
+    SELECT t.name, t.claimed OR t.name ~ '/' AND t.choice <> '{}' AS remembered FROM topics t WHERE t.connector_id = @connector_id AND t.name <> ALL(@kept::text[])
+), forgotten AS (
+    DELETE FROM topics t USING released r WHERE t.name = r.name AND NOT r.remembered
+)
+UPDATE topics SET connector_id = NULL, kept_from = topics.connector_id FROM released r WHERE topics.name = r.name AND r.remembered;
+
+-- name: DoomReleasedTopics :many
+-- DoomReleasedTopics marks the kept topics of the tables that were taken out of a connector's spec.
+UPDATE topics SET doomed = true WHERE tenant_id = $1 AND connector_id IS NULL AND kept_from = $2 RETURNING *;
+
+-- name: ForgetUnusedRules :exec
+-- ForgetUnusedRules deletes the rules that were kept for topics chosen by transforms, once those topics are gone.
+DELETE FROM topics t WHERE t.connector_id IS NULL AND t.name ~ '/' AND NOT EXISTS (
+    SELECT FROM topics outlet WHERE outlet.tenant_id = t.tenant_id AND outlet.connector_name = t.connector_name AND outlet.side = 'outlet');
 
 -- name: ListTopics :many
 SELECT * FROM topics WHERE tenant_id = @tenant_id AND name > @after AND name !~ '/' ORDER BY name LIMIT @row_limit;

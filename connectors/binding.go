@@ -1,0 +1,112 @@
+package connectors
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Binding records a table's names at one time. PostgreSQL's column numbers outlast a rename, so two
+// bindings of one table tell which columns were renamed between them.
+type Binding struct {
+	Table TableName `json:"table"`
+	// Columns gives each column's number by its name. It may also hold a column's former names.
+	Columns map[string]int16 `json:"columns,omitempty"`
+}
+
+// Has reports whether there is a column of that name.
+func (b Binding) Has(column string) bool {
+	_, found := b.Columns[column]
+	return found
+}
+
+// Resembles reports whether at least half of b's columns are in other under the same name and number.
+// Together with an equal OID, that tells one table from another database's.
+func (b Binding) Resembles(other Binding) bool {
+	shared := 0
+	for name, number := range b.Columns {
+		if other.Columns[name] == number {
+			shared++
+		}
+	}
+	return shared > 0 && 2*shared >= len(b.Columns)
+}
+
+// RenamesUntil returns the present name of each of b's columns that has another one in now.
+func (b Binding) RenamesUntil(now Binding) map[string]string {
+	present := map[int16]string{}
+	for name, number := range now.Columns {
+		present[number] = name
+	}
+	renames := map[string]string{}
+	for name, number := range b.Columns {
+		if renamed, exists := present[number]; exists && renamed != name {
+			renames[name] = renamed
+		}
+	}
+	return renames
+}
+
+// WithFormerNames adds the names that columns had in an earlier binding, unless other columns have taken them.
+// A spec file that still uses such a name then keeps working.
+func (b Binding) WithFormerNames(earlier Binding) Binding {
+	columns := maps.Clone(b.Columns)
+	for name := range earlier.RenamesUntil(b) {
+		if !b.Has(name) {
+			columns[name] = earlier.Columns[name]
+		}
+	}
+	return Binding{b.Table, columns}
+}
+
+// Renamed returns the choice with each column under its new name. renames gives that by the old name.
+func (c Choice) Renamed(renames map[string]string) Choice {
+	if len(renames) == 0 {
+		return c
+	}
+	present := func(column string) string {
+		if renamed, found := renames[column]; found {
+			return renamed
+		}
+		return column
+	}
+	rename := func(columns []string) []string {
+		var renamed []string
+		for _, column := range columns {
+			if !slices.Contains(renamed, present(column)) {
+				renamed = append(renamed, present(column))
+			}
+		}
+		return renamed
+	}
+	c.Columns = rename(c.Columns)
+	c.Exclude = rename(c.Exclude)
+	c.Key = rename(c.Key)
+	c.Where = renameInCondition(c.Where, renames)
+	if masks := c.Mask; len(masks) > 0 {
+		c.Mask = map[string]Mask{}
+		for _, column := range slices.Sorted(maps.Keys(masks)) {
+			c.Mask[present(column)] = masks[column]
+		}
+	}
+	return c
+}
+
+// renameInCondition leaves alone strings, and the names of functions and types.
+func renameInCondition(condition string, renames map[string]string) string {
+	var result strings.Builder
+	done := 0
+	for _, span := range quoted.FindAllStringIndex(condition, -1) {
+		start, end := span[0], span[1]
+		token := condition[start:end]
+		renamed, found := renames[parseGlob(token)[0]]
+		isString := strings.HasSuffix(token, "'")
+		isFunction := strings.HasPrefix(strings.TrimSpace(condition[end:]), "(")
+		isType := strings.HasSuffix(strings.TrimSpace(condition[:start]), "::") || strings.HasPrefix(strings.TrimSpace(condition[end:]), "'")
+		if found && !isString && !isFunction && !isType {
+			result.WriteString(condition[done:start] + QuoteIdentifier(renamed))
+			done = end
+		}
+	}
+	return result.String() + condition[done:]
+}

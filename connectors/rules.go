@@ -1,0 +1,125 @@
+package connectors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// KeptRules says how a table's entry stands to the rules under which its topic was last written.
+type KeptRules string
+
+// Without one of these values, an entry is given those rules when its table returns to a kept topic.
+const (
+	// RulesIgnored makes the entry hold as it is written, whatever that reveals.
+	RulesIgnored KeptRules = "ignore"
+	// RulesRestored marks an entry to which Headgate has added rules. Whoever sends the mark back has seen them, and
+	// so can remove them. A spec without the mark, such as the same file applied again, gets them again.
+	RulesRestored KeptRules = "restored"
+)
+
+// Hides reports whether the column's values are left out or masked.
+func (c Choice) Hides(column string) bool { return !c.Keeps(column) || c.Mask[column] != "" }
+
+// HidesAnything reports whether some column or row is not sent as it is.
+func (c Choice) HidesAnything() bool { return c.HidesMoreThan(Choice{}) }
+
+// Tightens reports whether records that were written under earlier may hold something that c hides.
+func (c Choice) Tightens(earlier Choice) bool {
+	return c.HidesMoreThan(earlier) || slices.ContainsFunc(c.Hidden(), func(column string) bool {
+		shown := earlier.Mask[column]
+		tellsOfValues := shown == Hash || shown.Length() > 0
+		if !earlier.Keeps(column) || !tellsOfValues {
+			return false
+		}
+		showsAsMuch := c.Mask[column] == shown || shown.Length() > 0 && c.Mask[column].Length() >= shown.Length()
+		return !c.Keeps(column) || !showsAsMuch
+	})
+}
+
+// WithRulesOf returns c with those of other's rules that c says nothing against. A column that c
+// lists or masks, and a row filter of its own, stay as c has them.
+func (c Choice) WithRulesOf(other Choice) Choice {
+	c.Where = cmp.Or(c.Where, other.Where)
+	if len(c.Columns) == 0 && len(other.Columns) > 0 {
+		c.Columns = slices.DeleteFunc(slices.Clone(other.Columns), func(column string) bool { return !c.Keeps(column) })
+		c.Exclude = nil
+	}
+	for _, column := range other.Exclude {
+		if len(c.Columns) == 0 && !c.Hides(column) {
+			c.Exclude = append(slices.Clip(c.Exclude), column)
+		}
+	}
+	for column, mask := range other.Mask {
+		if !c.Hides(column) {
+			masks := map[string]Mask{column: mask}
+			maps.Copy(masks, c.Mask)
+			c.Mask = masks
+		}
+	}
+	return c
+}
+
+// OnColumns returns the choice without its rules for the columns that are not wanted.
+func (c Choice) OnColumns(wanted func(column string) bool) Choice {
+	unwanted := func(column string) bool { return !wanted(column) }
+	c.Columns = slices.DeleteFunc(slices.Clone(c.Columns), unwanted)
+	c.Exclude = slices.DeleteFunc(slices.Clone(c.Exclude), unwanted)
+	c.Mask = maps.Clone(c.Mask)
+	maps.DeleteFunc(c.Mask, func(column string, _ Mask) bool { return unwanted(column) })
+	return c
+}
+
+// Describe says the choice in words, like "without ssn; email masked (hash)".
+func (c Choice) Describe() string {
+	var parts []string
+	if len(c.Columns) > 0 {
+		parts = append(parts, "only "+strings.Join(c.Columns, ", "))
+	}
+	if len(c.Exclude) > 0 {
+		parts = append(parts, "without "+strings.Join(c.Exclude, ", "))
+	}
+	for _, column := range slices.Sorted(maps.Keys(c.Mask)) {
+		parts = append(parts, fmt.Sprintf("%s masked (%s)", column, c.Mask[column]))
+	}
+	if c.Where != "" {
+		parts = append(parts, "rows where "+c.Where)
+	}
+	if len(c.Key) > 0 {
+		parts = append(parts, "keyed by "+strings.Join(c.Key, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// EntryFor returns the entry whose settings hold for a table: the one that names it, or else the first that matches.
+func (s Spec) EntryFor(table TableName) (entry TableEntry, found bool) {
+	if i := s.indexNaming(table); i >= 0 {
+		return s.Tables[i], true
+	}
+	for _, entry := range s.Tables {
+		if pattern, _ := ParsePattern(entry.Name); pattern.Matches(table) {
+			return entry, !MatchesAny(s.ExcludeTables)(table)
+		}
+	}
+	return TableEntry{}, false
+}
+
+// Names reports whether an entry names the table without a wildcard.
+func (s Spec) Names(table TableName) bool { return s.indexNaming(table) >= 0 }
+
+func (s Spec) indexNaming(table TableName) int {
+	return slices.IndexFunc(s.Tables, func(entry TableEntry) bool { return entry.Spelled() == table.String() })
+}
+
+// WithEntry returns the spec with entry in place of the one that names a table, or if none does, after the others.
+func (s Spec) WithEntry(table TableName, entry TableEntry) Spec {
+	s.Tables = slices.Clone(s.Tables)
+	if i := s.indexNaming(table); i >= 0 {
+		s.Tables[i] = entry
+	} else {
+		s.Tables = append(s.Tables, entry)
+	}
+	return s
+}

@@ -53,9 +53,22 @@ type PreviewRequest struct {
 
 // Preview is the record of a table's first row. A hash in it is not the one that the connector will give.
 type Preview struct {
-	Table string          `json:"table"`
-	Topic string          `json:"topic"`
-	Empty bool            `json:"empty,omitempty" doc:"The table has no row, so every value is null."`
-	Key   json.RawMessage `json:"key"`
-	Value json.RawMessage `json:"value"`
+	Table    string          `json:"table"`
+	Topic    string          `json:"topic"`
+	Empty    bool            `json:"empty,omitempty" doc:"There is no row to send, so every value is null."`
+	Filtered bool            `json:"filtered,omitempty" doc:"The table has a row filter, so empty says that no row passes it."`
+	Key      json.RawMessage `json:"key"`
+	Value    json.RawMessage `json:"value"`
+}
+
+// WhyEmpty explains a preview that shows no row. It returns "" for any other.
+func (p Preview) WhyEmpty() string {
+	switch {
+	case !p.Empty:
+		return ""
+	case p.Filtered:
+		return "No row matches the row filter, so every value is null."
+	default:
+		return "The table has no row yet, so every value is null."
+	}
 }

@@ -53,19 +53,20 @@ type Connector struct {
 
 // Status is what was last seen of a connector.
 type Status struct {
-	State        State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
-	Reason       string         `json:"reason,omitempty"`
-	Slot         string         `json:"slot"`
-	Publication  string         `json:"publication"`
-	Topics       []Topic        `json:"topics" nullable:"false"`
-	SideTopics   []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
-	RoutedTopics []string       `json:"routedTopics,omitempty" doc:"All that transforms have sent records to."`
-	Skipped      []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
-	HeldColumns  []HeldColumns  `json:"heldColumns,omitempty" doc:"New columns that are not sent until they are accepted, masked or excluded."`
-	Pending      string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
-	Changing     bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
-	Drained      bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
-	LagSeconds   float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
+	State         State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
+	Reason        string         `json:"reason,omitempty"`
+	Slot          string         `json:"slot"`
+	Publication   string         `json:"publication"`
+	Topics        []Topic        `json:"topics" nullable:"false"`
+	SideTopics    []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
+	RoutedTopics  []string       `json:"routedTopics,omitempty" doc:"All that transforms have sent records to."`
+	Skipped       []SkippedTable `json:"skipped,omitempty" doc:"Tables that a wildcard matches and that cannot be captured as they are."`
+	HeldColumns   []HeldColumns  `json:"heldColumns,omitempty" doc:"New columns that are not sent until they are accepted, masked or excluded."`
+	Pending       string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
+	Changing      bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
+	Drained       bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
+	DeletesTopics bool           `json:"deletesTopics,omitempty" doc:"It is being deleted with its topics, which no later request undoes."`
+	LagSeconds    float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
 	Budget       SlotBudget    `json:"slotBudget"`
 	ForeignSlots []ForeignSlot `json:"foreignSlots,omitempty" doc:"Inactive slots on the same server that are not Headgate's. It never touches them."`
@@ -80,6 +81,7 @@ type Topic struct {
 	State      State  `json:"state,omitempty" enum:"snapshotting,checking,needs-copy" doc:"Absent while the table simply streams."`
 	Reason     string `json:"reason,omitempty"`
 	Dropped    bool   `json:"dropped,omitempty" doc:"The table no longer exists, so no copy can help."`
+	OldValues  bool   `json:"oldValues,omitempty" doc:"Records from before its rules were tightened may still show what is now hidden. A purge deletes them."`
 }
 
 // TableStatus is what an engine has to say of a table that does not simply stream under its first name.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Forecast is a preflight's findings, and what the spec would then do.
@@ -32,10 +34,11 @@ const (
 
 // PlannedTable is one table of a Forecast.
 type PlannedTable struct {
-	Table  string `json:"table"`
-	Topic  string `json:"topic"`
-	Action Action `json:"action" enum:"copy,stream,keep,repair,needs-copy,remove"`
-	Rows   int64  `json:"rows" doc:"By the source's statistics."`
+	Table  string  `json:"table"`
+	Topic  string  `json:"topic"`
+	Action Action  `json:"action" enum:"copy,stream,keep,repair,needs-copy,remove"`
+	Rows   int64   `json:"rows" doc:"By the source's statistics."`
+	Rules  *Choice `json:"rules,omitempty" doc:"What would be sent of it, with any rules that it keeps from before. Absent for all of it."`
 }
 
 // Describe says the action in plain words.
@@ -74,7 +77,7 @@ func (s Spec) ChangesFrom(old Spec) (changes []string) {
 		byName := map[string]string{}
 		for _, entry := range list {
 			entry.Name = entry.Spelled()
-			byName[entry.Name] += entry.String()
+			byName[entry.Name] += entry.Describe()
 		}
 		return byName
 	}
@@ -95,6 +98,25 @@ func (s Spec) ChangesFrom(old Spec) (changes []string) {
 	return changes
 }
 
+// inWords writes JSON without its quotes and escapes, like "filter (condition: id > 2)".
+func inWords(value gjson.Result) string {
+	if !value.IsObject() && !value.IsArray() {
+		return value.String()
+	}
+	var parts []string
+	for name, part := range value.ForEach {
+		switch {
+		case value.IsArray():
+			parts = append(parts, inWords(part))
+		case part.IsObject() || part.IsArray():
+			parts = append(parts, fmt.Sprintf("%s (%s)", name, inWords(part)))
+		default:
+			parts = append(parts, fmt.Sprintf("%s: %s", name, part))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 type setting struct{ name, text string }
 
 func (s Spec) settings() []setting {
@@ -109,7 +131,7 @@ func (s Spec) settings() []setting {
 		{"source.url", s.Source.Redacted().URL},
 		{"format.registry", WithoutPassword(s.Format.Registry)},
 		{"excludeTables", strings.Join(s.ExcludeTables, ", ")},
-		{"transforms", jsonOf(s.Transforms)},
+		{"transforms", inWords(gjson.Parse(jsonOf(s.Transforms)))},
 		{"snapshot.mode", string(s.Snapshot.Mode)},
 		{"topics.partitions", strconv.Itoa(s.Topics.Partitions)},
 		{"topics.compact", strconv.FormatBool(s.Topics.Compact)},

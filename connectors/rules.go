@@ -13,7 +13,7 @@ type KeptRules string
 
 // Without one of these values, an entry is given those rules when its table returns to a kept topic.
 const (
-	// RulesIgnored makes the entry hold as it is written, whatever that reveals.
+	// RulesIgnored has the table return without them, whatever that reveals.
 	RulesIgnored KeptRules = "ignore"
 	// RulesRestored marks an entry to which Headgate has added rules. Whoever sends the mark back has seen them, and
 	// so can remove them. A spec without the mark, such as the same file applied again, gets them again.
@@ -90,7 +90,29 @@ func (c Choice) Describe() string {
 	if len(c.Key) > 0 {
 		parts = append(parts, "keyed by "+strings.Join(c.Key, ", "))
 	}
+	if c.NewColumns != "" {
+		parts = append(parts, "newColumns: "+c.NewColumns)
+	}
 	return strings.Join(parts, "; ")
+}
+
+// Describe says the entry in words, like "public.users (without ssn)".
+func (e TableEntry) Describe() string {
+	parts := []string{e.Choice.Describe()}
+	if e.Partitions != 0 {
+		parts = append(parts, fmt.Sprintf("partitions: %d", e.Partitions))
+	}
+	if e.OnDrop != "" {
+		parts = append(parts, "onDrop: "+e.OnDrop)
+	}
+	if e.KeptRules != "" {
+		parts = append(parts, "keptRules: "+string(e.KeptRules))
+	}
+	settings := strings.TrimPrefix(strings.Join(parts, "; "), "; ")
+	if settings == "" {
+		return e.Name
+	}
+	return e.Name + " (" + settings + ")"
 }
 
 // EntryFor returns the entry whose settings hold for a table: the one that names it, or else the first that matches.

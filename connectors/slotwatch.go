@@ -99,6 +99,20 @@ func (w SlotWatch) observe(s Sighting) SlotWatch {
 	return w
 }
 
+// InState corrects the watch for what a connector has done since the last sweep. A stream that runs is not
+// idle, and one that is about to has not been for long enough to forecast a drop.
+func (w SlotWatch) InState(state State, reading SlotReading) SlotWatch {
+	running := state == Streaming || state == Snapshotting
+	starting := (state == Provisioning || state == Retrying) && w.Idle <= restartGrace
+	if running || starting {
+		w.Idle = 0
+	}
+	if (Sighting{SlotReading: reading, Running: running || starting}).keepsUp() {
+		w.Growth = 0
+	}
+	return w
+}
+
 // Budget says how long the slot has, if things go on as they are.
 func (w SlotWatch) Budget(wal WAL, limits tenants.Limits) SlotBudget {
 	budget := SlotBudget{MaxWALBytes: limits.MaxWALBytes, MaxSlotIdle: limits.MaxSlotIdle, IdleSeconds: int64(w.Idle.Seconds()), WALBytesPerSecond: int64(min(w.Growth, 1<<53))}

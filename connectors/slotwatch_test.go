@@ -79,3 +79,19 @@ func TestTimeLeftIsTheNearerOfTheTwoLimits(t *testing.T) {
 		t.Errorf("a stream that has caught up has %d s left", *budget.SecondsLeft)
 	}
 }
+
+func TestStartedStreamIsNotToldOfADrop(t *testing.T) {
+	for _, c := range []struct {
+		state State
+		idle  time.Duration
+		told  bool
+	}{
+		{Streaming, time.Hour, false}, {Snapshotting, time.Second, false}, {Provisioning, time.Second, false}, {Retrying, time.Second, false},
+		{Retrying, time.Hour, true}, {Paused, time.Second, true}, {Blocked, time.Second, true},
+	} {
+		budget := SlotWatch{Idle: c.idle, Growth: 100}.InState(c.state, SlotReading{}).Budget(WAL{}, tenants.DefaultLimits())
+		if told := budget.SecondsLeft != nil; told != c.told {
+			t.Errorf("%s after %s idle: told is %t", c.state, c.idle, told)
+		}
+	}
+}

@@ -88,9 +88,10 @@ func (s Spec) OnDropOf(table TableName) string {
 
 // TableEntry selects tables. In JSON it may be just its name.
 type TableEntry struct {
-	Name       string `json:"name" doc:"In SQL spelling, where * is a wildcard, or a regular expression between slashes." example:"public.orders"`
-	Partitions int    `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
-	OnDrop     string `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"Overrides the spec's onDrop."`
+	Name       string    `json:"name" doc:"In SQL spelling, where * is a wildcard, or a regular expression between slashes." example:"public.orders"`
+	Partitions int       `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
+	OnDrop     string    `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"Overrides the spec's onDrop."`
+	KeptRules  KeptRules `json:"keptRules,omitempty" enum:"ignore,restored" doc:"A table that returns to a kept topic gets back the rules that it had, unless this is ignore. Headgate writes restored where it has added rules."`
 	Choice
 }
 
@@ -113,7 +114,7 @@ func (e TableEntry) MarshalJSON() ([]byte, error) {
 }
 
 func (e TableEntry) isJustName() bool {
-	return e.Partitions == 0 && e.OnDrop == "" && e.NewColumns == "" && e.Equal(Choice{})
+	return e.Partitions == 0 && e.OnDrop == "" && e.KeptRules == "" && e.NewColumns == "" && e.Equal(Choice{})
 }
 
 // Spelled returns the entry's name as the catalog's listing would spell it.

@@ -43,7 +43,11 @@ func (s *Service) readChange(ctx context.Context, caller Caller, path Path, spec
 	if t, c, err = s.connector(ctx, caller, Change, path); err != nil {
 		return t, c, old, err
 	}
-	if err := ifMatch.requireOf(c); err != nil {
+	topics, err := s.Store.TopicsOf(ctx, c.ID)
+	if err != nil {
+		return t, c, old, err
+	}
+	if err := ifMatch.requireOf(c, topics); err != nil {
 		return t, c, old, err
 	}
 	if old, err = c.OpenSpec(s.Keys); err != nil {
@@ -64,13 +68,19 @@ func (s *Service) CheckChange(ctx context.Context, caller Caller, path Path, spe
 	if err != nil {
 		return connectors.Forecast{}, err
 	}
-	held, found, err := s.preflightChange(ctx, caller, t, c, spec)
+	e, err := s.examineChange(ctx, caller, t, c, spec)
 	if err != nil {
 		return connectors.Forecast{}, err
 	}
-	topics := held.TopicsOf(c.ID)
-	plan := placeChange(held, c, spec, found).Plan(spec, topics)
-	if plan.Changes = spec.ChangesFrom(old); len(plan.Changes) == 0 && c.State == connectors.Blocked {
+	topics := e.held.TopicsOf(c.ID)
+	plan := e.place(c).Plan(e.spec, topics)
+	if !spec.Equal(old) && !e.spec.Equal(old) {
+		plan.Changes = e.spec.ChangesFrom(c.ShownSpec(topics).With(old.Secrets()))
+		if len(plan.Changes) == 0 { // it only takes up renames
+			plan.Changes = e.spec.ChangesFrom(old)
+		}
+	}
+	if len(plan.Changes) == 0 && c.State == connectors.Blocked {
 		plan.Changes = []string{"none, but the connector is blocked and would take up its spec afresh"}
 	}
 	return plan, nil
@@ -89,7 +99,17 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 		return connectors.Connector{}, err
 	}
 	// A blocked connector may be waiting for just that: a person who vouches for its spec.
-	if c.Desired != store.Deleted && spec.Equal(old) && c.State != connectors.Blocked {
+	isNoChange := func(spec connectors.Spec) bool {
+		return c.Desired != store.Deleted && spec.Equal(old) && c.State != connectors.Blocked
+	}
+	e := examined{spec: spec}
+	if !isNoChange(spec) {
+		e, err = s.examineChange(ctx, caller, t, c, spec)
+		if err != nil {
+			return connectors.Connector{}, err
+		}
+	}
+	if isNoChange(e.spec) {
 		if config != nil {
 			if err := s.Store.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
 				return connectors.Connector{}, err
@@ -97,23 +117,19 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 		}
 		return s.showConnector(ctx, caller, t, c)
 	}
-	_, found, err := s.preflightChange(ctx, caller, t, c, spec)
-	if err != nil {
-		return connectors.Connector{}, err
-	}
-	sealed, err := store.SealSecrets(s.Keys, c.ID, spec)
+	sealed, err := store.SealSecrets(s.Keys, c.ID, e.spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
 
-	spec = spec.Redacted()
+	spec = e.spec.Redacted()
 	if err := s.changeConnector(ctx, c, func(q *store.Queries, held placement.Holdings, locked store.Connector) (err error) {
+		topics := held.TopicsOf(c.ID)
 		// Another change may have been saved during the preflight.
-		if err := ifMatch.requireOf(locked); err != nil {
+		if err := ifMatch.requireOf(locked, topics); err != nil {
 			return err
 		}
-		topics := held.TopicsOf(c.ID)
-		placed := placeChange(held, c, spec, found)
+		placed := examined{spec: spec, held: held, found: e.found}.place(c)
 		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
@@ -124,7 +140,7 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 		if err := q.SetConnect(ctx, c.ID, withConfig(c, config)); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Changed the spec, which selects %d of the source's tables.", len(found.Tables)))
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Changed the spec, which selects %d of the source's tables.%s", len(e.found.Tables), e.aboutRules(placed)))
 	}); err != nil {
 		return connectors.Connector{}, err
 	}
@@ -134,6 +150,12 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 
 func withConfig(c store.Connector, config map[string]string) *connectors.ConnectView {
 	return &connectors.ConnectView{Config: config, Stopped: c.Connect != nil && c.Connect.Stopped}
+}
+
+func (s *Service) examineChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (examined, error) {
+	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+		return s.preflightChange(ctx, caller, t, c, spec)
+	})
 }
 
 func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (held placement.Holdings, found source.Findings, err error) {
@@ -153,10 +175,4 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 			"The database at the new address does not have the connector's slot, %s.", c.SlotName())
 	}
 	return held, found, err
-}
-
-// placeChange serves both the check of a change and the change, so that they cannot differ.
-func placeChange(held placement.Holdings, c store.Connector, spec connectors.Spec, found source.Findings) placement.Placement {
-	naming := connectors.Naming{Namespace: c.Namespace, Spec: spec}
-	return held.Place(c.ID, source.Router{Naming: naming, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true}, found)
 }

@@ -38,6 +38,13 @@ func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenan
 	return held, found, err
 }
 
+// examineNew is examine for a connector that does not exist yet.
+func (s *Service) examineNew(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (examined, error) {
+	return examine(store.Connector{Namespace: t.Namespace()}, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+		return s.preflightNew(ctx, caller, t, spec)
+	})
+}
+
 // CheckConnector runs the preflight, and changes nothing.
 func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant string, spec connectors.Spec) (connectors.Forecast, error) {
 	t, err := s.tenant(ctx, caller, Change, tenant)
@@ -47,16 +54,15 @@ func (s *Service) CheckConnector(ctx context.Context, caller Caller, tenant stri
 	if err != nil {
 		return connectors.Forecast{}, err
 	}
-	spec = spec.WithDefaults()
-	held, found, err := s.preflightNew(ctx, caller, t, spec)
+	e, err := s.examineNew(ctx, caller, t, spec.WithDefaults())
 	if err != nil {
 		return connectors.Forecast{}, err
 	}
-	if held.HasConnector(spec.Name) {
-		found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
-		return connectors.Forecast{Report: found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
+	if e.held.HasConnector(spec.Name) {
+		e.found.Checks.Warn("name", "Choose another name to make a second one.", "A connector named %q exists, so the limits were not checked.", spec.Name)
+		return connectors.Forecast{Report: e.found.Checks.Report(), Tables: []connectors.PlannedTable{}}, nil
 	}
-	return held.Place("", source.Router{Naming: connectors.Naming{Namespace: t.Namespace(), Spec: spec}}, found).Plan(spec, nil), nil
+	return e.place(store.Connector{Namespace: t.Namespace()}).Plan(e.spec, nil), nil
 }
 
 // CreateConnector runs the preflight and, if nothing fails, has the connector provisioned.
@@ -79,7 +85,7 @@ func (s *Service) createConnector(ctx context.Context, caller Caller, tenant str
 		return connectors.Connector{}, taken
 	}
 	logs.Note(ctx, "connector", spec.Name)
-	_, found, err := s.preflightNew(ctx, caller, t, spec)
+	e, err := s.examineNew(ctx, caller, t, spec)
 	if err != nil {
 		return connectors.Connector{}, err
 	}
@@ -93,13 +99,14 @@ func (s *Service) createConnector(ctx context.Context, caller Caller, tenant str
 		if held.HasConnector(spec.Name) {
 			return taken
 		}
-		if c, err = s.insertConnector(ctx, q, t, spec, row); err != nil {
+		if c, err = s.insertConnector(ctx, q, t, e.spec, row); err != nil {
 			return err
 		}
-		if err := held.Place(c.ID, source.Router{Naming: c.Naming()}, found).Save(ctx, q); err != nil {
+		placed := examined{spec: c.Spec, held: held, found: e.found}.place(c)
+		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.", len(found.Tables)))
+		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.%s", len(e.found.Tables), e.aboutRules(placed)))
 	}); err != nil {
 		return connectors.Connector{}, err
 	}

@@ -49,22 +49,22 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 			status.Reason += " " + c.RowData
 		}
 		addTopics(&status, tenant, c, topicsOf[c.ID])
-		list[i] = connectors.Connector{Spec: c.Spec, Tagged: tenants.Tagged{ETag: connectorETag(c)}, Status: status, CreatedAt: c.CreatedAt.UTC()}
+		list[i] = connectors.Connector{Spec: c.ShownSpec(topicsOf[c.ID]), Tagged: tenants.Tagged{ETag: connectorETag(c, topicsOf[c.ID])}, Status: status, CreatedAt: c.CreatedAt.UTC()}
 	}
 	return list, nil
 }
 
 // connectorETag changes with the spec. The revision stands for its secrets, and the id for a connector that was made again.
-func connectorETag(c store.Connector) string {
+func connectorETag(c store.Connector, topics []store.Topic) string {
 	return etagOf(struct {
 		ID       connectors.ID
 		Revision int64
 		Spec     connectors.Spec
-	}{c.ID, c.SpecRevision, c.Spec})
+	}{c.ID, c.SpecRevision, c.ShownSpec(topics)})
 }
 
-func (p Precondition) requireOf(c store.Connector) error {
-	return p.require(connectorETag(c), "connector "+c.Name)
+func (p Precondition) requireOf(c store.Connector, topics []store.Topic) error {
+	return p.require(connectorETag(c, topics), "connector "+c.Name)
 }
 
 // auditRowData tells the tenant that an operator has looked at its data.
@@ -79,7 +79,7 @@ func (s *Service) auditRowData(ctx context.Context, caller Caller, subject store
 func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) connectors.Status {
 	status := connectors.Status{
 		State: c.State, Reason: c.Reason, Slot: c.SlotName(), Publication: c.PublicationName(), Copy: c.Copy,
-		WAL: c.Slot.WAL, Budget: c.Watch.Budget(c.Slot.WAL, c.Limits(t)), ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
+		WAL: c.Slot.WAL, DeletesTopics: c.DeleteTopics, ForeignSlots: c.Watch.Foreign, Skipped: c.Skipped, Pending: pending(c),
 		Drained:  c.Finished && c.State == connectors.Paused && c.Spec.Snapshot.Mode != connectors.SnapshotOnly,
 		Changing: c.Holdup == "" && (c.ReachedGeneration < c.Generation || c.Runnable && c.ReportedRevision < c.LayoutRevision),
 	}
@@ -96,6 +96,7 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 	if claimsToRun && status.State != connectors.Retrying && status.State != connectors.NeedsCopy && c.State != connectors.Provisioning {
 		now = c.ReportedAt
 	}
+	status.Budget = c.Watch.InState(status.State, c.Slot).Budget(c.Slot.WAL, c.Limits(t))
 	status.LagSeconds = max(now.Sub(c.CurrentAsOf), 0).Round(10 * time.Millisecond).Seconds()
 	return status
 }
@@ -146,6 +147,7 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		table, name := seen[topic.Route().Topic], course(topic.Route()).Topic
 		shown := connectors.Topic{Table: cmp.Or(table.Name, topic.Table()).String(), Name: cmp.Or(name, connectors.VariedTopics), Partitions: partitions[name], Reason: table.Stale}
 		shown.Dropped = table.Dropped
+		shown.OldValues = topic.HoldsOldValues(t.Limits(), time.Now())
 		if len(table.HeldColumns) > 0 {
 			status.HeldColumns = append(status.HeldColumns, connectors.HeldColumns{Table: shown.Table, Columns: table.HeldColumns})
 		}

@@ -130,7 +130,11 @@ func (s *Service) DeleteConnector(ctx context.Context, caller Caller, path Path,
 		if err != nil {
 			return err
 		}
-		if err := deletion.IfMatch.requireOf(locked); err != nil {
+		topics, err := q.TopicsOf(ctx, c.ID)
+		if err != nil {
+			return err
+		}
+		if err := deletion.IfMatch.requireOf(locked, topics); err != nil {
 			return err
 		}
 		doomed, err := q.RequestConnectorDeletion(ctx, deletion.Topics, deletion.AbandonSource, c.TenantID, &c.Name)

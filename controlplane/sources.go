@@ -10,6 +10,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -17,20 +18,42 @@ import (
 
 const previewTimeout = 15 * time.Second
 
-// withSecrets completes a source from the tenant's connector of that name, if it has one.
-func (s *Service) withSecrets(ctx context.Context, t store.Tenant, name string, src connectors.Source) (_ connectors.Source, exists bool, err error) {
+// withSecrets completes a source from the tenant's connector of that name, and returns that too. Its ID is empty if there is none.
+func (s *Service) withSecrets(ctx context.Context, t store.Tenant, name string, src connectors.Source) (connectors.Source, store.Connector, error) {
+	none := store.Connector{Namespace: t.Namespace()}
 	if tenants.CheckName(name) != nil {
-		return src, false, nil
+		return src, none, nil
 	}
 	c, err := s.Store.ConnectorByName(ctx, t.ID, name)
 	if errors.Is(err, store.ErrNotFound) {
-		return src, false, nil
+		return src, none, nil
 	}
 	var old connectors.Spec
 	if err == nil {
 		old, err = c.OpenSpec(s.Keys)
 	}
-	return src.WithSecretsOf(old.Source), true, err
+	return src.WithSecretsOf(old.Source), c, err
+}
+
+// examineForPreview judges a spec's tables as saving it would, so that the same ones are skipped and the same rules hold.
+func (s *Service) examineForPreview(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (e examined, err error) {
+	var c store.Connector
+	spec.Source, c, err = s.withSecrets(ctx, t, spec.Name, spec.Source)
+	if err != nil {
+		return e, err
+	}
+	if err := spec.Validate(); err != nil {
+		return e, err
+	}
+	held, err := placement.Read(ctx, s.Store.Queries, t)
+	if err != nil {
+		return e, err
+	}
+	circumstances := source.Circumstances{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true}
+	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+		found, err := s.preflight(ctx, caller, t, spec, circumstances)
+		return held, found, err
+	})
 }
 
 // Catalog checks a server and lists a database's tables. It changes nothing.
@@ -39,15 +62,16 @@ func (s *Service) Catalog(ctx context.Context, caller Caller, tenant string, req
 	if err != nil {
 		return catalog, err
 	}
-	var circumstances source.Circumstances
-	if request.Source, circumstances.Running, err = s.withSecrets(ctx, t, request.Connector, request.Source); err == nil {
+	var c store.Connector
+	request.Source, c, err = s.withSecrets(ctx, t, request.Connector, request.Source)
+	if err == nil {
 		err = request.Validate()
 	}
 	if err != nil {
 		return catalog, err
 	}
 	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
-		catalog, err = source.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, circumstances)
+		catalog, err = source.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, source.Circumstances{Running: c.ID != ""})
 		return err
 	})
 	return catalog, err
@@ -59,18 +83,15 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 	if err != nil {
 		return preview, err
 	}
-	spec, circumstances := request.Spec.WithDefaults(), source.Circumstances{Room: math.MaxInt64}
-	if spec.Source, circumstances.Running, err = s.withSecrets(ctx, t, spec.Name, spec.Source); err == nil {
-		err = spec.Validate()
-	}
+	e, err := s.examineForPreview(ctx, caller, t, request.Spec.WithDefaults())
 	if err != nil {
 		return preview, err
 	}
-	found, err := s.preflight(ctx, caller, t, spec, circumstances)
+	spec, found := e.spec, e.found
 	naming := connectors.Naming{Namespace: t.Namespace(), Spec: spec}
 	routes := source.Router{Naming: naming}.Route(found.Tables, &found.Checks)
-	if failed := found.Checks.Failed(); err != nil || len(failed) > 0 {
-		return preview, cmp.Or(err, error(&PreflightError{Failed: failed}))
+	if failed := found.Checks.Failed(); len(failed) > 0 {
+		return preview, &PreflightError{Failed: failed}
 	}
 	chosen, selects := -1, connectors.Selector(cmp.Or(request.Table, "*.*"))
 	for i, table := range found.Tables {
@@ -97,5 +118,6 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 		}
 		return nil
 	})
+	preview.Filtered = routes[chosen].Choice.Where != ""
 	return preview, err
 }

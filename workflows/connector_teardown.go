@@ -101,6 +101,9 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 			holdsRules := topic.Unmade() && topic.Choice.HidesAnything()
 			return !c.DeleteTopics && (holdsRules || topic.Used && (!isSide || end > 0))
 		})
+		if err := a.Store.ExcludeHeldColumns(ctx, c.ID); err != nil {
+			return err
+		}
 		released, err := a.doomReleasedTopics(ctx, c)
 		if err != nil {
 			return err

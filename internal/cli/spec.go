@@ -82,7 +82,7 @@ func (s *session) previewCommand() *cobra.Command {
 			preview, err := s.api.Preview(s.ctx, tenant, connectors.PreviewRequest{Spec: spec, Table: table})
 			return show(s, preview, err, func() {
 				value, _ := json.MarshalIndent(preview.Value, "", "  ")
-				s.out.facts("Topic", preview.Topic, "Key", string(preview.Key))
+				s.out.facts("Topic", preview.Topic, "Key", string(preview.Key), "Note", preview.WhyEmpty())
 				s.out.printf("%s\n", value)
 			})
 		}))

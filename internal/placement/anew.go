@@ -12,6 +12,7 @@ import (
 // Anew returns the spec and circumstances for the preflight of a connector that is to begin anew.
 func (h Holdings) Anew(c store.Connector, spec connectors.Spec, attach bool) (connectors.Spec, source.Circumstances) {
 	spec.Snapshot.Mode = connectors.SnapshotInitial
+	spec.Tables = c.ShownSpec(h.TopicsOf(c.ID)).Tables
 	circumstances := source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true}
 	if attach {
 		circumstances.Room = math.MaxInt64
@@ -26,11 +27,13 @@ func (h Holdings) routesByName(c store.Connector) []connectors.Route {
 // BeginAnew starts a new epoch, as if the connector had just been made: the tables that its spec
 // selects now, a new slot, and unless it attaches, a copy behind a truncate. The caller has locked its row.
 func (h Holdings) BeginAnew(ctx context.Context, q *store.Queries, c store.Connector, found source.Findings, attach bool) (store.Connector, error) {
+	// The workers' reports of renames end with the epoch, so the spec takes them up.
+	c.Spec = c.ShownSpec(h.TopicsOf(c.ID))
 	if err := h.Place(c.ID, source.Router{Naming: c.Naming(), Routes: h.routesByName(c)}, found).Save(ctx, q); err != nil {
 		return c, err
 	}
 	if err := q.VoidOrders(ctx, string(c.ID)); err != nil {
 		return c, err
 	}
-	return q.BeginAnew(ctx, c.ID, attach)
+	return q.BeginAnew(ctx, c.ID, attach, c.Spec)
 }

@@ -22,6 +22,8 @@ type Placement struct {
 	found  source.Findings
 	course func(connectors.Route) connectors.Course
 	topics []store.AssignTopicParams
+	// histories has one for each table that was found.
+	histories []history
 }
 
 // RefusedError holds the checks that a spec failed.
@@ -62,6 +64,15 @@ func (h Holdings) Place(id connectors.ID, router source.Router, found source.Fin
 			name = own[i].Name
 		}
 		p.topics = append(p.topics, store.AssignTopicParams{Name: name, Side: side, Partitions: 1})
+	}
+
+	p.histories = h.histories(id, spec.Name, found.Tables, p.topics)
+	for i, past := range p.histories {
+		past.checkKeptRules(&p.Checks)
+		p.topics[i].Binding = past.binding()
+		if past.tightens() {
+			p.topics[i].HiddenAt = new(time.Now())
+		}
 	}
 
 	added := 0
@@ -152,11 +163,12 @@ func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.F
 		case !has && spec.Snapshot.Mode == connectors.SnapshotNever:
 			action = connectors.WillStream
 		}
-		if before[next.Name].Choice.HidesMoreThan(next.Choice) {
-			plan.Checks.Warn("columns", "Put its rules back, unless that is meant.", "Columns or rows of %s that have so far been hidden will be sent.", table.Name)
-		}
+		p.histories[i].warnOfRules(&plan.Checks)
 		delete(before, next.Name)
 		plan.Tables = append(plan.Tables, connectors.PlannedTable{Table: table.Name.String(), Topic: p.destination(store.Topic{Name: next.Name, Compact: next.Compact}), Action: action, Rows: table.Rows})
+		if !next.Choice.Equal(connectors.Choice{}) {
+			plan.Tables[i].Rules = &next.Choice
+		}
 	}
 	for _, topic := range topics {
 		if _, left := before[topic.Name]; left && topic.Side == "" && p.found.Reached {
@@ -179,7 +191,13 @@ func (p Placement) Save(ctx context.Context, q *store.Queries) error {
 	for i, topic := range p.topics {
 		names[i] = topic.Name
 	}
-	err := errors.Join(q.ReleaseTopics(ctx, &p.id, names), q.SetSelection(ctx, p.id, p.found.SignalTable, p.found.Skipped))
+	var takenUp []string
+	for _, past := range p.histories {
+		if past.isKept() && past.row.Unmade() {
+			takenUp = append(takenUp, past.row.Name)
+		}
+	}
+	err := errors.Join(q.ForgetTopics(ctx, takenUp), q.ExcludeHeldColumns(ctx, p.id), q.ReleaseTopics(ctx, &p.id, names), q.SetSelection(ctx, p.id, p.found.SignalTable, p.found.Skipped))
 	q.AssignTopic(ctx, p.topics).Exec(func(_ int, failure error) { err = errors.Join(err, failure) })
 	return err
 }

@@ -12,14 +12,14 @@ import (
 )
 
 const beginAnew = `-- name: BeginAnew :one
-UPDATE connectors SET epoch = next_serial(epoch), attached = $2, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
+UPDATE connectors SET epoch = next_serial(epoch), attached = $2, spec = $3, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
 WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
 `
 
-func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool) (Connector, error) {
-	row := q.db.QueryRow(ctx, beginAnew, iD, attached)
+func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool, spec connectors.Spec) (Connector, error) {
+	row := q.db.QueryRow(ctx, beginAnew, iD, attached, spec)
 	var i Connector
 	err := row.Scan(
 		&i.ID,

@@ -131,6 +131,19 @@ func (q *Queries) EnterSourceObject(ctx context.Context, connectorID connectors.
 	return err
 }
 
+const excludeHeldColumns = `-- name: ExcludeHeldColumns :exec
+UPDATE topics t SET choice = t.choice || jsonb_build_object('exclude', coalesce(t.choice->'exclude', '[]') || (status->'heldColumns'))
+FROM connectors c, jsonb_path_query(c.tables::jsonb, '$[*] ? (exists(@.heldColumns))') status
+WHERE c.id = $1 AND t.connector_id = c.id AND regexp_replace(t.name, '^.*/', '') = status->>'topic'
+`
+
+// ExcludeHeldColumns comes before a connector lets go of topics, so that a column which was held back stays hidden if its table
+// returns. For the topics that it keeps, AssignTopic then writes the spec's choice again.
+func (q *Queries) ExcludeHeldColumns(ctx context.Context, id connectors.ID) error {
+	_, err := q.db.Exec(ctx, excludeHeldColumns, id)
+	return err
+}
+
 const forgetKeptTopic = `-- name: ForgetKeptTopic :execrows
 DELETE FROM topics WHERE name = $1 AND connector_id IS NULL
 `

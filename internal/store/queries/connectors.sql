@@ -82,7 +82,7 @@ UPDATE connectors SET gap = $3, generation = next_serial(generation)
 WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING *;
 
 -- name: BeginAnew :one
-UPDATE connectors SET epoch = next_serial(epoch), attached = $2, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
+UPDATE connectors SET epoch = next_serial(epoch), attached = $2, spec = $3, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
 WHERE id = $1 RETURNING *;

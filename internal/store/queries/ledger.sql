@@ -45,6 +45,13 @@ WITH released AS (
 )
 UPDATE topics SET connector_id = NULL, kept_from = topics.connector_id FROM released r WHERE topics.name = r.name AND r.remembered;
 
+-- name: ExcludeHeldColumns :exec
+-- ExcludeHeldColumns comes before a connector lets go of topics, so that a column which was held back stays hidden if its table
+-- returns. For the topics that it keeps, AssignTopic then writes the spec's choice again.
+UPDATE topics t SET choice = t.choice || jsonb_build_object('exclude', coalesce(t.choice->'exclude', '[]') || (status->'heldColumns'))
+FROM connectors c, jsonb_path_query(c.tables::jsonb, '$[*] ? (exists(@.heldColumns))') status
+WHERE c.id = $1 AND t.connector_id = c.id AND regexp_replace(t.name, '^.*/', '') = status->>'topic';
+
 -- name: DoomReleasedTopics :many
 -- DoomReleasedTopics marks the kept topics of the tables that were taken out of a connector's spec.
 UPDATE topics SET doomed = true WHERE tenant_id = $1 AND connector_id IS NULL AND kept_from = $2 RETURNING *;

@@ -52,18 +52,23 @@ func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err e
 	case !found.HasSlot:
 		return false, errSlotGone
 	}
-	for _, table := range found.Skipped {
-		r.Log.WarnContext(ctx, "table left out", "table", table.Table, "reason", table.Reason)
-	}
 	routes := before.Routes
 	if r.Recopy {
 		routes = found.Standing(r.Spec, routes, r.ledger.Tables)
 	}
-	newcomers := found.Newcomers(r.Spec, routes)
-	next := source.Findings{Tables: found.Beside(routes, newcomers), SignalTable: before.SignalTable, Existing: found.Existing}
+	next := source.Findings{SignalTable: before.SignalTable, Existing: found.Existing}
 	if len(found.Checks.Failed()) == 0 {
 		next.SignalTable = found.SignalTable
 	}
+	newcomers, unfitting := source.Fitting(found.Newcomers(r.Spec, routes), func(some []source.Selected) connectors.Checks {
+		next.Tables = found.Beside(routes, some)
+		_, failed := r.tryLayout(next, routes, false)
+		return failed
+	})
+	for _, table := range append(found.Skipped, unfitting...) {
+		r.tellSkipped(ctx, table)
+	}
+	next.Tables = found.Beside(routes, newcomers)
 	if len(newcomers) == 0 && len(routes) == len(before.Routes) && next.SignalTable == before.SignalTable {
 		return false, nil
 	}
@@ -72,6 +77,10 @@ func (r *runner) discover(ctx context.Context, stop func()) (changed bool, err e
 		return false, err
 	}
 	return true, r.adopt(ctx, layout, stop)
+}
+
+func (r *runner) tellSkipped(ctx context.Context, table connectors.SkippedTable) {
+	r.Log.WarnContext(ctx, "table left out", "table", table.Table, "reason", table.Reason)
 }
 
 // addOutlets makes the topics that records have asked for, and denies those that cannot be.
@@ -94,7 +103,8 @@ func (r *runner) addOutlets(ctx context.Context, wanted []string, stop func()) e
 // adopt makes a layout the one in force. It calls stop once the source is ready for that.
 func (r *runner) adopt(ctx context.Context, layout connectors.Layout, stop func()) error {
 	before := r.ledger.Layout
-	if err := r.patiently(ctx, func() error { return r.db.Follow(ctx, r.ledger.ID.ObjectName(), before, layout) }); err != nil {
+	layout, err := r.publish(ctx, before, layout)
+	if err != nil {
 		return err
 	}
 	stop()
@@ -104,4 +114,17 @@ func (r *runner) adopt(ctx context.Context, layout connectors.Layout, stop func(
 	layout.Revision++
 	r.ledger.Layout = layout
 	return r.save(ctx)
+}
+
+// publish returns the next layout without the new tables that the source refuses, as it does one that has lost its key since the preflight.
+func (r *runner) publish(ctx context.Context, before, next connectors.Layout) (connectors.Layout, error) {
+	for {
+		err := r.patiently(ctx, func() error { return r.db.Follow(ctx, r.ledger.ID.ObjectName(), before, next) })
+		refused, reason, dispensable := source.Dispensable(err, before, next)
+		if !dispensable {
+			return next, err
+		}
+		r.tellSkipped(ctx, connectors.SkippedTable{Table: refused.Table.String(), Reason: reason})
+		next.Routes = slices.DeleteFunc(slices.Clone(next.Routes), func(route connectors.Route) bool { return route.OID == refused.OID })
+	}
 }

@@ -41,6 +41,15 @@ func (r *runner) takesOver() bool {
 
 // lay returns the layout for the tables that were found, or an error that lists the failed checks.
 func (r *runner) lay(found source.Findings, routes []connectors.Route, strict bool) (connectors.Layout, error) {
+	layout, failed := r.tryLayout(found, routes, strict)
+	if len(failed) > 0 {
+		return layout, fmt.Errorf("the preflight has failed:%s", failed.Lines())
+	}
+	return layout, nil
+}
+
+// tryLayout returns the layout for the tables that were found, and the checks that fail.
+func (r *runner) tryLayout(found source.Findings, routes []connectors.Route, strict bool) (connectors.Layout, connectors.Checks) {
 	router := source.Router{Naming: connectors.Naming{Spec: r.Spec.Redacted()}, Routes: routes, Strict: strict, Existing: found.Existing}
 	layout := connectors.Layout{Revision: r.ledger.Layout.Revision, Naming: router.Naming, Sides: map[connectors.Side]string{}, SignalTable: found.SignalTable}
 	layout.Routes = router.Route(found.Tables, &found.Checks)
@@ -48,10 +57,7 @@ func (r *runner) lay(found source.Findings, routes []connectors.Route, strict bo
 	for _, side := range r.Spec.Sides() {
 		layout.Sides[side] = side.Topic(router.Prefix(), func(name string) bool { return hasLike(layout, name) })
 	}
-	if failed := found.Checks.Failed(); len(failed) > 0 {
-		return layout, fmt.Errorf("the preflight has failed:%s", failed.Lines())
-	}
-	return layout, nil
+	return layout, found.Checks.Failed()
 }
 
 // hasLike reports whether a layout has a topic that Kafka cannot tell from one of that name.

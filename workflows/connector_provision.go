@@ -105,11 +105,9 @@ func (a *Activities) MakePublication(ctx context.Context, job Job) error {
 		if err := a.claim(ctx, c, store.Publication, exists); err != nil {
 			return err
 		}
-		layout, err := a.Store.WantedLayout(ctx, c.Connector)
-		if err != nil {
-			return err
-		}
-		return db.EnsurePublication(ctx, c.PublicationName(), layout)
+		return a.publishWanted(ctx, c, connectors.Layout{}, func(layout connectors.Layout) error {
+			return db.EnsurePublication(ctx, c.PublicationName(), layout)
+		})
 	})
 }
 

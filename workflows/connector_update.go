@@ -124,13 +124,33 @@ func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
 		if !c.Outdated {
 			return nil
 		}
-		before, beforeErr := a.Store.Layout(ctx, c.ID)
-		next, nextErr := a.Store.WantedLayout(ctx, c.Connector)
-		if err := errors.Join(beforeErr, nextErr); err != nil {
+		before, err := a.Store.Layout(ctx, c.ID)
+		if err != nil {
 			return err
 		}
-		return db.Follow(ctx, c.ID.ObjectName(), before, next)
+		return a.publishWanted(ctx, c, before, func(next connectors.Layout) error { return db.Follow(ctx, c.ID.ObjectName(), before, next) })
 	})
+}
+
+// publishWanted calls publish with the layout that the connector's rows call for. A new table that the
+// source refuses, such as one that has lost its key since the preflight, is left out, so that it holds up no other.
+func (a *Activities) publishWanted(ctx context.Context, c connector, before connectors.Layout, publish func(connectors.Layout) error) error {
+	for {
+		next, err := a.Store.WantedLayout(ctx, c.Connector)
+		if err != nil {
+			return err
+		}
+		err = publish(next)
+		route, reason, dispensable := source.Dispensable(err, before, next)
+		if !dispensable {
+			return err
+		}
+		if err := a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
+			return placement.LeaveOut(ctx, q, c.tenant, c.Connector, route, reason)
+		}); err != nil {
+			return err
+		}
+	}
 }
 
 // FinishUpdate has the worker take up the new layout, if there is one.

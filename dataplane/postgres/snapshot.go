@@ -31,13 +31,14 @@ type Snapshot struct {
 
 	// Replayed is set by View on a standby. The snapshot sees all that commits before it; beyond it, Misses cannot tell.
 	Replayed pglogrepl.LSN
-	exported bool
-	reader   Reader
-	conn     *pgx.Conn
-	release  func()
-	backend  uint32
-	time     time.Time
-	types    *typeCatalog
+	// lockedLate says that the tables were locked after the snapshot was taken, and so may have been altered between the two.
+	lockedLate bool
+	reader     Reader
+	conn       *pgx.Conn
+	release    func()
+	backend    uint32
+	time       time.Time
+	types      *typeCatalog
 }
 
 // ErrContended is the cause of a halt because somebody else has, or wants, a lock on a snapshot's tables.
@@ -84,7 +85,7 @@ func (r Reader) Export(ctx context.Context, waiting func(reason string)) (*Snaps
 	if err != nil {
 		return nil, err
 	}
-	s.exported, s.Position = true, position
+	s.lockedLate, s.Position = true, position
 	if err = s.begin(ctx, `SET TRANSACTION SNAPSHOT '`+strings.ReplaceAll(slot.SnapshotName, "'", "''")+`'`); err == nil {
 		err = pglogrepl.DropReplicationSlot(ctx, exporter, name, pglogrepl.DropReplicationSlotOptions{})
 	}
@@ -95,10 +96,16 @@ func (r Reader) Export(ctx context.Context, waiting func(reason string)) (*Snaps
 	return s, nil
 }
 
-// lockStatement is a query for the statement that locks the tables $1, or for null if none exists.
+// lockStatement is a query for the statements that lock the tables $1, or for null if none exists. Partitions are locked as they are read.
 // regclass sees the catalog as it is now, even where pg_class is read as of a snapshot.
-const lockStatement = `SELECT 'LOCK TABLE ' || string_agg(CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass::text, ', ') || ' IN ACCESS SHARE MODE'
-	FROM pg_class WHERE oid = ANY($1)`
+//
+// LOCK needs the right to read the whole table. Preparing a query takes the same lock without that,
+// but takes the transaction's snapshot first, which the second column tells.
+const lockStatement = `
+	SELECT string_agg(format(CASE WHEN whole THEN 'LOCK TABLE ONLY %s IN ACCESS SHARE MODE'
+			ELSE 'PREPARE headgate_lock AS SELECT FROM ONLY %s; DEALLOCATE headgate_lock' END, oid::regclass), '; '),
+		coalesce(bool_or(NOT whole), false)
+	FROM pg_class, has_table_privilege(oid, 'SELECT') whole WHERE oid = ANY($1)`
 
 func explainLock(err error) error {
 	if code := source.Code(err); source.IsLockConflict(err) || code == pgerrcode.UndefinedTable || code == pgerrcode.SyntaxError {
@@ -119,7 +126,7 @@ func (r Reader) View(ctx context.Context, table uint32, read func(context.Contex
 	}
 	defer s.Close()
 	var statement, again *string
-	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&statement); err != nil || statement == nil {
+	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&statement, &s.lockedLate); err != nil || statement == nil {
 		return cmp.Or(source.Explain(err), ErrDropped)
 	}
 	if r.DB.ReadsStandby() {
@@ -134,7 +141,7 @@ func (r Reader) View(ctx context.Context, table uint32, read func(context.Contex
 	if s.Visibility, err = source.ReadVisibility(ctx, s.conn); err != nil {
 		return err
 	}
-	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&again); err != nil || again == nil || *again != *statement {
+	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&again, nil); err != nil || again == nil || *again != *statement {
 		return cmp.Or(source.Explain(err), error(errAltered)) // that name had come to be another table's
 	}
 	return s.GiveWay(ctx, func(ctx context.Context) error { return read(ctx, s) })
@@ -193,23 +200,12 @@ func (s *Snapshot) GiveWay(ctx context.Context, read func(context.Context) error
 // rewritten after a snapshot looks empty to it.
 func (s *Snapshot) Lock(ctx context.Context, tables []uint32) error {
 	var statement *string
-	err := s.conn.QueryRow(ctx, lockStatement, tables).Scan(&statement)
+	err := s.conn.QueryRow(ctx, lockStatement, tables).Scan(&statement, nil)
 	if err == nil && statement != nil {
 		_, err = s.conn.Exec(ctx, *statement)
 	}
 	if err != nil {
 		return explainLock(err)
 	}
-
-	var altered bool
-	if err := s.conn.QueryRow(ctx, `
-		WITH locked AS (SELECT unnest($1::oid[]) oid UNION SELECT relid FROM unnest($1::oid[]) root, pg_partition_tree(root))
-		SELECT EXISTS (SELECT FROM pg_class JOIN locked USING (oid) WHERE relkind = 'r' AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid))`,
-		tables).Scan(&altered); err != nil {
-		return source.Explain(err)
-	}
-	if altered {
-		return errAltered
-	}
-	return nil
+	return s.requireUnaltered(ctx, 0, tables)
 }

@@ -26,17 +26,8 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 		next.Tables, next.Skipped = found.Beside(routes, newcomers), skipped
 		return h.Place(c.ID, source.Router{Naming: c.Naming(), Routes: routes}, next)
 	}
-	if len(place(newcomers).Checks.Failed()) > 0 {
-		var fitting []source.Selected
-		for _, table := range newcomers {
-			if failed := place(append(fitting, table)).Checks.Failed(); len(failed) > 0 {
-				skipped = append(skipped, connectors.SkippedTable{Table: table.Name.String(), Reason: failed.String()})
-			} else {
-				fitting = append(fitting, table)
-			}
-		}
-		newcomers = fitting
-	}
+	newcomers, unfitting := source.Fitting(newcomers, func(some []source.Selected) connectors.Checks { return place(some).Checks.Failed() })
+	skipped = append(skipped, unfitting...)
 
 	err = place(newcomers).Save(ctx, q)
 	for _, table := range newcomers {
@@ -46,8 +37,35 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 	}
 	for _, table := range skipped {
 		if err == nil && !slices.ContainsFunc(c.Skipped, func(known connectors.SkippedTable) bool { return known.Table == table.Table }) {
-			err = q.Record(ctx, subject.Tell(tenants.TableSkipped, "%s matches the spec, and is left out. %s", table.Table, table.Reason))
+			err = tellSkipped(ctx, q, h.Tenant, c, table)
 		}
 	}
 	return len(newcomers) > 0 || next.SignalTable != c.SignalTable, err
+}
+
+func tellSkipped(ctx context.Context, q *store.Queries, t store.Tenant, c store.Connector, table connectors.SkippedTable) error {
+	return q.Record(ctx, t.About(c.Name).Tell(tenants.TableSkipped, "%s matches the spec, and is left out. %s", table.Table, table.Reason))
+}
+
+// LeaveOut takes a route back from a connector, whose row the caller has locked, because its table could not be published.
+// The table is then skipped like one that has failed the preflight.
+func LeaveOut(ctx context.Context, q *store.Queries, t store.Tenant, c store.Connector, route connectors.Route, reason string) error {
+	topics, err := q.TopicsOf(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	var kept []string
+	for _, topic := range topics {
+		if topic.TableOID != route.OID {
+			kept = append(kept, topic.Name)
+		}
+	}
+	if err := q.ReleaseTopics(ctx, &c.ID, kept); err != nil {
+		return err
+	}
+	skipped := connectors.SkippedTable{Table: route.Table.String(), Reason: reason}
+	if err := q.SetSelection(ctx, c.ID, c.SignalTable, append(c.Skipped, skipped)); err != nil {
+		return err
+	}
+	return tellSkipped(ctx, q, t, c, skipped)
 }

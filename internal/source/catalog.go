@@ -43,7 +43,13 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 		alone := *p
 		alone.checks = nil
 		t.checkIdentity(&alone.checks, p.version)
-		alone.checkReadRights([]tableFacts{t})
+		// A role that may read some of the columns will do, once the others are excluded.
+		needed := t.columns
+		if len(t.unreadable) > 0 && len(t.unreadable) < len(t.columns) {
+			needed = t.key()
+			alone.checks.Warn("rights", "Exclude them.", "The role may not read %s of %s.", list(t.unreadable), t.Name)
+		}
+		alone.checkReadRights([]tableRead{{t, needed}})
 		if alone.checkContents(t, connectors.Choice{}); !t.owned && p.spec.Source.Publication == "" {
 			alone.checks.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
 		}

@@ -118,6 +118,9 @@ func diagnoseServer(server *pgconn.PgError, connecting bool) diagnosis {
 		d.fix = "Raise temp_file_limit for the role."
 	case code == pgerrcode.ConfigurationLimitExceeded && !connecting:
 		d.fix = "Raise max_replication_slots and restart the server, or drop a slot that nobody uses."
+	case code == pgerrcode.OutOfMemory && server.Routine == "LockAcquireExtended":
+		d.state = connectors.Retrying
+		d.fix = "Raise max_locks_per_transaction. For a table with many partitions, granting the role SELECT on each lets Headgate read them one at a time."
 	case code == pgerrcode.UntranslatableCharacter:
 		d.fix = "A row holds a byte that is no character in the database's encoding. Correct it; if a change has brought it, also drop the slot and ask for a copy."
 	case code == pgerrcode.TooManyConnections:

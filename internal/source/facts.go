@@ -24,14 +24,48 @@ type tableFacts struct {
 	partitioned, inherited            bool
 	identity                          string
 	primaryKey, indexKey              []string
-	uniques                           [][]string
+	uniques                           []uniqueIndex
 	deferrableKey                     bool
 	columnNumbers                     []int16 // of columns
 	columns, generated                []string
 	oddPartitions, unloggedPartitions []string
-	owned, schemaUsable, readable     bool
-	rowSecurity                       bool
+	owned, schemaUsable               bool
+	// unreadable lists the columns that the role may not read.
+	unreadable []string
+	// keySchemas lists the schemas that the role may not use, and that hold the type of a column of the key or its operators.
+	keySchemas  []string
+	rowSecurity bool
+	// partitions counts all that are below it.
+	partitions int
 }
+
+// uniqueIndex is an index or a constraint by which no two rows of a table share some columns.
+type uniqueIndex struct {
+	Name    string
+	Columns []string
+	// Deferrable says that rows can share them until a statement or a transaction ends.
+	Deferrable bool
+	// Nullable lists the columns in which any number of rows can have null.
+	Nullable []string
+}
+
+// uniqueIndexes is a subquery for those of table c, as JSON.
+const uniqueIndexes = `(SELECT json_agg(json_build_object('name', relname, 'deferrable', NOT indimmediate, 'columns', names, 'nullable', nullable))
+	FROM pg_index i JOIN pg_class ON pg_class.oid = indexrelid, LATERAL (
+		SELECT array_agg(attname), array_agg(attname) FILTER (WHERE NOT attnotnull AND to_jsonb(i)->>'indnullsnotdistinct' IS DISTINCT FROM 'true')
+		FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])) columns(names, nullable)
+	WHERE indrelid = c.oid AND (indisunique OR indisexclusion AND NOT indimmediate) AND indisvalid AND indpred IS NULL AND indexprs IS NULL)`
+
+// keySchemas is a subquery for tableFacts.keySchemas of table c. To find a row by its key, we name each column's base type and that type's operators.
+const keySchemas = `ARRAY(
+	WITH RECURSIVE key(type) AS (
+		SELECT atttypid FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])
+		WHERE indrelid = c.oid AND (indisprimary OR indisreplident) AND indimmediate AND atttypid >= 16384
+		UNION SELECT typbasetype FROM key JOIN pg_type t ON t.oid = key.type WHERE typtype = 'd')
+	SELECT DISTINCT schema::regnamespace::text FROM key JOIN pg_type t ON t.oid = key.type AND typtype <> 'd', LATERAL (
+		SELECT typnamespace UNION SELECT opcnamespace FROM pg_opclass JOIN pg_am m ON m.oid = opcmethod
+		WHERE amname = 'btree' AND opcdefault AND opcintype = key.type) named(schema)
+	WHERE NOT has_schema_privilege(schema, 'USAGE'))`
 
 // oddIdentity is true of a partition l whose replica identity may lack the primary key, or, from 18 on,
 // holds a generated column, which makes the application's updates fail.
@@ -44,8 +78,8 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 		return `ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND ` + condition + ` ORDER BY attnum)`
 	}
 	leaves := func(condition string) string {
-		return `CASE WHEN c.relkind = 'p' THEN ARRAY(SELECT l.oid::regclass::text FROM pg_partition_tree(c.oid) t
-			JOIN pg_class l ON l.oid = t.relid WHERE t.isleaf AND ` + condition + `) END`
+		return `CASE WHEN c.relkind = 'p' THEN ARRAY(SELECT l.oid::regclass::text FROM pg_class l
+			WHERE l.oid = ANY(ARRAY` + partitionsOf("c.oid") + `) AND l.relkind <> 'p' AND ` + condition + `) END`
 	}
 	rows, _ := q.Query(ctx, `
 		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
@@ -53,18 +87,18 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 			EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),
 			`+columns("true")+`, `+columns("attgenerated <> ''")+`,
 			`+leaves(oddIdentity)+`, `+leaves("l.relpersistence <> 'p'")+`,
-			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
-			row_security_active(c.oid),
+			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), `+columns("NOT has_column_privilege(c.oid, attnum, 'SELECT')")+`,
+			`+keySchemas+`, row_security_active(c.oid), (SELECT count(*) - 1 FROM `+partitionsOf("c.oid")+` tree),
 			ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-			(SELECT json_agg(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])))
-				FROM pg_index WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL AND indexprs IS NULL)
+			`+uniqueIndexes+`
 		FROM unnest($1::oid[]) WITH ORDINALITY wanted(oid, position)
 			JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
 		ORDER BY position`, tables)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableFacts, err error) {
 		err = row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.partitioned, &t.inherited,
 			&t.identity, &t.primaryKey, &t.indexKey, &t.deferrableKey, &t.columns, &t.generated,
-			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.readable, &t.rowSecurity, &t.columnNumbers, &t.uniques)
+			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.unreadable,
+			&t.keySchemas, &t.rowSecurity, &t.partitions, &t.columnNumbers, &t.uniques)
 		return t, err
 	})
 }
@@ -85,9 +119,9 @@ func namesOf(tables []tableFacts) []connectors.TableName {
 	return names
 }
 
-// relation names the table for a statement that is to reach its partitions and not its inheritance children.
-func (t tableFacts) relation() string {
-	if t.partitioned {
+// lockTarget names the table for LOCK, which is to reach its partitions unless they are too many, and never its inheritance children.
+func (t tableFacts) lockTarget() string {
+	if t.partitioned && t.partitions <= mostLocks {
 		return t.Name.SQL()
 	}
 	return "ONLY " + t.Name.SQL()
@@ -154,3 +188,11 @@ func missing(some, all []string) []string {
 func common(a, b []string) []string { return missing(a, missing(a, b)) }
 
 func list(names []string) string { return strings.Join(names, ", ") }
+
+func quotedList(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = connectors.QuoteIdentifier(name)
+	}
+	return list(quoted)
+}

@@ -48,6 +48,9 @@ func RowFilter(ctx context.Context, conn *pgx.Conn, publication string, table ui
 	return condition, Explain(err)
 }
 
+// trialName is for a publication that is rolled back.
+func trialName() string { return "headgate_trial_" + strings.ToLower(rand.Text()) }
+
 // tryFilter has the server judge a condition as a row filter, in a publication that it rolls back.
 func tryFilter(ctx context.Context, outer pgx.Tx, table Table, where string) (filter, error) {
 	tx, err := outer.Begin(ctx)
@@ -55,9 +58,8 @@ func tryFilter(ctx context.Context, outer pgx.Tx, table Table, where string) (fi
 		return filter{}, err
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // If it fails, so does all that follows on the connection.
-	name := "headgate_trial_" + strings.ToLower(rand.Text())
-	// By the extended protocol, which takes only one statement.
-	if _, err := tx.Conn().PgConn().ExecParams(ctx, createPublicationOf(name, publishedAs(table.Name, where)), nil, nil, nil, nil).Close(); err != nil {
+	name := trialName()
+	if err := execDDL(ctx, tx, createPublicationOf(name, publishedAs(table.Name, where))); err != nil {
 		return filter{}, err
 	}
 	filters, err := readFilters(ctx, tx, name)

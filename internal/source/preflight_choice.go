@@ -49,8 +49,35 @@ func (p *preflight) checkOwnKey(t tableFacts, key []string) {
 		p.checks.Fail("key", "Choose ordinary columns.", "The key chosen for %s has a generated column, which PostgreSQL does not send.", t.Name)
 	case len(outside) > 0:
 		p.checks.Fail("key", t.logMore(), "The key chosen for %s has %s, outside its replica identity, so its deletes would have no key.", t.Name, list(outside))
-	case !slices.ContainsFunc(t.uniques, func(unique []string) bool { return len(missing(unique, key)) == 0 }):
-		p.checks.Warn("key", "Add a unique index on it.", "Nothing keeps the key chosen for %s unique. Rows that share one would replace each other for a consumer.", t.Name)
+	default:
+		p.checkKeyIsUnique(t, key)
+	}
+}
+
+// checkKeyIsUnique allows a key that rows can share, as one that only groups them in partitions, unless that loses a row which the table has.
+func (p *preflight) checkKeyIsUnique(t tableFacts, key []string) {
+	within := slices.DeleteFunc(slices.Clone(t.uniques), func(index uniqueIndex) bool { return len(missing(index.Columns, key)) > 0 })
+	immediate := slices.DeleteFunc(slices.Clone(within), func(index uniqueIndex) bool { return index.Deferrable })
+	if slices.ContainsFunc(immediate, func(index uniqueIndex) bool { return len(index.Nullable) == 0 }) {
+		return
+	}
+	fix := fmt.Sprintf("CREATE UNIQUE INDEX ON %s (%s);", t.Name.SQL(), quotedList(key))
+	problem := fmt.Sprintf("Nothing keeps the key (%s) of %s unique.", list(key), t.Name)
+	if len(immediate) > 0 {
+		fix = ""
+		for _, column := range immediate[0].Nullable {
+			fix += fmt.Sprintf("ALTER TABLE %s ALTER %s SET NOT NULL;", t.Name.SQL(), connectors.QuoteIdentifier(column))
+		}
+		problem = fmt.Sprintf("The key (%s) of %s is not unique where %s is null.", list(key), t.Name, list(immediate[0].Nullable))
+	}
+	switch {
+	case len(immediate) == 0 && len(within) > 0:
+		p.checks.Fail("key", fix, "The key (%s) of %s is kept unique only by %s, which is DEFERRABLE. When two rows swap it, the records would delete one of them. "+
+			"Add an index that is checked at once, or choose no key.", list(key), t.Name, within[0].Name)
+	case p.spec.Topics.Compact:
+		p.checks.Fail("key", fix, "%s A compacted topic would keep only one of the rows that share a key.", problem)
+	default:
+		p.checks.Warn("key", fix, "%s Rows that share a key would replace each other for a consumer.", problem)
 	}
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,9 +40,12 @@ var sampleCompressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithAllLitEntropyCompression(true))
 })
 
-type tableSize struct {
-	oid          uint32
-	relation     string // for a FROM clause
+// sizedPart is a part of a table, with the columns that are sent of it.
+type sizedPart struct {
+	Part
+	table        uint32
+	columns      []string
+	rowFilter    string
 	pages, bytes int64
 }
 
@@ -57,54 +60,100 @@ func (p *preflight) estimateCopy(ctx context.Context, tables []Selected) {
 }
 
 func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estimate, error) {
-	rows, _ := p.conn.Query(ctx, `
-		SELECT c.oid, CASE c.relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || c.oid::regclass::text,
-			sum(pg_relation_size(part))::int8 / current_setting('block_size')::int, sum(pg_table_size(part))::int8
-		FROM pg_class c, LATERAL (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) parts(part)
-		WHERE c.oid = ANY($1) GROUP BY c.oid, c.relkind ORDER BY 4 DESC`, oidsOf(tables))
-	var total, sampled float64
-	sizes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableSize, err error) {
-		err = row.Scan(&t.oid, &t.relation, &t.pages, &t.bytes)
-		total += float64(t.bytes)
-		return t, err
-	})
+	sizes, err := tableBytes(ctx, p.conn, oidsOf(tables))
+	var total float64
+	for _, size := range sizes {
+		total += float64(size)
+	}
 	if err != nil || total*worstGrowth <= float64(p.Room) || total == 0 {
 		return Estimate{}, err
 	}
-	published, err := readPublished(ctx, p.conn, p.spec.Source.Publication)
+	tables = slices.SortedFunc(slices.Values(tables), func(a, b Selected) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) })
+	parts, err := p.largestParts(ctx, tables[:min(len(tables), sampledTables)])
 	if err != nil {
 		return Estimate{}, err
 	}
 
-	var rowCount, bytes float64
-	for _, table := range sizes[:min(len(sizes), sampledTables)] {
-		r, b, err := p.sampleTable(ctx, table, published[table.oid])
+	var rowCount, bytes, sampled float64
+	for _, part := range parts {
+		r, b, err := p.samplePart(ctx, part, false)
+		if IsUnresolvedName(err) {
+			r, b, err = p.samplePart(ctx, part, true)
+		}
 		if err != nil {
 			return Estimate{}, err
 		}
-		rowCount, bytes, sampled = rowCount+r, bytes+b, sampled+float64(table.bytes)
+		rowCount += r
+		bytes += b
+		sampled += float64(part.bytes)
 	}
 	scale := total / max(sampled, 1)
 	return Estimate{int64(min(rowCount*scale, 1<<60)), tenants.Size(min(bytes*scale, 1<<60))}, nil
 }
 
-// sampleTable counts the rows of some pages, and compresses some of them as JSON.
-func (p *preflight) sampleTable(ctx context.Context, table tableSize, published publishedPart) (rowCount, bytes float64, err error) {
-	fraction := min(sampledPages/float64(max(table.pages, 1)), 1)
-	columns := slices.Clone(published.Columns)
-	for i := range columns {
-		columns[i] = connectors.QuoteIdentifier(columns[i])
+// largestParts returns the parts of some tables that are to be sampled.
+func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]sizedPart, error) {
+	published, err := readPublished(ctx, p.conn, p.spec.Source.Publication)
+	if err != nil {
+		return nil, err
 	}
-	sample := fmt.Sprintf("SELECT %s FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0) WHERE %s",
-		cmp.Or(strings.Join(columns, ", "), "*"), table.relation, 100*fraction, cmp.Or(published.RowFilter, "true"))
+	var sized []sizedPart
+	var oids []uint32
+	for _, table := range tables {
+		_, parts, err := ReadParts(ctx, p.conn, table.OID)
+		if err != nil {
+			return nil, err
+		}
+		columns := published[table.OID].Columns
+		if columns == nil {
+			columns = slices.Sorted(maps.Keys(table.Columns))
+		}
+		columns = slices.DeleteFunc(columns, func(column string) bool { return !table.Entry.Keeps(column) })
+		for _, part := range parts {
+			sized = append(sized, sizedPart{Part: part, table: table.OID, columns: columns, rowFilter: published[table.OID].RowFilter})
+			oids = append(oids, part.OID)
+		}
+	}
+	pages, pagesErr := sumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
+	bytes, bytesErr := tableBytes(ctx, p.conn, oids)
+	for i, part := range sized {
+		sized[i].pages, sized[i].bytes = pages[part.OID], bytes[part.OID]
+	}
+	slices.SortFunc(sized, func(a, b sizedPart) int { return cmp.Compare(b.bytes, a.bytes) })
+	return sized[:min(len(sized), sampledTables)], cmp.Or(pagesErr, bytesErr)
+}
+
+// samplePart samples in a transaction of its own, under the application's search_path if asked to.
+func (p *preflight) samplePart(ctx context.Context, part sizedPart, applicationPath bool) (rowCount, bytes float64, err error) {
+	err = pgx.BeginTxFunc(ctx, p.conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) (err error) {
+		if applicationPath {
+			err = UseApplicationPath(ctx, tx, part.table)
+		}
+		if err == nil {
+			rowCount, bytes, err = sampleRows(ctx, tx, part)
+		}
+		return err
+	})
+	return rowCount, bytes, err
+}
+
+// sampleRows counts the rows of some pages, and compresses some of them as JSON.
+func sampleRows(ctx context.Context, q Querier, part sizedPart) (rowCount, bytes float64, err error) {
+	relation, within, err := part.From(ctx, q)
+	if err != nil {
+		return 0, 0, err
+	}
+	fraction := min(sampledPages/float64(max(part.pages, 1)), 1)
+	sample := fmt.Sprintf("SELECT %s FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0) WHERE (%s) AND (%s)",
+		quotedList(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
 	var count int64
-	if err := p.conn.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil || count <= 0 {
+	if err := q.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil || count <= 0 {
 		return 0, 0, err
 	}
 
 	// The rows are drawn from all of the pages, and only they are rendered.
-	rows, _ := p.conn.Query(ctx, fmt.Sprintf(`SELECT left(json, %d), octet_length(json) FROM (
-		SELECT to_json(drawn.*)::text FROM (SELECT * FROM (%s) sample WHERE random() < %g LIMIT %d) drawn OFFSET 0) rendered(json)`,
+	rows, _ := q.Query(ctx, fmt.Sprintf(`SELECT left(json, %d), octet_length(json) FROM (
+		SELECT pg_catalog.to_json(drawn.*)::text FROM (SELECT * FROM (%s) sample WHERE random() < %g LIMIT %d) drawn OFFSET 0) rendered(json)`,
 		sampledChars, sample, sampledRows/float64(count), sampledRows))
 	var text, beginning []byte
 	var length, wholeLength, drawn float64

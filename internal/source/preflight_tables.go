@@ -22,6 +22,11 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
 		selected = slices.DeleteFunc(selected, func(table Selected) bool { return !p.isRouted(table) })
 	}
+	if len(p.Routes) == 0 {
+		if selected, err = p.withoutKeyless(ctx, selected); err != nil {
+			return err
+		}
+	}
 	if len(selected)+len(newcomers) > connectors.MaxTables {
 		var excess connectors.Checks
 		excess.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected)+len(newcomers), connectors.MaxTables)
@@ -30,7 +35,8 @@ func (p *preflight) checkTables(ctx context.Context) error {
 			return nil
 		}
 		room := max(connectors.MaxTables-len(selected), 0)
-		p.found.Skipped, newcomers = []connectors.SkippedTable{{Table: newcomers[room].Name.String(), Reason: excess.String()}}, newcomers[:room]
+		p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: newcomers[room].Name.String(), Reason: excess.String()})
+		newcomers = newcomers[:room]
 	}
 	if p.found.Tables, err = p.checkSelected(ctx, selected, p.selectSignalTable(relations)); err != nil {
 		return err
@@ -39,6 +45,9 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		if err := p.checkNewcomer(ctx, table); err != nil {
 			return err
 		}
+	}
+	if err := p.adviseOnLargeValues(ctx, p.found.Tables); err != nil {
+		return err
 	}
 	if len(p.found.Tables) == 0 && len(p.found.Skipped) > 0 {
 		p.checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
@@ -82,7 +91,11 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 			return nil, err
 		}
 	}
-	p.checkReadRights(read)
+	reads, err := p.readsOf(ctx, read, entries)
+	if err != nil {
+		return nil, err
+	}
+	p.checkReadRights(reads)
 	if p.spec.Source.Publication == "" {
 		return existing, p.checkCanPublish(ctx, facts)
 	}
@@ -94,18 +107,71 @@ func (p *preflight) checkNewcomer(ctx context.Context, table Selected) error {
 	others := p.checks
 	p.checks = nil
 	existing, err := p.checkSelected(ctx, []Selected{table}, 0)
-	if len(existing) > 0 && !existing[0].Keyed && p.spec.Topics.Compact {
-		p.checks.Fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table.Name)
+	if len(existing) > 0 {
+		p.checkCompactable(&p.checks, table.Name, existing[0].Keyed)
 	}
 	own := slices.DeleteFunc(p.checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
 	p.checks = others
-	if pattern, _ := connectors.ParsePattern(table.Entry.Name); len(own.Failed()) > 0 && (pattern.IsWildcard() || !p.Strict) {
-		p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: table.Name.String(), Reason: own.Failed().String()})
-		p.checks.Warn("tables", "", "%s is left out. %s", table.Name, own.Failed())
+	if len(own.Failed()) > 0 && (table.byWildcard() || !p.Strict) {
+		p.skip(table.Name, own.Failed())
 		return err
 	}
 	p.checks, p.found.Tables = append(p.checks, own...), append(p.found.Tables, existing...)
 	return err
+}
+
+func (p *preflight) checkCompactable(checks *connectors.Checks, table connectors.TableName, keyed bool) {
+	if !keyed && p.spec.Topics.Compact {
+		checks.Fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table)
+	}
+}
+
+func (s Selected) byWildcard() bool {
+	pattern, _ := connectors.ParsePattern(s.Entry.Name)
+	return pattern.IsWildcard()
+}
+
+func (p *preflight) skip(table connectors.TableName, failed connectors.Checks) {
+	p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: table.String(), Reason: failed.String()})
+	p.checks.Warn("tables", "", "%s is left out. %s", table, failed)
+}
+
+// withoutKeyless skips the tables of a new connector that only a wildcard selects, and that lack the key
+// or the replica identity which they need. If that would leave none, it skips none, so that each fails with its fix.
+func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Selected, error) {
+	facts, err := readFacts(ctx, p.conn, oidsOf(tables))
+	if err != nil {
+		return nil, err
+	}
+	byOID := map[uint32]tableFacts{}
+	for _, t := range facts {
+		byOID[t.OID] = t
+	}
+	failures := map[uint32]connectors.Checks{}
+	for _, table := range tables {
+		t, exists := byOID[table.OID]
+		if !exists || !table.byWildcard() {
+			continue
+		}
+		var checks connectors.Checks
+		t.checkIdentity(&checks, p.version)
+		p.checkCompactable(&checks, t.Name, t.key() != nil || len(table.Entry.Key) > 0)
+		if len(checks) > 0 {
+			failures[t.OID] = checks
+		}
+	}
+	if len(failures) == len(tables) {
+		return tables, nil
+	}
+	var kept []Selected
+	for _, table := range tables {
+		if failed := failures[table.OID]; failed != nil {
+			p.skip(table.Name, failed)
+		} else {
+			kept = append(kept, table)
+		}
+	}
+	return kept, nil
 }
 
 func (p *preflight) selectSignalTable(relations []relation) uint32 {

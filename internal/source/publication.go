@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,7 +77,7 @@ func (d *Database) EnsurePublication(ctx context.Context, name string, layout co
 		return err
 	}
 	if exists {
-		return d.republish(ctx, name, layout)
+		return d.republish(ctx, name, connectors.Layout{}, layout)
 	}
 	oids, where := wantedIn(layout)
 	return d.alter(ctx, func(tx pgx.Tx) error {
@@ -88,11 +89,25 @@ func (d *Database) EnsurePublication(ctx context.Context, name string, layout co
 		for i, table := range facts {
 			entries[i] = publishedAs(table.Name, where[table.OID])
 		}
-		if _, err := tx.Exec(ctx, createPublicationOf(name, entries...)); err != nil {
+		if err := execDDL(ctx, tx, createPublicationOf(name, entries...)); err != nil {
 			return err
 		}
 		return recheck(ctx, tx, name, oids)
 	})
+}
+
+// RefusedTable is the cause of a halt because one table cannot be published. The others can be, once a layout leaves it out.
+type RefusedTable struct {
+	OID    uint32
+	Reason string
+}
+
+func (r *RefusedTable) Error() string {
+	return fmt.Sprintf("the table with the OID %d is refused", r.OID)
+}
+
+func refuseTable(oid uint32, reason string) error {
+	return connectors.Block("%s", reason).Because(&RefusedTable{oid, reason})
 }
 
 // recheck judges tables again under the publication's locks, so that nothing done since the
@@ -103,22 +118,25 @@ func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) 
 		return err
 	}
 	filters, err := readFilters(ctx, tx, publication)
-	var checks connectors.Checks
 	for _, table := range facts {
+		var checks connectors.Checks
 		table.checkIdentity(&checks, majorVersion(tx.Conn().PgConn()))
 		table.checkFilter(&checks, filters[table.OID])
-	}
-	if failed := checks.Failed(); len(failed) > 0 {
-		return connectors.Block("%s", failed)
+		if failed := checks.Failed(); len(failed) > 0 {
+			return refuseTable(table.OID, failed.String())
+		}
 	}
 	return err
 }
 
 // Follow readies the source for a stream that goes from one layout to the next. ours names the
-// publication that the stream reads unless the spec names the owner's.
+// publication that the stream reads unless the spec names the owner's. A new table that cannot be published gives a RefusedTable.
 func (d *Database) Follow(ctx context.Context, ours string, before, next connectors.Layout) error {
 	if next.Spec.Source.Publication == "" {
-		return d.republish(ctx, ours, next)
+		if err := d.republish(ctx, ours, before, next); err != nil {
+			return err
+		}
+		return d.awaitUnlockedWriters(ctx, before, next)
 	}
 	// The owner has added the tables without a lock.
 	known, _ := wantedIn(before)
@@ -129,10 +147,27 @@ func (d *Database) Follow(ctx context.Context, ours string, before, next connect
 	return d.awaitWriters(ctx, added...)
 }
 
+// awaitUnlockedWriters waits for the writers of the tables that were published with too many partitions to lock.
+func (d *Database) awaitUnlockedWriters(ctx context.Context, before, next connectors.Layout) error {
+	_, earlier := wantedIn(before)
+	oids, where := wantedIn(next)
+	facts, err := readFacts(ctx, d.pool, slices.DeleteFunc(oids, func(oid uint32) bool {
+		condition, known := earlier[oid]
+		return known && condition == where[oid]
+	}))
+	for _, table := range facts {
+		if err == nil && table.partitions > mostLocks {
+			err = d.awaitWriters(ctx, table.OID)
+		}
+	}
+	return Explain(err)
+}
+
 // republish makes our own publication hold a layout's tables, with their filters, and no others.
 // Each is added under a SHARE lock, held for a moment: the rows of a transaction that was open
 // meanwhile would be in neither the stream nor the copy.
-func (d *Database) republish(ctx context.Context, name string, layout connectors.Layout) error {
+func (d *Database) republish(ctx context.Context, name string, before, layout connectors.Layout) error {
+	known, _ := wantedIn(before)
 	oids, where := wantedIn(layout)
 	filters, err := readFilters(ctx, d.pool, name)
 	if err != nil {
@@ -143,7 +178,16 @@ func (d *Database) republish(ctx context.Context, name string, layout connectors
 		if published && held.text == "" && where[oid] == "" {
 			continue
 		}
-		if err := d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, name, oid, where[oid], filters) }); err != nil {
+		err := d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, name, oid, where[oid], filters) })
+		if pgerrcode.IsSyntaxErrororAccessRuleViolation(Code(err)) { // it has another owner now, or lacks a column of its filter
+			_, reason := connectors.Explain(err)
+			err = refuseTable(oid, reason)
+		}
+		// The stream tells of a table that has left the publication and cannot return yet. It must keep no other waiting.
+		if is[*RefusedTable](err) && !published && slices.Contains(known, oid) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -156,7 +200,7 @@ func (d *Database) publishTable(ctx context.Context, tx pgx.Tx, name string, oid
 		return err
 	}
 	table, alter := facts[0], "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)
-	statements := []string{"SET LOCAL lock_timeout = '200ms'; SET LOCAL idle_in_transaction_session_timeout = '1s'", "LOCK " + table.relation() + " IN SHARE MODE"}
+	var statements []string
 	if held, published := filters[oid]; published {
 		if wanted, err := tryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
 			return err
@@ -166,8 +210,12 @@ func (d *Database) publishTable(ctx context.Context, tx pgx.Tx, name string, oid
 	if err := d.awaitWriters(ctx, oid); err != nil {
 		return err
 	}
+	const briefly = "SET LOCAL lock_timeout = '200ms'; SET LOCAL idle_in_transaction_session_timeout = '1s'"
+	if _, err := tx.Exec(ctx, briefly+"; LOCK "+table.lockTarget()+" IN SHARE MODE"); err != nil {
+		return err
+	}
 	for _, statement := range append(statements, alter+" ADD TABLE "+publishedAs(table.Name, where)) {
-		if _, err := tx.Exec(ctx, statement); err != nil {
+		if err := execDDL(ctx, tx, statement); err != nil {
 			return err
 		}
 	}
@@ -183,7 +231,7 @@ func (d *Database) unpublishOthers(ctx context.Context, name string, oids []uint
 		facts, err := readFacts(ctx, tx, slices.DeleteFunc(slices.Collect(maps.Keys(filters)), func(oid uint32) bool { return slices.Contains(oids, oid) }))
 		for _, table := range facts {
 			if err == nil {
-				_, err = tx.Exec(ctx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+publishedAs(table.Name, ""))
+				err = execDDL(ctx, tx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+publishedAs(table.Name, ""))
 			}
 		}
 		return err
@@ -193,8 +241,7 @@ func (d *Database) unpublishOthers(ctx context.Context, name string, oids []uint
 // DropPublication drops a publication. One that is already gone is a success.
 func (d *Database) DropPublication(ctx context.Context, name string) error {
 	return d.alter(ctx, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
-		return err
+		return execDDL(ctx, tx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
 	})
 }
 
@@ -213,4 +260,16 @@ func (d *Database) alter(ctx context.Context, change func(pgx.Tx) error) error {
 		return connectors.Retry("Another session, such as a VACUUM or an open ALTER TABLE, holds a lock that the publication needs. Headgate tries again until it ends.")
 	}
 	return Explain(err)
+}
+
+// Dispensable returns the route of the table that err refuses, if a layout can do without it: the table is not in the layout
+// before, and is not the only one. A new connector, whose layout before is empty, also needs the tables that its spec names.
+func Dispensable(err error, before, next connectors.Layout) (route connectors.Route, reason string, ok bool) {
+	refused, isRefusal := errors.AsType[*RefusedTable](err)
+	if !isRefusal || len(next.Routes) < 2 {
+		return route, "", false
+	}
+	route, wanted := routeOf(next.Routes, Table{OID: refused.OID})
+	_, known := routeOf(before.Routes, Table{OID: refused.OID})
+	return route, refused.Reason, wanted && !known && (len(before.Routes) > 0 || !names(next.Spec, route.Table))
 }

@@ -161,15 +161,20 @@ func (f Findings) Standing(spec connectors.Spec, routes []connectors.Route, seen
 	standing := slices.DeleteFunc(slices.Clone(routes), func(route connectors.Route) bool {
 		return slices.ContainsFunc(seen, func(s connectors.TableStatus) bool { return s.Topic == route.Topic && s.Dropped }) &&
 			!slices.ContainsFunc(f.Tables, func(table Selected) bool { return table.Name == route.Table }) &&
-			!slices.ContainsFunc(spec.Tables, func(entry connectors.TableEntry) bool {
-				pattern, _ := connectors.ParsePattern(entry.Name)
-				return !pattern.IsWildcard() && pattern.Matches(route.Table)
-			})
+			!names(spec, route.Table)
 	})
 	if len(standing) == 0 {
 		return routes
 	}
 	return standing
+}
+
+// names reports whether a spec lists a table by its name.
+func names(spec connectors.Spec, table connectors.TableName) bool {
+	return slices.ContainsFunc(spec.Tables, func(entry connectors.TableEntry) bool {
+		pattern, _ := connectors.ParsePattern(entry.Name)
+		return !pattern.IsWildcard() && pattern.Matches(table)
+	})
 }
 
 // Beside returns the tables of a connector that takes up some newcomers, and otherwise stays as it
@@ -192,4 +197,20 @@ func (f Findings) Beside(routes []connectors.Route, newcomers []Selected) []Sele
 		tables = append(tables, table)
 	}
 	return tables
+}
+
+// Fitting returns those of the newcomers that can be taken up together, and why each of the others is skipped.
+// failures gives the checks that fail if just some of them are taken up.
+func Fitting(newcomers []Selected, failures func([]Selected) connectors.Checks) (fitting []Selected, skipped []connectors.SkippedTable) {
+	if len(failures(newcomers)) == 0 {
+		return newcomers, nil
+	}
+	for _, table := range newcomers {
+		if failed := failures(append(fitting, table)); len(failed) > 0 {
+			skipped = append(skipped, connectors.SkippedTable{Table: table.Name.String(), Reason: failed.String()})
+		} else {
+			fitting = append(fitting, table)
+		}
+	}
+	return fitting, skipped
 }

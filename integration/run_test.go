@@ -129,7 +129,7 @@ func TestRunReachesKafkaOverTLS(t *testing.T) {
 
 func TestRunRefusesWhatCannotWorkAndMakesNothing(t *testing.T) {
 	t.Parallel()
-	s := newSolo(t, newSource(t, simpleTable+`; CREATE TABLE keyless (v text)`))
+	s := newSolo(t, newSource(t, simpleTable+`; CREATE TABLE keyless (v text)`), named("t", "keyless"))
 	s.requireFailure(nil, "replica_identity", `Fix: ALTER TABLE "public"."keyless" REPLICA IDENTITY FULL;`)
 	s.requireFailure([]string{"--max-record-bytes", "lots"}, "--max-record-bytes", "give a size from 4 KiB to 16 MiB")
 	s.requireFailure([]string{"--kafka-ca", os.DevNull}, "--kafka-ca takes")

@@ -24,6 +24,9 @@ type Check struct {
 	Fix     string  `json:"fix,omitempty" doc:"The SQL or setting that mends it."`
 }
 
+// FilterIsPublished names the check which fails only because the spec repeats a row filter of the owner's publication.
+const FilterIsPublished = "where_published"
+
 // Checks is the findings of one preflight. One name can have several.
 type Checks []Check
 

@@ -65,6 +65,7 @@ type Status struct {
 	Pending       string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
 	Changing      bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
 	Drained       bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
+	Gap           bool           `json:"gap,omitempty" doc:"The whole connector has stopped, and only a new copy starts it again."`
 	DeletesTopics bool           `json:"deletesTopics,omitempty" doc:"It is being deleted with its topics, which no later request undoes."`
 	LagSeconds    float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
@@ -82,6 +83,7 @@ type Topic struct {
 	Reason     string `json:"reason,omitempty"`
 	Dropped    bool   `json:"dropped,omitempty" doc:"The table no longer exists, so no copy can help."`
 	OldValues  bool   `json:"oldValues,omitempty" doc:"Records from before its rules were tightened may still show what is now hidden. A purge deletes them."`
+	Purging    bool   `json:"purging,omitempty" doc:"Its older records are deleted once a new copy is complete."`
 }
 
 // TableStatus is what an engine has to say of a table that does not simply stream under its first name.
@@ -97,6 +99,8 @@ type TableStatus struct {
 	HeldColumns []string `json:"heldColumns,omitempty"`
 	// RenamedColumns gives the present name of each column that the table's entry names by an earlier one.
 	RenamedColumns map[string]string `json:"renamedColumns,omitempty"`
+	// CopiedOrder is the serial of the last order for which every row has been sent.
+	CopiedOrder int64 `json:"copiedOrder,omitempty"`
 }
 
 // Equal reports whether the two say the same.

@@ -92,6 +92,7 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 	}
 	if c.Gap != "" && c.Desired != store.Deleted {
 		status.State, status.Reason, status.Copy = connectors.NeedsCopy, c.Gap+" "+t.About(c.Name).GapRemedy(), nil
+		status.Gap = true
 	}
 	if claimsToRun && status.State != connectors.Retrying && status.State != connectors.NeedsCopy && c.State != connectors.Provisioning {
 		now = c.ReportedAt

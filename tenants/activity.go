@@ -16,6 +16,7 @@ const (
 	CredentialChanged     Kind = "credential.changed" //nolint:gosec // A kind, not a credential.
 	WebhookChanged        Kind = "webhook.changed"
 	TopicDeleted          Kind = "topic.deleted"
+	TopicPurged           Kind = "topic.purged"
 	ConnectorCreated      Kind = "connector.created"
 	ConnectorChanged      Kind = "connector.changed"
 	ConnectorPaused       Kind = "connector.paused"

@@ -2,7 +2,9 @@ package web
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,6 +21,10 @@ type draft struct {
 	editing bool
 	// known is Tables, and the entries whose boxes are cleared but whose rules come back with them.
 	known []connectors.TableEntry
+	// picked is Tables as the form has them, before any row filter is left to the publication.
+	picked []connectors.TableEntry
+	// held has, by table, the new columns that the connector holds back.
+	held map[string][]string
 }
 
 // readDraft lays the steps that have been shown over the spec that is being edited, if any.
@@ -28,9 +34,13 @@ func (v *visit) readDraft() (d draft, err error) {
 		if err != nil {
 			return d, err
 		}
-		d = draft{c.Spec, true, c.Tables}
+		d = draft{Spec: c.Spec, editing: true, known: c.Tables, held: map[string][]string{}}
+		for _, held := range c.Status.HeldColumns {
+			d.held[held.Table] = held.Columns
+		}
 	} else {
-		d.Name, d.Source.Publication = v.text("name"), v.text("source.publication")
+		d.Name = v.text("name")
+		d.Source.Publication = cmp.Or(v.text("source.publication"), v.text("publication"))
 		d.Snapshot.Mode = either(v.text("snapshot.mode") == string(connectors.SnapshotNever), connectors.SnapshotNever, connectors.SnapshotInitial)
 		d.Topics.Compact = v.checked("topics.compact")
 		if d.Topics.Partitions, err = strconv.Atoi(cmp.Or(v.text("topics.partitions"), "1")); err != nil {
@@ -40,9 +50,20 @@ func (v *visit) readDraft() (d draft, err error) {
 	d.Source.URL = connectionURL(v.text("source.url"), v.r.Form.Get("password"))
 	d.Source.TLS = connectors.TLS{CA: retyped(d.Source.TLS.CA, v.text("source.tls.ca")), Cert: retyped(d.Source.TLS.Cert, v.text("source.tls.cert")), Key: v.text("source.tls.key")}
 	if v.checked("entries") {
-		d.Tables, d.known, err = readTables(v.r.Form)
+		var picked selection
+		picked, err = readSelection(v.r.Form, d.ExcludeTables)
+		d.Tables = picked.chosen
+		d.ExcludeTables = picked.excluded
+		d.known = picked.known
+		d.picked = picked.chosen
 	}
 	return d, err
+}
+
+// fingerprint stands for what the steps before the review say, secrets apart.
+func (d draft) fingerprint() string {
+	earlier := connectors.Spec{Source: d.Source.Redacted(), Tables: d.picked, ExcludeTables: d.ExcludeTables}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(jsonText(earlier))))
 }
 
 // retyped keeps a text that has only lost its white space in a form.
@@ -52,38 +73,6 @@ func retyped(old, text string) string {
 
 func (d draft) catalogRequest(columnsOf ...string) connectors.CatalogRequest {
 	return connectors.CatalogRequest{Source: d.Source, Connector: either(d.editing, d.Name, ""), ColumnsOf: columnsOf}
-}
-
-// readTables lays the picker's boxes and column rules over the entries that it was shown with.
-func readTables(form url.Values) (chosen, known []connectors.TableEntry, err error) {
-	var shown []connectors.TableEntry
-	if json.Unmarshal([]byte(form.Get("entries")), &shown) != nil {
-		return nil, nil, errUnreadable
-	}
-	ticked := map[string]bool{}
-	var wildcards []connectors.Pattern
-	for _, name := range form["table"] {
-		ticked[name] = true
-		if pattern, err := connectors.ParsePattern(name); err == nil && pattern.IsWildcard() {
-			wildcards = append(wildcards, pattern)
-		}
-	}
-	for i, entry := range withEntriesFor(shown, slices.Concat(form["table"], form["opened"])) {
-		name, inherited := entry.Spelled(), entry.Choice
-		if slices.Contains(form["opened"], name) {
-			entry.Choice = readChoice(form, name, entry.Choice)
-		}
-		ownRules := !entry.Equal(either(i < len(shown), connectors.Choice{}, inherited))
-		if ticked[name] || ownRules {
-			known = append(known, entry)
-		}
-		// A table's rules must outlast its box while a wildcard selects it, or its hidden columns would be sent.
-		pattern, _ := connectors.ParsePattern(name)
-		if ticked[name] || ownRules && slices.ContainsFunc(wildcards, pattern.Overlaps) {
-			chosen = append(chosen, entry)
-		}
-	}
-	return chosen, known, nil
 }
 
 // withEntriesFor adds one for each name that has none, with the settings that a wildcard has so far given it.
@@ -127,9 +116,24 @@ func ruleOf(choice connectors.Choice, column string) string {
 	return either(choice.Keeps(column), cmp.Or(string(choice.Mask[column]), sendColumn), excludeColumn)
 }
 
+// readRules lays a table's open list of columns over its entry. The list may have been shown with rules that the table keeps from before.
+func readRules(form url.Values, entry connectors.TableEntry) connectors.TableEntry {
+	name := entry.Spelled()
+	var kept connectors.Choice
+	if json.Unmarshal([]byte(form.Get("kept:"+name)), &kept) != nil {
+		entry.Choice = readChoice(form, name, entry.Choice)
+		return entry
+	}
+	entry.Choice = readChoice(form, name, kept)
+	if kept.HidesMoreThan(entry.Choice) {
+		entry.KeptRules = connectors.RulesIgnored
+	}
+	return entry
+}
+
 // readChoice keeps a list of columns as one, since that also leaves out the columns that a table gains later.
 func readChoice(form url.Values, table string, old connectors.Choice) connectors.Choice {
-	choice := connectors.Choice{Key: old.Key, Where: retyped(old.Where, strings.TrimSpace(form.Get("where:"+table)))}
+	choice := connectors.Choice{Key: old.Key, NewColumns: old.NewColumns, Where: retyped(old.Where, strings.TrimSpace(form.Get("where:"+table)))}
 	if len(old.Columns) > 0 {
 		choice.Columns = []string{}
 	}
@@ -147,6 +151,9 @@ func readChoice(form url.Values, table string, old connectors.Choice) connectors
 			}
 			choice.Mask[columns[i]] = connectors.Mask(rule)
 		}
+	}
+	if len(choice.Hidden()) == 0 {
+		choice.NewColumns = ""
 	}
 	return either(choice.Equal(old), old, choice)
 }

@@ -2,7 +2,7 @@ package web
 
 import (
 	"encoding/hex"
-	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +19,9 @@ type picker struct {
 	others []connectors.TableEntry
 	ticked map[string]bool
 	rules  map[string]connectors.Choice
+	// wildcards are all that have a box, by the value of that box.
+	wildcards map[string]connectors.Pattern
+	excluded  func(connectors.TableName) bool
 }
 
 type schemaGroup struct {
@@ -30,8 +33,7 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 	p := picker{Catalog: catalog, entries: d.known, ticked: map[string]bool{}, rules: map[string]connectors.Choice{}}
 	listed, bySchema := map[string]bool{}, map[string][]connectors.CatalogTable{}
 	for _, table := range catalog.Tables {
-		pattern, _ := connectors.ParsePattern(table.Name)
-		name, _ := pattern.Exact()
+		name := tableNamed(table.Name)
 		listed[table.Name], bySchema[name.Schema] = true, append(bySchema[name.Schema], table)
 	}
 	for _, schema := range slices.Sorted(maps.Keys(bySchema)) {
@@ -46,13 +48,42 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 			p.others = append(p.others, entry)
 		}
 	}
+	p.excluded = connectors.MatchesAny(d.ExcludeTables)
+	p.wildcards = map[string]connectors.Pattern{}
+	for _, boxes := range []iter.Seq[string]{maps.Keys(listed), maps.Keys(p.rules)} {
+		for name := range boxes {
+			if pattern, _ := connectors.ParsePattern(name); pattern.IsWildcard() {
+				p.wildcards[name] = pattern
+			}
+		}
+	}
 	return p
 }
 
-func (p picker) entriesJSON() string {
-	text, _ := json.Marshal(p.entries)
-	return string(text)
+// pick is a table's row in the picker.
+type pick struct {
+	connectors.CatalogTable
+	rules connectors.Choice
+	// wildcards are the boxes that select it too.
+	wildcards []string
+	// listed says that an entry names it, covered that a ticked wildcard matches it, and excluded that excludeTables does.
+	listed, covered, excluded bool
 }
+
+func (p picker) pick(table connectors.CatalogTable) pick {
+	name := tableNamed(table.Name)
+	row := pick{CatalogTable: table, rules: p.rules[table.Name], listed: p.ticked[table.Name], excluded: p.excluded(name)}
+	for box, pattern := range p.wildcards {
+		if pattern.Matches(name) {
+			row.wildcards = append(row.wildcards, box)
+			row.covered = row.covered || p.ticked[box]
+		}
+	}
+	slices.Sort(row.wildcards)
+	return row
+}
+
+func (row pick) isTicked() bool { return row.listed || row.covered && !row.excluded }
 
 // columnsWith adds the columns that a choice names and the table lacks, so that no rule is dropped unseen.
 func columnsWith(columns []connectors.CatalogColumn, choice connectors.Choice) []connectors.CatalogColumn {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,10 +70,52 @@ func listColumns(v *visit) error {
 	if i < 0 {
 		return &problem{status: http.StatusConflict, message: "The table cannot be read any more. Check again.", checks: catalog.Checks.Failed()}
 	}
-	return v.render(columnRules(catalog.Tables[i], entryFor(d.known, name).Choice))
+	entry := entryFor(d.known, name)
+	rules, err := v.rulesInForce(d, entry)
+	if err != nil {
+		return err
+	}
+	return v.render(columnRules(catalog.Tables[i], rules, !rules.Equal(entry.Choice), d.held[name]))
 }
 
-func (v *visit) plan(d draft) (connectors.Forecast, error) {
+// rulesInForce returns an entry's rules as they would be saved: with those that its table keeps from before, under the columns' present names.
+func (v *visit) rulesInForce(d draft, entry connectors.TableEntry) (connectors.Choice, error) {
+	d.Tables = []connectors.TableEntry{entry}
+	plan, err := v.check(v.named(d))
+	if _, isInvalid := errors.AsType[field.Errors](err); isInvalid {
+		return entry.Choice, nil // the list is where a wrong rule is corrected
+	}
+	if err == nil && len(plan.Tables) > 0 && plan.Tables[0].Rules != nil {
+		return *plan.Tables[0].Rules, nil
+	}
+	return entry.Choice, err
+}
+
+// named suggests a name for a new connector that has no usable one.
+func (v *visit) named(d draft) draft {
+	if !d.editing && (tenants.CheckName(d.Name) != nil || v.isTaken(d.Name)) {
+		d.Name = nameFor(d.Source, v.isTaken)
+	}
+	return d
+}
+
+// plan checks a draft. Once the owner's publication has the draft's row filters, it takes them out of the spec.
+func (v *visit) plan(d *draft) (connectors.Forecast, error) {
+	plan, err := v.check(*d)
+	failed := plan.Checks.Failed()
+	if len(failed) == 0 || slices.ContainsFunc(failed, func(check connectors.Check) bool { return check.Name != connectors.FilterIsPublished }) {
+		return plan, err
+	}
+	d.Tables = slices.Clone(d.Tables)
+	for i := range d.Tables {
+		d.Tables[i].Where = ""
+	}
+	plan, err = v.check(*d)
+	plan.Checks.Warn("where", "", "The row filters are in the publication %s, so only its owner can change them.", d.Source.Publication)
+	return plan, err
+}
+
+func (v *visit) check(d draft) (connectors.Forecast, error) {
 	if len(d.Tables) == 0 {
 		return connectors.Forecast{}, refuse(http.StatusUnprocessableEntity, "Choose at least one table.")
 	}
@@ -100,14 +143,31 @@ func reviewSpec(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if !d.editing && (tenants.CheckName(d.Name) != nil || v.isTaken(d.Name)) {
-		d.Name = nameFor(d.Source, v.isTaken)
+	d = v.named(d)
+	if !d.editing { // an earlier review may have been of other tables, or for another role
+		d.Source.Publication = v.text("source.publication")
 	}
-	plan, err := v.plan(d)
+	plan, err := v.plan(&d)
+	if err == nil && !plan.OK && v.needsOwnersPublication(d) {
+		d.Source.Publication = cmp.Or(v.text("publication"), "headgate_"+strings.ReplaceAll(d.Name, "-", "_"))
+		plan, err = v.plan(&d)
+	}
 	if err != nil {
 		return err
 	}
 	return v.render(reviewStep(v, d, plan, v.preview(d, plan, "")))
+}
+
+// needsOwnersPublication reports whether a new draft names no publication, and selects a table that its role cannot publish.
+func (v *visit) needsOwnersPublication(d draft) bool {
+	if d.editing || d.Source.Publication != "" {
+		return false
+	}
+	catalog, err := v.service.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest())
+	return err == nil && slices.ContainsFunc(catalog.Tables, func(table connectors.CatalogTable) bool {
+		_, selected := d.EntryFor(tableNamed(table.Name))
+		return selected && slices.ContainsFunc(table.Checks, func(check connectors.Check) bool { return check.Name == "publication" })
+	})
 }
 
 func replan(v *visit) error {
@@ -123,7 +183,7 @@ func (v *visit) readPlan() (draft, connectors.Forecast, error) {
 	if err != nil {
 		return d, connectors.Forecast{}, err
 	}
-	plan, err := v.plan(d)
+	plan, err := v.plan(&d)
 	return d, plan, err
 }
 
@@ -148,10 +208,22 @@ func (v *visit) preview(d draft, plan connectors.Forecast, table string) (p prev
 
 func start(v *visit) error {
 	d, err := v.readDraft()
-	if err == nil && d.editing {
+	if err != nil {
+		return err
+	}
+	if v.text("reviewed") != d.fingerprint() {
+		_, err = v.check(d) // which finds a change that someone else has made
+		return cmp.Or(err, refuse(http.StatusConflict, "The connection or the tables have changed since this review, so nothing was saved. Check again to review them."))
+	}
+	if d.Source.Publication != "" { // which may have the draft's row filters
+		if _, err := v.plan(&d); err != nil {
+			return err
+		}
+	}
+	if d.editing {
 		_, err = v.service.ChangeConnector(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
 		err = v.showSpecConflict(err, v.pathTo(d.Name))
-	} else if err == nil {
+	} else {
 		_, err = v.service.CreateConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
 	}
 	return v.done(err, v.at("connectors", d.Name), either(d.editing, "Saved %s.", "Started %s."), d.Name)

@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -48,6 +49,12 @@ func TestPickerNeverDropsARuleUnasked(t *testing.T) {
 		"opened and left alone":     {masked, "table=public.users&opened=public.users&column:public.users=email&rule:public.users=hash", masked},
 		"a wildcard narrowed":       {`{"name":"*","partitions":6,"exclude":["a"]}`, "table=public.t", `{"name":"public.t","partitions":6,"exclude":["a"]}`},
 		"opened under a wildcard":   {`{"name":"*","columns":["a"]}`, "table=*&opened=public.t&column:public.t=a&rule:public.t=send&column:public.t=b&rule:public.t=exclude", `{"name":"*","columns":["a"]}`},
+		"newer settings": {
+			`{"name":"t","onDrop":"keep","exclude":["a"],"newColumns":"send"}`, "table=public.t&opened=public.t&column:public.t=b&rule:public.t=exclude",
+			`{"name":"t","onDrop":"keep","exclude":["b"],"newColumns":"send"}`,
+		},
+		"a kept rule left alone": {"", `table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=exclude`, `{"name":"public.t","exclude":["a"]}`},
+		"a kept rule removed":    {"", `table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=send`, `{"name":"public.t","keptRules":"ignore"}`},
 		"a list of columns stays one": {
 			`{"name":"t","partitions":3,"columns":["a"],"key":["a"]}`, "table=public.t&opened=public.t&column:public.t=a&rule:public.t=send&column:public.t=b&rule:public.t=redact&column:public.t=c&rule:public.t=exclude",
 			`{"name":"t","partitions":3,"columns":["a","b"],"mask":{"b":"redact"},"key":["a"]}`,
@@ -55,15 +62,33 @@ func TestPickerNeverDropsARuleUnasked(t *testing.T) {
 	} {
 		form, _ := url.ParseQuery(c.form)
 		form.Set("entries", "["+c.entries+"]")
-		if got, _, err := readTables(form); err != nil || fmt.Sprint(got) != "["+c.want+"]" {
-			t.Errorf("%s: got %s, %v", name, got, err)
+		if got, err := readSelection(form, nil); err != nil || fmt.Sprint(got.chosen) != "["+c.want+"]" {
+			t.Errorf("%s: got %s, %v", name, got.chosen, err)
 		}
 	}
 }
 
 func TestRulesComeBackWithTheirBox(t *testing.T) {
-	_, known, err := readTables(url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}})
+	picked, err := readSelection(url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}}, nil)
+	known := picked.known
 	if err != nil || len(known) != 1 || entryFor(known, "public.users").Mask["email"] != connectors.Hash {
 		t.Errorf("got %s, %v", known, err)
+	}
+}
+
+func TestUntickedTableIsExcludedFromItsWildcard(t *testing.T) {
+	for name, c := range map[string]struct{ entries, exclusions, form, want string }{
+		"unticked":              {"", "", "table=public.*&table=public.a&excluded=public.b", "[public.*] [public.b]"},
+		"unticked with rules":   {`{"name":"b","exclude":["x"]}`, "", "table=public.*&excluded=public.b", "[public.*] [public.b]"},
+		"left excluded":         {`"public.*"`, "B tmp_*", "table=public.*&excluded=public.b&excluded=public.tmp_1", "[public.*] [B tmp_*]"},
+		"ticked again":          {`"public.*"`, "B", "table=public.*&table=public.b", "[public.*] []"},
+		"ticked from a pattern": {`"public.*"`, "tmp_*", "table=public.*&table=public.tmp_1", "[public.* public.tmp_1] [tmp_*]"},
+	} {
+		form, _ := url.ParseQuery(c.form)
+		form.Set("entries", "["+c.entries+"]")
+		picked, err := readSelection(form, strings.Fields(c.exclusions))
+		if got := fmt.Sprint(picked.chosen, picked.excluded); err != nil || got != c.want {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
 	}
 }

@@ -56,11 +56,11 @@ func toneOf[State ~string](state State) tone {
 	switch state {
 	case "streaming", "active", "equal", "repaired", "live", "in-use", "pass", "insert", "delivered":
 		return good
-	case "provisioning", "snapshotting", "running", "update":
+	case "provisioning", "snapshotting", "checking", "running", "update":
 		return busy
 	case "throttled", "retrying", "suspended", "inconclusive", "warn", "truncate":
 		return wary
-	case "blocked", "needs-copy", "different", "silent", "fail", "delete", "failing":
+	case "blocked", "needs-copy", "dropped", "different", "silent", "fail", "delete", "failing":
 		return bad
 	default:
 		return neutral
@@ -79,8 +79,21 @@ func isSQL(fix string) bool { return statement.MatchString(fix) }
 // formWords calls a spec's fields as the wizard's form does.
 var formWords = strings.NewReplacer(
 	"source.url", "the connection string", "source.tls.ca", "the field “CA certificate”", "source.tls", "the fields under “Certificates”",
-	"source.publication", "the field “Publication” of the first step",
+	"source.publication", "the field “Publication”",
 )
+
+// apiAdvice matches the sentences in which a reason tells how to use the API or the CLI.
+var apiAdvice = regexp.MustCompile(`Use “Copy now”, .*?/snapshots\.`)
+
+var consoleWords = strings.NewReplacer(
+	"delete the connector with ?source=abandon", "choose “Stop waiting” on the connector's page, and give up on the database",
+	", by `headgate tenant set --topic-prefixes`", ", in the tenant's settings",
+)
+
+// inConsole rewords a reason that was written for the API's users, so that it names the console's buttons.
+func inConsole(reason string) string {
+	return consoleWords.Replace(apiAdvice.ReplaceAllString(reason, "Use “Copy now” on the connector's page."))
+}
 
 // worstFirst sorts checks, and returns those that have passed apart.
 func worstFirst(checks connectors.Checks) (findings, passed connectors.Checks) {

@@ -111,14 +111,6 @@ func (t tableFacts) numberedColumns() map[string]int16 {
 	return numbers
 }
 
-func namesOf(tables []tableFacts) []connectors.TableName {
-	names := make([]connectors.TableName, len(tables))
-	for i, table := range tables {
-		names[i] = table.Name
-	}
-	return names
-}
-
 // lockTarget names the table for LOCK, which is to reach its partitions unless they are too many, and never its inheritance children.
 func (t tableFacts) lockTarget() string {
 	if t.partitioned && t.partitions <= mostLocks {

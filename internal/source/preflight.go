@@ -88,12 +88,14 @@ type preflight struct {
 	// conflicts has what is wrong with how the spec selects each table, and guarded the routed ones of which it hides something.
 	conflicts map[uint32]connectors.Checks
 	guarded   []guardedTable
+	// ownerFilters has, by table, the row filters that the owner has to publish.
+	ownerFilters map[uint32]string
 }
 
 // Preflight finds all that would stop a valid spec from working, or harm the source, and the tables
 // that the spec selects. It changes nothing. Whatever goes wrong with the source is a failed check.
 func Preflight(ctx context.Context, spec connectors.Spec, dial DialFunc, circumstances Circumstances) (Findings, error) {
-	p := &preflight{Circumstances: circumstances, spec: spec, conflicts: map[uint32]connectors.Checks{}}
+	p := &preflight{Circumstances: circumstances, spec: spec, conflicts: map[uint32]connectors.Checks{}, ownerFilters: map[uint32]string{}}
 	err := p.examine(ctx, dial, p.checkSelection)
 	if spec.Format.Registry != "" && (!p.Running || p.Strict) {
 		p.checkRegistry(ctx, registry.At(spec.Format.Registry, dial))

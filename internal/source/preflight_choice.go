@@ -86,11 +86,8 @@ func (p *preflight) checkWhere(ctx context.Context, t tableFacts, where string) 
 	case p.version < 15:
 		p.checks.Fail("where", "Remove it, or upgrade the server.", "A row filter, as on %s, needs PostgreSQL 15 or later.", t.Name)
 		return nil
-	case p.spec.Source.Publication != "":
-		p.checks.Fail("where", "Have the owner put the filter in the publication, and remove it from the spec.", "Headgate cannot filter %s, because it never alters the owner's publication.", t.Name)
-		return nil
-	case !t.owned:
-		return nil // which fails by itself
+	case p.spec.Source.Publication != "" || !t.owned:
+		return p.checkFilterForOwner(ctx, t, where)
 	}
 	tx, err := p.conn.BeginTx(ctx, pgx.TxOptions{AccessMode: pgx.ReadWrite})
 	if err != nil {

@@ -86,15 +86,15 @@ func (p *preflight) checkEventTriggers(ctx context.Context, tables []tableFacts)
 	}
 	err = execDDL(ctx, tx, createPublicationOf(trialName()))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !IsLockConflict(err) {
-		p.checks.Fail("publication", ownersPublication(tables),
+		p.checks.Fail("publication", p.ownersPublication(tables),
 			"An event trigger fails when the role makes a publication: %.300s. Mend the trigger, or have the owner make the publication.", refusal.Message)
 		err = nil
 	}
 	return errors.Join(err, tx.Rollback(ctx))
 }
 
-func ownersPublication(tables []tableFacts) string {
-	return createPublication("headgate", namesOf(tables)) + ` -- then set source.publication to "headgate"`
+func (p *preflight) ownersPublication(tables []tableFacts) string {
+	return p.createPublication("headgate", tables) + ` -- then set source.publication to "headgate"`
 }
 
 func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) error {
@@ -110,7 +110,7 @@ func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) er
 	}
 	switch {
 	case len(others) > 0:
-		p.checks.Fail("publication", ownersPublication(tables),
+		p.checks.Fail("publication", p.ownersPublication(tables),
 			"Only its owner can publish a table, and the role does not own %s. Have the owner make the publication, once every table has a replica identity.", list(others))
 	case !mayCreate:
 		p.checks.Fail("publication", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", connectors.QuoteIdentifier(p.db.Name()), p.role),
@@ -132,7 +132,7 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 	err := p.conn.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot FROM pg_publication WHERE pubname = $1`, name).
 		Scan(&allOperations, &viaRoot)
 	if errors.Is(err, pgx.ErrNoRows) {
-		p.checks.Fail("publication", createPublication(name, namesOf(tables)), "The publication %q, named in source.publication, does not exist.", name)
+		p.checks.Fail("publication", p.createPublication(name, tables), "The publication %q, named in source.publication, does not exist.", name)
 		return nil
 	}
 	if err != nil {
@@ -159,8 +159,12 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 			continue
 		}
 		if !ok {
-			p.checks.Fail("publication", fmt.Sprintf("%s ADD TABLE %s;", alter, only), "The publication does not hold %s.", t.Name)
+			p.checks.Fail("publication", fmt.Sprintf("%s ADD TABLE %s;", alter, publishedAs(t.Name, p.ownerFilters[t.OID])), "The publication does not hold %s.", t.Name)
 			continue
+		}
+		_, listed := filters[t.OID]
+		if err := p.checkPublishedFilter(ctx, t, sent, listed); err != nil {
+			return err
 		}
 		if unsent := missing(missing(t.identityColumns(), t.generated), sent.Columns); sent.Columns != nil && len(unsent) > 0 {
 			p.checks.Fail("publication", republish, "The column list of %s lacks %s of its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(unsent))

@@ -19,16 +19,7 @@ type Table struct {
 	Name connectors.TableName
 }
 
-// createPublication says ONLY, which leaves out inheritance children: publishing one that has no
-// key would break the application's updates. Partitions are always included, under their root's name.
-func createPublication(name string, tables []connectors.TableName) string {
-	list := make([]string, len(tables))
-	for i, table := range tables {
-		list[i] = publishedAs(table, "")
-	}
-	return createPublicationOf(name, list...)
-}
-
+// createPublicationOf takes entries from publishedAs. Partitions are always included, under their root's name.
 func createPublicationOf(name string, entries ...string) string {
 	tables := ""
 	if len(entries) > 0 {
@@ -37,7 +28,8 @@ func createPublicationOf(name string, entries ...string) string {
 	return fmt.Sprintf("CREATE PUBLICATION %s%s WITH (publish_via_partition_root = true);", connectors.QuoteIdentifier(name), tables)
 }
 
-// publishedAs takes a condition that has passed connectors.CheckCondition, or "".
+// publishedAs takes a condition that has passed connectors.CheckCondition, or "". It says ONLY, which leaves
+// out inheritance children: publishing one that has no key would break the application's updates.
 func publishedAs(table connectors.TableName, where string) string {
 	if where == "" {
 		return "ONLY " + table.SQL()

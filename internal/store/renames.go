@@ -81,7 +81,7 @@ func (c Connector) reported(topics []Topic) iter.Seq2[Topic, connectors.TableSta
 func (t Topic) HoldsOldValues(limits tenants.Limits, now time.Time) bool {
 	// Kafka deletes whole segments, and a segment spans up to a quarter of the retention.
 	longest := time.Duration(limits.Retention) / 4 * 5
-	return t.HiddenAt != nil && (t.Compact || now.Sub(*t.HiddenAt) < longest)
+	return t.HiddenAt != nil && t.Choice.HidesAnything() && (t.Compact || now.Sub(*t.HiddenAt) < longest)
 }
 
 // ListedAs returns the name that the topic's table had when the spec was last checked.

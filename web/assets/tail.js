@@ -12,8 +12,8 @@ function follow(card) {
 
   function tell(text = state) {
     state = text;
-    note.textContent = held ? "Held, so that you can read." : state;
-    hold.textContent = held ? "Go on" : "Hold";
+    note.textContent = held ? "Paused." : state;
+    hold.textContent = held ? "Resume tail" : "Pause tail";
   }
 
   function choose(item) {

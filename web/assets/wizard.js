@@ -11,15 +11,46 @@ function showStep(id) {
   if (id === "choose") tally();
 }
 
+// A step is stale once something on an earlier one has changed.
+function markLaterStepsStale(step) {
+  for (let later = step.nextElementSibling; later; later = later.nextElementSibling) later.toggleAttribute("data-stale", true);
+}
+
 // Each step is an entry of the browser's history, so that its Back button goes back one.
 on("placed", ".step", (step, event) => {
   if (event.target !== step) return;
   if (history.state?.step !== step.id) history.pushState({ step: step.id }, "");
+  markLaterStepsStale(step);
   showStep(step.id);
 });
+
+// Forward never shows a stale step. It asks for the first such step again, as the button on the one before it would.
 addEventListener("popstate", ({ state }) => {
-  if (document.querySelector(".step")) showStep(document.getElementById(state?.step)?.hasChildNodes() ? state.step : "connect");
+  const steps = all(".step"), wanted = steps.findIndex((step) => step.id === state?.step && step.hasChildNodes());
+  if (steps.length === 0) return;
+  const stale = steps.findIndex((step, i) => i <= wanted && step.hasAttribute("data-stale"));
+  if (stale < 0) return showStep(steps[Math.max(wanted, 0)].id);
+  showStep(steps[stale - 1].id);
+  post(steps[stale].closest("form"), steps[stale].dataset.from);
 });
+
+// The draft lives only in the page, since it holds a password.
+let unsaved = false;
+
+function noteEdit(step) {
+  unsaved = true;
+  markLaterStepsStale(step);
+}
+
+for (const type of ["input", "change"]) on(type, ".step :is(input, select, textarea):not([data-search])", (control) => noteEdit(control.closest(".step")));
+addEventListener("beforeunload", (event) => {
+  const saving = document.querySelector("[data-save][aria-busy]");
+  if (unsaved && !saving) event.preventDefault();
+});
+
+// What a check has said of the spec's text does not hold for the next text.
+on("input", "[data-spec-editor]", () => document.getElementById("plan").replaceChildren());
+
 on("placed", "#checklist:has([data-needs-certificate])", () => (document.getElementById("certificates").open = true));
 on("click", "[data-step-back]", () => history.back());
 on("change", "[data-on-change]", (step) => post(step.closest("form"), step.dataset.onChange));
@@ -33,15 +64,33 @@ on("keydown", ".step input", (input, event) => {
 
 const box = (row) => row.querySelector("[name=table]");
 
-function tally() {
-  const chosen = all(".schema").flatMap((schema) => {
-    const whole = schema.querySelector("[data-whole]")?.checked;
-    return all(".pick", schema).filter((row) => whole || box(row).checked);
-  });
-  document.querySelector("[data-tally]").textContent = `${chosen.length.toLocaleString("en")} chosen`;
+// A table's box always says whether it will be streamed. Its row remembers why: data-listed if it was
+// chosen by name, and data-excluded if it was unticked under a wildcard.
+function tickedWildcards() {
+  const ticked = new Set(all(".picker [name=table]:checked").map((input) => input.value));
+  return (row) => JSON.parse(row.dataset.wildcards ?? "null")?.some((wildcard) => ticked.has(wildcard)) ?? false;
 }
 
-on("change", ".picker [name=table]", tally);
+function choose(rows, chosen) {
+  const isCovered = tickedWildcards();
+  for (const row of rows) {
+    box(row).checked = chosen;
+    row.toggleAttribute("data-listed", chosen && !isCovered(row));
+    row.toggleAttribute("data-excluded", !chosen && isCovered(row));
+  }
+  tally();
+}
+
+function tally() {
+  const isCovered = tickedWildcards(), rows = all(".pick[data-wildcards]");
+  for (const row of rows) {
+    box(row).checked = row.hasAttribute("data-listed") || (isCovered(row) && !row.hasAttribute("data-excluded"));
+    row.querySelector("[name=excluded]").disabled = box(row).checked || !isCovered(row);
+  }
+  document.querySelector("[data-tally]").textContent = `${rows.filter((row) => box(row).checked).length.toLocaleString("en")} chosen`;
+}
+
+on("change", ".picker [name=table]", (input) => choose([input.closest(".pick")].filter(Boolean), input.checked));
 
 on("input", "[data-search]", (search) => {
   const words = search.value.toLowerCase().split(/\s+/);
@@ -51,9 +100,10 @@ on("input", "[data-search]", (search) => {
 });
 
 on("click", "[data-tick]", (button) => {
-  if (button.dataset.tick === "all") all(".pick:not([hidden])").forEach((row) => (box(row).checked = true));
-  else all(".picker [name=table]").forEach((input) => (input.checked = false));
-  tally();
+  const ticking = button.dataset.tick === "all";
+  if (!ticking) all(".picker [name=table]").forEach((input) => (input.checked = false));
+  choose(all(ticking ? ".pick:not([hidden])" : ".pick"), ticking);
+  noteEdit(button.closest(".step"));
 });
 
 // A table's columns are fetched once, and stay in the form while they are folded away.
@@ -67,7 +117,4 @@ on("click", ".pick > button", (button, event) => {
 
 on("placed", ".columns", (columns) => (columns.parentElement.querySelector(":scope > button").ariaExpanded = true));
 
-on("change", ".columns", (columns) => {
-  box(columns.parentElement).checked = true;
-  tally();
-});
+on("change", ".columns", (columns) => box(columns.parentElement).checked || choose([columns.parentElement], true));

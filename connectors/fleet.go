@@ -16,9 +16,14 @@ type Standing struct {
 	StorageLimit tenants.Size  `json:"storageLimit"`
 	Connectors   int           `json:"connectors"`
 	SlotPercent  int           `json:"slotPercent" doc:"How much of its budget the slot that is nearest to being dropped has used."`
+	LagSeconds   float64       `json:"lagSeconds" doc:"Of the connector that is furthest behind."`
+	NeedPerson   int           `json:"needPerson" doc:"Its connectors that are blocked or need a copy, of all their tables or of some."`
 	Troubled     int           `json:"troubled" doc:"Its connectors that are blocked, throttled or retrying, need a copy, or have used half of their slot's budget."`
 	Troubles     []Trouble     `json:"troubles" nullable:"false" doc:"The worst three of those."`
 }
+
+// NeedsPerson reports whether a connector or a table stays in the state until someone acts.
+func (s State) NeedsPerson() bool { return s == Blocked || s == NeedsCopy }
 
 // Trouble is a connector that is not well.
 type Trouble struct {

@@ -138,7 +138,7 @@ func (s *Service) RotateCredential(ctx context.Context, caller Caller, tenant, i
 		return issued, err
 	}
 	err = s.changeInKafka(ctx, t.ID, func(q *store.Queries, t store.Tenant) error {
-		old, err := byID("Kafka credential", id, func() (store.KafkaUser, error) { return q.ExpireReader(ctx, grace, t.ID, id) })
+		old, err := byID("working Kafka credential", id, func() (store.KafkaUser, error) { return q.ExpireReader(ctx, grace, t.ID, id) })
 		if err != nil {
 			return err
 		}

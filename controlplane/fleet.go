@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -21,8 +22,9 @@ type ranking struct {
 	at time.Time
 }
 
-// Fleet lists a page of tenants, those that are doing worst first.
-func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet connectors.Fleet, err error) {
+// Fleet lists a page of tenants, those that are doing worst first. Unless search is empty, it
+// lists only those that have it in their names, in any case. The totals are of all tenants.
+func (s *Service) Fleet(ctx context.Context, caller Caller, search string, r Range) (fleet connectors.Fleet, err error) {
 	if err := caller.May(Oversee, ""); err != nil {
 		return fleet, err
 	}
@@ -37,6 +39,8 @@ func (s *Service) Fleet(ctx context.Context, caller Caller, r Range) (fleet conn
 	} else {
 		s.ranking.Store(&ranking{fleet, time.Now()})
 	}
+	search = strings.ToLower(search)
+	fleet.Items = slices.DeleteFunc(slices.Clone(fleet.Items), func(t connectors.Standing) bool { return !strings.Contains(t.Tenant, search) })
 	if fleet.Items = fleet.Items[min(int(skip), len(fleet.Items)):]; len(fleet.Items) > int(r.Limit) {
 		fleet.Items, fleet.Next = fleet.Items[:r.Limit], strconv.Itoa(int(skip)+int(r.Limit))
 	}
@@ -102,9 +106,13 @@ func (f fleetRows) standingOf(owner store.FleetTenantsRow) connectors.Standing {
 	for _, row := range rows {
 		status := f.statusOf(owner.Tenant, row)
 		trouble := connectors.Trouble{Connector: row.Name, State: status.State, Reason: status.Reason, SlotPercent: status.Budget.Percent(status.WAL)}
-		if i := slices.IndexFunc(row.Tables, connectors.TableStatus.NeedsCopy); i >= 0 && status.State == connectors.Streaming {
+		if i := slices.IndexFunc(row.Tables, connectors.TableStatus.NeedsCopy); i >= 0 && !status.State.NeedsPerson() && status.State != connectors.Deleting {
 			trouble.State, trouble.Reason = connectors.NeedsCopy, row.Tables[i].Stale
 		}
+		if trouble.State.NeedsPerson() {
+			standing.NeedPerson++
+		}
+		standing.LagSeconds = max(standing.LagSeconds, status.LagSeconds)
 		if standing.SlotPercent = max(standing.SlotPercent, trouble.SlotPercent); trouble.Severity() > 0 {
 			standing.Troubles = append(standing.Troubles, trouble)
 		}

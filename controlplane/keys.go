@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/headgate-cdc/headgate/internal/field"
@@ -26,7 +27,12 @@ func (s *Service) withKeys(ctx context.Context, caller Caller, act Act, owner Ow
 		if err := caller.May(Operate, ""); err != nil {
 			return err
 		}
-		return s.Store.InTransaction(ctx, func(q *store.Queries) error { return work(q, store.Subject{}) })
+		return s.Store.InTransaction(ctx, func(q *store.Queries) error {
+			if err := q.LockOperatorKeys(ctx); err != nil {
+				return err
+			}
+			return work(q, store.Subject{})
+		})
 	}
 	t, err := s.tenant(ctx, caller, act, owner.Tenant)
 	if err != nil {
@@ -69,6 +75,14 @@ func (s *Service) IssueKey(ctx context.Context, caller Caller, owner Owner, requ
 		}
 		if owner.Operator && request.Name == rootKeyName {
 			return field.Invalid("name", "%q stands for the key in the server's settings: choose another name", rootKeyName)
+		}
+		held, err := q.APIKeys(ctx, subject.TenantID)
+		if err != nil {
+			return err
+		}
+		// The activity calls a key by its name, so only a key and its successors may share one.
+		if slices.ContainsFunc(held, func(k store.APIKey) bool { return k.Name == request.Name && k.ExpiresAt == nil }) {
+			return refuse(Conflict, "There is a key called %s already. Choose another name, or rotate that key.", request.Name)
 		}
 		if key, err = insertKey(ctx, q, subject.TenantID, request); err != nil {
 			return err

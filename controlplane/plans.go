@@ -29,13 +29,32 @@ func planToJoin(ctx context.Context, q *store.Queries, name string) (store.Plan,
 	return plan, err
 }
 
+func showPlan(plan store.Plan) tenants.Plan {
+	return tenants.Plan{Name: plan.Name, Limits: plan.Limits, Tagged: tenants.Tagged{ETag: etagOf(plan)}}
+}
+
+// requireOfPlan locks the plan and checks it against the precondition, which no plan that is gone can meet.
+func (p Precondition) requireOfPlan(ctx context.Context, q *store.Queries, name string) error {
+	if p == "" {
+		return nil
+	}
+	plan, err := findPlan(ctx, name, q.LockPlan)
+	if NotFound.Is(err) {
+		return refuse(Stale, "The plan %.60s has been deleted since you read it, so nothing was changed.", name)
+	}
+	if err != nil {
+		return err
+	}
+	return p.require(etagOf(plan), "plan "+name)
+}
+
 // Plan reads one plan.
 func (s *Service) Plan(ctx context.Context, caller Caller, name string) (tenants.Plan, error) {
 	if err := caller.May(Oversee, ""); err != nil {
 		return tenants.Plan{}, err
 	}
 	plan, err := findPlan(ctx, name, s.Store.Plan)
-	return tenants.Plan(plan), err
+	return showPlan(plan), err
 }
 
 // Plans lists a page of plans, and returns the next page's After.
@@ -45,7 +64,7 @@ func (s *Service) Plans(ctx context.Context, caller Caller, r Range) ([]tenants.
 	}
 	rows, next, err := fetchPage(r, func(after string, limit int32) ([]store.Plan, error) { return s.Store.ListPlans(ctx, after, limit) },
 		func(plan store.Plan) string { return plan.Name })
-	return each(rows, func(plan store.Plan) tenants.Plan { return tenants.Plan(plan) }), next, err
+	return each(rows, showPlan), next, err
 }
 
 // CreatePlan is PutPlan for a name that must be new.
@@ -60,8 +79,13 @@ func (s *Service) CreatePlan(ctx context.Context, caller Caller, plan tenants.Pl
 }
 
 // PutPlan makes a plan or replaces its limits, for every tenant that is on it.
-func (s *Service) PutPlan(ctx context.Context, caller Caller, plan tenants.Plan) (tenants.Plan, error) {
-	return s.savePlan(ctx, caller, plan, func(q *store.Queries) error { return q.PutPlan(ctx, plan.Name, plan.Limits) })
+func (s *Service) PutPlan(ctx context.Context, caller Caller, plan tenants.Plan, ifMatch Precondition) (tenants.Plan, error) {
+	return s.savePlan(ctx, caller, plan, func(q *store.Queries) error {
+		if err := ifMatch.requireOfPlan(ctx, q, plan.Name); err != nil {
+			return err
+		}
+		return q.PutPlan(ctx, plan.Name, plan.Limits)
+	})
 }
 
 func (s *Service) savePlan(ctx context.Context, caller Caller, plan tenants.Plan, save func(*store.Queries) error) (tenants.Plan, error) {
@@ -87,11 +111,11 @@ func (s *Service) savePlan(ctx context.Context, caller Caller, plan tenants.Plan
 		return plan, err
 	}
 	s.signalAll(ctx, changed, nil)
-	return plan, nil
+	return showPlan(store.Plan{Name: plan.Name, Limits: plan.Limits}), nil
 }
 
 // DeletePlan deletes a plan that no tenant is on.
-func (s *Service) DeletePlan(ctx context.Context, caller Caller, name string) (tenants.Plan, error) {
+func (s *Service) DeletePlan(ctx context.Context, caller Caller, name string, ifMatch Precondition) (tenants.Plan, error) {
 	if err := caller.May(Operate, ""); err != nil {
 		return tenants.Plan{}, err
 	}
@@ -100,6 +124,9 @@ func (s *Service) DeletePlan(ctx context.Context, caller Caller, name string) (t
 	}
 	var plan store.Plan
 	err := s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		if err := ifMatch.requireOfPlan(ctx, q, name); err != nil {
+			return err
+		}
 		if plan, err = findPlan(ctx, name, q.DeletePlan); err != nil {
 			return err
 		}
@@ -108,5 +135,5 @@ func (s *Service) DeletePlan(ctx context.Context, caller Caller, name string) (t
 	if store.IsReferenced(err) {
 		err = refuse(Conflict, "Tenants are on the plan %q. Move them to another first.", name)
 	}
-	return tenants.Plan(plan), err
+	return showPlan(plan), err
 }

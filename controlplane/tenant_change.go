@@ -13,7 +13,7 @@ import (
 )
 
 // SetLimits changes a tenant's overrides, and returns all the limits in force.
-func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, change tenants.LimitsChange) (tenants.Limits, error) {
+func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, change tenants.LimitsChange, ifMatch Precondition) (tenants.Limits, error) {
 	t, err := s.tenant(ctx, caller, Change, name)
 	if err != nil {
 		return tenants.Limits{}, err
@@ -24,7 +24,10 @@ func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, cha
 	if err := change.Set.Check("").Err(); err != nil {
 		return tenants.Limits{}, err
 	}
-	if err := s.changeTenant(ctx, t.ID, func(q *store.Queries, _ store.Tenant) (err error) {
+	if err := s.changeTenant(ctx, t.ID, func(q *store.Queries, locked store.Tenant) (err error) {
+		if err := ifMatch.requireOfTenant(locked); err != nil {
+			return err
+		}
 		if t, err = q.ChangeOverrides(ctx, change.Set, change.Reset, t.ID); err != nil {
 			return err
 		}
@@ -37,7 +40,7 @@ func (s *Service) SetLimits(ctx context.Context, caller Caller, name string, cha
 }
 
 // ChangeTenant suspends or reinstates a tenant, moves it to another plan, or sets what it is granted.
-func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, change tenants.Change) (tenants.Tenant, error) {
+func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, change tenants.Change, ifMatch Precondition) (tenants.Tenant, error) {
 	t, err := s.tenant(ctx, caller, Operate, name)
 	if err == nil {
 		err = s.checkChange(change)
@@ -54,6 +57,9 @@ func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, 
 			}
 		}
 		if t, err = lockTenant(ctx, q, t.ID); err != nil {
+			return err
+		}
+		if err := ifMatch.requireOfTenant(t); err != nil {
 			return err
 		}
 		done, err := s.applyChange(ctx, q, &t, change, plan)
@@ -79,10 +85,10 @@ func (s *Service) ChangeTenant(ctx context.Context, caller Caller, name string, 
 func (s *Service) checkChange(change tenants.Change) error {
 	var faults field.Errors
 	for i, prefix := range *cmp.Or(change.GroupPrefixes, &[]string{}) {
-		faults.Check(fmt.Sprintf("groupPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
+		faults.Check(fmt.Sprintf("groupPrefixes[%d]", i), checkPrefix(prefix))
 	}
 	for i, prefix := range *cmp.Or(change.TopicPrefixes, &[]string{}) {
-		faults.Check(fmt.Sprintf("topicPrefixes[%d]", i), tenants.CheckKafkaName(prefix))
+		faults.Check(fmt.Sprintf("topicPrefixes[%d]", i), checkPrefix(prefix))
 	}
 	if change.Networks != nil {
 		_, err := egress.NewGuard(*change.Networks...)
@@ -92,6 +98,13 @@ func (s *Service) checkChange(change tenants.Change) error {
 		s.checkLogin(&faults, "kafkaWriter", *change.KafkaWriter)
 	}
 	return faults.Err()
+}
+
+func checkPrefix(prefix string) error {
+	if err := tenants.CheckKafkaName(prefix); err != nil {
+		return fmt.Errorf("%w, which %.60q does not", err, prefix)
+	}
+	return nil
 }
 
 // applyChange changes t, and returns a sentence for each thing that it did.
@@ -106,13 +119,16 @@ func (s *Service) applyChange(ctx context.Context, q *store.Queries, t *store.Te
 		t.Plan, t.PlanLimits, done = plan.Name, plan.Limits, append(done, fmt.Sprintf("Moved the tenant to the plan %s.", plan.Name))
 	}
 	if change.Networks != nil {
-		t.Networks, done = *change.Networks, append(done, fmt.Sprintf("Set networks to %q.", *change.Networks))
+		t.Networks = *change.Networks
+		done = append(done, setList("private networks", t.Networks))
 	}
 	if change.GroupPrefixes != nil {
-		t.GroupPrefixes, done = *change.GroupPrefixes, append(done, fmt.Sprintf("Set groupPrefixes to %q.", *change.GroupPrefixes))
+		t.GroupPrefixes = *change.GroupPrefixes
+		done = append(done, setList("other group prefixes", t.GroupPrefixes))
 	}
 	if change.TopicPrefixes != nil {
-		t.TopicPrefixes, done = *change.TopicPrefixes, append(done, fmt.Sprintf("Set topicPrefixes to %q.", *change.TopicPrefixes))
+		t.TopicPrefixes = *change.TopicPrefixes
+		done = append(done, setList("other topic prefixes", t.TopicPrefixes))
 	}
 	if change.GroupPrefixes != nil || change.TopicPrefixes != nil {
 		err = requireOwnPrefixes(ctx, q, *t)
@@ -124,4 +140,8 @@ func (s *Service) applyChange(ctx context.Context, q *store.Queries, t *store.Te
 		done = append(done, fmt.Sprintf("Supplied the Kafka writer %s.", login.Username))
 	}
 	return done, err
+}
+
+func setList(what string, list []string) string {
+	return fmt.Sprintf("Set the %s to %s.", what, cmp.Or(strings.Join(list, ", "), "none"))
 }

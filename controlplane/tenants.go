@@ -76,11 +76,24 @@ func insertTenant(ctx context.Context, q *store.Queries, request tenants.Request
 	return t, requireOwnPrefixes(ctx, q, t)
 }
 
+// tenantETag changes with all that the operator or the tenant sets, the limits of its plan included, and not with its progress.
+func tenantETag(t store.Tenant) string {
+	return etagOf(store.Tenant{
+		ID: t.ID, Suspended: t.Suspended, Plan: t.Plan, PlanLimits: t.PlanLimits, Overrides: t.Overrides,
+		GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks,
+	})
+}
+
+func (p Precondition) requireOfTenant(t store.Tenant) error {
+	return p.require(tenantETag(t), "tenant "+t.Name)
+}
+
 func describeTenant(t store.Tenant, access tenants.KafkaAccess) tenants.Tenant {
 	if t.Suspended && t.State != tenants.Deleting {
 		t.State = tenants.Suspended
 	}
 	return tenants.Tenant{
+		Tagged: tenants.Tagged{ETag: tenantETag(t)}, Inherited: tenants.DefaultLimits().With(t.PlanLimits),
 		Name: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, Limits: t.Limits(), Overrides: t.Overrides,
 		GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks, Kafka: access, CreatedAt: t.CreatedAt.UTC(),
 	}
@@ -170,7 +183,7 @@ func (s *Service) changeInKafka(ctx context.Context, id tenants.ID, change func(
 }
 
 // DeleteTenant revokes the tenant's API keys at once, and has all that it has torn down, topics included.
-func (s *Service) DeleteTenant(ctx context.Context, caller Caller, name string, abandonSources bool) (tenants.Tenant, error) {
+func (s *Service) DeleteTenant(ctx context.Context, caller Caller, name string, abandonSources bool, ifMatch Precondition) (tenants.Tenant, error) {
 	t, err := s.tenant(ctx, caller, Operate, name)
 	if err != nil {
 		return tenants.Tenant{}, err
@@ -180,14 +193,17 @@ func (s *Service) DeleteTenant(ctx context.Context, caller Caller, name string, 
 		if t, err = q.RequestTenantDeletion(ctx, t.ID); err != nil {
 			return err
 		}
+		if err := ifMatch.requireOfTenant(t); err != nil {
+			return err
+		}
 		if doomed, err = q.RequestConnectorDeletion(ctx, true, abandonSources, t.ID, nil); err != nil {
 			return err
 		}
 		if err := q.DeleteAPIKeys(ctx, t.ID); err != nil {
 			return err
 		}
-		// The tenant's own activity goes with it.
-		return q.Record(ctx, caller.did(store.Subject{Tenant: t.Name}, tenants.TenantDeleted, "Deleted the tenant with its topics."))
+		abandoning := onlyIf(abandonSources, ", and gave up on the databases that cannot be reached")
+		return q.Record(ctx, caller.did(store.Subject{Tenant: t.Name}, tenants.TenantDeleted, "Deleted the tenant with its topics%s.", abandoning))
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		err = refuse(NotFound, "The tenant %q is gone.", name)

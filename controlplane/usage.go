@@ -16,6 +16,9 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// mostDeletedListed is how many of the connectors that were deleted last are listed although they have no topic left.
+const mostDeletedListed = 100
+
 // Usage returns what a tenant has of its share, as last measured.
 func (s *Service) Usage(ctx context.Context, caller Caller, tenant string) (tenants.Usage, error) {
 	t, err := s.tenant(ctx, caller, Read, tenant)
@@ -23,6 +26,9 @@ func (s *Service) Usage(ctx context.Context, caller Caller, tenant string) (tena
 		return tenants.Usage{}, err
 	}
 	held, err := placement.Read(ctx, s.Store.Queries, t)
+	if err != nil {
+		return tenants.Usage{}, err
+	}
 	usage := tenants.Usage{StorageBytes: held.Stored(), Connectors: len(held.Connectors)}
 	if t.MeteredAt != nil {
 		usage.MeasuredAt = t.MeteredAt.UTC()
@@ -39,6 +45,17 @@ func (s *Service) Usage(ctx context.Context, caller Caller, tenant string) (tena
 		parts[topic.ConnectorName].StorageBytes += topic.Bytes
 		parts[topic.ConnectorName].Partitions += topic.CountedPartitions()
 		usage.Partitions += topic.CountedPartitions()
+	}
+	deleted, err := s.Store.DeletedUsage(ctx, t.ID)
+	for i, row := range deleted {
+		written := tenants.Written{Bytes: row.BytesWritten, Events: row.EventsWritten}
+		usage.Written = usage.Plus(written)
+		if parts[row.ConnectorName] == nil && i < mostDeletedListed {
+			parts[row.ConnectorName] = &tenants.ConnectorUsage{Connector: row.ConnectorName, Deleted: true}
+		}
+		if part := parts[row.ConnectorName]; part != nil {
+			part.Written = part.Plus(written)
+		}
 	}
 	usage.ByConnector = each(slices.Sorted(maps.Keys(parts)), func(name string) tenants.ConnectorUsage { return *parts[name] })
 	return usage, err
@@ -85,7 +102,11 @@ func (s *Service) AllHourlyUsage(ctx context.Context, caller Caller, tenant stri
 func (s *Service) usagePage(ctx context.Context, params store.HourlyUsageParams, period Period, r Range) ([]tenants.HourlyUsage, string, error) {
 	var faults field.Errors
 	params.AfterHour = parseMoment(&faults, "from", period.From, time.Time{})
-	if params.Until = parseMoment(&faults, "to", period.To, time.Now().AddDate(1, 0, 0)); len(faults) > 0 {
+	params.Until = parseMoment(&faults, "to", period.To, time.Now().AddDate(1, 0, 0))
+	if len(faults) == 0 && period.To != "" && params.Until.Before(params.AfterHour) {
+		faults.Add("to", "the period ends before it begins: choose a later end")
+	}
+	if len(faults) > 0 {
 		return nil, "", faults
 	}
 	rows, next, err := fetchPage(r, func(after string, limit int32) ([]store.HourlyUsage, error) {
@@ -102,7 +123,7 @@ func (s *Service) usagePage(ctx context.Context, params store.HourlyUsageParams,
 	})
 	return each(rows, func(u store.HourlyUsage) tenants.HourlyUsage {
 		return tenants.HourlyUsage{
-			Hour: u.Hour.UTC(), Tenant: u.TenantName, Connector: u.ConnectorName, StorageBytes: u.StorageBytes,
+			Hour: u.Hour.UTC(), Tenant: u.TenantName, TenantID: u.TenantID, Connector: u.ConnectorName, StorageBytes: u.StorageBytes,
 			Written: tenants.Written{Bytes: u.BytesWritten, Events: u.EventsWritten},
 		}
 	}), next, err

@@ -15,7 +15,7 @@ const mostWebhooks = 5
 
 func showWebhook(w store.Webhook) tenants.Webhook {
 	return tenants.Webhook{
-		ID: w.ID, Host: w.Host, Kinds: each(w.Kinds, func(kind string) tenants.Kind { return tenants.Kind(kind) }),
+		ID: w.ID, Name: w.Name, Host: w.Host, Kinds: each(w.Kinds, func(kind string) tenants.Kind { return tenants.Kind(kind) }),
 		CreatedAt: w.CreatedAt.UTC(), LastTryAt: utc(w.LastTryAt), LastError: w.LastError,
 	}
 }
@@ -41,7 +41,7 @@ func (s *Service) CreateWebhook(ctx context.Context, caller Caller, tenant strin
 	}
 	parsed, _ := url.Parse(request.URL)
 	target := webhook.NewTarget(request.URL)
-	params := store.InsertWebhookParams{ID: secret.NewID(), TenantID: t.ID, Host: store.FitText(parsed.Host)}
+	params := store.InsertWebhookParams{ID: secret.NewID(), TenantID: t.ID, Name: request.Name, Host: store.FitText(parsed.Host)}
 	for _, kind := range tenants.Alerts() {
 		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, kind) {
 			params.Kinds = append(params.Kinds, string(kind))
@@ -60,10 +60,13 @@ func (s *Service) CreateWebhook(ctx context.Context, caller Caller, tenant strin
 		if len(held) >= mostWebhooks {
 			return refuse(Conflict, "The tenant has %d webhooks already. Delete one first.", mostWebhooks)
 		}
+		if request.Name != "" && slices.ContainsFunc(held, func(w store.Webhook) bool { return w.Name == request.Name }) {
+			return refuse(Conflict, "There is a webhook called %s already. Choose another name.", request.Name)
+		}
 		if row, err = q.InsertWebhook(ctx, params); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Added the webhook %s, at %q.", row.ID, row.Host))
+		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Added the webhook %s.", showWebhook(row).Label()))
 	})
 	created := showWebhook(row)
 	created.Secret = target.Secret()
@@ -81,7 +84,7 @@ func (s *Service) DeleteWebhook(ctx context.Context, caller Caller, tenant, id s
 		if row, err = byID("webhook", id, func() (store.Webhook, error) { return q.DeleteWebhook(ctx, t.ID, id) }); err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Deleted the webhook %s, at %q.", row.ID, row.Host))
+		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Deleted the webhook %s.", showWebhook(row).Label()))
 	})
 	return showWebhook(row), err
 }
@@ -102,7 +105,7 @@ func (s *Service) TestWebhook(ctx context.Context, caller Caller, tenant, id str
 		if err != nil {
 			return err
 		}
-		entry, err := s.Store.RecordShown(ctx, caller.did(t.Subject(), tenants.WebhookTest, "Tested the webhook %s.", id))
+		entry, err := s.Store.RecordShown(ctx, caller.did(t.Subject(), tenants.WebhookTest, "Tested the webhook %s.", showWebhook(row).Label()))
 		if err != nil {
 			return err
 		}

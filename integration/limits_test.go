@@ -127,6 +127,14 @@ func TestUsageIsExactThroughCrashesAndOutlivesItsTenant(t *testing.T) {
 		t.Errorf("the usage is %+v, and the topic has %+v in %d bytes", usage, read, onDisk)
 	}
 
+	p.delete(client.DeleteTopics)
+	p.awaitGone()
+	left := must(p.tenant.api.Usage(ctx, name))(t)
+	if want := (tenants.ConnectorUsage{Connector: "shop", Deleted: true, Written: read}); left.Written != read || len(left.ByConnector) != 1 || left.ByConnector[0] != want {
+		t.Errorf("once the connector is deleted, the usage is %+v", left)
+	}
+
+	id := query[string](p.site.control, `SELECT id FROM tenants`)
 	p.tenant.delete()
 	p.tenant.awaitGone()
 	successor := p.site.newTenant()
@@ -135,14 +143,14 @@ func TestUsageIsExactThroughCrashesAndOutlivesItsTenant(t *testing.T) {
 	}
 	var sum tenants.Written
 	var peak tenants.Size
-	want := "hour,tenant,connector,storageBytes,bytesWritten,eventsWritten\n"
+	want := "hour,tenant,connector,storageBytes,bytesWritten,eventsWritten,tenantId\n"
 	for after := ""; sum.Events == 0 || after != ""; {
 		var page client.Page[tenants.HourlyUsage]
 		_, answer := p.site.request(http.MethodGet, "/v1/usage/hours?limit=1&after="+after, p.site.key, "")
 		check(t, json.Unmarshal([]byte(answer), &page))
 		h := page.Items[0]
 		sum, peak, after = sum.Plus(h.Written), max(peak, h.StorageBytes), page.Next
-		want += fmt.Sprintf("%s,%s,shop,%d,%d,%d\n", h.Hour.Format(time.RFC3339), name, h.StorageBytes, h.Bytes, h.Events)
+		want += fmt.Sprintf("%s,%s,shop,%d,%d,%d,%s\n", h.Hour.Format(time.RFC3339), name, h.StorageBytes, h.Bytes, h.Events, id)
 	}
 	if _, file := p.site.request(http.MethodGet, "/v1/usage/hours.csv?tenant="+name, p.site.key, ""); sum != read || peak != usage.StorageBytes || file != want {
 		t.Errorf("the hours add up to %+v and peak at %d, in\n%s", sum, peak, file)

@@ -154,7 +154,9 @@ func TestTableWithoutAKeyIsLeftOutOfAWildcardAndHoldsUpNoOther(t *testing.T) {
 	p.tenant.awaitTold(tenants.TableSkipped, "public.fickle", "REPLICA IDENTITY FULL")
 	p.awaitStatus(func(s connectors.Status) bool { return len(s.Topics) == 2 && len(s.Skipped) == 2 && s.Pending == "" })
 	p.source.exec(`UPDATE fickle SET id = 2`, `UPDATE keyless SET id = 2`, `ALTER TABLE fickle ADD PRIMARY KEY (id)`)
-	p.awaitStatus(func(s connectors.Status) bool { return len(s.Topics) == 3 && s.Pending == "" && s.State == connectors.Streaming })
+	p.awaitStatus(func(s connectors.Status) bool {
+		return len(s.Topics) == 3 && s.Pending == "" && s.State == connectors.Streaming
+	})
 	requireStory(t, p.settled("fickle"), "r2")
 }
 

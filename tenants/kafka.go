@@ -30,26 +30,32 @@ type KafkaAccess struct {
 	Clients          ClientSettings `json:"clients"`
 }
 
-// ClientSettings is a KafkaAccess as clients take it. PASSWORD stands for a password that is not shown.
+// ClientSettings is a KafkaAccess as clients take it. PASSWORD stands for a password that is not shown,
+// and USERNAME for the user of a tenant that has no login.
 type ClientSettings struct {
 	Java       string `json:"java" doc:"A properties file."`
 	Librdkafka string `json:"librdkafka" doc:"A properties file, which kcat -F reads too."`
 	Kcat       string `json:"kcat" doc:"A command line; add -C -t TOPIC."`
 }
 
+// LoginOrPlaceholders returns the user and password as ClientSettings has them.
+func (k KafkaAccess) LoginOrPlaceholders() (username, password string) {
+	return cmp.Or(k.Username, "USERNAME"), cmp.Or(k.Password, "PASSWORD")
+}
+
 // WithClients fills Clients. No value needs quoting: a login that is shown is one that Headgate made.
 func (k KafkaAccess) WithClients() KafkaAccess {
-	password := cmp.Or(k.Password, "PASSWORD")
+	username, password := k.LoginOrPlaceholders()
 	common := []string{
 		"bootstrap.servers=" + strings.Join(k.Brokers, ","), "security.protocol=" + k.SecurityProtocol,
 		"sasl.mechanism=" + k.Mechanism, "isolation.level=" + k.IsolationLevel,
 	}
-	login := []string{"sasl.username=" + k.Username, "sasl.password=" + password}
+	login := []string{"sasl.username=" + username, "sasl.password=" + password}
 	file := func(more ...string) string {
 		return fmt.Sprintf("%s\n%s\n# group.id must begin with %s\n", strings.Join(common, "\n"), strings.Join(more, "\n"), k.GroupPrefix)
 	}
 	k.Clients = ClientSettings{
-		Java:       file(fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", k.Username, password)),
+		Java:       file(fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", username, password)),
 		Librdkafka: file(login...),
 		Kcat:       "kcat -X " + strings.Join(common, " -X ") + " -X " + strings.Join(login, " -X "),
 	}

@@ -32,3 +32,27 @@ type Identity struct {
 	ReadOnly  bool   `json:"readOnly"`
 	Suspended bool   `json:"suspended,omitempty"`
 }
+
+// RevocationWarning says what a tenant is left without if the key of that id is revoked, or returns "" if another key can stand in.
+func RevocationWarning(keys []Key, id string) string {
+	revokesFull, hasFull, hasLasting := false, false, false
+	for _, key := range keys {
+		switch {
+		case key.ID == id && len(keys) == 1:
+			return "This is the tenant's last key. Only the operator, or someone with single sign-on, can then make another."
+		case key.ID == id:
+			revokesFull = !key.ReadOnly
+		case !key.ReadOnly:
+			hasFull = true
+			hasLasting = hasLasting || key.ExpiresAt == nil
+		}
+	}
+	switch {
+	case !revokesFull || hasLasting:
+		return ""
+	case hasFull:
+		return "This is the tenant's last key with full access that does not expire. Make another before the rest do."
+	default:
+		return "This is the tenant's last key with full access. Only the operator, or someone with single sign-on, can then make another."
+	}
+}

@@ -20,6 +20,11 @@ const (
 	DropOldest WhenFull = "drop-oldest" // delete the oldest records, read or not
 )
 
+// InWords says what the policy does.
+func (w WhenFull) InWords() string {
+	return map[WhenFull]string{Pause: "pause the streams", Reclaim: "delete what has been read, then pause", DropOldest: "delete the oldest records"}[w]
+}
+
 // Limits is a tenant's share.
 type Limits struct {
 	StorageBytes        Size     `json:"storageBytes"`
@@ -160,6 +165,7 @@ const DefaultPlan = "default"
 
 // Plan is a named set of limits.
 type Plan struct {
+	Tagged
 	Name   string    `json:"name" example:"gold"`
 	Limits Overrides `json:"limits" required:"false" doc:"What it leaves out has Headgate's default."`
 }

@@ -41,12 +41,14 @@ type Change struct {
 
 // Tenant is a tenant as the API shows it.
 type Tenant struct {
+	Tagged
 	Name          string      `json:"name"`
 	State         State       `json:"state" enum:"provisioning,active,suspended,deleting"`
 	Reason        string      `json:"reason,omitempty" doc:"What holds up provisioning, a change or deletion."`
 	Plan          string      `json:"plan"`
 	Limits        Limits      `json:"limits" doc:"In force."`
 	Overrides     Overrides   `json:"overrides" doc:"Those of the limits that are set for this tenant, whatever its plan says."`
+	Inherited     Limits      `json:"inherited" doc:"The limits that its plan would give it without overrides."`
 	GroupPrefixes []string    `json:"groupPrefixes" nullable:"false" doc:"Granted beside kafka.groupPrefix."`
 	TopicPrefixes []string    `json:"topicPrefixes" nullable:"false" doc:"Granted beside kafka.topicPrefix."`
 	Networks      []string    `json:"networks" nullable:"false" doc:"Private networks in which it may have sources and webhooks."`

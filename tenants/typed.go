@@ -3,6 +3,7 @@ package tenants
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,17 +12,23 @@ import (
 	"github.com/headgate-cdc/headgate/internal/field"
 )
 
-// Typed is one limit as a person would type it. Text is empty if it is not set.
-type Typed struct{ Name, Text string }
+// Typed is one limit as a person would type it, and what that means in words. Both are empty if it is not set.
+type Typed struct{ Name, Text, Meaning string }
 
 func typed[T Size | Duration | WhenFull | int](name string, value *T) Typed {
 	if value == nil {
 		return Typed{Name: name}
 	}
-	if size, is := any(*value).(Size); is {
-		return Typed{name, size.Exact()}
+	switch value := any(*value).(type) {
+	case Size:
+		return Typed{name, value.Exact(), value.InWords()}
+	case Duration:
+		return Typed{name, value.String(), value.InWords()}
+	case WhenFull:
+		return Typed{name, string(value), value.InWords()}
+	default:
+		return Typed{name, fmt.Sprint(value), fmt.Sprint(value)}
 	}
-	return Typed{name, fmt.Sprint(*value)}
 }
 
 // Typed lists every limit.
@@ -73,14 +80,32 @@ func ReadLimits(limits ...Typed) (change LimitsChange, err error) {
 			faults.Add(limit.Name, "there is no such limit; they are %s", strings.Join(names, ", "))
 		case value == `""`:
 			change.Reset = append(change.Reset, limit.Name)
-		case json.Unmarshal(fmt.Appendf(nil, `{%q:%s}`, limit.Name, value), &change.Set) != nil:
-			faults.Add(limit.Name, "write it like %s", DefaultLimits().Typed()[slices.Index(names, limit.Name)].Text)
+		default:
+			err := json.Unmarshal(fmt.Appendf(nil, `{%q:%s}`, limit.Name, value), &change.Set)
+			_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+			_, noJSON := errors.AsType[*json.SyntaxError](err)
+			if wrongType || noJSON {
+				err = fmt.Errorf("write it like %s", DefaultLimits().Typed()[slices.Index(names, limit.Name)].Text)
+			}
+			faults.Check(limit.Name, err)
 		}
 	}
 	if len(faults) > 0 {
 		return change, faults
 	}
 	return change, change.Set.Check("").Err()
+}
+
+// With returns o after a change.
+func (o Overrides) With(change LimitsChange) Overrides {
+	limits := o.Typed()
+	for i, set := range change.Set.Typed() {
+		if set.Text != "" || slices.Contains(change.Reset, set.Name) {
+			limits[i] = set
+		}
+	}
+	changed, _ := ReadLimits(limits...) // every text is one that Typed has written
+	return changed.Set
 }
 
 func (o Overrides) String() string { return LimitsChange{Set: o}.String() }

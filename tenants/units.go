@@ -1,15 +1,19 @@
 package tenants
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Size is a number of bytes. In JSON it is written as a number, and also read from text like "10GiB".
@@ -24,8 +28,37 @@ const (
 	PiB
 )
 
-// UnmarshalJSON implements json.Unmarshaler. A size too large to hold saturates, which every limit refuses.
-func (s *Size) UnmarshalJSON(data []byte) error {
+// SizePattern is how a size is written as text. It has no comma, which some use for thousands and others for decimals.
+const SizePattern = `^[0-9]{1,18}(\.[0-9]{1,9})? ?([KkMmGgTtPp][Ii]?)?[Bb]?$`
+
+var (
+	sizeSyntax = regexp.MustCompile(SizePattern)
+	// In 1.500, the point may likewise stand for either.
+	pointForThousands = regexp.MustCompile(`^[1-9][0-9]{0,2}\.[0-9]{3}\b`)
+)
+
+// ParseSize reads a text like "10GiB" or "1.5 GB". A size too large to hold saturates, which every limit refuses.
+func ParseSize(text string) (Size, error) {
+	number := strings.TrimRightFunc(text, func(r rune) bool { return !unicode.IsDigit(r) })
+	if strings.Contains(number, ",") || pointForThousands.MatchString(number) {
+		return 0, fmt.Errorf("%.30q could mean decimals or thousands: write it like 1.5 GiB or 1500 MiB", text)
+	}
+	errSyntax := errors.New("write it like 10 GiB or 500 MB, or as a whole number of bytes")
+	if !sizeSyntax.MatchString(text) || number == text && strings.Contains(text, ".") {
+		return 0, errSyntax
+	}
+	bytes, err := humanize.ParseBigBytes(text)
+	if err != nil {
+		return 0, errSyntax
+	}
+	if !bytes.IsInt64() {
+		return math.MaxInt64, nil
+	}
+	return Size(bytes.Int64()), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Size) UnmarshalJSON(data []byte) (err error) {
 	var number float64
 	if json.Unmarshal(data, &number) == nil {
 		*s = Size(min(number, 1<<62))
@@ -35,16 +68,12 @@ func (s *Size) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &text); err != nil {
 		return err
 	}
-	bytes, err := humanize.ParseBigBytes(text)
-	if err != nil {
-		return errors.New(`write a size as a number of bytes, or like "10GiB"`)
-	}
-	*s = math.MaxInt64
-	if bytes.IsInt64() {
-		*s = Size(bytes.Int64())
-	}
-	return nil
+	*s, err = ParseSize(text)
+	return err
 }
+
+// InWords gives the size rounded and in full, like "1.5 GiB (1,610,612,736 bytes)".
+func (s Size) InWords() string { return fmt.Sprintf("%s (%s bytes)", s, humanize.Comma(int64(s))) }
 
 func (s Size) String() string { return humanize.IBytes(uint64(max(s, 0))) }
 
@@ -61,31 +90,45 @@ func (s Size) Exact() string {
 	return strconv.FormatInt(int64(s), 10)
 }
 
-// Duration is a span of time, in JSON like "90s" or "7d".
+// Duration is a span of time, in JSON like "90s", "7d" or "2w".
 type Duration time.Duration
 
 // Day is 24 hours.
 const Day = Duration(24 * time.Hour)
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+var durationSyntax = regexp.MustCompile(`^(?:(\d{1,3})w)?(?:(\d{1,4})d)?((?:[\d.]+\pL+)*)$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler. It takes no months or years, whose lengths vary.
 func (d *Duration) UnmarshalText(text []byte) error {
-	var days uint64
-	var rest time.Duration
-	var err error
-	dayCount, clock, hasDays := strings.Cut(string(text), "d")
-	if hasDays {
-		days, err = strconv.ParseUint(dayCount, 10, 16)
-	} else {
-		clock = dayCount
+	errSyntax := errors.New("write it like 90s, 30m (minutes), 12h, 7d or 2w, and give months and years in days")
+	parts := durationSyntax.FindStringSubmatch(string(text))
+	if parts == nil || len(text) == 0 {
+		return errSyntax
 	}
-	if err == nil && (clock != "" || !hasDays) {
-		rest, err = time.ParseDuration(clock)
+	weeks, _ := strconv.Atoi(parts[1])
+	days, _ := strconv.Atoi(parts[2])
+	rest, err := time.ParseDuration(cmp.Or(parts[3], "0"))
+	sum := Duration(7*weeks+days)*Day + Duration(rest)
+	if err != nil || sum < 0 {
+		return errSyntax
 	}
-	if err != nil {
-		return errors.New(`write a duration like "90s", "12h" or "7d"`)
-	}
-	*d = Duration(days)*Day + Duration(rest)
+	*d = sum
 	return nil
+}
+
+// InWords spells out the units, like "6 minutes" or "1 day 12 hours".
+func (d Duration) InWords() string {
+	var parts []string
+	for _, unit := range []struct {
+		length Duration
+		name   string
+	}{{Day, "day"}, {Duration(time.Hour), "hour"}, {Duration(time.Minute), "minute"}, {Duration(time.Second), "second"}} {
+		if d >= unit.length {
+			parts = append(parts, english.Plural(int(d/unit.length), unit.name, ""))
+			d %= unit.length
+		}
+	}
+	return cmp.Or(strings.Join(parts, " "), "0 seconds")
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -12,7 +12,7 @@ type Usage struct {
 	StorageBytes Size             `json:"storageBytes" doc:"On the brokers' disks, for one replica."`
 	Partitions   int              `json:"partitions"`
 	Connectors   int              `json:"connectors"`
-	Written                       // by the connectors that exist
+	Written                       // by all its connectors, deleted ones too
 	ByConnector  []ConnectorUsage `json:"byConnector" nullable:"false"`
 	MeasuredAt   time.Time        `json:"measuredAt,omitzero" doc:"When storage was last measured."`
 }
@@ -28,10 +28,10 @@ func (w Written) Plus(more Written) Written {
 	return Written{w.Bytes + more.Bytes, w.Events + more.Events}
 }
 
-// ConnectorUsage is one connector's part of Usage.
+// ConnectorUsage is one connector's part of Usage, with that of any earlier ones of its name.
 type ConnectorUsage struct {
 	Connector    string `json:"connector"`
-	Deleted      bool   `json:"deleted,omitempty" doc:"Only its topics are left."`
+	Deleted      bool   `json:"deleted,omitempty" doc:"No connector has this name now."`
 	StorageBytes Size   `json:"storageBytes"`
 	Partitions   int    `json:"partitions"`
 	Written
@@ -41,6 +41,7 @@ type ConnectorUsage struct {
 type HourlyUsage struct {
 	Hour         time.Time `json:"hour" doc:"Its beginning, in UTC."`
 	Tenant       string    `json:"tenant"`
+	TenantID     ID        `json:"tenantId" doc:"Tells a tenant from an earlier one of the same name."`
 	Connector    string    `json:"connector"`
 	StorageBytes Size      `json:"storageBytes" doc:"The most that was measured in the hour."`
 	Written
@@ -49,13 +50,16 @@ type HourlyUsage struct {
 // NewUsageFile begins a CSV file of HourlyUsage records.
 func NewUsageFile(w io.Writer) *csv.Writer {
 	out := csv.NewWriter(w)
-	_ = out.Write([]string{"hour", "tenant", "connector", "storageBytes", "bytesWritten", "eventsWritten"})
+	_ = out.Write([]string{"hour", "tenant", "connector", "storageBytes", "bytesWritten", "eventsWritten", "tenantId"})
 	return out
 }
 
 // Record returns it as a line of such a file.
 func (h HourlyUsage) Record() []string {
-	return []string{h.Hour.Format(time.RFC3339), h.Tenant, h.Connector, strconv.FormatInt(int64(h.StorageBytes), 10), strconv.FormatInt(h.Bytes, 10), strconv.FormatInt(h.Events, 10)}
+	return []string{
+		h.Hour.Format(time.RFC3339), h.Tenant, h.Connector,
+		strconv.FormatInt(int64(h.StorageBytes), 10), strconv.FormatInt(h.Bytes, 10), strconv.FormatInt(h.Events, 10), string(h.TenantID),
+	}
 }
 
 // HeldTopic is one of a tenant's topics.

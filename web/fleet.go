@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"net/url"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/controlplane"
@@ -9,15 +10,20 @@ import (
 )
 
 func showFleet(v *visit) error {
-	fleet, err := v.service.Fleet(v.ctx, v.caller, v.page(50))
+	fleet, err := v.service.Fleet(v.ctx, v.caller, v.text("search"), v.page(50))
 	if err != nil {
 		return err
 	}
 	return v.render(fleetPage(v, fleet))
 }
 
+// findTenant leads to the tenant of just that name, or else to those whose names contain it.
 func findTenant(v *visit) error {
-	t, err := v.service.Tenant(v.ctx, v.caller, strings.ToLower(v.text("tenant")))
+	name := v.text("tenant")
+	t, err := v.service.Tenant(v.ctx, v.caller, strings.ToLower(name))
+	if controlplane.NotFound.Is(err) {
+		return v.goTo(pathOf("fleet") + "?search=" + url.QueryEscape(name))
+	}
 	if err != nil {
 		return err
 	}

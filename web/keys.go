@@ -1,6 +1,8 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -8,6 +10,12 @@ import (
 
 func (v *visit) owner() controlplane.Owner {
 	return controlplane.Owner{Tenant: v.tenant.Name, Operator: v.tenant.Name == ""}
+}
+
+func isLastLogin(all []tenants.Credential, login tenants.Credential) bool {
+	return !slices.ContainsFunc(all, func(other tenants.Credential) bool {
+		return other.ID != login.ID && other.State != tenants.CredentialRevoking
+	})
 }
 
 func showKeys(v *visit) error {

@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -23,13 +25,31 @@ var limitsInWords = map[string]limitWords{
 	"maxSlotIdle":         {"Idle time for a slot", "A slot that nobody drains for this long is dropped too."},
 }
 
-var whenFullWords = map[tenants.WhenFull]string{
-	tenants.Pause: "pause the streams", tenants.Reclaim: "delete what has been read, then pause", tenants.DropOldest: "delete the oldest records",
+// limitInWords spells out a duration, whose units are easily mistaken, and a policy.
+func limitInWords(limit tenants.Typed) string {
+	if strings.Contains(limit.Name, "Bytes") {
+		return limit.Text
+	}
+	return limit.Meaning
 }
 
-func limitInWords(limit tenants.Typed) string {
-	return cmp.Or(whenFullWords[tenants.WhenFull(limit.Text)], limit.Text)
+// changesInWords says what the limits that differ from old mean now, like " Retention: 6 minutes."
+func changesInWords(now, old tenants.Overrides) (sentences string) {
+	_, limits := now.ChangeFrom(old)
+	for _, limit := range limits {
+		sentences += fmt.Sprintf(" %s: %s.", limitsInWords[limit.Name].label, cmp.Or(limit.Meaning, "the default"))
+	}
+	return sentences
 }
+
+func limitSettings(limits tenants.Overrides) (settings []setting) {
+	for _, limit := range limits.Typed() {
+		settings = append(settings, setting{limit.Name, limitsInWords[limit.Name].label, limit.Text})
+	}
+	return settings
+}
+
+const unitsHelp = "Write sizes like 1.5 GiB, and times like 30m (minutes), 12h, 7d or 2w."
 
 func tenantMaySet(name string) bool {
 	return tenants.LimitsChange{Reset: []string{name}}.TenantMayMake()

@@ -2,20 +2,25 @@ package web
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func (v *visit) allPlans() (all []tenants.Plan, err error) {
+// allPages returns the items of every page of a list.
+func allPages[T any](v *visit, list func(context.Context, controlplane.Caller, controlplane.Range) ([]T, string, error)) (all []T, err error) {
 	for r := (controlplane.Range{Limit: 500}); ; {
-		var plans []tenants.Plan
-		plans, r.After, err = v.service.Plans(v.ctx, v.caller, r)
-		if all = append(all, plans...); err != nil || r.After == "" {
+		var items []T
+		items, r.After, err = list(v.ctx, v.caller, r)
+		all = append(all, items...)
+		if err != nil || r.After == "" {
 			return all, err
 		}
 	}
 }
+
+func (v *visit) allPlans() ([]tenants.Plan, error) { return allPages(v, v.service.Plans) }
 
 func showPlans(v *visit) error {
 	plans, next, err := v.service.Plans(v.ctx, v.caller, v.page(100))
@@ -40,19 +45,53 @@ func showPlan(v *visit) error {
 	return v.render(planPage(v, plan))
 }
 
-func createPlan(v *visit) error { return v.submitPlan(v.text("name"), v.service.CreatePlan) }
-
-func savePlan(v *visit) error { return v.submitPlan(v.r.PathValue("plan"), v.service.PutPlan) }
-
-func (v *visit) submitPlan(name string, save func(context.Context, controlplane.Caller, tenants.Plan) (tenants.Plan, error)) error {
+func createPlan(v *visit) error {
 	limits, err := v.readLimits(true)
-	if err == nil {
-		_, err = save(v.ctx, v.caller, tenants.Plan{Name: name, Limits: limits.Set})
+	if err != nil {
+		return err
 	}
-	return v.done(err, pathOf("plans"), "Saved the plan %s.", name)
+	plan, err := v.service.CreatePlan(v.ctx, v.caller, tenants.Plan{Name: v.text("name"), Limits: limits.Set})
+	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, tenants.Overrides{}))
+}
+
+// shownPlan returns the plan that the path names, if it is still as the form has shown it.
+func (v *visit) shownPlan() (tenants.Plan, error) {
+	plan, err := v.service.Plan(v.ctx, v.caller, v.r.PathValue("plan"))
+	if controlplane.NotFound.Is(err) {
+		return plan, refuse(http.StatusPreconditionFailed, "This plan was deleted after you opened this page, so nothing was saved. Make a new plan if you still need it.")
+	}
+	if err != nil {
+		return plan, err
+	}
+	return plan, v.requireUnchanged("This plan", limitSettings(plan.Limits))
+}
+
+func savePlan(v *visit) error {
+	old, err := v.shownPlan()
+	if err != nil {
+		return err
+	}
+	limits, err := v.readLimits(true)
+	if err != nil {
+		return err
+	}
+	all, err := allPages(v, v.service.Tenants)
+	if err != nil {
+		return err
+	}
+	plan := tenants.Plan{Name: old.Name, Limits: limits.Set}
+	if v.askedForConsent(plan.Losses(all)) {
+		return nil
+	}
+	_, err = v.service.PutPlan(v.ctx, v.caller, plan, controlplane.Precondition(old.ETag))
+	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, old.Limits))
 }
 
 func deletePlan(v *visit) error {
-	plan, err := v.service.DeletePlan(v.ctx, v.caller, v.r.PathValue("plan"))
+	plan, err := v.shownPlan()
+	if err != nil {
+		return err
+	}
+	_, err = v.service.DeletePlan(v.ctx, v.caller, plan.Name, controlplane.Precondition(plan.ETag))
 	return v.done(err, pathOf("plans"), "Deleted the plan %s.", plan.Name)
 }

@@ -84,7 +84,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				for _, plan := range plans {
-					limits := tenants.DefaultLimits().With(plan.Limits)
+					limits := plan.InForce()
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<tr><td><a class=\"name\" href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -129,9 +129,9 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var8 string
-					templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(limits.Retention.String())
+					templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(limits.Retention.InWords())
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `plans.templ`, Line: 22, Col: 57}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `plans.templ`, Line: 22, Col: 58}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 					if templ_7745c5c3_Err != nil {
@@ -238,7 +238,7 @@ func newPlanPage(v *visit) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = heading("New plan", "An empty field has Headgate's default. Write sizes like 10 GiB, and times like 12h or 7d.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("New plan", "An empty field has Headgate's default. "+unitsHelp).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -347,7 +347,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = heading(plan.Name, "A change holds for every tenant on this plan, within seconds.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading(plan.Name, "A change holds for every tenant on this plan, within seconds. "+unitsHelp).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -379,7 +379,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = limitList(tenants.DefaultLimits().With(plan.Limits)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = limitList(plan.InForce()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -400,6 +400,10 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
+				templ_7745c5c3_Err = shownSettings(limitSettings(plan.Limits)...).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<p>Its limits are lost. This is refused while a tenant is on it.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

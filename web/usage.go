@@ -19,10 +19,11 @@ func showUsage(v *visit) error {
 func exportUsage(v *visit) error {
 	hours := either(v.tenant.Name == "", v.service.AllHourlyUsage, v.service.HourlyUsage)
 	write, err := controlplane.ExportHours(func(r controlplane.Range) ([]tenants.HourlyUsage, string, error) {
-		return hours(v.ctx, v.caller, v.tenant.Name, controlplane.Period{}, r)
+		return hours(v.ctx, v.caller, v.tenant.Name, controlplane.Period{From: v.text("from"), To: v.text("to")}, r)
 	})
 	if err == nil {
 		v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		v.w.Header().Set("Content-Disposition", `attachment; filename="usage.csv"`)
 		write(v.w)
 	}
 	return err

@@ -42,8 +42,7 @@ type handler func(*visit) error
 
 // routes need a session. Their paths follow Root.
 var routes = map[string]handler{
-	"GET /{$}":      goHome,
-	"POST /signout": signOut,
+	"GET /{$}": goHome,
 
 	"GET /fleet":                showFleet,
 	"GET /find":                 findTenant,
@@ -123,6 +122,7 @@ func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 	}
 	pages.Handle("GET "+signInPath, serve(service, showSignIn))
 	pages.Handle("POST "+signInPath, serve(service, signIn))
+	pages.Handle("POST "+Root+"/signout", serve(service, signOut)) // which must work once the session has ended, too
 	pages.Handle("GET "+ssoPath, serve(service, withSSO(beginSSO)))
 	pages.Handle("GET "+CallbackPath, serve(service, withSSO(finishSSO)))
 	pages.HandleFunc("GET "+Root+"/assets/{version}/{name}", serveAsset)

@@ -22,7 +22,7 @@ func showWebhooks(v *visit) error {
 }
 
 func createWebhook(v *visit) error {
-	request := tenants.WebhookRequest{URL: v.text("url")}
+	request := tenants.WebhookRequest{URL: v.text("url"), Name: v.text("name")}
 	for _, kind := range v.r.Form["kind"] {
 		request.Kinds = append(request.Kinds, tenants.Kind(kind))
 	}
@@ -43,5 +43,5 @@ func testWebhook(v *visit) error {
 
 func deleteWebhook(v *visit) error {
 	hook, err := v.service.DeleteWebhook(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
-	return v.done(err, here, "Deleted the webhook at %s.", hook.Host)
+	return v.done(err, here, "Deleted the webhook %s.", hook.Label())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -66,8 +67,10 @@ func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store
 	switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
 	case err != nil && c.AbandonSource:
 		a.Log.WarnContext(ctx, "left on the source by request", "kind", kind, "name", name)
+		address, _ := connectors.ParseAddress(c.Spec.Source.URL)
+		server := net.JoinHostPort(address.First().Host, fmt.Sprint(address.First().Port))
 		if err := a.Store.Record(ctx, c.tenant.About(c.Name).Tell(tenants.SlotAbandoned,
-			"The %s %s was left on the source by request. If that database still exists, drop it there.", kind, name)); err != nil {
+			"The %s %s was left in the database %s at %s by request. If that still exists, drop it there.", kind, name, address.Database, server)); err != nil {
 			return err
 		}
 	case err != nil:

@@ -151,7 +151,7 @@ func (a *Activities) EmptyNamespace(ctx context.Context, job Job) error {
 	})
 }
 
-// PurgeActivity deletes the tenant's activity. Its usage is kept.
+// PurgeActivity deletes the tenant's activity, but for what the operator's audit trail keeps. Its usage is kept.
 func (a *Activities) PurgeActivity(ctx context.Context, job Job) error {
 	return a.onTenant(ctx, job, lengthy, func(ctx context.Context, t store.Tenant) error {
 		return inBatches(func() (int64, error) { return a.Store.DeleteTenantActivity(ctx, t.ID, batchRows) })

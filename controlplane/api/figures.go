@@ -10,6 +10,11 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+type fleetRequest struct {
+	Search string `query:"search" doc:"Only the tenants that have this in their names."`
+	Paged
+}
+
 func (s *server) addFigures() {
 	handle(s, route{"whoAmI", http.MethodGet, "/v1/me", http.StatusOK, "Say whose the key is"},
 		func(_ context.Context, caller controlplane.Caller, _ *struct{}) (tenants.Identity, error) {
@@ -27,8 +32,8 @@ func (s *server) addFigures() {
 		})
 
 	handle(s, route{"listFleet", http.MethodGet, "/v1/fleet", http.StatusOK, "List tenants, those that are doing worst first"},
-		func(ctx context.Context, caller controlplane.Caller, in *Paged) (connectors.Fleet, error) {
-			return s.service.Fleet(ctx, caller, controlplane.Range(*in))
+		func(ctx context.Context, caller controlplane.Caller, in *fleetRequest) (connectors.Fleet, error) {
+			return s.service.Fleet(ctx, caller, in.Search, controlplane.Range(in.Paged))
 		})
 
 	handle(s, route{"listWorkers", http.MethodGet, "/v1/workers", http.StatusOK, "List the workers"},

@@ -25,11 +25,17 @@ type PlanUpdate struct {
 
 type putPlanRequest struct {
 	InPlan
+	Conditional
 	Body PlanUpdate
 }
 
+type deletePlanRequest struct {
+	InPlan
+	Conditional
+}
+
 func (s *server) addPlans() {
-	handle(s, route{"createPlan", http.MethodPost, "/v1/plans", http.StatusCreated, "Make a plan"},
+	handleTagged(s, route{"createPlan", http.MethodPost, "/v1/plans", http.StatusCreated, "Make a plan"},
 		func(ctx context.Context, caller controlplane.Caller, in *struct{ Body tenants.Plan }) (tenants.Plan, error) {
 			return s.service.CreatePlan(ctx, caller, in.Body)
 		})
@@ -39,21 +45,21 @@ func (s *server) addPlans() {
 			return page(s.service.Plans(ctx, caller, controlplane.Range(*in)))
 		})
 
-	handle(s, route{"getPlan", http.MethodGet, planPath, http.StatusOK, "Read a plan"},
+	handleTagged(s, route{"getPlan", http.MethodGet, planPath, http.StatusOK, "Read a plan"},
 		func(ctx context.Context, caller controlplane.Caller, in *InPlan) (tenants.Plan, error) {
 			return s.service.Plan(ctx, caller, in.Plan)
 		})
 
-	handle(s, route{"putPlan", http.MethodPut, planPath, http.StatusOK, "Make a plan, or replace its limits for every tenant on it"},
+	handleTagged(s, route{"putPlan", http.MethodPut, planPath, http.StatusOK, "Make a plan, or replace its limits for every tenant on it"},
 		func(ctx context.Context, caller controlplane.Caller, in *putPlanRequest) (tenants.Plan, error) {
 			if in.Body.Name != "" && in.Body.Name != in.Plan {
 				return tenants.Plan{}, field.Invalid("name", "a plan cannot be renamed: remove it, or make it the name in the path")
 			}
-			return s.service.PutPlan(ctx, caller, tenants.Plan{Name: in.Plan, Limits: in.Body.Limits})
+			return s.service.PutPlan(ctx, caller, tenants.Plan{Name: in.Plan, Limits: in.Body.Limits}, in.IfMatch)
 		})
 
 	handle(s, route{"deletePlan", http.MethodDelete, planPath, http.StatusOK, "Delete a plan that no tenant is on"},
-		func(ctx context.Context, caller controlplane.Caller, in *InPlan) (tenants.Plan, error) {
-			return s.service.DeletePlan(ctx, caller, in.Plan)
+		func(ctx context.Context, caller controlplane.Caller, in *deletePlanRequest) (tenants.Plan, error) {
+			return s.service.DeletePlan(ctx, caller, in.Plan, in.IfMatch)
 		})
 }

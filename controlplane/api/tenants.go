@@ -32,6 +32,12 @@ type tenantRequest[Body any] struct {
 	Body Body
 }
 
+type changeTenantRequest[Body any] struct {
+	InTenant
+	Conditional
+	Body Body
+}
+
 type tenantPageRequest struct {
 	InTenant
 	Paged
@@ -39,11 +45,12 @@ type tenantPageRequest struct {
 
 type deleteTenantRequest struct {
 	InTenant
+	Conditional
 	SourceFate
 }
 
 func (s *server) addTenants() {
-	handle(s, route{"createTenant", http.MethodPost, "/v1/tenants", http.StatusCreated, "Onboard a tenant; its secrets are shown this once"},
+	handleTagged(s, route{"createTenant", http.MethodPost, "/v1/tenants", http.StatusCreated, "Onboard a tenant; its secrets are shown this once"},
 		func(ctx context.Context, caller controlplane.Caller, in *struct{ Body tenants.Request }) (tenants.Tenant, error) {
 			return s.service.CreateTenant(ctx, caller, in.Body)
 		})
@@ -53,23 +60,23 @@ func (s *server) addTenants() {
 			return page(s.service.Tenants(ctx, caller, controlplane.Range(*in)))
 		})
 
-	handle(s, route{"getTenant", http.MethodGet, tenantPath, http.StatusOK, "Read a tenant"},
+	handleTagged(s, route{"getTenant", http.MethodGet, tenantPath, http.StatusOK, "Read a tenant"},
 		func(ctx context.Context, caller controlplane.Caller, in *InTenant) (tenants.Tenant, error) {
 			return s.service.Tenant(ctx, caller, in.Tenant)
 		})
 
-	handle(s, route{"changeTenant", http.MethodPatch, tenantPath, http.StatusOK, "Suspend or reinstate a tenant, or change its plan or grants"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.Change]) (tenants.Tenant, error) {
-			return s.service.ChangeTenant(ctx, caller, in.Tenant, in.Body)
+	handleTagged(s, route{"changeTenant", http.MethodPatch, tenantPath, http.StatusOK, "Suspend or reinstate a tenant, or change its plan or grants"},
+		func(ctx context.Context, caller controlplane.Caller, in *changeTenantRequest[tenants.Change]) (tenants.Tenant, error) {
+			return s.service.ChangeTenant(ctx, caller, in.Tenant, in.Body, in.IfMatch)
 		})
 
 	handle(s, route{"setLimits", http.MethodPatch, tenantPath + "/limits", http.StatusOK, "Override some of a tenant's limits; null returns one to its plan's value"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.LimitsChange]) (tenants.Limits, error) {
-			return s.service.SetLimits(ctx, caller, in.Tenant, in.Body)
+		func(ctx context.Context, caller controlplane.Caller, in *changeTenantRequest[tenants.LimitsChange]) (tenants.Limits, error) {
+			return s.service.SetLimits(ctx, caller, in.Tenant, in.Body, in.IfMatch)
 		})
 
 	handle(s, route{"deleteTenant", http.MethodDelete, tenantPath, http.StatusAccepted, "Delete a tenant with its connectors and topics"},
 		func(ctx context.Context, caller controlplane.Caller, in *deleteTenantRequest) (tenants.Tenant, error) {
-			return s.service.DeleteTenant(ctx, caller, in.Tenant, in.Source == "abandon")
+			return s.service.DeleteTenant(ctx, caller, in.Tenant, in.Source == "abandon", in.IfMatch)
 		})
 }

@@ -79,14 +79,14 @@ func stringOr(description string, text, other *huma.Schema) *huma.Schema {
 }
 
 func (size) Schema(huma.Registry) *huma.Schema {
-	return stringOr(`a number of bytes, or a size like "10GiB"`,
-		&huma.Schema{Pattern: `^[0-9]{1,18}(\.[0-9]{1,9})? ?([KkMmGgTt][Ii]?)?[Bb]?$`}, &huma.Schema{Type: huma.TypeInteger})
+	return stringOr(`a number of bytes, or a size like "10GiB" or "1.5GB", without a comma`,
+		&huma.Schema{Pattern: tenants.SizePattern}, &huma.Schema{Type: huma.TypeInteger})
 }
 
 func (duration) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
 		Type: huma.TypeString, Examples: []any{"7d"},
-		Pattern: `^([0-9]{1,4}d([0-9]{1,5}[hms]){0,3}|([0-9]{1,6}[hms]){1,3})$`, PatternDescription: `a duration like "90s", "12h" or "7d"`,
+		Pattern: `^(([0-9]{1,3}w([0-9]{1,4}d)?|[0-9]{1,4}d)([0-9]{1,5}[hms]){0,3}|([0-9]{1,6}[hms]){1,3})$`, PatternDescription: `a duration like "90s", "30m" (minutes), "12h", "7d" or "2w"`,
 	}
 }
 

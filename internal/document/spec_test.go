@@ -37,9 +37,9 @@ snapshot:
   mode: initial
 topics: {partitions: 1, delimiter: ".", compact: false}
 format: {encoding: json, schemas: false, decimals: string, times: iso}
-truncates: emit
+truncates: auto
 onBadRecord: block
-onGap: wait
+onGap: repair
 maxWalBytes: 10 GB
 signalTable: null
 transforms: []

@@ -45,9 +45,11 @@ func (q *Queries) AllActivity(ctx context.Context, before int64, rowLimit int32)
 }
 
 const deleteTenantActivity = `-- name: DeleteTenantActivity :execrows
-DELETE FROM activity WHERE id = ANY(ARRAY(SELECT id FROM activity a WHERE a.tenant_id = $1 ORDER BY a.id LIMIT $2))
+DELETE FROM activity WHERE id = ANY(ARRAY(
+    SELECT id FROM activity a WHERE a.tenant_id = $1 AND a.actor NOT LIKE 'operator/%' AND a.kind <> 'slot.abandoned' ORDER BY a.id LIMIT $2))
 `
 
+// DeleteTenantActivity leaves to the audit trail what operators have done, and what has been left on a source.
 func (q *Queries) DeleteTenantActivity(ctx context.Context, tenantID tenants.ID, rowLimit int32) (int64, error) {
 	result, err := q.db.Exec(ctx, deleteTenantActivity, tenantID, rowLimit)
 	if err != nil {
@@ -57,7 +59,7 @@ func (q *Queries) DeleteTenantActivity(ctx context.Context, tenantID tenants.ID,
 }
 
 const deleteWebhook = `-- name: DeleteWebhook :one
-DELETE FROM webhooks WHERE tenant_id = $1 AND id = $2 RETURNING id, tenant_id, host, target, kinds, created_at, last_try_at, last_error
+DELETE FROM webhooks WHERE tenant_id = $1 AND id = $2 RETURNING id, tenant_id, host, target, kinds, created_at, last_try_at, last_error, name
 `
 
 func (q *Queries) DeleteWebhook(ctx context.Context, tenantID tenants.ID, iD string) (Webhook, error) {
@@ -72,12 +74,13 @@ func (q *Queries) DeleteWebhook(ctx context.Context, tenantID tenants.ID, iD str
 		&i.CreatedAt,
 		&i.LastTryAt,
 		&i.LastError,
+		&i.Name,
 	)
 	return i, err
 }
 
 const deliveryDetails = `-- name: DeliveryDetails :one
-SELECT a.id, a.at, a.tenant_id, a.tenant_name, a.connector_name, a.kind, a.actor, a.message, w.id, w.tenant_id, w.host, w.target, w.kinds, w.created_at, w.last_try_at, w.last_error, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM activity a, webhooks w JOIN tenants t ON t.id = w.tenant_id
+SELECT a.id, a.at, a.tenant_id, a.tenant_name, a.connector_name, a.kind, a.actor, a.message, w.id, w.tenant_id, w.host, w.target, w.kinds, w.created_at, w.last_try_at, w.last_error, w.name, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM activity a, webhooks w JOIN tenants t ON t.id = w.tenant_id
 WHERE a.id = $1 AND w.id = $2
 `
 
@@ -107,6 +110,7 @@ func (q *Queries) DeliveryDetails(ctx context.Context, activityID int64, webhook
 		&i.Webhook.CreatedAt,
 		&i.Webhook.LastTryAt,
 		&i.Webhook.LastError,
+		&i.Webhook.Name,
 		&i.Tenant.ID,
 		&i.Tenant.Name,
 		&i.Tenant.State,
@@ -211,7 +215,7 @@ func (q *Queries) InsertActivity(ctx context.Context, arg InsertActivityParams) 
 }
 
 const insertWebhook = `-- name: InsertWebhook :one
-INSERT INTO webhooks (id, tenant_id, host, target, kinds) VALUES ($1, $2, $3, $4, $5) RETURNING id, tenant_id, host, target, kinds, created_at, last_try_at, last_error
+INSERT INTO webhooks (id, tenant_id, host, target, kinds, name) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, tenant_id, host, target, kinds, created_at, last_try_at, last_error, name
 `
 
 type InsertWebhookParams struct {
@@ -220,6 +224,7 @@ type InsertWebhookParams struct {
 	Host     string
 	Target   secret.Sealed
 	Kinds    []string
+	Name     string
 }
 
 func (q *Queries) InsertWebhook(ctx context.Context, arg InsertWebhookParams) (Webhook, error) {
@@ -229,6 +234,7 @@ func (q *Queries) InsertWebhook(ctx context.Context, arg InsertWebhookParams) (W
 		arg.Host,
 		arg.Target,
 		arg.Kinds,
+		arg.Name,
 	)
 	var i Webhook
 	err := row.Scan(
@@ -240,6 +246,7 @@ func (q *Queries) InsertWebhook(ctx context.Context, arg InsertWebhookParams) (W
 		&i.CreatedAt,
 		&i.LastTryAt,
 		&i.LastError,
+		&i.Name,
 	)
 	return i, err
 }
@@ -316,7 +323,7 @@ func (q *Queries) TenantActivity(ctx context.Context, tenantID tenants.ID, befor
 }
 
 const tenantWebhook = `-- name: TenantWebhook :one
-SELECT id, tenant_id, host, target, kinds, created_at, last_try_at, last_error FROM webhooks WHERE tenant_id = $1 AND id = $2
+SELECT id, tenant_id, host, target, kinds, created_at, last_try_at, last_error, name FROM webhooks WHERE tenant_id = $1 AND id = $2
 `
 
 func (q *Queries) TenantWebhook(ctx context.Context, tenantID tenants.ID, iD string) (Webhook, error) {
@@ -331,12 +338,13 @@ func (q *Queries) TenantWebhook(ctx context.Context, tenantID tenants.ID, iD str
 		&i.CreatedAt,
 		&i.LastTryAt,
 		&i.LastError,
+		&i.Name,
 	)
 	return i, err
 }
 
 const webhooks = `-- name: Webhooks :many
-SELECT id, tenant_id, host, target, kinds, created_at, last_try_at, last_error FROM webhooks WHERE tenant_id = $1 ORDER BY created_at, id
+SELECT id, tenant_id, host, target, kinds, created_at, last_try_at, last_error, name FROM webhooks WHERE tenant_id = $1 ORDER BY created_at, id
 `
 
 func (q *Queries) Webhooks(ctx context.Context, tenantID tenants.ID) ([]Webhook, error) {
@@ -357,6 +365,7 @@ func (q *Queries) Webhooks(ctx context.Context, tenantID tenants.ID) ([]Webhook,
 			&i.CreatedAt,
 			&i.LastTryAt,
 			&i.LastError,
+			&i.Name,
 		); err != nil {
 			return nil, err
 		}

@@ -331,9 +331,16 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 }
 
 const deleteConnector = `-- name: DeleteConnector :exec
-DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted'
+WITH gone AS (
+    DELETE FROM connectors WHERE connectors.id = $1 AND connectors.generation = $2 AND desired = 'deleted'
+    RETURNING tenant_id, name, bytes_written, events_written
+)
+INSERT INTO deleted_usage (tenant_id, connector_name, bytes_written, events_written) SELECT tenant_id, name, bytes_written, events_written FROM gone WHERE gone.events_written > 0
+ON CONFLICT (tenant_id, connector_name) DO UPDATE SET deleted_at = now(),
+    bytes_written = deleted_usage.bytes_written + excluded.bytes_written, events_written = deleted_usage.events_written + excluded.events_written
 `
 
+// DeleteConnector keeps the count of what it has written.
 func (q *Queries) DeleteConnector(ctx context.Context, iD connectors.ID, generation int64) error {
 	_, err := q.db.Exec(ctx, deleteConnector, iD, generation)
 	return err

@@ -110,11 +110,11 @@ func (q *Queries) DeleteKafkaUser(ctx context.Context, id string) error {
 }
 
 const expireAPIKey = `-- name: ExpireAPIKey :one
-UPDATE api_keys SET expires_at = least(expires_at, now() + $1::interval)
+UPDATE api_keys SET expires_at = now() + $1::interval
 WHERE tenant_id = $2 AND id = $3 AND (expires_at IS NULL OR expires_at > now()) RETURNING id, hash, tenant_id, name, read_only, created_at, last_used_at, expires_at
 `
 
-// ExpireAPIKey never puts an expiry off.
+// ExpireAPIKey replaces any earlier grace. It finds no key that has ended.
 func (q *Queries) ExpireAPIKey(ctx context.Context, grace time.Duration, tenantID tenants.ID, iD string) (APIKey, error) {
 	row := q.db.QueryRow(ctx, expireAPIKey, grace, tenantID, iD)
 	var i APIKey
@@ -132,9 +132,11 @@ func (q *Queries) ExpireAPIKey(ctx context.Context, grace time.Duration, tenantI
 }
 
 const expireReader = `-- name: ExpireReader :one
-UPDATE kafka_users SET expires_at = least(expires_at, now() + $1::interval) WHERE tenant_id = $2 AND id = $3 AND role = 'reader' RETURNING id, tenant_id, role, name, username, password, supplied, claimed, ready, created_at, expires_at
+UPDATE kafka_users SET expires_at = now() + $1::interval
+WHERE tenant_id = $2 AND id = $3 AND role = 'reader' AND (expires_at IS NULL OR expires_at > clock_timestamp() OR $1::interval = '0') RETURNING id, tenant_id, role, name, username, password, supplied, claimed, ready, created_at, expires_at
 `
 
+// ExpireReader replaces any earlier grace. A login that has ended is found only to be ended again.
 func (q *Queries) ExpireReader(ctx context.Context, grace time.Duration, tenantID tenants.ID, iD string) (KafkaUser, error) {
 	row := q.db.QueryRow(ctx, expireReader, grace, tenantID, iD)
 	var i KafkaUser
@@ -250,6 +252,15 @@ func (q *Queries) KafkaUsers(ctx context.Context, tenantIds []string) ([]KafkaUs
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockOperatorKeys = `-- name: LockOperatorKeys :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate operator keys'))
+`
+
+func (q *Queries) LockOperatorKeys(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, lockOperatorKeys)
+	return err
 }
 
 const noteAPIKeyUse = `-- name: NoteAPIKeyUse :exec

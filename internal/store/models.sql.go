@@ -195,6 +195,7 @@ type Webhook struct {
 	CreatedAt time.Time
 	LastTryAt *time.Time
 	LastError string
+	Name      string
 }
 
 type Worker struct {

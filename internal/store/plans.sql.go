@@ -100,6 +100,17 @@ func (q *Queries) ListPlans(ctx context.Context, after string, rowLimit int32) (
 	return items, nil
 }
 
+const lockPlan = `-- name: LockPlan :one
+SELECT name, limits FROM plans WHERE name = $1 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockPlan(ctx context.Context, name string) (Plan, error) {
+	row := q.db.QueryRow(ctx, lockPlan, name)
+	var i Plan
+	err := row.Scan(&i.Name, &i.Limits)
+	return i, err
+}
+
 const plan = `-- name: Plan :one
 SELECT name, limits FROM plans WHERE name = $1 FOR SHARE
 `

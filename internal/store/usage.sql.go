@@ -56,6 +56,36 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 	return items, nil
 }
 
+const deletedUsage = `-- name: DeletedUsage :many
+SELECT connector_name, bytes_written, events_written FROM deleted_usage WHERE tenant_id = $1 ORDER BY deleted_at DESC
+`
+
+type DeletedUsageRow struct {
+	ConnectorName string
+	BytesWritten  int64
+	EventsWritten int64
+}
+
+func (q *Queries) DeletedUsage(ctx context.Context, tenantID tenants.ID) ([]DeletedUsageRow, error) {
+	rows, err := q.db.Query(ctx, deletedUsage, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []DeletedUsageRow
+	for rows.Next() {
+		var i DeletedUsageRow
+		if err := rows.Scan(&i.ConnectorName, &i.BytesWritten, &i.EventsWritten); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const expireUsage = `-- name: ExpireUsage :execrows
 DELETE FROM hourly_usage WHERE (hour, tenant_id, connector_name) IN (
     SELECT hour, tenant_id, connector_name FROM hourly_usage WHERE hour < now() - $1::interval ORDER BY hour LIMIT $2)

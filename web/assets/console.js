@@ -4,6 +4,7 @@ import { on } from "./dom.js";
 import "./forms.js";
 import "./live.js";
 import "./tail.js";
+import "./unsaved.js";
 import "./wizard.js";
 
 on("click", "[data-copy]", async (button) => {

@@ -23,7 +23,9 @@ export async function post(form, action, button) {
     const body = parse(await answer.text());
     clearProblems(form);
     if (answer.headers.has("X-Toast")) sessionStorage.toast = decodeURIComponent(answer.headers.get("X-Toast"));
-    if ((leaving = answer.headers.has("X-Go"))) go(answer.headers.get("X-Go"));
+    leaving = answer.headers.has("X-Go");
+    if (leaving) form.dispatchEvent(new Event("saved", { bubbles: true }));
+    if (leaving) go(answer.headers.get("X-Go"));
     else if (answer.ok) [...body.children].forEach(place);
     else showProblem(form, body.querySelector(".banner") ?? banner(`The request was refused (${answer.status}). Reload the page, and try again.`));
     return answer.ok;
@@ -67,7 +69,7 @@ function showProblem(form, box) {
   const slot = all(".problem", form).find(shown);
   if (!slot) return toast(box.textContent);
   for (const fault of all("[data-field]", box)) {
-    const control = form.elements[fault.dataset.field];
+    const control = form.elements[fault.dataset.field] ?? form.elements[fault.dataset.field.replace(/\[\d+\]$/, "")];
     if (!shown(control?.closest?.(".field"))) continue;
     control.setAttribute("aria-invalid", "true");
     control.closest("details")?.setAttribute("open", "");

@@ -20,13 +20,15 @@ SELECT * FROM activity WHERE tenant_id = @tenant_id AND id < @before ORDER BY id
 SELECT * FROM activity WHERE id < @before ORDER BY id DESC LIMIT @row_limit;
 
 -- name: DeleteTenantActivity :execrows
-DELETE FROM activity WHERE id = ANY(ARRAY(SELECT id FROM activity a WHERE a.tenant_id = @tenant_id ORDER BY a.id LIMIT @row_limit));
+-- DeleteTenantActivity leaves to the audit trail what operators have done, and what has been left on a source.
+DELETE FROM activity WHERE id = ANY(ARRAY(
+    SELECT id FROM activity a WHERE a.tenant_id = @tenant_id AND a.actor NOT LIKE 'operator/%' AND a.kind <> 'slot.abandoned' ORDER BY a.id LIMIT @row_limit));
 
 -- name: ExpireActivity :execrows
 DELETE FROM activity WHERE id = ANY(ARRAY(SELECT id FROM activity WHERE at < now() - @age::interval ORDER BY at LIMIT @row_limit));
 
 -- name: InsertWebhook :one
-INSERT INTO webhooks (id, tenant_id, host, target, kinds) VALUES ($1, $2, $3, $4, $5) RETURNING *;
+INSERT INTO webhooks (id, tenant_id, host, target, kinds, name) VALUES ($1, $2, $3, $4, $5, $6) RETURNING *;
 
 -- name: Webhooks :many
 SELECT * FROM webhooks WHERE tenant_id = $1 ORDER BY created_at, id;

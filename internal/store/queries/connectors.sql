@@ -68,7 +68,14 @@ WHERE id = $1 AND generation = $2 AND runnable;
 SELECT id FROM connectors;
 
 -- name: DeleteConnector :exec
-DELETE FROM connectors WHERE id = $1 AND generation = $2 AND desired = 'deleted';
+-- DeleteConnector keeps the count of what it has written.
+WITH gone AS (
+    DELETE FROM connectors WHERE connectors.id = $1 AND connectors.generation = $2 AND desired = 'deleted'
+    RETURNING tenant_id, name, bytes_written, events_written
+)
+INSERT INTO deleted_usage (tenant_id, connector_name, bytes_written, events_written) SELECT * FROM gone WHERE gone.events_written > 0
+ON CONFLICT (tenant_id, connector_name) DO UPDATE SET deleted_at = now(),
+    bytes_written = deleted_usage.bytes_written + excluded.bytes_written, events_written = deleted_usage.events_written + excluded.events_written;
 
 -- name: LaggingConnectors :many
 SELECT id, generation FROM connectors WHERE reached_generation < generation;

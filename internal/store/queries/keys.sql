@@ -8,12 +8,15 @@ FROM api_keys k LEFT JOIN tenants t ON t.id = k.tenant_id WHERE k.hash = $1 AND 
 -- name: NoteAPIKeyUse :exec
 UPDATE api_keys SET last_used_at = now() WHERE id = $1;
 
+-- name: LockOperatorKeys :exec
+SELECT pg_advisory_xact_lock(hashtext('headgate operator keys'));
+
 -- name: APIKeys :many
 SELECT * FROM api_keys WHERE tenant_id = $1 AND (expires_at IS NULL OR expires_at > now()) ORDER BY created_at, id;
 
 -- name: ExpireAPIKey :one
--- ExpireAPIKey never puts an expiry off.
-UPDATE api_keys SET expires_at = least(expires_at, now() + @grace::interval)
+-- ExpireAPIKey replaces any earlier grace. It finds no key that has ended.
+UPDATE api_keys SET expires_at = now() + @grace::interval
 WHERE tenant_id = @tenant_id AND id = @id AND (expires_at IS NULL OR expires_at > now()) RETURNING *;
 
 -- name: DeleteAPIKeys :exec
@@ -49,7 +52,9 @@ WHERE u.tenant_id = f.tenant_id AND u.role = 'writer' AND f.role = 'writer' AND 
 UPDATE kafka_users SET expires_at = now() WHERE tenant_id = $1 AND role = 'writer' AND NOT ready AND username <> $2;
 
 -- name: ExpireReader :one
-UPDATE kafka_users SET expires_at = least(expires_at, now() + @grace::interval) WHERE tenant_id = @tenant_id AND id = @id AND role = 'reader' RETURNING *;
+-- ExpireReader replaces any earlier grace. A login that has ended is found only to be ended again.
+UPDATE kafka_users SET expires_at = now() + @grace::interval
+WHERE tenant_id = @tenant_id AND id = @id AND role = 'reader' AND (expires_at IS NULL OR expires_at > clock_timestamp() OR @grace::interval = '0') RETURNING *;
 
 -- name: DeleteKafkaUser :exec
 DELETE FROM kafka_users WHERE id = $1;

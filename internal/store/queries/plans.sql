@@ -11,6 +11,9 @@ UPDATE tenants SET plan_limits = $2, generation = generation + 1 WHERE plan = $1
 -- Plan keeps the plan as it is until the transaction ends.
 SELECT * FROM plans WHERE name = $1 FOR SHARE;
 
+-- name: LockPlan :one
+SELECT * FROM plans WHERE name = $1 FOR NO KEY UPDATE;
+
 -- name: ListPlans :many
 SELECT * FROM plans WHERE name > @after ORDER BY name LIMIT @row_limit;
 

@@ -11,6 +11,9 @@ SELECT date_trunc('hour', now(), 'UTC'), t.id, counted.name, t.name, counted.byt
 ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET
     bytes_written = hourly_usage.bytes_written + excluded.bytes_written, events_written = hourly_usage.events_written + excluded.events_written;
 
+-- name: DeletedUsage :many
+SELECT connector_name, bytes_written, events_written FROM deleted_usage WHERE tenant_id = $1 ORDER BY deleted_at DESC;
+
 -- name: ClaimedTopics :many
 SELECT * FROM topics WHERE claimed;
 

@@ -32,7 +32,7 @@ func (s *session) showIssuedKey(key tenants.Key, err error) error {
 func (s *session) keyCommand() *cobra.Command {
 	var request tenants.KeyRequest
 	var rotation tenants.Rotation
-	var forOperator bool
+	var forOperator, yes bool
 	create := s.command("create NAME", "Issue a key", "headgate key create ci > ci.key\nheadgate key create dashboard --read-only", s.ofOwner(func(owner string, args []string) error {
 		if request.Name = args[0]; forOperator != (owner == client.Operator) {
 			return misuse("give either --tenant NAME, which a tenant's key implies, or --operator for a key that reaches every tenant")
@@ -47,11 +47,26 @@ func (s *session) keyCommand() *cobra.Command {
 		addGrace(s.command("rotate ID", "Replace a key, which works until its grace ends", "headgate key rotate ID --grace 1h", s.ofOwner(func(owner string, args []string) error {
 			return s.showIssuedKey(s.api.RotateKey(s.ctx, owner, args[0], rotation))
 		})), &rotation),
-		s.command("revoke ID", "End a key at once", "headgate key revoke ID", s.ofOwner(func(owner string, args []string) error {
+		addYes(s.command("revoke ID", "End a key at once", "headgate key revoke ID", s.ofOwner(func(owner string, args []string) error {
+			if err := s.confirmLastKey(yes, owner, args[0]); err != nil {
+				return err
+			}
 			key, err := s.api.RevokeKey(s.ctx, owner, args[0])
 			return done(s, key, err, "Revoked the key %s.", key.Name)
-		})),
+		})), &yes),
 	)
+}
+
+// confirmLastKey asks before a tenant is left without a key. The operator always has the one in the server's settings.
+func (s *session) confirmLastKey(yes bool, owner, id string) error {
+	if owner == client.Operator {
+		return nil
+	}
+	keys, err := s.api.Keys(s.ctx, owner)
+	if warning := tenants.RevocationWarning(keys, id); warning != "" {
+		return s.confirmLosses(yes, owner, warning)
+	}
+	return err
 }
 
 var credentialList = listing[tenants.Credential]{"ID,NAME,STATE,KAFKA USER,CREATED,EXPIRES", "There is no credential.", func(c tenants.Credential) []string {
@@ -90,19 +105,20 @@ func (s *session) credentialCommand() *cobra.Command {
 	)
 }
 
-var webhookList = listing[tenants.Webhook]{"ID,HOST,KINDS,LAST TRY,LAST ERROR", "There is no webhook.", func(w tenants.Webhook) []string {
+var webhookList = listing[tenants.Webhook]{"ID,HOST,KINDS,NAME,LAST TRY,LAST ERROR", "There is no webhook.", func(w tenants.Webhook) []string {
 	kinds := strings.Trim(fmt.Sprint(w.Kinds), "[]")
 	if len(w.Kinds) == len(tenants.Alerts()) {
 		kinds = "all"
 	}
-	return []string{w.ID, w.Host, kinds, cmp.Or(ago(w.LastTryAt), "never"), w.LastError}
+	return []string{w.ID, w.Host, kinds, w.Name, cmp.Or(ago(w.LastTryAt), "never"), w.LastError}
 }}
 
 func (s *session) webhookCommand() *cobra.Command {
 	var kinds []string
+	var name string
 	create := s.command("create [URL]", "Have alerts posted to a URL, which may also be given as HEADGATE_WEBHOOK_URL", "headgate webhook create https://hooks.example.com/headgate --kinds connector.gap,slot.warning",
 		s.ofTenant(func(tenant string, args []string) error {
-			request := tenants.WebhookRequest{URL: cmp.Or(strings.Join(args, ""), os.Getenv("HEADGATE_WEBHOOK_URL"))}
+			request := tenants.WebhookRequest{Name: name, URL: cmp.Or(strings.Join(args, ""), os.Getenv("HEADGATE_WEBHOOK_URL"))}
 			for _, kind := range kinds {
 				request.Kinds = append(request.Kinds, tenants.Kind(kind))
 			}
@@ -112,6 +128,7 @@ func (s *session) webhookCommand() *cobra.Command {
 				s.out.printf("%s\n", w.Secret)
 			})
 		}))
+	create.Flags().StringVar(&name, "name", "", "tells it from others on the same host")
 	create.Flags().StringSliceVar(&kinds, "kinds", nil, "by default all of "+fmt.Sprint(tenants.Alerts()))
 	return family("webhook", "Manage where a tenant's alerts go",
 		s.command("list", "List the webhooks", "headgate webhook list", s.ofTenant(func(tenant string, _ []string) error { return webhookList.in(s)(s.api.Webhooks(s.ctx, tenant)) })),
@@ -125,7 +142,7 @@ func (s *session) webhookCommand() *cobra.Command {
 		})),
 		s.command("delete ID", "Delete a webhook", "headgate webhook delete ID", s.ofTenant(func(tenant string, args []string) error {
 			w, err := s.api.DeleteWebhook(s.ctx, tenant, args[0])
-			return done(s, w, err, "Deleted the webhook at %s.", w.Host)
+			return done(s, w, err, "Deleted the webhook %s.", w.Label())
 		})),
 	)
 }

@@ -23,7 +23,8 @@ type outcome struct {
 	Tenant  string   `json:"tenant,omitempty"`
 	Action  verb     `json:"action"`
 	Changes []string `json:"changes,omitempty"`
-	// Tables and Checks are the preflight's. Created has a new tenant's secrets, and Status a connector's after any wait.
+	// Tables and Checks are the preflight's. Created is a new tenant, with its secrets only on a terminal.
+	// Status is a connector's after any wait.
 	Tables  []connectors.PlannedTable `json:"tables,omitempty"`
 	Checks  connectors.Checks         `json:"checks,omitempty"`
 	Created *tenants.Tenant           `json:"created,omitempty"`
@@ -41,14 +42,17 @@ const (
 // applier is one run of apply.
 type applier struct {
 	*session
-	dry      bool
+	dry, yes    bool
+	secretsFile string
+	// plans are those that the files have, which a dry run has not saved.
+	plans    map[string]tenants.Plan
 	outcomes []outcome
 }
 
 func (s *session) applyCommand() *cobra.Command {
 	var files []string
 	var wait waiting
-	a := applier{session: s}
+	a := applier{session: s, plans: map[string]tenants.Plan{}}
 	cmd := s.command("apply", "Make or change the connectors, tenants and plans that files describe",
 		"headgate apply -f shop.yaml --dry-run\nheadgate apply -f shop.yaml --wait\nheadgate apply -f tenants.yaml -f connectors.yaml", func([]string) error {
 			documents, err := a.read(files)
@@ -72,8 +76,9 @@ func (s *session) applyCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\nApplying a file again changes nothing, and nothing is deleted for being left out of one. ${NAME} in a text stands for a variable."
 	cmd.Flags().StringArrayVarP(&files, "file", "f", nil, "a file of YAML or JSON, which may have several documents; - for standard input")
 	cmd.Flags().BoolVar(&a.dry, "dry-run", false, "show what would change and what would be copied, and change nothing")
+	cmd.Flags().StringVar(&a.secretsFile, "secrets-file", "", "append each new tenant to this file, with its secrets, as a line of JSON; otherwise only a terminal shows them")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("file"), cmd.MarkFlagFilename("file", "yaml", "yml", "json")))
-	return wait.addFlags(cmd)
+	return wait.addFlags(addYes(cmd, &a.yes))
 }
 
 // read returns plans, then tenants, then connectors. Nothing is applied unless all of them can be read.
@@ -136,7 +141,8 @@ func (a *applier) print(o outcome) {
 			a.out.printf("    %s: %s\n", table.Table, table.Action.Describe())
 		}
 	}
-	if a.out.checks(o.Checks); o.Created != nil {
+	a.out.checks(o.Checks)
+	if o.Created != nil && o.Created.APIKey != "" {
 		a.printSecrets(*o.Created)
 	}
 }
@@ -181,7 +187,7 @@ func (a *applier) awaitAll() error {
 		case "connector":
 			paths = append(paths, path{o.Tenant, o.Name})
 		case "tenant":
-			if err := a.awaitTenant(0, o.Name); err != nil {
+			if err := a.awaitTenant(0, cmp.Or(o.Created, &tenants.Tenant{Name: o.Name})); err != nil {
 				return err
 			}
 		}

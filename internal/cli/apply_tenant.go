@@ -8,6 +8,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/internal/document"
+	"github.com/headgate-cdc/headgate/internal/field"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -15,7 +16,11 @@ func describeLimits(changes []tenants.Typed, old tenants.Overrides) (lines []str
 	before := old.Typed()
 	for _, limit := range changes {
 		was := before[slices.IndexFunc(before, func(t tenants.Typed) bool { return t.Name == limit.Name })]
-		lines = append(lines, fmt.Sprintf("limits.%s: %s → %s", limit.Name, cmp.Or(was.Text, "not set"), cmp.Or(limit.Text, "not set")))
+		line := fmt.Sprintf("limits.%s: %s → %s", limit.Name, cmp.Or(was.Text, "not set"), cmp.Or(limit.Text, "not set"))
+		if limit.Meaning != limit.Text {
+			line += " = " + limit.Meaning
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -27,10 +32,40 @@ func (a *applier) applyPlan(plan tenants.Plan) (outcome, error) {
 		o.Action, err = created, nil
 	}
 	_, changes := plan.Limits.ChangeFrom(old.Limits)
-	if o.Changes = describeLimits(changes, old.Limits); err == nil && !a.dry && (o.Action == created || len(changes) > 0) {
-		_, err = a.api.PutPlan(a.ctx, plan)
+	o.Changes = describeLimits(changes, old.Limits)
+	a.plans[plan.Name] = plan
+	if err != nil || o.Action != created && len(changes) == 0 {
+		return o, err
 	}
+	losses, err := a.lossesOfPlan(plan)
+	if err != nil {
+		return o, err
+	}
+	if err := a.confirmLosses(a.yes || a.dry, plan.Name, losses...); err != nil || a.dry {
+		return o, err
+	}
+	_, err = a.api.IfMatch(old.ETag).PutPlan(a.ctx, plan)
 	return o, err
+}
+
+// lossesOfTenant returns what a document may cost a tenant that exists.
+func (a *applier) lossesOfTenant(wanted document.Tenant, old tenants.Tenant) ([]string, error) {
+	inherited := old.Inherited
+	if wanted.Plan != "" && wanted.Plan != old.Plan {
+		plan, applied := a.plans[wanted.Plan]
+		if !applied {
+			var err error
+			plan, err = a.api.Plan(a.ctx, wanted.Plan)
+			if client.StatusOf(err) == http.StatusNotFound {
+				return nil, field.Invalid("plan", "%s", err)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		inherited = plan.InForce()
+	}
+	return inherited.With(*cmp.Or(wanted.Limits, &old.Overrides)).LossesFrom(old.Limits), nil
 }
 
 func (a *applier) applyTenant(wanted document.Tenant) (outcome, error) {
@@ -39,7 +74,8 @@ func (a *applier) applyTenant(wanted document.Tenant) (outcome, error) {
 	if client.StatusOf(err) == http.StatusNotFound {
 		if o.Action, old.Plan, err = created, tenants.DefaultPlan, nil; !a.dry {
 			request := tenants.Request{Name: wanted.Name, Plan: wanted.Plan, Limits: *cmp.Or(wanted.Limits, &tenants.Overrides{}), Kafka: wanted.Kafka}
-			if old, err = a.api.CreateTenant(a.ctx, request); err == nil {
+			old, err = a.createTenant(request)
+			if err == nil {
 				o.Created = &old
 			}
 		}
@@ -62,14 +98,33 @@ func (a *applier) applyTenant(wanted document.Tenant) (outcome, error) {
 		change.Networks, o.Changes = list, append(o.Changes, fmt.Sprintf("networks: %v → %v", old.Networks, *list))
 	}
 	limits, changes := cmp.Or(wanted.Limits, &old.Overrides).ChangeFrom(old.Overrides)
-	if o.Changes = append(o.Changes, describeLimits(changes, old.Overrides)...); a.dry {
+	o.Changes = append(o.Changes, describeLimits(changes, old.Overrides)...)
+	if o.Action != created {
+		losses, err := a.lossesOfTenant(wanted, old)
+		if err == nil {
+			err = a.confirmLosses(a.yes || a.dry, wanted.Name, losses...)
+		}
+		if err != nil {
+			return o, err
+		}
+	}
+	if a.dry {
 		return o, nil
 	}
-	if change != (tenants.Change{}) {
-		_, err = a.api.ChangeTenant(a.ctx, wanted.Name, change)
+	return o, a.changeTenant(wanted.Name, change, limits)
+}
+
+// changeTenant sets overrides before it changes the plan, and resets them after. So each limit has its old
+// value or its new one at every moment, and never a shorter retention that only one of the plans has.
+func (a *applier) changeTenant(name string, change tenants.Change, limits tenants.LimitsChange) (err error) {
+	if limits.Set != (tenants.Overrides{}) {
+		_, err = a.api.SetLimits(a.ctx, name, limits.Set)
 	}
-	if err == nil && len(changes) > 0 {
-		_, err = a.api.SetLimits(a.ctx, wanted.Name, limits.Set, limits.Reset...)
+	if err == nil && change != (tenants.Change{}) {
+		_, err = a.api.ChangeTenant(a.ctx, name, change)
 	}
-	return o, err
+	if err == nil && len(limits.Reset) > 0 {
+		_, err = a.api.SetLimits(a.ctx, name, tenants.Overrides{}, limits.Reset...)
+	}
+	return err
 }

@@ -202,11 +202,22 @@ func (s *session) confirm(yes bool, name, loss string) error {
 	if yes || !isTerminal(s.in.from) {
 		return nil
 	}
-	s.errOut.printf("%s\nType %s to go on: ", loss, name)
+	s.errOut.printf("%s\nType %s to confirm: ", loss, name)
 	if answer, _ := bufio.NewReader(s.in).ReadString('\n'); strings.TrimSpace(answer) != name {
 		return &ExitError{No, errors.New("nothing was done")}
 	}
 	return nil
+}
+
+// confirmLosses is confirm for a change that may lose something. Where it does not ask, it warns.
+func (s *session) confirmLosses(yes bool, name string, losses ...string) error {
+	for _, loss := range losses {
+		s.errOut.marked("!", "%s", loss)
+	}
+	if len(losses) == 0 {
+		return nil
+	}
+	return s.confirm(yes, name, "What is lost cannot be brought back.")
 }
 
 func addYes(cmd *cobra.Command, yes *bool) *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -22,11 +23,11 @@ func (s *session) connectorCommand() *cobra.Command {
 			s.ofTenant(func(tenant string, _ []string) error {
 				return connectorList.in(s)(collect(s.api.Connectors(s.ctx, tenant)))
 			})),
-		s.command("get CONNECTOR", "Show a connector's state, figures and tables", "headgate connector get shop\nheadgate connector get acme/shop -o json", s.ofConnector(s.showConnector)),
+		s.command("get CONNECTOR", "Show a connector's state, figures and tables", "headgate connector get shop\nheadgate connector get acme/shop -o json", s.ofConnector(s.getConnector)),
 		s.checkCommand(), s.createCommand(), s.tablesCommand(), s.previewCommand(), s.exportConnectorsCommand(),
 		s.steerCommand("pause", "Stop a stream; the source keeps its WAL meanwhile", (*client.Client).Pause, connectors.Paused),
-		s.steerCommand("resume", "Go on from where a stream was paused", (*client.Client).Resume, connectors.Streaming),
-		s.drainCommand(), s.steerCommand("attach", "Go on from a drain, on the server that source.url leads to now", (*client.Client).Attach, connectors.Streaming),
+		s.steerCommand("resume", "Resume a paused stream", (*client.Client).Resume, connectors.Streaming),
+		s.drainCommand(), s.steerCommand("attach", "Resume after a drain, on the server that source.url leads to now", (*client.Client).Attach, connectors.Streaming),
 		s.snapshotCommand(), s.acceptCommand(), s.signalCommand(), s.verificationsCommand(),
 		s.command("history CONNECTOR", "List the latest throughput, lag and retained WAL", "headgate connector history shop",
 			s.ofConnector(func(c path, _ []string) error { return sampleList.in(s)(s.api.History(s.ctx, c.tenant, c.name)) })),
@@ -35,20 +36,25 @@ func (s *session) connectorCommand() *cobra.Command {
 }
 
 var connectorList = listing[connectors.Connector]{"NAME,STATE,TABLES,LAG,RETAINED WAL,REASON", "There is no connector yet. `headgate apply -f` makes one from a spec.", func(c connectors.Connector) []string {
-	return []string{c.Name, string(c.Status.State), count(len(c.Status.Topics)), tenants.Roughly(c.Status.LagSeconds), tenants.Size(c.Status.RetainedWALBytes).String(), c.Status.Reason}
+	reason := strings.TrimSpace(c.Status.Reason + " " + tableNotes(c.Status))
+	return []string{c.Name, string(c.Status.State), count(len(c.Status.Topics)), tenants.Roughly(c.Status.LagSeconds), tenants.Size(c.Status.RetainedWALBytes).String(), reason}
 }}
 
 var sampleList = listing[connectors.Sample]{"TIME,EVENTS/S,LAG,RETAINED WAL", "There is no sample yet.", func(sample connectors.Sample) []string {
 	return []string{sample.At.Local().Format(time.DateTime), fmt.Sprintf("%.1f", sample.EventsPerSecond), tenants.Roughly(sample.LagSeconds), tenants.Size(sample.RetainedWALBytes).String()}
 }}
 
-var tableList = listing[connectors.Topic]{"TABLE,TOPIC,PARTITIONS,STATE,REASON", "", func(t connectors.Topic) []string {
-	return []string{t.Table, t.Name, count(t.Partitions), string(t.State), t.Reason}
-}}
-
-func (s *session) showConnector(at path, _ []string) error {
+func (s *session) getConnector(at path, _ []string) error {
 	c, err := s.api.Connector(s.ctx, at.tenant, at.name)
-	return show(s, c, err, func() {
+	if err != nil {
+		return err
+	}
+	return s.showConnector(at, c, math.MaxInt)
+}
+
+// showConnector lists up to mostTables of its tables for people.
+func (s *session) showConnector(at path, c connectors.Connector, mostTables int) error {
+	return show(s, c, nil, func() {
 		status, copying, left := c.Status, "", ""
 		if status.Copy != nil {
 			copying = status.Copy.String()
@@ -60,13 +66,7 @@ func (s *session) showConnector(at path, _ []string) error {
 		s.out.facts("Reason", status.Reason, "Pending", status.Pending, "Copy", copying, "Source", c.Source.URL, "Lag", tenants.Roughly(status.LagSeconds),
 			"Retained WAL", outOf(tenants.Size(status.RetainedWALBytes), status.Budget.MaxWALBytes), "Slot", strings.TrimSuffix(status.Slot+", "+left, ", "))
 		s.out.printf("\n")
-		for i, table := range status.Topics {
-			status.Topics[i].State = status.StateOf(table)
-		}
-		tableList.print(s, status.Topics)
-		for _, skipped := range status.Skipped {
-			s.out.marked("!", "%s is left out. %s", skipped.Table, skipped.Reason)
-		}
+		s.printTables(at, status, mostTables)
 	})
 }
 

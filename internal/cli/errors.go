@@ -76,4 +76,5 @@ func (s *session) explain(err error) error {
 var codeOfStatus = map[int]ExitCode{
 	http.StatusBadRequest: Misused, http.StatusUnprocessableEntity: Misused, http.StatusRequestEntityTooLarge: Misused,
 	http.StatusUnauthorized: Refused, http.StatusForbidden: Refused, http.StatusNotFound: NotFound, http.StatusConflict: Conflict,
+	http.StatusPreconditionFailed: Conflict,
 }

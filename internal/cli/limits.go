@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,19 +25,20 @@ func readLimits(settings []string) (tenants.LimitsChange, error) {
 }
 
 func (s *session) printLimits(limits tenants.Limits, own tenants.Overrides, ours, otherwise string) {
-	rows := [][]string{{"LIMIT", "VALUE", "SET BY"}}
+	rows := [][]string{{"LIMIT", "VALUE", "SET BY", "MEANING"}}
 	for i, limit := range limits.Typed() {
 		by := otherwise
 		if own.Typed()[i].Text != "" {
 			by = ours
 		}
-		rows = append(rows, []string{limit.Name, limit.Text, by})
+		rows = append(rows, []string{limit.Name, limit.Text, by, limit.Meaning})
 	}
 	s.out.table(rows...)
 }
 
 func (s *session) limitsCommand() *cobra.Command {
-	return s.command("limits [TENANT] [NAME=VALUE...]", "Show a tenant's limits, or set some; an empty value goes back to the plan's",
+	var yes bool
+	return addYes(s.command("limits [TENANT] [NAME=VALUE...]", "Show a tenant's limits, or set some; an empty value goes back to the plan's",
 		"headgate tenant limits acme\nheadgate tenant limits acme storageBytes=50GiB maxConnectors=\nheadgate tenant limits whenFull=reclaim", func(args []string) error {
 			named := 0
 			if len(args) > 0 && !strings.Contains(args[0], "=") {
@@ -50,13 +50,59 @@ func (s *session) limitsCommand() *cobra.Command {
 			}
 			return s.onTenant(func(t tenants.Tenant) error {
 				if len(args) > named {
-					if _, err = s.api.SetLimits(s.ctx, t.Name, change.Set, change.Reset...); err == nil {
-						t, err = s.api.Tenant(s.ctx, t.Name)
-					}
+					t, err = s.setLimits(yes, t, change)
 				}
 				return show(s, t.Limits, err, func() { s.printLimits(t.Limits, t.Overrides, "override", "plan "+t.Plan) })
 			})(args[:named])
-		})
+		}), &yes)
+}
+
+// setLimits returns the tenant as it is after the change.
+func (s *session) setLimits(yes bool, t tenants.Tenant, change tenants.LimitsChange) (tenants.Tenant, error) {
+	if err := s.confirmLosses(yes, t.Name, t.LossesOf(change)...); err != nil {
+		return t, err
+	}
+	if _, err := s.api.SetLimits(s.ctx, t.Name, change.Set, change.Reset...); err != nil {
+		return t, err
+	}
+	return s.api.Tenant(s.ctx, t.Name)
+}
+
+// lossesOfPlan returns what saving a plan may cost the tenants that are on it.
+func (s *session) lossesOfPlan(plan tenants.Plan) ([]string, error) {
+	all, err := collect(s.api.Tenants(s.ctx))
+	return plan.Losses(all), err
+}
+
+func (s *session) setPlanCommand() *cobra.Command {
+	var yes bool
+	return addYes(s.command("set NAME [LIMIT=VALUE...]", "Make a plan, or change some of its limits for every tenant on it",
+		"headgate plan set gold storageBytes=100GiB maxConnectors=50", func(args []string) error {
+			change, err := readLimits(args[1:])
+			if err != nil {
+				return err
+			}
+			old, err := s.api.Plan(s.ctx, args[0])
+			if err != nil && client.StatusOf(err) != http.StatusNotFound {
+				return err
+			}
+			plan := tenants.Plan{Name: args[0], Limits: old.Limits.With(change)}
+			losses, err := s.lossesOfPlan(plan)
+			if err != nil {
+				return err
+			}
+			if err := s.confirmLosses(yes, plan.Name, losses...); err != nil {
+				return err
+			}
+			plan, err = s.api.IfMatch(old.ETag).PutPlan(s.ctx, plan)
+			return show(s, plan, err, func() {
+				s.out.marked("✓", "Set the plan %s.", plan.Name)
+				_, changes := plan.Limits.ChangeFrom(old.Limits)
+				for _, line := range describeLimits(changes, old.Limits) {
+					s.out.printf("    %s\n", line)
+				}
+			})
+		}), &yes)
 }
 
 var planList = listing[tenants.Plan]{"NAME,LIMITS", "", func(plan tenants.Plan) []string {
@@ -74,25 +120,9 @@ func (s *session) planCommand() *cobra.Command {
 		s.command("list", "List the plans", "headgate plan list", func([]string) error { return planList.in(s)(collect(s.api.Plans(s.ctx))) }),
 		s.command("get NAME", "Show a plan's limits", "headgate plan get gold", func(args []string) error {
 			plan, err := s.api.Plan(s.ctx, args[0])
-			return show(s, plan, err, func() { s.printLimits(tenants.DefaultLimits().With(plan.Limits), plan.Limits, "plan", "default") })
+			return show(s, plan, err, func() { s.printLimits(plan.InForce(), plan.Limits, "plan", "default") })
 		}),
-		s.command("set NAME [LIMIT=VALUE...]", "Make a plan, or change some of its limits for every tenant on it", "headgate plan set gold storageBytes=100GiB maxConnectors=50", func(args []string) error {
-			plan, err := s.api.Plan(s.ctx, args[0])
-			if err != nil && client.StatusOf(err) != http.StatusNotFound {
-				return err
-			}
-			var settings []string
-			for _, limit := range plan.Limits.Typed() {
-				if !slices.ContainsFunc(args[1:], func(setting string) bool { return strings.HasPrefix(setting, limit.Name+"=") }) {
-					settings = append(settings, limit.Name+"="+limit.Text)
-				}
-			}
-			change, err := readLimits(append(settings, args[1:]...))
-			if err == nil {
-				plan, err = s.api.PutPlan(s.ctx, tenants.Plan{Name: args[0], Limits: change.Set})
-			}
-			return done(s, plan, err, "Set the plan %s.", plan.Name)
-		}),
+		s.setPlanCommand(),
 		s.command("export", "Print the plans as YAML that apply takes", "headgate plan export > plans.yaml", func([]string) error {
 			plans, err := collect(s.api.Plans(s.ctx))
 			documents := make([]document.Plan, len(plans))

@@ -64,7 +64,7 @@ const (
 
 var tones = map[string]tone{
 	"streaming": good, "active": good, "equal": good, "live": good, "✓": good, "+": good,
-	"provisioning": active, "snapshotting": active, "running": active, "repaired": active, "~": active,
+	"provisioning": active, "snapshotting": active, "checking": active, "running": active, "repaired": active, "~": active,
 	"paused": wary, "throttled": wary, "retrying": wary, "suspended": wary, "deleting": wary, "inconclusive": wary, "!": wary,
 	"blocked": bad, "needs-copy": bad, "different": bad, "silent": bad, "✗": bad, "-": bad,
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"strings"
@@ -53,21 +54,18 @@ func (s *session) showTenant(t tenants.Tenant) error {
 	})
 }
 
-func (s *session) printSecrets(t tenants.Tenant) {
-	s.out.printf("\nThese are shown only this once:\n\n")
-	s.out.facts("  API key", t.APIKey, "  Kafka user", t.Kafka.Username, "  Kafka password", t.Kafka.Password)
-	s.out.printf("\n")
-}
-
-func (s *session) awaitTenant(timeout time.Duration, name string) error {
-	var told string
+// awaitTenant waits until t is neither provisioning nor deleting. It keeps t's state and reason current, and leaves its secrets.
+func (s *session) awaitTenant(timeout time.Duration, t *tenants.Tenant) error {
 	return s.poll(timeout, func() (bool, error) {
-		t, err := s.api.Tenant(s.ctx, name)
-		if t.Reason != told {
-			told = t.Reason
-			s.errOut.printf("%s is %s. %s\n", name, t.State, t.Reason)
+		now, err := s.api.Tenant(s.ctx, t.Name)
+		if err != nil {
+			return false, err
 		}
-		return err == nil && t.State != tenants.Provisioning && t.State != tenants.Deleting, err
+		if now.Reason != t.Reason && now.Reason != "" {
+			s.errOut.printf("%s is %s. %s\n", t.Name, now.State, now.Reason)
+		}
+		t.State, t.Reason = now.State, now.Reason
+		return t.State != tenants.Provisioning && t.State != tenants.Deleting, nil
 	})
 }
 
@@ -82,13 +80,18 @@ func (s *session) createTenantCommand() *cobra.Command {
 				return err
 			}
 			t, err := s.api.CreateTenant(s.ctx, request)
-			if err := show(s, t, err, func() {
-				s.out.marked("✓", "Onboarded %s.", t.Name)
-				s.printSecrets(t)
-			}); err != nil || !wait.on {
+			if err != nil {
 				return err
 			}
-			return s.awaitTenant(wait.timeout, t.Name)
+			if s.format == "table" {
+				s.out.marked("✓", "Onboarded %s.", t.Name)
+				s.printSecrets(t)
+			}
+			if wait.on {
+				err = s.awaitTenant(wait.timeout, &t)
+			}
+			// Even if the wait has failed, since the secrets are in it.
+			return cmp.Or(show(s, t, nil, func() {}), err)
 		})
 	cmd.Flags().StringVar(&request.Plan, "plan", "", "by default the plan called default")
 	cmd.Flags().StringArrayVar(&limits, "limit", nil, "an override, as NAME=VALUE; may be repeated")
@@ -99,6 +102,7 @@ func (s *session) setTenantCommand() *cobra.Command {
 	var change tenants.Change
 	var networks, prefixes, topicPrefixes []string
 	var writer tenants.Login
+	var yes bool
 	var cmd *cobra.Command
 	cmd = s.command("set TENANT", "Change a tenant's plan, or what it is granted", "headgate tenant set acme --plan gold\nheadgate tenant set acme --networks 10.20.0.0/16 --group-prefixes connect-acme-",
 		func(args []string) error {
@@ -117,6 +121,11 @@ func (s *session) setTenantCommand() *cobra.Command {
 			if change == (tenants.Change{}) {
 				return misuse("say what to set; --help lists the flags, and `headgate tenant limits` sets limits")
 			}
+			if change.Plan != "" {
+				if err := s.confirmMove(yes, args[0], change.Plan); err != nil {
+					return err
+				}
+			}
 			t, err := s.api.ChangeTenant(s.ctx, args[0], change)
 			return done(s, t, err, "Changed %s.", t.Name)
 		})
@@ -125,7 +134,23 @@ func (s *session) setTenantCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&prefixes, "group-prefixes", nil, "all the consumer groups that it may use beside its own")
 	cmd.Flags().StringSliceVar(&topicPrefixes, "topic-prefixes", nil, "all the topics that it may read and take over beside its own")
 	cmd.Flags().StringVar(&writer.Username, "kafka-writer", "", "a user that you have made for its workers; give the password as "+loginVariable)
-	return cmd
+	return addYes(cmd, &yes)
+}
+
+// confirmMove asks before a tenant moves to a plan under which it may lose records.
+func (s *session) confirmMove(yes bool, tenant, planName string) error {
+	t, err := s.api.Tenant(s.ctx, tenant)
+	if err != nil {
+		return err
+	}
+	plan, err := s.api.Plan(s.ctx, planName)
+	if client.StatusOf(err) == http.StatusNotFound {
+		return misuse("--plan: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+	return s.confirmLosses(yes, tenant, plan.InForce().With(t.Overrides).LossesFrom(t.Limits)...)
 }
 
 const loginVariable = "HEADGATE_LOGIN_PASSWORD"
@@ -155,7 +180,9 @@ func (s *session) deleteTenantCommand() *cobra.Command {
 		if err != nil || !wait.on {
 			return done(s, t, err, "Deleting %s.", t.Name)
 		}
-		if err = s.awaitTenant(wait.timeout, t.Name); client.StatusOf(err) == http.StatusNotFound {
+		err = s.awaitTenant(wait.timeout, &t)
+		if client.StatusOf(err) == http.StatusNotFound {
+			t.State, t.Reason = tenants.State(gone), ""
 			err = nil
 		}
 		return done(s, t, err, "%s is gone.", t.Name)

@@ -80,6 +80,7 @@ func (s *session) afterWaiting(wait waiting, at path, c connectors.Connector, er
 	}
 	reached, err := s.await(wait.timeout, goal, at)
 	if err == nil && goal == gone {
+		c.Status = connectors.Status{State: gone}
 		return done(s, c, nil, "%s is gone.", at)
 	}
 	return done(s, reached[0], err, "%s is %s.", at, reached[0].Status.State)
@@ -112,12 +113,13 @@ func (s *session) await(timeout time.Duration, goal connectors.State, paths ...p
 }
 
 func hasReached(at path, c connectors.Connector, goal connectors.State) (bool, error) {
+	healsItself := c.OnGap == connectors.Recopy || c.OnGap == connectors.Repair
 	switch status := c.Status; {
 	case goal == gone:
 		return false, nil
 	case goal == connectors.Paused && status.State == goal:
 		return true, nil
-	case status.State == connectors.NeedsCopy && (c.OnGap != connectors.Recopy || goal == connectors.Paused) && !status.Changing,
+	case status.State == connectors.NeedsCopy && (!healsItself || goal == connectors.Paused) && !status.Changing,
 		status.State == connectors.Blocked && goal != connectors.Paused && !status.Changing, status.State == connectors.Deleting:
 		return false, &ExitError{No, fmt.Errorf("%s is %s. %s", at, status.State, status.Reason)}
 	case status.State == connectors.Paused:

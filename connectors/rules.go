@@ -62,6 +62,19 @@ func (c Choice) WithRulesOf(other Choice) Choice {
 	return c
 }
 
+// RequireRules fails a table whose entry lacks rules that it was last sent with, unless the entry ignores them.
+func (e TableEntry) RequireRules(table TableName, kept Choice, checks *Checks) {
+	if e.KeptRules != RulesIgnored && !e.WithRulesOf(kept).Equal(e.Choice) {
+		checks.Fail("columns", "List it by name with those rules, under its columns' present names. To drop them, list it with keptRules: ignore.",
+			"%s was last sent with rules that the spec lacks: %s.", table, kept.Describe())
+	}
+}
+
+// HasRestoredRules reports whether Headgate has added rules to any entry.
+func (s Spec) HasRestoredRules() bool {
+	return slices.ContainsFunc(s.Tables, func(entry TableEntry) bool { return entry.KeptRules == RulesRestored })
+}
+
 // OnColumns returns the choice without its rules for the columns that are not wanted.
 func (c Choice) OnColumns(wanted func(column string) bool) Choice {
 	unwanted := func(column string) bool { return !wanted(column) }

@@ -131,3 +131,18 @@ func TestSpecFollowsRenames(t *testing.T) {
 		t.Error("the topic lacks the last row, or shows a hidden column")
 	}
 }
+
+func TestRunRefusesATableThatReturnsWithoutItsRules(t *testing.T) {
+	t.Parallel()
+	s := newSolo(t, newSource(t, usersTable+";"+simpleTable), tables(excluding("users", "ssn"), excluding("t")))
+	s.args = []string{"--state-dir", t.TempDir()}
+	s.catchUp()
+	named("t")(&s.spec)
+	s.catchUp()
+	named("t", "users")(&s.spec)
+	s.requireFailure([]string{"--until-caught-up"}, "without ssn", "keptRules: ignore")
+	s.spec.Tables[1].KeptRules = connectors.RulesIgnored
+	if stdout, _ := s.catchUp(); !strings.Contains(stdout, "secret") {
+		t.Errorf("keptRules: ignore has printed %s", stdout)
+	}
+}

@@ -112,7 +112,7 @@ func (r *runner) adopt(ctx context.Context, layout connectors.Layout, stop func(
 		return err
 	}
 	layout.Revision++
-	r.ledger.Layout = layout
+	r.ledger.setLayout(layout)
 	return r.save(ctx)
 }
 

@@ -29,6 +29,8 @@ type ledger struct {
 	Stage    stage             `json:"stage"`
 	Layout   connectors.Layout `json:"layout"`
 	Made     []string          `json:"made,omitempty"`
+	// Removed has the routes of the tables that hid something and have left the layout.
+	Removed []connectors.Route `json:"removed,omitempty"`
 	// MaxRecordBytes is what the topics in Made accept.
 	MaxRecordBytes int `json:"maxRecordBytes"`
 	// Tables and Told are as an engine last left them: its tables' status, and the last notice shown.

@@ -53,6 +53,7 @@ func (r *runner) tryLayout(found source.Findings, routes []connectors.Route, str
 	router := source.Router{Naming: connectors.Naming{Spec: r.Spec.Redacted()}, Routes: routes, Strict: strict, Existing: found.Existing}
 	layout := connectors.Layout{Revision: r.ledger.Layout.Revision, Naming: router.Naming, Sides: map[connectors.Side]string{}, SignalTable: found.SignalTable}
 	layout.Routes = router.Route(found.Tables, &found.Checks)
+	r.ledger.checkKeptRules(found.Tables, layout.Routes, &found.Checks)
 	layout.Outlets = router.Outlets(r.ledger.Layout.Outlets, layout.Routes, &found.Checks)
 	for _, side := range r.Spec.Sides() {
 		layout.Sides[side] = side.Topic(router.Prefix(), func(name string) bool { return hasLike(layout, name) })
@@ -89,7 +90,9 @@ func (r *runner) provision(ctx context.Context) error {
 		return err
 	}
 	layout.Revision++
-	r.ledger.ID, r.ledger.Database, r.ledger.Layout = cmp.Or(r.ledger.ID, connectors.ID(secret.NewID())), layout.Spec.Source.URL, layout
+	r.ledger.ID = cmp.Or(r.ledger.ID, connectors.ID(secret.NewID()))
+	r.ledger.Database = layout.Spec.Source.URL
+	r.ledger.setLayout(layout)
 	if err := r.makeTopics(ctx, layout, nil); err != nil {
 		return err
 	}

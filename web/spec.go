@@ -47,7 +47,10 @@ func checkSpec(v *visit) error {
 
 func saveSpec(v *visit) error {
 	return v.withSpec(func(spec connectors.Spec) error {
-		_, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
+		saved, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
+		if saved.HasRestoredRules() && !spec.HasRestoredRules() {
+			return v.done(err, here, "Saved %s. Some tables keep the rules that they were last sent with, as the spec now shows.", spec.Name)
+		}
 		return v.done(err, v.atConnector(), "Saved %s.", spec.Name)
 	})
 }

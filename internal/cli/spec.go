@@ -55,6 +55,9 @@ func (s *session) createCommand() *cobra.Command {
 		s.ofSpec(&file, func(tenant string, spec connectors.Spec) error {
 			at := path{tenant, spec.Name}
 			c, err := s.api.CreateConnector(s.ctx, tenant, spec)
+			if c.HasRestoredRules() && !spec.HasRestoredRules() {
+				s.errOut.marked("!", "Some tables keep the rules that their topics were last written with. `headgate connector export %s` shows them.", spec.Name)
+			}
 			return s.afterWaiting(wait, at, c, err, connectors.Streaming, "Made "+at.String()+".")
 		})), &file))
 }

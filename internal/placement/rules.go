@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -101,16 +100,10 @@ func (h history) rules() connectors.Choice {
 	return rules
 }
 
-func ignoreFix(table connectors.TableName) string {
-	return fmt.Sprintf("To drop those rules at once, list %s by name with keptRules: ignore.", table)
-}
-
 // checkKeptRules fails a table that would return to its kept topic without its rules.
 func (h history) checkKeptRules(checks *connectors.Checks) {
-	entry := h.table.Entry
-	if h.isKept() && entry.KeptRules != connectors.RulesIgnored && !entry.WithRulesOf(h.rules()).Equal(entry.Choice) {
-		checks.Fail("columns", "List it by name with those rules, under its columns' present names. "+ignoreFix(h.table.Name),
-			"%s was last sent with rules that the spec lacks: %s.", h.table.Name, h.rules().Describe())
+	if h.isKept() {
+		h.table.Entry.RequireRules(h.table.Name, h.rules(), checks)
 	}
 }
 
@@ -178,7 +171,7 @@ func (p Placement) KeepRules(spec, shown connectors.Spec) (connectors.Spec, conn
 			entry.KeptRules = connectors.RulesRestored
 			fix := "To reveal any of that, save this, and then remove the rule from the saved spec."
 			if h.isKept() {
-				fix += " " + ignoreFix(h.table.Name)
+				fix += " Or list the table by name with keptRules: ignore."
 			}
 			notes.Warn("columns", fix,
 				"%s keeps the rules that it was last sent with, so it is sent like this: %s.", h.table.Name, entry.Choice.Describe())

@@ -54,6 +54,7 @@ sql:
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
           - {column: topics.binding, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Binding, pointer: true}}
           - {column: topics.kept_from, go_type: *connectorID}
+          - {column: purges.progress, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: PurgeProgress, pointer: true}}
           - {column: purges.connector_id, go_type: *connectorID}
           - {column: layouts.connector_id, go_type: *connectorID}
           - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.Layout}

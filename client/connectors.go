@@ -76,6 +76,11 @@ func (c *Client) Accept(ctx context.Context, tenant, name string, request connec
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/accept", &request)
 }
 
+// Purge has tables copied again, and then their topics' older records deleted. The zero request is for the tables that have OldValues.
+func (c *Client) Purge(ctx context.Context, tenant, name string, request connectors.PurgeRequest) (connectors.Connector, error) {
+	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/purge", &request)
+}
+
 // Signal sends one of Debezium's signals.
 func (c *Client) Signal(ctx context.Context, tenant, name string, signal connectors.Signal) (connectors.Connector, error) {
 	return call[connectors.Connector](ctx, c, http.MethodPost, connectorPath(tenant, name)+"/signals", &signal)

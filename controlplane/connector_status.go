@@ -34,6 +34,10 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 	for _, t := range topics {
 		topicsOf[*t.ConnectorID] = append(topicsOf[*t.ConnectorID], t)
 	}
+	purged, err := s.Store.PurgedTopics(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
 	workers, err := s.Store.LiveWorkers(ctx, store.LeaseTimeout)
 	if err != nil {
 		return nil, err
@@ -49,6 +53,9 @@ func (s *Service) showConnectors(ctx context.Context, caller Caller, tenant stor
 			status.Reason += " " + c.RowData
 		}
 		addTopics(&status, tenant, c, topicsOf[c.ID])
+		for n, topic := range status.Topics {
+			status.Topics[n].Purging = slices.Contains(purged, topic.Name)
+		}
 		list[i] = connectors.Connector{Spec: c.ShownSpec(topicsOf[c.ID]), Tagged: tenants.Tagged{ETag: connectorETag(c, topicsOf[c.ID])}, Status: status, CreatedAt: c.CreatedAt.UTC()}
 	}
 	return list, nil

@@ -69,11 +69,8 @@ func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, 
 				return err
 			}
 		}
-		if c, err = q.NumberOrder(ctx, copies, c.ID); err != nil {
-			return err
-		}
-		order.Serial = c.LastOrder
-		if err := q.InsertOrder(ctx, c.ID, order.Serial, order); err != nil {
+		c, err = q.QueueOrder(ctx, c.ID, order)
+		if err != nil {
 			return err
 		}
 		return also(q)

@@ -53,6 +53,11 @@ func accept(v *visit) error {
 	return v.done(err, here, "Accepted.")
 }
 
+func purge(v *visit) error {
+	_, err := v.service.Purge(v.ctx, v.caller, v.connectorPath(), connectors.PurgeRequest{Tables: v.chosenTables()})
+	return v.done(err, here, "Asked for a purge.")
+}
+
 func steerCopy(v *visit) error {
 	_, err := v.service.Signal(v.ctx, v.caller, v.connectorPath(), connectors.Signal{Type: connectors.SignalType(v.text("type"))})
 	return v.done(err, here, "Sent to the connector.")

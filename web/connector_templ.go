@@ -1416,7 +1416,7 @@ func connectorQuestions(v *visit, c connectors.Connector) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 102, "<p>Headgate reads each table and its topic, and compares them row by row. Writes and the stream go on meanwhile.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 102, "<p>Headgate reads each table and its topic, and compares them row by row. Writes and the stream continue meanwhile.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -105,6 +105,8 @@ var routes = map[string]handler{
 	"POST /t/{tenant}/connectors/{connector}/pause":             pause,
 	"POST /t/{tenant}/connectors/{connector}/resume":            resume,
 	"POST /t/{tenant}/connectors/{connector}/copy":              recopy,
+	"POST /t/{tenant}/connectors/{connector}/accept":            accept,
+	"POST /t/{tenant}/connectors/{connector}/purge":             purge,
 	"POST /t/{tenant}/connectors/{connector}/signal":            steerCopy,
 	"POST /t/{tenant}/connectors/{connector}/verify":            verify,
 	"GET /t/{tenant}/connectors/{connector}/verifications/{id}": showVerification,

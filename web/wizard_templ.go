@@ -79,7 +79,7 @@ func wizardPage(v *visit, d draft, edited connectors.Connector) templ.Component 
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = heading(title, either(d.editing, "The stream goes on as it is until you save.", "Nothing in your database changes until you start.")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading(title, either(d.editing, "The stream is unchanged until you save.", "Nothing in your database changes until you start.")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

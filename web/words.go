@@ -2,9 +2,11 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -81,6 +83,23 @@ var formWords = strings.NewReplacer(
 	"source.url", "the connection string", "source.tls.ca", "the field “CA certificate”", "source.tls", "the fields under “Certificates”",
 	"source.publication", "the field “Publication”",
 )
+
+var (
+	fieldIndex = regexp.MustCompile(`\[\d+\]`)
+	camelHump  = regexp.MustCompile(`([a-z])([A-Z])`)
+	fieldWords = strings.NewReplacer("source.url", "connection string", "source.tls.ca", "CA certificate", "source.tls.cert", "client certificate",
+		"source.tls.key", "client key", "source.", "", "].where", "], row filter", ".", ", ")
+)
+
+// fieldInWords names a field of a request for a person: "Group prefixes, entry 1" for groupPrefixes[0].
+func fieldInWords(field string) string {
+	words := camelHump.ReplaceAllStringFunc(fieldWords.Replace(field), func(hump string) string { return hump[:1] + " " + strings.ToLower(hump[1:]) })
+	words = fieldIndex.ReplaceAllStringFunc(words, func(index string) string {
+		n, _ := strconv.Atoi(strings.Trim(index, "[]"))
+		return fmt.Sprint(", entry ", n+1)
+	})
+	return strings.TrimSuffix(sentence(cmp.Or(words, "the form")), ".")
+}
 
 // apiAdvice matches the sentences in which a reason tells how to use the API or the CLI.
 var apiAdvice = regexp.MustCompile(`Use “Copy now”, .*?/snapshots\.`)

@@ -26,10 +26,13 @@ func Sweep(ctx workflow.Context) error {
 	return runAll(ctx, a.SweepSlots, a.DispatchAlerts)
 }
 
-// Meter measures storage. Nothing else deletes records.
+// Meter measures storage, and carries out purges. Nothing else deletes records.
 func Meter(ctx workflow.Context) error {
 	var a *Activities
-	return runAll(ctx, a.MeasureStorage, a.ReclaimStorage, a.WarnOfExpiry, a.DispatchAlerts)
+	if workflow.GetVersion(ctx, "purge", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return runAll(ctx, a.MeasureStorage, a.ReclaimStorage, a.WarnOfExpiry, a.DispatchAlerts)
+	}
+	return runAll(ctx, a.MeasureStorage, a.ReclaimStorage, a.WarnOfExpiry, a.PurgeTopics, a.DispatchAlerts)
 }
 
 // Drift finds what has been changed in Kafka behind our back.

@@ -31,6 +31,11 @@ func (s *server) addOrders() {
 			return s.service.Accept(ctx, caller, controlplane.Path(in.InConnector), orEmpty(in.Body))
 		})
 
+	handle(s, route{"purgeTopics", http.MethodPost, connectorPath + "/purge", http.StatusAccepted, "Copy tables again, and then delete their topics' older records"},
+		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[*connectors.PurgeRequest]) (connectors.Connector, error) {
+			return s.service.Purge(ctx, caller, controlplane.Path(in.InConnector), orEmpty(in.Body))
+		})
+
 	handle(s, route{"signalConnector", http.MethodPost, connectorPath + "/signals", http.StatusAccepted, "Send one of Debezium's signals"},
 		func(ctx context.Context, caller controlplane.Caller, in *connectorRequest[connectors.Signal]) (connectors.Connector, error) {
 			return s.service.Signal(ctx, caller, controlplane.Path(in.InConnector), in.Body)

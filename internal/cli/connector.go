@@ -18,7 +18,7 @@ import (
 )
 
 func (s *session) connectorCommand() *cobra.Command {
-	return family("connector", "Check, make, steer and delete connectors",
+	return family("connector", "Check, create, control and delete connectors",
 		s.command("list", "List a tenant's connectors", "headgate connector list\nheadgate connector list -o json | jq '.[].status.state'",
 			s.ofTenant(func(tenant string, _ []string) error {
 				return connectorList.in(s)(collect(s.api.Connectors(s.ctx, tenant)))
@@ -28,7 +28,7 @@ func (s *session) connectorCommand() *cobra.Command {
 		s.steerCommand("pause", "Stop a stream; the source keeps its WAL meanwhile", (*client.Client).Pause, connectors.Paused),
 		s.steerCommand("resume", "Resume a paused stream", (*client.Client).Resume, connectors.Streaming),
 		s.drainCommand(), s.steerCommand("attach", "Resume after a drain, on the server that source.url leads to now", (*client.Client).Attach, connectors.Streaming),
-		s.snapshotCommand(), s.acceptCommand(), s.signalCommand(), s.verificationsCommand(),
+		s.snapshotCommand(), s.acceptCommand(), s.purgeCommand(), s.signalCommand(), s.verificationsCommand(),
 		s.command("history CONNECTOR", "List the latest throughput, lag and retained WAL", "headgate connector history shop",
 			s.ofConnector(func(c path, _ []string) error { return sampleList.in(s)(s.api.History(s.ctx, c.tenant, c.name)) })),
 		s.deleteConnectorCommand(),
@@ -167,7 +167,12 @@ func (s *session) deleteConnectorCommand() *cobra.Command {
 	cmd := s.command("delete CONNECTOR", "Delete a connector, its slot and its publication", "headgate connector delete shop\nheadgate connector delete shop --delete-topics --yes --wait",
 		s.ofConnector(func(at path, _ []string) error {
 			loss, options := "This drops the slot of "+at.String()+": changes from now on are not captured. Its topics are kept.", abandoning(abandon)
-			if topics {
+			// A second request cannot save the topics that the first has asked to delete.
+			before, err := s.api.Connector(s.ctx, at.tenant, at.name)
+			if err != nil {
+				return err
+			}
+			if topics || before.Status.DeletesTopics {
 				loss, options = "This drops the slot of "+at.String()+", and deletes its topics with every record in them.", append(options, client.DeleteTopics)
 			}
 			if err := s.confirm(yes, at.name, loss); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-var errFailedChecks = &ExitError{No, errors.New("the preflight has failed: mend what is marked ✗, and try again")}
+var errFailedChecks = &ExitError{No, errors.New("the preflight has failed: fix what is marked ✗, and try again")}
 
 // plan checks a spec as a new connector's or, if there is one of its name, as a change.
 // existing is the version of that connector which the plan is for, or nil.

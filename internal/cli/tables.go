@@ -37,6 +37,14 @@ func (s *session) printTables(at path, status connectors.Status, most int) {
 	for _, held := range status.HeldColumns {
 		notes = append(notes, fmt.Sprintf("%s has new columns that are held back until they are accepted, masked or excluded: %s", held.Table, strings.Join(held.Columns, ", ")))
 	}
+	for _, table := range status.Topics {
+		switch {
+		case table.Purging:
+			notes = append(notes, table.Table+" is being purged: its older records are deleted once a new copy is complete.")
+		case table.OldValues:
+			notes = append(notes, fmt.Sprintf("Older records of %s still show what is now hidden. To delete them, run: headgate connector purge %s", table.Table, at))
+		}
+	}
 	for _, skipped := range status.Skipped {
 		notes = append(notes, fmt.Sprintf("%s is left out. %s", skipped.Table, skipped.Reason))
 	}
@@ -44,7 +52,7 @@ func (s *session) printTables(at path, status connectors.Status, most int) {
 		s.out.marked("!", "%s", text)
 	}
 	if len(notes) > most {
-		s.out.marked("!", "%s more tables are left out or have columns held back.", count(len(notes)-most))
+		s.out.marked("!", "%s more tables are left out, have columns held back, or have older records to purge.", count(len(notes)-most))
 	}
 	if isCut || len(notes) > most {
 		s.out.printf("\nTo list every table, run: headgate connector get %s\n", at)

@@ -60,7 +60,7 @@ func (s *session) verifyCommand() *cobra.Command {
 				return nil
 			}
 		}))
-	cmd.Flags().BoolVar(&request.Repair, "repair", false, "send the records that mend what differs")
+	cmd.Flags().BoolVar(&request.Repair, "repair", false, "send the records that correct what differs")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up waiting after this long")
 	return cmd
 }

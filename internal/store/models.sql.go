@@ -122,6 +122,12 @@ type Plan struct {
 	Limits tenants.Overrides
 }
 
+type Purge struct {
+	Topic       string
+	ConnectorID connectors.ID
+	Progress    *connectors.PurgeProgress
+}
+
 type Sample struct {
 	ConnectorID   connectors.ID
 	At            time.Time

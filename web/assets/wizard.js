@@ -43,9 +43,9 @@ function noteEdit(step) {
 }
 
 for (const type of ["input", "change"]) on(type, ".step :is(input, select, textarea):not([data-search])", (control) => noteEdit(control.closest(".step")));
+on("saved", "form:has(.step)", () => (unsaved = false));
 addEventListener("beforeunload", (event) => {
-  const saving = document.querySelector("[data-save][aria-busy]");
-  if (unsaved && !saving) event.preventDefault();
+  if (unsaved) event.preventDefault();
 });
 
 // What a check has said of the spec's text does not hold for the next text.

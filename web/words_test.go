@@ -1,0 +1,29 @@
+package web
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/store"
+)
+
+func TestConsoleShowsNoTextOfTheAPI(t *testing.T) {
+	if reason := inConsole(store.Subject{Tenant: "acme", Connector: "shop"}.GapRemedy()); strings.ContainsAny(reason, "`/") {
+		t.Errorf("a gap reads: %s", reason)
+	}
+	for field, want := range map[string]string{
+		"groupPrefixes[0]": "Group prefixes, entry 1", "tables[2].where": "Tables, entry 3, row filter", "source.url": "Connection string",
+	} {
+		if got := fieldInWords(field); got != want {
+			t.Errorf("%s reads %q", field, got)
+		}
+	}
+	changed := connectors.Spec{
+		Tables:     []connectors.TableEntry{{Name: "t", Choice: connectors.Choice{Where: "id > 2"}}},
+		Transforms: []connectors.Transform{{Filter: &connectors.Filter{Condition: "value.id > 2"}}},
+	}
+	if got := strings.Join(changed.ChangesFrom(connectors.Spec{}), "\n"); got != "transforms: none → filter (condition: value.id > 2)\ntables: with public.t (rows where id > 2)" {
+		t.Errorf("the changes read:\n%s", got)
+	}
+}

@@ -41,7 +41,7 @@ var Catalog = []Group{
 	},
 	{
 		"exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic offset.flush.* offset.mismatch.strategy lsn.flush.timeout.* slot.drop.on.stop slot.drop_on_stop",
-		NoBearing, "Delivery is always exactly once, a gap always stops the connector, and the slot lasts as long as the connector.",
+		NoBearing, "Delivery is always exactly once, a gap never passes unnoticed, and the slot lasts as long as the connector.",
 	},
 	{
 		"errors.max.retries errors.retry.* errors.log.* retriable.restart.connector.wait.ms slot.max.retries slot.retry.delay.ms connection.validation.timeout.ms " +

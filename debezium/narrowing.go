@@ -8,10 +8,17 @@ import (
 // narrowing matches the properties that keep tables, columns, rows or messages out of the topics.
 var narrowing = regexp.MustCompile(`^(?:(?:schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|column\.(?:mask|truncate)\..*|message\.key\.columns|transforms)$`)
 
+// matchesNothing finds in a list what no name has: a variable or template that was not filled in, or quotes around the value.
+var matchesNothing = regexp.MustCompile(`\$\{|\{\{|<no value>|^\s*["'\x60]`)
+
 // refuseEmptyRules refuses a narrowing property that names nothing, as a template leaves it when a value is missing.
 func (c *converter) refuseEmptyRules() {
 	for name, value := range c.config {
-		if narrowing.MatchString(name) && strings.Trim(value, ",; \t\r\n") == "" {
+		switch {
+		case !narrowing.MatchString(name):
+		case matchesNothing.MatchString(value):
+			c.refuse(name, "it would match no name: fill in its variables, and write it without quotes")
+		case strings.Trim(value, ",; \t\r\n") == "":
 			c.refuse(name, "it is empty, so it would keep nothing out of the topics: give it the value that it was meant to have")
 		}
 	}

@@ -62,6 +62,14 @@ func TestEmptyRuleIsRefused(t *testing.T) {
 	}
 }
 
+func TestExclusionThatCouldMatchNothingIsRefused(t *testing.T) {
+	for _, value := range []string{"${SECRET_TABLES}", "public.a,{{ .more }}", "<no value>", `"public.cards"`, "'public.cards'"} {
+		if err := convert(t, "table.exclude.list="+value).Err(); err == nil || !strings.Contains(err.Error(), "table.exclude.list: it would match no name") {
+			t.Errorf("%s gives %v", value, err)
+		}
+	}
+}
+
 func TestPatchWithNullRemovesARuleThatIsThere(t *testing.T) {
 	old, _ := ParseConfig(usual + "column.exclude.list=public.a.ssn")
 	if config, err := old.Patch(gjson.Parse(`{"column.exclude.list": null}`)); err != nil || config.has("column.exclude.list") {

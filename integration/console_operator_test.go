@@ -43,7 +43,7 @@ func TestConsoleNeitherOverwritesNorDeletesUnasked(t *testing.T) {
 	b.see("Retention falls from 7 days to 5 minutes")
 	acme.requireTold(tenants.LimitsChanged)
 	b.click("Confirm and save")
-	b.see("Retention: 5 minutes", "Saved as 5 minutes")
+	b.see("Retention: 5 minutes", "In force now: 5 minutes")
 
 	b.click("Save the plan and grants")
 	b.see(`which "a/b" does not`)
@@ -88,6 +88,8 @@ func TestConsoleFindsTenantsAndTellsKeysAndWebhooksApart(t *testing.T) {
 	must(acme.api.RevokeCredential(ctx, acme.Name, must(acme.api.Credentials(ctx, acme.Name))(t)[0].ID))(t)
 	b.open("/t/" + acme.Name + "/consumers")
 	b.see("There is no Kafka login", "sasl.username=USERNAME")
+	b.click("Python")
+	b.see(`"sasl.username": "USERNAME"`)
 
 	first := must(acme.api.Keys(ctx, acme.Name))(t)[0]
 	b.open("/t/" + acme.Name + "/keys")

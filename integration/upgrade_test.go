@@ -72,3 +72,17 @@ func TestServersMigrateTogetherAndANewerSchemaIsRefused(t *testing.T) {
 		t.Error("a running worker must outlast the migration of a rolling upgrade")
 	}
 }
+
+func TestUpgradeCountsConnectorsThatWereDeletedBeforeIt(t *testing.T) {
+	t.Parallel()
+	site := planSite(t, must(binary())(t))
+	site.control.exec("SET ROLE "+site.id, string(must(os.ReadFile("../internal/fixture/testdata/0.1.0/control/dump.sql"))(t)))
+	site.control.exec(`INSERT INTO public.hourly_usage (hour, tenant_id, connector_name, tenant_name, bytes_written, events_written)
+		SELECT '2025-03-01', id, unnest(ARRAY['gone', 'shop']), name, 9000, 300 FROM public.tenants ORDER BY created_at LIMIT 2`)
+	site.start("migrate")
+	site.control.await(`SELECT to_regclass('public.deleted_usage') IS NOT NULL`)
+	got := query[string](site.control, `SELECT string_agg(connector_name || ' ' || events_written, ', ' ORDER BY connector_name) FROM public.deleted_usage WHERE connector_name IN ('gone', 'shop')`)
+	if got != "gone 300, shop 300" {
+		t.Errorf("the deleted connectors have written %s", got)
+	}
+}

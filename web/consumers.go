@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/controlplane"
@@ -65,8 +64,9 @@ func (v *visit) snippets(k tenants.KafkaAccess) []snippet {
 	if k.SecurityProtocol == tenants.OverTLS {
 		dial = "\n\tkgo.DialTLS(),"
 	}
+	username, password := k.LoginOrPlaceholders()
 	fill := strings.NewReplacer("$DIAL", dial, "$BROKERS", strings.Join(k.Brokers, ","), "$PROTOCOL", k.SecurityProtocol, "$MECHANISM", k.Mechanism,
-		"$USER", k.Username, "$PASSWORD", cmp.Or(k.Password, "PASSWORD"), "$GROUP", k.GroupPrefix+"app", "$TOPIC", chosen.Name)
+		"$USER", username, "$PASSWORD", password, "$GROUP", k.GroupPrefix+"app", "$TOPIC", chosen.Name)
 	return []snippet{
 		{"kcat", strings.ReplaceAll(k.Clients.Kcat, " -X ", " \\\n  -X ") + " \\\n  -C -t " + chosen.Name},
 		{"Java", k.Clients.Java},

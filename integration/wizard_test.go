@@ -142,7 +142,7 @@ func TestConnectorPageTellsOfTablesThatWaitForAPerson(t *testing.T) {
 	const isRed = `document.querySelector(".state").matches(".bad")`
 
 	p.source.exec(`ALTER TABLE t ALTER v TYPE text USING upper(v)`)
-	b.see("Needs copy")
+	b.see("Needs copy", "Use “Copy now” on the connector's page.")
 	b.click("shop")
 	b.see("1 table needs a copy")
 	if !evaluate[bool](b, isRed) || evaluate[bool](b, "/POST|`/.test(document.body.innerText)") {

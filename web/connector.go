@@ -44,7 +44,11 @@ func resume(v *visit) error {
 }
 
 func recopy(v *visit) error {
-	_, err := v.service.Snapshot(v.ctx, v.caller, v.connectorPath(), connectors.SnapshotRequest{Tables: v.chosenTables()})
+	request := connectors.SnapshotRequest{Tables: v.chosenTables()}
+	if request.Tables == nil && v.checked("all") { // without any, a dropped table would narrow the request to itself
+		request.Tables = []string{connectors.EveryTable}
+	}
+	_, err := v.service.Snapshot(v.ctx, v.caller, v.connectorPath(), request)
 	return v.done(err, here, "Asked for a copy.")
 }
 

@@ -5,13 +5,9 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-func TestConsoleShowsNoTextOfTheAPI(t *testing.T) {
-	if reason := inConsole(store.Subject{Tenant: "acme", Connector: "shop"}.GapRemedy()); strings.ContainsAny(reason, "`/") {
-		t.Errorf("a gap reads: %s", reason)
-	}
+func TestFieldsAndChangesAreShownInWords(t *testing.T) {
 	for field, want := range map[string]string{
 		"groupPrefixes[0]": "Group prefixes, entry 1", "tables[2].where": "Tables, entry 3, row filter", "source.url": "Connection string",
 	} {

@@ -40,7 +40,7 @@ func (a *applier) createTenantWithFile(request tenants.Request) (tenants.Tenant,
 	if err != nil {
 		return t, err
 	}
-	if err := json.NewEncoder(file).Encode(t); err != nil {
+	if err := json.NewEncoder(file).Encode(t); err != nil { //nolint:gosec // The file is there to hold the secrets.
 		return t, fmt.Errorf("the tenant %s was made, but its secrets were not saved, so issue new ones: %w", t.Name, err)
 	}
 	a.errOut.marked("✓", "The secrets of %s are in %s.", t.Name, a.secretsFile)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -18,7 +19,13 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes  = 1 << 20
+	longFileBytes = 64 << 10
+)
+
+// longFiles has a server read one long file at a time, since its nodes can take over a hundred times its size. Short ones never wait.
+var longFiles sync.Mutex
 
 // Connector is a spec as a file has it.
 type Connector struct {
@@ -103,6 +110,10 @@ func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
 	text, err := ReadText(file)
 	if err != nil {
 		return nil, err
+	}
+	if len(text) > longFileBytes {
+		longFiles.Lock()
+		defer longFiles.Unlock()
 	}
 	x := expansion{lookUp: lookUp}
 	var failures []error

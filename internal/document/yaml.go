@@ -65,7 +65,7 @@ func jsonAsYAML(text []byte) []byte {
 func notYAML(err error) error {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok || syntax.Mark.Line == 0 {
-		return fmt.Errorf("this is no YAML: %.200s", err)
+		return fmt.Errorf("this is no YAML: %w", err)
 	}
 	return fmt.Errorf("line %d: this is no YAML: %.200s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {",
 		syntax.Mark.Line, syntax.Message)

@@ -34,7 +34,7 @@ func (c *Client) Preview(ctx context.Context, tenant string, request connectors.
 // come. The sequence can be walked once, and an error is the last thing that it yields.
 func (c *Client) Events(ctx context.Context, tenant, name string, tail connectors.Tail) (iter.Seq2[connectors.Event, error], error) {
 	query := url.Values{"table": tail.Tables, "last": {strconv.Itoa(tail.Last)}}
-	stream, err := c.send(ctx, http.MethodGet, connectorPath(tenant, name)+"/events?"+query.Encode(), nil)
+	stream, err := c.send(ctx, http.MethodGet, connectorPath(tenant, name)+"/events?"+query.Encode(), nil) //nolint:bodyclose // The sequence closes it.
 	return func(yield func(connectors.Event, error) bool) {
 		defer stream.Body.Close()
 		if err := sse.Read(stream.Body, func(kind string, data []byte) bool {

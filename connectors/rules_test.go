@@ -38,8 +38,13 @@ func TestTighterRulesAreToldFromLooserOnes(t *testing.T) {
 		before, after Mask
 		tightens      bool
 	}{
-		{"", Hash, true}, {"truncate:4", "truncate:1", true}, {"truncate:4", Redact, true}, {Hash, Redact, true},
-		{"truncate:1", "truncate:4", false}, {Redact, Hash, false}, {Hash, Hash, false},
+		{"", Hash, true},
+		{"truncate:4", "truncate:1", true},
+		{"truncate:4", Redact, true},
+		{Hash, Redact, true},
+		{"truncate:1", "truncate:4", false},
+		{Redact, Hash, false},
+		{Hash, Hash, false},
 	} {
 		before := Choice{Mask: map[string]Mask{"v": c.before}}
 		if (Choice{Mask: map[string]Mask{"v": c.after}}).Tightens(before) != c.tightens {

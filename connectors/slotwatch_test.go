@@ -86,8 +86,13 @@ func TestStartedStreamIsNotToldOfADrop(t *testing.T) {
 		idle  time.Duration
 		told  bool
 	}{
-		{Streaming, time.Hour, false}, {Snapshotting, time.Second, false}, {Provisioning, time.Second, false}, {Retrying, time.Second, false},
-		{Retrying, time.Hour, true}, {Paused, time.Second, true}, {Blocked, time.Second, true},
+		{Streaming, time.Hour, false},
+		{Snapshotting, time.Second, false},
+		{Provisioning, time.Second, false},
+		{Retrying, time.Second, false},
+		{Retrying, time.Hour, true},
+		{Paused, time.Second, true},
+		{Blocked, time.Second, true},
 	} {
 		budget := SlotWatch{Idle: c.idle, Growth: 100}.InState(c.state, SlotReading{}).Budget(WAL{}, tenants.DefaultLimits())
 		if told := budget.SecondsLeft != nil; told != c.told {

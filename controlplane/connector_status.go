@@ -159,11 +159,12 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		if len(table.HeldColumns) > 0 {
 			status.HeldColumns = append(status.HeldColumns, connectors.HeldColumns{Table: shown.Table, Columns: table.HeldColumns})
 		}
-		if table.Stale != "" {
+		switch {
+		case table.Stale != "":
 			shown.State, stale = connectors.NeedsCopy, append(stale, table)
-		} else if table.Copying && c.Gap == "" {
+		case table.Copying && c.Gap == "":
 			shown.State = connectors.Snapshotting
-		} else if table.Checking != "" && c.Gap == "" {
+		case table.Checking != "" && c.Gap == "":
 			shown.State = connectors.Checking
 			shown.Reason = table.Checking
 		}

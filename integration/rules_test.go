@@ -19,11 +19,11 @@ func (c *connector) awaitEntry(described string) {
 	})
 }
 
-// shows reports whether any record of a table's topic holds a text.
-func (p *pipeline) shows(table, text string) bool {
+// shows reports whether any record of the topic of users holds a text.
+func (p *pipeline) shows(text string) bool {
 	p.tb.Helper()
 	p.awaitStatus(isSound)
-	return slices.ContainsFunc(p.settled(table), func(r record) bool { return strings.Contains(string(r.Value), text) })
+	return slices.ContainsFunc(p.settled("users"), func(r record) bool { return strings.Contains(r.Value, text) })
 }
 
 func isSound(s connectors.Status) bool {
@@ -52,7 +52,7 @@ func TestRulesReturnWithTheirTable(t *testing.T) {
 		t.Errorf("the same file would now change %q", plan.Changes)
 	}
 	p.edit(named("t", "users"))
-	if p.shows("users", "secret") {
+	if p.shows("secret") {
 		t.Fatal("a table that was added again shows its hidden column")
 	}
 
@@ -61,13 +61,13 @@ func TestRulesReturnWithTheirTable(t *testing.T) {
 	p.awaitGone()
 	p.connector = p.tenant.connect(specFor(p.source.url, "public.*"))
 	p.awaitEntry("public.users (without tax; keptRules: restored)")
-	if p.shows("users", "secret") {
+	if p.shows("secret") {
 		t.Fatal("a new connector shows the hidden column")
 	}
 
 	p.edit(named("t"))
 	p.edit(tables(excluding("t"), connectors.TableEntry{Name: "users", KeptRules: connectors.RulesIgnored}))
-	if !p.shows("users", "secret") {
+	if !p.shows("secret") {
 		t.Error("keptRules: ignore has revealed nothing")
 	}
 
@@ -127,7 +127,7 @@ func TestSpecFollowsRenames(t *testing.T) {
 		p.awaitStatus(nothingPending)
 	}
 	p.source.exec(`INSERT INTO persons VALUES (2, 'secret-2', 'last', 'secret-3')`)
-	if !p.shows("users", "last") || p.shows("users", "secret") {
+	if !p.shows("last") || p.shows("secret") {
 		t.Error("the topic lacks the last row, or shows a hidden column")
 	}
 }

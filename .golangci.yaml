@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [schemathesis, fixtures]
+  build-tags: [schemathesis, fixtures, consumers]
 
 formatters:
   enable: [gofumpt, goimports]

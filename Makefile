@@ -3,7 +3,7 @@ SQLC          := bin/tools/sqlc-v1.31.1
 TEMPL         := bin/tools/templ-v0.3.1118
 GORELEASER    ?= bin/tools/goreleaser-2.11.2/bin/goreleaser
 
-.PHONY: build dist dev test chaos lint generate fixtures bench schemathesis conformance
+.PHONY: build dist dev test chaos lint generate fixtures bench schemathesis conformance consumers
 
 build:
 	go build -o bin/headgate ./cmd/headgate
@@ -49,6 +49,9 @@ fixtures:
 
 conformance:
 	go test -count=1 -timeout=30m -v -run=AsDebeziumDoes ./integration -conformance
+
+consumers:
+	go test -tags=consumers -count=1 -timeout=30m -v -run=ConsumersStayRight ./integration
 
 schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration

@@ -140,7 +140,7 @@ func startBenchConnect(b *testing.B, exactlyOnce bool) *connect {
 	for _, store := range []string{"config", "offset", "status"} {
 		properties += fmt.Sprintf("%[1]s.storage.topic=%[2]s\n%[1]s.storage.replication.factor=1\n%[1]s.storage.partitions=1\n", store, secret.NewID())
 	}
-	return startConnectAs(b, "ConnectDistributed", connectJVM, properties)
+	return startConnectAs(b, must(debeziumJars())(b), "ConnectDistributed", connectJVM, properties)
 }
 
 // rival returns Debezium with some settings, as a list of one, or of none if c is nil. Its JVM lasts, and so stays warm.

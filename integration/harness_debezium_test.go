@@ -54,10 +54,10 @@ func java(ctx context.Context, jvm []string, jars string, args ...string) *exec.
 
 func startConnect(tb testing.TB) *connect {
 	tb.Helper()
-	return startConnectAs(tb, "ConnectStandalone", quickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+	return startConnectAs(tb, must(debeziumJars())(tb), "ConnectStandalone", quickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
 }
 
-func startConnectAs(tb testing.TB, class string, jvm []string, moreProperties string) *connect {
+func startConnectAs(tb testing.TB, jars, class string, jvm []string, moreProperties string) *connect {
 	tb.Helper()
 	c, dir := &connect{tb: tb, url: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
 	var login strings.Builder
@@ -67,7 +67,7 @@ func startConnectAs(tb testing.TB, class string, jvm []string, moreProperties st
 	}
 	properties := filepath.Join(dir, "connect.properties")
 	check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, stack.Kafka.Address(), c.url, login.String()+moreProperties), 0o600))
-	c.process = spawn(tb, java(context.Background(), jvm, must(debeziumJars())(tb), "org.apache.kafka.connect.cli."+class, properties))
+	c.process = spawn(tb, java(context.Background(), jvm, jars, "org.apache.kafka.connect.cli."+class, properties))
 	eventually(tb, func() error {
 		if c.process.ended() {
 			tb.Fatal("Kafka Connect has ended")

@@ -1,0 +1,116 @@
+//go:build consumers
+
+package integration
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/internal/localstack"
+)
+
+//go:embed testdata/jdbc-sink/pom.xml
+var jdbcSinkPOM []byte
+
+// The sink has jars of its own, since its version of Debezium is not that of the source connector.
+var jdbcSinkJars = sync.OnceValues(func() (string, error) {
+	return localstack.FindJars(context.Background(), os.Stderr, programs.Java, "debezium-jdbc=3.3.1", jdbcSinkPOM)
+})
+
+func startConnectForSinks(tb testing.TB) *connect {
+	tb.Helper()
+	return startConnectAs(tb, must(jdbcSinkJars())(tb), "ConnectStandalone", quickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+}
+
+// jdbcSink is Debezium's JDBC sink. It keeps the table t of a replica from a connector's topic for t.
+type jdbcSink struct {
+	worker  *connect
+	from    *connector
+	name    string
+	replica *sourceServer
+}
+
+// startJDBCSink makes a replica with a schema. evolution is the sink's schema.evolution: none or basic.
+func (c *connect) startJDBCSink(from *connector, schema, evolution string) *jdbcSink {
+	c.tb.Helper()
+	s := &jdbcSink{worker: c, from: from, name: from.tenant.Name + "-" + evolution, replica: newSource(c.tb, schema)}
+	c.run(map[string]string{
+		"name": s.name, "connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": from.topic("t"),
+		"connection.url": fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/app", s.replica.server.Port), "connection.username": "app", "connection.password": sourcePassword,
+		"insert.mode": "upsert", "primary.key.mode": "record_key", "delete.enabled": "true", "truncate.enabled": "true",
+		"collection.name.format": "t", "schema.evolution": evolution, "consumer.override.isolation.level": "read_committed",
+	})
+	s.awaitTask()
+	return s
+}
+
+// awaitTask waits until the sink has a task. A standalone worker can deadlock if it is asked for more while it starts one.
+func (s *jdbcSink) awaitTask() {
+	s.worker.tb.Helper()
+	eventually(s.worker.tb, func() error {
+		status := s.status()
+		return unless(strings.Contains(status, `"id":0`), "the sink is %s", status)
+	})
+}
+
+func (s *jdbcSink) status() string {
+	status, _ := s.worker.try(http.MethodGet, "/connectors/"+s.name+"/status", "")
+	return status
+}
+
+// stop returns once the sink reads no more.
+func (s *jdbcSink) stop() {
+	s.worker.tb.Helper()
+	must(s.worker.try(http.MethodPut, "/connectors/"+s.name+"/stop", ""))(s.worker.tb)
+	eventually(s.worker.tb, func() error {
+		status := s.status()
+		return unless(containsAll(status, "STOPPED", `"tasks":[]`), "the sink is %s", status)
+	})
+}
+
+func (s *jdbcSink) resume() {
+	s.worker.tb.Helper()
+	must(s.worker.try(http.MethodPut, "/connectors/"+s.name+"/resume", ""))(s.worker.tb)
+	s.awaitTask()
+}
+
+// catchUp waits until the sink has applied all that the topic holds now. It returns an error if the sink fails.
+func (s *jdbcSink) catchUp() (failure error) {
+	tb, topic := s.worker.tb, s.from.topic("t")
+	tb.Helper()
+	last := map[int32]int64{}
+	s.from.tenant.scan(topic, func(r *kgo.Record) {
+		if r.Value != nil {
+			last[r.Partition] = r.Offset
+		}
+	})
+	admin := kafkaAdmin(tb)
+	eventually(tb, func() error {
+		if status := s.status(); strings.Contains(status, "FAILED") {
+			failure = fmt.Errorf("the sink has failed: %s", lastCause(strings.ReplaceAll(status, `\n`, "\n")))
+			return nil
+		}
+		committed, err := admin.FetchOffsets(tb.Context(), "connect-"+s.name)
+		for partition, offset := range last {
+			if at, _ := committed.Lookup(topic, partition); at.At <= offset {
+				return fmt.Errorf("the sink is at %d of %d in partition %d (%w)", at.At, offset, partition, err)
+			}
+		}
+		return nil
+	})
+	return failure
+}
+
+// lastCause returns the beginning of the innermost exception in a Java stack trace.
+func lastCause(trace string) string {
+	return fmt.Sprintf("%.1000s", trace[max(strings.LastIndex(trace, "Caused by"), 0):])
+}

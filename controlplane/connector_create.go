@@ -106,6 +106,9 @@ func (s *Service) createConnector(ctx context.Context, caller Caller, tenant str
 		if err := placed.Save(ctx, q); err != nil {
 			return err
 		}
+		if err := placement.TellSkipped(ctx, q, t, c, e.found.Skipped...); err != nil {
+			return err
+		}
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorCreated, "Made the connector, for %d of the source's tables.%s", len(e.found.Tables), e.aboutRules(placed)))
 	}); err != nil {
 		return connectors.Connector{}, err

@@ -140,6 +140,7 @@ func TestTableWithoutAKeyIsLeftOutOfAWildcardAndHoldsUpNoOther(t *testing.T) {
 	if skipped := p.status().Skipped; len(skipped) != 1 || skipped[0].Table != "public.keyless" {
 		t.Fatalf("skipped %+v", skipped)
 	}
+	p.tenant.requireTold(tenants.TableSkipped, "public.keyless")
 	p.site.keepRunning(catchUp)
 
 	// An open writer keeps the table from being published until its key is gone.

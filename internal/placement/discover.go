@@ -35,16 +35,23 @@ func (h Holdings) Discover(ctx context.Context, q *store.Queries, c store.Connec
 			err = q.Record(ctx, subject.Tell(tenants.TableAdded, "The table %s has come to match the spec, and is taken up.", table.Name))
 		}
 	}
-	for _, table := range skipped {
-		if err == nil && !slices.ContainsFunc(c.Skipped, func(known connectors.SkippedTable) bool { return known.Table == table.Table }) {
-			err = tellSkipped(ctx, q, h.Tenant, c, table)
-		}
+	if err == nil {
+		err = TellSkipped(ctx, q, h.Tenant, c, skipped...)
 	}
 	return len(newcomers) > 0 || next.SignalTable != c.SignalTable, err
 }
 
-func tellSkipped(ctx context.Context, q *store.Queries, t store.Tenant, c store.Connector, table connectors.SkippedTable) error {
-	return q.Record(ctx, t.About(c.Name).Tell(tenants.TableSkipped, "%s matches the spec, and is left out. %s", table.Table, table.Reason))
+// TellSkipped alerts of each table that is left out, unless the connector's row shows that it was left out before.
+func TellSkipped(ctx context.Context, q *store.Queries, t store.Tenant, c store.Connector, skipped ...connectors.SkippedTable) error {
+	for _, table := range skipped {
+		if slices.ContainsFunc(c.Skipped, func(known connectors.SkippedTable) bool { return known.Table == table.Table }) {
+			continue
+		}
+		if err := q.Record(ctx, t.About(c.Name).Tell(tenants.TableSkipped, "%s matches the spec, and is left out. %s", table.Table, table.Reason)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LeaveOut takes a route back from a connector, whose row the caller has locked, because its table could not be published.
@@ -67,5 +74,5 @@ func LeaveOut(ctx context.Context, q *store.Queries, t store.Tenant, c store.Con
 	if err := q.SetSelection(ctx, c.ID, c.SignalTable, append(c.Skipped, skipped)); err != nil {
 		return err
 	}
-	return tellSkipped(ctx, q, t, c, skipped)
+	return TellSkipped(ctx, q, t, c, skipped)
 }

@@ -50,6 +50,7 @@ sql:
           - {column: connectors.copy, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}
           - {column: connectors.tables, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
           - {column: connectors.skipped, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
+          - {column: connectors.excluded, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
           - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.Side}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
           - {column: topics.binding, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Binding, pointer: true}}

@@ -14,6 +14,12 @@ type Binding struct {
 	Columns map[string]int16 `json:"columns,omitempty"`
 }
 
+// ExcludedTable ties a name in excludeTables to the table that had it, so that a rename does not let a wildcard select that table.
+type ExcludedTable struct {
+	OID  uint32    `json:"oid"`
+	Name TableName `json:"name"`
+}
+
 // Has reports whether there is a column of that name.
 func (b Binding) Has(column string) bool {
 	_, found := b.Columns[column]

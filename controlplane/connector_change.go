@@ -130,7 +130,7 @@ func (s *Service) changeSpec(ctx context.Context, caller Caller, path Path, spec
 			return err
 		}
 		placed := examined{spec: spec, held: held, found: e.found}.place(c)
-		if err := placed.Save(ctx, q); err != nil {
+		if err := errors.Join(placed.Save(ctx, q), q.SetExcluded(ctx, c.ID, e.found.Excluded)); err != nil {
 			return err
 		}
 		hold := placed.Disturbs(topics) || spec.Snapshot.Mode == connectors.SnapshotOnly // which could finish under the old spec
@@ -164,6 +164,7 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 	}
 	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
 		Room: held.Room(), Slot: c.SlotName(), Running: true, TakesOver: c.TakesOver() && c.Desired == store.Paused, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
+		Excluded: c.Excluded,
 	})
 	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
 		return held, found, err

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/broker"
@@ -103,7 +104,7 @@ func (s *Service) createConnector(ctx context.Context, caller Caller, tenant str
 			return err
 		}
 		placed := examined{spec: c.Spec, held: held, found: e.found}.place(c)
-		if err := placed.Save(ctx, q); err != nil {
+		if err := errors.Join(placed.Save(ctx, q), q.SetExcluded(ctx, c.ID, e.found.Excluded)); err != nil {
 			return err
 		}
 		if err := placement.TellSkipped(ctx, q, t, c, e.found.Skipped...); err != nil {

@@ -146,3 +146,17 @@ func TestRunRefusesATableThatReturnsWithoutItsRules(t *testing.T) {
 		t.Errorf("keptRules: ignore has printed %s", stdout)
 	}
 }
+
+func TestExcludedTableStaysOutWhenItIsRenamed(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, usersTable+";"+simpleTable, func(spec *connectors.Spec) { spec.ExcludeTables = []string{"users"} })
+	p.site.keepRunning(catchUp)
+	p.source.exec(`ALTER TABLE users RENAME TO people`)
+	p.awaitStatus(func(s connectors.Status) bool { return len(s.Skipped)+len(s.Topics) == 2 })
+	p.edit(func(spec *connectors.Spec) { spec.Messages = true })
+	if status := p.status(); len(status.Topics) != 1 || !strings.Contains(fmt.Sprint(status.Skipped), "renamed from public.users") {
+		t.Fatalf("it streams %+v, and skips %+v", status.Topics, status.Skipped)
+	}
+	p.edit(named("public.*", "people"))
+	requireStory(t, p.settled("people"), "r1")
+}

@@ -5,6 +5,8 @@ ALTER TABLE topics
     ADD kept_from text NOT NULL DEFAULT '', -- the connector that took its table out of the spec
     ADD hidden_at timestamptz;              -- when its table's rules last came to hide more, unless it was purged since
 
+ALTER TABLE connectors ADD excluded jsonb; -- the tables that excludeTables named, when the spec was last saved
+
 -- A request to delete the records that a topic got before a new copy of its tables.
 CREATE TABLE purges (
     topic        text COLLATE "C" PRIMARY KEY REFERENCES topics ON DELETE CASCADE,

@@ -31,7 +31,7 @@ func (a *Activities) Reselect(ctx context.Context, job Job) error {
 		}
 		return a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
 			// No copy is too large: one that meets the storage limit waits, as changes would.
-			return spec, source.Circumstances{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID))}
+			return spec, source.Circumstances{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Excluded: c.Excluded}
 		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) error {
 			changed, err := held.Discover(ctx, q, c.Connector, found)
 			if err != nil {

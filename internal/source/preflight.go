@@ -53,6 +53,8 @@ type Circumstances struct {
 	// Another table that cannot be captured is then only skipped, unless the spec names it and Strict is set.
 	Routes []connectors.Route
 	Strict bool
+	// Excluded is Findings.Excluded from when the spec was last saved.
+	Excluded []connectors.ExcludedTable
 }
 
 // Findings is the outcome of a preflight.
@@ -60,6 +62,8 @@ type Findings struct {
 	Checks  connectors.Checks
 	Tables  []Selected
 	Skipped []connectors.SkippedTable
+	// Excluded has the tables that excludeTables names, also by a name that they have lost.
+	Excluded []connectors.ExcludedTable
 	// SignalTable is an OID, or 0.
 	SignalTable uint32
 	// Reached says that the source answered, and HasSlot that Circumstances.Slot is there.

@@ -95,7 +95,11 @@ func (p *preflight) selectTables(ctx context.Context, relations []relation) ([]S
 		}
 		selected = append(selected, Selected{Table: r.Table, Entry: entry})
 	}
-	return selected, nil
+	kept := p.withoutRenamedExclusions(selected, relations)
+	if len(kept) == 0 && len(selected) > 0 {
+		p.checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
+	}
+	return kept, nil
 }
 
 func setLogged(table string) string { return fmt.Sprintf("ALTER TABLE %s SET LOGGED;", table) }

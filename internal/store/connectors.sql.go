@@ -15,7 +15,7 @@ const beginAnew = `-- name: BeginAnew :one
 UPDATE connectors SET epoch = next_serial(epoch), attached = $2, spec = $3, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
     gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
     finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
-WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool, spec connectors.Spec) (Connector, error) {
@@ -75,6 +75,7 @@ func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -83,7 +84,7 @@ const changeSpec = `-- name: ChangeSpec :one
 UPDATE connectors SET spec = $1, source = $2, spec_revision = next_serial(generation), denial = '{}', outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
     state = CASE WHEN runnable AND $3::boolean THEN 'provisioning' ELSE state END,
     reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = next_serial(generation)
-WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source secret.Sealed, hold bool, iD connectors.ID) (Connector, error) {
@@ -148,12 +149,13 @@ func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source s
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -213,6 +215,7 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -242,7 +245,7 @@ func (q *Queries) ConnectorIDs(ctx context.Context) ([]connectors.ID, error) {
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, c.excluded, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -307,6 +310,7 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.CurrentAsOf,
 		&i.Connector.ReportedAt,
 		&i.Connector.CreatedAt,
+		&i.Connector.Excluded,
 		&i.Tenant.ID,
 		&i.Tenant.Name,
 		&i.Tenant.State,
@@ -383,7 +387,7 @@ func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation
 }
 
 const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 type InsertConnectorParams struct {
@@ -465,6 +469,7 @@ func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -499,7 +504,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -565,6 +570,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
+			&i.Excluded,
 		); err != nil {
 			return nil, err
 		}
@@ -577,7 +583,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 }
 
 const lockConnector = `-- name: LockConnector :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at FROM connectors WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -637,6 +643,7 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -656,7 +663,7 @@ func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevi
 
 const markGap = `-- name: MarkGap :one
 UPDATE connectors SET gap = $3, generation = next_serial(generation)
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 // MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
@@ -717,6 +724,7 @@ func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, ga
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -738,7 +746,7 @@ func (q *Queries) PassBar(ctx context.Context, iD connectors.ID, generation int6
 const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
 UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
     delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = next_serial(generation)
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 // RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
@@ -810,6 +818,7 @@ func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics boo
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
+			&i.Excluded,
 		); err != nil {
 			return nil, err
 		}
@@ -850,7 +859,7 @@ func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, gener
 const setDesired = `-- name: SetDesired :one
 UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END,
     connect = CASE WHEN $2 = 'running' THEN nullif(connect, 'null') - 'stopped' ELSE connect END
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
@@ -910,6 +919,7 @@ func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desi
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -924,7 +934,7 @@ func (q *Queries) SetStopped(ctx context.Context, stopped bool, iD connectors.ID
 }
 
 const suspendConnectors = `-- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = next_serial(generation) WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET suspended = $2, generation = next_serial(generation) WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
@@ -990,6 +1000,7 @@ func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, su
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
+			&i.Excluded,
 		); err != nil {
 			return nil, err
 		}

@@ -90,7 +90,7 @@ func (q *Queries) NoteUnrouted(ctx context.Context, iD connectors.ID, layoutRevi
 }
 
 const requestRepublishing = `-- name: RequestRepublishing :one
-UPDATE connectors SET outdated = true, reselect = true, generation = next_serial(generation) WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET outdated = true, reselect = true, generation = next_serial(generation) WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -150,6 +150,7 @@ func (q *Queries) RequestRepublishing(ctx context.Context, id connectors.ID) (Co
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }
@@ -168,6 +169,15 @@ INSERT INTO layouts (connector_id, layout) VALUES ($1::text, $2) ON CONFLICT (co
 // SaveLayout comes last, when all that the layout names exists.
 func (q *Queries) SaveLayout(ctx context.Context, iD string, layout connectors.Layout) error {
 	_, err := q.db.Exec(ctx, saveLayout, iD, layout)
+	return err
+}
+
+const setExcluded = `-- name: SetExcluded :exec
+UPDATE connectors SET excluded = $2 WHERE id = $1
+`
+
+func (q *Queries) SetExcluded(ctx context.Context, iD connectors.ID, excluded []connectors.ExcludedTable) error {
+	_, err := q.db.Exec(ctx, setExcluded, iD, excluded)
 	return err
 }
 

@@ -86,6 +86,7 @@ type Connector struct {
 	CurrentAsOf       time.Time
 	ReportedAt        time.Time
 	CreatedAt         time.Time
+	Excluded          []connectors.ExcludedTable
 }
 
 type Delivery struct {

@@ -75,7 +75,7 @@ func (q *Queries) InsertVerification(ctx context.Context, connectorID connectors
 }
 
 const numberOrder = `-- name: NumberOrder :one
-UPDATE connectors SET last_order = next_serial(last_order), copy_order = CASE WHEN $1::boolean THEN next_serial(last_order) ELSE copy_order END WHERE id = $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at
+UPDATE connectors SET last_order = next_serial(last_order), copy_order = CASE WHEN $1::boolean THEN next_serial(last_order) ELSE copy_order END WHERE id = $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
 `
 
 func (q *Queries) NumberOrder(ctx context.Context, copies bool, iD connectors.ID) (Connector, error) {
@@ -135,6 +135,7 @@ func (q *Queries) NumberOrder(ctx context.Context, copies bool, iD connectors.ID
 		&i.CurrentAsOf,
 		&i.ReportedAt,
 		&i.CreatedAt,
+		&i.Excluded,
 	)
 	return i, err
 }

@@ -58,7 +58,7 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 }
 
 const connectorsWithSlots = `-- name: ConnectorsWithSlots :many
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, c.excluded FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
 WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild AND NOT c.finished
 `
 
@@ -125,6 +125,7 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.CurrentAsOf,
 			&i.ReportedAt,
 			&i.CreatedAt,
+			&i.Excluded,
 		); err != nil {
 			return nil, err
 		}

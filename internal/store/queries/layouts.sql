@@ -15,6 +15,9 @@ INSERT INTO layouts (connector_id, layout) VALUES (@id::text, @layout) ON CONFLI
 -- name: SetSelection :exec
 UPDATE connectors SET signal_table = $2, skipped = $3 WHERE id = $1;
 
+-- name: SetExcluded :exec
+UPDATE connectors SET excluded = $2 WHERE id = $1;
+
 -- name: FinishReselection :exec
 UPDATE connectors SET reselect = false, outdated = outdated OR @changed WHERE id = @id;
 

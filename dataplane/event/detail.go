@@ -17,6 +17,8 @@ type Detail struct {
 	// Default is a constant in the form of the Kind, or nil. Computed says that a function gives the default.
 	Default  []byte
 	Computed bool
+	// Backfill is the constant that the rows which existed were given when the column was added, or nil if none is known.
+	Backfill *Value
 }
 
 // Subtype tells apart the types of one Kind.

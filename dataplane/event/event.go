@@ -60,13 +60,14 @@ const (
 	Null
 	Scalar
 	Array
-	Unfit // no record can hold it, and Text says why
+	Unfit   // no record can hold it, and Text says why
+	Encoded // it comes from an earlier record, and Text is its JSON there
 )
 
 // Value is one column of one row.
 type Value struct {
 	Form Form
-	// LookedUp says that the value was read from the table after the change.
+	// LookedUp says that the value came from the table or from an earlier change, since the source left it out of this one.
 	LookedUp bool
 	Text     []byte  // of a Scalar
 	Elements []Value // of an Array

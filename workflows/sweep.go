@@ -93,6 +93,11 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 			return nil // nothing was observed, and the connector's own status tells of its source
 		}
 	}
+	if !sighting.Running {
+		if err := s.protectWrites(ctx, c); err != nil {
+			return err
+		}
+	}
 	sighting.At = time.Now()
 
 	if gap := sighting.Gap(c.SlotName()); gap != nil && c.Provisioned && c.Gap == "" {

@@ -17,6 +17,8 @@ type column struct {
 	write writeScalar
 	// absent stands in for it in an old row that holds only the key. If it is empty, the column is left out there.
 	absent string
+	// unavailable stands in for an unchanged large value that is not known, where a schema would turn its absence into null.
+	unavailable string
 }
 
 func (f forms) column(c event.Column, name string, isKey bool) column {
@@ -26,6 +28,7 @@ func (f forms) column(c event.Column, name string, isKey bool) column {
 		form.Optional = c.Subtype != event.Enum || !f.isDebezium()
 		col.Schema, col.absent = schema.ArrayOf(form.Schema), "[]"
 	}
+	col.unavailable = f.unavailable(c, form)
 	if !f.isDebezium() {
 		col.Optional, col.absent = !isKey || !c.Required, ""
 		return col
@@ -54,8 +57,8 @@ func (f forms) column(c event.Column, name string, isKey bool) column {
 // rows writes the rows of one shape of a table.
 type rows struct {
 	columns []column
-	// flat refuses arrays of arrays, for which a schema has no words.
-	flat bool
+	// typed says that consumers read the rows by a schema, which has no words for an array of arrays or for an absent value.
+	typed bool
 	// unfit is the last column that had a value which its form cannot hold.
 	unfit *column
 }
@@ -76,6 +79,22 @@ func (r *rows) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
 	return append(dst, '}')
 }
 
+// appendNewRow is appendRow for the row after a change.
+func (r *rows) appendNewRow(dst []byte, row event.Row) []byte {
+	if row == nil || !r.typed {
+		return r.appendRow(dst, row, false)
+	}
+	dst = append(dst, '{')
+	for i := range row {
+		if c := &r.columns[i]; row[i].Form != event.NotSent {
+			dst = r.appendMember(dst, c, &row[i])
+		} else {
+			dst = append(append(jsontext.Separate(dst), c.label...), c.unavailable...)
+		}
+	}
+	return append(dst, '}')
+}
+
 // appendMember appends a column to an object that has been opened.
 func (r *rows) appendMember(dst []byte, c *column, v *event.Value) []byte {
 	return r.appendValue(append(jsontext.Separate(dst), c.label...), c, v)
@@ -88,10 +107,12 @@ func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
 			return written
 		}
 		r.unfit = c
+	case event.Encoded:
+		return append(dst, v.Text...)
 	case event.Array:
 		dst = append(dst, '[')
 		for i := range v.Elements {
-			if r.flat && v.Elements[i].Form == event.Array {
+			if r.typed && v.Elements[i].Form == event.Array {
 				r.unfit = c
 			}
 			dst = r.appendValue(jsontext.Separate(dst), c, &v.Elements[i])

@@ -23,7 +23,7 @@ func (o Options) drafts() bool {
 func (t *Topic) label() string { return cmp.Or(t.Label, t.Name) }
 
 func (e *Encoder) newDraft(op event.Op, key string, value schema.Datum) *transform.Draft {
-	return &transform.Draft{Topic: e.topic.label(), Op: op, Key: schema.Datum{Type: e.keyType, JSON: key}, Value: value, Partition: ByKey}
+	return &transform.Draft{Topic: e.topic.label(), Op: op, Key: schema.Datum{Type: e.typeOfKey(key), JSON: key}, Value: value, Partition: ByKey}
 }
 
 // draft takes a record whose headers are the last of the writer's batch.

@@ -57,10 +57,12 @@ type Encoder struct {
 	rereader *avro.Decoder
 
 	// keyType is nil if nothing needs it.
-	keyType    *schema.Type
-	keySchema  KeySchema
-	keyWrapper wrapper
-	tombstones bool
+	keyType *schema.Type
+	// narrowerKeyTypes are those of KeySchema.Narrower, the widest first.
+	narrowerKeyTypes []*schema.Type
+	keySchema        KeySchema
+	keyWrapper       wrapper
+	tombstones       bool
 	// context has the names and values of the headers that every record gets.
 	context [][2]string
 }

@@ -47,7 +47,7 @@ func newEnvelope(options Options, table *event.Table, topic string) envelope {
 		name := schema.Distinct(taken, schema.Adjustment(options.Format.FieldNames).Field(c.Name))
 		e.columns = append(e.columns, forms(options.Format).column(c, name, slices.Contains(table.Key, i)))
 	}
-	e.flat, e.wrapped = options.Format.Schemas || options.Format.UsesAvro(), options.Format.Schemas && !options.drafts()
+	e.typed, e.wrapped = options.Format.Schemas || options.Format.UsesAvro(), options.Format.Schemas && !options.drafts()
 	if names := schema.Adjustment(options.Format.SchemaNames).Name; e.wrapped || options.drafts() {
 		e.strict, e.lenient = envelopeSchema(names, topic, e.members(false)).Type(), envelopeSchema(names, topic, e.members(true)).Type()
 	}
@@ -72,7 +72,7 @@ func (e *envelope) wrapperOf(t *schema.Type) wrapper {
 func (e *envelope) append(dst []byte, t *schema.Type, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
 	wrapper := e.wrapperOf(t)
 	dst = e.appendRow(append(append(dst, wrapper...), `{"before":`...), before, !c.WholeBefore)
-	return wrapper.close(e.appendRest(e.appendRow(append(dst, `,"after":`...), after, false), c, op, now))
+	return wrapper.close(e.appendRest(e.appendNewRow(append(dst, `,"after":`...), after), c, op, now))
 }
 
 // appendRest appends what follows the two rows.

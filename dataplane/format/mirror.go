@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -49,18 +50,48 @@ func (o Options) ReadName(column string) string {
 	return column
 }
 
+// OldRow returns the row of an earlier record as one of the present shape, given the JSON of its values by the columns' ids.
+// It lacks a value that the column's schema no longer takes.
+func (e *Encoder) OldRow(values map[int16]string) event.Row {
+	row := make(event.Row, len(e.table.Columns))
+	for i, c := range e.table.Columns {
+		switch text, has := values[c.ID]; {
+		case text == "null":
+			row[i].Form = event.Null
+		case has && e.takes(i, text):
+			row[i] = event.Value{Form: event.Encoded, Text: []byte(text)}
+		}
+	}
+	return row
+}
+
+func (e *Encoder) takes(column int, value string) bool {
+	if !e.envelope.typed {
+		return true
+	}
+	_, fits := avro.Append(nil, 0, schema.Datum{Type: e.envelope.columns[column].Type(), JSON: value})
+	return fits
+}
+
+// IsTyped reports whether consumers read the rows by a schema, and so take an absent value for null.
+func (e *Encoder) IsTyped() bool { return e.envelope.typed }
+
 // Orphan is a key that a topic has and its table lacks. It may be of another shape than the table's.
 type Orphan struct {
 	Key []byte
 	// JSON is its payload.
 	JSON      string
 	Partition int32
+	// Row is its last row, from OldRow, or nil.
+	Row event.Row
 }
 
 // AppendRemoval adds a delete and its tombstone. Its error is as Append's.
 func (e *Encoder) AppendRemoval(b *Batch, c *event.Change, orphan Orphan, now time.Time) error {
 	w, before := e.writer(b, c, now), orphan.JSON
 	switch {
+	case orphan.Row != nil && !slices.ContainsFunc(e.table.Key, func(i int) bool { return orphan.Row[i].Form == event.NotSent }):
+		before = string(e.envelope.appendRow(nil, orphan.Row, false))
 	case !json.Valid([]byte(before)):
 		before = "null"
 	case before[0] != '{' && len(e.table.Key) == 1:

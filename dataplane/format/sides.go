@@ -145,6 +145,8 @@ func DeadLetter(c *event.Change, topic string, refusal *Refusal) SideRecord {
 type SchemaColumn struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+	// Default is what a record from before the column was added stands for. Without one, that is null.
+	Default json.RawMessage `json:"default,omitempty"`
 }
 
 // Alteration is one difference between two shapes of a table.
@@ -153,6 +155,8 @@ type Alteration struct {
 	Column string `json:"column,omitempty"`
 	From   string `json:"from,omitempty"`
 	To     string `json:"to,omitempty"`
+	// Default is as in SchemaColumn, for a column that is added.
+	Default json.RawMessage `json:"default,omitempty"`
 }
 
 // SchemaChange says what a table is like from Position on.

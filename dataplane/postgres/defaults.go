@@ -72,7 +72,17 @@ func (c constant) castsTo(column *event.Column) []string {
 func (s *shape) constrain(ctx context.Context, types *typeCatalog, i int, a source.Attribute) error {
 	column, t := &s.table.Columns[i], s.types[i]
 	column.Required = a.Required
-	if a.Type != column.Type || t.isDomain || t.element != nil {
+	if a.Type != column.Type {
+		return nil
+	}
+	if a.Backfill != nil {
+		column.Backfill = &event.Value{}
+		values := valueReader{maxElements: len(*a.Backfill), anyBytes: true}
+		if err := values.readColumn(column.Backfill, t, []byte(*a.Backfill)); err != nil {
+			return err
+		}
+	}
+	if t.isDomain || t.element != nil {
 		return nil
 	}
 	value, ok := parseConstant(a.Expression)

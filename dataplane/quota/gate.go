@@ -145,6 +145,16 @@ func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	return nil
 }
 
+// Holds measures the tenant's topics, and reports whether so many more bytes fit within its storage limit.
+func (g *Gate) Holds(ctx context.Context, bytes tenants.Size) (bool, error) {
+	limits := g.share.current()
+	if limits.Storage == 0 {
+		return true, nil
+	}
+	err := g.measure(ctx, limits)
+	return bytes <= g.storage.Room(), err
+}
+
 // Spend counts what a write has stored. What compression leaves of a grant beyond a slice is not kept.
 func (g *Gate) Spend(bytes tenants.Size) {
 	g.grant = min(max(g.grant-bytes, 0), g.storage.Slice())

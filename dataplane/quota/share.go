@@ -26,6 +26,8 @@ type Limits struct {
 type Share struct {
 	namespace tenants.Namespace
 	ledger    Ledger
+	// comparing is full while one of the tenant's tables is being compared with its topic.
+	comparing chan struct{}
 
 	mu     sync.Mutex
 	limits Limits
@@ -39,7 +41,7 @@ type Ledger func(ctx context.Context) []string
 
 // NewShare returns a share without limits. ledger may be nil: it only spares the broker work.
 func NewShare(namespace tenants.Namespace, ledger Ledger) *Share {
-	return &Share{namespace: namespace, ledger: ledger}
+	return &Share{namespace: namespace, ledger: ledger, comparing: make(chan struct{}, 1)}
 }
 
 // SetLimits takes effect at once, also on writes that are waiting.

@@ -14,7 +14,6 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/dataplane/registry"
-	"github.com/headgate-cdc/headgate/dataplane/transform"
 	"github.com/headgate-cdc/headgate/internal/source"
 )
 
@@ -35,6 +34,8 @@ type session struct {
 	server source.Server
 	// renewedFor has, by table, the leaves that it had when the stream last began again for their sake.
 	renewedFor map[uint32][]source.Leaf
+	// restoreAfter gives, by table, when a survey may next try to publish it again.
+	restoreAfter map[uint32]time.Time
 }
 
 var (
@@ -46,7 +47,7 @@ var (
 const forever = pglogrepl.LSN(math.MaxUint64)
 
 func (e *Engine) open(ctx context.Context) (s *session, err error) {
-	s = &session{Engine: e, began: time.Now(), renewedFor: map[uint32][]source.Leaf{}}
+	s = &session{Engine: e, began: time.Now(), renewedFor: map[uint32][]source.Leaf{}, restoreAfter: map[uint32]time.Time{}}
 	if s.db, err = source.Open(e.config.Source, e.config.Dial); err != nil {
 		return nil, err
 	}
@@ -120,7 +121,7 @@ func (s *session) run(ctx context.Context) error {
 				err = ErrFinished
 			case p.snapshotDue() && !s.gaveWay:
 				err = s.copyTables(ctx)
-			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && len(p.cp.setup.Verifications) == 0:
+			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && !p.comparisonsLeft():
 				err = ErrFinished
 			default:
 				// Before the next snapshot, the steward has a turn at the order that the last gave way to.
@@ -138,6 +139,10 @@ func (s *session) run(ctx context.Context) error {
 // prepare brings the checkpoint to the layout, and decides how an interrupted copy goes on.
 func (s *session) prepare(ctx context.Context) error {
 	p := s.planner()
+	p.cp.upgrade()
+	if err := s.followPublication(ctx, &p); err != nil {
+		return err
+	}
 	if p.cp.setup.Revision < s.config.Layout.Revision {
 		if err := s.verify(ctx); err != nil {
 			return err
@@ -146,7 +151,8 @@ func (s *session) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.afterInterruption(s.gaveWay); p.cp.tables == s.committed.tables {
+	p.afterInterruption(s.gaveWay)
+	if p.cp.tables == s.committed.tables && p.cp.Version == s.committed.Version {
 		return nil
 	}
 	return s.commitState(ctx, p.cp)
@@ -198,13 +204,17 @@ func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
 		ctx, cancel := context.WithCancel(ctx)
 		c.cp.Timeline = s.server.Timeline
 		f := newFollower(c, slot.Confirmed, until, func() (source.Visibility, error) { return source.ReadVisibility(ctx, s.db.Catalog()) })
-		if f.signalTable = layout.SignalTable; until == forever {
-			f.steward = newSteward(ctx, s, f, stream.Nudge)
+		f.session, f.ctx, f.signalTable = s, ctx, layout.SignalTable
+		if until == forever {
+			f.steward = newSteward(f, stream.Nudge)
 			defer f.steward.workers.Wait()
 		}
+		filler := newFiller(f, stream.Nudge)
+		defer filler.queue.closeDisk()
+		defer c.close()
 		defer cancel()
 		stream.Nudge()
-		err := stream.Read(ctx, captured, &filler{follower: f, ctx: ctx, session: s, from: c.cp.LSN, projections: map[uint32]*transform.Projection{}})
+		err := stream.Read(ctx, captured, filler)
 		if errors.Is(err, errReached) {
 			return nil
 		}

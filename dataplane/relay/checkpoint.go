@@ -12,11 +12,11 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const checkpointVersion = 1
+// checkpointVersion is 2 since tables hold columns back, which a worker that knows only format 1 would send.
+const checkpointVersion = 2
 
 // The checkpoint is several records, of which most commits write only the position.
 const (
@@ -77,6 +77,11 @@ type setup struct {
 	// Notices are those that nobody has acknowledged, of Told in all.
 	Notices []connectors.Notice `json:"notices,omitempty"`
 	Told    int64               `json:"told,omitempty"`
+	// Merging and Checked are what has yet to become a notice.
+	Merging []mergedNotice `json:"merging,omitempty"`
+	Checked checkTally     `json:"checked,omitzero"`
+	// Departed has, by topic, the approved columns of the tables that held new ones and have left the layout.
+	Departed map[string][]string `json:"departed,omitempty"`
 }
 
 // delivered is a transaction that is in Kafka: all of it, or up to and including the change at Split.
@@ -93,11 +98,11 @@ type changeMark struct {
 }
 
 type copyPosition struct {
-	Topic  string           `json:"topic,omitempty"`
-	Cursor *postgres.Cursor `json:"cursor,omitempty"`
+	Topic  string        `json:"topic,omitempty"`
+	Cursor *storedCursor `json:"cursor,omitempty"`
 	// UpTo is the greatest key when an incremental copy began. The stream brings those beyond it.
-	UpTo *postgres.Cursor `json:"upTo,omitempty"`
-	Rows int64            `json:"rows,omitempty"`
+	UpTo *storedCursor `json:"upTo,omitempty"`
+	Rows int64         `json:"rows,omitempty"`
 }
 
 func (c *checkpoint) find(topic string) (int, bool) {
@@ -128,22 +133,18 @@ func (c *checkpoint) editSetup(change func(*setup)) {
 	c.setup = &s
 }
 
-// mostNotices bounds the checkpoint while nobody is listening. The oldest go first.
-const mostNotices = 200
-
-func (c *checkpoint) notify(notice connectors.Notice) {
-	c.editSetup(func(s *setup) {
-		s.Told++
-		notice.Serial, notice.Message = s.Told, fmt.Sprintf("%.2500s", notice.Message)
-		if s.Notices = append(s.Notices, notice); len(s.Notices) > mostNotices {
-			oldest := slices.IndexFunc(s.Notices, func(n connectors.Notice) bool { return n.Verification == nil })
-			s.Notices = slices.Delete(s.Notices, max(oldest, 0), max(oldest, 0)+1)
-		}
-	})
-}
-
-func (c *checkpoint) tell(kind tenants.Kind, format string, args ...any) {
-	c.notify(connectors.Notice{Kind: kind, Message: fmt.Sprintf(format, args...)})
+// upgrade brings a checkpoint to the present format. A table of format 1 goes on sending the columns that it has.
+func (c *checkpoint) upgrade() {
+	if c.Version == checkpointVersion {
+		return
+	}
+	c.Version = checkpointVersion
+	for _, t := range *c.tables {
+		c.edit(t.Topic, func(t *table) {
+			t.approve(everyColumn)
+			t.RulesSince = c.LSN
+		})
+	}
 }
 
 // entries returns the records that turn the stored checkpoint into c.
@@ -178,7 +179,7 @@ func (c *checkpoint) entries(stored checkpoint) (entries []kafka.Entry, err erro
 
 var errNoCheckpoint = connectors.Gap("The connector's checkpoint is missing, so nobody knows which changes were delivered.")
 
-// decodeCheckpoint returns whatever tables it finds, even with an error.
+// decodeCheckpoint returns whatever it finds, even with an error.
 func decodeCheckpoint(entries map[string][]byte) (c checkpoint, err error) {
 	c.tables = &[]*table{}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
@@ -186,6 +187,9 @@ func decodeCheckpoint(entries map[string][]byte) (c checkpoint, err error) {
 			t := &table{Route: connectors.Route{Topic: topic}}
 			*c.tables, err = append(*c.tables, t), errors.Join(err, json.Unmarshal(entries[key], t))
 		}
+	}
+	if entries[setupKey] != nil {
+		err = errors.Join(err, json.Unmarshal(entries[setupKey], &c.setup))
 	}
 	if entries[positionKey] == nil {
 		return c, errNoCheckpoint
@@ -196,7 +200,7 @@ func decodeCheckpoint(entries map[string][]byte) (c checkpoint, err error) {
 	if entries[setupKey] == nil {
 		return c, errNoCheckpoint
 	}
-	if err := errors.Join(err, json.Unmarshal(entries[setupKey], &c.setup)); err != nil {
+	if err != nil {
 		return c, fmt.Errorf("read checkpoint: %w", err)
 	}
 	return c, nil

@@ -39,13 +39,11 @@ type chunker struct {
 	allotted            allotment
 	// arena has the rows of the open window's chunk.
 	arena   *event.Arena
-	mending *mending
 	scratch []byte
 }
 
 type window struct {
 	table   *table
-	mending *mending
 	changed map[string]struct{}
 	bytes   int
 	spoiled bool
@@ -81,14 +79,8 @@ func (st *steward) noteChange(r *route, c *event.Change) {
 		}
 		w.spoiled = w.spoiled || c.Op == event.Truncate || w.bytes > windowBytes
 	}
-	if m := st.mending; m != nil && m.topic == r.Topic {
-		projected := r.projection.Apply(c)
-		for _, row := range [...]event.Row{projected.Before, projected.After} {
-			if row != nil {
-				st.scratch = r.encoder.AppendKey(st.scratch[:0], row)
-				delete(m.keys, string(st.scratch))
-			}
-		}
+	if w := st.watch; w != nil && w.table.OID == r.OID {
+		w.note(r, c)
 	}
 }
 
@@ -96,8 +88,6 @@ func (st *steward) noteChange(r *route, c *event.Change) {
 func (st *steward) nextToCopy() *table {
 	incremental := func(t *table) bool { return t != nil && t.at(copying) && !t.Copy.Consistent }
 	switch current := st.cp.table(st.cp.Copy.Topic); {
-	case st.mending != nil:
-		return st.cp.table(st.mending.topic)
 	case st.verifying || st.cp.setup.Paused:
 		return nil
 	case incremental(current):
@@ -119,26 +109,19 @@ func (st *steward) startChunk() {
 		st.arena = nil
 		return
 	}
-	var from copyPosition
-	var where string
-	if m := st.mending; m != nil && t.Damage >= unkeyed {
-		st.mending = nil
-		m.done <- false
-		return
-	} else if m != nil {
-		from = m.position
-	} else {
-		st.focus(t)
-		from, where = st.cp.Copy, t.Copy.Where
-	}
-	w := &window{table: t, mending: st.mending, changed: map[string]struct{}{}}
+	st.focus(t)
+	from, where := st.cp.Copy, t.Copy.Where
+	w := &window{table: t, changed: map[string]struct{}{}}
 	before := st.allotted.bytes
 	if st.allotted.renew(st.out, min(chunkBytes, st.out.size())); st.arena == nil || st.allotted.bytes < before/2 {
 		st.arena = &event.Arena{}
 	}
 	st.arena.Reset()
 	st.window, st.chunkRows = w, max(min(st.allotted.bytes/max(st.rowBytes, 1), 8*st.chunkRows, mostChunkRows), fewestChunkRows)
-	request := chunkRequest{t, t.rules(st.cp.setup.Salt), where, from, st.cp.Unseen, st.chunkRows, st.allotted.bytes, st.arena}
+	request := chunkRequest{
+		session: st.session, table: t, rules: t.rules(st.cp.setup.Salt), where: where, after: st.cursors.load(from.Cursor), upTo: st.cursors.load(from.UpTo),
+		unseen: st.cp.Unseen, rows: st.chunkRows, bytes: st.allotted.bytes, arena: st.arena,
+	}
 	st.background(func() (errand, error) {
 		var c chunk
 		var at pglogrepl.LSN
@@ -160,9 +143,9 @@ var errNoOrder = errors.New("the table has lost its key")
 func (st *steward) chunkFailed(w *window, where string, err error) (errand, error) {
 	pause, altered := 100*time.Millisecond, false
 	switch code := source.Code(err); {
-	case errors.Is(err, errUnseen) || errors.Is(err, postgres.ErrContended):
-	case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder): // a survey will tell
+	case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder) || errors.Is(err, errTableAltered): // a survey will tell
 		pause, altered = time.Second, true
+	case errors.Is(err, errUnseen) || errors.Is(err, postgres.ErrContended):
 	case where != "" && isConditionFault(code):
 		return errand{run: func() error {
 			if st.window = nil; st.cp.table(w.table.Topic).Copy == w.table.Copy {
@@ -199,10 +182,11 @@ func (p *planner) abandon(t *table, code string) {
 }
 
 type chunkRequest struct {
+	session     *session
 	table       *table
 	rules       transform.Rules
 	where       string
-	from        copyPosition
+	after, upTo *postgres.Cursor
 	unseen      []uint32
 	rows, bytes int
 	arena       *event.Arena
@@ -212,17 +196,17 @@ func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, 
 	if slices.ContainsFunc(r.unseen, s.Misses) {
 		return c, errUnseen
 	}
-	table, err := s.Copy(ctx, r.table.OID, r.table.Identity)
+	table, err := r.session.openTable(ctx, s, r.table)
 	if err != nil {
 		return c, err
 	}
 	if !table.Ordered() {
 		return c, errNoOrder
 	}
-	c.shape, c.template, c.upTo = table.Table(), *table.Change(event.Read), r.from.UpTo
+	c.shape, c.template, c.upTo = table.Table(), *table.Change(event.Read), r.upTo
 	c.cursor = func(row event.Row) *postgres.Cursor { return table.CursorOf(func(i int) []byte { return row[i].Raw }) }
-	if c.restart = !table.Follows(r.from.Cursor); c.restart {
-		r.from.Cursor = nil
+	if c.restart = !table.Follows(r.after); c.restart {
+		r.after = nil
 	}
 	if !table.Follows(c.upTo) {
 		if c.upTo, err = table.Last(ctx); err != nil || c.upTo == nil {
@@ -230,7 +214,7 @@ func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, 
 			return c, err
 		}
 	}
-	selection := postgres.Selection{Needs: transform.NewProjection(r.rules, c.shape).Needs, Where: r.where, After: r.from.Cursor, UpTo: c.upTo, Limit: r.rows}
+	selection := postgres.Selection{Needs: transform.NewProjection(r.rules, c.shape).Needs, Where: r.where, After: r.after, UpTo: c.upTo, Limit: r.rows}
 	err = table.Read(ctx, selection, func(change *event.Change) error {
 		if c.bytes > 2*r.bytes { // the rows have become much wider
 			return errEnough
@@ -246,7 +230,7 @@ func (r chunkRequest) read(ctx context.Context, s *postgres.Snapshot) (c chunk, 
 func (st *steward) closeWindow(w *window, c chunk) error {
 	st.window, st.chunkRows, st.rowBytes = nil, len(c.rows), c.bytes/max(len(c.rows), 1)
 	r := st.route(w.table.OID)
-	if w.spoiled || r.Reshaped != w.table.Reshaped || r.Copy != w.table.Copy || w.mending == nil && st.cp.setup.Paused {
+	if w.spoiled || r.Reshaped != w.table.Reshaped || r.Copy != w.table.Copy || st.cp.setup.Paused {
 		return nil
 	}
 	if !st.prepare(r, c.shape, uint64(st.cp.LSN)) || st.route(r.OID).Copy != w.table.Copy {
@@ -254,9 +238,6 @@ func (st *steward) closeWindow(w *window, c chunk) error {
 	}
 	change := c.template
 	change.Origin, change.Position = event.CopiedIncrementally, event.Position{Commit: uint64(st.cp.LSN), LSN: uint64(st.cp.LSN)}
-	if w.mending != nil {
-		return st.mend(r, w, c, &change)
-	}
 	if r.Copy.Truncate {
 		// What the stream has sent in this window goes with it, so the chunk is read again.
 		change.Op = event.Truncate
@@ -264,11 +245,12 @@ func (st *steward) closeWindow(w *window, c chunk) error {
 		return st.sendCopied(r, &change)
 	}
 
-	if st.cp.Copy.UpTo = c.upTo; c.restart {
+	st.cp.Copy.UpTo = st.cursors.store(r.table, c.upTo)
+	if c.restart {
 		st.cp.Copy.Rows = 0
 	}
 	here := func() checkpoint {
-		st.cp.Copy.Cursor = c.cursor(change.After)
+		st.cp.Copy.Cursor = st.cursors.store(r.table, c.cursor(change.After))
 		return st.cp
 	}
 	for _, change.After = range c.rows {

@@ -1,278 +1,313 @@
 package relay
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/cespare/xxhash/v2"
+	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/avro"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
-	"github.com/headgate-cdc/headgate/dataplane/registry"
-	"github.com/headgate-cdc/headgate/dataplane/transform"
+	"github.com/headgate-cdc/headgate/dataplane/quota"
 	"github.com/headgate-cdc/headgate/dataplane/verify"
 	"github.com/headgate-cdc/headgate/internal/source"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// comparer is one comparison of one table.
+// policy says what a comparison sends. The zero policy sends nothing.
+type policy struct {
+	// updates are for rows that differ, inserts for those that are missing, and deletes for extra keys.
+	// expiredRows are missing from a topic whose oldest records have expired.
+	updates, inserts, expiredRows, deletes bool
+	// withinStorage sends nothing if it would not fit the tenant's storage.
+	withinStorage bool
+	// needsAllKeys sends nothing to a topic whose oldest records have expired, since a truncate must follow.
+	needsAllKeys bool
+	// paced leaves the source alone between two chunks, for as long as the last one took.
+	paced bool
+}
+
+func (p policy) sends(fault verify.Fault) bool {
+	return [...]bool{verify.Missing: p.inserts, verify.Extra: p.deletes, verify.Different: p.updates, verify.Unjudged: p.expiredRows}[fault]
+}
+
+// outcome is what a comparison has found and done.
+type outcome struct {
+	// TableVerification is from before any correction.
+	connectors.TableVerification
+	// err is why it has not ended. A connectors.Halt says so in a tenant's terms.
+	err     error
+	expired bool
+	// extraKeys stands for the set of extra keys that are left in the topic, and is 0 for none.
+	extraKeys     uint64
+	sent, deleted int64
+	// refused says that some row could not be sent. tooLarge is the size of the corrections if withinStorage has kept them back.
+	refused  bool
+	tooLarge tenants.Size
+}
+
+// errCannotCompare is the cause of a halt that no further try would get past.
+var errCannotCompare = errors.New("the table cannot be compared with its topic")
+
+func cannotCompare(format string, args ...any) error {
+	return connectors.Block(format, args...).Because(errCannotCompare)
+}
+
+var errTableAltered = connectors.Retry("The table was altered, truncated or locked again and again while it was being compared.").Because(postgres.ErrContended)
+
+// comparer compares one table with its topic, in a goroutine of its own, and sends the corrections that its policy allows.
+//
+// One pass reads the table in chunks, waits until Kafka has all that those saw, and reads the topic. A key that the stream
+// has changed since the first chunk is right by that change. For any other, the row that was read is still the table's,
+// and the record that was read is still the topic's last, so a correction can be made of the two.
+//
+// The rows are kept on disk for that, within a bound. Those that did not fit are left to a further pass, which keeps only them.
+// Nothing of a pass is in the checkpoint: after an interruption, the next one finds what is still wrong.
 type comparer struct {
-	*steward
+	// steward is used only through its call, session and ctx. All else of it belongs to the stream's goroutine.
+	steward *steward
 	topic   string
-	pruning bool
-	room    *int
+	policy  policy
+	// listRoom is how many bytes of keys the outcome may still list.
+	listRoom *int
 
-	table   *table
-	barrier checkpoint
-	result  connectors.TableVerification
-	decoder *avro.Decoder
-	// wrong has each key to be mended. overflowed says that there are more.
-	wrong      map[string]format.Orphan
-	wrongBytes int
-	overflowed bool
+	outcome outcome
+	judged  bool
 }
 
-func (c *comparer) cannot(format string, args ...any) {
-	c.result.State, c.result.Note = connectors.Inconclusive, fmt.Sprintf(format, args...)
+func newComparer(st *steward, topic string, p policy) *comparer {
+	return &comparer{steward: st, topic: topic, policy: p, listRoom: new(int)}
 }
 
-// passed waits until all that a snapshot sees is in Kafka, and takes the table as it is by then.
-func (c *comparer) passed(v source.Visibility) (salt []byte, err error) {
-	if err := c.call(v.Position, func() {
-		c.table, salt = c.cp.table(c.topic), c.cp.setup.Salt
-		c.out.mark(c.cp, promptly)
-		c.barrier = c.cp
-	}); err != nil {
-		return nil, err
-	}
-	for !c.session.status.holds(c.barrier) {
-		if !sleep(c.ctx, 10*time.Millisecond) {
-			return nil, c.ctx.Err()
-		}
-	}
-	return salt, nil
+// firstRetention lets one pass correct a table of moderate size, and spares a large one that is equal the disk.
+var firstRetention = verify.Retention{Bytes: 256 << 20}
+
+// nextPass collects the keys that one pass has had to leave, as far as the next can retain their rows.
+type nextPass struct {
+	needed bool
+	keys   verify.KeySet
+	bytes  int64
 }
 
-func (c *comparer) compare() error {
-	salt, err := c.passed(source.Visibility{})
-	if err != nil {
-		return err
-	}
-	course := c.course(c.table.Route)
-	c.decoder, c.result = registry.Decoder(c.ctx, c.session.registry, c.options.Format), connectors.TableVerification{Table: c.table.Name.String(), Topic: course.Topic}
-	switch {
-	case !course.Mirrors || course.Flatten != nil && !c.table.keyed():
-		c.cannot("Its transforms or its encoding make records that do not stand for its rows.")
-	case !c.canRead:
-		c.cannot("Its records do not go to Kafka, and cannot be read back.")
-	case c.table.Damage >= unkeyed:
-		c.cannot("%s", c.table.Stale)
-	case c.table.Copy != nil && c.table.Copy.Owed && !c.pruning:
-		c.cannot("Its copy has not ended.")
-	}
-	if c.result.Note != "" {
-		return nil
-	}
-	select {
-	case comparisons <- struct{}{}:
-		defer func() { <-comparisons }()
-	case <-c.ctx.Done():
-		return c.ctx.Err()
-	}
+const retainedBytes = 8 << 30
 
-	const tries = 5
-	for try := 1; ; try++ {
-		switch err := c.compareOnce(salt); {
-		case errors.Is(err, postgres.ErrContended) && try < tries:
-			sleep(c.ctx, time.Second)
+func (n *nextPass) add(d verify.Difference) {
+	n.needed = true
+	if n.bytes < retainedBytes/2 { // The rest is for what is written meanwhile, and for the set's false members.
+		n.keys.Add([]byte(d.Key))
+		n.bytes += d.RetainedBytes
+	}
+}
+
+func (n *nextPass) retention() verify.Retention {
+	return verify.Retention{Keys: &n.keys, Bytes: retainedBytes}
+}
+
+func (c *comparer) run() outcome {
+	const mostIdlePasses = 5
+	var retention verify.Retention
+	if c.policy.updates {
+		retention = firstRetention
+	}
+	for idle := 0; idle < mostIdlePasses; idle++ {
+		before, left := c.outcome.sent+c.outcome.deleted, &nextPass{}
+		c.outcome.err = c.pass(retention, left)
+		switch {
+		case errors.Is(c.outcome.err, postgres.ErrContended):
+			sleep(c.steward.ctx, time.Second)
 			continue
-		case errors.Is(err, postgres.ErrContended):
-			c.cannot("It gave way %d times to statements that needed a lock on the table.", tries)
-		case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder):
-			c.cannot("The table or its key is gone.")
-		case errors.Is(err, verify.ErrTooLarge):
-			c.cannot("Its keys would take more than %s of the worker's disk.", tenants.Size(verify.MaxSpoolBytes))
-		case err != nil && c.ctx.Err() == nil && !c.pruning: // the stream has no need to stop for it
-			c.session.config.Log.WarnContext(c.ctx, "verification failed", "error", err)
-			_, reason := connectors.Explain(err)
-			c.cannot("The comparison failed; ask for it again. %s", reason)
-		default:
-			return err
+		case c.outcome.err != nil || !left.needed:
+			return c.explained()
+		case c.outcome.sent+c.outcome.deleted > before:
+			idle = 0
 		}
-		return nil
+		retention = left.retention()
+	}
+	c.outcome.err = errTableAltered
+	return c.outcome
+}
+
+func (c *comparer) explained() outcome {
+	switch err := c.outcome.err; {
+	case errors.Is(err, postgres.ErrDropped) || errors.Is(err, errNoOrder):
+		c.outcome.err = connectors.Retry("The table or its key is gone.")
+	case errors.Is(err, verify.ErrTooLarge):
+		c.outcome.err = cannotCompare("Its keys would take more than %s of the worker's disk.", tenants.Size(verify.MaxSpoolBytes))
+	case err != nil && c.steward.ctx.Err() == nil && !errors.Is(err, errCannotCompare): // The stream has no need to stop for it.
+		c.steward.session.config.Log.WarnContext(c.steward.ctx, "comparison failed", "error", err)
+	}
+	return c.outcome
+}
+
+// changeWatch tells a pass what the stream has done to its table. Only the stream's goroutine changes it.
+type changeWatch struct {
+	table *table
+	// spoiled says that the table was truncated.
+	spoiled bool
+	// keys has those that were changed since listing was set.
+	listing bool
+	keys    verify.KeySet
+}
+
+// note takes a change that is being sent.
+func (w *changeWatch) note(r *route, c *event.Change) {
+	w.spoiled = w.spoiled || c.Op == event.Truncate
+	if !w.listing {
+		return
+	}
+	projected := r.projection.Apply(c)
+	for _, row := range [...]event.Row{projected.Before, projected.After} {
+		if row != nil {
+			w.keys.Add(r.encoder.AppendKey(nil, row))
+		}
 	}
 }
 
-func (c *comparer) compareOnce(salt []byte) error {
-	var comparison *verify.Comparison
-	defer func() {
-		if comparison != nil {
-			comparison.Close()
-		}
-	}()
-	if err := c.session.reader.View(c.ctx, c.table.OID, func(ctx context.Context, s *postgres.Snapshot) error {
-		return c.readTable(ctx, s, salt, &comparison)
-	}); err != nil {
-		return err
-	}
-	// Twice, for a record from before the point can hold a value looked up after it. The change that made that value must be there too.
-	for range 2 {
-		now, err := source.ReadVisibility(c.ctx, c.session.db.Catalog())
-		if err == nil {
-			_, err = c.passed(now)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	expired, err := c.readTopic(comparison)
-	if err != nil {
-		return err
-	}
-	return c.judge(comparison, expired)
-}
-
-// readTopic reports whether the topic has lost records that count.
-func (c *comparer) readTopic(comparison *verify.Comparison) (expired bool, err error) {
-	course := c.course(c.table.Route)
-	if comparison.Flat = course.Flatten != nil; comparison.Flat {
-		comparison.Formerly(connectors.DeletedField, 0)
-		for _, added := range course.Flatten.AddFields {
-			comparison.Formerly(c.options.ReadName(added.Flattened()), 0)
-		}
-	}
-	for name, id := range c.table.Former {
-		comparison.Formerly(c.options.ReadName(name), id)
-	}
-	for _, column := range c.table.sent(c.table.Columns) {
-		comparison.Formerly(c.options.ReadName(column.Name), column.ID)
-	}
-	shared := slices.ContainsFunc(*c.barrier.tables, func(other *table) bool {
-		topic := c.course(other.Route).Topic
-		return other.Topic != c.topic && (topic == course.Topic || topic == "")
-	})
-	starts, err := c.session.config.Kafka.ReadTopic(c.ctx, course.Topic, c.session.config.Share.ReadRate, func(r *kgo.Record) error {
-		value, err := c.decoder.JSON(r.Value)
-		if err != nil || !c.owns(string(header(r, format.HeaderTable)), value, shared) {
-			return err
-		}
-		return comparison.AddRecord(verify.Record{Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: value, ID: header(r, format.HeaderID), TxID: header(r, format.HeaderTxID)})
-	})
-	for partition, start := range starts {
-		expired = expired || start > 0 && !c.table.Compact && !comparison.Truncated(partition)
-	}
-	return expired, err
-}
-
-func header(r *kgo.Record, name string) []byte {
-	for _, h := range slices.Backward(r.Headers) {
-		if h.Key == name {
-			return h.Value
-		}
+// requireUnaltered takes the table as it is now. If the pass is of no more use, a survey will tell why.
+func (w *changeWatch) requireUnaltered(now *table) error {
+	if w.spoiled || now.Reshaped != w.table.Reshaped || now.Damage >= unkeyed {
+		return errTableAltered
 	}
 	return nil
 }
 
-// owns reports whether a record is of our table. One of Debezium's has no header that says so.
-func (c *comparer) owns(table string, value []byte, shared bool) bool {
-	if table != "" || !shared {
-		return table == "" || table == c.topic
-	}
-	from := connectors.Payload(value).Get("source")
-	return connectors.TableName{Schema: from.Get("schema").Str, Name: from.Get("table").Str} == c.table.Table
-}
-
-func (c *comparer) readTable(ctx context.Context, s *postgres.Snapshot, salt []byte, comparison **verify.Comparison) error {
-	table, err := s.Copy(ctx, c.table.OID, c.table.Identity)
-	if err != nil {
-		return err
-	}
-	projection := transform.NewProjection(c.table.rules(salt), table.Table())
-	if projection.Lacks != "" {
-		return errNoOrder
-	}
-	columns := map[string]int16{}
-	for _, column := range projection.Table.Columns {
-		columns[c.options.ReadName(column.Name)] = column.ID
-	}
-	*comparison = verify.New(verify.Point{Position: uint64(cmp.Or(s.Replayed, s.Position)), Epoch: c.barrier.Epoch, Misses: s.Misses}, columns, c.table.keyed())
-	options, err := c.session.formatOptions(ctx)
-	if err != nil {
-		return err
-	}
-	encoder := c.table.encoder(options, c.naming, projection.Table)
-	encoder.KeepKeySchema(c.table.KeySchema)
-	var key, row []byte
-	return table.Read(ctx, postgres.Selection{Needs: projection.Needs, AnyOrder: true}, func(change *event.Change) error {
-		after := projection.Apply(change).After
-		key, row = encoder.AppendKey(key[:0], after), encoder.AppendRow(row[:0], after)
-		if len(key) == 0 && c.table.keyed() && c.options.Format.UsesAvro() {
-			return connectors.Retry("The schema of its key could not be registered.")
-		}
-		return (*comparison).AddRow(key, row)
-	})
-}
-
-func (c *comparer) judge(comparison *verify.Comparison, expired bool) error {
-	r := &c.result
-	if expired && !c.table.keyed() {
-		c.cannot("The topic's oldest records have expired, and without a key the rest cannot be matched to rows.")
+// passed runs a function in the stream's goroutine once that has passed a position, and waits until all up to there is in Kafka.
+func (c *comparer) passed(position pglogrepl.LSN, run func()) (cp checkpoint, err error) {
+	st := c.steward
+	if err := st.call(position, func() error {
+		run()
+		st.out.mark(st.cp, promptly)
+		cp = st.cp
 		return nil
+	}); err != nil {
+		return cp, err
 	}
-	counts, ambiguous, err := comparison.Finish(expired, func(fault verify.Fault, key string, partition int32) {
-		if !c.table.keyed() {
-			return
-		}
-		decoded, _ := c.decoder.JSON([]byte(key))
-		shown := connectors.Payload(decoded).Raw
-		if list := [...]*[]json.RawMessage{&r.MissingKeys, &r.ExtraKeys, &r.DifferentKeys}[fault]; len(*list) < listedKeys && len(shown) < *c.room && json.Valid([]byte(shown)) {
-			*list, *c.room = append(*list, json.RawMessage(shown)), *c.room-len(shown)
-		}
-		if c.overflowed = c.wrongBytes > mendedBytes; c.wrong != nil && !c.overflowed {
-			c.wrong[key], c.wrongBytes = format.Orphan{JSON: shown, Partition: partition}, c.wrongBytes+len(key)+len(shown)+96
-		}
-	})
-	r.Counts, r.State = counts, connectors.Equal
-	switch {
-	case ambiguous:
-		c.cannot("Some rows share a key, so the topic cannot stand for them.")
-	case counts.Unjudged > 0:
-		c.cannot("The topic's oldest records have expired, so the rows that it lacks cannot be judged. A snapshot would send them again.")
-	case counts.Missing > 0 && c.spec.Snapshot.Mode == connectors.SnapshotNever:
-		r.Note = "Since snapshot.mode is never, rows older than the connector are missing."
-	}
-	if counts.Differences() > 0 {
-		r.State = connectors.Different
-	}
-	return err
+	return cp, st.session.awaitCommit(st.ctx, cp)
 }
 
-// repair reports whether the keys that were found wrong are mended in Kafka.
-func (c *comparer) repair() (bool, error) {
-	if len(c.table.Identity) == 0 {
-		c.result.Note = "Without a primary key, single rows cannot be sent again. Ask for a snapshot."
-		return false, nil
+func (c *comparer) pass(retention verify.Retention, left *nextPass) error {
+	st, s := c.steward, c.steward.session
+	release, err := s.config.Share.AwaitComparison(st.ctx)
+	if err != nil {
+		return err
 	}
-	m := &mending{topic: c.topic, keys: c.wrong, done: make(chan bool, 1)}
-	if err := c.call(0, func() { c.mending = m }); err != nil {
-		return false, err
+	defer release()
+
+	var cp checkpoint
+	watch := &changeWatch{}
+	if err := st.call(0, func() error {
+		cp = st.cp
+		watch.table = cp.table(c.topic)
+		st.watch = watch
+		return nil
+	}); err != nil {
+		return err
 	}
-	select {
-	case mended := <-m.done:
-		if m.refused && !c.pruning {
-			mended, c.result.Note = false, "Some of its rows cannot be sent, and are named in the topic of dead letters. The rest was repaired."
+	defer st.post(errand{run: func() error {
+		if st.watch == watch {
+			st.watch = nil
 		}
-		_, err := c.passed(source.Visibility{})
-		return mended, err
-	case <-c.ctx.Done():
-		return false, c.ctx.Err()
+		return nil
+	}})
+
+	t := watch.table
+	topic := s.newTopicReader(st.ctx, cp, t)
+	comparison := &verify.Comparison{Columns: topic.columns(), Keyed: t.keyed(), Retention: retention}
+	defer comparison.Close()
+	scan := tableScan{session: s, table: t, salt: cp.setup.Salt, epoch: cp.Epoch, paced: c.policy.paced, into: comparison}
+	if err := scan.run(st.ctx); err != nil {
+		st.post(errand{run: st.surveySoon})
+		return err
+	}
+
+	now, err := source.ReadVisibility(st.ctx, s.db.Catalog())
+	if err != nil {
+		return err
+	}
+	var altered error
+	if _, err := c.passed(now.Position, func() {
+		watch.listing = c.policy.updates && t.keyed()
+		altered = watch.requireUnaltered(st.cp.table(c.topic))
+	}); err != nil || altered != nil {
+		return errors.Join(err, altered)
+	}
+	expired, err := topic.read(st.ctx, comparison.AddRecord)
+	if err != nil {
+		return err
+	}
+	// Deletes that stand for a truncate would look older than they are.
+	if err := st.call(0, func() error {
+		altered = watch.requireUnaltered(st.cp.table(c.topic))
+		return nil
+	}); err != nil || altered != nil {
+		return errors.Join(err, altered)
+	}
+
+	toSend, err := c.judge(comparison, topic, expired)
+	if err != nil || toSend == 0 {
+		return err
+	}
+	sender := correctionSender{comparer: c, watch: watch, shape: scan.shape, topic: topic, comparison: comparison, left: left}
+	return sender.send(expired)
+}
+
+// judge fills in the outcome, and returns the size of the rows that are to be sent, or 0 if there is nothing to send.
+func (c *comparer) judge(comparison *verify.Comparison, topic topicReader, expired bool) (toSend tenants.Size, err error) {
+	t := topic.table
+	if expired && !t.keyed() {
+		return 0, cannotCompare("The topic's oldest records have expired, and without a key the rest cannot be matched to rows.")
+	}
+	found := connectors.TableVerification{}
+	var extraKeys uint64
+	summary, err := comparison.Differences(expired, func(d verify.Difference) error {
+		if d.Fault == verify.Extra {
+			extraKeys += xxhash.Sum64String(d.Key) | 1
+		}
+		if c.policy.sends(d.Fault) {
+			toSend += tenants.Size(d.RowBytes) + tenants.Size(len(d.Key))
+		}
+		if !c.judged && t.keyed() && d.Fault != verify.Unjudged {
+			c.list(&found, d, topic)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	c.outcome.expired, c.outcome.extraKeys = expired, extraKeys
+	first := !c.judged
+	if first {
+		found.Counts = summary.Counts
+		c.outcome.TableVerification, c.judged = found, true
+	}
+
+	switch {
+	case summary.Ambiguous:
+		return 0, cannotCompare("Some rows share a key, so the topic cannot stand for them.")
+	case !t.keyed() || expired && c.policy.needsAllKeys:
+		return 0, nil
+	case toSend > 0 && first && c.policy.withinStorage:
+		s := c.steward.session
+		fits, err := quota.NewGate(s.config.Share, s.sink.TakeCensus).Holds(c.steward.ctx, toSend)
+		if err == nil && !fits {
+			c.outcome.tooLarge = toSend
+			return 0, nil
+		}
+		return toSend, err
+	}
+	return toSend, nil
+}
+
+func (c *comparer) list(found *connectors.TableVerification, d verify.Difference, topic topicReader) {
+	list := [...]*[]json.RawMessage{verify.Missing: &found.MissingKeys, verify.Extra: &found.ExtraKeys, verify.Different: &found.DifferentKeys}[d.Fault]
+	if len(*list) >= listedKeys || *c.listRoom == 0 {
+		return
+	}
+	if shown := topic.shownKey([]byte(d.Key)); len(shown) < *c.listRoom && json.Valid([]byte(shown)) {
+		*list = append(*list, json.RawMessage(shown))
+		*c.listRoom -= len(shown)
 	}
 }

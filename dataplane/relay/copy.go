@@ -57,11 +57,11 @@ func (s *session) copyTables(ctx context.Context) error {
 func (s *session) describeUnsent(ctx context.Context) error {
 	cp := s.committed
 	unsent := only(*cp.tables, func(t *table) bool { return t.awaitsSnapshot() && t.Copy.Silent })
-	v, err := s.takeSurvey(ctx, unsent, func(*table) bool { return false })
+	v, err := s.describeTables(ctx, unsent, func(*table) bool { return false })
 	for _, t := range unsent {
 		if d, changed := v.described[t.OID]; changed && err == nil && d.Entry != "" && slices.Equal(d.Key, t.Identity) {
 			cp.edit(t.Topic, func(t *table) {
-				t.takeTraits(d.traits, v.probes)
+				t.takeTraits(d.traits)
 				t.absorb(d, v.visibility.Position)
 			})
 		}
@@ -112,7 +112,16 @@ func (s *session) copyUnder(ctx context.Context, snapshot *postgres.Snapshot, du
 		if err != nil {
 			return err
 		}
+		captures, err := s.db.Captures(ctx, s.config.Publication, tableOIDs(due))
+		if err != nil {
+			return err
+		}
 		for _, then := range due {
+			// Outside the publication, a table would be read without its row filter.
+			if now, exists := captures[then.OID]; exists && now.Entry != then.Entry {
+				c.damage(then.Topic, unkeyed, now.Entry == "", "%s has left the publication %q.", then.Name, s.config.Publication)
+				c.out.mark(c.cp, soon)
+			}
 			// A signal on the way here may have changed the plan.
 			if t := c.cp.table(then.Topic); t.awaitsSnapshot() && !c.cp.setup.Paused {
 				if err := c.copyTable(ctx, snapshot, t, places); err != nil {
@@ -150,7 +159,7 @@ func (c *courier) copyTable(ctx context.Context, snapshot *postgres.Snapshot, t 
 
 	var sent event.Row
 	here := func() checkpoint {
-		c.cp.Copy.Cursor = reader.CursorOf(func(column int) []byte { return sent[column].Raw })
+		c.cp.Copy.Cursor = c.cursors.store(r.table, reader.CursorOf(func(column int) []byte { return sent[column].Raw }))
 		return c.cp
 	}
 	err = places.read(ctx, reader, postgres.Selection{Needs: r.projection.Needs, Where: plan.Where, KeyOrder: !c.course(t.Route).Mirrors}, func(row *event.Change) error {

@@ -25,6 +25,7 @@ type courier struct {
 	naming  connectors.Naming
 	sides   map[connectors.Side]*format.Side
 	routes  map[uint32]*route
+	cursors cursorVault
 	// full says that the outbox must be relieved before the next change.
 	full bool
 }
@@ -35,8 +36,11 @@ type route struct {
 	of         *[]*table // the checkpoint's tables when table was taken from them
 	projection *transform.Projection
 	encoder    *format.Encoder
-	// logged says that the shape's old rows hold its key.
-	logged         bool
+	// logged says that the shape's old rows hold its key, and logsRows that they hold more.
+	logged, logsRows bool
+	look             catalogLook
+	// lastRows is nil unless the table logs rows and is in doubt.
+	lastRows       *lastRows
 	deadLetteredAt time.Time
 	deadLetters    int
 }
@@ -53,6 +57,13 @@ func newCourier(p planner, layout connectors.Layout, out *outbox, options format
 		c.routes[t.OID] = &route{table: t, of: p.cp.tables}
 	}
 	return c, nil
+}
+
+// close frees what the routes have on disk.
+func (c *courier) close() {
+	for _, r := range c.routes {
+		r.dropLastRows()
+	}
 }
 
 // route returns nil for a table that has no topic.
@@ -78,25 +89,40 @@ func (c *courier) prepare(r *route, shape *event.Table, position uint64) bool {
 	}
 	projection := transform.NewProjection(r.rules(c.cp.setup.Salt), shape)
 	if projection.Lacks != "" {
-		c.damage(r.Topic, unkeyed, false, "The key column %q of %s was renamed or dropped, so new records would not match the old ones.", projection.Lacks, r.Name)
+		c.damage(r.Topic, unkeyed, c.asksBeforeRekeying(r.table), "The key column %q of %s was renamed or dropped, so new records would not match the old ones.", projection.Lacks, r.Name)
 		return false
 	}
 	r.projection, r.encoder = projection, r.table.encoder(c.options, c.naming, projection.Table)
-	if used := r.encoder.KeepKeySchema(r.KeySchema); used != r.KeySchema {
-		changed := r.KeySchema.Text != ""
-		if c.cp.edit(r.Topic, func(t *table) { t.KeySchema = used }); changed && !r.willBeEmptied() {
+	if used, kept := r.encoder.KeepKeySchema(r.KeySchema); used != r.KeySchema {
+		c.cp.edit(r.Topic, func(t *table) { t.KeySchema = used })
+		if !kept && !r.willBeEmptied() {
 			c.damage(r.Topic, rowsLost, false, "The type of the key of %s has changed, and with it every key's bytes.", r.Name)
 		}
 		c.route(r.OID)
 	}
 	r.logged = !slices.ContainsFunc(slices.Concat(projection.Identity, projection.Key), func(i int) bool { return !shape.Columns[i].Logged })
+	r.logsRows = logsEveryColumn(shape) && len(shape.Columns) > len(projection.Identity)
 	return true
 }
 
 // send takes a change of the shape that the route is prepared for.
-func (c *courier) send(r *route, change *event.Change) (err error) {
-	projected := r.projection.Apply(change)
-	if c.full, err = c.out.add(r.encoder, projected); err == nil {
+func (c *courier) send(r *route, change *event.Change) error {
+	return c.sendProjected(r, r.projection.Apply(change))
+}
+
+// add puts the records of a projected change into the outbox. Its error may be a format.Refusal.
+func (c *courier) add(r *route, projected *event.Change) (err error) {
+	c.full, err = c.out.add(r.encoder, projected)
+	if err == nil && r.lastRows != nil {
+		c.noteSent(r, projected)
+	}
+	return err
+}
+
+// sendProjected is add that has a dead letter stand for a change that is refused, or halts.
+func (c *courier) sendProjected(r *route, projected *event.Change) error {
+	err := c.add(r, projected)
+	if err == nil {
 		return nil
 	}
 	refusal, refused := errors.AsType[*format.Refusal](err)
@@ -115,15 +141,19 @@ func (c *courier) send(r *route, change *event.Change) (err error) {
 			removal.Before[i] = projected.Before[i]
 		}
 		if projected.After == nil || !r.encoder.SameKey(projected.Before, projected.After) {
-			_, err = c.out.add(r.encoder, &removal)
-			return unlessRefused(err) // if even its key is unfit, it was never in the topic
+			return unlessRefused(c.add(r, &removal)) // if even its key is unfit, it was never in the topic
 		}
 	}
 	return nil
 }
 
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*format.Refusal](err)
+	return refused
+}
+
 func unlessRefused(err error) error {
-	if _, refused := errors.AsType[*format.Refusal](err); refused {
+	if isRefusal(err) {
 		return nil
 	}
 	return err

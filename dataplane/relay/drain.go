@@ -24,7 +24,7 @@ var errDrainDue = errors.New("the drain is due")
 const unchecked = "unchecked"
 
 func (st *steward) drainDue() bool {
-	return st.cp.setup.Drain != nil && st.surveyed && !st.copiesLeft() && len(st.cp.setup.Verifications) == 0
+	return st.cp.setup.Drain != nil && st.surveyed && !st.copiesLeft() && !st.comparisonsLeft()
 }
 
 // drain returns errReplan if the stream must have another turn first.
@@ -44,11 +44,11 @@ func (s *session) drain(ctx context.Context) error {
 		// A checksum must not vouch for rows that have changed without events.
 		p := s.planner()
 		sound := only(*p.cp.tables, func(t *table) bool { return t.Damage == intact })
-		v, err := s.takeSurvey(ctx, sound, func(*table) bool { return false })
+		v, err := s.describeTables(ctx, sound, func(*table) bool { return false })
 		if err != nil {
 			return err
 		}
-		if p.copiesLeft() || slices.ContainsFunc(sound, v.altered) {
+		if p.copiesLeft() || p.checksLeft() || slices.ContainsFunc(sound, func(t *table) bool { return v.altered(t) || t.Incomplete.Until != 0 }) {
 			return errReplan
 		}
 		for _, t := range sound {
@@ -99,7 +99,6 @@ func checksum(ctx context.Context, reader *postgres.TableCopy, t *table) (string
 
 // planAttached decides what a table needs that had its topic in the drained epoch.
 func (p *planner) planAttached(t, drained *table, sameTopics bool) {
-	p.cp.edit(t.Topic, func(t *table) { t.KeySchema = drained.KeySchema })
 	switch {
 	case drained.Checksum == "":
 		p.damage(t.Topic, rowsLost, false, "%s needed a copy before the drain.", t.Name)

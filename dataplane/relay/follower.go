@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/internal/source"
-	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // errReached ends a stream that was to run only to a given position.
@@ -28,6 +28,9 @@ var errRestored = connectors.Gap("The source's history differs from what was del
 // passed the test, nothing is marked and so nothing is confirmed.
 type follower struct {
 	*courier
+	// session and ctx are for reading a topic back, which no follower does unless its planner canRead.
+	session     *session
+	ctx         context.Context
 	until       pglogrepl.LSN
 	signalTable uint32
 	// predecessor is the offset of the slot's last reader, or nil.
@@ -42,6 +45,8 @@ type follower struct {
 	// visibility is the latest that we know. Once cp.Unseen has lookAt entries, we look again.
 	visibility source.Visibility
 	lookAt     int
+	// surveyedUpTo is before all DDL that no survey has dealt with.
+	surveyedUpTo pglogrepl.LSN
 
 	txn postgres.Transaction
 	// admitted says that txn has been judged. It is then a replay of what Kafka has, or has a part that is (up to split), or is new.
@@ -146,17 +151,17 @@ func (f *follower) Change(c *event.Change) error {
 		return nil
 	}
 	r, isNew := f.route(c.Table.ID), f.isNew(c.Position) && !f.sentBefore(c)
-	c.Previous, f.latest = uint64(f.cp.LSN), c.Position
-	if r != nil && r.sends(f.txn.Commit) {
-		if f.spec.Transactions && (c.Op != event.Truncate || f.spec.Truncates != connectors.SkipTruncates) {
-			f.count(c, isNew)
+	c.Previous = uint64(f.cp.LSN)
+	switch {
+	case r == nil || !r.sends(f.txn.Commit):
+	case isNew:
+		if err := f.deliver(r, c); err != nil {
+			return err
 		}
-		if isNew {
-			if err := f.deliver(r, c); err != nil {
-				return err
-			}
-		}
+	default:
+		f.count(r, c, false)
 	}
+	f.latest = c.Position
 	if isNew && c.Table.ID == f.signalTable && c.Op == event.Create {
 		f.takeSignal(c)
 	}
@@ -174,9 +179,20 @@ func (f *follower) deliver(r *route, c *event.Change) error {
 	if f.steward != nil {
 		f.steward.noteChange(r, c)
 	}
-	if c.Op == event.Truncate && !f.noteTruncate(r) {
-		return nil
+	if c.Op == event.Truncate {
+		return f.deliverTruncate(r, c)
 	}
+	if r.logsRows {
+		if err := f.readLastRows(r, c); err != nil {
+			return err
+		}
+	}
+	if r.lastRows != nil {
+		if err := f.correctBefore(r, c); err != nil {
+			return err
+		}
+	}
+	f.count(r, c, true)
 	return f.send(r, c)
 }
 
@@ -252,23 +268,8 @@ func (f *follower) Partition(oid, leaf uint32) error {
 		return nil
 	}
 	_, known := findLeaf(r.Traits, leaf)
-	if slices.Contains(r.Blank, leaf) || !known && r.Begun[leaf] == 0 && f.txn.Commit >= f.cp.LSN && r.sends(f.txn.Commit) {
+	if !known && r.Begun[leaf] == 0 && f.txn.Commit >= f.cp.LSN && r.sends(f.txn.Commit) {
 		f.cp.edit(r.Topic, func(t *table) { t.noteFirstChange(leaf, f.txn.XID) })
 	}
 	return nil
-}
-
-// noteTruncate reports whether a truncate is to be sent.
-func (f *follower) noteTruncate(r *route) bool {
-	f.cp.edit(r.Topic, func(t *table) { t.noteTruncate(f.txn.XID) })
-	switch course := f.course(r.Route); {
-	case course.Outbox:
-	case f.spec.Truncates == connectors.SkipTruncates:
-		f.cp.tell(tenants.TableTruncated, "%s was truncated. Since truncates is skip, its topic keeps the rows.", r.Name)
-	case !course.Truncates:
-		f.damage(r.Topic, rowsLost, false, "%s was truncated, which its transformed or Avro-keyed records cannot say.", r.Name)
-	default:
-		return true
-	}
-	return false
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
@@ -29,12 +29,13 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 	if err != nil {
 		return err
 	}
-	lasting := &setup{Salt: []byte(rand.Text())}
-	if s.committed, err = decodeCheckpoint(entries); err == nil {
-		if lasting = s.committed.setup; s.committed.Epoch >= config.Epoch {
-			return nil
-		}
+	// Only a checkpoint that is missing may be replaced unread. One that cannot be read may be a newer worker's.
+	s.committed, err = decodeCheckpoint(entries)
+	if err != nil && !errors.Is(err, errNoCheckpoint) || err == nil && s.committed.Epoch >= config.Epoch {
+		return err
 	}
+	s.committed.upgrade()
+	lasting := cmp.Or(s.committed.setup, &setup{Salt: []byte(rand.Text())})
 	if lasting.SpecRevision > config.Layout.SpecRevision {
 		return errLaterSpec
 	}
@@ -56,7 +57,7 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 	p := s.planner()
 	p.cp = checkpoint{
 		Version: checkpointVersion, Epoch: config.Epoch, SystemID: server.SystemID, Timeline: server.Timeline, LSN: slot.Confirmed, Serial: uint64(written.Events),
-		setup: &setup{Publication: options, Salt: lasting.Salt, Told: lasting.Told}, tables: &[]*table{},
+		setup: &setup{Publication: options, Salt: lasting.Salt, Told: lasting.Told, Departed: lasting.Departed}, tables: &[]*table{},
 	}
 	s.committed.Written = written
 	if err := s.adopt(ctx, &p, true); err != nil {
@@ -68,6 +69,10 @@ func Initialize(ctx context.Context, config Config, written tenants.Written) err
 // adopt brings a checkpoint to the Config's layout. first says that the epoch begins with it.
 func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 	layout, before := s.config.Layout, p.cp
+	earlier := before
+	if first {
+		earlier = s.committed
+	}
 	var tables, fresh []*table
 	for _, route := range layout.Routes {
 		t := &table{Route: route}
@@ -81,7 +86,7 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		}
 	}
 	slices.SortFunc(tables, func(a, b *table) int { return strings.Compare(a.Topic, b.Topic) })
-	v, err := s.takeSurvey(ctx, fresh, func(*table) bool { return true })
+	v, err := s.describeTables(ctx, fresh, func(*table) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -111,6 +116,13 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		for _, name := range others {
 			next.OtherIDs[name] = cmp.Or(before.setup.OtherIDs[name], ids[name])
 		}
+		next.Departed = maps.Clone(next.Departed)
+		maps.DeleteFunc(next.Departed, func(topic string, _ []string) bool { return p.cp.table(topic) != nil })
+		for _, t := range *earlier.tables {
+			if names := t.approvedNames(); names != nil && p.cp.table(t.Topic) == nil {
+				next.Departed = withEntry(next.Departed, t.Topic, names)
+			}
+		}
 	})
 	for _, t := range fresh {
 		old := before.table(t.Topic)
@@ -122,9 +134,9 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 			return err
 		}
 		if exists {
-			if err := s.describe(ctx, t, old, d, v.visibility.Position); err != nil {
-				return err
-			}
+			t.absorb(d, v.visibility.Position)
+			t.inherit(earlier, old, before.setup.Departed[t.Topic])
+			t.RulesSince = p.cp.LSN
 		}
 	}
 	for _, t := range fresh {
@@ -134,7 +146,7 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		} else if exists {
 			// A table that has just come to be has nothing in a topic that it shares.
 			used := ends[s.course(t.Route).Topic] > 0 && (!t.Discovered || !layout.Spec.Reroutes())
-			s.plan(p, t, before.table(t.Topic), first, used || first && s.config.Epoch > 0)
+			s.plan(p, t, before.table(t.Topic), first, used)
 		} else {
 			p.cp.edit(t.Topic, func(t *table) { t.Name = t.Table })
 			p.damage(t.Topic, dropped, true, "The table %s was dropped.", t.Table)
@@ -151,22 +163,59 @@ func (s *session) keptOutlets(ids map[string]string) bool {
 	})
 }
 
-// describe takes a table as the catalog has it. old is what had its topic in this epoch, or nil.
-func (s *session) describe(ctx context.Context, t, old *table, d description, position pglogrepl.LSN) (err error) {
-	t.absorb(d, position)
-	for _, earlier := range *s.committed.tables {
-		if earlier.Topic == t.Topic || earlier.OID == t.OID {
-			t.keepHiding(earlier)
+// inherit carries over to a table that has just been described what still holds of the tables in an earlier checkpoint.
+// old is what had its topic in this epoch, or nil, and departed names the approved columns of one that had it and left.
+func (t *table) inherit(earlier checkpoint, old *table, departed []string) {
+	var same *table
+	if old != nil && old.OID == t.OID {
+		same = old
+	}
+	approved := departed
+	for _, other := range *earlier.tables {
+		if other.Topic == t.Topic || other.OID == t.OID {
+			t.keepHiding(other)
+			approved = append(slices.Clip(approved), other.approvedNames()...)
+		}
+		if other.Topic == t.Topic && same == nil {
+			t.KeySchema = other.KeySchema
+			t.keepReading(other)
 		}
 	}
-	if old != nil && old.OID == t.OID { // only its choice is new, and whatever else has happened to it is for a survey to find
-		if t.Identity, t.Traits = old.Identity, old.Traits; old.Choice.Where == t.Choice.Where {
-			t.Entry = old.Entry
-		}
-	} else if d.Partitioned {
-		t.Blank, err = s.db.BlankLeaves(ctx, d.traits.Leaves)
+	t.keepHolding(same, approved)
+	if same == nil {
+		return
 	}
-	return err
+	// Only its choice is new, and whatever else has happened to it is for a survey to find.
+	t.Identity, t.Traits, t.Stamp, t.Defaults = same.Identity, same.Traits, same.Stamp, nil
+	t.Former = same.formerNames(t.Columns)
+	if same.Choice.Where == t.Choice.Where {
+		t.Entry = same.Entry
+	}
+}
+
+// keepReading has the records of another table that had this one's topic read as before, by the columns' names.
+func (t *table) keepReading(other *table) {
+	ids := map[int16]int16{}
+	for _, was := range other.Columns {
+		if i := slices.IndexFunc(t.Columns, func(c column) bool { return c.Name == was.Name }); i >= 0 {
+			ids[was.ID] = t.Columns[i].ID
+		}
+	}
+	for name, id := range other.Former {
+		t.Former = withEntry(t.Former, name, ids[id])
+	}
+	for id, value := range other.Defaults {
+		if ids[id] != 0 && other.Choice.Equal(t.Choice) {
+			t.Defaults = withEntry(t.Defaults, ids[id], value)
+		}
+	}
+}
+
+// sendsTheSameAs reports whether a table's new choice gives the records that the old one did, as when it only follows a rename.
+func (t *table) sendsTheSameAs(old *table) bool {
+	now, before := t.rules(nil), old.rules(nil)
+	return t.Choice.Where == old.Choice.Where && slices.Equal(t.Choice.Key, old.Choice.Key) && slices.EqualFunc(t.Columns, old.Columns, column.isSame) &&
+		!slices.ContainsFunc(t.Columns, func(c column) bool { return !now.TreatsAlike(before, c.event()) })
 }
 
 // bind ties the names in a table's choice to its columns.
@@ -194,7 +243,7 @@ func (s *session) bind(t *table, d description, exists, first bool) error {
 	return nil
 }
 
-// plan decides what a table needs that is new to its topic, or whose choice has changed. used says that consumers may hold rows from that topic.
+// plan decides what a table needs that is new to its topic, or whose choice has changed. used says that the topic has had records.
 func (s *session) plan(p *planner, t, old *table, first, used bool) {
 	mode, outbox := p.spec.Snapshot.Mode, p.course(t.Route).Outbox
 	switch {
@@ -202,6 +251,8 @@ func (s *session) plan(p *planner, t, old *table, first, used bool) {
 		p.setPlan(t.Topic, old.Copy)
 		p.cp.edit(t.Topic, func(t *table) { t.From = t.Since })
 		p.damage(t.Topic, unkeyed, false, "The table %s was made anew.", t.Name)
+	case old != nil && t.sendsTheSameAs(old):
+		p.cp.edit(t.Topic, func(t *table) { t.Defaults, t.RulesSince = old.Defaults, old.RulesSince })
 	case old != nil:
 		harm := max(valuesChanged, t.Damage)
 		p.cp.edit(t.Topic, func(t *table) { t.Damage = intact })
@@ -209,14 +260,19 @@ func (s *session) plan(p *planner, t, old *table, first, used bool) {
 			slices.ContainsFunc(slices.Concat(old.Choice.Named(), t.Choice.Named()), func(name string) bool { return t.isKey(name) && old.Choice.Mask[name] != t.Choice.Mask[name] }) {
 			harm = max(harm, rowsLost)
 		}
-		p.damage(t.Topic, harm, false, "The spec has changed what is sent of %s.", t.Name)
+		p.doubt(t.Topic, finding{cause: causeOf(harm >= rowsLost), damage: harm, reason: fmt.Sprintf("The spec has changed what is sent of %s.", t.Name)})
 	case mode == connectors.SnapshotNever && !t.Discovered && (!first || s.config.Epoch == 0):
 	case outbox && first && s.config.Epoch > 0:
 		p.cp.tell(tenants.ConnectorGap, "%s goes on from now. %s", t.Name, outboxNotCopied)
+	case first && s.config.Epoch > 0 && p.repairs() && p.comparable(t) && t.keyed() && used && mode != connectors.SnapshotOnly:
+		p.requestCheck(t, finding{cause: lostEvents, damage: rowsLost, reason: fmt.Sprintf("Changes of %s may have been lost in the connector's gap.", t.Name)}, true)
 	default:
 		// Beside the stream, a copy would send again the events that it meets.
 		consistent := first && mode != connectors.SnapshotIncremental || len(t.Identity) == 0 || outbox
-		p.setPlan(t.Topic, p.fit(t, copyPlan{Owed: true, Asked: true, Consistent: consistent, Silent: consistent}, used))
+		p.setPlan(t.Topic, p.fit(t, copyPlan{Owed: true, Asked: true, Consistent: consistent, Silent: consistent}, used || first && s.config.Epoch > 0))
+		if !used && first && s.config.Epoch > 0 && p.deletesByKey(t) && p.canTruncate(t) { // A topic that was made anew has none of the keys that its consumers have.
+			p.editPlan(t.Topic, func(plan *copyPlan) { plan.Prune, plan.Truncate = false, true })
+		}
 		if !first {
 			p.cp.edit(t.Topic, func(t *table) { t.From = t.Since })
 		}

@@ -1,285 +1,308 @@
 package relay
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/postgres"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
-	"github.com/headgate-cdc/headgate/internal/source"
 )
 
 const (
-	// lookUpBytes bounds the queue, which gets a fifth, and the values that have been looked up and not yet sent, but for one row's.
+	// lookUpBytes bounds the queue's front, which gets a fifth, and the values that have been looked up and not yet sent, but for one row's.
 	lookUpBytes = 10 << 20
-	// The queue is emptied when it is full, or at a commit this old, or when the source goes quiet.
+	// queueDelay is how long changes gather for one look-up, unless the source goes quiet.
 	queueDelay = 50 * time.Millisecond
+	// proofPatience is how long the stream is read ahead for the proof of a value, within the next two bounds.
+	proofPatience     = 2 * time.Second
+	mostQueuedBytes   = 4 << 30
+	mostQueuedCommits = 1 << 17
 )
 
-// filler is a postgres.Handler before a follower. It looks up the large values that an update did
-// not change and the source therefore did not send. To do that in batches, it queues all that
-// follows such an update.
+// filler is a postgres.Handler before a follower. It fills in the large values that an update did not change, and that the
+// source therefore did not send. A record must hold only values that the row had at that change, so it takes a value
 //
-// What it finds may be newer than the update, but then the change that made it follows. If the row
-// is gone or the value has become null, a change follows too, and the value stays not sent.
+//  1. from the cache, if the stream has shown it for the same row, or else
+//  2. from the table, once it is proven that the value there has not changed since.
+//
+// For the proof it queues the update and all that follows. The row that a look-up finds was written by some transaction,
+// and every change of the row up to that one is in the queue once that transaction's commit is, or once the queue reaches
+// the look-up's snapshot. If none of those changes has written the value, and no DDL can have, it is the update's.
+//
+// Any other value is left out. See incompleteKeys for what makes the topic whole again.
 type filler struct {
 	*follower
-	ctx     context.Context
-	session *session
+	nudge   func()
+	nudging atomic.Bool
 	// from spares us the look-ups for what is replayed.
 	from pglogrepl.LSN
 
-	projections map[uint32]*transform.Projection
-	queue       []queued
-	queuedAt    time.Time
-	bytes       int
-	found       int
-	allotted    allotment
+	shapes map[uint32]*largeShape
+	cache  valueCache
+
+	queue    callQueue
+	queuedAt time.Time
+	allotted allotment
+	// serial is that of the last change queued, and sent that of the last one passed on.
+	serial, sent uint64
+	later        laterWrites
+	// commits has the transactions whose commits are in the queue. Every one that commits before reached has been queued.
+	commits map[uint32]bool
+	reached pglogrepl.LSN
+	xid     uint32
+
+	foundBytes int
 	// waitingSince is zero unless the last look-up has had to wait.
 	waitingSince time.Time
-	// ahead, unless it is 0, is where a look-up has seen a change that the stream has yet to bring.
-	ahead pglogrepl.LSN
 }
 
-// queued is a change, or else another call to the follower.
-type queued struct {
-	change *event.Change
-	// lacking is set until the change's values have been looked up.
-	lacking *transform.Projection
-	found   int
-	call    func() error
+func newFiller(f *follower, nudge func()) *filler {
+	return &filler{follower: f, nudge: nudge, from: f.cp.LSN, shapes: map[uint32]*largeShape{}, commits: map[uint32]bool{}}
 }
 
-func (f *filler) later(call func() error, size int) error {
-	const overhead = 128
-	f.queue, f.bytes = append(f.queue, queued{call: call}), f.bytes+size+overhead
-	return f.flushIfLarge()
+// largeShape is what a filler knows of one shape of a table. A new one is made whenever rows may have changed unseen.
+type largeShape struct {
+	*transform.Projection
+	reshaped int
+	// traceable says that each change names its row, and each column is known.
+	traceable bool
+	// whole says that the source logs whole old rows, so that no value is ever lacking.
+	whole bool
 }
 
-func (f *filler) flushIfLarge() error {
-	if f.bytes < f.allotted.bytes/5 {
+// shapeOf returns nil for a table that has no topic.
+func (f *filler) shapeOf(c *event.Change) *largeShape {
+	r, shape := f.route(c.Table.ID), f.shapes[c.Table.ID]
+	if r == nil {
 		return nil
 	}
-	return f.flush()
+	if shape == nil || shape.Source != c.Table || c.Op == event.Truncate {
+		shape = &largeShape{whole: !r.Partitioned && logsEveryColumn(c.Table)}
+		f.shapes[c.Table.ID] = shape
+	} else if shape.reshaped == r.Reshaped {
+		return shape
+	}
+	columns := c.Table.Columns
+	shape.Projection, shape.reshaped = transform.NewProjection(r.rules(nil), c.Table), r.Reshaped
+	shape.traceable = shape.Lacks == "" && len(shape.Identity) > 0 &&
+		!slices.ContainsFunc(shape.Identity, func(i int) bool { return !columns[i].Logged }) &&
+		!slices.ContainsFunc(columns, func(column event.Column) bool { return column.ID == 0 })
+	return shape
+}
+
+func logsEveryColumn(shape *event.Table) bool {
+	return !slices.ContainsFunc(shape.Columns, func(column event.Column) bool { return !column.Logged })
+}
+
+// keys returns the row of a change before and after it. A delete has no row after it.
+func (s *largeShape) keys(c *event.Change) (old, now rowKey) {
+	if c.After != nil {
+		now = rowKey{c.Table.ID, string(identityOf(nil, s.Identity, c.After))}
+	}
+	if c.Before == nil {
+		return now, now
+	}
+	return rowKey{c.Table.ID, string(identityOf(nil, s.Identity, c.Before))}, now
+}
+
+// lacks reports whether a change lacks a value that its record should have.
+func (s *largeShape) lacks(c *event.Change) bool {
+	for i := range c.After {
+		if c.After[i].Form == event.NotSent && s.Needs(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasLargeValue(row event.Row) bool {
+	for i := range row {
+		if row[i].Form == event.NotSent || isLarge(&row[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *filler) Change(c *event.Change) error {
+	large := hasLargeValue(c.After)
+	if !large && f.queue.isEmpty() && f.cache.isEmpty() && !f.hasIncomplete(c) {
+		return f.follower.Change(c)
+	}
+	shape := f.shapeOf(c)
+	if shape != nil && shape.traceable && !shape.whole && c.Op != event.Truncate {
+		f.useCache(shape, c, large)
+	}
+	commit := pglogrepl.LSN(c.Position.Commit)
+	lacking := shape != nil && shape.traceable && commit >= f.from && shape.lacks(c) && f.route(c.Table.ID).sends(commit)
+	if !lacking && f.queue.isEmpty() {
+		return f.pass(&queued{Change: c, shape: shape})
+	}
+
+	if f.queue.isEmpty() {
+		f.queuedAt = time.Now()
+		f.allotted.renew(f.out, lookUpBytes)
+		f.queue.limit = f.allotted.bytes / 5
+	}
+	if shape == nil { // of the signal table
+		shape = &largeShape{Projection: &transform.Projection{Source: c.Table}}
+	}
+	f.serial++
+	kept, before, after := *c, 0, 0
+	kept.Before, before = c.Before.Clone()
+	kept.After, after = c.After.Clone()
+	call := &queued{Change: &kept, Serial: f.serial, Lacking: lacking, Bytes: before + after, shape: shape}
+	f.later.note(call, f.sent)
+	return f.push(call)
+}
+
+func (f *filler) hasIncomplete(c *event.Change) bool {
+	r := f.route(c.Table.ID)
+	return r != nil && len(r.Incomplete.Hashes) > 0
+}
+
+func (f *filler) useCache(shape *largeShape, c *event.Change, large bool) {
+	if large {
+		f.cache.makeRoom(f.out)
+	}
+	old, now := shape.keys(c)
+	known := f.cache.take(shape, old)
+	if !large {
+		f.cache.take(shape, now)
+		return
+	}
+	for i := range known {
+		if c.Op == event.Update && c.After[i].Form == event.NotSent && known[i].Form != event.NotSent {
+			c.After[i] = known[i]
+			c.After[i].LookedUp = true
+		}
+	}
+	f.cache.take(shape, now)
+	f.cache.put(shape, now, c.After)
+}
+
+func (f *filler) push(call *queued) error {
+	if err := f.queue.push(call); err != nil {
+		return err
+	}
+	if f.queue.disk.Size() > mostQueuedBytes {
+		return f.drain(true)
+	}
+	return nil
 }
 
 func (f *filler) Begin(txn postgres.Transaction) error {
-	if len(f.queue) == 0 {
+	f.xid = txn.XID
+	if f.queue.isEmpty() {
 		return f.follower.Begin(txn)
 	}
-	return f.later(func() error { return f.follower.Begin(txn) }, 0)
+	return f.push(&queued{Begin: &txn})
 }
 
 func (f *filler) Commit(end pglogrepl.LSN, changed bool) error {
-	if len(f.queue) > 0 && time.Since(f.queuedAt) < queueDelay {
-		return f.later(func() error { return f.follower.Commit(end, changed) }, 0)
+	f.reached = end
+	if f.queue.isEmpty() {
+		return f.follower.Commit(end, changed)
 	}
-	if err := f.flush(); err != nil {
+	f.commits[f.xid] = true
+	if err := f.push(&queued{Commit: &queuedCommit{end, f.xid, changed}}); err != nil {
 		return err
 	}
-	return f.follower.Commit(end, changed)
+	if time.Since(f.queuedAt) < queueDelay && f.queue.spilled == 0 {
+		return nil
+	}
+	return f.drain(len(f.commits) > mostQueuedCommits)
 }
 
 func (f *filler) Message(m *event.Message) error {
-	if len(f.queue) == 0 {
+	if f.queue.isEmpty() {
 		return f.follower.Message(m)
 	}
 	m.Content = slices.Clone(m.Content)
-	return f.later(func() error { return f.follower.Message(m) }, len(m.Content))
+	return f.push(&queued{Message: m, Bytes: len(m.Content)})
 }
 
 func (f *filler) Partition(table, leaf uint32) error {
-	if len(f.queue) == 0 {
+	if f.queue.isEmpty() {
 		return f.follower.Partition(table, leaf)
 	}
-	return f.later(func() error { return f.follower.Partition(table, leaf) }, 0)
+	return f.push(&queued{Partition: &queuedPartition{table, leaf}})
 }
 
 func (f *filler) Progress(position pglogrepl.LSN, urgent bool) error {
-	if err := f.flush(); err != nil {
+	f.reached = max(f.reached, position)
+	f.cache.releaseIfIdle(f.out)
+	if err := f.drain(urgent); err != nil || !f.queue.isEmpty() {
 		return err
 	}
 	return f.follower.Progress(position, urgent)
 }
 
-func (f *filler) Change(c *event.Change) error {
-	lacking := f.lacks(c)
-	if len(f.queue) == 0 {
-		if lacking == nil {
-			return f.follower.Change(c)
-		}
-		f.queuedAt = time.Now()
-		f.allotted.renew(f.out, lookUpBytes)
-	}
-	kept, before, after := *c, 0, 0
-	kept.Before, before = c.Before.Clone()
-	kept.After, after = c.After.Clone()
-	f.queue, f.bytes = append(f.queue, queued{change: &kept, lacking: lacking}), f.bytes+before+after
-	return f.flushIfLarge()
-}
-
-// lacks returns the projection of a change's shape if the change lacks a value that its record should have.
-func (f *filler) lacks(c *event.Change) *transform.Projection {
-	for i := range c.After {
-		if c.After[i].Form != event.NotSent {
-			continue
-		}
-		commit := pglogrepl.LSN(c.Position.Commit)
-		r, p := f.route(c.Table.ID), f.projections[c.Table.ID]
-		if r == nil || commit < f.from || !r.sends(commit) {
-			return nil
-		}
-		if p == nil || p.Source != c.Table {
-			p = transform.NewProjection(r.rules(nil), c.Table)
-			f.projections[c.Table.ID] = p
-		}
-		if p.Needs(i) && p.Lacks == "" && len(p.Identity) > 0 {
-			return p
-		}
-	}
-	return nil
-}
-
-func (f *filler) flush() (err error) {
-	if len(f.queue) == 0 {
+// drain passes on the queue, up to a change whose proof is still on its way unless it is impatient.
+func (f *filler) drain(impatient bool) error {
+	if f.queue.isEmpty() {
 		return nil
 	}
-	defer f.allotted.renew(f.out, 0)
-	for i := 0; i < len(f.queue) && err == nil; i++ {
-		q := &f.queue[i]
-		for q.lacking != nil && err == nil {
-			err = f.lookUp(f.queue[i:])
+	for !f.queue.isEmpty() {
+		call, err := f.queue.first()
+		for err == nil && call.Lacking {
+			err = f.lookUp(f.queue.front)
 		}
-		switch {
-		case err != nil:
-		case q.call != nil:
-			err = q.call()
-		default:
-			err = f.follower.Change(q.change)
-		}
-		f.found, *q = f.found-q.found, queued{}
-	}
-	f.queue, f.bytes = nil, 0
-	return err
-}
-
-var (
-	errUnseen = errors.New("a streamed transaction is not visible yet")
-	errEnough = errors.New("enough has been read")
-)
-
-// lookUp settles the first in the queue, and as many more of its shape as fit; or it waits a moment and settles none.
-func (f *filler) lookUp(queue []queued) error {
-	p := queue[0].lacking
-	var batch []*queued
-	for i := range queue {
-		if queue[i].lacking == p {
-			batch = append(batch, &queue[i])
-		}
-	}
-	settled := len(batch)
-	err := f.session.reader.View(f.ctx, p.Source.ID, func(ctx context.Context, s *postgres.Snapshot) error {
-		if unseen := slices.IndexFunc(batch, func(q *queued) bool { return s.Misses(q.change.TxID) }); unseen == 0 {
-			return errUnseen
-		} else if unseen > 0 {
-			settled = unseen
-		}
-		return f.fill(ctx, s, p, batch[:settled], &settled)
-	})
-	switch code := source.Code(err); {
-	case errors.Is(err, postgres.ErrContended) && f.session.walAtRisk():
-		r := f.route(p.Source.ID)
-		f.damage(r.Topic, valuesChanged, false, "Large values of %s were left out of its updates: the table stayed locked while the stream's WAL neared maxWalBytes.", r.Name)
-	case errors.Is(err, errUnseen) || errors.Is(err, postgres.ErrContended):
-		return f.wait(p.Source)
-	case err != nil && !errors.Is(err, errEnough) && !errors.Is(err, postgres.ErrDropped) && !pgerrcode.IsDataException(code): // a key that has been retyped since
-		return err
-	}
-	for _, q := range batch[:settled] {
-		q.lacking = nil
-	}
-	err = f.awaitDurable(p.Source)
-	f.waitingSince = time.Time{}
-	return err
-}
-
-// awaitDurable keeps back a value whose change a crash or a failover could still undo, so that it would never follow.
-func (f *filler) awaitDurable(table *event.Table) error {
-	for f.ahead != 0 {
-		durable, err := f.session.db.IsDurable(f.ctx, f.session.config.Slot, f.ahead)
-		if durable {
-			f.ahead = 0
-		} else if err = cmp.Or(err, f.wait(table)); err != nil {
+		if err != nil {
 			return err
 		}
+		if call.found != nil && !f.fillProven(call, impatient) {
+			f.nudgeNowAndThen()
+			return nil
+		}
+		if err := f.pass(call); err != nil {
+			return err
+		}
+		f.queue.dropFirst()
 	}
+	f.later = laterWrites{}
+	f.allotted.renew(f.out, 0)
 	return nil
 }
 
-func (f *filler) wait(table *event.Table) error {
-	if f.waitingSince.IsZero() {
-		f.waitingSince = time.Now()
-	} else if time.Since(f.waitingSince) > watchInterval {
-		f.session.status.halt(connectors.Retry("The stream waits to look up a large value in %s. The table is locked, or a commit to it waits for a standby.", f.route(table.ID).Name))
+// nudgeNowAndThen asks the source how far it is. The answer calls drain again, which must not ask again at once.
+func (f *filler) nudgeNowAndThen() {
+	const pause = 5 * time.Millisecond
+	if f.nudging.CompareAndSwap(false, true) {
+		time.AfterFunc(pause, func() {
+			f.nudging.Store(false)
+			f.nudge()
+		})
 	}
-	sleep(f.ctx, 20*time.Millisecond)
-	return f.ctx.Err()
 }
 
-// fill lowers settled if it stops short of the batch's end.
-func (f *filler) fill(ctx context.Context, s *postgres.Snapshot, p *transform.Projection, batch []*queued, settled *int) error {
-	table, err := s.Copy(ctx, p.Source.ID, f.route(p.Source.ID).Identity)
-	if err != nil {
-		return err
+// pass gives one call to the follower.
+func (f *filler) pass(call *queued) error {
+	switch {
+	case call.Begin != nil:
+		return f.follower.Begin(*call.Begin)
+	case call.Message != nil:
+		return f.follower.Message(call.Message)
+	case call.Partition != nil:
+		return f.follower.Partition(call.Partition.Table, call.Partition.Leaf)
+	case call.Commit != nil:
+		delete(f.commits, call.Commit.XID)
+		return f.follower.Commit(call.Commit.End, call.Commit.Changed)
 	}
-	// The table may have been altered since. A column is taken only if it is surely the same.
-	now := table.Table().Columns
-	at, wanted := make([]int, len(p.Source.Columns)), make([]bool, len(now))
-	for i, then := range p.Source.Columns {
-		at[i] = slices.IndexFunc(now, func(c event.Column) bool { return c.ID == then.ID && c.Kind == then.Kind })
+
+	c, laterChanges := call.Change, f.reached
+	f.sent = max(f.sent, call.Serial)
+	if call.found != nil {
+		f.foundBytes -= call.found.bytes
+		laterChanges = max(laterChanges, call.found.position)
 	}
-	keys, streamed := make([][]string, len(batch)), map[uint32]bool{}
-	for n, q := range batch {
-		streamed[q.change.TxID] = true
-		for _, i := range p.Identity {
-			keys[n] = append(keys[n], string(q.change.After[i].Raw))
-		}
-		for i, value := range q.change.After {
-			if value.Form == event.NotSent && at[i] >= 0 && p.Needs(i) {
-				wanted[at[i]] = true
-			}
-		}
+	commit := pglogrepl.LSN(c.Position.Commit)
+	if r := f.route(c.Table.ID); r != nil && commit >= f.from && r.sends(commit) && f.isNew(c.Position) {
+		f.trackIncomplete(r, call.shape, c, laterChanges)
 	}
-	current := 0
-	defer func() {
-		if current < *settled { // the others have been changed or deleted since
-			f.ahead = s.Position
-		}
-	}()
-	return table.LookUp(ctx, keys, func(column int) bool { return wanted[column] }, func(n int, writer uint32, row event.Row) error {
-		if streamed[writer] {
-			current++
-		}
-		q := batch[n]
-		row, size := row.Clone()
-		for i := range q.change.After {
-			if value := &q.change.After[i]; value.Form == event.NotSent && at[i] >= 0 && row[at[i]].Form != event.Null {
-				*value = row[at[i]]
-				value.LookedUp = true
-			}
-		}
-		if q.found, f.found = q.found+size, f.found+size; f.found > f.allotted.bytes/5*4 && n+1 < len(batch) {
-			*settled = n + 1
-			return errEnough
-		}
-		return nil
-	})
+	return f.follower.Change(c)
 }

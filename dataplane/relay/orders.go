@@ -84,6 +84,15 @@ func (c *courier) obey(order connectors.Order, position pglogrepl.LSN) {
 				s.Drain = nil
 			}
 		})
+	case connectors.Accept:
+		for _, t := range c.selected(order.Tables) {
+			// Keeping rows and revealing a column are two decisions, so no one request makes both for a table.
+			if t.Stale != "" && t.Copy == nil {
+				c.accept(t)
+			} else if len(order.Tables) > 0 {
+				c.release(t)
+			}
+		}
 	case connectors.Verify:
 		c.cp.editSetup(func(s *setup) { s.Verifications = append(s.Verifications, order) })
 	}
@@ -123,14 +132,18 @@ func (p *planner) requestCopy(order connectors.Order, t *table, where string) {
 		p.refuse(order, "%s was dropped", t.Name)
 	case where != "" && (!t.keyed() || t.Damage >= unkeyed):
 		p.refuse(order, "%s can only be copied whole, for want of a key", t.Name)
+	case t.at(describing) && t.Copy.Remedy != copyWhole:
+		p.heal(t, copyPlan{Remedy: repairAsRequested, Asked: named})
 	case t.Copy != nil && t.Copy.Owed:
 		if !t.at(describing) && (!t.at(copying) || t.Topic == p.cp.Copy.Topic || t.Copy.Saved.Rows > 0) {
 			plan := *t.Copy
 			plan.Stage, plan.Saved, plan.Consistent, plan.Truncate = copying, copyPosition{}, len(t.Identity) == 0, plan.Truncate || !t.keyed()
 			p.setPlan(t.Topic, &plan)
 		}
+	case where == "" && t.Damage > intact && p.repairs() && !order.Blocking:
+		p.heal(t, copyPlan{Remedy: repairAsRequested, Asked: named})
 	case where == "" && t.Damage > intact:
-		p.heal(t, order.Blocking, named)
+		p.heal(t, copyPlan{Consistent: order.Blocking, Asked: named})
 	default:
 		// A copy under way starts over, and takes in both conditions.
 		if t.Copy != nil && where != t.Copy.Where {

@@ -13,8 +13,10 @@ type planner struct {
 	cp     checkpoint
 	spec   connectors.Spec
 	course func(connectors.Route) connectors.Course
-	// canRead says that topics can be read back, as pruning needs.
+	// canRead says that topics can be read back, as a comparison needs.
 	canRead bool
+	// news counts what has been found that is to be told in a merged notice.
+	news int
 }
 
 // setPlan starts a table's copy from its beginning, or with nil ends it.
@@ -56,7 +58,7 @@ func (p *planner) fit(t *table, plan copyPlan, emptying bool) *copyPlan {
 	case len(t.Identity) == 0:
 		// There is no order to take chunks in. Rows without a key cannot even replace their earlier copies.
 		plan.Consistent, plan.Truncate = true, emptying || !t.keyed() && !plan.Silent
-	case emptying && p.canRead && course.Mirrors && (t.Compact || p.spec.Truncates == connectors.SkipTruncates || !course.Truncates || p.spec.Reroutes()):
+	case emptying && p.canRead && course.Mirrors && (t.Compact || !p.canTruncate(t) || p.spec.Reroutes() || p.deletesByKey(t)):
 		plan.Prune = true
 	default:
 		plan.Truncate = emptying
@@ -66,52 +68,10 @@ func (p *planner) fit(t *table, plan copyPlan, emptying bool) *copyPlan {
 
 const outboxNotCopied = "Events may be missing. An outbox is copied only by a request that names it, which sends every row that it holds again."
 
-// heal has a table described afresh and copied whole.
-func (p *planner) heal(t *table, consistent, asked bool) {
-	p.setPlan(t.Topic, &copyPlan{Stage: describing, Owed: true, Consistent: consistent, Asked: asked})
-}
-
-// damage notes that a table's rows have changed without events. A copy that is owed anyway starts
-// over. Otherwise the table needs a copy, which under onGap: recopy it gets unless that would not last.
-func (p *planner) damage(topic string, how damage, lasting bool, format string, args ...any) {
-	if p.cp.table(topic).awaitsComparison() { // whatever the comparison would have found
-		p.setPlan(topic, nil)
-		how = max(how, rowsLost)
-	}
-	before := p.cp.table(topic)
-	if before.Damage >= how && before.Copy == nil {
-		return
-	}
-	reason := fmt.Sprintf(format, args...)
-	if how < unkeyed && p.course(before.Route).Outbox { // whose topics do not stand for its rows
-		if how == rowsLost {
-			p.cp.tell(tenants.ConnectorGap, "%s %s", reason, outboxNotCopied)
-		}
-		return
-	}
-	t := p.cp.edit(topic, func(t *table) {
-		if how >= t.Damage {
-			t.Stale, t.Damage = reason, how
-		}
-	})
-	switch owed := t.Copy != nil && t.Copy.Owed; {
-	case t.at(describing) && how < dropped:
-	case owed && !lasting:
-		p.cp.tell(tenants.CopyChanged, "%s Its copy starts over.", reason)
-		p.heal(t, false, false)
-	case p.spec.OnGap == connectors.Recopy && !lasting && t.Damage < dropped:
-		p.cp.tell(tenants.ConnectorGap, "%s Since onGap is recopy, it is copied anew.", reason)
-		p.heal(t, false, false)
-	default:
-		if owed || t.Damage >= unkeyed {
-			p.setPlan(topic, nil)
-		}
-		remedy := "needs a copy, which a request for a snapshot makes"
-		if t.Damage == dropped {
-			remedy = "waits for a table of that name. Taking it out of the spec lets go of it, and under a wildcard, so does a request for a snapshot"
-		}
-		p.cp.tell(tenants.ConnectorGap, "%s Its topic %s %s.", reason, topic, remedy)
-	}
+// heal has a table described afresh, and then its topic healed by the plan's remedy.
+func (p *planner) heal(t *table, plan copyPlan) {
+	plan.Stage, plan.Owed = describing, true
+	p.setPlan(t.Topic, &plan)
 }
 
 // endRows notes that a copy has sent all its rows.
@@ -135,7 +95,11 @@ func (p *planner) confirm(t *table) {
 func (p *planner) endCopy(topic string) {
 	t := p.cp.edit(topic, func(t *table) {
 		if t.Copy.Owed {
-			t.Stale, t.Damage = "", intact
+			if t.Suspected && !t.willBeEmptied() && t.Damage < rowsLost {
+				reason := fmt.Sprintf("Rows may have vanished from %s before its copy.", t.Name)
+				t.Check = &check{Causes: []cause{maintenance}, Damage: rowsLost, Reason: reason, Repair: true, Requested: true}
+			}
+			t.Stale, t.Damage, t.Suspected = "", intact, false
 		}
 		t.Copy = nil
 	})

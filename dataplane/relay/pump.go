@@ -40,6 +40,7 @@ func (s *session) pump(ctx context.Context, confirm func(pglogrepl.LSN), fill fu
 		if err != nil {
 			return err
 		}
+		c.cursors = newCursorVault(start.cp.setup.Salt, s.config.Source)
 		return fill(fillCtx, c)
 	}))
 	defer func() {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,59 +13,118 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/dataplane/schema"
+	"github.com/headgate-cdc/headgate/dataplane/transform"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // announce tells of a shape that a table has at position, if it differs from the last one told of.
-func (c *courier) announce(t *table, shape *event.Table, position uint64) {
+func (c *courier) announce(before *table, shape *event.Table, position uint64) {
 	name, columns := connectors.TableName{Schema: shape.Schema, Name: shape.Name}, columnsOf(shape)
-	same := func(a, b column) bool { return a.ID == b.ID && a.Name == b.Name && a.Type == b.Type }
-	if pglogrepl.LSN(position) < t.Since || name == t.Name && slices.EqualFunc(columns, t.Columns, same) {
+	if pglogrepl.LSN(position) < before.Since || name == before.Name && slices.EqualFunc(columns, before.Columns, column.isSame) {
 		return
 	}
-	changes := alterations(t.sent(t.Columns), t.sent(columns))
-	renamed := name != t.Name
+	sentBefore, sentNow := before.sent(before.Columns), before.sent(columns)
+	changes := alterations(sentBefore, sentNow)
+	renamed := name != before.Name
 	if renamed {
-		changes = append(changes, format.Alteration{Kind: "table-renamed", From: t.Name.String(), To: name.String()})
+		changes = append(changes, format.Alteration{Kind: "table-renamed", From: before.Name.String(), To: name.String()})
 	}
 
+	former := before.formerNames(columns)
+	var findings []finding
+	for _, now := range sentNow {
+		isIt := func(old column) bool { return sameColumn(old, now) }
+		old := slices.IndexFunc(sentBefore, isIt)
+		switch id, was := former[now.Name]; {
+		case was && id != now.ID && now.ID != 0:
+			delete(former, now.Name)
+			findings = append(findings, before.valuesFinding(fmt.Sprintf("The name %q in %s now stands for another column than in its earlier records.", now.Name, name)))
+		case old < 0 && slices.ContainsFunc(before.Columns, isIt):
+			findings = append(findings, before.valuesFinding(fmt.Sprintf("The column %q of %s has begun to be sent.", now.Name, name)))
+		case old >= 0 && changesText(sentBefore[old], now) && c.comparable(before):
+			// A survey would miss a type that is changed and changed back.
+			findings = append(findings, finding{cause: maintenance, damage: valuesChanged, reason: fmt.Sprintf("The column %q of %s was retyped.", now.Name, name)})
+		}
+	}
+	if slices.ContainsFunc(columns, func(now column) bool { return now.ID == 0 }) && c.comparable(before) {
+		findings = append(findings, finding{cause: maintenance, damage: valuesChanged, reason: fmt.Sprintf("Not all columns of %s could be told apart while it was being altered.", name)})
+	}
+	t := c.cp.edit(before.Topic, func(t *table) {
+		t.Name, t.Columns, t.Former, t.Since = name, columns, former, pglogrepl.LSN(position)
+		t.Reshaped++
+		t.noteAliases()
+		t.Defaults = c.defaultsOf(t, shape, before.Columns)
+	})
+
+	c.tellOfAlterations(t, changes, pglogrepl.LSN(position))
+	c.tellOfHeldColumns(t.Topic)
+	if renamed && c.spec.Forbids(name, t.Choice) {
+		c.damage(t.Topic, unkeyed, true, "A table was renamed to %s, of which the spec hides more.", name)
+	}
+	for _, f := range findings {
+		c.doubt(t.Topic, f)
+	}
+}
+
+// changesText reports whether a column's new type may give its values another text.
+func changesText(old, now column) bool {
+	isText := func(c column) bool {
+		return c.Type == "text" || strings.HasPrefix(c.Type, "character varying") && !strings.HasSuffix(c.Type, "]")
+	}
+	return old.Type != now.Type && (old.TypeID == "" || old.TypeID != now.TypeID) && (!isText(old) || !isText(now))
+}
+
+// formerNames returns the table's Former as it is once the table has these columns.
+func (t *table) formerNames(columns []column) map[string]int16 {
 	former := maps.Clone(t.Former)
 	for _, old := range t.Columns {
 		if !slices.ContainsFunc(columns, func(now column) bool { return now.Name == old.Name && sameColumn(old, now) }) {
 			former = withEntry(former, old.Name, old.ID)
 		}
 	}
-	var reused string
-	for _, now := range t.sent(columns) {
-		if id, was := former[now.Name]; was && id != now.ID && now.ID != 0 {
-			reused = now.Name
-			delete(former, now.Name)
-		}
-	}
-	t = c.cp.edit(t.Topic, func(t *table) {
-		t.Name, t.Columns, t.Former, t.Since = name, columns, former, pglogrepl.LSN(position)
-		t.Reshaped++
-		t.noteAliases()
-	})
-
-	if len(changes) > 0 {
-		c.publishSchema(t, changes, pglogrepl.LSN(position))
-		c.cp.tell(tenants.SchemaChanged, "%s: %s.", name, describeAlterations(changes))
-	}
-	if renamed && c.spec.Forbids(name, t.Choice) {
-		c.damage(t.Topic, unkeyed, true, "A table was renamed to %s, of which the spec hides more.", name)
-	}
-	if reused != "" {
-		c.damage(t.Topic, valuesChanged, false, "The name %q in %s now stands for another column than in its earlier records.", reused, name)
-	}
+	return former
 }
 
-func withEntry[V any](names map[string]V, name string, value V) map[string]V {
-	if names == nil {
-		names = map[string]V{}
+// defaultsOf returns a table's Defaults with those of the columns that a shape adds to the known ones.
+func (c *courier) defaultsOf(t *table, shape *event.Table, known []column) map[int16]json.RawMessage {
+	const mostBytes = 4 << 10
+	defaults := t.Defaults
+	for i, added := range shape.Columns {
+		isKnown := slices.ContainsFunc(known, func(old column) bool { return old.ID == added.ID || old.ID == 0 })
+		if added.Backfill == nil || added.Backfill.Form == event.Unfit || isKnown || !t.rules(nil).Keeps(added) {
+			continue
+		}
+		row := make(event.Row, len(shape.Columns))
+		row[i] = *added.Backfill
+		projection := transform.NewProjection(t.rules(c.cp.setup.Salt), shape)
+		encoded := t.encoder(c.options, c.naming, projection.Table).AppendRow(nil, projection.Apply(&event.Change{After: row}).After)
+		if value := schema.MemberOf(string(encoded), c.options.ReadName(added.Name)); value != "null" && len(value) <= mostBytes {
+			defaults = withEntry(maps.Clone(defaults), added.ID, json.RawMessage(value))
+		}
 	}
-	names[name] = value
-	return names
+	return defaults
+}
+
+func (c *courier) tellOfAlterations(t *table, changes []format.Alteration, position pglogrepl.LSN) {
+	if len(changes) == 0 {
+		return
+	}
+	for i, change := range changes {
+		if at := slices.IndexFunc(t.Columns, func(now column) bool { return now.Name == change.Column }); at >= 0 && change.Kind == "column-added" {
+			changes[i].Default = t.Defaults[t.Columns[at].ID]
+		}
+	}
+	c.publishSchema(t, changes, position)
+	c.tellMerged(t, tenants.SchemaChanged, "%s: %s.", t.Name, describeAlterations(changes))
+}
+
+func withEntry[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
+	if entries == nil {
+		entries = map[K]V{}
+	}
+	entries[key] = value
+	return entries
 }
 
 // sent returns those of the columns that the table's records have.
@@ -125,7 +185,7 @@ func (c *courier) publishSchema(t *table, changes []format.Alteration, position 
 		change.Key = t.Choice.Key
 	}
 	for _, column := range t.sent(t.Columns) {
-		change.Columns = append(change.Columns, format.SchemaColumn{Name: column.Name, Type: column.Type})
+		change.Columns = append(change.Columns, format.SchemaColumn{Name: column.Name, Type: column.Type, Default: t.Defaults[column.ID]})
 	}
 	c.cp.Serial++
 	c.sendSide(connectors.SchemaChanges, change.Record(c.cp.Serial))
@@ -136,5 +196,8 @@ func (c *courier) noteDropped(t *table, position pglogrepl.LSN) {
 	if t.Damage < dropped {
 		c.publishSchema(t, []format.Alteration{{Kind: "table-dropped"}}, position)
 		c.damage(t.Topic, dropped, true, "The table %s was dropped. One made under the same name is another table.", t.Name)
+		if c.onDrop(t) == connectors.KeepOnDrop {
+			c.accept(c.cp.table(t.Topic))
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,8 @@ type monitor struct {
 	unread   unreadWAL
 
 	cp checkpoint
+	// healing says that a comparison stands in for a copy that a person has asked for.
+	healing bool
 	// due is the tables of cp that have a copy planned, and estimates their rows.
 	due       []*table
 	estimates map[uint32]int64
@@ -65,6 +68,9 @@ func (m *monitor) get() Status {
 	m.advanceCurrentAsOf()
 	status := m.status
 	if status.Copy = m.copyProgress(); status.State == connectors.Streaming && status.Copy != nil && !status.Copy.Paused {
+		status.State = connectors.Snapshotting
+	}
+	if status.State == connectors.Streaming && m.healing && !m.cp.setup.Paused {
 		status.State = connectors.Snapshotting
 	}
 	if status.State == connectors.Streaming && m.cp.setup.Drain != nil {
@@ -124,15 +130,23 @@ func (m *monitor) commit(cp checkpoint) {
 		m.status.LastEvent = time.Now()
 	}
 	if cp.tables != m.cp.tables {
-		m.due, m.status.Tables = nil, []connectors.TableStatus{}
+		m.due, m.healing, m.status.Tables = nil, false, []connectors.TableStatus{}
 		for _, t := range *cp.tables {
 			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil, Dropped: t.Damage == dropped}
 			status.RenamedColumns = t.renamedColumns()
 			if t.Copy != nil {
 				m.due = append(m.due, t)
 			}
+			status.HeldColumns = t.heldColumns()
 			if t.Copy == nil || !t.Copy.Owed {
 				status.Stale = t.Stale
+			}
+			if t.Check != nil {
+				status.Checking = t.Check.Reason
+				m.healing = m.healing || t.Check.Requested
+			}
+			if t.at(describing) && t.Copy.Remedy != copyWhole {
+				status.Copying, status.Checking = false, cmp.Or(t.Stale, "It is being described afresh.")
 			}
 			if !status.Equal(connectors.TableStatus{Topic: t.Topic, Name: t.Table}) {
 				m.status.Tables = append(m.status.Tables, status)

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -28,21 +27,22 @@ var (
 // passed their position. So nothing but that goroutine touches the checkpoint or the outbox.
 type steward struct {
 	*follower
-	session *session
-	ctx     context.Context
 	nudge   func()
 	workers sync.WaitGroup
 
 	// bell says that there may be something to do. Otherwise there is nothing before wakeAt.
-	bell   atomic.Bool
+	bell atomic.Bool
+	// busy says that something waits for its time, and so must not wait for the source too.
+	busy   atomic.Bool
 	wakeAt pglogrepl.LSN
 	mu     sync.Mutex
 	posted []errand
 
 	surveyor
 	chunker
-	verifying bool
-	beatAt    time.Time
+	verifier
+	teller
+	beatAt time.Time
 }
 
 type errand struct {
@@ -50,13 +50,15 @@ type errand struct {
 	run func() error
 }
 
-// newSteward's goroutines end with ctx, and its owner must then wait for workers.
-func newSteward(ctx context.Context, s *session, f *follower, nudge func()) *steward {
-	st := &steward{follower: f, session: s, ctx: ctx, nudge: nudge}
+// newSteward's goroutines end with the follower's context, and its owner must then wait for workers.
+func newSteward(f *follower, nudge func()) *steward {
+	ctx, s := f.ctx, f.session
+	st := &steward{follower: f, nudge: nudge}
+	st.checkAfter, st.toldAt = map[string]time.Time{}, time.Now()
 	st.workers.Go(func() {
 		for sleep(ctx, 250*time.Millisecond) {
 			st.bell.Store(true)
-			if orders, _ := s.mailbox.since(s.status.get().Order); len(orders) > 0 || s.config.Layout.Spec.Heartbeat != nil {
+			if orders, _ := s.mailbox.since(s.status.get().Order); len(orders) > 0 || s.config.Layout.Spec.Heartbeat != nil || st.busy.Load() {
 				nudge()
 			}
 		}
@@ -86,11 +88,13 @@ func (st *steward) background(work func() (errand, error)) {
 	})
 }
 
-// call posts an errand from a goroutine, and waits until it has run.
-func (st *steward) call(at pglogrepl.LSN, run func()) error {
+// call posts an errand from a goroutine, and waits until it has run. An error of run ends the stream.
+func (st *steward) call(at pglogrepl.LSN, run func() error) error {
 	done := make(chan struct{})
 	st.post(errand{at, func() error {
-		run()
+		if err := run(); err != nil {
+			return err
+		}
 		close(done)
 		return nil
 	}})
@@ -115,6 +119,8 @@ func (st *steward) tend() error {
 	}
 	st.takeOrders()
 	st.beat()
+	st.settleIncomplete()
+	st.dropSettledLastRows()
 	switch {
 	case err != nil:
 	case st.snapshotDue():
@@ -124,10 +130,12 @@ func (st *steward) tend() error {
 	case st.finished():
 		err = ErrFinished
 	default:
+		st.startComparison()
 		st.startSurvey()
-		st.startVerification()
 		st.startChunk()
 	}
+	st.tellWhatIsDue(errors.Is(err, ErrFinished) || errors.Is(err, errDrainDue))
+	st.busy.Store(st.comparisonsLeft() || len(st.cp.setup.Merging) > 0 || st.cp.setup.Checked.Tables.Count > 0)
 	if err != nil || st.cp.tables != before.tables || st.cp.setup != before.setup || st.cp.Serial != before.Serial || st.cp.Copy != before.Copy {
 		st.out.mark(st.cp, promptly)
 	}
@@ -184,6 +192,7 @@ func (st *steward) finished() bool {
 		return false
 	}
 	// Paused copies are as far as they will get, unless they are all that the connector is for.
-	busy := st.copiesLeft() && (!st.cp.setup.Paused || until == 0)
-	return st.surveyed && !busy && len(st.cp.setup.Verifications) == 0
+	busy := (st.copiesLeft() || st.checksLeft()) && (!st.cp.setup.Paused || until == 0)
+	waiting := slices.ContainsFunc(*st.cp.tables, func(t *table) bool { return t.Incomplete.Until != 0 })
+	return st.surveyed && !st.urgent && !busy && !waiting && len(st.cp.setup.Verifications) == 0
 }

@@ -10,7 +10,7 @@ import (
 func TestStoredCheckpointsOpenWhole(t *testing.T) {
 	fixture.RequireFields[checkpoint](t, "checkpoint-position")
 	fixture.RequireFields[setup](t, "checkpoint-setup")
-	fixture.RequireFields[table](t, "checkpoint-table")
+	fixture.RequireFields[table](t, "checkpoint-table", "blank[]") // A comparison now tells whether a partition had rows.
 	fixture.Each(t, "checkpoints/*.json", func(t *testing.T, _ string, data []byte) {
 		var stored map[string]json.RawMessage
 		if err := json.Unmarshal(data, &stored); err != nil {

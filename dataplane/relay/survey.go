@@ -25,20 +25,24 @@ type survey struct {
 	// probes has what was looked for in the leaves, but for the tables that were locked.
 	probes map[uint32]source.Probe
 	locked map[uint32]bool
-	// horizon is from before the rest.
+	// breaksWrites is from source.UnfitTables. unfit has the reason for those tables that have yet to be told of.
+	breaksWrites map[uint32]bool
+	unfit        map[uint32]string
+	// horizon and beganAt are from before the rest.
 	horizon  uint32
+	beganAt  pglogrepl.LSN
 	unrouted string
 	// visibility is of a snapshot after the rest.
 	visibility source.Visibility
 }
 
-// takeSurvey describes the tables that have changed, and those that afresh chooses.
-func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*table) bool) (v survey, err error) {
-	v = survey{tables: tables, described: map[uint32]description{}, probes: map[uint32]source.Probe{}, locked: map[uint32]bool{}}
+// describeTables is the part of a survey that describes the tables that have changed, and those that afresh chooses.
+func (s *session) describeTables(ctx context.Context, tables []*table, afresh func(*table) bool) (v survey, err error) {
+	v = survey{tables: tables, described: map[uint32]description{}, probes: map[uint32]source.Probe{}, locked: map[uint32]bool{}, unfit: map[uint32]string{}}
 	if v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog()); err != nil {
 		return v, err
 	}
-	v.horizon = v.visibility.Horizon
+	v.horizon, v.beganAt = v.visibility.Horizon, v.visibility.Position
 	known := map[uint32]string{}
 	for _, t := range tables {
 		if known[t.OID] = t.Traits.Fingerprint; afresh(t) || len(t.Begun) > 0 {
@@ -58,6 +62,9 @@ func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*
 		if d.OID == 0 || d.traits.Fingerprint == "" {
 			continue
 		}
+		if err := s.addBackfills(ctx, t, d.traits.Columns); err != nil {
+			return v, err
+		}
 		if d.shape, err = describer.Describe(ctx, d.Capture, d.traits.Columns); err != nil {
 			return v, err
 		}
@@ -67,6 +74,37 @@ func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*
 				return v, err
 			}
 		}
+	}
+	v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog())
+	return v, err
+}
+
+// addBackfills completes the columns that a known table has gained with a constant. Traits lack the constants, which may be hidden.
+func (s *session) addBackfills(ctx context.Context, t *table, columns []source.Attribute) error {
+	isNew := func(a source.Attribute) bool {
+		_, known := findAttribute(t.Traits, a.ID)
+		return a.Filled && !known
+	}
+	if t.Traits.Fingerprint == "" || !slices.ContainsFunc(columns, isNew) {
+		return nil
+	}
+	attributes, err := source.Attributes(ctx, s.db.Catalog(), s.config.Publication, t.OID)
+	for i, c := range columns {
+		if now, _ := findAttribute(source.Traits{Columns: attributes}, c.ID); isNew(c) && now.Type == c.Type {
+			columns[i].Backfill, columns[i].Modifier = now.Backfill, now.Modifier
+		}
+	}
+	return err
+}
+
+// takeSurvey also looks for tables that are unfit, and for new ones.
+func (s *session) takeSurvey(ctx context.Context, tables []*table) (survey, error) {
+	v, err := s.describeTables(ctx, tables, func(t *table) bool { return t.at(describing) })
+	if err != nil {
+		return v, err
+	}
+	if err := s.findUnfit(ctx, &v); err != nil {
+		return v, err
 	}
 	routed := append(tableOIDs(tables), s.config.Layout.SignalTable)
 	entries := s.config.Layout.Spec.Tables
@@ -79,6 +117,33 @@ func (s *session) takeSurvey(ctx context.Context, tables []*table, afresh func(*
 	v.unrouted += v.misplaced(s.config.Layout.Spec)
 	v.visibility, err = source.ReadVisibility(ctx, s.db.Catalog())
 	return v, err
+}
+
+// hasChangedSilently reports whether a value that a row has had since the last survey may have changed without an event.
+// The answer holds for all that commits before the position.
+func (s *session) hasChangedSilently(ctx context.Context, t *table) (changed bool, position pglogrepl.LSN, err error) {
+	v, err := s.describeTables(ctx, []*table{t}, func(*table) bool { return false })
+	if err != nil {
+		return false, 0, err
+	}
+	now := v.captures[t.OID]
+	changed = v.locked[t.OID] || now.Entry != t.Entry || t.Stamp != "" && now.Stamp != t.Stamp
+	if d, described := v.described[t.OID]; described {
+		// A new column leaves the others' values alone, unless there is a finding on the table's file too.
+		known := d
+		known.traits.Columns = slices.DeleteFunc(slices.Clone(d.traits.Columns), func(a source.Attribute) bool {
+			_, isKnown := findAttribute(t.Traits, a.ID)
+			return !isKnown
+		})
+		changed = changed || len(silentChanges(t, known, v.probes)) > 0
+	}
+	return changed, v.beganAt, nil
+}
+
+// isUnfit reports whether a table's replica identity is.
+func (v survey) isUnfit(table uint32) bool {
+	_, listed := v.breaksWrites[table]
+	return listed || v.unfit[table] != ""
 }
 
 // misplaced returns a fingerprint of the tables that have been given a name which calls for another topic or choice.
@@ -96,9 +161,10 @@ func (v survey) misplaced(spec connectors.Spec) string {
 // surveyor is a steward's state for surveys.
 type surveyor struct {
 	// surveyed says that the last one has left nothing open.
-	surveying, surveyed bool
-	nextSurvey          time.Time
-	surveyedAt          pglogrepl.LSN
+	surveying, surveyed        bool
+	nextSurvey                 time.Time
+	surveyedAt                 pglogrepl.LSN
+	surveysBegun, surveysEnded int
 	// urgent says that something has hinted at a change.
 	urgent bool
 }
@@ -107,20 +173,23 @@ func awaitsSurvey(t *table) bool { return t.at(describing) || t.at(confirming) }
 
 // startSurvey starts one if it is due. While the WAL stands still, so does the catalog.
 func (st *steward) startSurvey() {
-	due := time.Now().After(st.nextSurvey) && (st.cp.LSN != st.surveyedAt || !st.surveyed)
+	mayReturn := func(t *table) bool { return t.Damage == unkeyed }
+	due := time.Now().After(st.nextSurvey) && (st.cp.LSN != st.surveyedAt || !st.surveyed || slices.ContainsFunc(*st.cp.tables, mayReturn))
 	if st.surveying || !due && !st.urgent && (!st.surveyed || !slices.ContainsFunc(*st.cp.tables, awaitsSurvey)) {
 		return
 	}
 	st.surveying, st.urgent, st.surveyedAt = true, false, st.cp.LSN
+	st.surveysBegun++
 	tables := *st.cp.tables
 	st.background(func() (errand, error) {
 		began := time.Now()
 		ctx, cancel := context.WithTimeout(st.ctx, 2*time.Minute)
 		defer cancel()
-		v, err := st.session.takeSurvey(ctx, tables, func(t *table) bool { return t.at(describing) })
+		v, err := st.session.takeSurvey(ctx, tables)
 		took := time.Since(began)
 		e := errand{run: func() error {
 			st.surveying, st.nextSurvey = false, time.Now().Add(max(watchInterval, 20*took))
+			st.surveysEnded++
 			return st.applySurvey(v)
 		}}
 		if err == nil && slices.ContainsFunc(tables, v.differs) {
@@ -129,6 +198,11 @@ func (st *steward) startSurvey() {
 		}
 		return e, err
 	})
+}
+
+func (st *steward) surveySoon() error {
+	st.urgent = true
+	return nil
 }
 
 func (v survey) differs(t *table) bool {
@@ -142,5 +216,5 @@ func (v survey) altered(t *table) bool {
 	if !exists {
 		return t.Damage < dropped
 	}
-	return described || t.Damage < unkeyed && (now.Entry != t.Entry || !slices.Equal(now.Key, t.Identity))
+	return described || v.unfit[t.OID] != "" || t.Damage < unkeyed && (now.Entry != t.Entry || now.Stamp != t.Stamp || !slices.Equal(now.Key, t.Identity))
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -17,9 +18,10 @@ type table struct {
 	connectors.Route
 	TopicID     string `json:"topicId"`
 	Partitioned bool   `json:"partitioned,omitempty"`
-	// Identity and Entry are source.Capture's Key and Entry.
+	// Identity, Entry and Stamp are source.Capture's Key, Entry and Stamp.
 	Identity []string `json:"identity,omitempty"`
 	Entry    string   `json:"entry"`
+	Stamp    string   `json:"stamp,omitempty"`
 
 	// Name and Columns are the shape last announced, which holds from Since on. Reshaped counts its changes.
 	Name     connectors.TableName `json:"name"`
@@ -30,15 +32,20 @@ type table struct {
 	Bound   map[string]int16   `json:"bound,omitempty"`
 	Aliases map[string][]int16 `json:"aliases,omitempty"`
 	Former  map[string]int16   `json:"former,omitempty"`
+	// Approved is as in transform.Rules. HeldTold names the held columns that have been told of.
+	Approved []int16  `json:"approved,omitzero"`
+	HeldTold []string `json:"heldTold,omitempty"`
+	// RulesSince is where the choice last changed. Earlier records may show what is masked now.
+	RulesSince pglogrepl.LSN `json:"rulesSince,omitempty"`
+	// Defaults has, by column, the announced JSON value that records from before the column was added stand for.
+	Defaults map[int16]json.RawMessage `json:"defaults,omitempty"`
 
 	KeySchema format.KeySchema `json:"keySchema,omitzero"`
 
 	// Traits is what the last survey saw, and TruncatedBy the last transaction that the stream saw truncate it.
 	Traits      source.Traits `json:"traits"`
 	TruncatedBy uint32        `json:"truncatedBy,omitempty"`
-	// Blank lists the partitions of which the topic has no row. Begun gives the first transaction to change
-	// one that was blank or unknown, until the next survey.
-	Blank []uint32          `json:"blank,omitempty"`
+	// Begun gives the first transaction that the stream saw change each partition that the last survey did not know.
 	Begun map[uint32]uint32 `json:"begun,omitempty"`
 
 	// From is where its changes begin to be sent. A copy stands for the earlier ones.
@@ -47,6 +54,15 @@ type table struct {
 	Stale  string    `json:"stale,omitempty"`
 	Damage damage    `json:"damage,omitempty"`
 	Copy   *copyPlan `json:"copy,omitempty"`
+	Check  *check    `json:"check,omitempty"`
+	// Suspected says that rows may also have vanished from a table that needs a copy, so that a check must follow the copy.
+	Suspected bool `json:"suspected,omitempty"`
+	// Unfit says that the damage is its replica identity, and has been told of.
+	Unfit bool `json:"unfit,omitempty"`
+	// Vanished stands for the keys that the last check found only in the topic, and Kept for those that a person has chosen to keep.
+	Vanished   uint64         `json:"vanished,omitempty"`
+	Kept       uint64         `json:"kept,omitempty"`
+	Incomplete incompleteKeys `json:"incomplete,omitzero"`
 
 	// Checksum is set by a drain, unless the table was stale.
 	Checksum string `json:"checksum,omitempty"`
@@ -62,6 +78,10 @@ type column struct {
 
 func (c column) event() event.Column {
 	return event.Column{ID: c.ID, MayBe: c.MayBe, Name: c.Name, Type: c.Type}
+}
+
+func (c column) isSame(other column) bool {
+	return c.ID == other.ID && c.Name == other.Name && c.Type == other.Type
 }
 
 func columnsOf(shape *event.Table) []column {
@@ -86,6 +106,8 @@ const (
 // copyPlan is a copy that is due or under way.
 type copyPlan struct {
 	Stage copyStage `json:"stage,omitempty"`
+	// Remedy is what follows the stage describing.
+	Remedy remedy `json:"remedy,omitempty"`
 	// Consistent asks for one snapshot, for which the stream waits.
 	Consistent bool `json:"consistent,omitempty"`
 	// Silent says that the table's changes are not sent until the copy begins, which stands for them.
@@ -105,6 +127,17 @@ type copyPlan struct {
 	Saved copyPosition `json:"saved,omitzero"`
 }
 
+// remedy is how a topic is healed.
+type remedy string
+
+const (
+	copyWhole remedy = ""
+	// Both kinds of repair are by comparison where that can be, and else by a copy. Only one that is requested may always delete.
+	repairUnasked     remedy = "repair"
+	repairAsRequested remedy = "requested-repair"
+	acceptAsItIs      remedy = "accept"
+)
+
 type copyStage string
 
 const (
@@ -115,7 +148,7 @@ const (
 )
 
 func (t *table) rules(salt []byte) transform.Rules {
-	return transform.Rules{Choice: t.Choice, Bound: t.Bound, Aliases: t.Aliases, Former: t.Former, Identity: t.Identity, Salt: salt}
+	return transform.Rules{Choice: t.Choice, Bound: t.Bound, Aliases: t.Aliases, Former: t.Former, Approved: t.Approved, Identity: t.Identity, Salt: salt}
 }
 
 // sends reports whether the table's changes in a transaction go to its topic.
@@ -157,6 +190,7 @@ type description struct {
 // absorb takes a description as the state that the topic will be brought to, from position on.
 func (t *table) absorb(d description, position pglogrepl.LSN) {
 	t.Partitioned, t.Identity, t.Entry, t.Traits = d.Partitioned, d.Key, d.Entry, d.traits
+	t.Stamp = d.Stamp
 	t.Name, t.Columns, t.Since = d.Name, columnsOf(d.shape), position
 	t.Reshaped++
 	t.noteAliases()

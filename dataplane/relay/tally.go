@@ -18,7 +18,10 @@ type transactionTally struct {
 func (t *transactionTally) reset() { t.events, t.oids, t.tables = 0, t.oids[:0], t.tables[:0] }
 
 // count numbers a change within its transaction. It also counts those that Kafka has, so the numbers survive a restart.
-func (f *follower) count(c *event.Change, isNew bool) {
+func (f *follower) count(r *route, c *event.Change, isNew bool) {
+	if !f.spec.Transactions || c.Op == event.Truncate && (f.spec.Truncates == connectors.SkipTruncates || f.deletesByKey(r.table)) {
+		return
+	}
 	t := &f.tally
 	if t.events++; t.events == 1 && isNew {
 		f.sendSide(connectors.Transactions, format.Boundary(c, nil))

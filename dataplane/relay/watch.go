@@ -19,6 +19,14 @@ const (
 
 // verify compares the world with the checkpoint, and returns a gap for any difference that can have lost changes.
 func (s *session) verify(ctx context.Context) error {
+	if err := s.verifyPosition(ctx); err != nil {
+		return err
+	}
+	return s.inspect(ctx)
+}
+
+// verifyPosition is the part of verify that concerns the server and the slot.
+func (s *session) verifyPosition(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	server, err := s.db.Identify(ctx)
@@ -28,10 +36,8 @@ func (s *session) verify(ctx context.Context) error {
 	if err := s.accept(server); err != nil {
 		return err
 	}
-	if _, err := s.verifySlot(ctx); err != nil {
-		return err
-	}
-	return s.inspect(ctx)
+	_, err = s.verifySlot(ctx)
+	return err
 }
 
 // accept refuses a server whose history lacks what was delivered, or is not the one that the session began with.
@@ -72,10 +78,35 @@ func (s *session) verifySlot(ctx context.Context) (source.Slot, error) {
 
 func (s *session) verifyPublication(ctx context.Context) error {
 	options, err := s.db.PublicationOptions(ctx, s.config.Publication)
-	if err == nil && options != s.status.committed().setup.Publication {
+	switch {
+	case err != nil || options == s.status.committed().setup.Publication:
+		return err
+	case options != "" && s.config.Layout.Spec.OnGap == connectors.Repair:
+		return connectors.Retry("The publication %q was altered, so its tables are about to be checked.", s.config.Publication) // by followPublication
+	default:
 		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
 	}
-	return err
+}
+
+// followPublication doubts every table if the publication's options have been set, since it may have been narrowed for a while.
+// The stream's position is still good, so under onGap: repair that is no gap of the connector.
+func (s *session) followPublication(ctx context.Context, p *planner) error {
+	if !p.repairs() {
+		return nil
+	}
+	options, err := s.db.PublicationOptions(ctx, s.config.Publication)
+	if err != nil || options == "" || options == p.cp.setup.Publication {
+		return err
+	}
+	// Another server's publication, or a restored one, differs too.
+	if err := s.verifyPosition(ctx); err != nil {
+		return err
+	}
+	p.cp.editSetup(func(next *setup) { next.Publication = options })
+	for _, t := range *p.cp.tables {
+		p.damage(t.Topic, rowsLost, false, "The publication %q may not have sent all changes of %s: its options, name or owner were set.", s.config.Publication, t.Name)
+	}
+	return s.commitState(ctx, p.cp)
 }
 
 // watch looks out for the gaps that concern all tables, whatever else the session is waiting for.
@@ -112,6 +143,7 @@ func (s *session) inspect(ctx context.Context) error {
 	if err := cmp.Or(s.db.RefuseSynchronous(ctx), s.db.RequireStandbys(ctx, s.config.Slot)); err != nil {
 		return err
 	}
+	s.protectWrites(ctx)
 	if err := s.verifyPublication(ctx); err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ type Rules struct {
 	Aliases map[string][]int16
 	// Former gives the id of each column that once had a name.
 	Former map[string]int16
+	// Approved lists the columns that a Choice which holds new ones lets through. Nil stands for all.
+	Approved []int16
 	// Identity names the columns that tell the source's rows apart. It is empty if none do.
 	Identity []string
 	Salt     []byte
@@ -31,7 +33,30 @@ func (r Rules) suspects(column event.Column, name string) bool {
 }
 
 // Keeps reports whether a column is sent. A list of columns lets through only those that it surely means.
-func (r Rules) Keeps(column event.Column) bool {
+func (r Rules) Keeps(column event.Column) bool { return r.chooses(column) && !r.Holds(column) }
+
+// Holds reports whether a column is kept back only because it is new, and so may be a copy of a hidden one.
+// One that the choice masks or lists has been decided on.
+func (r Rules) Holds(column event.Column) bool {
+	if r.Approved == nil || !r.Choice.HoldsNewColumns() || len(r.Choice.Columns) > 0 || r.mask(column) != "" || !r.chooses(column) {
+		return false
+	}
+	isNew := func(id int16) bool { return !slices.Contains(r.Approved, id) }
+	if column.ID != 0 || len(column.MayBe) == 0 {
+		return isNew(column.ID)
+	}
+	return slices.ContainsFunc(column.MayBe, isNew)
+}
+
+// Hides reports whether a column is masked, or not sent.
+func (r Rules) Hides(column event.Column) bool { return !r.Keeps(column) || r.mask(column) != "" }
+
+// TreatsAlike reports whether other rules send a column just as these do.
+func (r Rules) TreatsAlike(other Rules, column event.Column) bool {
+	return r.Keeps(column) == other.Keeps(column) && r.mask(column) == other.mask(column)
+}
+
+func (r Rules) chooses(column event.Column) bool {
 	listed := func(name string) bool {
 		id := r.Bound[name]
 		return id != 0 && column.ID == id || column.Name == name && (column.ID == 0 || column.ID > r.lastBound())
@@ -127,6 +152,9 @@ func (p *Projection) find(names []string) (indexes []int) {
 func (p *Projection) Needs(column int) bool {
 	return slices.Contains(p.from, column) || slices.Contains(p.Identity, column)
 }
+
+// Masks reports whether a column of Table is masked.
+func (p *Projection) Masks(column int) bool { return p.masks[column] != "" }
 
 // Apply returns the change as it is sent. The result is valid until the next call.
 func (p *Projection) Apply(c *event.Change) *event.Change {

@@ -4,19 +4,20 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
-	"os"
+
+	"github.com/headgate-cdc/headgate/internal/spill"
 )
 
 const (
-	// A comparison holds one bucket in memory at a time: about 40 MB for a hundred million keys.
+	// A comparison holds one bucket in memory at a time: about 70 MB for a hundred million keys.
 	buckets    = 256
 	bucketTail = 32 << 10
 
-	// MaxSpoolBytes bounds the disk that one comparison takes.
+	// MaxSpoolBytes bounds the disk that the keys and digests of one comparison take.
 	MaxSpoolBytes = 16 << 30
 )
 
-// ErrTooLarge says that a comparison has outgrown MaxSpoolBytes.
+// ErrTooLarge says that a comparison or an index has outgrown its bounds.
 var ErrTooLarge = errors.New("the table and its topic have too many keys")
 
 type entryKind uint8
@@ -24,6 +25,7 @@ type entryKind uint8
 const (
 	inTable entryKind = iota
 	put
+	putUnderEarlierRules
 	removed
 	later // a record from after the point of comparison
 )
@@ -34,72 +36,69 @@ type entry struct {
 	partition int32
 	offset    int64
 	digest    uint64
-	key       []byte
+	// row is where the whole row is retained. Its At is notRetained if only its size is known.
+	row spill.Span
+	key []byte
 }
 
-const entryHead = 1 + 4 + 8 + 8 + 4
+const notRetained = -1
 
 // spool sorts entries into buckets by key, in one temporary file. It keeps their order within a bucket.
 type spool struct {
-	seed   maphash.Seed
 	tails  [buckets][]byte
-	blocks [buckets][]block
-	file   *os.File
-	size   int64
+	blocks [buckets][]spill.Span
+	file   spill.File
 }
 
-type block struct{ at, size int64 }
-
 func (s *spool) add(e entry) error {
-	i := maphash.Bytes(s.seed, e.key) % buckets
-	tail := binary.LittleEndian.AppendUint32(append(s.tails[i], byte(e.kind)), uint32(e.partition))
-	tail = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(tail, uint64(e.offset)), e.digest)
-	if s.tails[i] = append(binary.LittleEndian.AppendUint32(tail, uint32(len(e.key))), e.key...); len(s.tails[i]) < bucketTail {
+	i := maphash.Bytes(digestSeed, e.key) % buckets
+	tail := binary.LittleEndian.AppendUint64(s.tails[i], e.digest)
+	for _, number := range [...]int64{int64(e.kind), int64(e.partition), e.offset, e.row.At, e.row.Size, int64(len(e.key))} {
+		tail = binary.AppendVarint(tail, number)
+	}
+	tail = append(tail, e.key...)
+	s.tails[i] = tail
+	if len(tail) < bucketTail {
 		return nil
 	}
-	if s.size > MaxSpoolBytes {
+	if s.file.Size() > MaxSpoolBytes {
 		return ErrTooLarge
 	}
-	if s.file == nil {
-		file, err := os.CreateTemp("", "headgate-verify-")
-		if err != nil {
-			return err
-		}
-		// Without a name, the keys in it end with the process, however that ends.
-		if s.file = file; os.Remove(file.Name()) != nil {
-			return errors.New("the spool's name cannot be removed")
-		}
-	}
-	n, err := s.file.Write(s.tails[i])
-	s.blocks[i], s.size, s.tails[i] = append(s.blocks[i], block{s.size, int64(n)}), s.size+int64(n), s.tails[i][:0]
+	block, err := s.file.Append(tail)
+	s.blocks[i] = append(s.blocks[i], block)
+	s.tails[i] = tail[:0]
 	return err
 }
 
 // read passes on a bucket's entries. A key is valid only during the call.
-func (s *spool) read(i int, visit func(entry)) error {
-	parse := func(data []byte) {
-		for len(data) > 0 {
-			end := entryHead + binary.LittleEndian.Uint32(data[21:])
-			visit(entry{
-				entryKind(data[0]), int32(binary.LittleEndian.Uint32(data[1:])), int64(binary.LittleEndian.Uint64(data[5:])),
-				binary.LittleEndian.Uint64(data[13:]), data[entryHead:end],
-			})
-			data = data[end:]
-		}
-	}
-	for _, b := range s.blocks[i] {
-		data := make([]byte, b.size)
-		if _, err := s.file.ReadAt(data, b.at); err != nil {
+func (s *spool) read(bucket int, visit func(entry)) error {
+	for _, block := range s.blocks[bucket] {
+		data, err := s.file.Bytes(block)
+		if err != nil {
 			return err
 		}
-		parse(data)
+		parseEntries(data, visit)
 	}
-	parse(s.tails[i])
+	parseEntries(s.tails[bucket], visit)
 	return nil
 }
 
-func (s *spool) close() {
-	if s.file != nil {
-		_ = s.file.Close()
+func parseEntries(data []byte, visit func(entry)) {
+	next := func() int64 {
+		number, size := binary.Varint(data)
+		data = data[size:]
+		return number
+	}
+	for len(data) > 0 {
+		e := entry{digest: binary.LittleEndian.Uint64(data)}
+		data = data[8:]
+		e.kind = entryKind(next())
+		e.partition = int32(next())
+		e.offset = next()
+		e.row = spill.Span{At: next(), Size: next()}
+		keySize := next()
+		e.key = data[:keySize]
+		data = data[keySize:]
+		visit(e)
 	}
 }

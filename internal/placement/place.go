@@ -158,6 +158,8 @@ func (p Placement) Plan(spec connectors.Spec, topics []store.Topic) connectors.F
 		switch old, has := before[next.Name]; {
 		case has && old.TableOID == next.TableOID && old.Choice.Equal(next.Choice):
 			action = connectors.WillKeep
+		case has && spec.OnGap == connectors.Repair:
+			action = connectors.WillRepair
 		case has && spec.OnGap != connectors.Recopy:
 			action = connectors.WillNeedCopy
 		case !has && spec.Snapshot.Mode == connectors.SnapshotNever:

@@ -17,7 +17,9 @@ type Capture struct {
 	Key []string
 	// Entry names the catalog rows that publish all of the table's changes under its own name, and is
 	// empty if none do. It changes when the table leaves the publication and comes back.
-	Entry       string
+	Entry string
+	// Stamp changes when the table has been without its primary key, or outside the schema by which it is published, even for a moment.
+	Stamp       string
 	Partitioned bool
 }
 
@@ -46,6 +48,11 @@ func (d *Database) Captures(ctx context.Context, publication string, tables []ui
 		return `CASE WHEN p.puballtables AND EXISTS ` + tables + ` THEN p.oid ELSE coalesce(
 			(SELECT min(r.oid) FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid IN ` + tables + `), ` + bySchema + `) END`
 	}
+	moved := "NULL"
+	if version >= 15 {
+		moved = `(SELECT min(d.xmin::text) FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = 'pg_namespace'::regclass
+			AND EXISTS (SELECT FROM pg_publication_namespace JOIN pg_publication p ON p.oid = pnpubid WHERE p.pubname = $1 AND pnnspid = c.relnamespace))`
+	}
 	const self, ancestors = `(SELECT c.oid)`, `(SELECT relid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid)`
 	rows, _ := d.pool.Query(ctx, `
 		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p',
@@ -57,12 +64,13 @@ func (d *Database) Captures(ctx context.Context, publication string, tables []ui
 				FROM pg_publication p, LATERAL (SELECT `+entry(ancestors)+`) a(above)
 				WHERE p.pubname = $1 AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
 					AND c.relpersistence = 'p' AND (p.pubviaroot OR c.relkind <> 'p')
-			), '')
+			), ''),
+			concat((SELECT min(oid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), '/', `+moved+`)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.oid = ANY($2)`, publication, tables)
 	captures := make(map[uint32]Capture, len(tables))
 	var c Capture
-	_, err = pgx.ForEachRow(rows, []any{&c.OID, &c.Name.Schema, &c.Name.Name, &c.Partitioned, &c.Key, &c.Entry}, func() error {
+	_, err = pgx.ForEachRow(rows, []any{&c.OID, &c.Name.Schema, &c.Name.Name, &c.Partitioned, &c.Key, &c.Entry, &c.Stamp}, func() error {
 		captures[c.OID], c = c, Capture{}
 		return nil
 	})

@@ -199,9 +199,9 @@ func (p *preflight) checkContents(t tableFacts, choice connectors.Choice) {
 	for _, partition := range t.unloggedPartitions {
 		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
-	if t.partitioned {
-		p.checks.Warn("tables", "Set onGap to recopy, or ask for a copy each time.",
-			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped, truncated or attached with rows, so the table then needs a copy.", t.Name)
+	if t.partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
+		p.checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
+			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, and Headgate will ask before it deletes those rows from the topic.", t.Name)
 	}
 	if t.inherited {
 		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)

@@ -31,6 +31,8 @@ type Attribute struct {
 	Modifier   int32  `json:"-"`
 	Required   bool   `json:"-"`
 	Expression string `json:"-"`
+	// Backfill is the text of the constant that the rows which existed were given when it was added. A rewrite of the table clears it.
+	Backfill *string `json:"-"`
 
 	// The rest is set in Traits alone. Default is the OID of its default.
 	Default uint32 `json:"default,omitempty"`
@@ -38,6 +40,8 @@ type Attribute struct {
 	Filled bool `json:"filled,omitempty"`
 	// Labels stands for the enum labels and composite layouts that its values' text depends on.
 	Labels []int32 `json:"labels,omitempty"`
+	// LabelVersions is like Labels, but also differs after a change that has been undone.
+	LabelVersions []int32 `json:"labelVersions,omitempty"`
 }
 
 // Leaf is a table that holds rows. Version and Attached are the transactions that last altered it,
@@ -66,11 +70,19 @@ const bornAttached = `EXISTS (SELECT FROM pg_attribute s JOIN pg_attribute a USI
 
 // Attributes lists all columns that a table has ever had, in order. It takes no lock on the table.
 func Attributes(ctx context.Context, q Querier, publication string, table uint32) ([]Attribute, error) {
-	rows, _ := q.Query(ctx, `SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, xmin, `+isSent+`,
-		atttypmod, attnotnull, coalesce((SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated = ''), '')
-		FROM pg_attribute a WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum`, publication, table)
+	// A partitioned table holds no rows, so its partitions have the backfill.
+	rows, _ := q.Query(ctx, `
+		WITH RECURSIVE tree(oid) AS (
+			SELECT $2::oid UNION ALL SELECT inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE p.relkind = 'p'
+		), backfills AS (
+			SELECT attname, min(value) AS value FROM tree JOIN pg_attribute ON attrelid = oid, array_to_string(attmissingval, '') value
+			WHERE atthasmissing GROUP BY attname HAVING count(DISTINCT value) = 1
+		)
+		SELECT attnum, attname, format_type(atttypid, atttypmod), atttypid, attisdropped, a.xmin, `+isSent+`,
+		atttypmod, attnotnull, coalesce((SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated = ''), ''), backfills.value
+		FROM pg_attribute a LEFT JOIN backfills USING (attname) WHERE attrelid = $2 AND attnum > 0 ORDER BY attnum`, publication, table)
 	attributes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (a Attribute, err error) {
-		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Version, &a.Sent, &a.Modifier, &a.Required, &a.Expression)
+		err = row.Scan(&a.ID, &a.Name, &a.Type, &a.TypeOID, &a.Dropped, &a.Version, &a.Sent, &a.Modifier, &a.Required, &a.Expression, &a.Backfill)
 		return a, err
 	})
 	return attributes, Explain(err)
@@ -98,9 +110,11 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 				UNION SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) parts(inner_type)
 			WHERE inner_type >= 16384
 		), labels AS (
-			SELECT type, array_agg(hashtext(label) ORDER BY hashtext(label)) AS hashes FROM uses JOIN pg_type t ON t.oid = part, LATERAL (
-				SELECT e.oid || e.enumlabel FROM pg_enum e WHERE enumtypid = part
-				UNION ALL SELECT string_agg(attnum::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) l(label)
+			SELECT type, array_agg(hashtext(label) ORDER BY hashtext(label)) AS hashes, array_agg(hashtext(version) ORDER BY hashtext(version)) AS versions
+			FROM uses JOIN pg_type t ON t.oid = part, LATERAL (
+				SELECT e.oid || e.enumlabel, e.oid || ' ' || e.xmin FROM pg_enum e WHERE enumtypid = part
+				UNION ALL SELECT string_agg(attnum::text, ' ' ORDER BY attnum) FILTER (WHERE NOT attisdropped), count(*)::text
+					FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) l(label, version)
 			WHERE label IS NOT NULL GROUP BY type
 		), leaves AS (
 			SELECT root, json_agg(json_build_object('oid', l.oid::int8, 'file', l.relfilenode::int8, 'version', l.xmin::text::int8, 'attached', attached,
@@ -112,7 +126,7 @@ func (d *Database) ChangedTraits(ctx context.Context, publication string, known 
 		SELECT oid, md5(traits), traits FROM (
 			SELECT c.oid, k.fingerprint, json_build_object('leaves', leaves.list, 'columns', (
 				SELECT json_agg(json_build_object('id', attnum, 'name', attname, 'type', format_type(atttypid, atttypmod), 'typeOid', atttypid::int8,
-					'sent', `+isSent+`, 'version', a.xmin::text::int8, 'default', f.oid::int8, 'filled', attname = ANY(filled.names), 'labels', hashes) ORDER BY attnum)
+					'sent', `+isSent+`, 'version', a.xmin::text::int8, 'default', f.oid::int8, 'filled', attname = ANY(filled.names), 'labels', hashes, 'labelVersions', versions) ORDER BY attnum)
 				FROM pg_attribute a LEFT JOIN pg_attrdef f ON adrelid = attrelid AND adnum = attnum LEFT JOIN labels ON type = atttypid
 				WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped))::text AS traits
 			FROM unnest($2::oid[], $3::text[]) k(oid, fingerprint) JOIN pg_class c USING (oid)

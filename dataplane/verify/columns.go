@@ -1,0 +1,85 @@
+package verify
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// Columns reads the rows of a topic's records as rows of the table that it is now, although columns have been added,
+// renamed and dropped since. Its methods take rows as JSON objects.
+type Columns struct {
+	// ids gives an id for each name that a member of a row may have, and 0 for those that no longer count.
+	ids      map[string]int16
+	defaults []columnValue
+}
+
+type columnValue struct {
+	id   int16
+	json string
+}
+
+// digestSeed is drawn anew by each process, so that nobody can choose two rows that have one digest.
+var digestSeed = maphash.MakeSeed()
+
+// Add names a present column. A record that lacks it stands for the JSON value whenAbsent, or if that is empty, for null.
+func (c *Columns) Add(name string, id int16, whenAbsent string) {
+	if c.ids == nil {
+		c.ids = map[string]int16{}
+	}
+	c.ids[name] = id
+	if whenAbsent != "" {
+		c.defaults = append(c.defaults, columnValue{id, whenAbsent})
+	}
+}
+
+// Formerly says that older records call a column by another name, or with the id 0, that a name is no column. It comes after the last Add.
+func (c *Columns) Formerly(name string, id int16) {
+	if _, taken := c.ids[name]; taken {
+		return
+	}
+	for _, present := range c.ids {
+		if present == id {
+			c.Add(name, id, "")
+			return
+		}
+	}
+	c.Add(name, 0, "")
+}
+
+// Equal reports whether two rows stand for the same values.
+func (c *Columns) Equal(a, b []byte) bool {
+	return c.digest(gjson.ParseBytes(a)) == c.digest(gjson.ParseBytes(b))
+}
+
+// digest counts a member of an unknown name, so that a record which still holds a column that is now hidden differs from its row.
+func (c *Columns) digest(row gjson.Result) (sum uint64) {
+	var room [8]columnValue
+	absent := append(room[:0], c.defaults...)
+	row.ForEach(func(name, value gjson.Result) bool {
+		id, known := c.ids[name.Str]
+		if len(absent) > 0 {
+			absent = slices.DeleteFunc(absent, func(d columnValue) bool { return d.id == id })
+		}
+		if value.Type != gjson.Null && (!known || id != 0) {
+			sum += maphash.Comparable(digestSeed, columnValue{id, value.Raw})
+		}
+		return true
+	})
+	for _, value := range absent {
+		sum += maphash.Comparable(digestSeed, value)
+	}
+	return sum
+}
+
+// Values returns the JSON of each present column that a row has, by the column's id.
+func (c *Columns) Values(row []byte) map[int16]string {
+	values := map[int16]string{}
+	for name, value := range gjson.ParseBytes(row).ForEach {
+		if id := c.ids[name.Str]; id != 0 {
+			values[id] = value.Raw
+		}
+	}
+	return values
+}

@@ -1,0 +1,64 @@
+package verify
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// Record is one record of the topic.
+type Record struct {
+	Partition int32
+	Offset    int64
+	// Value is JSON. TxID is for one that has no envelope.
+	Key, Value, ID, TxID []byte
+	// Flat says that Value is a row, and not an envelope.
+	Flat bool
+	// EarlierRules says that it may have been written under other masks than the table has now.
+	EarlierRules bool
+}
+
+// content is what a record says.
+type content struct {
+	before, after gjson.Result
+	truncate      bool
+	xid           uint32
+}
+
+func (r Record) content() (c content) {
+	payload := connectors.Payload(r.Value)
+	if r.Flat {
+		c.xid = uint32(gjson.ParseBytes(r.TxID).Uint())
+		if payload.Get(connectors.DeletedField).Str != "true" {
+			c.after = payload
+		}
+		return c
+	}
+	hasOp := false
+	payload.ForEach(func(name, value gjson.Result) bool {
+		switch name.Str {
+		case "before":
+			c.before = value
+		case "after":
+			c.after = value
+		case "source":
+			c.xid = uint32(value.Get("txId").Uint())
+		case "op":
+			hasOp = true
+			c.truncate = value.Str == "t"
+		}
+		return !hasOp || !c.after.Exists()
+	})
+	return c
+}
+
+// IsTruncate reports whether it is one.
+func (r Record) IsTruncate() bool { return r.content().truncate }
+
+// LastRow is the row in a key's last record.
+type LastRow struct {
+	JSON      []byte
+	Partition int32
+	// EarlierRules is as in Record.
+	EarlierRules bool
+}

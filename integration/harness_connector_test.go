@@ -212,3 +212,5 @@ func tables(entries ...connectors.TableEntry) func(*connectors.Spec) {
 func named(names ...string) func(*connectors.Spec) { return tables(specFor("", names...).Tables...) }
 
 func recopying(spec *connectors.Spec) { spec.OnGap = connectors.Recopy }
+
+func waiting(spec *connectors.Spec) { spec.OnGap = connectors.Wait }

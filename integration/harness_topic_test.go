@@ -50,9 +50,10 @@ func (t *tenant) scan(topic string, visit func(*kgo.Record)) {
 	defer reader.Close()
 	offsets := must(kadm.NewClient(reader).ListEndOffsets(ctx, topic))(t.tb)
 	check(t.tb, offsets.Error())
+	starts := must(kadm.NewClient(reader).ListStartOffsets(ctx, topic))(t.tb)
 	ends := map[int32]int64{}
 	offsets.Each(func(o kadm.ListedOffset) {
-		if o.Offset > 0 {
+		if start, _ := starts.Lookup(topic, o.Partition); o.Offset > start.Offset {
 			ends[o.Partition] = o.Offset
 		}
 	})
@@ -149,13 +150,17 @@ func (c *connector) recordsOf(topic string) []record {
 // requireStory compares records with a story like "c1 u1 d1 -1": each one's op, and its key's id.
 func requireStory(tb testing.TB, records []record, want string) {
 	tb.Helper()
+	if got := storyOf(records); got != want {
+		tb.Fatalf("the topic tells\n\t%.500s\nwant\n\t%s", got, want)
+	}
+}
+
+func storyOf(records []record) string {
 	words := make([]string, len(records))
 	for i, r := range records {
 		words[i] = r.Op + strings.TrimSuffix(strings.TrimPrefix(r.Key, `{"id":`), "}")
 	}
-	if got := strings.Join(words, " "); got != want {
-		tb.Fatalf("the topic tells\n\t%.500s\nwant\n\t%s", got, want)
-	}
+	return strings.Join(words, " ")
 }
 
 // requireValues checks that there is one record for each text, whose value holds it.

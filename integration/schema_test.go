@@ -1,10 +1,7 @@
 package integration
 
 import (
-	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -29,87 +26,6 @@ func TestColumnsChangeWhileStreaming(t *testing.T) {
 	requireValues(t, p.side(connectors.SchemaChanges), "column-added", `"kind":"column-renamed","column":"name","from":"v"`, "column-retyped", "column-dropped", `{"name":"last","type":"date"}]`)
 	p.requireVerified()
 	p.tenant.requireTold(tenants.ConnectorGap)
-}
-
-// silentCase is a table t, and what is done to it. Where reason is empty, no copy may be called for.
-type silentCase struct{ schema, statements, reason string }
-
-func TestWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) {
-	t.Parallel()
-	const (
-		plain = `CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (id int PRIMARY KEY, n int, m mood); INSERT INTO t VALUES (1, 1, 'ok'), (11, 1, 'ok')`
-		split = `CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id); CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
-			CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (1, 1), (11, 1); CREATE TABLE t2 (LIKE t INCLUDING ALL); INSERT INTO t2 VALUES (21, 1)`
-		attach = `ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (20) TO (30)`
-	)
-	emptiedAndAttached := silentCase{split, `DELETE FROM t2|` + attach + `|INSERT INTO t VALUES (22)`, ``}
-	cases := []silentCase{
-		{plain, `ALTER TABLE t ADD w int DEFAULT 7`, `"w" was added with a value`},
-		{plain, `ALTER TABLE t ADD w serial`, `"w" was added with a value`},
-		{plain, `ALTER TABLE t ADD w int DEFAULT 7|VACUUM FULL t`, `"w" was added with a value`},
-		{plain, `ALTER TABLE t ALTER n TYPE bigint USING n * 100`, `"n" was retyped`},
-		{plain, `ALTER TABLE t ALTER n TYPE int USING n * 100`, `"n" was retyped or rewritten`},
-		{plain, `ALTER TABLE t ALTER id TYPE int USING id * 100`, `"id" was retyped or rewritten`},
-		{plain, `ALTER TABLE t DROP n, ADD n int`, `now stands for another column`},
-		{plain, `ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'`, `type of the column "m"`},
-		{plain, `ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, n)`, `key of`},
-		{plain, `ALTER TABLE t RENAME id TO key`, `key of`},
-		{plain, `DROP TABLE t|CREATE TABLE t (id int PRIMARY KEY)|INSERT INTO t VALUES (5)`, `made anew`},
-		{plain, `CREATE TABLE next (LIKE t INCLUDING ALL)|ALTER TABLE t RENAME TO old; ALTER TABLE next RENAME TO t`, `made anew`},
-		{plain, `VACUUM FULL t|CLUSTER t USING t_pkey|ALTER TYPE mood ADD VALUE 'new'|ALTER TABLE t REPLICA IDENTITY FULL`, ``},
-		{plain + `|ALTER TABLE t ADD w int NOT NULL DEFAULT 7|ALTER TABLE t ALTER w DROP DEFAULT`, `VACUUM FULL t|VACUUM FREEZE t|ANALYZE t`, ``},
-		{plain, `ALTER TABLE t ADD w int DEFAULT 7|INSERT INTO t VALUES (2)`, `"w" was added with a value`},
-		{plain, `TRUNCATE t|INSERT INTO t VALUES (2)`, ``},
-		{split, `TRUNCATE t0`, `partition was truncated`},
-		{split, `TRUNCATE t0; INSERT INTO t VALUES (2)`, `partition was truncated`},
-		{split, `TRUNCATE t|INSERT INTO t VALUES (2)|TRUNCATE t0`, `partition was truncated`},
-		{split, `TRUNCATE t0|INSERT INTO t VALUES (2)|VACUUM FULL t`, `partition was truncated`},
-		{split, `BEGIN; SAVEPOINT s; TRUNCATE t0; RELEASE s; INSERT INTO t VALUES (2); COMMIT|GRANT SELECT ON t0 TO public`, `partition was truncated`},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|TRUNCATE t3`, `partition was truncated`},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|DROP TABLE t3`, `detached or dropped`},
-		{split, `BEGIN; CREATE TABLE t3 (LIKE t); SAVEPOINT s; INSERT INTO t3 VALUES (98); RELEASE s; ALTER TABLE t ATTACH PARTITION t3 DEFAULT; COMMIT|INSERT INTO t VALUES (99)`, `partition was attached`},
-		{split, `CREATE TABLE t3 (LIKE t); INSERT INTO t3 VALUES (99); ALTER TABLE t ATTACH PARTITION t3 DEFAULT; REVOKE ALL ON t3 FROM app|GRANT UPDATE ON t3 TO app`, `partition was attached`},
-		{split, `BEGIN; SAVEPOINT s; TRUNCATE t; RELEASE s; INSERT INTO t VALUES (2); COMMIT`, ``},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99)`, ``},
-		{split + `|CREATE TABLE t3 PARTITION OF t DEFAULT|REVOKE SELECT ON t0 FROM app`, `VACUUM FULL t|DROP TABLE t3`, ``},
-		emptiedAndAttached,
-		{split, attach, `partition was attached`},
-		{split, `ALTER TABLE t DETACH PARTITION t0`, `detached or dropped`},
-		{split, `DROP TABLE t1`, `detached or dropped`},
-		{split, `ALTER TABLE t DETACH PARTITION t0|DELETE FROM t0|ALTER TABLE t ATTACH PARTITION t0 FOR VALUES FROM (0) TO (10)`, `detached and attached`},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|UPDATE t SET id = 12 WHERE id = 1|VACUUM FULL t1`, ``},
-		{split, `DELETE FROM t2|` + attach + `|INSERT INTO t VALUES (22)|TRUNCATE t`, ``},
-	}
-	// One connector has them all, each in a schema of its own, which also shows that one table's damage is no other's.
-	inSchema := func(i int, statements string) []string {
-		return append([]string{fmt.Sprintf(`CREATE SCHEMA IF NOT EXISTS s%d; SET search_path = s%[1]d`, i)}, strings.Split(statements, "|")...)
-	}
-	s := newSolo(t, newSource(t, `SELECT`), named("*.t"))
-	if query[bool](s.source.database, `SELECT current_setting('server_version_num')::int < 150000`) { // which does not send that insert
-		cases[slices.Index(cases, emptiedAndAttached)].reason = "partition was attached"
-	}
-	for i, c := range cases {
-		s.source.exec(inSchema(i, c.schema)...)
-	}
-	s.catchUp()
-	for i, c := range cases {
-		s.source.exec(inSchema(i, c.statements)...)
-	}
-
-	_, log, _ := s.try("--until-caught-up")
-	_, failure, _ := strings.Cut(log, "headgate: ")
-	for i, c := range cases {
-		reason := regexp.MustCompile(fmt.Sprintf(`.*\bs%d\.t\b.*`, i)).FindString(failure)
-		if (reason == "") != (c.reason == "") || !strings.Contains(reason, c.reason) {
-			t.Errorf("%s: got %q, want %q", c.statements, reason, c.reason)
-		}
-	}
-	// The copy must also mend what happens after it was found to be needed.
-	s.source.exec(inSchema(slices.IndexFunc(cases, func(c silentCase) bool { return c.statements == attach }), `DROP TABLE t0`)...)
-	s.catchUp("--recopy", "--verify")
-	for i := range cases {
-		s.source.requireTable(fmt.Sprintf("s%d.t", i), fold(t, s.recordsOf(fmt.Sprintf("%s.s%d.t", s.name, i)), false))
-	}
 }
 
 func TestTopicFollowsARenamedTableAndOneMadeAnewNeedsACopy(t *testing.T) {

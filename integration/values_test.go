@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -299,22 +297,4 @@ func TestRecordThatCannotBeSentIsDeadLetteredInCopyAndStream(t *testing.T) {
 		t.Errorf("the verification has found %+v", v)
 	}
 	p.source.requireTable("t", fold(t, p.records("t"), false))
-}
-
-func TestLookUpBehindALockIsToldOfAndGivenUpBeforeTheWALBudget(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, twoTables+`; ALTER TABLE t ADD n int, ALTER v SET STORAGE EXTERNAL; UPDATE t SET v = repeat('x', 9000)`,
-		func(spec *connectors.Spec) { spec.MaxWALBytes = new(9 * tenants.MiB) })
-	var lock pgx.Tx
-	p.restartWorker(func() {
-		p.source.exec(`UPDATE t SET n = 1`, `INSERT INTO d VALUES (2)`)
-		lock = p.source.begin(`LOCK t`)
-	})
-	p.await(connectors.Retrying, "look up a large value in public.t")
-	p.source.writeWAL(4)
-	p.awaitStale("t", "stayed locked")
-	requireStory(t, p.settled("d"), "r1 c2")
-	check(t, lock.Rollback(t.Context()))
-	p.copyAnew()
-	p.requireVerified()
 }

@@ -167,7 +167,10 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 	b.click("Repair")
 	b.see("Some rows differed")
 
-	p.source.exec(`ALTER PUBLICATION ` + p.slot + ` SET (publish = 'insert')`)
+	p.restartWorker(func() {
+		p.source.await(`SELECT NOT active FROM pg_replication_slots WHERE slot_name = $1`, p.slot)
+		p.source.exec(`SELECT pg_drop_replication_slot('` + p.slot + `')`)
+	})
 	b.click("shop")
 	b.click("Copy now")
 	b.see("a truncate event comes first")

@@ -172,6 +172,8 @@ func TestConnectorPageTellsOfTablesThatWaitForAPerson(t *testing.T) {
 		t.Errorf("on a phone, %q is broken", word)
 	}
 
+	b.do(chromedp.EmulateViewport(1280, 800))
+
 	// The source is gone, so the deletion waits. A second request cannot save the topics, and must not say that it does.
 	p.source.admin.exec(`ALTER ROLE app NOLOGIN`)
 	b.click("Delete")

@@ -156,7 +156,7 @@ func (t *tenant) awaitGap() {
 }
 
 func (t *tenant) copyAnew() {
-	t.checker.AllowTruncate()
+	t.checker.AllowHealing()
 	t.snapshot()
 }
 

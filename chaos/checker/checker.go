@@ -68,8 +68,11 @@ func (c *Checker) add(r *kgo.Record) {
 	}
 	read := record{partition: r.Partition, key: r.Key, value: r.Value}
 	for _, h := range r.Headers {
-		if read.lookedUp = read.lookedUp || h.Key == "headgate.looked-up"; h.Key == "headgate.id" {
+		switch h.Key {
+		case "headgate.id":
 			read.id = string(h.Value)
+		case "headgate.unchanged":
+			read.incomplete = true
 		}
 	}
 	c.progress.Records++
@@ -104,12 +107,12 @@ func (c *Checker) AllowCopy(table string) {
 	}
 }
 
-// AllowTruncate lets each partition be emptied once more, as a copy after a gap does.
-func (c *Checker) AllowTruncate() {
+// AllowHealing lets each partition begin one more epoch, in which its keys start again from what they are after a gap.
+func (c *Checker) AllowHealing() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range c.ledgers {
-		l.allowedTruncates++
+		l.allowedHealings++
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Damage counts events.
@@ -31,8 +32,9 @@ type envelope struct {
 	After  *row   `json:"after"`
 	Op     string `json:"op"`
 	Source struct {
-		TxID   int64 `json:"txId"`
-		Micros int64 `json:"ts_us"`
+		TxID     int64  `json:"txId"`
+		Micros   int64  `json:"ts_us"`
+		Snapshot string `json:"snapshot"`
 	} `json:"source"`
 }
 
@@ -41,7 +43,8 @@ type record struct {
 	partition  int32
 	key, value []byte
 	id         string
-	lookedUp   bool
+	// incomplete says that a header names the body as left out.
+	incomplete bool
 }
 
 // history is what a topic has said of one key since its last truncate.
@@ -50,9 +53,12 @@ type history struct {
 	partition int32
 	// known is false until a record has told the row.
 	known, deleted, buried bool
-	copies                 int
-	skipped                map[int64]bool
-	nonces                 map[int64]int64 // by revision
+	// epoch is that of its last record. afterGap says that the next may have any n, and incomplete that the last lacked the body.
+	epoch                string
+	afterGap, incomplete bool
+	copies               int
+	skipped              map[int64]bool
+	nonces               map[int64]int64 // by revision
 }
 
 // ledger folds one topic.
@@ -62,18 +68,19 @@ type ledger struct {
 	ids   map[string]bool
 	// transfers has the sum of each transaction's deltas, unless that is 0.
 	transfers map[int64]int64
-	// truncates counts them by partition.
+	// truncates counts them by partition, and epochs lists those that its records have had.
 	truncates map[int32]int
+	epochs    map[int32][]string
 	// firstQueued is the first id that the stream has put in the queue since a truncate, or 0.
 	firstQueued int64
 
-	allowedCopies, allowedTruncates int
-	damage                          Damage
-	findings                        []string
+	allowedCopies, allowedHealings int
+	damage                         Damage
+	findings                       []string
 }
 
 func newLedger(table string) *ledger {
-	return &ledger{table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{}, truncates: map[int32]int{}, allowedCopies: 1}
+	return &ledger{table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{}, truncates: map[int32]int{}, epochs: map[int32][]string{}, allowedCopies: 1}
 }
 
 func (l *ledger) note(count *int, by int, format string, args ...any) {
@@ -95,6 +102,8 @@ func (l *ledger) add(r record) (e envelope) {
 		l.note(&l.damage.Wrong, 1, "unreadable: %s %.200s", r.key, r.value)
 		return e
 	}
+	_, epoch, _ := strings.Cut(r.id, "@")
+	l.noteEpoch(r.partition, epoch)
 	if e.Op == "t" {
 		l.truncate(r.partition)
 		return e
@@ -104,6 +113,11 @@ func (l *ledger) add(r record) (e envelope) {
 		h = &history{partition: r.partition, copies: l.allowedCopies - 1, nonces: map[int64]int64{}}
 		l.keys[key.ID] = h
 	}
+	if h.epoch != epoch {
+		h.epoch, h.afterGap, h.copies = epoch, true, l.allowedCopies-1
+		h.deleted, h.buried = false, false
+		clear(h.nonces)
+	}
 	switch {
 	case h.partition != r.partition:
 		l.note(&l.damage.Reordered, 1, "key %d is in two partitions", key.ID)
@@ -112,13 +126,25 @@ func (l *ledger) add(r record) (e envelope) {
 	case e.After == nil || e.After.ID != key.ID:
 		l.note(&l.damage.Wrong, 1, "key %d has %.200s", key.ID, r.value)
 	default:
-		l.put(h, e, r.lookedUp)
+		l.put(h, e, r.incomplete)
 	}
 	return e
 }
 
+// noteEpoch takes the end of a record's id, which is empty until a gap has been healed.
+func (l *ledger) noteEpoch(partition int32, epoch string) {
+	if epoch == "" || slices.Contains(l.epochs[partition], epoch) {
+		return
+	}
+	l.epochs[partition] = append(l.epochs[partition], epoch)
+	l.firstQueued = 0
+	if len(l.epochs[partition]) > l.allowedHealings {
+		l.note(&l.damage.Wrong, 1, "partition %d was healed unasked", partition)
+	}
+}
+
 func (l *ledger) truncate(partition int32) {
-	if l.truncates[partition]++; l.truncates[partition] > l.allowedTruncates {
+	if l.truncates[partition]++; l.truncates[partition] > l.allowedHealings {
 		l.note(&l.damage.Wrong, 1, "partition %d was truncated unasked", partition)
 	}
 	l.firstQueued = 0
@@ -140,9 +166,12 @@ func (l *ledger) remove(h *history, id int64, tombstone bool) {
 	h.deleted, h.buried = true, tombstone
 }
 
-func (l *ledger) put(h *history, e envelope, lookedUp bool) {
-	now, copied := *e.After, e.Op == "r"
-	if l.table == Documents && !h.bodyFits(now, lookedUp) {
+func (l *ledger) put(h *history, e envelope, incomplete bool) {
+	now, copied := *e.After, e.Op == "r" || e.Source.Snapshot == "incremental"
+	if copied && h.incomplete && now.N == h.N { // It brings the body that the last change lacked.
+		h.copies--
+	}
+	if l.table == Documents && !h.bodyFits(now, incomplete) {
 		l.note(&l.damage.Wrong, 1, "key %d has at n = %d the body %.40s", now.ID, now.N, now.Body)
 	}
 	next := h.N + 1
@@ -160,7 +189,7 @@ func (l *ledger) put(h *history, e envelope, lookedUp bool) {
 	case h.deleted:
 		l.note(&l.damage.Reordered, 1, "key %d came after its delete", now.ID)
 		return
-	case !h.known:
+	case !h.known || h.afterGap:
 	case now.N < next && (copied || h.skipped[now.N]):
 		delete(h.skipped, now.N)
 		l.note(&l.damage.Reordered, 1, "key %d has n = %d after %d", now.ID, now.N, h.N)
@@ -173,7 +202,7 @@ func (l *ledger) put(h *history, e envelope, lookedUp bool) {
 	case !copied && now.Balance != h.Balance+now.Delta:
 		l.note(&l.damage.Wrong, 1, "key %d went from %d by %d to %d", now.ID, h.Balance, now.Delta, now.Balance)
 	}
-	h.row, h.known = now, true
+	h.row, h.known, h.afterGap, h.incomplete = now, true, false, incomplete
 }
 
 // skip notes the changes up to n as missing, until they come late.
@@ -186,14 +215,16 @@ func (h *history) skip(n int64, including bool) {
 	}
 }
 
-// bodyFits lets a value that was looked up be of a later revision than its row, as docs/records.md does, provided that this revision then comes.
-func (h *history) bodyFits(r row, lookedUp bool) bool {
+// bodyFits requires the body that the row had at that change, or none if the record says that it is incomplete.
+func (h *history) bodyFits(r row, incomplete bool) bool {
+	if incomplete {
+		return r.Body == ""
+	}
 	var revision, nonce int64
 	_, err := fmt.Sscan(r.Body, &revision, &nonce)
 	earlier, seen := h.nonces[revision]
 	h.nonces[revision] = nonce
-	return err == nil && r.Body == body(r.ID, revision, nonce) && (!seen || earlier == nonce) &&
-		(revision == r.N/changesPerRevision || lookedUp && revision > r.N/changesPerRevision)
+	return err == nil && r.Body == body(r.ID, revision, nonce) && (!seen || earlier == nonce) && revision == r.N/changesPerRevision
 }
 
 // compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.

@@ -43,20 +43,22 @@ func TestEachKindOfDamageIsCounted(t *testing.T) {
 	}
 }
 
-func TestBodyMayBeAheadOnlyIfItWasLookedUp(t *testing.T) {
+func TestBodyIsTheRowsOwnOrNamedAsLeftOut(t *testing.T) {
 	h := &history{nonces: map[int64]int64{}}
 	for i, c := range []struct {
 		row
-		lookedUp, fits bool
+		incomplete, fits bool
 	}{
 		{row{ID: 1, N: 4, Body: body(1, 1, 7)}, false, false},
-		{row{ID: 1, N: 4, Body: body(1, 1, 7)}, true, true},
+		{row{ID: 1, N: 4, Body: body(1, 1, 7)}, true, false},
+		{row{ID: 1, N: 4}, true, true},
+		{row{ID: 1, N: 4}, false, false},
 		{row{ID: 1, N: 5, Body: body(1, 1, 7)}, false, true},
 		{row{ID: 1, N: 5, Body: body(1, 1, 8)}, false, false},
-		{row{ID: 1, N: 5, Body: body(1, 0, 0)}, true, false},
-		{row{ID: 2, N: 0, Body: body(1, 0, 0)}, true, false},
+		{row{ID: 1, N: 5, Body: body(1, 0, 0)}, false, false},
+		{row{ID: 2, N: 0, Body: body(1, 0, 0)}, false, false},
 	} {
-		if h.bodyFits(c.row, c.lookedUp) != c.fits {
+		if h.bodyFits(c.row, c.incomplete) != c.fits {
 			t.Errorf("case %d is misjudged", i)
 		}
 	}

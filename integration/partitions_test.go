@@ -86,6 +86,19 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 		}
 	})
 
+	t.Run("is copied incrementally and healed", func(t *testing.T) {
+		s := newSolo(t, source, named("t"), func(spec *connectors.Spec) {
+			spec.Snapshot.Mode, spec.OnDrop = connectors.SnapshotIncremental, connectors.DeleteOnDrop
+		})
+		s.catchUp()
+		source.exec(`DROP TABLE t3`)
+		s.catchUp()
+		records := s.records("t")
+		if left := fold(t, records, false); len(records) != rows+20 || len(left) != rows-10 {
+			t.Errorf("%d records leave %d rows", len(records), len(left))
+		}
+	})
+
 	t.Run("is not read from a partition that has changed under the snapshot", func(t *testing.T) {
 		reader, table := postgres.Reader{DB: source.openDatabase()}, source.oidOf("t")
 		for _, change := range []string{`TRUNCATE t499`, `ALTER TABLE t498 RENAME TO aside; CREATE TABLE t498 (LIKE t)`} {

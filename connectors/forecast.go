@@ -129,6 +129,7 @@ func (s Spec) settings() []setting {
 	}
 	return []setting{
 		{"source.url", s.Source.Redacted().URL},
+		{"source.debeziumPublication", s.Source.DebeziumPublication},
 		{"format.registry", WithoutPassword(s.Format.Registry)},
 		{"excludeTables", strings.Join(s.ExcludeTables, ", ")},
 		{"transforms", inWords(gjson.Parse(jsonOf(s.Transforms)))},

@@ -16,6 +16,8 @@ type Source struct {
 	Publication string  `json:"publication,omitempty" doc:"One that the owner made. Headgate never alters or drops it."`
 	Slot        string  `json:"slot,omitempty" doc:"One that nobody reads any more, to take over. It is then Headgate's, and is dropped with the connector."`
 	Offset      *Offset `json:"offset,omitempty" doc:"Where Debezium stopped reading that slot. What it has sent is not sent again."`
+
+	DebeziumPublication string `json:"debeziumPublication,omitempty" doc:"The one that a Debezium config reads. Unless publication is set, a table of which this one leaves something out is refused."`
 }
 
 // TLS holds certificates as PEM text.
@@ -73,7 +75,12 @@ func (s Source) validate(faults *field.Errors) {
 	if strings.Contains(s.TLS.CA+s.TLS.Cert, "PRIVATE KEY") {
 		faults.Add("source.tls", "ca and cert are shown in answers: move the private key to source.tls.key")
 	}
-	if len(s.Publication) > maxIdentifierBytes || hasControl(s.Publication) {
-		faults.Add("source.publication", "give the name as pg_publication.pubname has it")
+	checkPublicationName(faults, "source.publication", s.Publication)
+	checkPublicationName(faults, "source.debeziumPublication", s.DebeziumPublication)
+}
+
+func checkPublicationName(faults *field.Errors, path, name string) {
+	if len(name) > maxIdentifierBytes || hasControl(name) {
+		faults.Add(path, "give the name as pg_publication.pubname has it")
 	}
 }

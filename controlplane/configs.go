@@ -104,7 +104,7 @@ func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *
 		return err
 	}
 	if hasPublication && c.NamesPublication {
-		c.Spec.Source.Publication = c.Publication
+		c.UsePublication()
 	}
 	mode := c.Spec.WithDefaults().Snapshot.Mode
 	if !slot.Exists || mode == connectors.SnapshotOnly {
@@ -170,7 +170,12 @@ func succeed(c *debezium.Conversion, config debezium.Config, old Configured) err
 		}
 	}
 	src := &c.Spec.Source
-	src.Slot, src.Publication, src.Offset = old.Source.Slot, old.Source.Publication, old.Source.Offset
+	src.Slot, src.Offset = old.Source.Slot, old.Source.Offset
+	if old.Source.Publication == "" {
+		c.MakePublication()
+	} else {
+		c.UsePublication()
+	}
 	if c.Spec.Snapshot == before.Spec.Snapshot {
 		c.Spec.Snapshot = old.Snapshot
 	}

@@ -164,7 +164,7 @@ func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Te
 	}
 	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
 		Room: held.Room(), Slot: c.SlotName(), Running: true, TakesOver: c.TakesOver() && c.Desired == store.Paused, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
-		Excluded: c.Excluded,
+		Excluded: c.Excluded, Saved: c.Spec,
 	})
 	if err != nil || !found.Reached || found.HasSlot || spec.Source.SameDatabase(c.Spec.Source) {
 		return held, found, err

@@ -49,7 +49,7 @@ func (s *Service) examineForPreview(ctx context.Context, caller Caller, t store.
 	if err != nil {
 		return e, err
 	}
-	circumstances := source.Circumstances{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true, Excluded: c.Excluded}
+	circumstances := source.Circumstances{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true, Excluded: c.Excluded, Saved: c.Spec}
 	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
 		found, err := s.preflight(ctx, caller, t, spec, circumstances)
 		return held, found, err

@@ -51,8 +51,8 @@ type Conversion struct {
 	Findings []Finding
 	// Slot and Publication are those that Debezium would use.
 	Slot, Publication string
-	// NamesPublication says that the config has chosen that publication, and NeedsPublication that it forbids making one.
-	NamesPublication, NeedsPublication bool
+	// NamesPublication says that the config has chosen that publication.
+	NamesPublication bool
 }
 
 // Err returns the refusals as field.Errors, or nil.
@@ -66,9 +66,22 @@ func (c Conversion) Err() error {
 	return faults.Err()
 }
 
+// UsePublication has the spec read Debezium's publication.
+func (c *Conversion) UsePublication() {
+	c.Spec.Source.Publication = c.Publication
+	c.Spec.Source.DebeziumPublication = ""
+}
+
+// MakePublication has the spec make its own publication, which the preflight lets send no more than Debezium's.
+func (c *Conversion) MakePublication() {
+	c.Spec.Source.Publication = ""
+	c.Spec.Source.DebeziumPublication = c.Publication
+}
+
 // TakeOver has the spec go on from Debezium's slot, with no copy.
 func (c *Conversion) TakeOver(offset *connectors.Offset) {
-	c.Spec.Source.Slot, c.Spec.Source.Publication, c.Spec.Source.Offset = c.Slot, c.Publication, offset
+	c.UsePublication()
+	c.Spec.Source.Slot, c.Spec.Source.Offset = c.Slot, offset
 	if c.Spec.Snapshot.Mode != connectors.SnapshotOnly {
 		c.Spec.Snapshot.Mode = connectors.SnapshotNever
 	}

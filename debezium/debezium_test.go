@@ -30,6 +30,8 @@ func TestPropertiesBecomeASpec(t *testing.T) {
 		"table.include.list=a.x,b.y,b.z.*\nschema.exclude.list=a":                `"tables":["b.y","/b.z.*/"],"excludeTables":["/a\\..*/",`,
 		"table.include.list=a.x,b.y,a.z.*\nschema.include.list=b":                `"tables":["b.y"],`,
 		"column.exclude.list=public.Users.ssn":                                   `"tables":["*.*",{"name":"public.\"Users\"","exclude":["ssn"]}]`,
+		"publication.autocreate.mode=no_tables":                                  `prefer","publication":"dbz_publication"}`,
+		"publication.name=theirs":                                                `prefer","debeziumPublication":"theirs"}`,
 		"snapshot.mode=when_needed\nskipped.operations=none":                     `},"onGap":"recopy"`,
 		"value.converter=io.confluent.connect.avro.AvroConverter\nvalue.converter.schema.registry.url=https://r\nvalue.converter.basic.auth.user.info=u:p:w": `"encoding":"avro","keyEncoding":"json","registry":"https://u:p%3Aw@r"`,
 		"transforms=u\ntransforms.u.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.u.delete.handling.mode=rewrite":                            `"flatten":{"deletes":"rewrite"}`,

@@ -35,8 +35,11 @@ func (c *converter) readSource() {
 
 	c.Slot, c.Publication = cmp.Or(c.get("slot.name"), "debezium"), cmp.Or(c.get("publication.name"), "dbz_publication")
 	c.NamesPublication = c.get("publication.name") != ""
-	if c.NeedsPublication = c.choice("publication.autocreate.mode", "all_tables", "filtered", "no_tables", "disabled") == "disabled"; c.NeedsPublication {
-		c.Spec.Source.Publication = c.Publication
+	switch c.choice("publication.autocreate.mode", "all_tables", "filtered", "no_tables", "disabled") {
+	case "no_tables", "disabled": // Only the owner says what is published.
+		c.UsePublication()
+	default:
+		c.MakePublication()
 	}
 	c.remark("slot.name", "It is taken over if it exists. Otherwise Headgate makes a slot of its own.")
 	c.remark("publication.autocreate.mode", "A publication that Headgate makes holds just the connector's tables. One that it finds is never altered.")

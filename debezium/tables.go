@@ -86,7 +86,7 @@ func (c *converter) readTables() {
 		}
 	}
 	if c.flag("table.ignore.builtin", true) && wildcards {
-		s.ExcludeTables = append(s.ExcludeTables, "*.spatial_ref_sys")
+		s.ExcludeTables = append(s.ExcludeTables, connectors.PostGISTable)
 	}
 	included := connectors.MatchesAny(tables)
 	c.selects = func(table connectors.TableName) bool {

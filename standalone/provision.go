@@ -26,7 +26,9 @@ func (r *runner) engineConfig() relay.Config {
 }
 
 func (r *runner) preflight(ctx context.Context, routes []connectors.Route, running, strict bool) (source.Findings, error) {
-	found, err := source.Preflight(ctx, r.Spec, dial, source.Circumstances{Room: math.MaxInt64, Slot: r.slot(), Running: running, TakesOver: r.takesOver(), Routes: routes, Strict: strict})
+	found, err := source.Preflight(ctx, r.Spec, dial, source.Circumstances{
+		Room: math.MaxInt64, Slot: r.slot(), Running: running, TakesOver: r.takesOver(), Routes: routes, Strict: strict, Saved: r.ledger.Layout.Spec,
+	})
 	if err == nil {
 		found.Existing, err = r.target.adoptable(ctx, r.Spec.Source)
 	}

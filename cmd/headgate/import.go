@@ -74,8 +74,8 @@ func (o importOptions) run(cmd *cobra.Command) error {
 		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n", conversion.Slot, conversion.Publication)
 	}
 
-	if conversion.NamesPublication && conversion.Spec.Source.Publication == "" {
-		cmd.PrintErrf("\nThe spec does not use the publication %s. If that leaves out tables, columns or rows, name it as source.publication.\n", conversion.Publication)
+	if conversion.Spec.Source.Publication == "" {
+		cmd.PrintErrf("\nThe spec makes its own publication. It will be refused if the publication %s exists and leaves out tables, columns or rows: then name that as source.publication.\n", conversion.Publication)
 	}
 
 	spec := conversion.Spec.WithoutDefaults()

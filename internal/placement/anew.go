@@ -13,7 +13,7 @@ import (
 func (h Holdings) Anew(c store.Connector, spec connectors.Spec, attach bool) (connectors.Spec, source.Circumstances) {
 	spec.Snapshot.Mode = connectors.SnapshotInitial
 	spec.Tables = c.ShownSpec(h.TopicsOf(c.ID)).Tables
-	circumstances := source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true, Excluded: c.Excluded}
+	circumstances := source.Circumstances{Room: h.Room(), Slot: c.SlotName(), Routes: h.routesByName(c), Strict: true, Excluded: c.Excluded, Saved: spec}
 	if attach {
 		circumstances.Room = math.MaxInt64
 	}

@@ -55,6 +55,8 @@ type Circumstances struct {
 	Strict bool
 	// Excluded is Findings.Excluded from when the spec was last saved.
 	Excluded []connectors.ExcludedTable
+	// Saved is the spec that the connector has had so far. It is zero for a new one.
+	Saved connectors.Spec
 }
 
 // Findings is the outcome of a preflight.

@@ -17,6 +17,12 @@ func (p *preflight) checkTables(ctx context.Context) error {
 	if err != nil || len(selected) == 0 {
 		return err
 	}
+	if err := p.checkUnmatchedExclusions(ctx, selected, relations); err != nil {
+		return err
+	}
+	if err := p.checkDebeziumPublication(ctx, selected, relations); err != nil {
+		return err
+	}
 	var newcomers []Selected
 	if len(p.Routes) > 0 {
 		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)

@@ -173,7 +173,7 @@ func TestConnectsAPIKeepsSecretsTenantsAndSpecs(t *testing.T) {
 
 func TestConnectsAPICopiesEveryTableOnAResetOfOffsets(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, twoTables, named("t", "d"))
+	p := newPipeline(t, twoTables, named("t", "d"), waiting)
 	p.source.exec(`ALTER TABLE d ADD more int DEFAULT 1`)
 	p.awaitStale("d", "without events")
 	for _, step := range [][2]string{{"PUT", "stop"}, {"DELETE", "offsets"}, {"PUT", "resume"}} {

@@ -44,7 +44,7 @@ func TestPutAddsAndRemovesTablesAndCopiesOnlyTheNewOnes(t *testing.T) {
 	p.requireVerified()
 }
 
-func TestPutOfAMaskTakesEffectAtOnceAndTheTableNeedsACopy(t *testing.T) {
+func TestPutOfAMaskTakesEffectAtOnceAndTheRowsThatItsFilterHidesAreAskedAbout(t *testing.T) {
 	t.Parallel()
 	p := newPipelineFrom(newestSource(t, usersSchema+`;`+simpleTable), tenants.Overrides{})
 	filtered := hidingUsers
@@ -58,7 +58,9 @@ func TestPutOfAMaskTakesEffectAtOnceAndTheTableNeedsACopy(t *testing.T) {
 	}
 	p.copyAnew()
 	records := p.settled("users")
-	requireStory(t, records, "r1 r2 u1 u2 t r1")
+	// Under REPLICA IDENTITY FULL, each of the two updates follows the correction of its row.
+	requireStory(t, records, "r1 r2 u1 u1 u2 u2 d2 -2")
+	requireValues(t, records[6:7], `{"before":{"id":2},`)
 	requireNothingHidden(t, records[2:])
 	requireStory(t, p.records("t"), "")
 	p.requireVerified()

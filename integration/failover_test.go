@@ -143,12 +143,10 @@ func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 	first.exec(`INSERT INTO t VALUES (3)`)
 	move(connectors.DrainRequest{}, newestSource(t, `CREATE TABLE d (id int PRIMARY KEY, v text); CREATE TABLE t (LIKE d INCLUDING ALL);
 		INSERT INTO t VALUES (3), (2), (1); INSERT INTO d VALUES (1, '')`))
-	p.awaitStale("d", "not as it was at the drain")
+	p.tenant.awaitTold(tenants.TableChecked, "public.d is not as it was at the drain")
 	p.deliver(4)
 	requireStory(t, p.records("t"), "r1 r2 c3 c4")
-	p.copyAnew()
-	requireStory(t, p.records("d"), "r1 t r1")
-	p.tenant.requireTold(tenants.ConnectorGap, "public.d")
+	requireStory(t, p.records("d"), "r1 u1")
 	if v := p.verify(connectors.VerificationRequest{Tables: []string{"t"}}); v.State != connectors.Equal || v.Tables[0].Rows != 4 || v.Tables[0].Superseded != 0 {
 		t.Errorf("the verification has found %+v", v)
 	}
@@ -156,5 +154,5 @@ func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 	move(connectors.DrainRequest{SkipChecksums: true}, first)
 	p.deliver(5)
 	requireStory(t, p.records("t"), "r1 r2 c3 c4 c5")
-	requireStory(t, p.records("d"), "r1 t r1")
+	requireStory(t, p.records("d"), "r1 u1")
 }

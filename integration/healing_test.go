@@ -395,3 +395,33 @@ func TestTableThatLeavesItsPublishedSchemaAndReturnsIsRepaired(t *testing.T) {
 	s.source.exec(`ALTER TABLE t SET SCHEMA away`, `UPDATE away.t SET v = 'unseen'`, `ALTER TABLE away.t SET SCHEMA public`)
 	s.requireEqual("t", "d")
 }
+
+func TestTableThatCannotBeComparedIsCopiedOrAskedAboutAndNoSharedKeyIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := newSolo(t, newSource(t, `CREATE TABLE t (id int PRIMARY KEY, team int, n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 1, 1), (2, 1, 2);
+		CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL; INSERT INTO keyless VALUES (1)`),
+		tables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Key: []string{"team"}}}, connectors.TableEntry{Name: "keyless"}))
+	s.catchUp()
+	s.expire("keyless")
+	s.source.exec(`ALTER TABLE t ALTER n TYPE int USING n * 2; INSERT INTO t VALUES (3, 1, 3); ALTER TABLE keyless ALTER n TYPE int USING 2`)
+	s.requireFailure(nil, "public.keyless", "rows that the table lacks")
+	s.source.exec(`ALTER TABLE t ALTER n TYPE int USING n * 2`)
+	s.catchUp("--recopy")
+	s.source.requireTable("keyless", fold(t, s.records("keyless"), false))
+	if records := s.records("t"); count(records, "d") > 0 || count(records, "r") < 5 {
+		t.Errorf("the topic of shared keys tells %s", storyOf(records))
+	}
+}
+
+func TestArchiveOutlastsAGap(t *testing.T) {
+	t.Parallel()
+	for _, onGap := range []string{connectors.Repair, connectors.Recopy} {
+		s := newSolo(t, newSource(t, forEach(partitionedByTen, "t")), func(spec *connectors.Spec) { spec.OnGap, spec.OnDrop = onGap, connectors.KeepOnDrop })
+		s.catchUp()
+		s.source.exec(`DROP TABLE t_parts.p0`, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`, `UPDATE t SET n = 2`)
+		s.catchUp("--recopy")
+		if got := fmt.Sprintf("%s", fold(t, s.records("t"), false)); strings.Count(got, "n:2") != 2 || !strings.Contains(got, "id:1 n:1") {
+			t.Errorf("under %s the topic has %s", onGap, got)
+		}
+	}
+}

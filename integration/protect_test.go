@@ -52,6 +52,10 @@ func TestTableWhoseWritesOurPublicationWouldBreakLeavesItAndReturns(t *testing.T
 	p.awaitSound()
 	p.requireVerified()
 
+	// Without its column, a filter takes the table out of the publication and cannot be put back.
+	p.source.exec(`ALTER TABLE filtered DROP n CASCADE`)
+	p.awaitStale("filtered", "no longer takes the row filter")
+
 	// No worker looks at a paused connector's source, but the sweep does.
 	p.pause()
 	p.source.exec(cases[0].harm)

@@ -63,7 +63,7 @@ func TestUnderAWildcardARebuiltTableTakesItsTopicAndADroppedOneIsLetGo(t *testin
 	if status := p.status(); len(status.Topics) != 2 || status.Reason != "" {
 		t.Errorf("the status is %+v", status)
 	}
-	requireStory(t, p.settled("t"), "r1 t r7")
+	requireStory(t, p.settled("t"), "r1 r7 d1 -1")
 	requireStory(t, p.records("untouched"), "r1")
 	must(p.tenant.api.DeleteTopic(t.Context(), p.tenant.Name, p.topic("d")))(t)
 }

@@ -152,7 +152,7 @@ func TestSlotThatTheServerInvalidatesIsAGapEvenWhilePaused(t *testing.T) {
 	p.source.admin.await(`SELECT wal_status = 'lost' FROM pg_replication_slots`) // not quietly made anew
 
 	p.copyAnew()
-	requireStory(t, p.records("t"), "r1 r2 t r2")
+	requireStory(t, p.records("t"), "r1 r2 d1 -1")
 	p.worker.requireUninterrupted(t)
 }
 

@@ -96,8 +96,6 @@ func TestMergedAndFlattenedTablesAreVerifiedAndHealed(t *testing.T) {
 	}
 
 	p.source.exec(`TRUNCATE day_2`)
-	p.awaitStale("day_2", "truncated")
-	p.snapshot(connectors.SnapshotRequest{})
 	p.requireVerified()
 	p.tenant.requireTexts(topic, `{"id":1,"day":"1"}={"id":1,"v":"a","__op":"r"}`, `{"id":2,"day":"1"}={"id":2,"v":"b","__op":"r"}`, `{"id":1,"day":"2"}={"id":1,"v":"c","__op":"r"}`,
 		`{"id":1,"day":"3"}={"id":1,"v":"d","__op":"r"}`, `{"id":2,"day":"1"}=`, `{"id":1,"day":"2"}=`)

@@ -30,7 +30,7 @@ func (p *planner) policyFor(t *table) policy {
 	ownOmission := c.isOnly(incompleteRecords)
 	// Under snapshot.mode: never, the rows from before the connector are missing on purpose.
 	partialOnPurpose := p.spec.Snapshot.Mode == connectors.SnapshotNever && c.isOnly(maintenance, truncation, incompleteRecords, partitionGone)
-	mayDelete := c.Requested || p.onDrop(t) == connectors.DeleteOnDrop && !ownOmission && !p.skippedTruncate(c)
+	mayDelete := p.mayDelete(t, c) && !ownOmission && !p.skippedTruncate(c)
 	return policy{
 		paced:         !c.Requested,
 		updates:       true,
@@ -40,6 +40,12 @@ func (p *planner) policyFor(t *table) policy {
 		withinStorage: !c.Requested,
 		needsAllKeys:  mayDelete && c.has(cause.removesRows) && p.canTruncate(t),
 	}
+}
+
+// mayDelete reports whether a check may delete the rows that have vanished. Not even a request deletes those of an archive.
+func (p *planner) mayDelete(t *table, c *check) bool {
+	onDrop := p.onDrop(t)
+	return onDrop == connectors.DeleteOnDrop || c.Requested && onDrop != connectors.KeepOnDrop
 }
 
 // skippedTruncate reports whether a check follows a truncate whose rows the topic is meant to keep.
@@ -107,7 +113,7 @@ func (p *planner) differs(t *table, c *check, result outcome) bool {
 
 // hasNewExtraKeys reports whether the topic has keys that the table lacks, and that nobody has chosen to keep.
 func (p *planner) hasNewExtraKeys(t *table, c *check, result outcome) bool {
-	return result.extraKeys != 0 && result.extraKeys != t.Kept && !p.skippedTruncate(c) && (c.Requested || p.onDrop(t) != connectors.KeepOnDrop)
+	return result.extraKeys != 0 && result.extraKeys != t.Kept && !p.skippedTruncate(c) && p.onDrop(t) != connectors.KeepOnDrop
 }
 
 // healKeyless copies a table behind a truncate, since no record can stand for one of its rows alone.
@@ -127,10 +133,10 @@ func (p *planner) copyBehindTruncate(t *table) {
 
 // decideOnVanishedRows ends a check that has sent all else.
 func (p *planner) decideOnVanishedRows(t *table, c *check, result outcome) {
-	keeps := p.onDrop(t) == connectors.KeepOnDrop && !c.Requested
+	keeps := p.onDrop(t) == connectors.KeepOnDrop
 	// Of a row whose records have expired, nothing says whether consumers have it.
 	unknownKeys := result.expired && !keeps && (c.has(cause.removesRows) || result.Extra > 0 && !p.skippedTruncate(c))
-	mayDelete := c.Requested || p.onDrop(t) == connectors.DeleteOnDrop
+	mayDelete := p.mayDelete(t, c)
 	switch {
 	case unknownKeys && mayDelete && p.canTruncate(t):
 		p.tellMerged(t, tenants.ConnectorGap, "%s Since the oldest records of its topic have expired, not all keys that have gone are known. It is copied anew, behind a truncate.", c.Reason)

@@ -133,6 +133,14 @@ func (c *checkpoint) editSetup(change func(*setup)) {
 	c.setup = &s
 }
 
+// sentUpTo returns a position that no record's transaction commits beyond, not even one that was split.
+func (c *checkpoint) sentUpTo() pglogrepl.LSN {
+	if c.Last != nil {
+		return max(c.LSN, c.Last.Commit)
+	}
+	return c.LSN
+}
+
 // upgrade brings a checkpoint to the present format. A table of format 1 goes on sending the columns that it has.
 func (c *checkpoint) upgrade() {
 	if c.Version == checkpointVersion {
@@ -142,7 +150,7 @@ func (c *checkpoint) upgrade() {
 	for _, t := range *c.tables {
 		c.edit(t.Topic, func(t *table) {
 			t.approve(everyColumn)
-			t.RulesSince = c.LSN
+			t.RulesSince = c.sentUpTo()
 		})
 	}
 }

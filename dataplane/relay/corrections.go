@@ -69,7 +69,11 @@ func (c corrector) sendRow(row event.Row, last verify.LastRow) error {
 func (c corrector) sendDelete(key []byte, shownKey string, last verify.LastRow) (sent bool, err error) {
 	r, deletion := c.route, c.change(event.Delete)
 	orphan := format.Orphan{Key: key, JSON: shownKey, Partition: last.Partition}
-	for _, orphan.Row = range []event.Row{c.oldRow(last), nil} {
+	rows := []event.Row{c.oldRow(last), nil} // Without a row there is only the key, which may fit where the row does not.
+	if r.Refiltered {
+		rows = rows[1:]
+	}
+	for _, orphan.Row = range rows {
 		encoded := spareSegments.Get().(*format.Batch)
 		err = r.encoder.AppendRemoval(encoded, deletion, orphan, deletion.Time)
 		c.courier.full = c.courier.out.put(func(b *format.Batch) { encoded.MoveTail(format.Mark{}, b) })

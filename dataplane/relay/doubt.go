@@ -30,7 +30,7 @@ func (c *check) isOnly(causes ...cause) bool {
 
 // finding returns the check's findings as one.
 func (c *check) finding() finding {
-	f := finding{cause: lostEvents, damage: c.Damage, reason: c.Reason}
+	f := finding{cause: lostEvents, damage: c.Damage, reason: c.Reason, compared: true}
 	if c.isOnly(maintenance, truncation, incompleteRecords) && c.has(cause.isSuspicion) {
 		f.cause = maintenance
 	}
@@ -61,12 +61,13 @@ func (p *planner) doubt(topic string, f finding) {
 	}
 	t := p.cp.table(topic)
 	canCheck := p.comparable(t) && max(f.damage, t.Damage) < unkeyed && !f.lasting
+	copying := t.Copy != nil && t.Copy.Owed && !t.at(describing)
 	switch {
 	case f.cause == partitionGone && p.onDrop(t) == connectors.KeepOnDrop:
 	case f.cause == columnAdded && p.repairs(): // Its default has been announced.
-	case canCheck && (p.repairs() || !f.cause.isCertain() && t.Damage == intact):
+	case canCheck && (p.repairs() || !f.cause.isCertain() && (t.Damage == intact || copying)):
 		p.requestCheck(t, f, false)
-	case f.cause.isSuspicion() && t.Damage > intact:
+	case f.cause.isSuspicion() && t.Damage > intact && !copying:
 		p.cp.edit(topic, func(t *table) { t.Suspected = p.comparable(t) })
 	case f.cause == truncation: // Without a comparison, the truncate is taken at its word.
 	default:
@@ -131,6 +132,8 @@ func (p *planner) healByCopy(topic string, f finding) {
 			p.setPlan(topic, nil)
 		}
 		p.tellNeedsCopy(t)
+	case p.repairs() && f.compared:
+		p.heal(t, copyPlan{Remedy: copyUnasked})
 	case p.repairs():
 		p.heal(t, copyPlan{Remedy: repairUnasked})
 	default:
@@ -165,7 +168,7 @@ func (p *planner) ask(topic string, how damage, format string, args ...any) {
 // settle notes that a table and its topic have been found equal, or made so, or are taken to be.
 func (p *planner) settle(topic string) {
 	p.cp.edit(topic, func(t *table) {
-		t.Check, t.Suspected = nil, false
+		t.Check, t.Suspected, t.Refiltered = nil, false, false
 		if !t.hasOddPartition() {
 			t.Stale, t.Damage = "", intact
 		}

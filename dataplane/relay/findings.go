@@ -63,7 +63,7 @@ func (st *steward) compareCapture(t *table, now source.Capture, v survey) {
 		st.cp.edit(t.Topic, func(t *table) { t.Damage, t.Unfit = intact, true })
 		st.damage(t.Topic, unkeyed, true, "%s", v.unfit[t.OID])
 	case now.Entry == "":
-		st.damage(t.Topic, unkeyed, true, "The publication %q no longer sends the changes of %s: the table was taken out of it, is unlogged, or became a partition.", publication, t.Name)
+		st.damage(t.Topic, unkeyed, true, "The publication %q no longer sends the changes of %s: the table was taken out of it, is unlogged or became a partition, or the publication leaves out a kind of change.", publication, t.Name)
 	case !slices.Equal(now.Key, t.Identity):
 		st.damage(t.Topic, unkeyed, st.asksBeforeRekeying(t), "The key of %s has changed from %q to %q, so new records would not match the old ones.", t.Name, t.Identity, now.Key)
 	case now.Entry != t.Entry:
@@ -145,6 +145,7 @@ func (st *steward) beginHealing(before *table, d description, v survey) bool {
 		t.Unfit = v.isUnfit(t.OID)
 	})
 	if obstacle := st.obstacle(t); obstacle != "" || t.Unfit {
+		obstacle = cmp.Or(obstacle, "its replica identity lacks its key")
 		st.setPlan(t.Topic, nil)
 		st.cp.edit(t.Topic, func(t *table) { t.Damage = intact })
 		st.damage(t.Topic, unkeyed, true, "%s", cmp.Or(v.unfit[t.OID], fmt.Sprintf("%s cannot be copied: %s. Mend the table or its entry in the spec.", t.Name, obstacle)))
@@ -155,10 +156,10 @@ func (st *steward) beginHealing(before *table, d description, v survey) bool {
 	emptying := t.Damage >= rowsLost || plan.Truncate || plan.Prune || lostRows && !plan.Silent
 	t = st.cp.edit(t.Topic, func(t *table) { t.Damage = min(t.Damage, rowsLost) })
 	st.setPlan(t.Topic, nil)
-	switch unasked := plan.Remedy == repairUnasked; {
+	switch unasked := plan.Remedy == repairUnasked || plan.Remedy == copyUnasked; {
 	case plan.Remedy == acceptAsItIs:
 		st.settle(t.Topic)
-	case plan.Remedy != copyWhole && st.comparable(t):
+	case (plan.Remedy == repairUnasked || plan.Remedy == repairAsRequested) && st.comparable(t):
 		reason := cmp.Or(t.Stale, fmt.Sprintf("%s may have changed without events.", t.Name))
 		st.settle(t.Topic)
 		if plan.Remedy == repairAsRequested || st.cp.table(t.Topic).Damage == intact {
@@ -168,7 +169,6 @@ func (st *steward) beginHealing(before *table, d description, v survey) bool {
 		st.cp.edit(t.Topic, func(t *table) { t.Stale = "" })
 		st.ask(t.Topic, rowsLost, "%s Its consumers may have rows that the table lacks.", t.Stale)
 	default:
-		emptying = emptying && (!unasked || st.onDrop(t) != connectors.KeepOnDrop)
 		st.setPlan(t.Topic, st.fit(t, copyPlan{Owed: true, Consistent: plan.Consistent, Asked: plan.Asked}, emptying))
 	}
 	return !before.sends(st.cp.LSN)

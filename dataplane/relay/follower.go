@@ -84,6 +84,7 @@ func (f *follower) Known(oid uint32, commit pglogrepl.LSN) (columns []event.Colu
 
 func (f *follower) Begin(txn postgres.Transaction) error {
 	f.txn, f.inTransaction, f.admitted = txn, true, false
+	f.split = nil
 	f.tally.reset()
 	if txn.Commit >= f.until {
 		return f.reach(txn.Commit, promptly)

@@ -52,7 +52,7 @@ func (f *follower) readLastRows(r *route, c *event.Change) error {
 	// The stream describes a table again after any DDL, which a survey would find only some seconds later.
 	if r.look.shape != c.Table {
 		r.look.shape = c.Table
-		if f.txn.Commit >= r.look.position && r.keyed() && f.comparable(r.table) {
+		if f.txn.Commit >= r.look.position && r.hasUniqueKey() && f.comparable(r.table) {
 			changed, position, err := f.session.hasChangedSilently(f.ctx, r.table)
 			if err != nil {
 				return err
@@ -70,7 +70,7 @@ func (f *follower) readLastRows(r *route, c *event.Change) error {
 }
 
 func (f *follower) isInDoubt(r *route) bool {
-	return r.Check != nil && r.keyed() || r.look.found && f.surveyedUpTo < r.look.position
+	return r.Check != nil && r.hasUniqueKey() || r.look.found && f.surveyedUpTo < r.look.position
 }
 
 // dropSettledLastRows frees the indexes of the tables that are no longer in doubt.
@@ -151,7 +151,7 @@ func (f *follower) correctBefore(r *route, c *event.Change) error {
 	}
 	corrections, projected := corrector{f.courier, r, rows.columns}, r.projection.Apply(c)
 
-	if old := wholeOldRow(c, projected); old != nil {
+	if old := wholeOldRow(c, projected, len(r.Identity)); old != nil {
 		last, err := rows.index.Get(r.encoder.AppendKey(nil, old))
 		if err == nil && (last.JSON == nil && !rows.expired || last.JSON != nil && !rows.columns.Equal(last.JSON, r.encoder.AppendRow(nil, old))) {
 			err = corrections.sendRow(old, last)
@@ -174,7 +174,7 @@ func (f *follower) correctBefore(r *route, c *event.Change) error {
 }
 
 // wholeOldRow returns a change's projected old row, or nil unless the source has logged all of it.
-func wholeOldRow(c, projected *event.Change) event.Row {
+func wholeOldRow(c, projected *event.Change, keyColumns int) event.Row {
 	sent := 0
 	for i := range c.Before {
 		if c.Before[i].Form != event.NotSent {
@@ -182,7 +182,7 @@ func wholeOldRow(c, projected *event.Change) event.Row {
 		}
 	}
 	// A partition may log less than its table announces, and so its nulls come as not sent. More than the key shows that it logs all.
-	if !c.WholeBefore || sent < len(c.Before) && sent <= len(projected.Table.Key) {
+	if !c.WholeBefore || sent < len(c.Before) && sent <= keyColumns {
 		return nil
 	}
 	old := slices.Clone(projected.Before)

@@ -136,7 +136,7 @@ func (s *session) adopt(ctx context.Context, p *planner, first bool) error {
 		if exists {
 			t.absorb(d, v.visibility.Position)
 			t.inherit(earlier, old, before.setup.Departed[t.Topic])
-			t.RulesSince = p.cp.LSN
+			t.RulesSince = p.cp.sentUpTo()
 		}
 	}
 	for _, t := range fresh {
@@ -190,6 +190,8 @@ func (t *table) inherit(earlier checkpoint, old *table, departed []string) {
 	t.Former = same.formerNames(t.Columns)
 	if same.Choice.Where == t.Choice.Where {
 		t.Entry = same.Entry
+	} else {
+		t.Refiltered = true
 	}
 }
 
@@ -270,7 +272,7 @@ func (s *session) plan(p *planner, t, old *table, first, used bool) {
 		// Beside the stream, a copy would send again the events that it meets.
 		consistent := first && mode != connectors.SnapshotIncremental || len(t.Identity) == 0 || outbox
 		p.setPlan(t.Topic, p.fit(t, copyPlan{Owed: true, Asked: true, Consistent: consistent, Silent: consistent}, used || first && s.config.Epoch > 0))
-		if !used && first && s.config.Epoch > 0 && p.deletesByKey(t) && p.canTruncate(t) { // A topic that was made anew has none of the keys that its consumers have.
+		if !used && first && s.config.Epoch > 0 && p.cp.table(t.Topic).Copy.Prune && p.deletesByKey(t) && p.canTruncate(t) { // A topic that was made anew has none of the keys that its consumers have.
 			p.editPlan(t.Topic, func(plan *copyPlan) { plan.Prune, plan.Truncate = false, true })
 		}
 		if !first {

@@ -302,7 +302,7 @@ func (f *filler) pass(call *queued) error {
 	}
 	commit := pglogrepl.LSN(c.Position.Commit)
 	if r := f.route(c.Table.ID); r != nil && commit >= f.from && r.sends(commit) && f.isNew(c.Position) {
-		f.trackIncomplete(r, call.shape, c, laterChanges)
+		f.trackIncomplete(r, call, laterChanges)
 	}
 	return f.follower.Change(c)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // mostIncompleteKeys bounds one table's part of the checkpoint.
-const mostIncompleteKeys = 256
+const mostIncompleteKeys = 2048
 
 // incompleteKeys lists the rows whose last record lacks an unchanged large value. Most often that is because a later change
 // has written the value or deleted the row, and that change takes the row off the list. Any that stays calls for a check.
@@ -28,8 +28,9 @@ func (f *filler) hashOf(key rowKey) uint32 {
 }
 
 // trackIncomplete takes a change that is about to be sent. laterChanges is beyond those that can have kept a value from being found.
-func (f *filler) trackIncomplete(r *route, shape *largeShape, c *event.Change, laterChanges pglogrepl.LSN) {
-	lacking := shape.lacks(c)
+func (f *filler) trackIncomplete(r *route, call *queued, laterChanges pglogrepl.LSN) {
+	c, shape := call.Change, call.shape
+	lacking := shape.lacks(c) && !f.later.isSuperseded(call)
 	if !lacking && len(r.Incomplete.Hashes) == 0 || c.Op == event.Truncate || len(shape.Identity) == 0 {
 		return
 	}
@@ -55,7 +56,7 @@ func (f *filler) trackIncomplete(r *route, shape *largeShape, c *event.Change, l
 func (p *planner) settleIncomplete() {
 	for _, t := range *p.cp.tables {
 		keys := t.Incomplete
-		if keys.Until == 0 || p.cp.LSN < keys.Until {
+		if keys.Until == 0 || p.cp.LSN < keys.Until || t.Copy != nil && !p.cp.setup.Paused { // A copy would have to start over.
 			continue
 		}
 		p.cp.edit(t.Topic, func(t *table) { t.Incomplete = incompleteKeys{} })

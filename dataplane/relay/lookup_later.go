@@ -67,6 +67,18 @@ func (w *laterWrites) note(q *queued, oldest uint64) {
 	}
 }
 
+// isSuperseded reports whether a later change of a queued change's row is known to be in the queue.
+func (w *laterWrites) isSuperseded(q *queued) bool {
+	if q.Serial == 0 || !q.shape.traceable {
+		return false
+	}
+	_, key := q.shape.keys(q.Change)
+	isLater := func(column int16) bool {
+		return w.last[valuePlace{key.table, column, maphash.String(rowSeed, key.identity)}] > q.Serial
+	}
+	return isLater(0) || slices.ContainsFunc(w.lacked[key.table], isLater)
+}
+
 // untouched returns the columns that a queued change lacks and that no later one has written, deleted or moved.
 func (w *laterWrites) untouched(q *queued) (columns []int) {
 	c, table := q.Change, q.Change.Table.ID

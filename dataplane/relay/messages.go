@@ -30,10 +30,10 @@ func (f *follower) Message(m *event.Message) error {
 			return err
 		}
 	}
+	f.latest = m.Position
 	if f.replayed || !f.isNew(m.Position) || f.sentBefore(&m.Change) {
 		return nil
 	}
-	f.latest = m.Position
 	if err := f.sendMessage(m); err != nil {
 		return err
 	}

@@ -47,8 +47,9 @@ func (p *planner) focus(t *table) {
 	}
 }
 
-// fit completes a plan for a table. With emptying, the rows that the table lacks must leave the topic.
+// fit completes a plan for a table. With emptying, the rows that the table lacks must leave the topic, unless onDrop keeps them.
 func (p *planner) fit(t *table, plan copyPlan, emptying bool) *copyPlan {
+	emptying = emptying && p.onDrop(t) != connectors.KeepOnDrop
 	course := p.course(t.Route)
 	switch {
 	case course.Outbox:

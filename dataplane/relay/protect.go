@@ -24,7 +24,11 @@ func (s *session) protectWrites(ctx context.Context) {
 
 // findUnfit fills in a survey's unfit tables, and adds those that have been mended to our own publication again.
 func (s *session) findUnfit(ctx context.Context, v *survey) (err error) {
-	v.breaksWrites, err = s.db.UnfitTables(ctx, s.config.Publication, tableOIDs(v.tables))
+	keys := map[uint32][]string{}
+	for _, t := range v.tables {
+		keys[t.OID] = t.Choice.Key
+	}
+	v.breaksWrites, err = s.db.UnfitTables(ctx, s.config.Publication, keys)
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,9 @@ func (c *courier) announce(before *table, shape *event.Table, position uint64) {
 		t.Name, t.Columns, t.Former, t.Since = name, columns, former, pglogrepl.LSN(position)
 		t.Reshaped++
 		t.noteAliases()
+		if t.masksMoreThan(before) {
+			t.RulesSince = t.Since
+		}
 		t.Defaults = c.defaultsOf(t, shape, before.Columns)
 	})
 
@@ -65,6 +68,14 @@ func (c *courier) announce(before *table, shape *event.Table, position uint64) {
 	for _, f := range findings {
 		c.doubt(t.Topic, f)
 	}
+}
+
+// masksMoreThan reports whether a column that was sent as it is has come under a mask, as by taking a masked name.
+func (t *table) masksMoreThan(before *table) bool {
+	now, then := t.rules(nil), before.rules(nil)
+	return slices.ContainsFunc(before.Columns, func(old column) bool {
+		return !then.Hides(old.event()) && slices.ContainsFunc(t.Columns, func(c column) bool { return sameColumn(old, c) && now.Hides(c.event()) })
+	})
 }
 
 // changesText reports whether a column's new type may give its values another text.

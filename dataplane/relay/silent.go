@@ -21,6 +21,8 @@ type finding struct {
 	reason string
 	// lasting says that the table must be mended before healing its topic is of any use.
 	lasting bool
+	// compared says that a comparison has been tried for it, and is of no use.
+	compared bool
 }
 
 // cause is the kind of a finding. It decides how much a comparison must do, and what is done where there can be none.

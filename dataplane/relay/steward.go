@@ -90,18 +90,24 @@ func (st *steward) background(work func() (errand, error)) {
 
 // call posts an errand from a goroutine, and waits until it has run. An error of run ends the stream.
 func (st *steward) call(at pglogrepl.LSN, run func() error) error {
-	done := make(chan struct{})
+	// Either the errand or the end of the stream claims the call, so run never goes on beside a caller that has returned.
+	var claimed atomic.Bool
+	done := make(chan error, 1)
 	st.post(errand{at, func() error {
-		if err := run(); err != nil {
-			return err
+		if claimed.Swap(true) {
+			return nil
 		}
-		close(done)
-		return nil
+		err := contain(run)()
+		done <- err
+		return err
 	}})
 	select {
-	case <-done:
-		return nil
+	case err := <-done:
+		return err
 	case <-st.ctx.Done():
+		if claimed.Swap(true) {
+			<-done
+		}
 		return st.ctx.Err()
 	}
 }

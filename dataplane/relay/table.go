@@ -37,6 +37,8 @@ type table struct {
 	HeldTold []string `json:"heldTold,omitempty"`
 	// RulesSince is where the choice last changed. Earlier records may show what is masked now.
 	RulesSince pglogrepl.LSN `json:"rulesSince,omitempty"`
+	// Refiltered says that the topic may still have rows that a new row filter hides.
+	Refiltered bool `json:"refiltered,omitempty"`
 	// Defaults has, by column, the announced JSON value that records from before the column was added stand for.
 	Defaults map[int16]json.RawMessage `json:"defaults,omitempty"`
 
@@ -135,7 +137,9 @@ const (
 	// Both kinds of repair are by comparison where that can be, and else by a copy. Only one that is requested may always delete.
 	repairUnasked     remedy = "repair"
 	repairAsRequested remedy = "requested-repair"
-	acceptAsItIs      remedy = "accept"
+	// copyUnasked is repairUnasked for a table whose comparison has shown that it cannot be compared.
+	copyUnasked  remedy = "copy-unasked"
+	acceptAsItIs remedy = "accept"
 )
 
 type copyStage string
@@ -171,6 +175,11 @@ func (t *table) isKey(name string) bool {
 		return slices.Contains(t.Choice.Key, name)
 	}
 	return slices.Contains(t.Identity, name)
+}
+
+// hasUniqueKey reports whether no two rows are known to be able to share a record's key.
+func (t *table) hasUniqueKey() bool {
+	return len(t.Identity) > 0 && !slices.ContainsFunc(t.Identity, func(name string) bool { return !t.isKey(name) })
 }
 
 func (t *table) keyed() bool { return len(t.Identity)+len(t.Choice.Key) > 0 }

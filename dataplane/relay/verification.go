@@ -69,7 +69,7 @@ func (st *steward) startVerification(order connectors.Order) {
 			one := st.verifyTable(&plan, t, order.Repair, &room)
 			result.Add(one)
 			if err := st.call(0, func() error {
-				st.noteVerified(t, one.State)
+				st.noteVerified(t, one)
 				return nil
 			}); err != nil {
 				return errand{}, err
@@ -86,11 +86,11 @@ func (st *steward) startVerification(order connectors.Order) {
 }
 
 // noteVerified clears the doubt that a table had when its verification began, unless more has been found since.
-func (p *planner) noteVerified(then *table, state connectors.Outcome) {
+func (p *planner) noteVerified(then *table, found connectors.TableVerification) {
 	t := p.cp.table(then.Topic)
 	inDoubt := t.Damage > intact || t.Check != nil
 	unchanged := t.Traits.Fingerprint == then.Traits.Fingerprint && t.Entry == then.Entry && t.Check == then.Check && t.Damage == then.Damage && t.Copy == nil
-	if inDoubt && unchanged && (state == connectors.Equal || state == connectors.Repaired) {
+	if inDoubt && unchanged && found.Unjudged == 0 && (found.State == connectors.Equal || found.State == connectors.Repaired) {
 		p.settle(t.Topic)
 	}
 }

@@ -84,8 +84,12 @@ func (s *session) verifyPublication(ctx context.Context) error {
 	case options != "" && s.config.Layout.Spec.OnGap == connectors.Repair:
 		return connectors.Retry("The publication %q was altered, so its tables are about to be checked.", s.config.Publication) // by followPublication
 	default:
-		return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
+		return s.publicationGap()
 	}
+}
+
+func (s *session) publicationGap() error {
+	return connectors.Gap("The publication %q may not have sent all changes: it was dropped, or its options, name or owner were set.", s.config.Publication)
 }
 
 // followPublication doubts every table if the publication's options have been set, since it may have been narrowed for a while.
@@ -101,6 +105,13 @@ func (s *session) followPublication(ctx context.Context, p *planner) error {
 	// Another server's publication, or a restored one, differs too.
 	if err := s.verifyPosition(ctx); err != nil {
 		return err
+	}
+	// Our own is made anew by the request that heals a gap. An owner's tables wait until the owner has mended it.
+	if s.ownsPublication() {
+		narrowed, err := s.db.IsNarrowed(ctx, s.config.Publication)
+		if err != nil || narrowed {
+			return cmp.Or(err, s.publicationGap())
+		}
 	}
 	p.cp.editSetup(func(next *setup) { next.Publication = options })
 	for _, t := range *p.cp.tables {

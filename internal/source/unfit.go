@@ -3,9 +3,8 @@ package source
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -13,13 +12,13 @@ import (
 
 // The preflight refuses a table whose replica identity is unfit for a publication, and DDL can make it so at any time afterwards.
 
-// UnfitTables has an entry for each of the tables whose replica identity, or a partition's, lacks its primary key or
-// is of no use to the publication. The entry is true if PostgreSQL then refuses the application's updates and deletes.
-// It takes no lock on the tables.
-func (d *Database) UnfitTables(ctx context.Context, publication string, tables []uint32) (map[uint32]bool, error) {
+// UnfitTables has an entry for each of the tables whose replica identity, or a partition's, lacks its primary key, lacks the
+// key that is given for it, or is of no use to the publication. The entry is true if PostgreSQL then refuses the application's
+// updates and deletes. It takes no lock on the tables.
+func (d *Database) UnfitTables(ctx context.Context, publication string, keys map[uint32][]string) (map[uint32]bool, error) {
 	rows, _ := d.pool.Query(ctx, `
 		WITH RECURSIVE tree(root, oid) AS (
-			SELECT oid, oid FROM unnest($2::oid[]) oid
+			SELECT oid, oid FROM (SELECT jsonb_object_keys($2::jsonb)::oid) given(oid)
 			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE p.relkind = 'p'
 		), filters AS (
 			SELECT prrelid AS root, array_agg(attname::text) AS columns
@@ -34,7 +33,8 @@ func (d *Database) UnfitTables(ctx context.Context, publication string, tables [
 		)
 		SELECT root, bool_or(breaks) FROM leaves LEFT JOIN filters USING (root), LATERAL (
 			SELECT CASE WHEN whole THEN generated IS NOT NULL ELSE identity IS NULL OR coalesce(identity && generated OR NOT identity @> columns, false) END) b(breaks)
-		WHERE breaks OR NOT whole AND NOT identity @> key GROUP BY root`, publication, tables)
+		WHERE breaks OR NOT whole AND NOT (identity @> coalesce(key, '{}') AND to_jsonb(identity) @> coalesce(nullif($2::jsonb->(root::text), 'null'), '[]'))
+		GROUP BY root`, publication, keys)
 	unfit := map[uint32]bool{}
 	var table uint32
 	var breaksWrites bool
@@ -59,6 +59,10 @@ func (d *Database) ExplainUnfit(ctx context.Context, publication string, table u
 		if _, published := filters[table]; err == nil && !published && where != "" && len(checks.Failed()) == 0 {
 			filters[table], err = tryFilter(ctx, tx, facts[0].Table, where)
 		}
+		if code := Code(err); pgerrcode.IsSyntaxErrororAccessRuleViolation(code) || pgerrcode.IsDataException(code) || pgerrcode.IsFeatureNotSupported(code) {
+			checks.Fail("where", "Correct its where in the spec.", "The source no longer takes the row filter of %s (SQLSTATE %.5s): a column of it may have been dropped or renamed.", facts[0].Name, code)
+			return nil
+		}
 		facts[0].checkFilter(&checks, filters[table])
 		return err
 	}
@@ -77,7 +81,11 @@ func (d *Database) ProtectWrites(ctx context.Context, publication string) (withd
 	if err != nil {
 		return nil, Explain(err)
 	}
-	unfit, err := d.UnfitTables(ctx, publication, slices.Collect(maps.Keys(published)))
+	keys := map[uint32][]string{}
+	for table := range published {
+		keys[table] = nil
+	}
+	unfit, err := d.UnfitTables(ctx, publication, keys)
 	for table, breaksWrites := range unfit {
 		if !breaksWrites {
 			continue
@@ -101,5 +109,19 @@ func unpublish(ctx context.Context, tx pgx.Tx, publication string, table uint32)
 
 // Restore adds a table to Headgate's own publication again, with its row filter, unless that would break the application's writes.
 func (d *Database) Restore(ctx context.Context, publication string, table uint32, where string) error {
-	return d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, publication, table, where, nil) })
+	published, err := readFilters(ctx, d.pool, publication)
+	if _, has := published[table]; has || err != nil {
+		return Explain(err)
+	}
+	if err := d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, publication, table, where, nil) }); err != nil {
+		return err
+	}
+	return d.awaitWriters(ctx, table) // A table with very many partitions is added without a lock on those.
+}
+
+// IsNarrowed reports whether a publication leaves out a kind of change, or sends partitions under their own names.
+func (d *Database) IsNarrowed(ctx context.Context, publication string) (narrowed bool, err error) {
+	err = d.pool.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot)`,
+		publication).Scan(&narrowed)
+	return narrowed, Explain(err)
 }

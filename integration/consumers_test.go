@@ -166,7 +166,7 @@ func TestConsumersStayRightThroughOrdinaryMigrations(t *testing.T) {
 	// The workload makes at most 300 transactions a second, so the longer pause outlasts a look at the catalog.
 	for name, pause := range map[string]int64{"in quick succession": 50, "one at a time": 1500} {
 		t.Run(name, func(t *testing.T) {
-			c := newConsumed(t, func(spec *connectors.Spec) { spec.OnDrop = connectors.DeleteOnDrop })
+			c := newConsumed(t, deleting)
 			repack := c.source.installRepack()
 			writes := c.source.startWorkloadOf(liveKeys, false)
 			writes.awaitMore(100)

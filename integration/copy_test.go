@@ -47,10 +47,14 @@ func TestCopyJoinsTheStreamWithNoSeamUnderLiveWrites(t *testing.T) {
 }
 
 // slowCopy is a provisioned connector with no worker yet, whose buffer is a small part of its table.
-func slowCopy(t *testing.T, schema string) *pipeline {
+func slowCopy(t *testing.T, schema string, edits ...func(*connectors.Spec)) *pipeline {
 	t.Helper()
 	p := &pipeline{site: newSite(t), source: newSource(t, schema)}
-	p.connector = p.site.onboard("", tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).connect(specFor(p.source.url, "public.*"))
+	spec := specFor(p.source.url, "public.*")
+	for _, edit := range edits {
+		edit(&spec)
+	}
+	p.connector = p.site.onboard("", tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).connect(spec)
 	p.awaitProvisioned()
 	return p
 }
@@ -126,7 +130,7 @@ func TestCopyGivesWayToAnAlterTable(t *testing.T) {
 	for name, alteration := range map[string]string{"key retyped": `ALTER id TYPE bigint`, "rows rewritten": `ADD w int DEFAULT 7, ALTER id TYPE int USING -id`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := slowCopy(t, simpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`)
+			p := slowCopy(t, simpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`, deleting)
 			p.stallCopy()
 			// Kafka stays stalled, so only giving way can end the wait before the copy times out.
 			began := time.Now()
@@ -136,7 +140,7 @@ func TestCopyGivesWayToAnAlterTable(t *testing.T) {
 			check(t, tx.Commit(t.Context()))
 			p.site.kafka.heal()
 			p.worker.awaitLog(t, "gave way")
-			p.await(connectors.Streaming)
+			p.awaitSound()
 			p.source.requireTable("t", fold(t, p.settled("t"), false))
 		})
 	}

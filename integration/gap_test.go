@@ -133,7 +133,7 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, simpleTable, func(spec *connectors.Spec) { spec.Tables[0].Name = "t" })
+			p := newPipeline(t, simpleTable, named("t"), waiting)
 			c.harm(p)
 			p.source.exec(`INSERT INTO t VALUES (3, '')`)
 			p.site.startWorker()

@@ -214,3 +214,5 @@ func named(names ...string) func(*connectors.Spec) { return tables(specFor("", n
 func recopying(spec *connectors.Spec) { spec.OnGap = connectors.Recopy }
 
 func waiting(spec *connectors.Spec) { spec.OnGap = connectors.Wait }
+
+func deleting(spec *connectors.Spec) { spec.OnDrop = connectors.DeleteOnDrop }

@@ -51,11 +51,15 @@ func silentCases() []silentCase {
 		{plain, `ALTER TABLE t SET UNLOGGED|ALTER TABLE t SET LOGGED`, ``, 0, ``},
 		{plain, `TRUNCATE t; INSERT INTO t VALUES (2, 2); ALTER TABLE t ALTER n TYPE int USING n * 100`, `c2 t u2`, 0, `"n" was retyped or rewritten`},
 		{plain, `TRUNCATE t; ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (2); ALTER TABLE t SET LOGGED`, `r2 t`, 0, `truncated`},
-		{plain + `; CREATE TABLE parent (LIKE t) PARTITION BY RANGE (id)`,
-			`ALTER TABLE parent ATTACH PARTITION t DEFAULT|INSERT INTO t VALUES (2)|ALTER TABLE parent DETACH PARTITION t`, `r2`, 0, `a partition for a while`},
+		{
+			plain + `; CREATE TABLE parent (LIKE t) PARTITION BY RANGE (id)`,
+			`ALTER TABLE parent ATTACH PARTITION t DEFAULT|INSERT INTO t VALUES (2)|ALTER TABLE parent DETACH PARTITION t`, `r2`, 0, `a partition for a while`,
+		},
 		{plain, `ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'|INSERT INTO t VALUES (2, 2, 'fine')|ALTER TYPE mood RENAME VALUE 'fine' TO 'ok'`, `c2 u2`, 0, `altered for a while`},
-		{plain + `; ALTER TABLE t REPLICA IDENTITY FULL`,
-			`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 9); DELETE FROM t WHERE n = 9; ALTER TABLE t ADD PRIMARY KEY (id)`, `-1 -1 c1 d1 d1 r1`, 0, `without its primary key`},
+		{
+			plain + `; ALTER TABLE t REPLICA IDENTITY FULL`,
+			`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 9); DELETE FROM t WHERE n = 9; ALTER TABLE t ADD PRIMARY KEY (id)`, `-1 -1 c1 d1 d1 r1`, 0, `without its primary key`,
+		},
 
 		{split, `TRUNCATE t0`, ``, 1, `partition was truncated`},
 		{split, `TRUNCATE t0; INSERT INTO t VALUES (2)`, `c2`, 1, `partition was truncated`},
@@ -69,8 +73,10 @@ func silentCases() []silentCase {
 		{split, attach, `r21`, 0, `partition was attached`},
 		{split, `DELETE FROM t2|` + attach, ``, 0, ``},
 		// As pg_partman moves rows out of a default partition.
-		{split + `; DELETE FROM t2; CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (22, 2)`,
-			`WITH moved AS (DELETE FROM rest RETURNING *) INSERT INTO t2 TABLE moved; ` + attach, `-22 d22 r22`, 0, `partition was attached`},
+		{
+			split + `; DELETE FROM t2; CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (22, 2)`,
+			`WITH moved AS (DELETE FROM rest RETURNING *) INSERT INTO t2 TABLE moved; ` + attach, `-22 d22 r22`, 0, `partition was attached`,
+		},
 		{split, `DROP TABLE t1`, ``, 1, `detached or dropped`},
 		{split, `ALTER TABLE t DETACH PARTITION t0|UPDATE t0 SET n = 2|ALTER TABLE t ATTACH PARTITION t0 FOR VALUES FROM (0) TO (10)`, `u1`, 0, `detached and attached`},
 	}
@@ -162,9 +168,9 @@ func forEach(sql string, names ...string) (all string) {
 	return all
 }
 
-func (c *connector) awaitSound() connectors.Status {
+func (c *connector) awaitSound() {
 	c.tb.Helper()
-	return c.awaitStatus(func(s connectors.Status) bool {
+	c.awaitStatus(func(s connectors.Status) bool {
 		return s.State == connectors.Streaming && s.Pending == "" && !slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool { return t.State != "" })
 	})
 }
@@ -241,7 +247,7 @@ func (s *sourceServer) requireCountAndSum(table string, records []record) {
 func TestHealingKeepsAConsumerThatCountsAndSumsRight(t *testing.T) {
 	t.Parallel()
 	const full = `ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t_parts.p0 REPLICA IDENTITY FULL; ALTER TABLE t_parts.p1 REPLICA IDENTITY FULL; ALTER TABLE t_parts.p2 REPLICA IDENTITY FULL`
-	s := newSolo(t, newSource(t, forEach(partitionedByTen, "t")+full), partitions(3), func(spec *connectors.Spec) { spec.OnDrop = connectors.DeleteOnDrop })
+	s := newSolo(t, newSource(t, forEach(partitionedByTen, "t")+full), partitions(3), deleting)
 	s.catchUp()
 	// Each change follows its DDL before any comparison can.
 	for _, statements := range []string{

@@ -42,7 +42,7 @@ func TestEveryKindOfChange(t *testing.T) {
 func TestTruncateReachesEveryPartitionOfEveryTable(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable+`; CREATE TABLE d (id int PRIMARY KEY)`, partitions(3), func(spec *connectors.Spec) {
-		spec.Topics.Compact, spec.Topics.Delimiter = true, "_"
+		spec.Topics.Compact, spec.Topics.Delimiter, spec.Truncates = true, "_", connectors.EmitTruncates
 	})
 	p.source.exec(`INSERT INTO t SELECT generate_series(1, 20); INSERT INTO d SELECT generate_series(1, 20)`, `TRUNCATE t, d; INSERT INTO t VALUES (1)`)
 	for _, table := range []string{"t", "d"} {

@@ -83,9 +83,15 @@ func TestRunWhoseReaderStallsDoesNotHoldUpTheSourcesShutdown(t *testing.T) {
 	s.source.start()
 	s.source.exec(`INSERT INTO t VALUES (2001)`)
 	lines := bufio.NewScanner(io.MultiReader(bytes.NewReader(first), reader))
-	for id := 1; id <= 2001; id++ {
+	// What was printed after the last checkpoint may be printed again.
+	seen := map[string]bool{}
+	for len(seen) < 2001 {
 		lines.Scan()
-		requireStory(t, printed(t, lines.Text()), fmt.Sprint("c", id))
+		records := printed(t, lines.Text())
+		if !seen[storyOf(records)] {
+			requireStory(t, records, fmt.Sprint("c", len(seen)+1))
+		}
+		seen[storyOf(records)] = true
 	}
 }
 

@@ -30,7 +30,7 @@ func TestColumnsChangeWhileStreaming(t *testing.T) {
 
 func TestTopicFollowsARenamedTableAndOneMadeAnewNeedsACopy(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, twoTables, named("t", "d"))
+	p := newPipeline(t, twoTables, named("t", "d"), waiting)
 	p.site.keepRunning(catchUp)
 	p.source.exec(`ALTER TABLE t RENAME TO u`, `INSERT INTO u VALUES (2)`)
 	requireValues(t, p.settled("t"), `"table":"t"`, `"table":"u"`)

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -108,11 +109,12 @@ func TestCopyAndLookUpWaitForAStreamedTransactionToBeVisible(t *testing.T) {
 	<-run.Done()
 	requireValues(t, s.records("t"), `"n":0`, `"n":1`, `"n":1`)
 
-	commitUnseen(`UPDATE t SET b = repeat('x', 9000); UPDATE t SET n = 2`)
+	// The inserts push the value out of the cache.
+	commitUnseen(`UPDATE t SET b = repeat('x', 9000); INSERT INTO t SELECT g, 0, repeat('y', 9000) FROM generate_series(2, 1001) g; UPDATE t SET n = 2 WHERE id = 1`)
 	run = s.start("--until-caught-up")
 	revealLater()
 	<-run.Done()
-	requireValues(t, s.records("t")[3:], `"n":1,"b":"xxx`, `"n":2,"b":"xxx`)
+	requireValues(t, slices.Delete(s.records("t")[3:], 1, 1001), `"n":1,"b":"xxx`, `"n":2,"b":"xxx`)
 }
 
 // A table that is rewritten after a snapshot was exported looks empty to it.

@@ -69,8 +69,10 @@ func (f *follower) readLastRows(r *route, c *event.Change) error {
 	return nil
 }
 
+// isInDoubt also holds while a person has yet to decide on vanished rows, since a new row may take the key of one.
 func (f *follower) isInDoubt(r *route) bool {
-	return r.Check != nil && r.hasUniqueKey() || r.look.found && f.surveyedUpTo < r.look.position
+	unsettled := r.Check != nil || r.Damage == rowsLost && f.comparable(r.table)
+	return unsettled && r.hasUniqueKey() || r.look.found && f.surveyedUpTo < r.look.position
 }
 
 // dropSettledLastRows frees the indexes of the tables that are no longer in doubt.

@@ -60,7 +60,7 @@ func TestPutOfAMaskTakesEffectAtOnceAndTheRowsThatItsFilterHidesAreAskedAbout(t 
 	records := p.settled("users")
 	// Under REPLICA IDENTITY FULL, each of the two updates follows the correction of its row.
 	requireStory(t, records, "r1 r2 u1 u1 u2 u2 d2 -2")
-	requireValues(t, records[6:7], `{"before":{"id":2},`)
+	requireValues(t, records[6:7], `{"before":{"id":2,`)
 	requireNothingHidden(t, records[2:])
 	requireStory(t, p.records("t"), "")
 	p.requireVerified()

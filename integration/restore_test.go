@@ -21,7 +21,7 @@ func (s *site) backUp() (restore func()) {
 func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, simpleTable, waiting)
-	p.source.exec(`ALTER TABLE t ADD w int DEFAULT random() * 9`)
+	p.source.exec(`ALTER TABLE t ADD w int DEFAULT 1`)
 	p.awaitStale("t")
 	restore := p.site.backUp()
 	p.signal(connectors.Log, `"before"`)

@@ -151,7 +151,7 @@ func (p *planner) requestCopy(order connectors.Order, t *table, where string) {
 				where = ""
 			}
 		}
-		p.setPlan(t.Topic, p.fit(t, copyPlan{Consistent: order.Blocking, Where: where, Asked: named}, false))
+		p.setPlan(t.Topic, p.fit(t, copyPlan{Consistent: order.Blocking, Where: where, Asked: named, Order: order.Serial}, false))
 	}
 }
 

@@ -134,6 +134,7 @@ func (m *monitor) commit(cp checkpoint) {
 		for _, t := range *cp.tables {
 			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil, Dropped: t.Damage == dropped}
 			status.RenamedColumns = t.renamedColumns()
+			status.CopiedOrder = t.CopiedOrder
 			if t.Copy != nil {
 				m.due = append(m.due, t)
 			}

@@ -66,6 +66,9 @@ type table struct {
 	Kept       uint64         `json:"kept,omitempty"`
 	Incomplete incompleteKeys `json:"incomplete,omitzero"`
 
+	// CopiedOrder is the Order of the last copy of every row that has run to its end. A purge waits for it.
+	CopiedOrder int64 `json:"copiedOrder,omitempty"`
+
 	// Checksum is set by a drain, unless the table was stale.
 	Checksum string `json:"checksum,omitempty"`
 }
@@ -125,6 +128,8 @@ type copyPlan struct {
 	Prune    bool `json:"prune,omitempty"`
 	// Expected, unless it is empty, has no row sent: the table is only compared with this checksum.
 	Expected string `json:"expected,omitempty"`
+	// Order is the serial of the order that asked for it, or 0.
+	Order int64 `json:"order,omitempty"`
 	// Saved is its position while another table is being copied.
 	Saved copyPosition `json:"saved,omitzero"`
 }

@@ -102,6 +102,9 @@ func (p *planner) endCopy(topic string) {
 			}
 			t.Stale, t.Damage, t.Suspected = "", intact, false
 		}
+		if t.Copy.Where == "" {
+			t.CopiedOrder = max(t.CopiedOrder, t.Copy.Order)
+		}
 		t.Copy = nil
 	})
 	done := p.cp.setup.CopiesDone + 1

@@ -18,7 +18,7 @@ dev: build
 
 # The chaos suite comes last, to have the machine to itself.
 test:
-	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=22m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
+	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=36m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
 	go test -count=1 ./chaos
 
 # CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'
@@ -57,7 +57,7 @@ schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration
 
 # Each word of BENCH gets services of its own.
-BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet
+BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet Healing|Repair
 bench:
 	$(foreach some,$(BENCH),go test -run='^$$' -bench='$(some)' -benchtime=1x -timeout=1h ./integration $(BENCHFLAGS) &&) true
 

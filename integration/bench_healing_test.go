@@ -23,7 +23,7 @@ func BenchmarkHealing(b *testing.B) {
 	}
 	migrated := start("a", newSource(b, inEverySchema(schemas,
 		`CREATE SCHEMA @; CREATE TABLE @.t (id int PRIMARY KEY, n int); INSERT INTO @.t SELECT g, g % 10 FROM generate_series(1, 2000) g`)), "*.t")
-	neighbour := start("b", newSource(b, simpleTable+`; INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 300000) g`), "t")
+	neighbour := start("b", newSource(b, simpleTable+`; INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 1000000) g`), "t")
 	timeVerification := func() time.Duration {
 		var times []time.Duration
 		for range verifications {

@@ -59,7 +59,8 @@ func TestVerificationFindsAndMendsThreeRowsAmongAMillionUnderLoad(t *testing.T) 
 			corrections = append(corrections, fmt.Sprintf("%s %s", r.Key, gjson.GetBytes(r.Value, "after").Raw))
 		}
 	})
-	if want := []string{`{"id":300000} {"id":300000,"n":0,"v":null}`, `{"id":900000} {"id":900000,"n":0,"v":null}`, `{"id":2000000} null`}; !slices.Equal(corrections, want) {
+	slices.Sort(corrections)
+	if want := []string{`{"id":2000000} null`, `{"id":300000} {"id":300000,"n":0,"v":null}`, `{"id":900000} {"id":900000,"n":0,"v":null}`}; !slices.Equal(corrections, want) {
 		t.Errorf("the corrections are %q", corrections)
 	}
 }

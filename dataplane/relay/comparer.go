@@ -175,17 +175,18 @@ func (w *changeWatch) requireUnaltered(now *table) error {
 }
 
 // passed runs a function in the stream's goroutine once that has passed a position, and waits until all up to there is in Kafka.
-func (c *comparer) passed(position pglogrepl.LSN, run func()) (cp checkpoint, err error) {
+func (c *comparer) passed(position pglogrepl.LSN, run func()) error {
 	st := c.steward
+	var cp checkpoint
 	if err := st.call(position, func() error {
 		run()
 		st.out.mark(st.cp, promptly)
 		cp = st.cp
 		return nil
 	}); err != nil {
-		return cp, err
+		return err
 	}
-	return cp, st.session.awaitCommit(st.ctx, cp)
+	return st.session.awaitCommit(st.ctx, cp)
 }
 
 func (c *comparer) pass(retention verify.Retention, left *nextPass) error {
@@ -228,7 +229,7 @@ func (c *comparer) pass(retention verify.Retention, left *nextPass) error {
 		return err
 	}
 	var altered error
-	if _, err := c.passed(now.Position, func() {
+	if err := c.passed(now.Position, func() {
 		watch.listing = c.policy.updates && t.keyed()
 		altered = watch.requireUnaltered(st.cp.table(c.topic))
 	}); err != nil || altered != nil {

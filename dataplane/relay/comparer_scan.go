@@ -123,7 +123,7 @@ func (s *tableScan) begin(ctx context.Context, snapshot *postgres.Snapshot, rows
 	}
 	s.encoder = s.table.encoder(options, s.session.config.Layout.Naming, s.projection.Table)
 	s.encoder.KeepKeySchema(s.table.KeySchema)
-	s.into.Point = verify.Point{Position: uint64(cmp.Or(snapshot.Replayed, snapshot.Position)), Epoch: s.epoch, Misses: snapshot.Visibility.Misses}
+	s.into.Point = verify.Point{Position: uint64(cmp.Or(snapshot.Replayed, snapshot.Position)), Epoch: s.epoch, Misses: snapshot.Misses}
 	if rows.Ordered() {
 		s.upTo, err = rows.Last(ctx)
 		s.done = err == nil && s.upTo == nil

@@ -63,7 +63,7 @@ func (s *correctionSender) send(expired bool) error {
 	if c.policy.deletes {
 		c.outcome.extraKeys = 0
 	}
-	_, err = c.passed(0, func() {})
+	err = c.passed(0, func() {})
 	return err
 }
 

@@ -51,7 +51,7 @@ func (v cursorVault) store(t *table, cursor *postgres.Cursor) *storedCursor {
 	}
 	if hidden {
 		plain, _ := json.Marshal(stored.Bytes)
-		stored.Bytes, stored.Sealed = nil, v.aead.Seal(nil, nil, plain, nil)
+		stored.Bytes, stored.Sealed = nil, v.aead.Seal(nil, nil, plain, nil) //nolint:gosec // This cipher draws its own nonce.
 	}
 	return stored
 }

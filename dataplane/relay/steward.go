@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -106,7 +107,7 @@ func (st *steward) call(at pglogrepl.LSN, run func() error) error {
 		return err
 	case <-st.ctx.Done():
 		if claimed.Swap(true) {
-			<-done
+			return cmp.Or(<-done, st.ctx.Err())
 		}
 		return st.ctx.Err()
 	}

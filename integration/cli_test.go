@@ -23,6 +23,7 @@ import (
 //	exits CODE COMMAND...      runs a command that must end with that code
 //	eventually COMMAND...      runs a command until it succeeds
 //	sql TEXT                   runs as the source's superuser
+//	meter                      keeps the schedule Meter running
 //	capture NAME REGEXP        sets a variable to the expression's group in the last standard output
 func TestCLI(t *testing.T) {
 	t.Parallel()
@@ -44,6 +45,7 @@ func TestCLI(t *testing.T) {
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
 					"exits": scriptExits, "eventually": scriptEventually, "capture": scriptCapture,
+					"meter": func(*testscript.TestScript, bool, []string) { site.keepRunning(meter) },
 					"sql": func(ts *testscript.TestScript, _ bool, args []string) {
 						ts.Check(source.admin.with(func(conn *pgx.Conn) error {
 							_, err := conn.Exec(t.Context(), args[0])

@@ -18,6 +18,8 @@ func (c *converter) refuseEmptyRules() {
 		case !narrowing.MatchString(name):
 		case matchesNothing.MatchString(value):
 			c.refuse(name, "it would match no name: fill in its variables, and write it without quotes")
+		case name == "transforms":
+			// An empty list is Kafka Connect's own default. A transform that is defined but not listed is refused elsewhere.
 		case strings.Trim(value, ",; \t\r\n") == "":
 			c.refuse(name, "it is empty, so it would keep nothing out of the topics: give it the value that it was meant to have")
 		}

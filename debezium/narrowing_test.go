@@ -47,7 +47,7 @@ func TestRefusalNeverAdvisesRemovingWhatNarrowsOrHides(t *testing.T) {
 func TestEmptyRuleIsRefused(t *testing.T) {
 	base, _ := ParseConfig(usual)
 	for _, name := range []string{
-		"table.include.list", "table.exclude.list", "schema.include.list", "schema.blacklist", "column.exclude.list", "column.whitelist", "transforms",
+		"table.include.list", "table.exclude.list", "schema.include.list", "schema.blacklist", "column.exclude.list", "column.whitelist",
 		"column.mask.with.4.chars", "column.truncate.to.1.chars", "column.mask.hash.MD5.with.salt.x", "message.prefix.exclude.list", "message.key.columns",
 	} {
 		for _, value := range []string{`""`, `" "`, `" , "`, "null"} {
@@ -59,6 +59,16 @@ func TestEmptyRuleIsRefused(t *testing.T) {
 				t.Errorf("%s as %s gives %v", name, value, err)
 			}
 		}
+	}
+}
+
+func TestEmptyListOfTransformsIsTakenUnlessOneIsDefined(t *testing.T) {
+	if err := convert(t, "transforms=").Err(); err != nil {
+		t.Errorf("Kafka Connect's default gives %v", err)
+	}
+	err := convert(t, "transforms=\ntransforms.f.type="+debeziums+"Filter").Err()
+	if err == nil || !strings.Contains(err.Error(), "transforms.f.type") {
+		t.Errorf("a filter that is left off the list gives %v", err)
 	}
 }
 

@@ -168,14 +168,18 @@ func (c *comparison) run(t *testing.T, worker *connect, source *sourceServer, ca
 
 func requireEveryPropertyKnown(t *testing.T, worker *connect) {
 	config := debezium.Config{}
+	withoutDefault := map[string]bool{}
 	for _, definition := range gjson.Parse(must(worker.try(http.MethodGet, "/connector-plugins/"+debezium.Class+"/config", ""))(t)).Array() {
 		if name := definition.Get("name").Str; !strings.Contains(name, "(d+)") { // which stands for many
 			config[name] = definition.Get("default_value").Str
+			withoutDefault[name] = definition.Get("default_value").Type == gjson.Null
 		}
 	}
 	manual := string(must(os.ReadFile("../docs/debezium.md"))(t))
 	for _, finding := range debezium.Convert(config).Findings {
-		if required := strings.Contains(finding.Note, "give it a value"); finding.Verdict == debezium.Refused && !required {
+		required := strings.Contains(finding.Note, "give it a value")
+		emptyRule := withoutDefault[finding.Property] && strings.HasPrefix(finding.Note, "it is empty")
+		if finding.Verdict == debezium.Refused && !required && !emptyRule {
 			t.Errorf("%s is refused with its default, %q: %s", finding.Property, config[finding.Property], finding.Note)
 		}
 		config[finding.Property] += "x"

@@ -57,14 +57,14 @@ linters:
             - github.com/magiconair/properties
             - github.com/tidwall/gjson
             - github.com/headgate-cdc/headgate/connectors
-            - github.com/headgate-cdc/headgate/internal/expression
-            - github.com/headgate-cdc/headgate/internal/field
+            - github.com/headgate-cdc/headgate/internal/lib/expression
+            - github.com/headgate-cdc/headgate/internal/lib/field
             - github.com/headgate-cdc/headgate/tenants
           deny:
             - {pkg: database/sql, desc: definitions do no I/O}
             - {pkg: net/http, desc: definitions do no I/O}
         engine-stands-alone:
-          files: ["**/dataplane/*/*.go", "**/internal/source/*.go", "**/standalone/*.go"]
+          files: ["**/dataplane/*/*.go", "**/dataplane/source/**/*.go"]
           deny:
             - {pkg: github.com/headgate-cdc/headgate/internal/store, desc: the engine runs without the control database}
             - {pkg: github.com/headgate-cdc/headgate/dataplane$, desc: the worker uses the engine and not the reverse}
@@ -74,9 +74,9 @@ linters:
           files: ["**/dataplane/format/*.go", "**/dataplane/transform/*.go", "**/dataplane/schema/*.go", "**/dataplane/avro/*.go", "**/dataplane/verify/*.go"]
           deny:
             - {pkg: github.com/jackc, desc: a format sees only events}
-            - {pkg: github.com/headgate-cdc/headgate/dataplane/postgres, desc: a format sees only events}
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/postgres/replication, desc: a format sees only events}
         data-plane-outlives-control-plane:
-          files: ["**/dataplane/*.go", "**/dataplane/**/*.go", "**/internal/source/*.go", "**/internal/store/*.go"]
+          files: ["**/dataplane/*.go", "**/dataplane/**/*.go", "**/internal/store/*.go"]
           deny:
             - {pkg: github.com/headgate-cdc/headgate/controlplane, desc: streams go on while the control plane is down}
             - {pkg: github.com/headgate-cdc/headgate/workflows, desc: streams go on while Temporal is down}

@@ -8,7 +8,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/headgate-cdc/headgate/internal/build.Version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/headgate-cdc/headgate/internal/lib/build.Version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

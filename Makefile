@@ -19,11 +19,11 @@ dev: build
 # The chaos suite comes last, to have the machine to itself.
 test:
 	RAPID_SEED=$${RAPID_SEED:-1} GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=36m -parallel=5 $$(go list ./... | grep -v '/chaos$$')
-	go test -count=1 ./chaos
+	go test -count=1 ./integration/chaos
 
 # CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'
 chaos:
-	go test -count=1 -timeout=3h -v ./chaos -parallel 5 -seeds 21 -faults 25 -postgres 18,15,14 -transactions 33000 $(CHAOS)
+	go test -count=1 -timeout=3h -v ./integration/chaos -parallel 5 -seeds 21 -faults 25 -postgres 18,15,14 -transactions 33000 $(CHAOS)
 	go test -count=1 -run=AnIdleOneIsKept ./integration -idle 5m
 
 lint: $(GOLANGCI_LINT) $(SQLC) $(TEMPL)
@@ -45,7 +45,7 @@ generate: $(SQLC) $(TEMPL)
 fixtures:
 	test -n "$(RELEASE)" -a ! -e internal/fixture/testdata/$(RELEASE)
 	FIXTURES=$(RELEASE) go test -count=1 -tags=fixtures -run=WriteFixtures ./integration
-	FIXTURES=$(RELEASE) go test -count=1 -run=TestStored ./dataplane/relay ./internal/store ./standalone ./workflows
+	FIXTURES=$(RELEASE) go test -count=1 -run=TestStored ./dataplane/pipeline ./internal/store ./dataplane/standalone ./workflows
 
 conformance:
 	go test -count=1 -timeout=30m -v -run=AsDebeziumDoes ./integration -conformance

@@ -32,7 +32,7 @@ sql:
           - {column: hourly_usage.storage_bytes, go_type: *size}
           - {column: activity.kind, go_type: github.com/headgate-cdc/headgate/tenants.Kind}
           - {column: kafka_users.role, go_type: github.com/headgate-cdc/headgate/tenants.Role}
-          - {column: kafka_users.password, go_type: &sealed github.com/headgate-cdc/headgate/internal/secret.Sealed}
+          - {column: kafka_users.password, go_type: &sealed github.com/headgate-cdc/headgate/internal/lib/secret.Sealed}
           - {column: webhooks.target, go_type: *sealed}
           - {column: connectors.source, go_type: *sealed}
           - {column: connectors.id, go_type: &connectorID github.com/headgate-cdc/headgate/connectors.ID}
@@ -41,7 +41,7 @@ sql:
           - {column: topics.connector_id, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ID, pointer: true}}
           - {column: connectors.spec, go_type: github.com/headgate-cdc/headgate/connectors.Spec}
           - {column: connectors.namespace, go_type: github.com/headgate-cdc/headgate/tenants.Namespace}
-          - {column: connectors.denial, go_type: github.com/headgate-cdc/headgate/connectors.Denial}
+          - {column: connectors.denial, go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal}
           - {column: connectors.connect, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ConnectView, pointer: true}}
           - {column: connectors.state, go_type: github.com/headgate-cdc/headgate/connectors.State}
           - {column: connectors.desired, go_type: {type: Desired}}
@@ -51,16 +51,16 @@ sql:
           - {column: connectors.tables, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
           - {column: connectors.skipped, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
           - {column: connectors.excluded, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
-          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.Side}
+          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
           - {column: topics.binding, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Binding, pointer: true}}
           - {column: topics.kept_from, go_type: *connectorID}
           - {column: purges.progress, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: PurgeProgress, pointer: true}}
           - {column: purges.connector_id, go_type: *connectorID}
           - {column: layouts.connector_id, go_type: *connectorID}
-          - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.Layout}
+          - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.ResolvedSpec}
           - {column: orders.connector_id, go_type: *connectorID}
-          - {column: orders.body, go_type: github.com/headgate-cdc/headgate/connectors.Order}
+          - {column: orders.body, go_type: github.com/headgate-cdc/headgate/connectors.Command}
           - {column: verifications.connector_id, go_type: *connectorID}
           - {column: verifications.result, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Verification, pointer: true}}
           - {column: samples.connector_id, go_type: *connectorID}

@@ -11,7 +11,7 @@ import (
 	"strconv"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/sse"
+	"github.com/headgate-cdc/headgate/internal/lib/sse"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

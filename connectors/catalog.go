@@ -3,7 +3,7 @@ package connectors
 import (
 	"encoding/json"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

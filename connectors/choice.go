@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // Choice says what of a table goes to its topic. The zero Choice is all of it.

@@ -99,8 +99,8 @@ type TableStatus struct {
 	HeldColumns []string `json:"heldColumns,omitempty"`
 	// RenamedColumns gives the present name of each column that the table's entry names by an earlier one.
 	RenamedColumns map[string]string `json:"renamedColumns,omitempty"`
-	// CopiedOrder is the serial of the last order for which every row has been sent.
-	CopiedOrder int64 `json:"copiedOrder,omitempty"`
+	// SnapshotCommand is the serial of the last order for which every row has been sent.
+	SnapshotCommand int64 `json:"copiedOrder,omitempty"`
 }
 
 // Equal reports whether the two say the same.

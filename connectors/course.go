@@ -55,16 +55,16 @@ func (s Spec) Reroutes() bool {
 	})
 }
 
-// Course is what the transforms do to a table's records, as far as that is known without the records.
-type Course struct {
+// Routing is what the transforms do to a table's records, as far as that is known without the records.
+type Routing struct {
 	// Topic is where they go, or "" if each decides for itself.
 	Topic string
-	// Fronted is the name that they were meant for, or an outbox's pattern of names, if the tenant's name is put before it.
-	Fronted string
+	// Prefixed is the name that they were meant for, or an outbox's pattern of names, if the tenant's name is put before it.
+	Prefixed string
 	// Outbox says that they are events, and do not stand for rows.
 	Outbox bool
-	// Mirrors says that they can be read back and compared with the table.
-	Mirrors bool
+	// Verifiable says that they can be read back and compared with the table.
+	Verifiable bool
 	// Truncates says that a truncate can be sent.
 	Truncates bool
 	// Flatten is set if they have no envelope.
@@ -83,8 +83,8 @@ func (t Transform) Applies() func(topic string) bool {
 	}
 }
 
-// Courses returns a function that gives a route's course. It is safe for concurrent use.
-func (n Naming) Courses() func(Route) Course {
+// Routings returns a function that gives a route's course. It is safe for concurrent use.
+func (n Naming) Routings() func(Route) Routing {
 	transforms := n.Spec.Transforms
 	applies, renames := make([]func(string) bool, len(transforms)), make([]Rewriter, len(transforms))
 	for i, t := range transforms {
@@ -95,9 +95,9 @@ func (n Naming) Courses() func(Route) Course {
 	}
 	key, value := n.Spec.Format.Encodings()
 	reroutes := n.Spec.Reroutes()
-	return func(route Route) Course {
+	return func(route Route) Routing {
 		// A compacted topic keeps one truncate, whichever table it is of, and under a key that is no Avro.
-		c, varies := Course{Topic: route.Topic, Mirrors: value != Text, Truncates: !route.Compact || key != Avro && !reroutes}, false
+		c, varies := Routing{Topic: route.Topic, Verifiable: value != Text, Truncates: !route.Compact || key != Avro && !reroutes}, false
 		name := n.Unconfined(route.Topic)
 		for i, t := range transforms {
 			if !varies && !applies[i](name) {
@@ -108,18 +108,18 @@ func (n Naming) Courses() func(Route) Course {
 				c.Outbox, c.Truncates, varies, name = true, false, true, t.Outbox.WithDefaults().Topic.Replacement
 			case t.Flatten != nil && c.Flatten == nil && !c.Outbox:
 				c.Flatten, c.Truncates, varies = t.Flatten, false, varies || t.Flatten.TopicField != ""
-				c.Mirrors = c.Mirrors && t.Flatten.Deletes != DropDeletes
+				c.Verifiable = c.Verifiable && t.Flatten.Deletes != DropDeletes
 			case t.RouteBy != nil:
 				c.Truncates, varies = false, true
 			case t.Filter != nil && (t.Filter.Condition != "true" || c.Flatten != nil):
-				c.Mirrors = false
+				c.Verifiable = false
 			}
 		}
 		if meant := legalTopic(name, n.Spec.Topics.Delimiter); n.Confine(name) != meant {
-			c.Fronted = name
+			c.Prefixed = name
 		}
 		if varies {
-			c.Topic, c.Mirrors = "", false
+			c.Topic, c.Verifiable = "", false
 		} else if reroutes {
 			c.Topic = n.Confine(name)
 		}
@@ -127,26 +127,26 @@ func (n Naming) Courses() func(Route) Course {
 	}
 }
 
-// Outlet is a topic that transforms send records to.
-type Outlet struct {
+// RoutedTopic is a topic that transforms send records to.
+type RoutedTopic struct {
 	Topic      string `json:"topic"`
 	Partitions int32  `json:"partitions"`
 	Compact    bool   `json:"compact,omitempty"`
 }
 
-// Denial says which outlets that records have asked for cannot be made. An engine asks again once it has lapsed.
-type Denial struct {
+// TopicRefusal says which outlets that records have asked for cannot be made. An engine asks again once it has lapsed.
+type TopicRefusal struct {
 	Until time.Time `json:"until"`
 	// Full says that none can be. Taken lists names that are not free.
 	Full  bool     `json:"full,omitempty"`
 	Taken []string `json:"taken,omitempty"`
 }
 
-// DenialLife is how long one holds.
-const DenialLife = 30 * time.Second
+// TopicRefusalLife is how long one holds.
+const TopicRefusalLife = 30 * time.Second
 
 // Reason returns why a topic cannot be made, or "".
-func (d Denial) Reason(topic string, now time.Time) string {
+func (d TopicRefusal) Reason(topic string, now time.Time) string {
 	switch {
 	case CheckTopic(topic) != nil:
 		return fmt.Sprintf("the name of its topic is not of 1 to %d characters", maxTopicLength)
@@ -161,10 +161,10 @@ func (d Denial) Reason(topic string, now time.Time) string {
 }
 
 // With returns a denial that also covers a topic, or if full, all.
-func (d Denial) With(topic string, full bool, now time.Time) Denial {
+func (d TopicRefusal) With(topic string, full bool, now time.Time) TopicRefusal {
 	const most = 2000
 	if now.After(d.Until) {
-		d = Denial{Until: now.Add(DenialLife)}
+		d = TopicRefusal{Until: now.Add(TopicRefusalLife)}
 	}
 	if d.Full = full; !full {
 		d.Taken = append(slices.Clip(d.Taken[max(len(d.Taken)-most, 0):]), topic)

@@ -36,7 +36,7 @@ func TestReplacementIsReadAsInJava(t *testing.T) {
 
 func TestChainedRewritesStayShort(t *testing.T) {
 	n := Naming{Spec: Spec{Transforms: slices.Repeat([]Transform{{Route: &Rewrite{"(.*)", strings.Repeat("$1", 124)}}}, 3)}}
-	if topic := n.Courses()(Route{Topic: "public.orders"}).Topic; len(topic) > 200<<10 || CheckTopic(topic) == nil {
+	if topic := n.Routings()(Route{Topic: "public.orders"}).Topic; len(topic) > 200<<10 || CheckTopic(topic) == nil {
 		t.Errorf("the topic has %d bytes", len(topic))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // FormatOptions configures the records.

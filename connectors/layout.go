@@ -8,19 +8,19 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Layout is a spec made concrete: its tables are found and published, and its topics exist.
-type Layout struct {
+// ResolvedSpec is a spec made concrete: its tables are found and published, and its topics exist.
+type ResolvedSpec struct {
 	// Revision rises with every change. An engine never goes back to an earlier one.
 	Revision int64 `json:"revision"`
 	// SpecRevision is the Revision for which a person last sent the spec. Not even a new epoch goes back to an earlier one.
 	SpecRevision int64 `json:"specRevision,omitempty"`
 	Naming
 	Routes []Route `json:"routes"`
-	// Outlets and Denial are for a spec that Reroutes.
-	Outlets []Outlet `json:"outlets,omitempty"`
-	Denial  Denial   `json:"denial,omitzero"`
-	// Sides names the topic of each of the spec's Sides.
-	Sides map[Side]string `json:"sides"`
+	// RoutedTopics and Denial are for a spec that Reroutes.
+	RoutedTopics []RoutedTopic `json:"outlets,omitempty"`
+	TopicRefusal TopicRefusal  `json:"denial,omitzero"`
+	// MetadataTopics names the topic of each of the spec's Sides.
+	MetadataTopics map[MetadataKind]string `json:"sides"`
 	// SignalTable is an OID, or 0.
 	SignalTable uint32 `json:"signalTable,omitempty"`
 }
@@ -38,26 +38,26 @@ type Route struct {
 	Discovered bool `json:"discovered,omitempty"`
 }
 
-// Side is a kind of record that has a topic of its own and belongs to no table.
-type Side string
+// MetadataKind is a kind of record that has a topic of its own and belongs to no table.
+type MetadataKind string
 
 // The sides. Each is also the last part of its topic's name, which no table's can equal: that has two more parts.
 const (
-	SchemaChanges Side = "schema-changes"
-	DeadLetters   Side = "dead-letters"
-	Transactions  Side = "transaction"
-	Heartbeats    Side = "heartbeat"
-	Messages      Side = "message"
+	SchemaChanges MetadataKind = "schema-changes"
+	DeadLetters   MetadataKind = "dead-letters"
+	Transactions  MetadataKind = "transaction"
+	Heartbeats    MetadataKind = "heartbeat"
+	Messages      MetadataKind = "message"
 
-	// Outlets is no side, but stands for an outlet wherever topics are listed by side.
-	Outlets Side = "outlet"
+	// RoutedKind is no side, but stands for an outlet wherever topics are listed by side.
+	RoutedKind MetadataKind = "outlet"
 )
 
-// Sides returns those that the spec asks for.
-func (s Spec) Sides() []Side {
-	sides := []Side{SchemaChanges}
+// MetadataKinds returns those that the spec asks for.
+func (s Spec) MetadataKinds() []MetadataKind {
+	sides := []MetadataKind{SchemaChanges}
 	for _, option := range []struct {
-		side  Side
+		side  MetadataKind
 		asked bool
 	}{{DeadLetters, s.OnBadRecord == DeadLetter}, {Transactions, s.Transactions}, {Heartbeats, s.Heartbeat != nil}, {Messages, s.Messages}} {
 		if option.asked {
@@ -68,7 +68,7 @@ func (s Spec) Sides() []Side {
 }
 
 // Topic returns a name for the side's topic that is not taken.
-func (s Side) Topic(prefix string, taken func(topic string) bool) string {
+func (s MetadataKind) Topic(prefix string, taken func(topic string) bool) string {
 	plain := prefix + string(s)
 	name := plain
 	for n := 2; taken(name); n++ {
@@ -77,8 +77,8 @@ func (s Side) Topic(prefix string, taken func(topic string) bool) string {
 	return name
 }
 
-// Notice is something that an engine has to tell. It holds no row data, but for a verification's keys.
-type Notice struct {
+// Notification is something that an engine has to tell. It holds no row data, but for a verification's keys.
+type Notification struct {
 	// Serial rises by one with each of a connector's notices.
 	Serial  int64        `json:"serial"`
 	Kind    tenants.Kind `json:"kind"`
@@ -88,20 +88,20 @@ type Notice struct {
 }
 
 // TableTopics returns the topics that the tables' records go to.
-func (l Layout) TableTopics() []Outlet {
+func (l ResolvedSpec) TableTopics() []RoutedTopic {
 	if l.Spec.Reroutes() {
-		return l.Outlets
+		return l.RoutedTopics
 	}
-	topics := make([]Outlet, len(l.Routes))
+	topics := make([]RoutedTopic, len(l.Routes))
 	for i, route := range l.Routes {
-		topics[i] = Outlet{route.Topic, route.Partitions, route.Compact}
+		topics[i] = RoutedTopic{route.Topic, route.Partitions, route.Compact}
 	}
 	return topics
 }
 
 // Topics names all that the layout writes to.
-func (l Layout) Topics() []string {
-	names := slices.Sorted(maps.Values(l.Sides))
+func (l ResolvedSpec) Topics() []string {
+	names := slices.Sorted(maps.Values(l.MetadataTopics))
 	for _, topic := range l.TableTopics() {
 		names = append(names, topic.Topic)
 	}

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // PostGISTable is the entry of excludeTables that stands for Debezium's table.ignore.builtin. Most databases have no such table.

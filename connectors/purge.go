@@ -10,8 +10,8 @@ type PurgeProgress struct {
 	// Epoch and SpecRevision are the connector's at that time. If either changes, the purge starts over.
 	Epoch        int64 `json:"epoch"`
 	SpecRevision int64 `json:"specRevision"`
-	// Order is the serial of the order for the copy.
-	Order int64 `json:"order"`
+	// Command is the serial of the order for the copy.
+	Command int64 `json:"order"`
 	// Ends has, by partition, the end offset from before the order. The records below it are to be deleted.
 	Ends []int64 `json:"ends"`
 }

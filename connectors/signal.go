@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // SignalType is what a signal asks for, by Debezium's name.
@@ -33,8 +33,8 @@ type Signal struct {
 	Data json.RawMessage `json:"data,omitempty" doc:"An object as in Debezium, or a text that holds one. For log, also plain text."`
 }
 
-// Order is a signal, or another request to a running engine, as read.
-type Order struct {
+// Command is a signal, or another request to a running engine, as read.
+type Command struct {
 	// Serial numbers the orders that do not come by the signal table, so that each is carried out once.
 	Serial int64      `json:"serial,omitempty"`
 	ID     string     `json:"id,omitempty"`
@@ -77,9 +77,9 @@ type Condition struct {
 
 const maxSignalBytes = 64 << 10
 
-// Order reads a signal. Its error is field.Errors, and repeats nothing of the data.
-func (s Signal) Order() (Order, error) {
-	order := Order{ID: fmt.Sprintf("%.100s", s.ID), Type: SignalType(strings.ToLower(strings.TrimSpace(string(s.Type))))}
+// Command reads a signal. Its error is field.Errors, and repeats nothing of the data.
+func (s Signal) Command() (Command, error) {
+	order := Command{ID: fmt.Sprintf("%.100s", s.ID), Type: SignalType(strings.ToLower(strings.TrimSpace(string(s.Type))))}
 	if !slices.Contains(signalTypes, order.Type) {
 		return order, field.Invalid("type", "choose one of %v", signalTypes)
 	}
@@ -145,9 +145,9 @@ type SnapshotRequest struct {
 	Where  string   `json:"where,omitempty" minLength:"1" doc:"Copy only the rows for which this SQL condition holds."`
 }
 
-// Order reads the request, for a connector whose tables were last seen so. Its error is field.Errors.
-func (r SnapshotRequest) Order(seen []TableStatus) (Order, error) {
-	order := Order{Type: ExecuteSnapshot, Tables: r.Tables, Blocking: r.Type == "blocking", Stale: len(r.Tables) == 0 && r.Where == ""}
+// Command reads the request, for a connector whose tables were last seen so. Its error is field.Errors.
+func (r SnapshotRequest) Command(seen []TableStatus) (Command, error) {
+	order := Command{Type: ExecuteSnapshot, Tables: r.Tables, Blocking: r.Type == "blocking", Stale: len(r.Tables) == 0 && r.Where == ""}
 	order.OrAll = !slices.ContainsFunc(seen, TableStatus.NeedsCopy)
 	if r.Where == "" {
 		return order, nil

@@ -22,8 +22,8 @@ type SlotWatch struct {
 	Foreign []ForeignSlot `json:"foreign,omitempty"`
 }
 
-// Sighting is what one sweep knows of a slot.
-type Sighting struct {
+// SlotObservation is what one sweep knows of a slot.
+type SlotObservation struct {
 	SlotReading
 	At time.Time
 	// Running says that a worker is copying or streaming.
@@ -32,10 +32,10 @@ type Sighting struct {
 	Interval time.Duration
 }
 
-func (s Sighting) keepsUp() bool { return s.Running && s.LagBytes < 16<<20 }
+func (s SlotObservation) keepsUp() bool { return s.Running && s.LagBytes < 16<<20 }
 
-// Ruling is what a sweep decides. At most one text is set.
-type Ruling struct{ Warning, Drop string }
+// SlotDecision is what a sweep decides. At most one text is set.
+type SlotDecision struct{ Warning, Drop string }
 
 const (
 	growthMemory = 5 * time.Minute
@@ -44,7 +44,7 @@ const (
 )
 
 // Judge returns the watch after a sighting, and what is to be done. A slot is dropped only after an earlier sweep's last warning.
-func (w SlotWatch) Judge(s Sighting, limits tenants.Limits) (SlotWatch, Ruling) {
+func (w SlotWatch) Judge(s SlotObservation, limits tenants.Limits) (SlotWatch, SlotDecision) {
 	w = w.observe(s)
 	walPercent := int(float64(s.RetainedWALBytes) * 100 / float64(limits.MaxWALBytes))
 	idlePercent := int(float64(w.Idle) * 100 / float64(limits.MaxSlotIdle))
@@ -63,23 +63,23 @@ func (w SlotWatch) Judge(s Sighting, limits tenants.Limits) (SlotWatch, Ruling) 
 
 	switch percent := max(walPercent, idlePercent); {
 	case w.Warned == 80 && (overBudget || idlePercent >= 100):
-		return w, Ruling{Drop: cause}
+		return w, SlotDecision{Drop: cause}
 	case percent >= 80 && w.Warned < 80:
 		w.Warned = 80
 	case percent >= 50 && w.Warned < 50:
 		w.Warned = 50
 	case percent < 40:
 		if w.Warned = 0; s.keepsUp() { // most slots, most of the time: there is nothing to remember
-			return SlotWatch{}, Ruling{}
+			return SlotWatch{}, SlotDecision{}
 		}
-		return w, Ruling{}
+		return w, SlotDecision{}
 	default:
-		return w, Ruling{}
+		return w, SlotDecision{}
 	}
-	return w, Ruling{Warning: cause + " " + outlook}
+	return w, SlotDecision{Warning: cause + " " + outlook}
 }
 
-func (w SlotWatch) observe(s Sighting) SlotWatch {
+func (w SlotWatch) observe(s SlotObservation) SlotWatch {
 	elapsed := s.At.Sub(w.SeenAt)
 	if known := !w.SeenAt.IsZero() && elapsed > 0; known {
 		w.Idle += min(elapsed, 2*s.Interval)
@@ -107,7 +107,7 @@ func (w SlotWatch) InState(state State, reading SlotReading) SlotWatch {
 	if running || starting {
 		w.Idle = 0
 	}
-	if (Sighting{SlotReading: reading, Running: running || starting}).keepsUp() {
+	if (SlotObservation{SlotReading: reading, Running: running || starting}).keepsUp() {
 		w.Growth = 0
 	}
 	return w

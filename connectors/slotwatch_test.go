@@ -19,7 +19,7 @@ func judge(looks ...look) (string, SlotBudget) {
 	limits := tenants.Limits{MaxWALBytes: 100 * tenants.GiB, MaxSlotIdle: tenants.Duration(10 * time.Minute)}
 	var watch SlotWatch
 	var story strings.Builder
-	s := Sighting{At: time.Unix(1e9, 0), Interval: time.Minute}
+	s := SlotObservation{At: time.Unix(1e9, 0), Interval: time.Minute}
 	for _, l := range looks {
 		s.At, s.Running, s.WAL = s.At.Add(time.Duration(l.minutes)*time.Minute), l.running, WAL{LagBytes: int64(l.lag) << 30, RetainedWALBytes: int64(max(l.lag, l.retained)) << 30}
 		if l.moved {
@@ -28,7 +28,7 @@ func judge(looks ...look) (string, SlotBudget) {
 		if l.held {
 			s.OldestTransaction = &Transaction{PID: 7}
 		}
-		var ruling Ruling
+		var ruling SlotDecision
 		switch watch, ruling = watch.Judge(s, limits); {
 		case ruling.Drop != "":
 			story.WriteByte('D')

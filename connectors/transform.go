@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/expression"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/expression"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // Transform is one step that every table's records go through, in the list's order. It has one of its seven kinds.

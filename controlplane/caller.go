@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/headgate-cdc/headgate/internal/logs"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )

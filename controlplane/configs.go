@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/debezium"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -82,10 +82,10 @@ func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *
 	if err = cmp.Or(err, c.Err()); err != nil {
 		return err
 	}
-	var slot source.Slot
+	var slot pgdb.Slot
 	var hasPublication bool
 	if err := s.Throttle.dial(ctx, caller, t.ID, func() error {
-		db, err := source.Open(c.Spec.Source, s.Guard.With(t.Networks).DialContext)
+		db, err := pgdb.Open(c.Spec.Source, s.Guard.With(t.Networks).DialContext)
 		if err != nil {
 			return err
 		}
@@ -113,11 +113,11 @@ func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *
 	c.TakeOver(nil)
 	held, found, err := s.preflightNew(ctx, caller, t, c.Spec.WithDefaults())
 	naming := connectors.Naming{Namespace: t.Namespace(), Spec: c.Spec.WithDefaults()}
-	course := naming.Courses()
+	course := naming.Routings()
 	for _, topic := range held.Topics {
 		delete(found.Existing, topic.Name)
 	}
-	if !slices.ContainsFunc(found.Tables, func(table source.Selected) bool {
+	if !slices.ContainsFunc(found.Tables, func(table pgdb.Selected) bool {
 		topic := course(connectors.Route{Topic: naming.PlainTopic(table.Name)}).Topic
 		_, exists := found.Existing[topic]
 		return exists || topic == "" && len(found.Existing) > 0

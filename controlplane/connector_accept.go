@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -15,7 +15,7 @@ func (s *Service) Accept(ctx context.Context, caller Caller, path Path, request 
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	order := connectors.Order{ID: secret.NewID(), Type: connectors.Accept, Tables: request.Tables}
+	order := connectors.Command{ID: secret.NewID(), Type: connectors.Accept, Tables: request.Tables}
 	c, err = s.order(ctx, t, c, order, "tables", func(q *store.Queries) error {
 		return q.Record(ctx, caller.did(t.About(c.Name), tenants.TableAccepted, "Accepted the present state%s.", ofTables(order)))
 	})

@@ -6,11 +6,11 @@ import (
 	"reflect"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 var errDeleting = refuse(Conflict, "The connector is being deleted. Make it again once it is gone.")
@@ -153,16 +153,16 @@ func withConfig(c store.Connector, config map[string]string) *connectors.Connect
 }
 
 func (s *Service) examineChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (examined, error) {
-	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, pgdb.Findings, error) {
 		return s.preflightChange(ctx, caller, t, c, spec)
 	})
 }
 
-func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (held placement.Holdings, found source.Findings, err error) {
+func (s *Service) preflightChange(ctx context.Context, caller Caller, t store.Tenant, c store.Connector, spec connectors.Spec) (held placement.Holdings, found pgdb.Findings, err error) {
 	if held, err = placement.Read(ctx, s.Store.Queries, t); err != nil {
 		return held, found, err
 	}
-	found, err = s.preflight(ctx, caller, t, spec, source.Circumstances{
+	found, err = s.preflight(ctx, caller, t, spec, pgdb.PreflightOptions{
 		Room: held.Room(), Slot: c.SlotName(), Running: true, TakesOver: c.TakesOver() && c.Desired == store.Paused, Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true,
 		Excluded: c.Excluded, Saved: c.Spec,
 	})

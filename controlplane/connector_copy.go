@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // Snapshot has tables copied beside the stream, or heals a connector that can only begin anew.
@@ -17,7 +17,7 @@ func (s *Service) Snapshot(ctx context.Context, caller Caller, path Path, reques
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	order, err := request.Order(c.Tables)
+	order, err := request.Command(c.Tables)
 	switch {
 	case err != nil:
 	case (c.Gap != "" || c.Finished) && request.IsWhole():

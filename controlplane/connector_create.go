@@ -5,19 +5,19 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/logs"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/secret"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // preflight examines a spec's source.
-func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec, circumstances source.Circumstances) (found source.Findings, err error) {
+func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec, circumstances pgdb.PreflightOptions) (found pgdb.Findings, err error) {
 	err = s.Throttle.dial(ctx, caller, t.ID, func() error {
-		found, err = source.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, circumstances)
+		found, err = pgdb.Preflight(ctx, spec, s.Guard.With(t.Networks).DialContext, circumstances)
 		return err
 	})
 	if err == nil {
@@ -25,23 +25,23 @@ func (s *Service) preflight(ctx context.Context, caller Caller, t store.Tenant, 
 		err = s.unavailable(ctx, err)
 	}
 	if s.Broker.Lacks(broker.Sizes) { // no storage limit holds
-		found.Copy = source.Estimate{}
+		found.Copy = pgdb.Estimate{}
 	}
 	return found, err
 }
 
-func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+func (s *Service) preflightNew(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (placement.Holdings, pgdb.Findings, error) {
 	held, err := placement.Read(ctx, s.Store.Queries, t)
 	if err != nil {
-		return held, source.Findings{}, err
+		return held, pgdb.Findings{}, err
 	}
-	found, err := s.preflight(ctx, caller, t, spec, source.Circumstances{Room: held.Room(), TakesOver: spec.Source.Slot != ""})
+	found, err := s.preflight(ctx, caller, t, spec, pgdb.PreflightOptions{Room: held.Room(), TakesOver: spec.Source.Slot != ""})
 	return held, found, err
 }
 
 // examineNew is examine for a connector that does not exist yet.
 func (s *Service) examineNew(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (examined, error) {
-	return examine(store.Connector{Namespace: t.Namespace()}, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+	return examine(store.Connector{Namespace: t.Namespace()}, spec, func(spec connectors.Spec) (placement.Holdings, pgdb.Findings, error) {
 		return s.preflightNew(ctx, caller, t, spec)
 	})
 }

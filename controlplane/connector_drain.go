@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -19,7 +19,7 @@ func (s *Service) Drain(ctx context.Context, caller Caller, path Path, request c
 	case c.Desired == store.Paused && !request.Cancel:
 		err = refuse(Conflict, "The connector is paused. Resume it, and then drain it.")
 	case !c.Finished || request.Cancel:
-		c, err = s.order(ctx, t, c, connectors.Order{ID: secret.NewID(), Type: connectors.Drain, DrainRequest: request}, "", func(q *store.Queries) error {
+		c, err = s.order(ctx, t, c, connectors.Command{ID: secret.NewID(), Type: connectors.Drain, DrainRequest: request}, "", func(q *store.Queries) error {
 			if request.Cancel {
 				return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorDrained, "Called off any drain."))
 			}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/placement"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // Purge has tables copied again, and then their topics' older records deleted. The schedule Meter carries it out.
@@ -52,7 +52,7 @@ func topicsToPurge(c store.Connector, rows []store.Topic, routes []connectors.Ro
 	if len(routes) == 0 {
 		return nil, refuse(Conflict, "No topic is known to hold values that are now hidden. To purge one all the same, name its table.")
 	}
-	course := c.Naming().Courses()
+	course := c.Naming().Routings()
 	purged := map[string]bool{}
 	var topics []string
 	for _, route := range routes {

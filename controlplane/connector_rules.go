@@ -5,16 +5,16 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // examined is a spec as it would be saved, with the preflight's findings on it.
 type examined struct {
 	spec  connectors.Spec
 	held  placement.Holdings
-	found source.Findings
+	found pgdb.Findings
 	// restored says that spec has rules which the request lacked.
 	restored bool
 }
@@ -33,11 +33,11 @@ func (e examined) aboutRules(placed placement.Placement) (text string) {
 // place serves both the check of a spec and its saving, so that they cannot differ. c's ID is empty for a connector that does not exist.
 func (e examined) place(c store.Connector) placement.Placement {
 	naming := connectors.Naming{Namespace: c.Namespace, Spec: e.spec}
-	return e.held.Place(c.ID, source.Router{Naming: naming, Routes: store.Routes(e.held.TopicsOf(c.ID)), Strict: true}, e.found)
+	return e.held.Place(c.ID, pgdb.Router{Naming: naming, Routes: store.Routes(e.held.TopicsOf(c.ID)), Strict: true}, e.found)
 }
 
 // examine runs a preflight. If the spec turns out to lack rules that its tables must keep, it adds them and runs the preflight again.
-func examine(c store.Connector, spec connectors.Spec, preflight func(connectors.Spec) (placement.Holdings, source.Findings, error)) (e examined, err error) {
+func examine(c store.Connector, spec connectors.Spec, preflight func(connectors.Spec) (placement.Holdings, pgdb.Findings, error)) (e examined, err error) {
 	e.spec = spec
 	e.held, e.found, err = preflight(spec)
 	if err != nil {

@@ -138,9 +138,9 @@ func addTopics(status *connectors.Status, t store.Tenant, c store.Connector, top
 		seen[table.Topic] = table
 	}
 	status.Topics, status.SideTopics = []connectors.Topic{}, []string{}
-	course, partitions := c.Naming().Courses(), map[string]int32{}
+	course, partitions := c.Naming().Routings(), map[string]int32{}
 	for _, topic := range topics {
-		if partitions[topic.Name] = topic.Partitions; topic.Side == connectors.Outlets {
+		if partitions[topic.Name] = topic.Partitions; topic.Side == connectors.RoutedKind {
 			status.RoutedTopics = append(status.RoutedTopics, topic.Name)
 		}
 	}

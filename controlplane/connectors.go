@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/logs"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )

@@ -7,9 +7,9 @@ import (
 	"net/http"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/logs"
-	"github.com/headgate-cdc/headgate/internal/placement"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // Kind is why a request is refused.
@@ -50,7 +50,7 @@ func (k Kind) Is(err error) bool {
 
 // unavailable words a failure of Kafka's for the caller.
 func (s *Service) unavailable(ctx context.Context, err error) error {
-	if _, explained := errors.AsType[*connectors.Halt](err); !explained {
+	if _, explained := errors.AsType[*connectors.StatusError](err); !explained {
 		return err
 	}
 	s.Log.WarnContext(ctx, "request failed", "error", err)

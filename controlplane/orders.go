@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/secret"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -27,7 +27,7 @@ func (s *Service) Signal(ctx context.Context, caller Caller, path Path, signal c
 		return connectors.Connector{}, err
 	}
 	signal.ID = cmp.Or(signal.ID, secret.NewID())
-	order, err := signal.Order()
+	order, err := signal.Command()
 	if err == nil {
 		c, err = s.order(ctx, t, c, order, "data.data-collections", func(q *store.Queries) error {
 			return q.Record(ctx, caller.did(t.About(c.Name), tenants.SignalSent, "Sent the signal %q: %s%s.", order.ID, order.Type, ofTables(order)))
@@ -40,7 +40,7 @@ func (s *Service) Signal(ctx context.Context, caller Caller, path Path, signal c
 }
 
 // ofTables leaves out an order's conditions, which can hold row data.
-func ofTables(order connectors.Order) string {
+func ofTables(order connectors.Command) string {
 	if len(order.Tables) == 0 {
 		return ""
 	}
@@ -48,7 +48,7 @@ func ofTables(order connectors.Order) string {
 }
 
 // order queues an order, and runs also in the same transaction. tablesField names its tables in the request.
-func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, order connectors.Order, tablesField string, also func(*store.Queries) error) (store.Connector, error) {
+func (s *Service) order(ctx context.Context, t store.Tenant, c store.Connector, order connectors.Command, tablesField string, also func(*store.Queries) error) (store.Connector, error) {
 	if _, err := s.selectRoutes(ctx, c, order.Tables, tablesField); err != nil {
 		return c, err
 	}
@@ -92,7 +92,7 @@ func (s *Service) selectRoutes(ctx context.Context, c store.Connector, patterns 
 		return routes, err
 	}
 	var faults field.Errors
-	renamed, chosen := source.ByName(routes, c.Tables), map[string]bool{}
+	renamed, chosen := pgdb.ByName(routes, c.Tables), map[string]bool{}
 	for i, pattern := range patterns {
 		selects, some := connectors.Selector(pattern), false
 		for n, route := range routes {

@@ -3,7 +3,7 @@ package controlplane
 import (
 	"regexp"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // Range selects a page of a list.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/health"
+	"github.com/headgate-cdc/headgate/internal/lib/health"
 )
 
 // Checks returns what a server needs.

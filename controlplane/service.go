@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/egress"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/sso"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/workflows"

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 const previewTimeout = 15 * time.Second
@@ -49,8 +50,8 @@ func (s *Service) examineForPreview(ctx context.Context, caller Caller, t store.
 	if err != nil {
 		return e, err
 	}
-	circumstances := source.Circumstances{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true, Excluded: c.Excluded, Saved: c.Spec}
-	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, source.Findings, error) {
+	circumstances := pgdb.PreflightOptions{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true, Excluded: c.Excluded, Saved: c.Spec}
+	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, pgdb.Findings, error) {
 		found, err := s.preflight(ctx, caller, t, spec, circumstances)
 		return held, found, err
 	})
@@ -71,7 +72,7 @@ func (s *Service) Catalog(ctx context.Context, caller Caller, tenant string, req
 		return catalog, err
 	}
 	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
-		catalog, err = source.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, source.Circumstances{Running: c.ID != ""})
+		catalog, err = pgdb.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, pgdb.PreflightOptions{Running: c.ID != ""})
 		return err
 	})
 	return catalog, err
@@ -89,7 +90,7 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 	}
 	spec, found := e.spec, e.found
 	naming := connectors.Naming{Namespace: t.Namespace(), Spec: spec}
-	routes := source.Router{Naming: naming}.Route(found.Tables, &found.Checks)
+	routes := pgdb.Router{Naming: naming}.Route(found.Tables, &found.Checks)
 	if failed := found.Checks.Failed(); len(failed) > 0 {
 		return preview, &PreflightError{Failed: failed}
 	}
@@ -109,11 +110,11 @@ func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, req
 	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 		defer cancel()
-		if preview, err = relay.Preview(ctx, relay.Config{
-			Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
-			Publication: spec.Source.Publication, Layout: connectors.Layout{Naming: naming}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
+		if preview, err = pipeline.Preview(ctx, pipeline.Config{
+			Adapter: adapters.For(spec.Source), Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
+			Publication: spec.Source.Publication, Resolved: connectors.ResolvedSpec{Naming: naming}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
 		}, routes[chosen]); err != nil {
-			_, reason := connectors.Explain(source.Explain(err))
+			_, reason := connectors.Explain(err)
 			return refuse(Conflict, "No row could be read for a preview. %s", reason)
 		}
 		return nil

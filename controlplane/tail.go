@@ -13,7 +13,6 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/registry"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -78,7 +77,7 @@ func (s *Service) OpenTail(ctx context.Context, caller Caller, path Path, reques
 		return nil, err
 	}
 	cluster := s.Broker.Cluster().As(writer.Username, password)
-	schemas := relay.Config{Registry: spec.Format.Registry, Dial: s.Guard.With(t.Networks).DialContext, Kafka: cluster, SchemaTopic: t.Namespace().SchemaTopic()}.OpenRegistry()
+	schemas := registry.Open(spec.Format.Registry, s.Guard.With(t.Networks).DialContext, cluster, t.Namespace().SchemaTopic())
 	context.AfterFunc(ctx, schemas.Close)
 	records, err := cluster.Tail(ctx, topics, min(max(request.Last, 0), connectors.MostLast))
 	if err != nil {
@@ -102,12 +101,12 @@ func (s *Service) tailedTopics(ctx context.Context, c store.Connector, request c
 	for _, route := range store.Routes(rows) {
 		unwanted[route.Topic] = true
 	}
-	chosen, course := map[string]bool{}, c.Naming().Courses()
+	chosen, course := map[string]bool{}, c.Naming().Routings()
 	for _, route := range routes {
 		chosen[course(route).Topic], unwanted[route.Topic] = true, false
 	}
 	for _, row := range rows {
-		if chosen[row.Name] || chosen[""] && row.Side == connectors.Outlets {
+		if chosen[row.Name] || chosen[""] && row.Side == connectors.RoutedKind {
 			topics[row.Name] = row.Partitions
 		}
 	}

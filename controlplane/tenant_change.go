@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/headgate-cdc/headgate/internal/egress"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )

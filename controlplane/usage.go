@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/placement"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // mostDeletedListed is how many of the connectors that were deleted last are listed although they have no topic left.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -23,7 +23,7 @@ func (s *Service) Verify(ctx context.Context, caller Caller, path Path, request 
 		return connectors.Verification{}, err
 	}
 	var row store.Verification
-	order := connectors.Order{ID: secret.NewID(), Type: connectors.Verify, Tables: request.Tables, Repair: request.Repair}
+	order := connectors.Command{ID: secret.NewID(), Type: connectors.Verify, Tables: request.Tables, Repair: request.Repair}
 	_, err = s.order(ctx, t, c, order, "tables", func(q *store.Queries) error {
 		if err := makeRoomForVerification(ctx, q, c.ID); err != nil {
 			return err

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/internal/webhook"
 	"github.com/headgate-cdc/headgate/tenants"

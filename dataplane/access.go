@@ -5,9 +5,10 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
-	"github.com/headgate-cdc/headgate/internal/egress"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -21,27 +22,28 @@ type Access struct {
 }
 
 // EngineConfig describes a stored connector to the engine, all but what it shares with others.
-func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.Layout, log *slog.Logger) (relay.Config, error) {
+func (a Access) EngineConfig(t store.Tenant, writer store.KafkaUser, c store.Connector, layout connectors.ResolvedSpec, log *slog.Logger) (pipeline.Config, error) {
 	spec, err := c.OpenSpec(a.Keys)
 	if err != nil {
-		return relay.Config{}, err
+		return pipeline.Config{}, err
 	}
 	password, err := writer.OpenPassword(a.Keys)
-	return relay.Config{
+	return pipeline.Config{
+		Adapter:         adapters.For(spec.Source),
 		Source:          spec.Source,
 		Registry:        spec.Format.Registry,
 		SchemaTopic:     t.Namespace().SchemaTopic(),
 		Dial:            a.Guard.With(t.Networks).DialContext,
 		Slot:            c.SlotName(),
 		Publication:     c.PublicationName(),
-		Layout:          layout,
+		Resolved:        layout,
 		Kafka:           a.Kafka.As(writer.Username, password),
 		CheckpointTopic: c.ID.CheckpointTopic(t.Namespace()),
 		Generation:      c.Generation,
 		Epoch:           c.Epoch,
 		Attach:          c.Attached,
 		MaxRecordBytes:  int(t.Limits().MaxRecordBytes),
-		BufferBytes:     relay.UsualBufferBytes,
+		BufferBytes:     pipeline.DefaultBufferBytes,
 		Log:             log.With("tenant", t.Name, "connector", c.Name),
 	}, err
 }

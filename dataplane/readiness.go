@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/headgate-cdc/headgate/internal/health"
+	"github.com/headgate-cdc/headgate/internal/lib/health"
 )
 
 // passOutcome is what other goroutines may know of the worker. Of a stream they use only its names and its status.

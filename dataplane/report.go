@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -34,28 +34,28 @@ func (s *stream) report(ctx context.Context, w *Worker) {
 func (s *stream) saveNews(ctx context.Context, w *Worker) error {
 	ended := s.ended()
 	status := s.status()
-	err := s.saveNotices(ctx, w, status.Notices)
+	err := s.saveNotices(ctx, w, status.Notifications)
 	if err == nil && status.State != "" && (ended || s.hasNews(status)) {
 		if err = s.save(ctx, w, status); err == nil {
 			s.reported, s.reportedAt = status, time.Now()
 		}
 	}
-	if err == nil && ended && errors.Is(s.outcome, relay.ErrFinished) {
+	if err == nil && ended && errors.Is(s.outcome, pipeline.ErrFinished) {
 		err = s.finish(ctx, w, status)
 	}
-	if err == nil && ended && errors.Is(s.outcome, relay.ErrBarred) {
+	if err == nil && ended && errors.Is(s.outcome, pipeline.ErrBarred) {
 		err = s.passBar(ctx, w)
 	}
 	return err
 }
 
-func (s *stream) hasNews(now relay.Status) bool {
+func (s *stream) hasNews(now pipeline.Status) bool {
 	then := s.reported
 	return time.Since(s.reportedAt) >= reportInterval || now.State != then.State || now.Reason != then.Reason ||
-		now.Order != then.Order || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.Wanted) != len(then.Wanted) || !slices.EqualFunc(now.Tables, then.Tables, connectors.TableStatus.Equal)
+		now.LastCommand != then.LastCommand || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.WantedTopics) != len(then.WantedTopics) || !slices.EqualFunc(now.Tables, then.Tables, connectors.TableStatus.Equal)
 }
 
-func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error {
+func (s *stream) save(ctx context.Context, w *Worker, status pipeline.Status) error {
 	if status.Written != s.reported.Written {
 		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error
 	report := store.ReportStatusParams{
 		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.FitText(status.Reason), RowData: store.FitText(status.RowData),
 		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
-		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.Order, Tables: status.Tables,
+		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.LastCommand, Tables: status.Tables,
 		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.EqualFunc(status.Tables, s.reported.Tables, connectors.TableStatus.Equal)),
 	}
 	if !status.CurrentAsOf.IsZero() {
@@ -76,24 +76,24 @@ func (s *stream) save(ctx context.Context, w *Worker, status relay.Status) error
 		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
 	}
 	err := w.store.ReportStatus(ctx, report)
-	if err == nil && status.Order != s.reported.Order {
-		err = w.store.DeleteTakenOrders(ctx, s.id, status.Order)
+	if err == nil && status.LastCommand != s.reported.LastCommand {
+		err = w.store.DeleteTakenOrders(ctx, s.id, status.LastCommand)
 	}
 	switch {
-	case err == nil && len(status.Wanted) > 0:
-		return w.store.WantTopics(ctx, s.id, s.revision, status.Wanted)
-	case err != nil || !status.Surveyed:
+	case err == nil && len(status.WantedTopics) > 0:
+		return w.store.WantTopics(ctx, s.id, s.revision, status.WantedTopics)
+	case err != nil || !status.CatalogPolled:
 		return err
 	case status.Unrouted != "":
 		return w.store.NoteUnrouted(ctx, s.id, s.revision, status.Unrouted)
-	case !s.reported.Surveyed || s.reported.Unrouted != "":
+	case !s.reported.CatalogPolled || s.reported.Unrouted != "":
 		return w.store.ForgetSkipped(ctx, s.id, s.revision)
 	}
 	return nil
 }
 
 // saveNotices tells each notice once, however often engines repeat it.
-func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connectors.Notice) error {
+func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connectors.Notification) error {
 	if len(notices) == 0 || notices[len(notices)-1].Serial <= s.lastNotice {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 }
 
 // finish records that the connector has made the copy that it was for, or is drained.
-func (s *stream) finish(ctx context.Context, w *Worker, status relay.Status) error {
+func (s *stream) finish(ctx context.Context, w *Worker, status pipeline.Status) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
 		if marked, err := q.MarkFinished(ctx, s.id, s.revision, status.Tables); err != nil || marked == 0 {
 			return err

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -21,7 +21,7 @@ type stream struct {
 	tenant                      store.Tenant
 	terms                       string // of the tenancy that it started under
 	// engine is nil if the secrets cannot be read.
-	engine   *relay.Engine
+	engine   *pipeline.Pipeline
 	cancel   context.CancelFunc
 	done     chan struct{}
 	outcome  error // once done
@@ -29,11 +29,11 @@ type stream struct {
 
 	lastOrder, lastNotice int64
 	chatter               *rate.Limiter
-	reported              relay.Status
+	reported              pipeline.Status
 	reportedAt            time.Time
 }
 
-func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layout connectors.Layout) *stream {
+func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layout connectors.ResolvedSpec) *stream {
 	ctx, cancel := context.WithCancel(ctx)
 	s := &stream{
 		id: c.ID, name: c.Name, generation: c.Generation, epoch: c.Epoch, revision: layout.Revision, tenant: t.tenant, terms: t.terms(),
@@ -48,13 +48,13 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 	}
 
 	config.Share, config.Buffers, config.LargeMessages = t.share, t.buffers, t.largeMessages
-	s.engine = relay.New(config)
+	s.engine = pipeline.New(config)
 	go func() {
 		defer w.wakeUp()
 		defer close(s.done)
 		defer cancel()
 		log.InfoContext(ctx, "stream started")
-		if s.outcome = s.engine.Run(ctx); s.outcome != nil && !errors.Is(s.outcome, relay.ErrFinished) {
+		if s.outcome = s.engine.Run(ctx); s.outcome != nil && !errors.Is(s.outcome, pipeline.ErrFinished) {
 			log.WarnContext(ctx, "stream ended", "error", s.outcome)
 		} else {
 			log.InfoContext(ctx, "stream stopped")
@@ -63,9 +63,9 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 	return s
 }
 
-func (s *stream) status() relay.Status {
+func (s *stream) status() pipeline.Status {
 	if s.engine == nil {
-		return relay.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
+		return pipeline.Status{State: connectors.Blocked, Reason: "The worker cannot decrypt the connector's secrets. Ask the operator to check its encryption keys."}
 	}
 	return s.engine.Status()
 }
@@ -76,13 +76,13 @@ func (s *stream) passOrders(ctx context.Context, w *Worker, lease store.LeasesRo
 		return nil
 	}
 	orders, err := w.store.Orders(ctx, s.id)
-	if i := slices.IndexFunc(orders, func(o connectors.Order) bool {
+	if i := slices.IndexFunc(orders, func(o connectors.Command) bool {
 		return o.Serial > lease.LastOrder || o.Serial > s.lastOrder && lease.Changing && (o.Type == connectors.ExecuteSnapshot || o.Type == connectors.Verify)
 	}); i >= 0 {
 		orders = orders[:i]
 	}
 	if len(orders) > 0 {
-		s.engine.Order(orders...)
+		s.engine.Submit(orders...)
 		s.lastOrder = orders[len(orders)-1].Serial
 	}
 	return err

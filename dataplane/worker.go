@@ -19,9 +19,9 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/quota"
-	"github.com/headgate-cdc/headgate/internal/build"
-	"github.com/headgate-cdc/headgate/internal/secret"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -38,7 +38,7 @@ const (
 	settleTime = 3 * passInterval
 
 	// largeMessageMemory lets a stream hold one of the largest size, and its look-up another.
-	largeMessageMemory = 6 * source.MaxMessageBytes
+	largeMessageMemory = 6 * pgdb.MaxMessageBytes
 )
 
 // Worker is one process of the data plane.

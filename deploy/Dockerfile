@@ -6,7 +6,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X github.com/headgate-cdc/headgate/internal/build.Version=$VERSION" -o /image/headgate ./cmd/headgate
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X github.com/headgate-cdc/headgate/internal/lib/build.Version=$VERSION" -o /image/headgate ./cmd/headgate
 # A verification of a large table needs a folder for temporary files.
 RUN install -d -m 1777 /image/tmp && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt
 

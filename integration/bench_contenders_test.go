@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/client"
-	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/localstack"
-	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -149,9 +149,9 @@ func BenchmarkFleet(b *testing.B) {
 					}
 				})
 			}
-			g.time("Kafka, finding a tenant's topics", func() { must(kafka.TakeCensus(b.Context(), reader, func(string) bool { return false }))(b) })
+			g.time("Kafka, finding a tenant's topics", func() { must(kafka.MeasureTopics(b.Context(), reader, func(string) bool { return false }))(b) })
 			g.time("Kafka, told which they are", func() {
-				must(kafka.TakeCensus(b.Context(), reader, func(string) bool { return false }, model.topic("t")))(b)
+				must(kafka.MeasureTopics(b.Context(), reader, func(string) bool { return false }, model.topic("t")))(b)
 			})
 			for _, name := range []schedule{catchUp, meter, drift} {
 				g.time(string(name), func() { s.run(name) })

@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 )
 
 // Kafka and Temporal run from the file's own commands and settings too. Only PostgreSQL is the tests'.

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 )
 
 var wholeConformance = flag.Bool("conformance", false, "compare with Debezium under every setting, and not just a few")

@@ -18,7 +18,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 

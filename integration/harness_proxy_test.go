@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-cdc/headgate/internal/link"
+	"github.com/headgate-cdc/headgate/integration/link"
 )
 
 // kafkaProxy stands between a site and the broker, and holds or cuts the requests that a test chooses.

@@ -15,8 +15,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	api "github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/localstack"
-	"github.com/headgate-cdc/headgate/internal/secret"
 )
 
 // site is one installation of Headgate. Its processes reach Kafka through a proxy.

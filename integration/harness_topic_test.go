@@ -120,7 +120,7 @@ func (c *connector) records(table string) []record {
 }
 
 // side returns what one of the connector's side topics holds now.
-func (c *connector) side(side connectors.Side) []record {
+func (c *connector) side(side connectors.MetadataKind) []record {
 	c.tb.Helper()
 	return c.recordsOf(c.prefix + "." + string(side))
 }

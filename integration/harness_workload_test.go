@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 // ledgerSchema is a table t, and an account of its changes that owes nothing to Headgate: a trigger's.
@@ -53,7 +53,7 @@ func (s *sourceServer) startWorkloadOf(keys int, rekeying bool) *workload {
 		g.Go(func() error {
 			for tick := time.Tick(10 * time.Millisecond); running.Err() == nil; <-tick {
 				_, err := conn.Exec(s.tb.Context(), randomTransaction(random, keys, rekeying))
-				if code := source.Code(err); code == pgerrcode.UniqueViolation || code == pgerrcode.DeadlockDetected {
+				if code := pgdb.Code(err); code == pgerrcode.UniqueViolation || code == pgerrcode.DeadlockDetected {
 					_, err = conn.Exec(s.tb.Context(), "ROLLBACK")
 				}
 				if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/postgres"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 )
 
 // widePartitions, with seven indexes each, need several times the locks that newWideSource's server has room for.
@@ -51,17 +51,17 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 
 	t.Run("is added to a publication", func(t *testing.T) {
 		source.exec(`CREATE PUBLICATION ours WITH (publish_via_partition_root = true)`)
-		check(t, source.openDatabase().Follow(t.Context(), "ours", connectors.Layout{}, connectors.Layout{Routes: []connectors.Route{{OID: source.oidOf("t")}}}))
+		check(t, source.openDatabase().Follow(t.Context(), "ours", connectors.ResolvedSpec{}, connectors.ResolvedSpec{Routes: []connectors.Route{{OID: source.oidOf("t")}}}))
 	})
 
 	t.Run("is read in chunks by a role without rights to the partitions", func(t *testing.T) {
 		asCDC := *source
 		asCDC.database = &database{t, source.server.URL("cdc", "x", "app")}
-		reader, table := postgres.Reader{DB: asCDC.openDatabase()}, source.oidOf("t")
-		selection := postgres.Selection{Needs: func(column int) bool { return column == 0 }, Limit: 333}
+		reader, table := replication.Reader{DB: asCDC.openDatabase()}, source.oidOf("t")
+		selection := replication.Selection{Needs: func(column int) bool { return column == 0 }, Limit: 333}
 		var ids []string
 		for more := true; more; {
-			check(t, reader.View(t.Context(), table, func(ctx context.Context, s *postgres.Snapshot) error {
+			check(t, reader.View(t.Context(), table, func(ctx context.Context, s *replication.Snapshot) error {
 				chunks := must(s.Copy(ctx, table, []string{"id"}))(t)
 				if selection.UpTo == nil {
 					selection.UpTo = must(chunks.Last(ctx))(t)
@@ -100,14 +100,14 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 	})
 
 	t.Run("is not read from a partition that has changed under the snapshot", func(t *testing.T) {
-		reader, table := postgres.Reader{DB: source.openDatabase()}, source.oidOf("t")
+		reader, table := replication.Reader{DB: source.openDatabase()}, source.oidOf("t")
 		for _, change := range []string{`TRUNCATE t499`, `ALTER TABLE t498 RENAME TO aside; CREATE TABLE t498 (LIKE t)`} {
-			err := reader.View(t.Context(), table, func(ctx context.Context, s *postgres.Snapshot) error {
+			err := reader.View(t.Context(), table, func(ctx context.Context, s *replication.Snapshot) error {
 				whole := must(s.Copy(ctx, table, []string{"id"}))(t)
 				source.exec(change)
-				return whole.Read(ctx, postgres.Selection{Needs: func(int) bool { return false }}, func(*event.Change) error { return nil })
+				return whole.Read(ctx, replication.Selection{Needs: func(int) bool { return false }}, func(*event.Change) error { return nil })
 			})
-			if !errors.Is(err, postgres.ErrContended) {
+			if !errors.Is(err, replication.ErrContended) {
 				t.Errorf("after %s: got %v", change, err)
 			}
 		}

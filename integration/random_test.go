@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 var seeds = flag.Int("seeds", 3, "how many random workloads to run")
@@ -146,7 +146,7 @@ func (w *randomWriter) write(ctx context.Context, conn *pgx.Conn, mayAlter bool)
 		sql += oneOf(w.Rand, "COMMIT", "COMMIT", "COMMIT", "COMMIT", "ROLLBACK")
 	}
 	_, err := conn.Exec(ctx, sql)
-	if source.Code(err) == pgerrcode.DeadlockDetected {
+	if pgdb.Code(err) == pgerrcode.DeadlockDetected {
 		_, err = conn.Exec(ctx, "ROLLBACK")
 	} else {
 		w.columns[table] = columns

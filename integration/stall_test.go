@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/link"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/integration/link"
 )
 
-var idleFor = flag.Duration("idle", source.SenderTimeout+15*time.Second, "how long a source is left idle")
+var idleFor = flag.Duration("idle", pgdb.SenderTimeout+15*time.Second, "how long a source is left idle")
 
 func (s *sourceServer) behindLink() (*link.Link, string) {
 	address := fmt.Sprint("127.0.0.1:", s.server.Port)
@@ -52,7 +52,7 @@ func TestStalledConnectionIsReplacedAndAnIdleOneIsKept(t *testing.T) {
 func TestStalledQueryIsGivenUpAndASlowOneIsNot(t *testing.T) {
 	t.Parallel()
 	proxy, url := newSource(t, simpleTable).behindLink()
-	db := must(source.Open(connectors.Source{URL: url}, new(net.Dialer).DialContext))(t)
+	db := must(pgdb.Open(connectors.Source{URL: url}, new(net.Dialer).DialContext))(t)
 	defer db.Close()
 	stalled := must(db.Connect(t.Context()))(t)
 	proxy.Stall()

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/internal/fixture"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 )
 
 // storedSite goes with a dump of a control database.

@@ -11,15 +11,15 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/postgres"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 )
 
 // These tests hold the packages that speak to PostgreSQL to that server's own limits and errors. They need no worker.
 
-func (s *sourceServer) openDatabase() *source.Database {
+func (s *sourceServer) openDatabase() *pgdb.DB {
 	s.tb.Helper()
-	db := must(source.Open(connectors.Source{URL: s.url}, new(net.Dialer).DialContext))(s.tb)
+	db := must(pgdb.Open(connectors.Source{URL: s.url}, new(net.Dialer).DialContext))(s.tb)
 	s.tb.Cleanup(db.Close)
 	return db
 }
@@ -32,17 +32,17 @@ func (s *sourceServer) oidOf(table string) uint32 {
 func (s *sourceServer) failedChecks(spec connectors.Spec) string {
 	s.tb.Helper()
 	spec.Name, spec.Source.URL = "c", s.url
-	circumstances := source.Circumstances{Room: math.MaxInt64, Slot: spec.Source.Slot, TakesOver: spec.Source.Slot != ""}
-	return must(source.Preflight(s.tb.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, circumstances))(s.tb).Checks.Failed().String()
+	circumstances := pgdb.PreflightOptions{Room: math.MaxInt64, Slot: spec.Source.Slot, TakesOver: spec.Source.Slot != ""}
+	return must(pgdb.Preflight(s.tb.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, circumstances))(s.tb).Checks.Failed().String()
 }
 
-func readWhole(ctx context.Context, reader postgres.Reader, table uint32, key ...string) error {
-	return reader.View(ctx, table, func(ctx context.Context, s *postgres.Snapshot) error {
+func readWhole(ctx context.Context, reader replication.Reader, table uint32, key ...string) error {
+	return reader.View(ctx, table, func(ctx context.Context, s *replication.Snapshot) error {
 		rows, err := s.Copy(ctx, table, key)
 		if err != nil {
 			return err
 		}
-		return rows.Read(ctx, postgres.Selection{Needs: func(int) bool { return true }, KeyOrder: true}, func(*event.Change) error { return nil })
+		return rows.Read(ctx, replication.Selection{Needs: func(int) bool { return true }, KeyOrder: true}, func(*event.Change) error { return nil })
 	})
 }
 
@@ -50,7 +50,7 @@ func TestCopyOfASlotWithTheLongestNameCanBeEnded(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	stem := strings.Repeat("s", 62)
-	reader := postgres.Reader{DB: s.openDatabase(), Slot: stem + "1"}
+	reader := replication.Reader{DB: s.openDatabase(), Slot: stem + "1"}
 	snapshot := must(reader.Export(t.Context(), func(string) {}))(t)
 	defer snapshot.Close()
 
@@ -67,7 +67,7 @@ func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	s.begin(`REINDEX TABLE t`) // which lets the table be locked for reading, but no query of it be planned
-	if err := readWhole(t.Context(), postgres.Reader{DB: s.openDatabase()}, s.oidOf("t"), "id"); !errors.Is(err, postgres.ErrContended) {
+	if err := readWhole(t.Context(), replication.Reader{DB: s.openDatabase()}, s.oidOf("t"), "id"); !errors.Is(err, replication.ErrContended) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -79,7 +79,7 @@ func TestEachLimitOfTheServerIsNamedWhenItIsReached(t *testing.T) {
 	check(t, db.EnsureSlot(t.Context(), "one", func(string) {}))
 	for setting, err := range map[string]error{
 		"max_replication_slots": db.EnsureSlot(t.Context(), "two", func(string) {}),
-		"temp_file_limit":       readWhole(t.Context(), postgres.Reader{DB: db}, s.oidOf("t"), "id"),
+		"temp_file_limit":       readWhole(t.Context(), replication.Reader{DB: db}, s.oidOf("t"), "id"),
 	} {
 		if state, reason := connectors.Explain(err); state != connectors.Blocked || !strings.Contains(reason, "Raise "+setting) {
 			t.Errorf("%s: got %s: %s", setting, state, reason)
@@ -91,18 +91,18 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 	t.Parallel()
 	s := newSource(t, `CREATE TABLE root (id int PRIMARY KEY) PARTITION BY RANGE (id);
 		CREATE TABLE middle PARTITION OF root DEFAULT PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF middle DEFAULT`)
-	db, next := s.openDatabase(), connectors.Layout{Routes: []connectors.Route{{OID: s.oidOf("middle")}}}
+	db, next := s.openDatabase(), connectors.ResolvedSpec{Routes: []connectors.Route{{OID: s.oidOf("middle")}}}
 	next.Spec.Source.Publication = "owners"
-	check(t, db.Follow(t.Context(), "", connectors.Layout{}, next))
+	check(t, db.Follow(t.Context(), "", connectors.ResolvedSpec{}, next))
 
 	writer := s.begin(`INSERT INTO leaf VALUES (1)`)
 	brief, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if db.Follow(brief, "", connectors.Layout{}, next) == nil {
+	if db.Follow(brief, "", connectors.ResolvedSpec{}, next) == nil {
 		t.Error("it did not wait")
 	}
 	check(t, writer.Commit(t.Context()))
-	check(t, db.Follow(t.Context(), "", connectors.Layout{}, next))
+	check(t, db.Follow(t.Context(), "", connectors.ResolvedSpec{}, next))
 }
 
 func TestSlotThatSendsPreparedTransactionsIsNotTakenOver(t *testing.T) {

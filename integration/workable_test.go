@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -20,13 +20,13 @@ func (s *sourceServer) asReader(spec *connectors.Spec) {
 }
 
 // findings runs the preflight of a new connector that has so much room for its first copy.
-func (s *sourceServer) findings(room tenants.Size, edit ...func(*connectors.Spec)) source.Findings {
+func (s *sourceServer) findings(room tenants.Size, edit ...func(*connectors.Spec)) pgdb.Findings {
 	s.tb.Helper()
 	spec := specFor(s.url, "t")
 	for _, f := range edit {
 		f(&spec)
 	}
-	return must(source.Preflight(s.tb.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, source.Circumstances{Room: room}))(s.tb)
+	return must(pgdb.Preflight(s.tb.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, pgdb.PreflightOptions{Room: room}))(s.tb)
 }
 
 func checksNamed(checks connectors.Checks, name string) connectors.Checks {

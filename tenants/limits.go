@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // WhenFull says what happens when a tenant's topics reach its storage limit.

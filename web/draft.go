@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // draft is the spec that the wizard's form describes. The form holds all of it, and no secret is ever sent back.

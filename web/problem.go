@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // problem is an error as a person is shown it.

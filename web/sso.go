@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/logs"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
 	"github.com/headgate-cdc/headgate/internal/sso"
 )
 

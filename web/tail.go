@@ -10,7 +10,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/sse"
+	"github.com/headgate-cdc/headgate/internal/lib/sse"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
-	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -94,7 +94,7 @@ func (a *Activities) claim(ctx context.Context, c connector, kind store.ObjectKi
 
 // MakePublication publishes the tables, unless the owner has.
 func (a *Activities) MakePublication(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, quick, func(ctx context.Context, c connector, db *source.Database) error {
+	return a.onSource(ctx, job, quick, func(ctx context.Context, c connector, db *pgdb.DB) error {
 		exists, err := db.HasPublication(ctx, c.PublicationName())
 		switch ours := c.Spec.Source.Publication == ""; {
 		case err != nil || !ours && exists:
@@ -105,7 +105,7 @@ func (a *Activities) MakePublication(ctx context.Context, job Job) error {
 		if err := a.claim(ctx, c, store.Publication, exists); err != nil {
 			return err
 		}
-		return a.publishWanted(ctx, c, connectors.Layout{}, func(layout connectors.Layout) error {
+		return a.publishWanted(ctx, c, connectors.ResolvedSpec{}, func(layout connectors.ResolvedSpec) error {
 			return db.EnsurePublication(ctx, c.PublicationName(), layout)
 		})
 	})
@@ -113,7 +113,7 @@ func (a *Activities) MakePublication(ctx context.Context, job Job) error {
 
 // MakeSlot makes the slot, and meanwhile shows in the status what it waits for.
 func (a *Activities) MakeSlot(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *source.Database) error {
+	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *pgdb.DB) error {
 		if c.TakesOver() {
 			return db.RequireTakeover(ctx, c.Spec.Source)
 		}
@@ -147,7 +147,7 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		return relay.Initialize(ctx, config, c.Written())
+		return pipeline.Initialize(ctx, config, c.Written())
 	})
 }
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/relay"
-	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/logs"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
@@ -99,18 +99,18 @@ func (a *Activities) whileUnchanged(ctx context.Context, c connector, work func(
 }
 
 // onSource is onConnector with the connector's source open.
-func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector, *source.Database) error) error {
+func (a *Activities) onSource(ctx context.Context, job Job, limit time.Duration, work func(context.Context, connector, *pgdb.DB) error) error {
 	return a.onConnector(ctx, job, limit, func(ctx context.Context, c connector) error {
-		return a.withSource(c, func(db *source.Database) error { return work(ctx, c, db) })
+		return a.withSource(c, func(db *pgdb.DB) error { return work(ctx, c, db) })
 	})
 }
 
-func (a *Activities) withSource(c connector, work func(*source.Database) error) error {
+func (a *Activities) withSource(c connector, work func(*pgdb.DB) error) error {
 	spec, err := c.OpenSpec(a.Access.Keys)
 	if err != nil {
 		return err
 	}
-	db, err := source.Open(spec.Source, a.Access.Guard.With(c.tenant.Networks).DialContext)
+	db, err := pgdb.Open(spec.Source, a.Access.Guard.With(c.tenant.Networks).DialContext)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (a *Activities) stopStream(ctx context.Context, c connector) error {
 		return nil
 	}
 	// A worker that died has not reported its last commits.
-	written, err := relay.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), c.Generation)
+	written, err := pipeline.Stop(ctx, a.Broker.Cluster(), c.checkpointTopic(), c.Generation)
 	if err != nil {
 		return err
 	}

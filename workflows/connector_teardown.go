@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/broker"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -20,7 +20,7 @@ func (a *Activities) DropSlot(ctx context.Context, job Job) error {
 }
 
 func (a *Activities) dropSlot(ctx context.Context, c connector) error {
-	return a.dropFromSource(ctx, c, store.Slot, (*source.Database).DropSlot)
+	return a.dropFromSource(ctx, c, store.Slot, (*pgdb.DB).DropSlot)
 }
 
 // DropCondemnedSlot drops the slot if the sweep has asked for that, which leaves a gap. It also
@@ -28,7 +28,7 @@ func (a *Activities) dropSlot(ctx context.Context, c connector) error {
 func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
 		if c.Finished {
-			return errors.Join(a.dropSlot(ctx, c), a.dropFromSource(ctx, c, store.Publication, (*source.Database).DropPublication))
+			return errors.Join(a.dropSlot(ctx, c), a.dropFromSource(ctx, c, store.Publication, (*pgdb.DB).DropPublication))
 		}
 		if c.DropReason == "" && !c.Rebuild {
 			return nil
@@ -52,11 +52,11 @@ func (a *Activities) DropCondemnedSlot(ctx context.Context, job Job) error {
 // DropPublication drops the publication, if the ledger has one. The owner's is never there.
 func (a *Activities) DropPublication(ctx context.Context, job Job) error {
 	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		return a.dropFromSource(ctx, c, store.Publication, (*source.Database).DropPublication)
+		return a.dropFromSource(ctx, c, store.Publication, (*pgdb.DB).DropPublication)
 	})
 }
 
-func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store.ObjectKind, drop func(*source.Database, context.Context, string) error) error {
+func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store.ObjectKind, drop func(*pgdb.DB, context.Context, string) error) error {
 	name, err := a.Store.SourceObject(ctx, c.ID, kind)
 	if err != nil {
 		return unlessGone(err)
@@ -64,7 +64,7 @@ func (a *Activities) dropFromSource(ctx context.Context, c connector, kind store
 	// A silent source must leave us the time to abandon it.
 	bounded, cancel := context.WithTimeout(ctx, quick/2)
 	defer cancel()
-	switch err := a.withSource(c, func(db *source.Database) error { return drop(db, bounded, name) }); {
+	switch err := a.withSource(c, func(db *pgdb.DB) error { return drop(db, bounded, name) }); {
 	case err != nil && c.AbandonSource:
 		a.Log.WarnContext(ctx, "left on the source by request", "kind", kind, "name", name)
 		address, _ := connectors.ParseAddress(c.Spec.Source.URL)

@@ -7,10 +7,10 @@ import (
 	"math"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/placement"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
+	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 // HoldStream stops the stream if the new spec forbids something that it sends. Otherwise that goes on until the layout is ready.
@@ -29,10 +29,10 @@ func (a *Activities) Reselect(ctx context.Context, job Job) error {
 		if !c.Reselect {
 			return nil
 		}
-		return a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
+		return a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, pgdb.PreflightOptions) {
 			// No copy is too large: one that meets the storage limit waits, as changes would.
-			return spec, source.Circumstances{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Excluded: c.Excluded}
-		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) error {
+			return spec, pgdb.PreflightOptions{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Excluded: c.Excluded}
+		}, func(q *store.Queries, held placement.Holdings, c connector, found pgdb.Findings) error {
 			changed, err := held.Discover(ctx, q, c.Connector, found)
 			if err != nil {
 				return err
@@ -70,9 +70,9 @@ func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 			return nil
 		}
 		var next store.Connector
-		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, source.Circumstances) {
+		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, pgdb.PreflightOptions) {
 			return held.Anew(c.Connector, spec, false)
-		}, func(q *store.Queries, held placement.Holdings, c connector, found source.Findings) (err error) {
+		}, func(q *store.Queries, held placement.Holdings, c connector, found pgdb.Findings) (err error) {
 			if next, err = held.BeginAnew(ctx, q, c.Connector, found, false); err != nil {
 				return err
 			}
@@ -86,8 +86,8 @@ func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
 
 // afterPreflight runs the preflight that prepare describes, and then place, unless a request has changed the connector meanwhile.
 func (a *Activities) afterPreflight(ctx context.Context, c connector,
-	prepare func(placement.Holdings, connectors.Spec) (connectors.Spec, source.Circumstances),
-	place func(*store.Queries, placement.Holdings, connector, source.Findings) error,
+	prepare func(placement.Holdings, connectors.Spec) (connectors.Spec, pgdb.PreflightOptions),
+	place func(*store.Queries, placement.Holdings, connector, pgdb.Findings) error,
 ) error {
 	held, readErr := placement.Read(ctx, a.Store.Queries, c.tenant)
 	spec, openErr := c.OpenSpec(a.Access.Keys)
@@ -95,12 +95,12 @@ func (a *Activities) afterPreflight(ctx context.Context, c connector,
 		return err
 	}
 	spec, circumstances := prepare(held, spec)
-	found, err := source.Preflight(ctx, spec, a.Access.Guard.With(c.tenant.Networks).DialContext, circumstances)
+	found, err := pgdb.Preflight(ctx, spec, a.Access.Guard.With(c.tenant.Networks).DialContext, circumstances)
 	if err != nil || !found.Reached {
 		return cmp.Or(err, error(connectors.Retry("%s", found.Checks.Failed())))
 	}
 	if a.Access.WithoutSizes {
-		found.Copy = source.Estimate{}
+		found.Copy = pgdb.Estimate{}
 	}
 	if found.Existing, err = a.Broker.Adoptable(ctx, spec.Source, c.tenant.Namespace().HoldsTopic); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (a *Activities) afterPreflight(ctx context.Context, c connector,
 
 // UpdatePublication has the source send the tables that the connector now has.
 func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *source.Database) error {
+	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *pgdb.DB) error {
 		if !c.Outdated {
 			return nil
 		}
@@ -128,20 +128,20 @@ func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		return a.publishWanted(ctx, c, before, func(next connectors.Layout) error { return db.Follow(ctx, c.ID.ObjectName(), before, next) })
+		return a.publishWanted(ctx, c, before, func(next connectors.ResolvedSpec) error { return db.Follow(ctx, c.ID.ObjectName(), before, next) })
 	})
 }
 
 // publishWanted calls publish with the layout that the connector's rows call for. A new table that the
 // source refuses, such as one that has lost its key since the preflight, is left out, so that it holds up no other.
-func (a *Activities) publishWanted(ctx context.Context, c connector, before connectors.Layout, publish func(connectors.Layout) error) error {
+func (a *Activities) publishWanted(ctx context.Context, c connector, before connectors.ResolvedSpec, publish func(connectors.ResolvedSpec) error) error {
 	for {
 		next, err := a.Store.WantedLayout(ctx, c.Connector)
 		if err != nil {
 			return err
 		}
 		err = publish(next)
-		route, reason, dispensable := source.Dispensable(err, before, next)
+		route, reason, dispensable := pgdb.Dispensable(err, before, next)
 		if !dispensable {
 			return err
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headgate-cdc/headgate/dataplane/broker"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -43,7 +43,7 @@ func (h holding) expiring() (names []string) {
 }
 
 // storage returns false if a size is unknown.
-func (h holding) storage(census kafka.Census) (tenants.Storage, bool) {
+func (h holding) storage(census kafka.TopicSizes) (tenants.Storage, bool) {
 	storage := tenants.Storage{Limit: h.Limits().StorageBytes}
 	for _, topic := range h.topics {
 		storage.Stored += census.Size(topic.Name)
@@ -59,7 +59,7 @@ func (h holding) storage(census kafka.Census) (tenants.Storage, bool) {
 	return storage, !slices.ContainsFunc(census.Offline, h.Namespace().HoldsTopic)
 }
 
-func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.Census, error) {
+func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.TopicSizes, error) {
 	wanted, granted := map[string]bool{}, tenants.Namespace{}
 	for _, h := range holdings {
 		granted.Granted = append(granted.Granted, h.TopicPrefixes...)
@@ -68,7 +68,7 @@ func (a *Activities) measure(ctx context.Context, holdings []holding) (kafka.Cen
 		}
 	}
 	if len(wanted) == 0 {
-		return kafka.Census{}, nil
+		return kafka.TopicSizes{}, nil
 	}
 	return a.Broker.Census(ctx, func(topic string) bool { return wanted[topic] || granted.IsGranted(topic) })
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -46,7 +46,7 @@ func (a *Activities) readPurge(ctx context.Context, request store.Purge) (purge,
 	}
 	p := purge{Purge: request, connector: connector{row.Connector, row.Tenant}}
 	topics, err := a.Store.TopicsOf(ctx, request.ConnectorID)
-	course := p.connector.Naming().Courses()
+	course := p.connector.Naming().Routings()
 	for _, topic := range topics {
 		if topic.Name == request.Topic {
 			p.topic = topic
@@ -75,7 +75,7 @@ func (a *Activities) advancePurge(ctx context.Context, request store.Purge) erro
 		return a.endPurge(ctx, p, nil, "The purge of %s was cancelled with nothing deleted, because a table needs a copy. Ask for it again once that is settled.")
 	case !isOrdered:
 		return a.orderPurgeCopy(ctx, p)
-	case p.anyTable(func(table connectors.TableStatus) bool { return table.CopiedOrder < p.Progress.Order }):
+	case p.anyTable(func(table connectors.TableStatus) bool { return table.SnapshotCommand < p.Progress.Command }):
 		return a.endPurge(ctx, p, nil, "The purge of %s was cancelled with nothing deleted, because its copy did not run to its end. Ask for it again.")
 	}
 	if err := a.Broker.DeleteRecordsBelow(ctx, describeTopic(p.topic, c.tenant), p.Progress.Ends); err != nil {
@@ -89,7 +89,7 @@ func (a *Activities) orderPurgeCopy(ctx context.Context, p purge) error {
 	if err != nil {
 		return err
 	}
-	order := connectors.Order{ID: secret.NewID(), Type: connectors.ExecuteSnapshot}
+	order := connectors.Command{ID: secret.NewID(), Type: connectors.ExecuteSnapshot}
 	for _, table := range p.tables {
 		order.Tables = append(order.Tables, p.connector.StatusOf(table.Route()).Name.String())
 	}
@@ -98,7 +98,7 @@ func (a *Activities) orderPurgeCopy(ctx context.Context, p purge) error {
 		if err != nil {
 			return err
 		}
-		return q.SetPurgeProgress(ctx, p.Topic, &connectors.PurgeProgress{Epoch: c.Epoch, SpecRevision: c.SpecRevision, Order: c.LastOrder, Ends: ends})
+		return q.SetPurgeProgress(ctx, p.Topic, &connectors.PurgeProgress{Epoch: c.Epoch, SpecRevision: c.SpecRevision, Command: c.LastOrder, Ends: ends})
 	})
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/internal/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -37,7 +37,7 @@ func (a *Activities) ReclaimStorage(ctx context.Context) error {
 	})
 }
 
-func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.Census, readers func() (map[broker.Partition][]broker.Reader, error)) (err error) {
+func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.TopicSizes, readers func() (map[broker.Partition][]broker.Reader, error)) (err error) {
 	// Others' deletions may have taken a while, and the tenant may have changed its mind.
 	if h.Tenant, err = a.Store.Tenant(ctx, h.ID); err != nil {
 		return unlessGone(err)

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
@@ -82,7 +82,7 @@ func (s sweep) sweepTenant(ctx context.Context, t store.Tenant) error {
 
 // sweepSlot takes a row as it was read at readAt.
 func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) error {
-	sighting := connectors.Sighting{SlotReading: c.Slot, Interval: s.Interval}
+	sighting := connectors.SlotObservation{SlotReading: c.Slot, Interval: s.Interval}
 	sighting.Running = c.Runnable && c.WorkerID != nil && (c.State == connectors.Streaming || c.State == connectors.Snapshotting) &&
 		readAt.Sub(c.Slot.MeasuredAt).Abs() < readingLife
 	// Whatever can end in a drop or a gap rests on a reading of our own.
@@ -103,7 +103,7 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 	if gap := sighting.Gap(c.SlotName()); gap != nil && c.Provisioned && c.Gap == "" {
 		return s.inTurn(func() error { return s.declareGap(ctx, c.tenant, c.ID, c.Epoch, gap) })
 	}
-	watch, ruling := connectors.SlotWatch{}, connectors.Ruling{}
+	watch, ruling := connectors.SlotWatch{}, connectors.SlotDecision{}
 	if !sighting.Gone {
 		watch, ruling = c.Watch.Judge(sighting, c.Limits(c.tenant))
 	}
@@ -119,7 +119,7 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 }
 
 func (s sweep) readSlot(ctx context.Context, c connector) (reading connectors.SlotReading, err error) {
-	err = s.withSource(c, func(db *source.Database) (err error) {
+	err = s.withSource(c, func(db *pgdb.DB) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 		defer cancel()
 		reading, err = db.ReadSlot(ctx, c.SlotName())

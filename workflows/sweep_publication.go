@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/headgate-cdc/headgate/internal/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -15,7 +15,7 @@ func (s sweep) protectWrites(ctx context.Context, c connector) error {
 		return nil
 	}
 	var explanations []string
-	_ = s.withSource(c, func(db *source.Database) error {
+	_ = s.withSource(c, func(db *pgdb.DB) error {
 		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 		defer cancel()
 		withdrawn, err := db.ProtectWrites(ctx, c.PublicationName())

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/headgate-cdc/headgate/internal/broker"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )

@@ -15,11 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/cmd/headgate/demo"
 	"github.com/headgate-cdc/headgate/dataplane"
-	"github.com/headgate-cdc/headgate/internal/demo"
-	"github.com/headgate-cdc/headgate/internal/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/localstack"
-	"github.com/headgate-cdc/headgate/internal/secret"
 	"github.com/headgate-cdc/headgate/web"
 	"github.com/headgate-cdc/headgate/workflows"
 )

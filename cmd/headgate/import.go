@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/debezium"
 	"github.com/headgate-cdc/headgate/internal/cli"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/document"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/cli"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
 )
 
 const about = "Multi-tenant change data capture, from PostgreSQL to Kafka"

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/headgate-cdc/headgate/internal/build"
-	"github.com/headgate-cdc/headgate/internal/health"
-	"github.com/headgate-cdc/headgate/internal/logs"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/health"
+	"github.com/headgate-cdc/headgate/internal/lib/logs"
 )
 
 // monitorOptions is the flags by which an operator watches a process.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/standalone"
 	"github.com/headgate-cdc/headgate/internal/cli"
 	"github.com/headgate-cdc/headgate/internal/document"
-	"github.com/headgate-cdc/headgate/standalone"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/internal/fixture"
-	"github.com/headgate-cdc/headgate/internal/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
 func TestStoredSecretsOfDevOpenWhole(t *testing.T) {

@@ -17,10 +17,10 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/build"
 	"github.com/headgate-cdc/headgate/internal/document"
-	"github.com/headgate-cdc/headgate/internal/field"
-	"github.com/headgate-cdc/headgate/internal/health"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
+	"github.com/headgate-cdc/headgate/internal/lib/health"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

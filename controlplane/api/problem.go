@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/document"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 const problemType = "application/problem+json"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/debezium"
-	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
 )
 
 const connectorPath = connectPath + "/connectors/{name}"

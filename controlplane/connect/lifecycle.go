@@ -6,7 +6,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/debezium"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 )
 
 // The states of Kafka Connect.

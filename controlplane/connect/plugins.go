@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/debezium"
-	"github.com/headgate-cdc/headgate/internal/build"
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
 )
 
 const pluginPath = connectPath + "/connector-plugins"

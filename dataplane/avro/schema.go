@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // Schema returns the Avro schema that Confluent's converter makes of one of Connect's. Names that Avro refuses are adjusted.

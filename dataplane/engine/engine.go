@@ -27,8 +27,8 @@ import (
 	"log/slog"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/standalone"
 	"github.com/headgate-cdc/headgate/internal/document"
-	"github.com/headgate-cdc/headgate/standalone"
 )
 
 // Options describes a stream.

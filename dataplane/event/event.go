@@ -131,8 +131,8 @@ type Change struct {
 	Origin   Origin
 	Place    Place
 	TxID     uint32
-	// Order and TableOrder count a transaction's events from 1, if anybody asked.
-	Order, TableOrder int64
+	// Sequence and TableOrder count a transaction's events from 1, if anybody asked.
+	Sequence, TableSequence int64
 	// Previous is the stream's position when the transaction began to arrive.
 	Previous uint64
 	// Time is when the transaction committed, or the snapshot was taken.

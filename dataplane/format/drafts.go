@@ -11,13 +11,13 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // drafts reports whether a record is more than its envelope in JSON.
 func (o Options) drafts() bool {
 	key, value := o.Format.Encodings()
-	return o.Pipeline != nil || o.Format.UsesAvro() || key == connectors.Text || value == connectors.Text
+	return o.Transforms != nil || o.Format.UsesAvro() || key == connectors.Text || value == connectors.Text
 }
 
 func (t *Topic) label() string { return cmp.Or(t.Label, t.Name) }
@@ -40,17 +40,17 @@ func (w *writer) draft(r Record) *transform.Draft {
 
 // route transforms a draft and returns its topic, or nil if it is not sent.
 func (e *Encoder) route(d *transform.Draft) (*Topic, error) {
-	if e.options.Pipeline != nil {
-		if kept, err := e.options.Pipeline.Apply(d); err != nil {
+	if e.options.Transforms != nil {
+		if kept, err := e.options.Transforms.Apply(d); err != nil {
 			return nil, &Refusal{Reason: err.Error()}
 		} else if !kept {
 			return nil, nil
 		}
 	}
-	if e.options.Outlet == nil {
+	if e.options.RoutedTopic == nil {
 		return e.topic, nil
 	}
-	return e.options.Outlet(d.Topic)
+	return e.options.RoutedTopic(d.Topic)
 }
 
 // finish adds the records that a draft becomes. key, unless it is nil, stands for the draft's.
@@ -74,7 +74,7 @@ func (w *writer) finish(d *transform.Draft, partition int32, key []byte) {
 		}
 		b.headers = append(b.headers, Header{header.Name, value})
 	}
-	if w.options.Pipeline != nil {
+	if w.options.Transforms != nil {
 		b.headers = append(b.headers, Header{HeaderTable, b.keep([]byte(w.topic.Name))}, Header{HeaderTxID, b.keep(strconv.AppendUint(nil, uint64(w.change.TxID), 10))})
 	}
 	record := Record{Topic: topic, Partition: max(partition, int32(d.Partition)), Key: b.keep(key), Value: w.encode(d.Value, topic, false), firstHeader: uint32(first)}

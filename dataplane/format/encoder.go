@@ -13,7 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
 	"github.com/headgate-cdc/headgate/dataplane/transform"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // The headers.
@@ -36,9 +36,9 @@ type Options struct {
 	// Epoch ends every id unless it is 0, since another server's log can repeat a position.
 	Epoch int64
 
-	// Pipeline is nil if there are no transforms, and Outlet unless they choose the topics. Outlet's error may be a Refusal.
-	Pipeline *transform.Pipeline
-	Outlet   func(name string) (*Topic, error)
+	// Transforms is nil if there are no transforms, and Outlet unless they choose the topics. Outlet's error may be a Refusal.
+	Transforms  *transform.Chain
+	RoutedTopic func(name string) (*Topic, error)
 	// Register is for Avro.
 	Register func(subject, schema string) (int32, error)
 }

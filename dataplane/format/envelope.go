@@ -9,8 +9,8 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/build"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // envelope writes the values of one table's records.
@@ -78,10 +78,10 @@ func (e *envelope) append(dst []byte, t *schema.Type, c *event.Change, op event.
 // appendRest appends what follows the two rows.
 func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time.Time) []byte {
 	dst = append(e.appendSource(dst, c), `,"transaction":`...)
-	if c.Order == 0 {
+	if c.Sequence == 0 {
 		dst = append(dst, "null"...)
 	} else {
-		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, transactionID(c), c.Order, c.TableOrder)
+		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, transactionID(c), c.Sequence, c.TableSequence)
 	}
 	dst = append(dst, `,"op":"`...)
 	dst = append(append(dst, byte(op)), `","ts_ms":`...)

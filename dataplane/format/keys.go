@@ -11,7 +11,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // KeySchema is the schema of a table's keys. It is zero if their bytes do not depend on one.

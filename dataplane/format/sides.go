@@ -9,7 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // SideRecord is a record that belongs to no table. These are few, so encoding/json writes them.
@@ -27,7 +27,7 @@ type Side struct {
 }
 
 // NewSide registers the side's schemas, if they are Avro.
-func NewSide(options Options, side connectors.Side, topic string) (s *Side, err error) {
+func NewSide(options Options, side connectors.MetadataKind, topic string) (s *Side, err error) {
 	s = &Side{Topic: &Topic{Name: topic, Partitions: 1}, options: options}
 	key, value, known := sideSchemas(forms(options.Format), side)
 	if !known {
@@ -59,7 +59,7 @@ func (s *Side) Encode(r SideRecord) SideRecord {
 }
 
 // sideSchemas knows the sides that Debezium has too.
-func sideSchemas(f forms, side connectors.Side) (key, value schema.Schema, known bool) {
+func sideSchemas(f forms, side connectors.MetadataKind) (key, value schema.Schema, known bool) {
 	const common, postgres = "connector.common.", "connector.postgresql."
 	switch prefix := schema.Field("prefix", schema.String.OrNull()); side {
 	case connectors.Heartbeats:

@@ -13,7 +13,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // structuredForm returns the form of a type that Debezium takes apart, and that is otherwise sent as text.

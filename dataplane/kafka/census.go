@@ -14,8 +14,8 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Census is the topics that a client can see, and the sizes of some.
-type Census struct {
+// TopicSizes is the topics that a client can see, and the sizes of some.
+type TopicSizes struct {
 	Topics []string
 	// Sizes gives each partition's size on its leader, by topic.
 	Sizes map[string]map[int32]tenants.Size
@@ -24,16 +24,16 @@ type Census struct {
 }
 
 // Size returns a topic's bytes on disk, for one replica.
-func (c Census) Size(topic string) (size tenants.Size) {
+func (c TopicSizes) Size(topic string) (size tenants.Size) {
 	for _, partition := range c.Sizes[topic] {
 		size += partition
 	}
 	return size
 }
 
-// TakeCensus lists the topics, past the client's cache, and measures those that measured chooses. Unless it is
+// MeasureTopics lists the topics, past the client's cache, and measures those that measured chooses. Unless it is
 // told among which to look, the broker goes through all that the cluster has, whoever may see them.
-func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among ...string) (Census, error) {
+func MeasureTopics(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among ...string) (TopicSizes, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	// A partition can be listed a moment before its leader has it, or after it has gone.
@@ -41,7 +41,7 @@ func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic str
 	for try := 1; ; try++ {
 		census, led, err := listPartitions(ctx, client, measured, among)
 		if err != nil {
-			return Census{}, Explain(err)
+			return TopicSizes{}, Explain(err)
 		}
 		leaderless := len(census.Offline)
 		for leader, partitions := range led {
@@ -60,12 +60,12 @@ func TakeCensus(ctx context.Context, client *kgo.Client, measured func(topic str
 
 // listPartitions returns a census without sizes, and the partitions to measure by their leaders. Followers are
 // not asked, since one that has died is listed for some seconds yet.
-func listPartitions(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among []string) (Census, map[int32]kadm.TopicsSet, error) {
+func listPartitions(ctx context.Context, client *kgo.Client, measured func(topic string) bool, among []string) (TopicSizes, map[int32]kadm.TopicsSet, error) {
 	metadata, err := metadataOf(among).RequestWith(ctx, client)
 	if err != nil {
-		return Census{}, nil, err
+		return TopicSizes{}, nil, err
 	}
-	census, led := Census{Sizes: map[string]map[int32]tenants.Size{}}, map[int32]kadm.TopicsSet{}
+	census, led := TopicSizes{Sizes: map[string]map[int32]tenants.Size{}}, map[int32]kadm.TopicsSet{}
 	for _, topic := range metadata.Topics {
 		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code || topic.ErrorCode == kerr.TopicAuthorizationFailed.Code {
 			continue
@@ -89,7 +89,7 @@ func listPartitions(ctx context.Context, client *kgo.Client, measured func(topic
 }
 
 // measure takes no silence for 0. A broker leaves out the partitions of a failed disk, and Redpanda all that a user may not ask about.
-func (c *Census) measure(ctx context.Context, client *kgo.Client, broker int32, partitions kadm.TopicsSet) error {
+func (c *TopicSizes) measure(ctx context.Context, client *kgo.Client, broker int32, partitions kadm.TopicsSet) error {
 	dirs, err := kadm.NewClient(client).DescribeBrokerLogDirs(ctx, broker, partitions)
 	dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
 		if sizes := c.Sizes[p.Topic]; sizes != nil {
@@ -104,7 +104,7 @@ func (c *Census) measure(ctx context.Context, client *kgo.Client, broker int32, 
 	return err
 }
 
-// TakeCensus is the function of that name, on the producer's connections.
-func (p *Producer) TakeCensus(ctx context.Context, measured func(topic string) bool, among ...string) (Census, error) {
-	return TakeCensus(ctx, p.client, measured, among...)
+// MeasureTopics is the function of that name, on the producer's connections.
+func (p *Producer) MeasureTopics(ctx context.Context, measured func(topic string) bool, among ...string) (TopicSizes, error) {
+	return MeasureTopics(ctx, p.client, measured, among...)
 }

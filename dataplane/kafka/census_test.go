@@ -23,7 +23,7 @@ func TestSizeThatIsNotToldIsNotZero(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	if census, err := TakeCensus(t.Context(), client, func(string) bool { return true }); err != nil || !slices.Equal(census.Offline, []string{"rows"}) {
+	if census, err := MeasureTopics(t.Context(), client, func(string) bool { return true }); err != nil || !slices.Equal(census.Offline, []string{"rows"}) {
 		t.Errorf("got %+v, %v", census, err)
 	}
 }

@@ -71,7 +71,7 @@ var ErrFenced = errors.New("fenced by another producer")
 // Explain turns an error from Kafka into ErrFenced or a connectors.Halt. It passes on nil, a
 // cancellation, and what is a Halt already.
 func Explain(err error) error {
-	if _, done := errors.AsType[*connectors.Halt](err); done || err == nil || errors.Is(err, context.Canceled) {
+	if _, done := errors.AsType[*connectors.StatusError](err); done || err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {

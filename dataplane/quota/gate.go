@@ -20,7 +20,7 @@ const (
 )
 
 // Surveyor is kafka.TakeCensus on some client that is logged in as the tenant's writer.
-type Surveyor func(ctx context.Context, measured func(topic string) bool, among ...string) (kafka.Census, error)
+type Surveyor func(ctx context.Context, measured func(topic string) bool, among ...string) (kafka.TopicSizes, error)
 
 // Gate admits one engine's writes, one at a time. It is not safe for concurrent use.
 //

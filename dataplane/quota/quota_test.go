@@ -40,8 +40,8 @@ func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 		share := NewShare(tenants.Namespace{Name: "acme"}, nil)
 		share.SetLimits(Limits{Storage: 10_000})
 		var stored tenants.Size
-		gate := NewGate(share, func(context.Context, func(string) bool, ...string) (kafka.Census, error) {
-			return kafka.Census{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
+		gate := NewGate(share, func(context.Context, func(string) bool, ...string) (kafka.TopicSizes, error) {
+			return kafka.TopicSizes{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
 		})
 		for name, end := range map[string]func(){
 			"spent": func() { gate.Spend(60) },

@@ -3,9 +3,11 @@ package registry
 
 import (
 	"context"
+	"net"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/avro"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
 
 // Registry is safe for concurrent use. Its errors are in a tenant's terms.
@@ -15,6 +17,17 @@ type Registry interface {
 	// Schema returns "" for an id that it does not know.
 	Schema(ctx context.Context, id int32) (string, error)
 	Close()
+}
+
+// Open returns the registry at a URL, or the one that is kept in schemaTopic if the URL is empty. It does no I/O.
+func Open(
+	url string, dial func(ctx context.Context, network, address string) (net.Conn, error),
+	cluster kafka.Cluster, schemaTopic string,
+) Registry {
+	if url != "" {
+		return At(url, dial)
+	}
+	return InTopic(cluster, schemaTopic)
 }
 
 // Version is one schema of one subject, as Confluent's API shows it.

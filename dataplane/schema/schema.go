@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // Schema is one of Kafka Connect's. Its methods return changed copies.

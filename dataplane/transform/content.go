@@ -5,7 +5,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/internal/expression"
+	"github.com/headgate-cdc/headgate/internal/lib/expression"
 )
 
 // verdict is what an expression makes of a record. An empty topic is the one that it has.

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // expansion turns a string that holds JSON into a document, with a schema that it infers.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 func TestExpansionLosesNothingOrLeavesTheString(t *testing.T) {

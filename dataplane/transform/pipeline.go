@@ -6,7 +6,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/jsontext"
+	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // Draft is a record before it has bytes.
@@ -32,15 +32,15 @@ type Header struct {
 // step reports whether the record goes on. Its error follows the step's name in a sentence, and holds no row data.
 type step func(*Draft) (bool, error)
 
-// Pipeline is a spec's transforms. It is not safe for concurrent use.
-type Pipeline struct {
+// Chain is a spec's transforms. It is not safe for concurrent use.
+type Chain struct {
 	steps   []step
 	applies []func(topic string) bool
 }
 
-// NewPipeline takes valid transforms.
-func NewPipeline(transforms []connectors.Transform) (*Pipeline, error) {
-	p := &Pipeline{}
+// NewChain takes valid transforms.
+func NewChain(transforms []connectors.Transform) (*Chain, error) {
+	p := &Chain{}
 	for i, t := range transforms {
 		next, err := newStep(i, t)
 		if err != nil {
@@ -72,7 +72,7 @@ func newStep(place int, t connectors.Transform) (step, error) {
 
 // Apply changes a draft, and reports whether it is sent. A tombstone must come just after its delete.
 // The error says why the record cannot be sent, and holds no row data.
-func (p *Pipeline) Apply(d *Draft) (bool, error) {
+func (p *Chain) Apply(d *Draft) (bool, error) {
 	for i, step := range p.steps {
 		if !p.applies[i](d.Topic) {
 			continue

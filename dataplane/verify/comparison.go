@@ -12,7 +12,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/format"
-	"github.com/headgate-cdc/headgate/internal/spill"
+	"github.com/headgate-cdc/headgate/internal/lib/spill"
 )
 
 // Point is where a snapshot stands in the stream. The zero Point is after every record.

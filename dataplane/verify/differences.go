@@ -3,7 +3,7 @@ package verify
 import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/internal/spill"
+	"github.com/headgate-cdc/headgate/internal/lib/spill"
 )
 
 // Fault is how a key is wrong.

@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 	"maps"
 
-	"github.com/headgate-cdc/headgate/internal/spill"
+	"github.com/headgate-cdc/headgate/internal/lib/spill"
 )
 
 const maxIndexBytes = 1 << 30

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"hash/maphash"
 
-	"github.com/headgate-cdc/headgate/internal/spill"
+	"github.com/headgate-cdc/headgate/internal/lib/spill"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"net/url"
 
 	"github.com/headgate-cdc/headgate/client"
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // ExitCode is what a command that has failed exits with.

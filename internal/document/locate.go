@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/headgate-cdc/headgate/internal/field"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // Locate gives each of the first faults in err its line. It returns any other error as it is.

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/internal/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
 // KafkaAdmin is the broker's only superuser.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/headgate-cdc/headgate/internal/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/headgate-cdc/headgate/internal/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
 // Stack is the three services, running.

@@ -36,7 +36,7 @@ type AssignTopicParams struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
-	Side          connectors.Side
+	Side          connectors.MetadataKind
 	TableOID      uint32
 	TableSchema   string
 	TableName     string

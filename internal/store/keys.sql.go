@@ -6,7 +6,7 @@ package store
 import (
 	"context"
 
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 	"time"
 )

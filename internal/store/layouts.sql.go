@@ -13,7 +13,7 @@ const answerWantedTopics = `-- name: AnswerWantedTopics :exec
 UPDATE connectors SET wanted_topics = '{}', denial = $2 WHERE id = $1
 `
 
-func (q *Queries) AnswerWantedTopics(ctx context.Context, iD connectors.ID, denial connectors.Denial) error {
+func (q *Queries) AnswerWantedTopics(ctx context.Context, iD connectors.ID, denial connectors.TopicRefusal) error {
 	_, err := q.db.Exec(ctx, answerWantedTopics, iD, denial)
 	return err
 }
@@ -70,9 +70,9 @@ const layout = `-- name: Layout :one
 SELECT layout FROM layouts WHERE connector_id = $1
 `
 
-func (q *Queries) Layout(ctx context.Context, connectorID connectors.ID) (connectors.Layout, error) {
+func (q *Queries) Layout(ctx context.Context, connectorID connectors.ID) (connectors.ResolvedSpec, error) {
 	row := q.db.QueryRow(ctx, layout, connectorID)
-	var layout connectors.Layout
+	var layout connectors.ResolvedSpec
 	err := row.Scan(&layout)
 	return layout, err
 }
@@ -167,7 +167,7 @@ INSERT INTO layouts (connector_id, layout) VALUES ($1::text, $2) ON CONFLICT (co
 `
 
 // SaveLayout comes last, when all that the layout names exists.
-func (q *Queries) SaveLayout(ctx context.Context, iD string, layout connectors.Layout) error {
+func (q *Queries) SaveLayout(ctx context.Context, iD string, layout connectors.ResolvedSpec) error {
 	_, err := q.db.Exec(ctx, saveLayout, iD, layout)
 	return err
 }

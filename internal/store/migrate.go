@@ -10,7 +10,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
-	"github.com/headgate-cdc/headgate/internal/health"
+	"github.com/headgate-cdc/headgate/internal/lib/health"
 	"github.com/headgate-cdc/headgate/migrations"
 )
 

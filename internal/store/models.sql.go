@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/secret"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -62,7 +62,7 @@ type Connector struct {
 	Unrouted          string
 	UnroutedAt        time.Time
 	WantedTopics      []string
-	Denial            connectors.Denial
+	Denial            connectors.TopicRefusal
 	SpecRevision      int64
 	LayoutRevision    int64
 	ReportedRevision  int64
@@ -166,7 +166,7 @@ type Topic struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
-	Side          connectors.Side
+	Side          connectors.MetadataKind
 	TableOID      uint32
 	TableSchema   string
 	TableName     string

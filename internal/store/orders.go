@@ -7,7 +7,7 @@ import (
 )
 
 // QueueOrder numbers and stores an order for a connector's engine. It returns the connector's row, whose LastOrder is that number.
-func (q *Queries) QueueOrder(ctx context.Context, id connectors.ID, order connectors.Order) (Connector, error) {
+func (q *Queries) QueueOrder(ctx context.Context, id connectors.ID, order connectors.Command) (Connector, error) {
 	c, err := q.NumberOrder(ctx, order.Type == connectors.ExecuteSnapshot, id)
 	if err != nil {
 		return c, err

@@ -51,7 +51,7 @@ const insertOrder = `-- name: InsertOrder :exec
 INSERT INTO orders (connector_id, serial, body) VALUES ($1, $2, $3)
 `
 
-func (q *Queries) InsertOrder(ctx context.Context, connectorID connectors.ID, serial int64, body connectors.Order) error {
+func (q *Queries) InsertOrder(ctx context.Context, connectorID connectors.ID, serial int64, body connectors.Command) error {
 	_, err := q.db.Exec(ctx, insertOrder, connectorID, serial, body)
 	return err
 }
@@ -144,15 +144,15 @@ const orders = `-- name: Orders :many
 SELECT body FROM orders WHERE connector_id = $1 ORDER BY serial
 `
 
-func (q *Queries) Orders(ctx context.Context, connectorID connectors.ID) ([]connectors.Order, error) {
+func (q *Queries) Orders(ctx context.Context, connectorID connectors.ID) ([]connectors.Command, error) {
 	rows, err := q.db.Query(ctx, orders, connectorID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []connectors.Order
+	var items []connectors.Command
 	for rows.Next() {
-		var body connectors.Order
+		var body connectors.Command
 		if err := rows.Scan(&body); err != nil {
 			return nil, err
 		}

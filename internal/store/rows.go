@@ -110,17 +110,17 @@ func Routes(topics []Topic) (routes []connectors.Route) {
 }
 
 // Outlets returns those of the topics that are outlets.
-func Outlets(topics []Topic) (outlets []connectors.Outlet) {
+func Outlets(topics []Topic) (outlets []connectors.RoutedTopic) {
 	for _, t := range topics {
-		if t.Side == connectors.Outlets {
-			outlets = append(outlets, connectors.Outlet{Topic: t.Name, Partitions: t.Partitions, Compact: t.Compact})
+		if t.Side == connectors.RoutedKind {
+			outlets = append(outlets, connectors.RoutedTopic{Topic: t.Name, Partitions: t.Partitions, Compact: t.Compact})
 		}
 	}
 	return outlets
 }
 
 // IsSide reports whether the topic holds no table's records.
-func (t Topic) IsSide() bool { return t.Side != "" && t.Side != connectors.Outlets }
+func (t Topic) IsSide() bool { return t.Side != "" && t.Side != connectors.RoutedKind }
 
 // CountedPartitions returns what the topic takes of maxPartitions. A connector's few side topics are free.
 func (t Topic) CountedPartitions() int {
@@ -136,14 +136,14 @@ func (q *Queries) TopicsOf(ctx context.Context, id connectors.ID) ([]Topic, erro
 }
 
 // WantedLayout returns the layout that a connector's rows call for.
-func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.Layout, error) {
+func (q *Queries) WantedLayout(ctx context.Context, c Connector) (connectors.ResolvedSpec, error) {
 	topics, err := q.TopicsOf(ctx, c.ID)
-	layout := connectors.Layout{
-		Revision: c.Generation, SpecRevision: c.SpecRevision, Naming: c.Naming(), Routes: Routes(topics), Outlets: Outlets(topics), Denial: c.Denial, Sides: map[connectors.Side]string{}, SignalTable: c.SignalTable,
+	layout := connectors.ResolvedSpec{
+		Revision: c.Generation, SpecRevision: c.SpecRevision, Naming: c.Naming(), Routes: Routes(topics), RoutedTopics: Outlets(topics), TopicRefusal: c.Denial, MetadataTopics: map[connectors.MetadataKind]string{}, SignalTable: c.SignalTable,
 	}
 	for _, t := range topics {
 		if t.IsSide() {
-			layout.Sides[t.Side] = t.Name
+			layout.MetadataTopics[t.Side] = t.Name
 		}
 	}
 	return layout, err

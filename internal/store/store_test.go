@@ -13,15 +13,15 @@ func TestStoredColumnsKeepTheirFields(t *testing.T) {
 	fixture.RequireFields[struct {
 		Overrides    tenants.Overrides
 		Namespace    tenants.Namespace
-		Layout       connectors.Layout // with the spec
-		Denial       connectors.Denial
+		Layout       connectors.ResolvedSpec // with the spec
+		Denial       connectors.TopicRefusal
 		Connect      connectors.ConnectView
 		Slot         connectors.SlotReading
 		Watch        connectors.SlotWatch
 		Copy         connectors.CopyProgress
 		Table        connectors.TableStatus
 		Skipped      connectors.SkippedTable
-		Order        connectors.Order
+		Order        connectors.Command
 		Verification connectors.Verification
 		Secrets      connectors.Secrets
 		Target       webhook.Target

@@ -16,8 +16,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/headgate-cdc/headgate/internal/build"
-	"github.com/headgate-cdc/headgate/internal/egress"
+	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 

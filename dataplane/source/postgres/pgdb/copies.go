@@ -1,0 +1,40 @@
+package pgdb
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"time"
+)
+
+// CopyName returns the application_name of the session that copies tables for a slot. The server
+// would cut a long one short, so a hash stands for the end of such a slot's name.
+func CopyName(slot string) string {
+	const suffix, longestName = " copy", 63
+	if len(slot+suffix) > longestName {
+		slot = fmt.Sprintf("%.49s %08x", slot, crc32.ChecksumIEEE([]byte(slot)))
+	}
+	return slot + suffix
+}
+
+// EndCopies ends the copy that a frozen or cut-off worker left open, since nobody would have it give way.
+func (d *DB) EndCopies(ctx context.Context, slot string) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE application_name = $1 AND usename = current_user`, CopyName(slot))
+	return Explain(err)
+}
+
+// EndSession ends one of our own sessions, if that can be done within a moment.
+func (d *DB) EndSession(backend uint32) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, _ = d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
+}
+
+// Queued reports whether any session waits for a lock that backend holds.
+func (d *DB) Queued(ctx context.Context, backend uint32) (queued bool, err error) {
+	err = d.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`, backend).Scan(&queued)
+	return queued, Explain(err)
+}

@@ -1,0 +1,109 @@
+package pgdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// publicationScope is how much a publication sends.
+type publicationScope struct {
+	allTables, allOperations bool
+	// narrowed has every table that it holds, and says whether that has a row filter or a column list.
+	narrowed map[uint32]bool
+}
+
+// readScope returns pgx.ErrNoRows if there is no such publication.
+func (p *preflight) readScope(ctx context.Context, publication string) (publicationScope, error) {
+	scope := publicationScope{narrowed: map[uint32]bool{}}
+	err := p.conn.QueryRow(ctx, `SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubtruncate OR $2) FROM pg_publication WHERE pubname = $1`,
+		publication, p.spec.Truncates == connectors.SkipTruncates).Scan(&scope.allTables, &scope.allOperations)
+	if err != nil || scope.allTables {
+		return scope, err
+	}
+	// PostgreSQL 14 has neither row filters nor column lists.
+	rows, _ := p.conn.Query(ctx, `
+		SELECT t.relid, coalesce(to_jsonb(r)->>'prqual', to_jsonb(r)->>'prattrs') IS NOT NULL
+		FROM pg_publication p CROSS JOIN pg_get_publication_tables(p.pubname::text) t
+			LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = t.relid
+		WHERE p.pubname = $1`, publication)
+	var oid uint32
+	var narrowed bool
+	_, err = pgx.ForEachRow(rows, []any{&oid, &narrowed}, func() error {
+		scope.narrowed[oid] = narrowed
+		return nil
+	})
+	return scope, err
+}
+
+// omission says what the publication leaves out of a table that has no partitions, or returns "" if it sends all of it.
+// A partition is published either by itself or under a table above it.
+func (s publicationScope) omission(leaf relation) string {
+	held := s.allTables
+	for _, oid := range append([]uint32{leaf.OID}, leaf.ancestors...) {
+		narrowed, found := s.narrowed[oid]
+		if narrowed {
+			return "has a row filter or a column list for"
+		}
+		held = held || found
+	}
+	switch {
+	case !held:
+		return "does not hold"
+	case !s.allOperations:
+		return "leaves out some kinds of change to"
+	default:
+		return ""
+	}
+}
+
+// checkDebeziumPublication fails each table of which Headgate's own publication would send more than Debezium's does.
+// It passes over the tables that are streamed already, so that a connector which runs is not stopped.
+func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []Selected, relations []relation) error {
+	publication := p.spec.Source.DebeziumPublication
+	if publication == "" || p.spec.Source.Publication != "" {
+		return nil
+	}
+	scope, err := p.readScope(ctx, publication)
+	if errors.Is(err, pgx.ErrNoRows) { // Debezium would make one that leaves nothing out.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	unchecked := map[uint32]bool{}
+	for _, table := range selected {
+		unchecked[table.OID] = !p.isRouted(table)
+	}
+	fix := fmt.Sprintf("To send only what it does, name %q in source.publication, or in a config's publication.name. "+
+		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.", publication)
+	if len(p.Routes) > 0 {
+		fix = "Leave the table out. To send all of it, publish all of it there, or remove source.debeziumPublication."
+	}
+	for _, leaf := range leavesOf(relations) {
+		omission := scope.omission(leaf)
+		for _, oid := range append([]uint32{leaf.OID}, leaf.ancestors...) {
+			if omission != "" && unchecked[oid] {
+				unchecked[oid] = false
+				p.conflict(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.", publication, omission, leaf.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// leavesOf returns the relations that have no partitions.
+func leavesOf(relations []relation) []relation {
+	hasPartitions := map[uint32]bool{}
+	for _, r := range relations {
+		for _, oid := range r.ancestors {
+			hasPartitions[oid] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(relations), func(r relation) bool { return hasPartitions[r.OID] })
+}

@@ -1,0 +1,178 @@
+package pgdb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// tableRead is a table, with the columns that a copy reads of it.
+type tableRead struct {
+	tableFacts
+	needed []string
+}
+
+// readsOf works out which columns are read: those that are sent, and those that find or filter the rows.
+func (p *preflight) readsOf(ctx context.Context, tables []tableFacts, entries map[uint32]connectors.TableEntry) ([]tableRead, error) {
+	var published map[uint32]publishedPart
+	var filters map[uint32]filter
+	if owners := p.spec.Source.Publication; owners != "" && slices.ContainsFunc(tables, func(t tableFacts) bool { return len(t.unreadable) > 0 }) {
+		var publishedErr, filtersErr error
+		published, publishedErr = readPublished(ctx, p.conn, owners)
+		filters, filtersErr = readFilters(ctx, p.conn, owners)
+		if err := cmp.Or(publishedErr, filtersErr); err != nil {
+			return nil, err
+		}
+	}
+	reads := make([]tableRead, len(tables))
+	for i, t := range tables {
+		sent := published[t.OID].Columns
+		if sent == nil {
+			sent = missing(t.columns, t.generated)
+		}
+		reads[i] = tableRead{t, slices.DeleteFunc(slices.Clone(t.columns), func(column string) bool {
+			isSent := slices.Contains(sent, column) && entries[t.OID].Keeps(column)
+			return !isSent && !slices.Contains(t.key(), column) && !slices.Contains(filters[t.OID].columns, column)
+		})}
+	}
+	return reads, nil
+}
+
+// checkReadRights asks for no right to a column that the spec leaves out.
+func (p *preflight) checkReadRights(tables []tableRead) {
+	var schemas, unreadable []string
+	for _, t := range tables {
+		if !t.schemaUsable {
+			schemas = append(schemas, connectors.QuoteIdentifier(t.Name.Schema))
+		}
+		for _, schema := range t.keySchemas {
+			p.checks.Fail("rights", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", schema, p.role),
+				"The role may not use the schema %s, which holds a type in the key of %s. Rows could not be found by their key.", schema, t.Name)
+		}
+		switch lacking := common(t.needed, t.unreadable); {
+		case len(lacking) == 0:
+		case len(missing(missing(t.unreadable, t.generated), t.needed)) == 0 && len(t.unreadable) == len(t.columns):
+			unreadable = append(unreadable, t.Name.SQL())
+		default:
+			p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT (%s) ON %s TO %s;", quotedList(lacking), t.Name.SQL(), p.role),
+				"The role may not read %s of %s. Grant that, or exclude what is not to be sent.", list(lacking), t.Name)
+		}
+	}
+	schemas = slices.Compact(slices.Sorted(slices.Values(schemas)))
+	if len(schemas) > 0 {
+		p.checks.Fail("rights", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", list(schemas), p.role), "The role may not use the schema %s.", list(schemas))
+	}
+	if len(unreadable) > 0 {
+		p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT ON %s TO %s;", list(unreadable), p.role), "The role may not read %s.", list(unreadable))
+	}
+}
+
+// checkEventTriggers makes a publication and rolls it back, if an event trigger could refuse that.
+func (p *preflight) checkEventTriggers(ctx context.Context, tables []tableFacts) error {
+	var exist bool
+	if err := p.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled IN ('O', 'A')) AND NOT pg_is_in_recovery()`).Scan(&exist); err != nil || !exist {
+		return err
+	}
+	tx, err := p.conn.BeginTx(ctx, pgx.TxOptions{AccessMode: pgx.ReadWrite})
+	if err != nil {
+		return err
+	}
+	err = execDDL(ctx, tx, createPublicationOf(trialName()))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !IsLockConflict(err) {
+		p.checks.Fail("publication", p.ownersPublication(tables),
+			"An event trigger fails when the role makes a publication: %.300s. Mend the trigger, or have the owner make the publication.", refusal.Message)
+		err = nil
+	}
+	return errors.Join(err, tx.Rollback(ctx))
+}
+
+func (p *preflight) ownersPublication(tables []tableFacts) string {
+	return p.createPublication("headgate", tables) + ` -- then set source.publication to "headgate"`
+}
+
+func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) error {
+	var mayCreate bool
+	if err := p.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE')`).Scan(&mayCreate); err != nil {
+		return err
+	}
+	var others []string
+	for _, t := range tables {
+		if !t.owned {
+			others = append(others, t.Name.String())
+		}
+	}
+	switch {
+	case len(others) > 0:
+		p.checks.Fail("publication", p.ownersPublication(tables),
+			"Only its owner can publish a table, and the role does not own %s. Have the owner make the publication, once every table has a replica identity.", list(others))
+	case !mayCreate:
+		p.checks.Fail("publication", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", connectors.QuoteIdentifier(p.db.Name()), p.role),
+			"The role may not make a publication.")
+	default:
+		if err := p.checkEventTriggers(ctx, tables); err != nil {
+			return err
+		}
+	}
+	p.checks.Pass("publication", "The role may make the publication.")
+	return nil
+}
+
+// checkPublication judges a publication that the owner made.
+func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) error {
+	name := p.spec.Source.Publication
+	alter := "ALTER PUBLICATION " + connectors.QuoteIdentifier(name)
+	var allOperations, viaRoot bool
+	err := p.conn.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot FROM pg_publication WHERE pubname = $1`, name).
+		Scan(&allOperations, &viaRoot)
+	if errors.Is(err, pgx.ErrNoRows) {
+		p.checks.Fail("publication", p.createPublication(name, tables), "The publication %q, named in source.publication, does not exist.", name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !allOperations {
+		p.checks.Fail("publication", alter+" SET (publish = 'insert, update, delete, truncate');", "The publication leaves out some kinds of change, so topics would differ from their tables.")
+	}
+	published, err := readPublished(ctx, p.conn, name)
+	if err != nil {
+		return err
+	}
+	filters, err := readFilters(ctx, p.conn, name)
+	if err != nil {
+		return err
+	}
+
+	for _, t := range tables {
+		only := "ONLY " + t.Name.SQL()
+		republish := fmt.Sprintf("BEGIN; %s DROP TABLE %s; %s ADD TABLE %s; COMMIT;", alter, only, alter, only)
+		sent, ok := published[t.OID]
+		if t.partitioned && !viaRoot {
+			p.checks.Fail("publication", alter+" SET (publish_via_partition_root = true);", "The publication would send the changes of %s under its partitions' names.", t.Name)
+			continue
+		}
+		if !ok {
+			p.checks.Fail("publication", fmt.Sprintf("%s ADD TABLE %s;", alter, publishedAs(t.Name, p.ownerFilters[t.OID])), "The publication does not hold %s.", t.Name)
+			continue
+		}
+		_, listed := filters[t.OID]
+		if err := p.checkPublishedFilter(ctx, t, sent, listed); err != nil {
+			return err
+		}
+		if unsent := missing(missing(t.identityColumns(), t.generated), sent.Columns); sent.Columns != nil && len(unsent) > 0 {
+			p.checks.Fail("publication", republish, "The column list of %s lacks %s of its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(unsent))
+		}
+		if outside := missing(filters[t.OID].columns, t.identityColumns()); len(outside) > 0 {
+			p.checks.Fail("publication", republish, "The row filter of %s uses %s, outside its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(outside))
+		}
+	}
+	p.checks.Pass("publication", "The publication holds every table.")
+	return nil
+}

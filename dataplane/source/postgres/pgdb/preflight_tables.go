@@ -1,0 +1,218 @@
+package pgdb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+func (p *preflight) checkTables(ctx context.Context) error {
+	relations, err := p.listRelations(ctx)
+	if err != nil {
+		return err
+	}
+	selected, err := p.selectTables(ctx, relations)
+	if err != nil || len(selected) == 0 {
+		return err
+	}
+	if err := p.checkUnmatchedExclusions(ctx, selected, relations); err != nil {
+		return err
+	}
+	if err := p.checkDebeziumPublication(ctx, selected, relations); err != nil {
+		return err
+	}
+	var newcomers []Selected
+	if len(p.Routes) > 0 {
+		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
+		selected = slices.DeleteFunc(selected, func(table Selected) bool { return !p.isRouted(table) })
+	}
+	if len(p.Routes) == 0 {
+		if selected, err = p.withoutKeyless(ctx, selected); err != nil {
+			return err
+		}
+	}
+	if len(selected)+len(newcomers) > connectors.MaxTables {
+		var excess connectors.Checks
+		excess.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected)+len(newcomers), connectors.MaxTables)
+		if !p.Running || p.Strict {
+			p.checks = append(p.checks, excess...)
+			return nil
+		}
+		room := max(connectors.MaxTables-len(selected), 0)
+		p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: newcomers[room].Name.String(), Reason: excess.String()})
+		newcomers = newcomers[:room]
+	}
+	if p.found.Tables, err = p.checkSelected(ctx, selected, p.selectSignalTable(relations)); err != nil {
+		return err
+	}
+	for _, table := range newcomers {
+		if err := p.checkNewcomer(ctx, table); err != nil {
+			return err
+		}
+	}
+	if err := p.adviseOnLargeValues(ctx, p.found.Tables); err != nil {
+		return err
+	}
+	if len(p.found.Tables) == 0 && len(p.found.Skipped) > 0 {
+		p.checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
+	}
+	p.checks.Pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
+	p.checks.Pass("replica_identity", "Every table has a replica identity.")
+	p.checks.Pass("row_security", "Row security hides no row from the copy.")
+	p.checks.Pass("rights", "The role has the rights that it needs.")
+	return nil
+}
+
+// checkSelected returns those of the tables that still exist. signals is the signal table, or 0.
+func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signals uint32) (existing []Selected, err error) {
+	entries := map[uint32]connectors.TableEntry{}
+	var oids []uint32
+	for _, table := range tables {
+		oids, entries[table.OID] = append(oids, table.OID), table.Entry
+	}
+	if _, captured := entries[signals]; signals != 0 && !captured {
+		oids = append(oids, signals)
+	}
+	facts, err := readFacts(ctx, p.conn, oids)
+	if err != nil {
+		return nil, err
+	}
+	var read []tableFacts
+	for _, table := range facts {
+		table.checkIdentity(&p.checks, p.version)
+		if table.OID == signals && (len(table.columns) < 3 || entries[signals].Where != "") {
+			p.checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
+		}
+		entry, captured := entries[table.OID]
+		if !captured {
+			continue
+		}
+		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.numberedColumns()}), append(read, table)
+		p.checks = append(p.checks, p.conflicts[table.OID]...)
+		p.checkContents(table, entry.Choice)
+		p.checkKeepsHiding(table, entry)
+		if err := p.checkChoice(ctx, table, entry.Choice); err != nil {
+			return nil, err
+		}
+	}
+	reads, err := p.readsOf(ctx, read, entries)
+	if err != nil {
+		return nil, err
+	}
+	p.checkReadRights(reads)
+	if p.spec.Source.Publication == "" {
+		return existing, p.checkCanPublish(ctx, facts)
+	}
+	return existing, p.checkPublication(ctx, facts)
+}
+
+// checkNewcomer judges a table by itself, so that one that is refused keeps out no other.
+func (p *preflight) checkNewcomer(ctx context.Context, table Selected) error {
+	others := p.checks
+	p.checks = nil
+	existing, err := p.checkSelected(ctx, []Selected{table}, 0)
+	if len(existing) > 0 {
+		p.checkCompactable(&p.checks, table.Name, existing[0].Keyed)
+	}
+	own := slices.DeleteFunc(p.checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
+	p.checks = others
+	if len(own.Failed()) > 0 && (table.byWildcard() || !p.Strict) {
+		p.skip(table.Name, own.Failed())
+		return err
+	}
+	p.checks, p.found.Tables = append(p.checks, own...), append(p.found.Tables, existing...)
+	return err
+}
+
+func (p *preflight) checkCompactable(checks *connectors.Checks, table connectors.TableName, keyed bool) {
+	if !keyed && p.spec.Topics.Compact {
+		checks.Fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table)
+	}
+}
+
+func (s Selected) byWildcard() bool {
+	pattern, _ := connectors.ParsePattern(s.Entry.Name)
+	return pattern.IsWildcard()
+}
+
+func (p *preflight) skip(table connectors.TableName, failed connectors.Checks) {
+	p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: table.String(), Reason: failed.String()})
+	p.checks.Warn("tables", "", "%s is left out. %s", table, failed)
+}
+
+// withoutKeyless skips the tables of a new connector that only a wildcard selects, and that lack the key
+// or the replica identity which they need. If that would leave none, it skips none, so that each fails with its fix.
+func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Selected, error) {
+	facts, err := readFacts(ctx, p.conn, oidsOf(tables))
+	if err != nil {
+		return nil, err
+	}
+	byOID := map[uint32]tableFacts{}
+	for _, t := range facts {
+		byOID[t.OID] = t
+	}
+	failures := map[uint32]connectors.Checks{}
+	for _, table := range tables {
+		t, exists := byOID[table.OID]
+		if !exists || !table.byWildcard() {
+			continue
+		}
+		var checks connectors.Checks
+		t.checkIdentity(&checks, p.version)
+		p.checkCompactable(&checks, t.Name, t.key() != nil || len(table.Entry.Key) > 0)
+		if len(checks) > 0 {
+			failures[t.OID] = checks
+		}
+	}
+	if len(failures) == len(tables) {
+		return tables, nil
+	}
+	var kept []Selected
+	for _, table := range tables {
+		if failed := failures[table.OID]; failed != nil {
+			p.skip(table.Name, failed)
+		} else {
+			kept = append(kept, table)
+		}
+	}
+	return kept, nil
+}
+
+func (p *preflight) selectSignalTable(relations []relation) uint32 {
+	if pattern, err := connectors.ParsePattern(p.spec.SignalTable); err == nil {
+		name, _ := pattern.Exact()
+		if slices.ContainsFunc(relations, func(r relation) bool { return r.Name == name && r.isTable && r.logged }) {
+			r, _ := p.selectByName(name, relations)
+			p.found.SignalTable = r.OID
+		} else {
+			p.checks.Fail("signalTable", fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL()), "There is no ordinary table %s for signals.", name)
+		}
+	}
+	return p.found.SignalTable
+}
+
+// checkContents finds what would be missing from a table's topic.
+func (p *preflight) checkContents(t tableFacts, choice connectors.Choice) {
+	if t.key() == nil && t.identityColumns() != nil && len(choice.Key) == 0 {
+		p.checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
+	}
+	// Unless whole rows are logged, large values are looked up in the table.
+	if t.rowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.identity != identityFull) {
+		p.checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
+	}
+	for _, partition := range t.unloggedPartitions {
+		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
+	}
+	if t.partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
+		p.checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
+			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, and Headgate will ask before it deletes those rows from the topic.", t.Name)
+	}
+	if t.inherited {
+		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
+	}
+	if len(t.generated) > 0 {
+		p.checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, list(t.generated))
+	}
+}

@@ -1,0 +1,73 @@
+package pgdb
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/headgate-cdc/headgate/connectors"
+)
+
+// sessionSettings overrides whatever the role or database sets that would change the text of a
+// value, hide rows, or cut a long session short. They go in the startup message, not in SET, so
+// that a pooler refuses them rather than passing them on to the application's sessions.
+// lc_monetary is left alone, because it says what a stored amount of money means.
+func sessionSettings(address connectors.Address) map[string]string {
+	settings := map[string]string{
+		"application_name":                    address.ApplicationName,
+		"client_encoding":                     "UTF8",
+		"DateStyle":                           "ISO",
+		"TimeZone":                            "UTC",
+		"IntervalStyle":                       "iso_8601",
+		"extra_float_digits":                  "3",
+		"bytea_output":                        "hex",
+		"quote_all_identifiers":               "off",
+		"search_path":                         "pg_catalog",
+		"standard_conforming_strings":         "on",
+		"row_security":                        "off",
+		"default_transaction_isolation":       "read committed",
+		"statement_timeout":                   "0",
+		"lock_timeout":                        "0",
+		"idle_in_transaction_session_timeout": "0",
+		"idle_session_timeout":                "0",
+		"wal_sender_timeout":                  strconv.FormatInt(SenderTimeout.Milliseconds(), 10),
+		"tcp_keepalives_idle":                 "10", // so that a dead worker's session lets go of its locks
+		"tcp_keepalives_interval":             "5",
+		"tcp_keepalives_count":                "4",
+		"client_min_messages":                 "warning",
+		"jit":                                 "off",
+	}
+	if address.Options != "" {
+		settings["options"] = address.Options
+	}
+	return settings
+}
+
+// adjustSession makes the settings that depend on the server.
+func adjustSession(ctx context.Context, conn *pgconn.PgConn) error {
+	ctx, cancel := context.WithTimeout(ctx, stallLimit)
+	defer cancel()
+	err := noteBackend(ctx, conn)
+	if err == nil && majorVersion(conn) >= 17 {
+		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
+	}
+	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
+	if err == nil && conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
+	}
+	return err
+}
+
+// SendsAnyBytes reports whether a connection's texts may not be UTF-8.
+func SendsAnyBytes(conn *pgconn.PgConn) bool {
+	return conn.ParameterStatus("client_encoding") != "UTF8"
+}
+
+func majorVersion(conn *pgconn.PgConn) int {
+	version := conn.ParameterStatus("server_version")
+	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
+	major, _ := strconv.Atoi(version[:digits])
+	return major
+}

@@ -1,0 +1,172 @@
+// Package replication reads a PostgreSQL database as events: its stream of changes, and copies of its
+// tables. Both decode the server's text the same way, so a copied and a streamed row are the same.
+package replication
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+)
+
+const moneyOID = 790
+
+// valueType says how to read a type's text. A domain has its base type's.
+type valueType struct {
+	kind event.Kind
+	// convert rewrites the server's text in the kind's form. It is nil if the two are the same.
+	convert func(dst, text []byte) ([]byte, error)
+	// element is set for an array, whose elements are separated by delimiter.
+	element   *valueType
+	delimiter byte
+
+	subtype event.Subtype
+	labels  []string
+	// isDomain says that modifier holds, and not the column's.
+	isDomain bool
+	modifier int32
+}
+
+var (
+	textType = &valueType{kind: event.Text}
+
+	builtinTypes = map[uint32]*valueType{
+		pgtype.TextOID:        textType,
+		pgtype.VarcharOID:     textType,
+		pgtype.UUIDOID:        {subtype: event.UUID},
+		pgtype.BoolOID:        {kind: event.Bool, convert: appendBool},
+		pgtype.Int2OID:        {kind: event.Integer, subtype: event.Int16},
+		pgtype.Int4OID:        {kind: event.Integer, subtype: event.Int32},
+		pgtype.Int8OID:        {kind: event.Integer},
+		pgtype.OIDOID:         {kind: event.Integer},
+		pgtype.Float4OID:      {kind: event.Float, subtype: event.Float32},
+		pgtype.Float8OID:      {kind: event.Float},
+		pgtype.NumericOID:     {kind: event.Decimal},
+		pgtype.DateOID:        {kind: event.Date, convert: appendISOTime},
+		pgtype.TimeOID:        {kind: event.Time},
+		pgtype.TimestampOID:   {kind: event.Timestamp, convert: appendISOTime},
+		pgtype.TimestamptzOID: {kind: event.TimestampTZ, convert: appendISOTime},
+		pgtype.IntervalOID:    {kind: event.Interval},
+		pgtype.JSONOID:        {kind: event.JSON},
+		pgtype.JSONBOID:       {kind: event.JSON},
+		pgtype.ByteaOID:       {kind: event.Bytes, convert: appendBytea},
+	}
+)
+
+// maxNesting bounds arrays and chains of domains, which a broken server could make endless.
+const maxNesting = 32
+
+// typeCatalog looks up each type once, until refresh is called.
+type typeCatalog struct {
+	catalog pgdb.Querier
+	db      *pgdb.DB
+	known   map[uint32]*valueType
+	names   map[typeUse]string
+}
+
+type typeUse struct {
+	oid      uint32
+	modifier int32
+}
+
+var trailingModifier = regexp.MustCompile(`\([^"]*$`)
+
+// typeID is event.Column's TypeID: the OID of one of the user's types, and its modifier, as in "16400(3)".
+func typeID(oid uint32, name string) string {
+	const firstUserOID = 16384
+	if oid < firstUserOID {
+		return ""
+	}
+	return fmt.Sprintf("%d%s", oid, trailingModifier.FindString(name))
+}
+
+// newTypeCatalog reads types through catalog, which may be a snapshot of db.
+func newTypeCatalog(db *pgdb.DB, catalog pgdb.Querier) *typeCatalog {
+	return &typeCatalog{catalog: catalog, db: db, known: map[uint32]*valueType{}, names: map[typeUse]string{}}
+}
+
+// refresh takes a table's columns as the catalog has them now. Their types may have been renamed, or given other labels.
+func (c *typeCatalog) refresh(attributes []pgdb.Attribute) {
+	for _, a := range attributes {
+		c.names[typeUse{a.TypeOID, a.Modifier}] = a.Type
+	}
+	maps.DeleteFunc(c.known, func(_ uint32, t *valueType) bool { return t == nil || t.detail(-1).Subtype == event.Enum })
+}
+
+// name returns a type as SQL spells it.
+func (c *typeCatalog) name(ctx context.Context, use typeUse) (name string, err error) {
+	if name = c.names[use]; name == "" {
+		err = c.catalog.QueryRow(ctx, `SELECT format_type($1, $2)`, use.oid, use.modifier).Scan(&name)
+		c.names[use] = name
+	}
+	return name, pgdb.Explain(err)
+}
+
+func (c *typeCatalog) resolve(ctx context.Context, oid uint32, depth int) (*valueType, error) {
+	if t := builtinTypes[oid]; t != nil {
+		return t, nil
+	}
+	if t := c.known[oid]; t != nil {
+		return t, nil
+	}
+	if depth > maxNesting {
+		return nil, errMalformed
+	}
+	t, err := c.lookUp(ctx, oid, depth)
+	c.known[oid] = t
+	return t, pgdb.Explain(err)
+}
+
+func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*valueType, error) {
+	if oid == moneyOID {
+		var scale uint8
+		err := c.catalog.QueryRow(ctx, `SELECT scale(0::money::numeric)`).Scan(&scale)
+		return &valueType{kind: event.Decimal, convert: moneyConverter(int(scale)), subtype: event.Money, modifier: int32(scale)}, err
+	}
+
+	var base, elementOID uint32
+	var delimiter byte
+	var modifier int32
+	var name string
+	var labels []string
+	err := c.catalog.QueryRow(ctx, `
+		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ','), t.typtypmod, CASE WHEN t.typtype = 'b' OR t.oid < 16384 THEN t.typname ELSE '' END,
+			CASE t.typtype WHEN 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END
+		FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typoutput = 'array_out'::regproc
+		WHERE t.oid = $1`, oid).Scan(&base, &elementOID, &delimiter, &modifier, &name, &labels)
+	switch subtype, known := subtypes[name]; {
+	case errors.Is(err, pgx.ErrNoRows): // dropped since the change was made; its text still stands
+		return textType, nil
+	case err != nil:
+		return nil, err
+	case base != 0:
+		under, err := c.resolve(ctx, base, depth+1)
+		if err != nil || under.isDomain {
+			return under, err
+		}
+		domain := *under
+		if domain.isDomain = true; under.subtype != event.Money {
+			domain.modifier = modifier
+		}
+		return &domain, nil
+	case elementOID != 0:
+		element, err := c.resolve(ctx, elementOID, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		return &valueType{kind: element.kind, element: element, delimiter: delimiter}, nil
+	case labels != nil:
+		return &valueType{subtype: event.Enum, labels: labels}, nil
+	case known:
+		return &valueType{subtype: subtype}, nil
+	default:
+		return &valueType{subtype: event.Other}, nil
+	}
+}

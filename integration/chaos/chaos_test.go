@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/chaos/checker"
 	"github.com/headgate-cdc/headgate/integration/link"
@@ -42,9 +44,9 @@ func TestChaos(t *testing.T) {
 		t.Run("many-transactions", testManyTransactions)
 	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		bin := programs.PostgresBin
+		bin := harness.Programs(t).PostgresBin
 		if list := strings.Split(*versions, ","); *versions != "" {
-			bin = must(localstack.FindPostgres(t.Context(), os.Stderr, must(strconv.Atoi(list[(seed-1)%len(list)]))(t)))(t)
+			bin = harness.Must(localstack.FindPostgres(t.Context(), os.Stderr, harness.Must(strconv.Atoi(list[(seed-1)%len(list)]))(t)))(t)
 		}
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
@@ -70,7 +72,7 @@ func schedule(t *testing.T, seed, version int) (rounds []round) {
 	var deck []round
 	for _, f := range faults {
 		for _, p := range phases {
-			if must(regexp.MatchString(*faultFilter, f.name))(t) && must(regexp.MatchString(*phaseFilter, p.name))(t) {
+			if harness.Must(regexp.MatchString(*faultFilter, f.name))(t) && harness.Must(regexp.MatchString(*phaseFilter, p.name))(t) {
 				deck = append(deck, round{fault: f, phase: p})
 			}
 		}
@@ -160,11 +162,11 @@ func (r *run) retire(t *tenant) {
 func testManyTransactions(t *testing.T) {
 	t.Parallel()
 	r := &run{site: newSite(t, 0, 1)}
-	r.source = r.newSource(programs.PostgresBin, 2000, 20*time.Millisecond)
+	r.source = r.newSource(harness.Programs(t).PostgresBin, 2000, 20*time.Millisecond)
 	r.subject = r.source.onboard("subject", tenants.Overrides{})
 	producer := func() int64 {
 		id := r.subject.transactionalID()
-		return must(r.kafka.admin.DescribeTransactions(t.Context(), id))(t)[id].ProducerID
+		return harness.Must(r.kafka.admin.DescribeTransactions(t.Context(), id))(t)[id].ProducerID
 	}
 	r.subject.audit()
 	first := producer()

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/link"
@@ -40,7 +42,7 @@ var workerFaults = []fault{
 		worker := r.workerOf(r.subject.name)
 		worker.Signal(syscall.SIGSTOP)
 		r.recover(time.Now())
-		awaitTrue(r.t, r.controlURL(), `SELECT count(*) < $1 FROM workers`, len(r.workers))
+		awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) < $1 FROM workers`, len(r.workers))
 		r.dawdle(3 * time.Second)
 		worker.Signal(syscall.SIGCONT)
 	}},
@@ -60,7 +62,7 @@ var workerFaults = []fault{
 		r.endWorker(r.workers[0], syscall.SIGTERM)
 	}, inject: func(r *round) {
 		r.addWorker()
-		awaitTrue(r.t, r.controlURL(), `SELECT count(DISTINCT worker_id) = count(*) FROM connectors WHERE runnable`)
+		awaitTrue(r.t, r.controlDatabase(), `SELECT count(DISTINCT worker_id) = count(*) FROM connectors WHERE runnable`)
 		r.recover(time.Now())
 	}},
 }
@@ -71,7 +73,7 @@ func (r *round) replaceWorker(signal syscall.Signal) {
 	r.endWorker(worker, signal)
 	r.recover(began)
 	r.addWorker()
-	awaitTrue(r.t, r.controlURL(), `SELECT count(*) = $1 FROM workers`, len(r.workers))
+	awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) = $1 FROM workers`, len(r.workers))
 }
 
 var kafkaFaults = []fault{
@@ -85,7 +87,7 @@ var kafkaFaults = []fault{
 		const replies = 6
 		var lost atomic.Int64
 		set(r.kafka.links, link.Condition{LoseAnswer: func(request []byte) bool { return link.EndsTransaction(request) && lost.Add(1) <= replies }})
-		eventually(r.t, func(context.Context) error { return unless(lost.Load() >= replies, "nothing is committed") })
+		eventually(r.t, func(context.Context) error { return harness.Unless(lost.Load() >= replies, "nothing is committed") })
 		r.recover(time.Now())
 	}},
 }
@@ -174,9 +176,9 @@ var controlFaults = []fault{
 	{name: "API, Temporal and control database down", inject: func(r *round) { r.outage(true, true, true) }},
 	{name: "control database restored", inject: func(r *round) {
 		if r.phase.onboards { // a backup that lacks the slot would leave it to its owner to drop
-			awaitTrue(r.t, r.controlURL(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`, r.subject.slot)
+			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`, r.subject.slot)
 		}
-		backup := r.own(must(r.control.BackUp(r.t.Context(), r.folder("control")))(r.t))
+		backup := r.own(harness.Must(r.control.BackUp(r.t.Context(), r.folder("control")))(r.t))
 		if r.phase.name == teardown {
 			r.subject.awaitGone()
 		} else {
@@ -187,7 +189,7 @@ var controlFaults = []fault{
 		}
 		r.discard(r.control)
 		r.control = backup
-		check(r.t, r.control.Start(r.t.Context()))
+		harness.Check(r.t, r.control.Start(r.t.Context()))
 		r.recover(time.Now())
 	}},
 }
@@ -207,10 +209,10 @@ func (r *round) outage(api, temporal, control bool) {
 	}
 	r.streamsGoOn(lasting)
 	if control {
-		check(r.t, r.control.Start(r.t.Context()))
+		harness.Check(r.t, r.control.Start(r.t.Context()))
 	}
 	if temporal {
-		check(r.t, r.temporal.Start(r.t.Context()))
+		harness.Check(r.t, r.temporal.Start(r.t.Context()))
 	}
 	if api {
 		r.startServers()

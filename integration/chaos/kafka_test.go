@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -26,21 +28,21 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, dir string, brokers int) *cluster {
-	c := &cluster{t: t, nodes: localstack.NewKafkaCluster(dir, programs, brokers)}
+	c := &cluster{t: t, nodes: localstack.NewKafkaCluster(dir, harness.Programs(t), brokers)}
 	linked := map[string]string{}
 	var starting errgroup.Group
 	for _, node := range c.nodes {
-		linked[node.Address()] = freeAddress()
+		linked[node.Address()] = harness.FreeAddress()
 		t.Cleanup(node.Kill)
 		starting.Go(func() error { return node.Start(t.Context()) })
 	}
-	check(t, starting.Wait())
+	harness.Check(t, starting.Wait())
 	for _, node := range c.nodes {
-		l := must(link.Open(linked[node.Address()], node.Address(), link.Kafka(linked)))(t)
+		l := harness.Must(link.Open(linked[node.Address()], node.Address(), link.Kafka(linked)))(t)
 		t.Cleanup(l.Close)
 		c.links = append(c.links, l)
 	}
-	c.admin = must(kadm.NewOptClient(append(c.options(), kgo.MetadataMinAge(100*time.Millisecond))...))(t)
+	c.admin = harness.Must(kadm.NewOptClient(append(c.options(), kgo.MetadataMinAge(100*time.Millisecond))...))(t)
 	t.Cleanup(c.admin.Close)
 	return c
 }
@@ -65,7 +67,7 @@ func (c *cluster) coordinatorOf(transactionalID string) (node *localstack.Kafka)
 
 // revive returns once every partition has all its replicas in sync again.
 func (c *cluster) revive(node *localstack.Kafka) {
-	check(c.t, node.Start(c.t.Context()))
+	harness.Check(c.t, node.Start(c.t.Context()))
 	eventually(c.t, func(ctx context.Context) error {
 		topics, err := c.admin.ListTopicsWithInternal(ctx)
 		topics.EachPartition(func(p kadm.PartitionDetail) {
@@ -82,12 +84,12 @@ func (c *cluster) requireReplicated() {
 	eventually(c.t, func(ctx context.Context) error {
 		topics, listErr := c.admin.ListTopics(ctx)
 		configs, describeErr := c.admin.DescribeTopicConfigs(ctx, topics.Names()...)
-		err := errors.Join(listErr, describeErr, unless(len(configs) > 0, "there is no topic"))
+		err := errors.Join(listErr, describeErr, harness.Unless(len(configs) > 0, "there is no topic"))
 		for _, topic := range configs {
 			inSync := slices.ContainsFunc(topic.Configs, func(s kadm.Config) bool {
 				return s.Key == "min.insync.replicas" && s.MaybeValue() == strconv.Itoa(len(c.nodes)/2+1)
 			})
-			err = errors.Join(err, unless(inSync && topics[topic.Name].Partitions.NumReplicas() == len(c.nodes), "%s has too few replicas, or needs too few in sync", topic.Name))
+			err = errors.Join(err, harness.Unless(inSync && topics[topic.Name].Partitions.NumReplicas() == len(c.nodes), "%s has too few replicas, or needs too few in sync", topic.Name))
 		}
 		return err
 	})

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/headgate-cdc/headgate/integration/harness"
 )
 
 // requireNothingLeft deletes every tenant, and looks for what stays.
@@ -22,7 +24,7 @@ func (r *run) requireNothingLeft() {
 	look := func(ctx context.Context) (err error) {
 		left, err = r.kafka.leftovers(ctx)
 		for _, s := range sources {
-			left = append(left, s.leftovers()...)
+			left = append(left, s.admin().ReplicationLeftovers()...)
 		}
 		for _, p := range slices.Concat(r.servers, r.workers) {
 			left = append(left, r.strayGoroutines(p)...)
@@ -34,7 +36,7 @@ func (r *run) requireNothingLeft() {
 		err := look(ctx)
 		for _, kind := range []string{"topic ", "login ", "ACL ", "quota ", "slot ", "publication ", "session ", "goroutine "} {
 			if err == nil {
-				err = unless(slices.ContainsFunc(left, func(thing string) bool { return strings.HasPrefix(thing, kind) }), "the tenants seem to have no %s", kind)
+				err = harness.Unless(slices.ContainsFunc(left, func(thing string) bool { return strings.HasPrefix(thing, kind) }), "the tenants seem to have no %s", kind)
 			}
 		}
 		return err
@@ -44,25 +46,25 @@ func (r *run) requireNothingLeft() {
 	}
 	if err := await(r.t, func(ctx context.Context) error {
 		err := look(ctx)
-		return unless(err == nil && len(left) == 0, "%v", err)
+		return harness.Unless(err == nil && len(left) == 0, "%v", err)
 	}); err != nil {
 		tally.add(outcome{leftovers: len(left)})
 		r.t.Fatalf("left behind (%v):\n%s", err, strings.Join(left, "\n"))
 	}
 }
 
-var ofAConnector = regexp.MustCompile(`headgate/(dataplane/\w+|internal/source)\.`)
+var ofAConnector = regexp.MustCompile(`headgate/dataplane/[\w/]+\.`)
 
 // strayGoroutines returns the stacks of all that serves a connector, and of any pool or Kafka client beyond the process's own.
 func (r *run) strayGoroutines(p *process) (stray []string) {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+p.profiles+"/debug/pprof/goroutine?debug=2", nil))(r.t))
-	check(r.t, err)
+	response, err := http.DefaultClient.Do(harness.Must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+p.profiles+"/debug/pprof/goroutine?debug=2", nil))(r.t))
+	harness.Check(r.t, err)
 	defer response.Body.Close()
 	own := map[string]int{"pgxpool.(*Pool).backgroundHealthCheck": 1, "kgo.(*Client).updateMetadataLoop": 0}
 	if slices.Contains(r.servers, p) {
 		own["kgo.(*Client).updateMetadataLoop"] = 1
 	}
-	for stack := range strings.SplitSeq(string(must(io.ReadAll(response.Body))(r.t)), "\n\n") {
+	for stack := range strings.SplitSeq(string(harness.Must(io.ReadAll(response.Body))(r.t)), "\n\n") {
 		isStray := ofAConnector.MatchString(stack)
 		for loop := range own {
 			if strings.Contains(stack, loop+"(") {

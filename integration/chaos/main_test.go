@@ -5,14 +5,11 @@ package chaos
 import (
 	"context"
 	"flag"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/integration/harness"
 )
 
 var (
@@ -24,51 +21,11 @@ var (
 	versions     = flag.String("postgres", "", "the sources' major versions, which the seeds take in turn; by default the machine's")
 	transactions = flag.Int("transactions", 0, "how many Kafka transactions one more installation passes on one id")
 	logFolder    = flag.String("logs", "", "a folder that keeps a failed installation's logs")
-
-	programs localstack.Programs
-	headgate string
 )
 
 func TestMain(m *testing.M) {
-	code, err := runTests(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "the run did not start:", err)
-		code = 1
-	}
-	os.Exit(code)
-}
-
-func runTests(m *testing.M) (int, error) {
-	scratch, err := os.MkdirTemp("", "headgate-chaos-")
-	if err != nil {
-		return 0, err
-	}
-	defer os.RemoveAll(scratch)
-	headgate = filepath.Join(scratch, "headgate")
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", headgate, "../../cmd/headgate").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w: %s", err, out)
-	}
-	if programs, err = localstack.FindPrograms(context.Background(), os.Stderr); err != nil {
-		return 0, err
-	}
-	defer tally.print(os.Stdout)
-	return m.Run(), nil
-}
-
-// must ends the test on an error: must(f())(t) is f's value.
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	harness.Main(m)
+	tally.print(os.Stdout)
 }
 
 const (
@@ -93,11 +50,4 @@ func eventually(t *testing.T, try func(context.Context) error) {
 	if err := await(t, try); err != nil {
 		t.Fatalf("still waiting after %s: %v", patience, err)
 	}
-}
-
-func unless(ok bool, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf(format, args...)
 }

@@ -3,6 +3,8 @@ package chaos
 import (
 	"time"
 
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/chaos/checker"
 	"github.com/headgate-cdc/headgate/integration/link"
@@ -31,8 +33,8 @@ var slow = tenants.Overrides{WriteBytesPerSecond: new(slowRate)}
 var phases = []phase{
 	{name: "provisioning", onboards: true, slotless: true, enter: func(r *round) func() {
 		// No slot can be made while a transaction is open.
-		conn := connect(r.t, r.source.appURL())
-		must(conn.Exec(r.t.Context(), `BEGIN; SELECT pg_current_xact_id()`))(r.t)
+		conn := r.source.app().Session()
+		harness.Must(conn.Exec(r.t.Context(), `BEGIN; SELECT pg_current_xact_id()`))(r.t)
 		r.subject = r.source.onboard("subject", tenants.Overrides{})
 		r.dawdle(1500 * time.Millisecond)
 		return func() { _ = conn.Close(r.t.Context()) }
@@ -54,7 +56,7 @@ var phases = []phase{
 	{name: "huge transaction", enter: func(r *round) func() {
 		r.limit(slow)
 		before := r.subject.checker.Progress().BulkUpdated
-		r.source.atRest(func() { execute(r.t, r.source.appURL(), checker.HugeTransaction) })
+		r.source.atRest(func() { r.source.app().Exec(checker.HugeTransaction) })
 		r.subject.awaitProgress(func(p checker.Progress) bool { return p.BulkUpdated > before+50 })
 		r.dawdle(time.Second)
 		return r.liftLimits
@@ -90,7 +92,7 @@ func (r *round) dawdle(most time.Duration) { time.Sleep(time.Duration(r.random.I
 // limit returns once the workers have heard of it.
 func (r *round) limit(limits tenants.Overrides) {
 	r.subject.setLimits(limits)
-	awaitTrue(r.t, r.controlURL(), `SELECT reached_generation = generation FROM tenants WHERE name = $1`, r.subject.name)
+	awaitTrue(r.t, r.controlDatabase(), `SELECT reached_generation = generation FROM tenants WHERE name = $1`, r.subject.name)
 }
 
 func (r *round) liftLimits() {

@@ -13,7 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/client"
@@ -46,20 +47,18 @@ type process struct {
 	log, api, profiles string
 }
 
-func freeAddress() string { return fmt.Sprint("127.0.0.1:", localstack.FreePort()) }
-
 func newSite(t *testing.T, seed, brokers int) *site {
 	s := &site{t: t, dir: t.TempDir(), random: rand.New(rand.NewPCG(uint64(seed), 0)), key: secret.NewAPIKey()}
 	t.Cleanup(s.keepLogs)
-	s.temporal, s.control = localstack.NewTemporal(s.dir, programs, localstack.FreePort()), s.newPostgres(programs.PostgresBin, "control")
+	s.temporal, s.control = localstack.NewTemporal(s.dir, harness.Programs(t), localstack.FreePort()), s.newPostgres(harness.Programs(t).PostgresBin, "control")
 	t.Cleanup(s.temporal.Kill)
 	var starting errgroup.Group
 	starting.Go(func() error { return s.temporal.Start(t.Context()) })
 	starting.Go(func() error { return s.control.Start(t.Context()) })
 	s.kafka = newCluster(t, s.dir, brokers)
-	check(t, starting.Wait())
+	harness.Check(t, starting.Wait())
 
-	must(s.control.EnsureDatabase(t.Context(), "headgate", password))(t)
+	harness.Must(s.control.EnsureDatabase(t.Context(), "headgate", password))(t)
 	s.controlLink = s.openLink(s.control.Port)
 	s.env = append(os.Environ(),
 		"HEADGATE_DATABASE_URL="+databaseURL("headgate", s.controlLink), "HEADGATE_OPERATOR_KEY="+s.key, "HEADGATE_ENCRYPTION_KEYS="+secret.NewEncryptionKey(),
@@ -97,11 +96,11 @@ func (s *site) own(server *localstack.Postgres) *localstack.Postgres {
 // discard frees the disk, but keeps the log.
 func (s *site) discard(server *localstack.Postgres) {
 	server.Crash()
-	check(s.t, os.RemoveAll(server.DataDir()))
+	harness.Check(s.t, os.RemoveAll(server.DataDir()))
 }
 
 func (s *site) openLink(port int) *link.Link {
-	l := must(link.Open(freeAddress(), fmt.Sprint("127.0.0.1:", port), link.Postgres()))(s.t)
+	l := harness.Must(link.Open(harness.FreeAddress(), fmt.Sprint("127.0.0.1:", port), link.Postgres()))(s.t)
 	s.t.Cleanup(l.Close)
 	return l
 }
@@ -119,10 +118,10 @@ func databaseURL(name string, links ...*link.Link) string {
 }
 
 func (s *site) start(subcommand string) *process {
-	p := &process{log: s.folder(subcommand) + ".log", api: freeAddress(), profiles: freeAddress()}
-	cmd := exec.CommandContext(context.Background(), headgate, subcommand, "--profile-listen", p.profiles)
+	p := &process{log: s.folder(subcommand) + ".log", api: harness.FreeAddress(), profiles: harness.FreeAddress()}
+	cmd := exec.CommandContext(context.Background(), harness.ReleaseBinary(s.t), subcommand, "--profile-listen", p.profiles)
 	cmd.Env = append(slices.Clip(s.env), "HEADGATE_LISTEN="+p.api)
-	p.Process = must(localstack.Spawn(subcommand, cmd, p.log, syscall.SIGKILL))(s.t)
+	p.Process = harness.Must(localstack.Spawn(subcommand, cmd, p.log, syscall.SIGKILL))(s.t)
 	s.started = append(s.started, p)
 	s.t.Cleanup(func() {
 		if p.Stop(syscall.SIGKILL); strings.Contains(p.logged(), "panic") {
@@ -162,9 +161,9 @@ func (s *site) api() *client.Client {
 
 // addWorker returns once the worker has joined.
 func (s *site) addWorker() {
-	before := query[string](s.t, s.controlURL(), `SELECT now()::text`)
+	before := harness.Query[string](s.controlDatabase(), `SELECT now()::text`)
 	s.workers = append(s.workers, s.start("worker"))
-	awaitTrue(s.t, s.controlURL(), `SELECT count(*) > 0 FROM workers WHERE started_at > $1::text::timestamptz`, before)
+	awaitTrue(s.t, s.controlDatabase(), `SELECT count(*) > 0 FROM workers WHERE started_at > $1::text::timestamptz`, before)
 }
 
 func (s *site) endWorker(worker *process, signal syscall.Signal) {
@@ -174,7 +173,7 @@ func (s *site) endWorker(worker *process, signal syscall.Signal) {
 
 // workerOf returns the one that runs a tenant's connector, or if none does, any.
 func (s *site) workerOf(tenant string) *process {
-	id := query[string](s.t, s.controlURL(), `SELECT coalesce(min(worker_id), '') FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, tenant)
+	id := harness.Query[string](s.controlDatabase(), `SELECT coalesce(min(worker_id), '') FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, tenant)
 	some := s.workers[s.random.IntN(len(s.workers))]
 	if i := slices.IndexFunc(s.workers, func(p *process) bool { return strings.Contains(p.logged(), `"worker":"`+id+`"`) }); i >= 0 {
 		return s.workers[i]
@@ -182,7 +181,9 @@ func (s *site) workerOf(tenant string) *process {
 	return some
 }
 
-func (s *site) controlURL() string { return s.control.SuperuserURL("headgate") }
+func (s *site) controlDatabase() *harness.Database {
+	return &harness.Database{TB: s.t, URL: s.control.SuperuserURL("headgate")}
+}
 
 func (s *site) keepLogs() {
 	if !s.t.Failed() {
@@ -196,44 +197,22 @@ func (s *site) keepLogs() {
 		return
 	}
 	kept := filepath.Join(*logFolder, filepath.Base(s.t.Name()))
-	check(s.t, os.MkdirAll(kept, 0o750))
+	harness.Check(s.t, os.MkdirAll(kept, 0o750))
 	inner, _ := fs.Glob(os.DirFS(s.dir), "*/log")
 	outer, _ := fs.Glob(os.DirFS(s.dir), "*.log")
 	for _, name := range slices.Concat(inner, outer) {
-		check(s.t, os.WriteFile(filepath.Join(kept, strings.ReplaceAll(name, "/", ".")), must(os.ReadFile(filepath.Join(s.dir, name)))(s.t), 0o600))
+		harness.Check(s.t, os.WriteFile(filepath.Join(kept, strings.ReplaceAll(name, "/", ".")), harness.Must(os.ReadFile(filepath.Join(s.dir, name)))(s.t), 0o600))
 	}
 }
 
-func connect(t *testing.T, url string) *pgx.Conn {
+// awaitTrue is harness.Database.Await with the patience that a fault needs.
+func awaitTrue(t *testing.T, db *harness.Database, sql string, args ...any) {
 	t.Helper()
-	return must(pgx.Connect(t.Context(), url))(t)
-}
-
-// execute runs each text as a transaction of its own.
-func execute(t *testing.T, url string, statements ...string) {
-	t.Helper()
-	conn := connect(t, url)
-	defer conn.Close(t.Context())
-	for _, sql := range statements {
-		must(conn.Exec(t.Context(), sql))(t)
-	}
-}
-
-func query[T any](t *testing.T, url, sql string, args ...any) (value T) {
-	t.Helper()
-	conn := connect(t, url)
-	defer conn.Close(t.Context())
-	check(t, conn.QueryRow(t.Context(), sql, args...).Scan(&value))
-	return value
-}
-
-func awaitTrue(t *testing.T, url, sql string, args ...any) {
-	t.Helper()
-	conn := connect(t, url)
+	conn := db.Session()
 	defer conn.Close(t.Context())
 	eventually(t, func(ctx context.Context) error {
 		var ok *bool
 		err := conn.QueryRow(ctx, sql, args...).Scan(&ok)
-		return unless(ok != nil && *ok, "not true: %s %v (%v)", sql, args, err)
+		return harness.Unless(ok != nil && *ok, "not true: %s %v (%v)", sql, args, err)
 	})
 }

@@ -7,8 +7,9 @@ import (
 	"os/exec"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/headgate-cdc/headgate/integration/harness"
 
 	"github.com/jackc/pgx/v5"
 
@@ -38,10 +39,10 @@ const (
 // newSource begins a transaction of the workload at each interval.
 func (s *site) newSource(bin string, bulkRows int, interval time.Duration) *source {
 	src := &source{site: s, primary: s.newPostgres(bin, "source")}
-	check(s.t, src.primary.Start(s.t.Context()))
-	src.url.Store(new(must(src.primary.EnsureDatabase(s.t.Context(), database, password))(s.t)))
-	execute(s.t, src.appURL(), checker.Schema(bulkRows))
-	src.version = query[int](s.t, src.appURL(), `SELECT current_setting('server_version_num')::int / 10000`)
+	harness.Check(s.t, src.primary.Start(s.t.Context()))
+	src.url.Store(new(harness.Must(src.primary.EnsureDatabase(s.t.Context(), database, password))(s.t)))
+	src.app().Exec(checker.Schema(bulkRows))
+	src.version = harness.Query[int](src.app(), `SELECT current_setting('server_version_num')::int / 10000`)
 	src.ports = [2]int{src.primary.Port, localstack.FreePort()}
 	src.links = []*link.Link{s.openLink(src.ports[0]), s.openLink(src.ports[1])}
 
@@ -52,8 +53,14 @@ func (s *site) newSource(bin string, bulkRows int, interval time.Duration) *sour
 	return src
 }
 
-func (s *source) appURL() string   { return *s.url.Load() }
-func (s *source) adminURL() string { return s.primary.SuperuserURL(database) }
+// app is the primary's database as its owner, and admin as the superuser.
+func (s *source) app() *harness.Database { return &harness.Database{TB: s.t, URL: *s.url.Load()} }
+
+func (s *source) admin() *harness.Database { return s.asSuperuser(s.primary) }
+
+func (s *source) asSuperuser(server *localstack.Postgres) *harness.Database {
+	return &harness.Database{TB: s.t, URL: server.SuperuserURL(database)}
+}
 
 // work goes on through any failure. Whatever the tables hold in the end is what counts.
 func (s *source) work(ctx context.Context, random *rand.Rand, interval time.Duration) {
@@ -63,7 +70,7 @@ func (s *source) work(ctx context.Context, random *rand.Rand, interval time.Dura
 			continue
 		}
 		if conn == nil || conn.IsClosed() {
-			conn, _ = pgx.Connect(ctx, s.appURL())
+			conn, _ = pgx.Connect(ctx, s.app().URL)
 		} else {
 			_, _ = conn.Exec(ctx, checker.Step(random))
 		}
@@ -77,36 +84,28 @@ func (s *source) atRest(f func()) {
 	f()
 }
 
-func (s *source) startPrimary() { check(s.t, s.primary.Start(s.t.Context())) }
+func (s *source) startPrimary() { harness.Check(s.t, s.primary.Start(s.t.Context())) }
 
 // shutDown fails the run if the server has to wait for Headgate.
-func (s *source) shutDown() {
-	postmaster := s.primary.Process()
-	postmaster.Signal(syscall.SIGINT)
-	select {
-	case <-postmaster.Done():
-	case <-time.After(patience):
-		s.t.Fatal("the source's shutdown is waiting for Headgate")
-	}
-}
+func (s *source) shutDown() { harness.RequireCleanShutdown(s.t, s.primary) }
 
 func (s *source) addStandby() {
 	port := s.ports[0] + s.ports[1] - s.primary.Port
-	s.standby = s.own(must(s.primary.StartStandby(s.t.Context(), s.folder("source"), port, standbySlot))(s.t))
+	s.standby = s.own(harness.Must(s.primary.StartStandby(s.t.Context(), s.folder("source"), port, standbySlot))(s.t))
 }
 
 // syncSlots has the standby copy the slots, and the stream wait for it.
 func (s *source) syncSlots() {
-	execute(s.t, s.standby.SuperuserURL(database), `ALTER SYSTEM SET primary_conninfo = '`+s.adminURL()+`'`, `ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
-	execute(s.t, s.adminURL(), `ALTER SYSTEM SET synchronized_standby_slots = '`+standbySlot+`'`, `SELECT pg_reload_conf()`)
+	s.asSuperuser(s.standby).Exec(`ALTER SYSTEM SET primary_conninfo = '`+s.admin().URL+`'`, `ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
+	s.admin().Exec(`ALTER SYSTEM SET synchronized_standby_slots = '`+standbySlot+`'`, `SELECT pg_reload_conf()`)
 }
 
 // awaitSynced hurries both servers, which would take up to half a minute.
 func (s *source) awaitSynced(slot string) {
-	standby := s.standby.SuperuserURL(database)
+	standby := s.asSuperuser(s.standby)
 	eventually(s.t, func(context.Context) error {
-		execute(s.t, s.adminURL(), `SELECT pg_log_standby_snapshot()`, `SELECT pg_sleep(0.2)`)
-		return unless(query[bool](s.t, standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
+		s.admin().Exec(`SELECT pg_log_standby_snapshot()`, `SELECT pg_sleep(0.2)`)
+		return harness.Unless(harness.Query[bool](standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
 			"the slot %s is not synced", slot)
 	})
 }
@@ -114,7 +113,7 @@ func (s *source) awaitSynced(slot string) {
 func (s *source) failOver() {
 	s.discard(s.primary)
 	s.primary, s.standby = s.standby, nil
-	execute(s.t, s.adminURL(), `SELECT pg_promote()`, `ALTER SYSTEM RESET ALL`, `SELECT pg_reload_conf()`)
+	s.admin().Exec(`SELECT pg_promote()`, `ALTER SYSTEM RESET ALL`, `SELECT pg_reload_conf()`)
 	s.url.Store(new(s.primary.URL(database, password, database)))
 }
 
@@ -122,18 +121,11 @@ func (s *source) failOver() {
 func (s *source) snapshotDisk() (restore func()) {
 	saved := s.primary.DataDir() + ".saved"
 	s.shutDown()
-	check(s.t, exec.CommandContext(s.t.Context(), "cp", "-Rp", s.primary.DataDir(), saved).Run())
+	harness.Check(s.t, exec.CommandContext(s.t.Context(), "cp", "-Rp", s.primary.DataDir(), saved).Run())
 	s.startPrimary()
 	return func() {
 		s.discard(s.primary)
-		check(s.t, os.Rename(saved, s.primary.DataDir()))
+		harness.Check(s.t, os.Rename(saved, s.primary.DataDir()))
 		s.startPrimary()
 	}
-}
-
-// leftovers lists the slots, the publications and Headgate's sessions.
-func (s *source) leftovers() []string {
-	return query[[]string](s.t, s.adminURL(), `SELECT ARRAY(
-		SELECT 'slot ' || slot_name FROM pg_replication_slots UNION ALL SELECT 'publication ' || pubname FROM pg_publication
-		UNION ALL SELECT 'session ' || query FROM pg_stat_activity WHERE application_name LIKE 'headgate%')`)
 }

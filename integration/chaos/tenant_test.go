@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headgate-cdc/headgate/integration/harness"
+
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/chaos/checker"
@@ -41,7 +43,7 @@ func (s *source) onboard(stem string, limits tenants.Overrides) *tenant {
 		return err
 	})
 	t.slot = t.awaitStatus(func(connectors.Status) bool { return true }).Slot
-	t.checker = must(checker.Start(t.name+"."+connectorName+".public.", s.kafka.options()...))(s.t)
+	t.checker = harness.Must(checker.Start(t.name+"."+connectorName+".public.", s.kafka.options()...))(s.t)
 	s.t.Cleanup(t.checker.Close)
 	return t
 }
@@ -70,7 +72,7 @@ func (t *tenant) awaitStatus(holds func(connectors.Status) bool) (status connect
 	t.t.Helper()
 	eventually(t.t, func(ctx context.Context) (err error) {
 		status, err = t.status(ctx)
-		return unless(err == nil && holds(status), "%s is %s: %s %s (%v)", t.name, status.State, status.Reason, status.Pending, err)
+		return harness.Unless(err == nil && holds(status), "%s is %s: %s %s (%v)", t.name, status.State, status.Reason, status.Pending, err)
 	})
 	return status
 }
@@ -103,12 +105,12 @@ func (t *tenant) steer(how func(*client.Client, context.Context, string, string)
 // snapshot makes one request, since a second would be a second copy.
 func (t *tenant) snapshot(tables ...string) {
 	t.t.Helper()
-	must(t.api().Snapshot(t.t.Context(), t.name, connectorName, connectors.SnapshotRequest{Tables: tables}))(t.t)
+	harness.Must(t.api().Snapshot(t.t.Context(), t.name, connectorName, connectors.SnapshotRequest{Tables: tables}))(t.t)
 }
 
 func (t *tenant) awaitProgress(holds func(checker.Progress) bool) {
 	t.t.Helper()
-	if await(t.t, func(context.Context) error { return unless(holds(t.checker.Progress()), "") }) != nil {
+	if await(t.t, func(context.Context) error { return harness.Unless(holds(t.checker.Progress()), "") }) != nil {
 		status, err := t.status(t.t.Context())
 		t.t.Fatalf("the topics of %s stand at %+v, and it is %s: %s (%v)", t.name, t.checker.Progress(), status.State, status.Reason, err)
 	}
@@ -127,12 +129,12 @@ func (t *tenant) audit() {
 	var damage checker.Damage
 	var findings []string
 	t.atRest(func() {
-		conn := connect(t.t, t.appURL())
+		conn := t.app().Session()
 		defer conn.Close(t.t.Context())
-		rows := must(checker.ReadRows(t.t.Context(), conn))(t.t)
+		rows := harness.Must(checker.ReadRows(t.t.Context(), conn))(t.t)
 		_ = await(t.t, func(context.Context) error {
 			damage, findings = t.checker.Compare(rows)
-			return unless(damage.Lost+damage.Wrong == 0, "")
+			return harness.Unless(damage.Lost+damage.Wrong == 0, "")
 		})
 	})
 	now := outcome{damage: damage, records: t.checker.Progress().Records}
@@ -148,7 +150,7 @@ func (t *tenant) awaitGap() {
 	t.t.Helper()
 	if err := await(t.t, func(ctx context.Context) error {
 		status, err := t.status(ctx)
-		return unless(status.State == connectors.NeedsCopy, "it is %s: %s (%v)", status.State, status.Reason, err)
+		return harness.Unless(status.State == connectors.NeedsCopy, "it is %s: %s (%v)", status.State, status.Reason, err)
 	}); err != nil {
 		tally.add(outcome{silentGaps: 1})
 		t.t.Fatalf("%s has a gap, and %v", t.name, err)

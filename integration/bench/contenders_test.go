@@ -1,0 +1,185 @@
+package bench
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-cdc/headgate/client"
+	"github.com/headgate-cdc/headgate/integration/harness"
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+	"github.com/headgate-cdc/headgate/tenants"
+)
+
+var alone = flag.Bool("alone", false, "leave Debezium out of the benchmarks")
+
+// contender gets the table t of a source into Kafka.
+type contender struct {
+	name string
+	// exact says that it must send no row twice.
+	exact bool
+	// open makes a connector, and returns once its topic is named. settings are debeziumConfig's.
+	open func(tb testing.TB, source *harness.Source, settings ...string) *feed
+}
+
+// feed is a contender's connector. It is not running until start.
+type feed struct {
+	*contender
+	topic, slot         string
+	process             *harness.Process
+	start, stop, remove func()
+}
+
+// sameRecords is what all contenders are given, so that they write the same records.
+var sameRecords = []string{
+	"schema.include.list=", "table.include.list=public.t", "topic.creation.default.partitions=1", "extended.headers.enabled=false",
+	"key.converter.schemas.enable=false", "value.converter.schemas.enable=false", "snapshot.mode=no_data",
+}
+
+var withSchemas = []string{"key.converter.schemas.enable=true", "value.converter.schemas.enable=true"}
+
+// unlimited keeps a tenant's limits from setting the pace.
+var unlimited = tenants.Overrides{StorageBytes: new(tenants.TiB), WriteBytesPerSecond: new(tenants.GiB), ReadBytesPerSecond: new(tenants.GiB)}
+
+func benchSource(tb testing.TB, schema string, settings ...string) *harness.Source {
+	tb.Helper()
+	return harness.NewSource(tb, schema, append([]string{"autovacuum=off", "checkpoint_timeout=1h", "max_wal_size=8GB", "shared_buffers=1GB"}, settings...)...)
+}
+
+// benchSite runs the release build, and without the tests' proxy, which would take CPU from the broker.
+func benchSite(tb testing.TB) *harness.Site {
+	tb.Helper()
+	// The broker then notes when each record and each commit arrives, so that no consumer need run meanwhile.
+	harness.Must(harness.KafkaAdmin(tb).AlterBrokerConfigs(tb.Context(), []kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
+	warmBroker.Do(func() { exerciseBroker(tb) })
+	return harness.NewReleaseSite(tb, "HEADGATE_KAFKA_BROKERS="+harness.Stack(tb).Kafka.Address())
+}
+
+var warmBroker sync.Once
+
+// exerciseBroker writes many small transactions, so that the broker's JVM is not still compiling during a measurement.
+func exerciseBroker(tb testing.TB) {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for range 4 {
+		topic := "warm-" + secret.NewID()
+		harness.Must(harness.KafkaAdmin(tb).CreateTopic(tb.Context(), 1, 1, nil, topic))(tb)
+		writer := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic),
+			kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<10))
+		writers.Go(func() {
+			for end := time.Now().Add(30 * time.Second); time.Now().Before(end); {
+				err := writer.BeginTransaction()
+				for range 50 {
+					writer.Produce(tb.Context(), &kgo.Record{Key: []byte(topic), Value: make([]byte, 700), Headers: []kgo.RecordHeader{{Key: topic}}}, nil)
+				}
+				if err := errors.Join(err, writer.Flush(tb.Context()), writer.EndTransaction(tb.Context(), kgo.TryCommit)); err != nil {
+					tb.Error(err)
+					return
+				}
+			}
+		})
+	}
+}
+
+// headgate starts a new worker each time.
+func headgate(b *testing.B) *contender {
+	s := benchSite(b)
+	owner := s.Onboard("", unlimited)
+	c := &contender{name: "Headgate", exact: true}
+	c.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
+		conversion := debezium.Convert(harness.DebeziumConfig(source, "c"+secret.NewID()[:8], slices.Concat(sameRecords, settings)...))
+		harness.Check(tb, conversion.Err())
+		made := owner.CreateConnector(conversion.Spec)
+		made.AwaitProvisioned()
+		f := &feed{contender: c, topic: made.Topic("t"), slot: made.Slot}
+		f.start = func() { f.process = s.StartWorker() }
+		f.stop = func() { f.process.Terminate() }
+		f.remove = func() {
+			made.Delete(client.DeleteTopics)
+			made.AwaitGone()
+		}
+		return f
+	}
+	return c
+}
+
+// connectJVM is what Kafka's own connect-distributed.sh gives.
+var connectJVM = []string{
+	"-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
+}
+
+var (
+	sameCompression = []string{"producer.override.compression.type=zstd", "producer.override.compression.zstd.level=1"}
+
+	tunedForThroughput = slices.Concat(sameCompression, []string{
+		"max.batch.size=8192", "max.queue.size=32768", "poll.interval.ms=10", "incremental.snapshot.chunk.size=16384",
+		"producer.override.batch.size=524288", "producer.override.linger.ms=20",
+	})
+	tunedForLatency = slices.Concat(sameCompression, []string{"poll.interval.ms=5", "producer.override.linger.ms=0"})
+)
+
+// startBenchConnect returns nil if Debezium is left out.
+func startBenchConnect(b *testing.B, exactlyOnce bool) *harness.KafkaConnect {
+	if *alone {
+		return nil
+	}
+	support := "disabled"
+	if exactlyOnce {
+		support = "enabled"
+	}
+	properties := fmt.Sprintf("offset.flush.interval.ms=60000\ngroup.id=%s\nexactly.once.source.support=%s\n", secret.NewID(), support)
+	for _, store := range []string{"config", "offset", "status"} {
+		properties += fmt.Sprintf("%[1]s.storage.topic=%[2]s\n%[1]s.storage.replication.factor=1\n%[1]s.storage.partitions=1\n", store, secret.NewID())
+	}
+	return harness.StartKafkaConnectAs(b, harness.DebeziumJars(b), "ConnectDistributed", connectJVM, properties)
+}
+
+// debeziumRival returns Debezium with some settings, as a list of one, or of none if c is nil. Its JVM lasts, and so stays warm.
+func debeziumRival(c *harness.KafkaConnect, name string, tuning ...string) []*contender {
+	if c == nil {
+		return nil
+	}
+	rival := &contender{name: name}
+	rival.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
+		id := "d" + secret.NewID()[:8]
+		f := &feed{contender: rival, topic: id + ".public.t", slot: id, process: c.Process}
+		harness.Must(harness.KafkaAdmin(tb).CreateTopic(tb.Context(), 1, 1, nil, f.topic))(tb)
+		ask := func(method, action string) {
+			harness.Eventually(tb, func() error { // it refuses while it rebalances
+				_, err := c.Try(method, "/connectors/"+id+action, "")
+				return err
+			})
+		}
+		f.start = func() {
+			c.Run(harness.DebeziumConfig(source, id, slices.Concat(sameRecords, tuning, settings)...))
+			f.start = func() { ask(http.MethodPut, "/resume") }
+		}
+		f.stop = func() {
+			ask(http.MethodPut, "/stop")
+			source.Await(`SELECT NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active)`, id)
+		}
+		f.remove = func() {
+			ask(http.MethodDelete, "")
+			source.Exec(`SELECT pg_drop_replication_slot('` + id + `')`)
+			harness.Must(harness.KafkaAdmin(tb).DeleteTopic(tb.Context(), f.topic))(tb)
+		}
+		return f
+	}
+	return []*contender{rival}
+}
+
+// startStreaming returns once the source has sent the feed all that it has.
+func (f *feed) startStreaming(source *harness.Source) {
+	f.start()
+	source.Admin.Await(`SELECT state = 'streaming' FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = $1`, f.slot)
+}

@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/internal/lib/folder"
+)
+
+// Binary returns the path of the headgate program. It has the race detector if the tests do.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return Build(tb, "headgate-race", "-race", "./cmd/headgate")
+	}
+	return ReleaseBinary(tb)
+}
+
+// ReleaseBinary is Binary without the race detector, for tests that measure time or memory.
+func ReleaseBinary(tb testing.TB) string {
+	tb.Helper()
+	return Build(tb, "headgate", "./cmd/headgate")
+}
+
+// builds maps a program's name to the function that builds it once.
+var builds sync.Map
+
+// Build returns the path of a program, which it builds once for each name.
+// The arguments are those of `go build` in the root of the checkout.
+func Build(tb testing.TB, name string, args ...string) string {
+	tb.Helper()
+	root := checkoutRoot(tb)
+	once, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(root, name, args) }))
+	return Must(once.(func() (string, error))())(tb)
+}
+
+// build writes to the checkout's bin/test, where Go finds the program up to date if another package's tests have
+// built it. It returns a copy, so that a later build cannot change the program in the middle of a test.
+func build(root, name string, args []string) (string, error) {
+	shared := filepath.Join(root, "bin", "test", name)
+	lock, err := folder.LockFile(shared+".lock", 0o755, syscall.LOCK_EX)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	err = runIn(root, "go", slices.Concat([]string{"build", "-o", shared}, args)...)
+	if err != nil {
+		return "", err
+	}
+	private := filepath.Join(scratch, name)
+	return private, runIn(root, "cp", shared, private)
+}
+
+// runIn runs a program to its end in a folder. Its error holds what the program printed.
+func runIn(dir, program string, args ...string) error {
+	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s: %w: %s", cmd, err, out)
+	}
+	return nil
+}
+
+// checkoutRoot returns the nearest folder above the test's own that holds go.mod.
+func checkoutRoot(tb testing.TB) string {
+	tb.Helper()
+	for dir := Must(os.Getwd())(tb); dir != "/"; dir = filepath.Dir(dir) {
+		_, err := os.Stat(filepath.Join(dir, "go.mod"))
+		if err == nil {
+			return dir
+		}
+	}
+	tb.Fatal("the test does not run inside a checkout")
+	return ""
+}

@@ -1,0 +1,153 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/headgate-cdc/headgate/internal/debezium"
+	"github.com/headgate-cdc/headgate/internal/localstack"
+)
+
+//go:embed testdata/debezium/pom.xml
+var debeziumPOM []byte
+
+// DebeziumJars returns the folder of Debezium's and Kafka Connect's jars.
+func DebeziumJars(tb testing.TB) string {
+	tb.Helper()
+	return Jars(tb, "debezium=3.7.1-scripting=3.3.1", debeziumPOM)
+}
+
+// connectProperties takes the broker's address, the worker's own, and further properties.
+const connectProperties = `bootstrap.servers=%s
+listeners=%s
+offset.flush.interval.ms=500
+plugin.discovery=service_load
+key.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter=org.apache.kafka.connect.json.JsonConverter
+%s`
+
+// QuickJVM starts fast and runs slowly.
+var QuickJVM = []string{"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
+
+func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, Programs(tb).Java, slices.Concat(jvm, []string{"-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*"}, args)...)
+}
+
+func StartKafkaConnect(tb testing.TB) *KafkaConnect {
+	tb.Helper()
+	return StartKafkaConnectAs(tb, DebeziumJars(tb), "ConnectStandalone", QuickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+}
+
+func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, moreProperties string) *KafkaConnect {
+	tb.Helper()
+	c, dir := &KafkaConnect{TB: tb, url: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
+	var login strings.Builder
+	for _, client := range []string{"", "producer.", "consumer.", "admin."} {
+		fmt.Fprintf(&login, "%[1]ssecurity.protocol=SASL_PLAINTEXT\n%[1]ssasl.mechanism=SCRAM-SHA-512\n"+
+			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", client, localstack.KafkaAdmin, Stack(tb).Kafka.Password)
+	}
+	properties := filepath.Join(dir, "connect.properties")
+	Check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.url, login.String()+moreProperties), 0o600))
+	c.Process = Spawn(tb, Java(context.Background(), tb, jvm, jars, "org.apache.kafka.connect.cli."+class, properties))
+	Eventually(tb, func() error {
+		if c.Process.Ended() {
+			tb.Fatal("Kafka Connect has ended")
+		}
+		_, err := c.Try(http.MethodGet, "/health", "")
+		return err
+	})
+	return c
+}
+
+// In returns the same worker for a subtest.
+func (c *KafkaConnect) In(tb testing.TB) *KafkaConnect { return &KafkaConnect{tb, c.url, c.Process} }
+
+func (c *KafkaConnect) Try(method, path, body string) (string, error) {
+	request := Must(http.NewRequestWithContext(c.TB.Context(), method, c.url+path, strings.NewReader(body)))(c.TB)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	return string(answer), cmp.Or(err, Unless(response.StatusCode < 300, "%s %s: %s", method, path, answer))
+}
+
+const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+
+// DebeziumConfig is that of a connector called name, for every table of a source. settings, as NAME=VALUE, replace its own.
+func DebeziumConfig(source *Source, name string, settings ...string) map[string]string {
+	config := map[string]string{
+		"name": name, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput", "topic.prefix": name,
+		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(source.Server.Port), "database.dbname": "app", "database.user": "app", "database.password": SourcePassword,
+		"key.converter": jsonConverter, "value.converter": jsonConverter,
+		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered", "schema.include.list": "public",
+		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "1",
+	}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		config[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
+	return config
+}
+
+// NewTwin returns Headgate's connector for a config of Debezium's. settings are debeziumConfig's, in which NAME stands for the connector's.
+func NewTwin(tb testing.TB, source *Source, settings string) (*Standalone, map[string]string) {
+	tb.Helper()
+	s := NewStandalone(tb, source)
+	config := DebeziumConfig(source, s.Name, strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.Name), func(r rune) bool { return r == '\n' || r == '|' })...)
+	conversion := debezium.Convert(config)
+	Check(tb, conversion.Err())
+	s.Spec = conversion.Spec
+	return s, config
+}
+
+// DebeziumPrefix begins the names of Debezium's topics in a comparison.
+const DebeziumPrefix = "debezium."
+
+// RunAside starts a connector whose topics are renamed at the last moment, so that all else can be the same as for Headgate's.
+func (c *KafkaConnect) RunAside(config map[string]string) {
+	c.TB.Helper()
+	config = maps.Clone(config)
+	config["transforms"] = strings.TrimPrefix(config["transforms"]+",aside", ",")
+	config["transforms.aside.type"], config["transforms.aside.regex"], config["transforms.aside.replacement"] = "org.apache.kafka.connect.transforms.RegexRouter", ".*", DebeziumPrefix+"$0"
+	c.Run(config)
+}
+
+func (c *KafkaConnect) Run(config map[string]string) {
+	c.TB.Helper()
+	Must(c.Try(http.MethodPut, "/connectors/"+config["name"]+"/config", string(Must(json.Marshal(config))(c.TB))))(c.TB)
+}
+
+// Await waits for a query on the slot of a connector, which must not fail meanwhile.
+func (c *KafkaConnect) Await(source *Source, name, condition string, meanwhile ...string) {
+	c.TB.Helper()
+	Eventually(c.TB, func() error {
+		if status, _ := c.Try(http.MethodGet, "/connectors/"+name+"/status", ""); strings.Contains(status, "FAILED") {
+			c.TB.Fatalf("Debezium has failed: %.6000s", status)
+		}
+		source.Exec(meanwhile...)
+		return Unless(Query[bool](source.Admin, `SELECT EXISTS (SELECT FROM pg_replication_slots LEFT JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = $1 AND `+condition+`)`, name),
+			"the slot %s is not so: %s", name, condition)
+	})
+}
+
+func (c *KafkaConnect) AwaitStreaming(source *Source, name string) {
+	c.TB.Helper()
+	c.Await(source, name, `state = 'streaming'`)
+}

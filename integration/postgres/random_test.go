@@ -1,0 +1,272 @@
+package postgres
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/integration/harness"
+)
+
+var seeds = flag.Int("seeds", 3, "how many random workloads to run")
+
+// In these tables n rises with every write. A further column is known by the part of its name before "_", whatever it is renamed to.
+// side.history has every state that a row has had: by a trigger for each change, and by side.note after DDL.
+const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side; CREATE TABLE side.signals (id serial PRIMARY KEY, type text, data text);
+	CREATE TABLE t (id int PRIMARY KEY, n bigint NOT NULL DEFAULT nextval('versions'), big text, email text, secret text DEFAULT 'secret-' || random());
+	ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
+	CREATE TABLE p (LIKE t INCLUDING ALL) PARTITION BY HASH (id);
+	CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0); CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+	CREATE TABLE whole (LIKE t INCLUDING ALL); ALTER TABLE whole REPLICA IDENTITY FULL;
+	CREATE TABLE keyless (LIKE t INCLUDING DEFAULTS INCLUDING STORAGE); ALTER TABLE keyless REPLICA IDENTITY FULL;
+
+	CREATE TABLE side.history (name text, changed bool, state jsonb);
+	CREATE FUNCTION side.state(r jsonb) RETURNS jsonb RETURN r || jsonb_build_object('big', md5(r->>'big'));
+	CREATE FUNCTION side.changed() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN INSERT INTO side.history VALUES (TG_ARGV[0], true, side.state(to_jsonb(NEW))); RETURN NULL; END $$;
+	CREATE FUNCTION side.note(name text) RETURNS void LANGUAGE plpgsql AS $$
+		BEGIN EXECUTE format('INSERT INTO side.history SELECT %L, false, side.state(to_jsonb(r)) FROM %1$I r', name); END $$;
+	DO $$ DECLARE name text; BEGIN FOREACH name IN ARRAY '{t,p,whole,keyless}'::text[] LOOP
+		EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE ON %I FOR EACH ROW EXECUTE FUNCTION side.changed(%1$L)', name);
+		EXECUTE format('INSERT INTO %I (id, big, email) SELECT g, CASE WHEN g %% 3 = 0 THEN repeat((1000 + g)::text, 700) END, g || ''@mail'' FROM generate_series(0, 399) g', name);
+	END LOOP; END $$`
+
+// randomWriter writes only the keys of its own parity, so that each key's n rises in commit order.
+type randomWriter struct {
+	*rand.Rand
+	parity  int
+	tables  []string
+	columns map[string][]string
+	serial  int
+	// allTables says that the publication is the owner's, for all tables.
+	allTables bool
+}
+
+func oneOf(r *rand.Rand, texts ...string) string { return texts[r.IntN(len(texts))] }
+
+func (w *randomWriter) statement(table string) string {
+	id, other := 2*w.IntN(200)+w.parity, 2*w.IntN(200)+w.parity
+	big, more := fmt.Sprintf("repeat('%d', 700)", 1000+w.IntN(9000)), ""
+	if columns := w.columns[table]; len(columns) > 0 {
+		more = fmt.Sprintf(", %s = %d", oneOf(w.Rand, columns...), w.IntN(100))
+	}
+	return strings.NewReplacer("@", table, "$id", strconv.Itoa(id), "$other", strconv.Itoa(other), "$big", big, "$n", "n = nextval('versions')"+more).Replace(oneOf(w.Rand,
+		`INSERT INTO @ (id, big) VALUES ($id, $big) ON CONFLICT DO NOTHING`,
+		`INSERT INTO @ (id) SELECT g FROM generate_series($id, $id + 40, 2) g WHERE NOT EXISTS (SELECT FROM @ WHERE id = g)`,
+		`UPDATE @ SET $n WHERE id IN ($id, $id + 2, $id + 4, $other)`,
+		`UPDATE @ SET $n, big = $big WHERE id = $id`,
+		`UPDATE @ SET $n, big = NULL, email = '$other' || chr(64) || 'mail' WHERE id = $id`,
+		`UPDATE @ SET $n WHERE id = $id; UPDATE @ SET $n, big = $big WHERE id = $id; UPDATE @ SET $n WHERE id = $id`,
+		`UPDATE @ SET $n, id = $other WHERE id = $id AND NOT EXISTS (SELECT FROM @ WHERE id = $other)`,
+		`DELETE FROM @ WHERE id IN ($id, $other)`,
+		`SAVEPOINT s; DELETE FROM @ WHERE id = $id; SAVEPOINT inside; UPDATE @ SET n = 0 WHERE id = $other; ROLLBACK TO s`,
+		`SAVEPOINT s; UPDATE @ SET $n WHERE id = $id; RELEASE s`,
+	))
+}
+
+// upheaval returns DDL, a truncate or a signal, and what the table's further columns are once it has committed.
+func (w *randomWriter) upheaval(table string) (string, []string) {
+	w.serial++
+	columns, fresh := w.columns[table], fmt.Sprint("c", w.serial)
+	var sql string
+	switch choice := w.IntN(16); {
+	case choice < 2:
+		sql, columns = fmt.Sprintf("ALTER TABLE @ ADD %s int %s", fresh, oneOf(w.Rand, "", "DEFAULT 7", "DEFAULT random() * 9")), append(slices.Clone(columns), fresh)
+	case choice == 2 && len(columns) > 0:
+		sql, columns = "ALTER TABLE @ DROP "+columns[0], columns[1:]
+	case choice == 3 && len(columns) > 0:
+		renamed := strings.Split(columns[0], "_")[0] + "_" + fresh
+		sql, columns = fmt.Sprintf("ALTER TABLE @ RENAME %s TO %s", columns[0], renamed), append([]string{renamed}, columns[1:]...)
+	case choice == 4 && len(columns) > 0:
+		sql = fmt.Sprintf("ALTER TABLE @ ALTER %s TYPE %s USING %[1]s + 1", columns[0], oneOf(w.Rand, "int", "bigint"))
+	case choice < 6:
+		return oneOf(w.Rand, "VACUUM FULL "+table, `GRANT SELECT ON p0 TO public`, `TRUNCATE p0`, `ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
+			`ALTER TABLE p ADD leak text; UPDATE p SET n = nextval('versions'), leak = secret WHERE id IN (2, 4, 6); ALTER TABLE p DROP leak`,
+			`ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id < 50; UPDATE p1 SET n = nextval('versions'), big = reverse(big) WHERE id < 150;
+				ALTER TABLE p ATTACH PARTITION p1 FOR VALUES WITH (MODULUS 2, REMAINDER 1); SELECT side.note('p')`), columns
+	case choice < 13:
+		sql = w.doneAndUndone(table)
+	default:
+		return fmt.Sprintf(`INSERT INTO side.signals (type, data) VALUES ('execute-snapshot', '{"data-collections": ["public.%s"], "type": "%s"}')`,
+			strings.ReplaceAll(table, "whole", "t"), oneOf(w.Rand, "incremental", "incremental", "blocking")), columns
+	}
+	return strings.ReplaceAll(sql+"; SELECT side.note('@')", "@", table), columns
+}
+
+// doneAndUndone returns statements after which the catalog looks much as it did.
+func (w *randomWriter) doneAndUndone(table string) string {
+	const (
+		write   = `UPDATE @ SET n = nextval('versions') WHERE id % 20 = 6;`
+		unseen  = `UPDATE @ SET n = nextval('versions'), big = reverse(big) WHERE id % 10 = 6; DELETE FROM @ WHERE id % 100 = 8;`
+		rewrite = `ALTER TABLE @ ALTER big TYPE text USING reverse(big); ALTER TABLE @ ALTER big SET STORAGE EXTERNAL`
+	)
+	choices := []string{
+		`TRUNCATE @`,
+		write + rewrite,
+		`TRUNCATE @; INSERT INTO @ (id, big) SELECT g, repeat((1000 + g)::text, 700) FROM generate_series(0, 98, 2) g; ` + rewrite,
+		`ALTER TABLE @ RENAME TO away; UPDATE away SET n = nextval('versions') WHERE id = 0; ALTER TABLE away RENAME TO @`,
+		`ALTER TABLE @ RENAME secret TO secret_shown; ` + write + ` ALTER TABLE @ RENAME secret_shown TO secret`,
+	}
+	switch {
+	case w.allTables && table != "p":
+		choices = append(choices, `ALTER TABLE @ SET UNLOGGED; `+unseen+` ALTER TABLE @ SET LOGGED`)
+	case !w.allTables && table == "whole":
+		const alter = `DO $$ BEGIN EXECUTE (SELECT format('ALTER PUBLICATION %%I %s TABLE @', pubname) FROM pg_publication); END $$;`
+		choices = append(choices, fmt.Sprintf(alter, "DROP")+unseen+fmt.Sprintf(alter, "ADD"))
+	}
+	if table == "whole" {
+		choices = append(choices, `ALTER TABLE @ DROP CONSTRAINT whole_pkey; `+write+` ALTER TABLE @ ADD PRIMARY KEY (id)`)
+	}
+	return oneOf(w.Rand, choices...)
+}
+
+// write makes one transaction. Only the writer of even keys causes upheavals, and only if it may.
+func (w *randomWriter) write(ctx context.Context, conn *pgx.Conn, mayAlter bool) error {
+	table := oneOf(w.Rand, w.tables...)
+	sql, columns := "BEGIN;", w.columns[table]
+	if mayAlter && w.parity == 0 && w.IntN(10) == 0 {
+		sql, columns = w.upheaval(table)
+	} else {
+		for range 1 + w.IntN(3) {
+			sql += w.statement(oneOf(w.Rand, w.tables...)) + ";"
+		}
+		sql += oneOf(w.Rand, "COMMIT", "COMMIT", "COMMIT", "COMMIT", "ROLLBACK")
+	}
+	_, err := conn.Exec(ctx, sql)
+	if pgdb.Code(err) == pgerrcode.DeadlockDetected {
+		_, err = conn.Exec(ctx, "ROLLBACK")
+	} else {
+		w.columns[table] = columns
+	}
+	return err
+}
+
+// randomSetup is what a seed decides of its connector.
+type randomSetup struct {
+	compact, allTables, incremental, asks bool
+}
+
+const randomFilter = "id % 5 <> 0"
+
+func (r randomSetup) tables() []string {
+	if r.compact {
+		return []string{"t", "p", "whole"}
+	}
+	return []string{"t", "p", "whole", "keyless"}
+}
+
+// apply has every table hide two columns. The table p holds new columns back, and it and t have a row filter if they can.
+func (r randomSetup) apply(spec *connectors.Spec) {
+	spec.SignalTable, spec.Topics.Compact, spec.Topics.Partitions, spec.Tables = "side.signals", r.compact, 3, nil
+	for _, table := range r.tables() {
+		choice := connectors.Choice{Exclude: []string{"secret"}, Mask: map[string]connectors.Mask{"email": connectors.Hash}}
+		if table != "p" {
+			choice.NewColumns = connectors.SendNewColumns
+		}
+		if !r.allTables && (table == "t" || table == "p") {
+			choice.Where = randomFilter
+		}
+		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: table, Choice: choice})
+	}
+	if r.allTables {
+		spec.Source.Publication = "everything"
+	}
+	if r.incremental {
+		spec.Snapshot.Mode = connectors.SnapshotIncremental
+	}
+	if !r.asks {
+		spec.OnDrop = connectors.DeleteOnDrop
+	}
+}
+
+// catchUpAnsweringDeletions lets a run end in nothing but the question whether to delete rows that have vanished.
+func catchUpAnsweringDeletions(s *harness.Standalone) {
+	s.TB.Helper()
+	_, log, err := s.Try("--until-caught-up")
+	if err == nil {
+		return
+	}
+	_, failure, _ := strings.Cut("\n"+log, "\nheadgate: ")
+	for line := range strings.Lines(failure) {
+		if s.Spec.OnDrop == connectors.DeleteOnDrop || !strings.Contains(line, "that the table lacks") {
+			s.TB.Fatalf("a person is needed: %.10000s", log)
+		}
+	}
+	s.CatchUp("--recopy")
+}
+
+func TestRandomWorkloadWithCopiesAndRestartsEndsEqual(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(*seeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			setup := randomSetup{compact: seed%3 == 2, incremental: seed%2 == 1, allTables: seed%5 == 1 || seed%5 == 4, asks: seed%7 < 2}
+			s := harness.NewStandalone(t, harness.NewSource(t, randomSchema, "deadlock_timeout=50ms"), setup.apply)
+			if setup.allTables {
+				s.Source.Admin.Exec(`CREATE PUBLICATION everything FOR ALL TABLES WITH (publish_via_partition_root)`)
+			}
+			// Only after a consistent copy that has ended does each record of a table follow from the ones before it.
+			if !setup.incremental {
+				s.CatchUp()
+			}
+			runAndKillUnderWrites(s, seed, setup)
+
+			catchUpAnsweringDeletions(s)
+			for _, table := range setup.tables() {
+				newRandomChecker(s, table).check(table == "whole" && !setup.incremental)
+			}
+			s.CatchUp("--verify")
+		})
+	}
+}
+
+func runAndKillUnderWrites(s *harness.Standalone, seed uint64, setup randomSetup) {
+	var commits atomic.Int64
+	var writers errgroup.Group
+	writing, stop := context.WithCancel(s.TB.Context())
+	defer stop()
+	var provisioned atomic.Bool
+	for parity := range 2 {
+		conn := s.Source.Session()
+		w := &randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(parity))), parity: parity, tables: setup.tables(), columns: map[string][]string{}, allTables: setup.allTables}
+		writers.Go(func() (err error) {
+			defer stop()
+			for tick := time.Tick(15 * time.Millisecond); err == nil && writing.Err() == nil; <-tick {
+				err = w.write(s.TB.Context(), conn, provisioned.Load())
+				commits.Add(1)
+			}
+			return err
+		})
+	}
+	awaitCommits := func(more int64) {
+		goal := commits.Load() + more
+		harness.Eventually(s.TB, func() error {
+			return harness.Unless(commits.Load() >= goal || writing.Err() != nil, "the workload has stalled")
+		})
+	}
+	random := rand.New(rand.NewPCG(seed, 2))
+	for range 4 {
+		run := s.Start()
+		run.AwaitLog(s.TB, "now=s")
+		provisioned.Store(true)
+		awaitCommits(50 + random.Int64N(300))
+		run.Stop([]syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)])
+		awaitCommits(random.Int64N(80))
+	}
+	stop()
+	harness.Check(s.TB, writers.Wait())
+}

@@ -16,7 +16,13 @@ sql:
         emit_pointers_for_null_types: true
         query_parameter_limit: 4
         initialisms: [id, oid, wal, api]
+        rename:
+          connector_detail: Connector # the view is what Go code reads
+          connector: connectorRow
+          phase: StoredPhase          # Phase is the method that works it out
         overrides:
+          - {db_type: topic_kind, go_type: {type: TopicKind}} # OLD
+          - {db_type: metadata_kind, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind} # OLD
           - {db_type: timestamptz, go_type: time.Time}
           - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
           - {db_type: pg_catalog.interval, go_type: time.Duration}
@@ -34,33 +40,39 @@ sql:
           - {column: kafka_users.role, go_type: github.com/headgate-cdc/headgate/tenants.Role}
           - {column: kafka_users.password, go_type: &sealed github.com/headgate-cdc/headgate/internal/lib/secret.Sealed}
           - {column: webhooks.target, go_type: *sealed}
-          - {column: connectors.source, go_type: *sealed}
-          - {column: connectors.id, go_type: &connectorID github.com/headgate-cdc/headgate/connectors.ID}
+          - {column: "connector*.source", go_type: *sealed}
+          - {column: "connector*.id", go_type: &connectorID github.com/headgate-cdc/headgate/connectors.ID}
           - {column: source_objects.connector_id, go_type: *connectorID}
           - {column: source_objects.kind, go_type: {type: ObjectKind}}
           - {column: topics.connector_id, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ID, pointer: true}}
-          - {column: connectors.spec, go_type: github.com/headgate-cdc/headgate/connectors.Spec}
-          - {column: connectors.namespace, go_type: github.com/headgate-cdc/headgate/tenants.Namespace}
-          - {column: connectors.denial, go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal}
-          - {column: connectors.connect, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ConnectView, pointer: true}}
-          - {column: connectors.state, go_type: github.com/headgate-cdc/headgate/connectors.State}
-          - {column: connectors.desired, go_type: {type: Desired}}
-          - {column: connectors.slot, go_type: github.com/headgate-cdc/headgate/connectors.SlotReading}
-          - {column: connectors.watch, go_type: github.com/headgate-cdc/headgate/connectors.SlotWatch}
-          - {column: connectors.copy, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}
-          - {column: connectors.tables, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
-          - {column: connectors.skipped, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
-          - {column: connectors.excluded, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
-          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind}
+          - {column: "connector*.spec", go_type: github.com/headgate-cdc/headgate/connectors.Spec}
+          - {column: "connector*.namespace", go_type: github.com/headgate-cdc/headgate/tenants.Namespace}
+          - {column: "connector*.topic_refusal", go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal}
+          - {column: "connector*.denial", go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal} # OLD
+          - {column: "connector*.phase", go_type: {type: Phase}}
+          - {column: connector_status.connector_id, go_type: *connectorID}
+          - {column: leases.kind, go_type: {type: LeaseKind}}
+          - {column: "connector*.connect", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ConnectView, pointer: true}}
+          - {column: "connector*.state", go_type: github.com/headgate-cdc/headgate/connectors.State}
+          - {column: "connector*.desired", go_type: {type: Desired}}
+          - {column: "connector*.slot", go_type: github.com/headgate-cdc/headgate/connectors.SlotReading}
+          - {column: "connector*.watch", go_type: github.com/headgate-cdc/headgate/connectors.SlotWatch}
+          - {column: "connector*.copy", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: CopyProgress, pointer: true}}
+          - {column: "connector*.tables", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
+          - {column: "connector*.skipped", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
+          - {column: "connector*.excluded", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
+          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind} # OLD
+          - {column: topics.kind, go_type: {type: TopicKind}}
+          - {column: topics.metadata_kind, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}
           - {column: topics.binding, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Binding, pointer: true}}
           - {column: topics.kept_from, go_type: *connectorID}
           - {column: purges.progress, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: PurgeProgress, pointer: true}}
           - {column: purges.connector_id, go_type: *connectorID}
-          - {column: layouts.connector_id, go_type: *connectorID}
-          - {column: layouts.layout, go_type: github.com/headgate-cdc/headgate/connectors.ResolvedSpec}
-          - {column: orders.connector_id, go_type: *connectorID}
-          - {column: orders.body, go_type: github.com/headgate-cdc/headgate/connectors.Command}
+          - {column: resolved_specs.connector_id, go_type: *connectorID}
+          - {column: resolved_specs.body, go_type: github.com/headgate-cdc/headgate/connectors.ResolvedSpec}
+          - {column: commands.connector_id, go_type: *connectorID}
+          - {column: commands.body, go_type: github.com/headgate-cdc/headgate/connectors.Command}
           - {column: verifications.connector_id, go_type: *connectorID}
           - {column: verifications.result, go_type: {import: github.com/headgate-cdc/headgate/connectors, type: Verification, pointer: true}}
           - {column: samples.connector_id, go_type: *connectorID}

@@ -68,7 +68,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status pipeline.Status) er
 	report := store.ReportStatusParams{
 		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.FitText(status.Reason), RowData: store.FitText(status.RowData),
 		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
-		LayoutRevision: s.revision, Revision: status.Revision, TakenOrder: status.LastCommand, Tables: status.Tables,
+		ReportedRevision: s.revision, RunningRevision: status.Revision, AppliedCommand: status.LastCommand, Tables: status.Tables,
 		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.EqualFunc(status.Tables, s.reported.Tables, connectors.TableStatus.Equal)),
 	}
 	if !status.CurrentAsOf.IsZero() {
@@ -77,7 +77,7 @@ func (s *stream) save(ctx context.Context, w *Worker, status pipeline.Status) er
 	}
 	err := w.store.ReportStatus(ctx, report)
 	if err == nil && status.LastCommand != s.reported.LastCommand {
-		err = w.store.DeleteTakenOrders(ctx, s.id, status.LastCommand)
+		err = w.store.DeleteAppliedCommands(ctx, s.id, status.LastCommand)
 	}
 	switch {
 	case err == nil && len(status.WantedTopics) > 0:
@@ -100,11 +100,11 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 	last := notices[len(notices)-1].Serial
 	if err := w.store.InTransaction(ctx, func(q *store.Queries) error {
 		c, err := q.LockConnector(ctx, s.id)
-		if err != nil || c.Epoch != s.epoch || c.LastNotice >= last {
+		if err != nil || c.Epoch != s.epoch || c.LastNotification >= last {
 			return err
 		}
 		for _, notice := range notices {
-			if notice.Serial <= c.LastNotice || slices.Contains(chatty, notice.Kind) && !s.chatter.Allow() {
+			if notice.Serial <= c.LastNotification || slices.Contains(chatty, notice.Kind) && !s.chatter.Allow() {
 				continue
 			}
 			if err = q.Record(ctx, s.tenant.About(s.name).Tell(notice.Kind, "%s", notice.Message)); err == nil && notice.Verification != nil {
@@ -114,7 +114,7 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 				return err
 			}
 		}
-		return q.SetLastNotice(ctx, s.id, last)
+		return q.SetLastNotification(ctx, s.id, last)
 	}); err != nil {
 		return err
 	}
@@ -126,17 +126,17 @@ func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connector
 // finish records that the connector has made the copy that it was for, or is drained.
 func (s *stream) finish(ctx context.Context, w *Worker, status pipeline.Status) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if marked, err := q.MarkFinished(ctx, s.id, s.revision, status.Tables); err != nil || marked == 0 {
+		if marked, err := q.MarkFinished(ctx, s.id, s.revision, status.Tables); err != nil || !marked {
 			return err
 		}
-		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.VoidOrders(ctx, string(s.id)))
+		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.CancelCommands(ctx, string(s.id)))
 	})
 }
 
 // passBar does nothing if a request has barred the stream. If none has, the control database has forgotten it.
 func (s *stream) passBar(ctx context.Context, w *Worker) error {
 	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if passed, err := q.PassBar(ctx, s.id, s.generation); err != nil || passed == 0 {
+		if passed, err := q.OverrideStop(ctx, s.id, s.generation); err != nil || !passed {
 			return err
 		}
 		return q.Record(ctx, s.tenant.About(s.name).Tell(tenants.DriftFound,

@@ -37,7 +37,7 @@ func (w *Worker) start(ctx context.Context, t *tenancy, c store.Connector, layou
 	ctx, cancel := context.WithCancel(ctx)
 	s := &stream{
 		id: c.ID, name: c.Name, generation: c.Generation, epoch: c.Epoch, revision: layout.Revision, tenant: t.tenant, terms: t.terms(),
-		cancel: cancel, done: make(chan struct{}), lastOrder: c.TakenOrder, chatter: rate.NewLimiter(1, chatterBurst),
+		cancel: cancel, done: make(chan struct{}), lastOrder: c.AppliedCommand, chatter: rate.NewLimiter(1, chatterBurst),
 	}
 	log := w.log.With("tenant", t.tenant.Name, "connector", c.Name)
 	config, err := w.access.EngineConfig(t.tenant, t.writer, c, layout, w.log)
@@ -71,13 +71,13 @@ func (s *stream) status() pipeline.Status {
 }
 
 // passOrders holds back, while the layout is changing, any order that may be for a table that it brings, and all after that one.
-func (s *stream) passOrders(ctx context.Context, w *Worker, lease store.LeasesRow) error {
-	if s.engine == nil || lease.LastOrder <= s.lastOrder {
+func (s *stream) passOrders(ctx context.Context, w *Worker, lease store.ConnectorLeasesRow) error {
+	if s.engine == nil || lease.LastCommand <= s.lastOrder {
 		return nil
 	}
-	orders, err := w.store.Orders(ctx, s.id)
+	orders, err := w.store.Commands(ctx, s.id)
 	if i := slices.IndexFunc(orders, func(o connectors.Command) bool {
-		return o.Serial > lease.LastOrder || o.Serial > s.lastOrder && lease.Changing && (o.Type == connectors.ExecuteSnapshot || o.Type == connectors.Verify)
+		return o.Serial > lease.LastCommand || o.Serial > s.lastOrder && lease.StoredPhase.Updating() && (o.Type == connectors.ExecuteSnapshot || o.Type == connectors.Verify)
 	}); i >= 0 {
 		orders = orders[:i]
 	}

@@ -173,7 +173,7 @@ func (w *Worker) releaseEnded(ctx context.Context) {
 		}
 		s.report(ctx, w) // if a gap goes untold, the next lease finds it again
 		w.attend(ctx, id, func(ctx context.Context) error {
-			err := w.store.ReleaseLease(ctx, id, w.id)
+			err := w.store.ReleaseLease(ctx, store.ConnectorLease, string(id), w.id)
 			if err == nil {
 				delete(w.streams, id)
 			}
@@ -200,7 +200,7 @@ func (w *Worker) claimShare(ctx context.Context) (int, error) {
 
 // follow starts a stream for each new lease, and stops those that are lost, unwanted, outdated or beyond our share.
 func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
-	leases, err := w.store.Leases(ctx, w.id)
+	leases, err := w.store.ConnectorLeases(ctx, w.id)
 	if err != nil {
 		return err
 	}
@@ -208,14 +208,14 @@ func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 	kept := map[connectors.ID]bool{}
 	for _, lease := range leases {
 		s, t := w.streams[lease.ID], w.tenancies[lease.TenantID]
-		switch wanted := lease.Runnable && len(kept) < share; {
+		switch wanted := lease.StoredPhase.Runnable() && len(kept) < share; {
 		case s != nil:
-			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision == lease.LayoutRevision && t != nil && s.terms == t.terms() {
+			if wanted && !s.stopping && s.epoch == lease.Epoch && s.revision == lease.ResolvedRevision && t != nil && s.terms == t.terms() {
 				kept[lease.ID] = true
 				w.attend(ctx, lease.ID, func(ctx context.Context) error { return s.passOrders(ctx, w, lease) })
 			}
 		case !wanted:
-			w.attend(ctx, lease.ID, func(ctx context.Context) error { return w.store.ReleaseLease(ctx, lease.ID, w.id) })
+			w.attend(ctx, lease.ID, func(ctx context.Context) error { return w.store.ReleaseLease(ctx, store.ConnectorLease, string(lease.ID), w.id) })
 		case t != nil:
 			w.attend(ctx, lease.ID, func(ctx context.Context) error { return w.startLeased(ctx, lifetime, t, lease.ID) })
 			if w.streams[lease.ID] != nil {
@@ -235,10 +235,10 @@ func (w *Worker) follow(ctx, lifetime context.Context, share int) error {
 func (w *Worker) startLeased(ctx, lifetime context.Context, t *tenancy, id connectors.ID) error {
 	// In this order, the layout is at least as new as the generation that lets it run.
 	row, err := w.store.ConnectorWithTenant(ctx, id)
-	if err != nil || !row.Connector.Runnable {
+	if err != nil || !row.Connector.Phase().Runnable() {
 		return err
 	}
-	layout, err := w.store.Layout(ctx, id)
+	layout, err := w.store.ResolvedSpec(ctx, id)
 	if err != nil {
 		return err
 	}

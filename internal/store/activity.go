@@ -2,36 +2,38 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 	"time"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Subject is whose activity an entry goes to. Without a TenantID, only the operator sees it.
+// Subject is the tenant, and perhaps the connector, that an entry of the activity is about.
+// Only the operator sees the entries of a subject without a TenantID.
 type Subject struct {
 	TenantID          tenants.ID
 	Tenant, Connector string
 }
 
-// Subject returns the tenant as one.
+// Subject returns the subject for entries about the tenant itself.
 func (t Tenant) Subject() Subject { return Subject{TenantID: t.ID, Tenant: t.Name} }
 
-// About returns one of the tenant's connectors as a subject.
-func (t Tenant) About(connector string) Subject { return Subject{t.ID, t.Name, connector} }
+// About returns the subject for entries about one of the tenant's connectors.
+func (t Tenant) About(connector string) Subject {
+	return Subject{TenantID: t.ID, Tenant: t.Name, Connector: connector}
+}
 
-// Entry is what is to be told in the activity.
+// Entry is an entry of the activity that has yet to be recorded.
 type Entry struct {
 	Subject
 	Kind           tenants.Kind
 	Actor, Message string
-	// Quiet drops the entry if one of the same subject, kind and actor is that recent.
+	// Quiet drops the entry if one of the same subject, kind and actor is at most that old.
 	Quiet time.Duration
 }
 
-// Tell returns an entry of Headgate's own.
+// Tell returns an entry whose actor is Headgate itself.
 func (s Subject) Tell(kind tenants.Kind, format string, args ...any) Entry {
 	return Entry{Subject: s, Kind: kind, Actor: tenants.Headgate, Message: fmt.Sprintf(format, args...)}
 }
@@ -48,22 +50,49 @@ func (q *Queries) Record(ctx context.Context, e Entry) error {
 	return err
 }
 
-// RecordShown is Record that returns the entry, or the zero value if it was dropped.
+// RecordShown is Record that returns the entry as the API shows it, or the zero value if it was dropped.
 func (q *Queries) RecordShown(ctx context.Context, e Entry) (tenants.Activity, error) {
 	e.Message = FitText(e.Message)
-	rows, err := q.InsertActivity(ctx, InsertActivityParams{string(e.TenantID), e.Tenant, e.Connector, string(e.Kind), e.Actor, e.Message, e.Quiet})
-	if len(rows) == 0 {
-		return tenants.Activity{}, err
+	rows, err := q.InsertActivity(ctx, InsertActivityParams{
+		TenantID:      string(e.TenantID),
+		TenantName:    e.Tenant,
+		ConnectorName: e.Connector,
+		Kind:          string(e.Kind),
+		Actor:         e.Actor,
+		Message:       e.Message,
+		Quiet:         e.Quiet,
+	})
+	if err != nil {
+		return tenants.Activity{}, fmt.Errorf("record activity: %w", err)
 	}
-	return Activity{rows[0].ID, rows[0].At, e.TenantID, e.Tenant, e.Connector, e.Kind, e.Actor, e.Message}.Shown(), err
+	if len(rows) == 0 {
+		return tenants.Activity{}, nil
+	}
+	return Activity{
+		ID:            rows[0].ID,
+		At:            rows[0].At,
+		TenantName:    e.Tenant,
+		ConnectorName: e.Connector,
+		Kind:          e.Kind,
+		Actor:         e.Actor,
+		Message:       e.Message,
+	}.Shown(), nil
 }
 
 // Shown returns the entry as the API and webhooks show it.
 func (a Activity) Shown() tenants.Activity {
-	return tenants.Activity{ID: a.ID, At: a.At.UTC(), Kind: a.Kind, Actor: a.Actor, Tenant: a.TenantName, Connector: a.ConnectorName, Message: a.Message}
+	return tenants.Activity{
+		ID:        a.ID,
+		At:        a.At.UTC(),
+		Kind:      a.Kind,
+		Actor:     a.Actor,
+		Tenant:    a.TenantName,
+		Connector: a.ConnectorName,
+		Message:   a.Message,
+	}
 }
 
-// GapEntry tells of a connector's gap.
+// GapEntry returns the entry that announces a connector's gap.
 func (s Subject) GapEntry(gap string) Entry {
 	return s.Tell(tenants.ConnectorGap, "%s %s", gap, s.GapRemedy())
 }
@@ -73,24 +102,15 @@ func (s Subject) GapRemedy() string {
 	return "Changes may have been lost, and a new copy heals that. " + s.HowToCopy()
 }
 
-// HowToCopy says how one is asked for, whichever way the reader has come.
+// HowToCopy says how to ask for a snapshot in the console, the CLI and the API, since the reader may use any of them.
 func (s Subject) HowToCopy() string {
-	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST /v1/tenants/%s/connectors/%s/snapshots.", s.Tenant, s.Connector)
+	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST /v1/tenants/%s/connectors/%s/snapshots.",
+		s.Tenant, s.Connector)
 }
 
-// DeclareGap stops a connector in needs-copy and tells of it, unless that is done or the connector
-// has begun anew since epoch. It returns the row's new generation, or 0.
-func (s *Store) DeclareGap(ctx context.Context, t Tenant, id connectors.ID, epoch int64, gap string) (generation int64, err error) {
-	err = s.InTransaction(ctx, func(q *Queries) error {
-		c, err := q.MarkGap(ctx, id, epoch, FitText(gap))
-		if err != nil {
-			return err
-		}
-		generation = c.Generation
-		return q.Record(ctx, t.About(c.Name).GapEntry(gap))
-	})
-	if errors.Is(err, ErrNotFound) {
-		return 0, nil
-	}
-	return generation, err
+// FitText makes any text fit a column: valid UTF-8, without NUL, and of bounded length.
+// It is needed wherever the text may have come from a source.
+func FitText(text string) string {
+	valid := strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?")
+	return fmt.Sprintf("%.4000s", valid)
 }

@@ -18,11 +18,15 @@ var (
 )
 
 const assignTopic = `-- name: AssignTopic :batchexec
-INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, adopted, binding, hidden_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
-ON CONFLICT (name) DO UPDATE SET connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
-    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice, discovered = excluded.discovered,
-    binding = coalesce(nullif(excluded.binding, 'null'), topics.binding), hidden_at = coalesce(excluded.hidden_at, topics.hidden_at), kept_from = ''
+INSERT INTO topics (
+    name, tenant_id, connector_id, connector_name, kind, metadata_kind, table_oid, table_schema, table_name, choice,
+    discovered, partitions, compact, adopted, binding, hidden_at)
+VALUES ($1, $2, $3, $4, CASE WHEN $5::topic_kind <> '' THEN $5::topic_kind WHEN $6::metadata_kind = 'outlet' THEN 'routed' WHEN $6::metadata_kind <> '' THEN 'metadata' WHEN $1 ~ '/' THEN 'route-only' ELSE 'table' END, CASE WHEN $6::metadata_kind IN ('', 'outlet') THEN $7::metadata_kind ELSE $6::metadata_kind END, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+ON CONFLICT (name) DO UPDATE SET
+    connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
+    table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice,
+    discovered = excluded.discovered, binding = coalesce(nullif(excluded.binding, 'null'), topics.binding),
+    hidden_at = coalesce(excluded.hidden_at, topics.hidden_at), kept_from = ''
 `
 
 type AssignTopicBatchResults struct {
@@ -36,7 +40,9 @@ type AssignTopicParams struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
+	Kind          TopicKind
 	Side          connectors.MetadataKind
+	MetadataKind  connectors.MetadataKind
 	TableOID      uint32
 	TableSchema   string
 	TableName     string
@@ -49,7 +55,7 @@ type AssignTopicParams struct {
 	HiddenAt      *time.Time
 }
 
-// AssignTopic adds a topic to the map, or gives a kept one to a new connector.
+// AssignTopic records a connector's topic, or gives a kept one to a new connector.
 func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *AssignTopicBatchResults {
 	batch := &pgx.Batch{}
 	for _, a := range arg {
@@ -58,7 +64,9 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.TenantID,
 			a.ConnectorID,
 			a.ConnectorName,
+			a.Kind,
 			a.Side,
+			a.MetadataKind,
 			a.TableOID,
 			a.TableSchema,
 			a.TableName,

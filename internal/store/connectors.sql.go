@@ -11,151 +11,38 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const beginAnew = `-- name: BeginAnew :one
-UPDATE connectors SET epoch = next_serial(epoch), attached = $2, spec = $3, rebuild = true, provisioned = false, desired = 'running', generation = next_serial(generation),
-    gap = '', drop_reason = '', state = 'provisioning', reason = '', row_data = '', slot = '{}', watch = '{}', copy = NULL,
-    finished = false, held = false, reselect = false, holdup = '', tables = NULL, last_notice = 0
-WHERE id = $1 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
+const awaitedConnectors = `-- name: AwaitedConnectors :many
+SELECT id, generation FROM connectors WHERE reached_generation < generation AND (wanted_topics <> '{}' OR finished)
 `
 
-func (q *Queries) BeginAnew(ctx context.Context, iD connectors.ID, attached bool, spec connectors.Spec) (Connector, error) {
-	row := q.db.QueryRow(ctx, beginAnew, iD, attached, spec)
-	var i Connector
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Name,
-		&i.Spec,
-		&i.Source,
-		&i.Namespace,
-		&i.Connect,
-		&i.Desired,
-		&i.DeleteTopics,
-		&i.AbandonSource,
-		&i.Generation,
-		&i.ReachedGeneration,
-		&i.Provisioned,
-		&i.Suspended,
-		&i.Gap,
-		&i.DropReason,
-		&i.Epoch,
-		&i.Attached,
-		&i.Rebuild,
-		&i.Finished,
-		&i.Outdated,
-		&i.Held,
-		&i.Reselect,
-		&i.Runnable,
-		&i.SignalTable,
-		&i.Skipped,
-		&i.Unrouted,
-		&i.UnroutedAt,
-		&i.WantedTopics,
-		&i.Denial,
-		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
-		&i.State,
-		&i.Reason,
-		&i.RowData,
-		&i.Holdup,
-		&i.Announced,
-		&i.Slot,
-		&i.Watch,
-		&i.BytesWritten,
-		&i.EventsWritten,
-		&i.Copy,
-		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
-	)
-	return i, err
+type AwaitedConnectorsRow struct {
+	ID         connectors.ID
+	Generation int64
 }
 
-const changeSpec = `-- name: ChangeSpec :one
-UPDATE connectors SET spec = $1, source = $2, spec_revision = next_serial(generation), denial = '{}', outdated = true, reselect = false, held = held OR $3::boolean AND provisioned,
-    state = CASE WHEN runnable AND $3::boolean THEN 'provisioning' ELSE state END,
-    reason = CASE WHEN runnable AND $3::boolean THEN '' ELSE reason END, generation = next_serial(generation)
-WHERE id = $4 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
-`
-
-func (q *Queries) ChangeSpec(ctx context.Context, spec connectors.Spec, source secret.Sealed, hold bool, iD connectors.ID) (Connector, error) {
-	row := q.db.QueryRow(ctx, changeSpec,
-		spec,
-		source,
-		hold,
-		iD,
-	)
-	var i Connector
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Name,
-		&i.Spec,
-		&i.Source,
-		&i.Namespace,
-		&i.Connect,
-		&i.Desired,
-		&i.DeleteTopics,
-		&i.AbandonSource,
-		&i.Generation,
-		&i.ReachedGeneration,
-		&i.Provisioned,
-		&i.Suspended,
-		&i.Gap,
-		&i.DropReason,
-		&i.Epoch,
-		&i.Attached,
-		&i.Rebuild,
-		&i.Finished,
-		&i.Outdated,
-		&i.Held,
-		&i.Reselect,
-		&i.Runnable,
-		&i.SignalTable,
-		&i.Skipped,
-		&i.Unrouted,
-		&i.UnroutedAt,
-		&i.WantedTopics,
-		&i.Denial,
-		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
-		&i.State,
-		&i.Reason,
-		&i.RowData,
-		&i.Holdup,
-		&i.Announced,
-		&i.Slot,
-		&i.Watch,
-		&i.BytesWritten,
-		&i.EventsWritten,
-		&i.Copy,
-		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
-	)
-	return i, err
+// AwaitedConnectors returns the lagging connectors for which a worker has made the request.
+func (q *Queries) AwaitedConnectors(ctx context.Context) ([]AwaitedConnectorsRow, error) {
+	rows, err := q.db.Query(ctx, awaitedConnectors)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AwaitedConnectorsRow
+	for rows.Next() {
+		var i AwaitedConnectorsRow
+		if err := rows.Scan(&i.ID, &i.Generation); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -185,26 +72,23 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.Outdated,
 		&i.Held,
 		&i.Reselect,
-		&i.Runnable,
+		&i.StoredPhase,
 		&i.SignalTable,
 		&i.Skipped,
+		&i.Excluded,
 		&i.Unrouted,
 		&i.UnroutedAt,
 		&i.WantedTopics,
-		&i.Denial,
+		&i.TopicRefusal,
 		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
+		&i.ResolvedRevision,
+		&i.LastCommand,
+		&i.LastSnapshotCommand,
+		&i.CreatedAt,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
-		&i.Holdup,
+		&i.WorkflowError,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
@@ -212,10 +96,20 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.EventsWritten,
 		&i.Copy,
 		&i.Tables,
+		&i.ReportedRevision,
+		&i.RunningRevision,
+		&i.AppliedCommand,
+		&i.LastNotification,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
+		&i.Denial,
+		&i.LayoutRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.Holdup,
+		&i.WorkerID,
+		&i.Runnable,
 	)
 	return i, err
 }
@@ -245,7 +139,7 @@ func (q *Queries) ConnectorIDs(ctx context.Context) ([]connectors.ID, error) {
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, c.excluded, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.denial, c.layout_revision, c.last_order, c.copy_order, c.taken_order, c.holdup, c.worker_id, c.runnable, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connector_details c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -280,26 +174,23 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.Outdated,
 		&i.Connector.Held,
 		&i.Connector.Reselect,
-		&i.Connector.Runnable,
+		&i.Connector.StoredPhase,
 		&i.Connector.SignalTable,
 		&i.Connector.Skipped,
+		&i.Connector.Excluded,
 		&i.Connector.Unrouted,
 		&i.Connector.UnroutedAt,
 		&i.Connector.WantedTopics,
-		&i.Connector.Denial,
+		&i.Connector.TopicRefusal,
 		&i.Connector.SpecRevision,
-		&i.Connector.LayoutRevision,
-		&i.Connector.ReportedRevision,
-		&i.Connector.RunningRevision,
-		&i.Connector.LastOrder,
-		&i.Connector.CopyOrder,
-		&i.Connector.TakenOrder,
-		&i.Connector.LastNotice,
-		&i.Connector.WorkerID,
+		&i.Connector.ResolvedRevision,
+		&i.Connector.LastCommand,
+		&i.Connector.LastSnapshotCommand,
+		&i.Connector.CreatedAt,
 		&i.Connector.State,
 		&i.Connector.Reason,
 		&i.Connector.RowData,
-		&i.Connector.Holdup,
+		&i.Connector.WorkflowError,
 		&i.Connector.Announced,
 		&i.Connector.Slot,
 		&i.Connector.Watch,
@@ -307,10 +198,20 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.EventsWritten,
 		&i.Connector.Copy,
 		&i.Connector.Tables,
+		&i.Connector.ReportedRevision,
+		&i.Connector.RunningRevision,
+		&i.Connector.AppliedCommand,
+		&i.Connector.LastNotification,
 		&i.Connector.CurrentAsOf,
 		&i.Connector.ReportedAt,
-		&i.Connector.CreatedAt,
-		&i.Connector.Excluded,
+		&i.Connector.Denial,
+		&i.Connector.LayoutRevision,
+		&i.Connector.LastOrder,
+		&i.Connector.CopyOrder,
+		&i.Connector.TakenOrder,
+		&i.Connector.Holdup,
+		&i.Connector.WorkerID,
+		&i.Connector.Runnable,
 		&i.Tenant.ID,
 		&i.Tenant.Name,
 		&i.Tenant.State,
@@ -336,142 +237,25 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 
 const deleteConnector = `-- name: DeleteConnector :exec
 WITH gone AS (
-    DELETE FROM connectors WHERE connectors.id = $1 AND connectors.generation = $2 AND desired = 'deleted'
-    RETURNING tenant_id, name, bytes_written, events_written
+    SELECT d.id, d.tenant_id, d.name, d.bytes_written, d.events_written FROM connector_details d
+    WHERE d.id = $1 AND d.generation = $2 AND d.phase = 'deleting' FOR UPDATE
+), connector AS (
+    DELETE FROM connectors USING gone WHERE connectors.id = gone.id
+), lease AS (
+    DELETE FROM leases USING gone WHERE leases.kind = 'connector' AND leases.id = gone.id
 )
-INSERT INTO deleted_usage (tenant_id, connector_name, bytes_written, events_written) SELECT tenant_id, name, bytes_written, events_written FROM gone WHERE gone.events_written > 0
-ON CONFLICT (tenant_id, connector_name) DO UPDATE SET deleted_at = now(),
-    bytes_written = deleted_usage.bytes_written + excluded.bytes_written, events_written = deleted_usage.events_written + excluded.events_written
+INSERT INTO deleted_usage (tenant_id, connector_name, bytes_written, events_written)
+SELECT gone.tenant_id, gone.name, gone.bytes_written, gone.events_written FROM gone WHERE gone.events_written > 0
+ON CONFLICT (tenant_id, connector_name) DO UPDATE SET
+    deleted_at = now(),
+    bytes_written = deleted_usage.bytes_written + excluded.bytes_written,
+    events_written = deleted_usage.events_written + excluded.events_written
 `
 
-// DeleteConnector keeps the count of what it has written.
+// DeleteConnector adds what the connector has written to the usage of the tenant's deleted connectors.
 func (q *Queries) DeleteConnector(ctx context.Context, iD connectors.ID, generation int64) error {
 	_, err := q.db.Exec(ctx, deleteConnector, iD, generation)
 	return err
-}
-
-const finishClearing = `-- name: FinishClearing :exec
-UPDATE connectors SET rebuild = false, slot = '{}', watch = '{}' WHERE id = $1 AND generation = $2
-`
-
-func (q *Queries) FinishClearing(ctx context.Context, iD connectors.ID, generation int64) error {
-	_, err := q.db.Exec(ctx, finishClearing, iD, generation)
-	return err
-}
-
-const finishConnector = `-- name: FinishConnector :exec
-UPDATE connectors SET reached_generation = generation, state = $3, reason = $4, row_data = '', holdup = '' WHERE id = $1 AND generation = $2
-`
-
-func (q *Queries) FinishConnector(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, reason string) error {
-	_, err := q.db.Exec(ctx, finishConnector,
-		iD,
-		generation,
-		state,
-		reason,
-	)
-	return err
-}
-
-const finishResume = `-- name: FinishResume :exec
-UPDATE connectors SET reached_generation = generation, holdup = '',
-    state = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'retrying' ELSE state END,
-    reason = CASE WHEN worker_id IS NULL AND state <> 'provisioning' THEN 'It waits for a worker.' ELSE reason END
-WHERE id = $1 AND generation = $2
-`
-
-// FinishResume leaves alone the state of a stream that never stopped.
-func (q *Queries) FinishResume(ctx context.Context, iD connectors.ID, generation int64) error {
-	_, err := q.db.Exec(ctx, finishResume, iD, generation)
-	return err
-}
-
-const insertConnector = `-- name: InsertConnector :one
-INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
-`
-
-type InsertConnectorParams struct {
-	ID        connectors.ID
-	TenantID  tenants.ID
-	Name      string
-	Spec      connectors.Spec
-	Source    secret.Sealed
-	Suspended bool
-	Namespace tenants.Namespace
-	Connect   *connectors.ConnectView
-	Desired   Desired
-}
-
-func (q *Queries) InsertConnector(ctx context.Context, arg InsertConnectorParams) (Connector, error) {
-	row := q.db.QueryRow(ctx, insertConnector,
-		arg.ID,
-		arg.TenantID,
-		arg.Name,
-		arg.Spec,
-		arg.Source,
-		arg.Suspended,
-		arg.Namespace,
-		arg.Connect,
-		arg.Desired,
-	)
-	var i Connector
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Name,
-		&i.Spec,
-		&i.Source,
-		&i.Namespace,
-		&i.Connect,
-		&i.Desired,
-		&i.DeleteTopics,
-		&i.AbandonSource,
-		&i.Generation,
-		&i.ReachedGeneration,
-		&i.Provisioned,
-		&i.Suspended,
-		&i.Gap,
-		&i.DropReason,
-		&i.Epoch,
-		&i.Attached,
-		&i.Rebuild,
-		&i.Finished,
-		&i.Outdated,
-		&i.Held,
-		&i.Reselect,
-		&i.Runnable,
-		&i.SignalTable,
-		&i.Skipped,
-		&i.Unrouted,
-		&i.UnroutedAt,
-		&i.WantedTopics,
-		&i.Denial,
-		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
-		&i.State,
-		&i.Reason,
-		&i.RowData,
-		&i.Holdup,
-		&i.Announced,
-		&i.Slot,
-		&i.Watch,
-		&i.BytesWritten,
-		&i.EventsWritten,
-		&i.Copy,
-		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
-	)
-	return i, err
 }
 
 const laggingConnectors = `-- name: LaggingConnectors :many
@@ -483,6 +267,7 @@ type LaggingConnectorsRow struct {
 	Generation int64
 }
 
+// LaggingConnectors returns the connectors whose workflow has yet to carry out the latest request.
 func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow, error) {
 	rows, err := q.db.Query(ctx, laggingConnectors)
 	if err != nil {
@@ -504,7 +289,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -540,26 +325,23 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.Outdated,
 			&i.Held,
 			&i.Reselect,
-			&i.Runnable,
+			&i.StoredPhase,
 			&i.SignalTable,
 			&i.Skipped,
+			&i.Excluded,
 			&i.Unrouted,
 			&i.UnroutedAt,
 			&i.WantedTopics,
-			&i.Denial,
+			&i.TopicRefusal,
 			&i.SpecRevision,
-			&i.LayoutRevision,
-			&i.ReportedRevision,
-			&i.RunningRevision,
-			&i.LastOrder,
-			&i.CopyOrder,
-			&i.TakenOrder,
-			&i.LastNotice,
-			&i.WorkerID,
+			&i.ResolvedRevision,
+			&i.LastCommand,
+			&i.LastSnapshotCommand,
+			&i.CreatedAt,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
-			&i.Holdup,
+			&i.WorkflowError,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
@@ -567,10 +349,20 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.EventsWritten,
 			&i.Copy,
 			&i.Tables,
+			&i.ReportedRevision,
+			&i.RunningRevision,
+			&i.AppliedCommand,
+			&i.LastNotification,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
-			&i.CreatedAt,
-			&i.Excluded,
+			&i.Denial,
+			&i.LayoutRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.Holdup,
+			&i.WorkerID,
+			&i.Runnable,
 		); err != nil {
 			return nil, err
 		}
@@ -583,9 +375,10 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 }
 
 const lockConnector = `-- name: LockConnector :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded FROM connectors WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE id = $1 FOR NO KEY UPDATE
 `
 
+// LockConnector keeps the connector, its status and its lease as they are until the transaction ends.
 func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connector, error) {
 	row := q.db.QueryRow(ctx, lockConnector, id)
 	var i Connector
@@ -613,26 +406,23 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.Outdated,
 		&i.Held,
 		&i.Reselect,
-		&i.Runnable,
+		&i.StoredPhase,
 		&i.SignalTable,
 		&i.Skipped,
+		&i.Excluded,
 		&i.Unrouted,
 		&i.UnroutedAt,
 		&i.WantedTopics,
-		&i.Denial,
+		&i.TopicRefusal,
 		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
+		&i.ResolvedRevision,
+		&i.LastCommand,
+		&i.LastSnapshotCommand,
+		&i.CreatedAt,
 		&i.State,
 		&i.Reason,
 		&i.RowData,
-		&i.Holdup,
+		&i.WorkflowError,
 		&i.Announced,
 		&i.Slot,
 		&i.Watch,
@@ -640,194 +430,22 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.EventsWritten,
 		&i.Copy,
 		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
-	)
-	return i, err
-}
-
-const markFinished = `-- name: MarkFinished :execrows
-UPDATE connectors SET finished = true, tables = $3, copy = NULL, slot = '{}', generation = next_serial(generation)
-WHERE id = $1 AND layout_revision = $2 AND runnable
-`
-
-func (q *Queries) MarkFinished(ctx context.Context, iD connectors.ID, layoutRevision int64, tables []connectors.TableStatus) (int64, error) {
-	result, err := q.db.Exec(ctx, markFinished, iD, layoutRevision, tables)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const markGap = `-- name: MarkGap :one
-UPDATE connectors SET gap = $3, generation = next_serial(generation)
-WHERE id = $1 AND epoch = $2 AND gap = '' AND drop_reason = '' AND NOT finished AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
-`
-
-// MarkGap finds no row if the gap is known, is about to be explained better, or belongs to an earlier epoch.
-func (q *Queries) MarkGap(ctx context.Context, iD connectors.ID, epoch int64, gap string) (Connector, error) {
-	row := q.db.QueryRow(ctx, markGap, iD, epoch, gap)
-	var i Connector
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Name,
-		&i.Spec,
-		&i.Source,
-		&i.Namespace,
-		&i.Connect,
-		&i.Desired,
-		&i.DeleteTopics,
-		&i.AbandonSource,
-		&i.Generation,
-		&i.ReachedGeneration,
-		&i.Provisioned,
-		&i.Suspended,
-		&i.Gap,
-		&i.DropReason,
-		&i.Epoch,
-		&i.Attached,
-		&i.Rebuild,
-		&i.Finished,
-		&i.Outdated,
-		&i.Held,
-		&i.Reselect,
-		&i.Runnable,
-		&i.SignalTable,
-		&i.Skipped,
-		&i.Unrouted,
-		&i.UnroutedAt,
-		&i.WantedTopics,
-		&i.Denial,
-		&i.SpecRevision,
-		&i.LayoutRevision,
 		&i.ReportedRevision,
 		&i.RunningRevision,
+		&i.AppliedCommand,
+		&i.LastNotification,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.Denial,
+		&i.LayoutRevision,
 		&i.LastOrder,
 		&i.CopyOrder,
 		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
-		&i.State,
-		&i.Reason,
-		&i.RowData,
 		&i.Holdup,
-		&i.Announced,
-		&i.Slot,
-		&i.Watch,
-		&i.BytesWritten,
-		&i.EventsWritten,
-		&i.Copy,
-		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
+		&i.WorkerID,
+		&i.Runnable,
 	)
 	return i, err
-}
-
-const passBar = `-- name: PassBar :execrows
-UPDATE connectors SET generation = next_serial(generation),
-    reached_generation = CASE WHEN reached_generation = generation THEN next_serial(generation) ELSE reached_generation END
-WHERE id = $1 AND generation = $2 AND runnable
-`
-
-func (q *Queries) PassBar(ctx context.Context, iD connectors.ID, generation int64) (int64, error) {
-	result, err := q.db.Exec(ctx, passBar, iD, generation)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const requestConnectorDeletion = `-- name: RequestConnectorDeletion :many
-UPDATE connectors SET desired = 'deleted', state = 'deleting', reason = 'Its slot and publication are being dropped.', row_data = '',
-    delete_topics = delete_topics OR $1, abandon_source = abandon_source OR $2, generation = next_serial(generation)
-WHERE tenant_id = $3 AND name = coalesce($4, name) RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
-`
-
-// RequestConnectorDeletion marks one connector, or all of a tenant's. Asking again can only widen the deletion.
-func (q *Queries) RequestConnectorDeletion(ctx context.Context, deleteTopics bool, abandonSource bool, tenantID tenants.ID, name *string) ([]Connector, error) {
-	rows, err := q.db.Query(ctx, requestConnectorDeletion,
-		deleteTopics,
-		abandonSource,
-		tenantID,
-		name,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Connector
-	for rows.Next() {
-		var i Connector
-		if err := rows.Scan(
-			&i.ID,
-			&i.TenantID,
-			&i.Name,
-			&i.Spec,
-			&i.Source,
-			&i.Namespace,
-			&i.Connect,
-			&i.Desired,
-			&i.DeleteTopics,
-			&i.AbandonSource,
-			&i.Generation,
-			&i.ReachedGeneration,
-			&i.Provisioned,
-			&i.Suspended,
-			&i.Gap,
-			&i.DropReason,
-			&i.Epoch,
-			&i.Attached,
-			&i.Rebuild,
-			&i.Finished,
-			&i.Outdated,
-			&i.Held,
-			&i.Reselect,
-			&i.Runnable,
-			&i.SignalTable,
-			&i.Skipped,
-			&i.Unrouted,
-			&i.UnroutedAt,
-			&i.WantedTopics,
-			&i.Denial,
-			&i.SpecRevision,
-			&i.LayoutRevision,
-			&i.ReportedRevision,
-			&i.RunningRevision,
-			&i.LastOrder,
-			&i.CopyOrder,
-			&i.TakenOrder,
-			&i.LastNotice,
-			&i.WorkerID,
-			&i.State,
-			&i.Reason,
-			&i.RowData,
-			&i.Holdup,
-			&i.Announced,
-			&i.Slot,
-			&i.Watch,
-			&i.BytesWritten,
-			&i.EventsWritten,
-			&i.Copy,
-			&i.Tables,
-			&i.CurrentAsOf,
-			&i.ReportedAt,
-			&i.CreatedAt,
-			&i.Excluded,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const setConnect = `-- name: SetConnect :exec
@@ -839,93 +457,10 @@ func (q *Queries) SetConnect(ctx context.Context, iD connectors.ID, connect *con
 	return err
 }
 
-const setConnectorState = `-- name: SetConnectorState :exec
-UPDATE connectors SET holdup = $4, state = CASE WHEN runnable THEN state ELSE $3 END, reason = CASE WHEN runnable THEN reason ELSE $4 END,
-    row_data = CASE WHEN runnable THEN row_data ELSE '' END
-WHERE id = $1 AND generation = $2
-`
-
-// SetConnectorState leaves the state of one that may be streaming to its worker.
-func (q *Queries) SetConnectorState(ctx context.Context, iD connectors.ID, generation int64, state connectors.State, holdup string) error {
-	_, err := q.db.Exec(ctx, setConnectorState,
-		iD,
-		generation,
-		state,
-		holdup,
-	)
-	return err
-}
-
-const setDesired = `-- name: SetDesired :one
-UPDATE connectors SET desired = $2, generation = CASE WHEN desired = $2 THEN generation ELSE next_serial(generation) END,
-    connect = CASE WHEN $2 = 'running' THEN nullif(connect, 'null') - 'stopped' ELSE connect END
-WHERE id = $1 AND desired <> 'deleted' RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
-`
-
-func (q *Queries) SetDesired(ctx context.Context, iD connectors.ID, desired Desired) (Connector, error) {
-	row := q.db.QueryRow(ctx, setDesired, iD, desired)
-	var i Connector
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Name,
-		&i.Spec,
-		&i.Source,
-		&i.Namespace,
-		&i.Connect,
-		&i.Desired,
-		&i.DeleteTopics,
-		&i.AbandonSource,
-		&i.Generation,
-		&i.ReachedGeneration,
-		&i.Provisioned,
-		&i.Suspended,
-		&i.Gap,
-		&i.DropReason,
-		&i.Epoch,
-		&i.Attached,
-		&i.Rebuild,
-		&i.Finished,
-		&i.Outdated,
-		&i.Held,
-		&i.Reselect,
-		&i.Runnable,
-		&i.SignalTable,
-		&i.Skipped,
-		&i.Unrouted,
-		&i.UnroutedAt,
-		&i.WantedTopics,
-		&i.Denial,
-		&i.SpecRevision,
-		&i.LayoutRevision,
-		&i.ReportedRevision,
-		&i.RunningRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.LastNotice,
-		&i.WorkerID,
-		&i.State,
-		&i.Reason,
-		&i.RowData,
-		&i.Holdup,
-		&i.Announced,
-		&i.Slot,
-		&i.Watch,
-		&i.BytesWritten,
-		&i.EventsWritten,
-		&i.Copy,
-		&i.Tables,
-		&i.CurrentAsOf,
-		&i.ReportedAt,
-		&i.CreatedAt,
-		&i.Excluded,
-	)
-	return i, err
-}
-
 const setStopped = `-- name: SetStopped :exec
-UPDATE connectors SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', $1::boolean) WHERE id = $2
+UPDATE connectors
+SET connect = coalesce(nullif(connect, 'null'), '{}') || jsonb_build_object('stopped', $1::boolean)
+WHERE id = $2
 `
 
 func (q *Queries) SetStopped(ctx context.Context, stopped bool, iD connectors.ID) error {
@@ -933,119 +468,27 @@ func (q *Queries) SetStopped(ctx context.Context, stopped bool, iD connectors.ID
 	return err
 }
 
-const suspendConnectors = `-- name: SuspendConnectors :many
-UPDATE connectors SET suspended = $2, generation = next_serial(generation) WHERE tenant_id = $1 AND desired <> 'deleted' AND suspended <> $2 RETURNING id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, runnable, signal_table, skipped, unrouted, unrouted_at, wanted_topics, denial, spec_revision, layout_revision, reported_revision, running_revision, last_order, copy_order, taken_order, last_notice, worker_id, state, reason, row_data, holdup, announced, slot, watch, bytes_written, events_written, copy, tables, current_as_of, reported_at, created_at, excluded
+const standingConnectors = `-- name: StandingConnectors :many
+SELECT id, tenant_id, epoch FROM connectors WHERE provisioned AND phase NOT IN ('gap', 'deleting')
 `
 
-func (q *Queries) SuspendConnectors(ctx context.Context, tenantID tenants.ID, suspended bool) ([]Connector, error) {
-	rows, err := q.db.Query(ctx, suspendConnectors, tenantID, suspended)
+type StandingConnectorsRow struct {
+	ID       connectors.ID
+	TenantID tenants.ID
+	Epoch    int64
+}
+
+// StandingConnectors returns the connectors whose checkpoint topic should exist.
+func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsRow, error) {
+	rows, err := q.db.Query(ctx, standingConnectors)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Connector
+	var items []StandingConnectorsRow
 	for rows.Next() {
-		var i Connector
-		if err := rows.Scan(
-			&i.ID,
-			&i.TenantID,
-			&i.Name,
-			&i.Spec,
-			&i.Source,
-			&i.Namespace,
-			&i.Connect,
-			&i.Desired,
-			&i.DeleteTopics,
-			&i.AbandonSource,
-			&i.Generation,
-			&i.ReachedGeneration,
-			&i.Provisioned,
-			&i.Suspended,
-			&i.Gap,
-			&i.DropReason,
-			&i.Epoch,
-			&i.Attached,
-			&i.Rebuild,
-			&i.Finished,
-			&i.Outdated,
-			&i.Held,
-			&i.Reselect,
-			&i.Runnable,
-			&i.SignalTable,
-			&i.Skipped,
-			&i.Unrouted,
-			&i.UnroutedAt,
-			&i.WantedTopics,
-			&i.Denial,
-			&i.SpecRevision,
-			&i.LayoutRevision,
-			&i.ReportedRevision,
-			&i.RunningRevision,
-			&i.LastOrder,
-			&i.CopyOrder,
-			&i.TakenOrder,
-			&i.LastNotice,
-			&i.WorkerID,
-			&i.State,
-			&i.Reason,
-			&i.RowData,
-			&i.Holdup,
-			&i.Announced,
-			&i.Slot,
-			&i.Watch,
-			&i.BytesWritten,
-			&i.EventsWritten,
-			&i.Copy,
-			&i.Tables,
-			&i.CurrentAsOf,
-			&i.ReportedAt,
-			&i.CreatedAt,
-			&i.Excluded,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const takeUnannounced = `-- name: TakeUnannounced :many
-UPDATE connectors c SET announced = CASE WHEN c.state IN ('blocked', 'throttled') THEN c.state ELSE '' END
-FROM tenants t
-WHERE t.id = c.tenant_id AND c.gap = '' AND c.desired = 'running' AND NOT c.suspended AND
-    (c.reached_generation = c.generation OR NOT c.provisioned OR c.outdated OR c.reselect)
-    AND (c.state IN ('blocked', 'throttled') AND c.announced <> c.state OR c.state IN ('streaming', 'snapshotting') AND c.announced <> '')
-RETURNING c.tenant_id, t.name AS tenant_name, c.name, c.state, c.reason
-`
-
-type TakeUnannouncedRow struct {
-	TenantID   tenants.ID
-	TenantName string
-	Name       string
-	State      connectors.State
-	Reason     string
-}
-
-// TakeUnannounced returns the connectors that have become blocked or throttled, or have recovered, and notes that as told.
-func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, error) {
-	rows, err := q.db.Query(ctx, takeUnannounced)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []TakeUnannouncedRow
-	for rows.Next() {
-		var i TakeUnannouncedRow
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.TenantName,
-			&i.Name,
-			&i.State,
-			&i.Reason,
-		); err != nil {
+		var i StandingConnectorsRow
+		if err := rows.Scan(&i.ID, &i.TenantID, &i.Epoch); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -1057,7 +500,8 @@ func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, er
 }
 
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written FROM connectors WHERE tenant_id = $1 ORDER BY name
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written
+FROM connector_details WHERE tenant_id = $1 ORDER BY name
 `
 
 type TenantConnectorsRow struct {
@@ -1098,4 +542,117 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 		return nil, err
 	}
 	return items, nil
+}
+
+const connectorByID = `-- name: connectorByID :one
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE id = $1
+`
+
+func (q *Queries) connectorByID(ctx context.Context, id connectors.ID) (Connector, error) {
+	row := q.db.QueryRow(ctx, connectorByID, id)
+	var i Connector
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Name,
+		&i.Spec,
+		&i.Source,
+		&i.Namespace,
+		&i.Connect,
+		&i.Desired,
+		&i.DeleteTopics,
+		&i.AbandonSource,
+		&i.Generation,
+		&i.ReachedGeneration,
+		&i.Provisioned,
+		&i.Suspended,
+		&i.Gap,
+		&i.DropReason,
+		&i.Epoch,
+		&i.Attached,
+		&i.Rebuild,
+		&i.Finished,
+		&i.Outdated,
+		&i.Held,
+		&i.Reselect,
+		&i.StoredPhase,
+		&i.SignalTable,
+		&i.Skipped,
+		&i.Excluded,
+		&i.Unrouted,
+		&i.UnroutedAt,
+		&i.WantedTopics,
+		&i.TopicRefusal,
+		&i.SpecRevision,
+		&i.ResolvedRevision,
+		&i.LastCommand,
+		&i.LastSnapshotCommand,
+		&i.CreatedAt,
+		&i.State,
+		&i.Reason,
+		&i.RowData,
+		&i.WorkflowError,
+		&i.Announced,
+		&i.Slot,
+		&i.Watch,
+		&i.BytesWritten,
+		&i.EventsWritten,
+		&i.Copy,
+		&i.Tables,
+		&i.ReportedRevision,
+		&i.RunningRevision,
+		&i.AppliedCommand,
+		&i.LastNotification,
+		&i.CurrentAsOf,
+		&i.ReportedAt,
+		&i.Denial,
+		&i.LayoutRevision,
+		&i.LastOrder,
+		&i.CopyOrder,
+		&i.TakenOrder,
+		&i.Holdup,
+		&i.WorkerID,
+		&i.Runnable,
+	)
+	return i, err
+}
+
+const insertConnector = `-- name: insertConnector :exec
+WITH inserted AS (
+    INSERT INTO connectors (id, tenant_id, name, spec, source, suspended, namespace, connect, desired, phase)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+    RETURNING id, tenant_id
+), status AS (
+    INSERT INTO connector_status (connector_id) SELECT inserted.id FROM inserted
+)
+INSERT INTO leases (kind, id, tenant_id) SELECT 'connector', inserted.id, inserted.tenant_id FROM inserted
+`
+
+type insertConnectorParams struct {
+	ID          connectors.ID
+	TenantID    tenants.ID
+	Name        string
+	Spec        connectors.Spec
+	Source      secret.Sealed
+	Suspended   bool
+	Namespace   tenants.Namespace
+	Connect     *connectors.ConnectView
+	Desired     Desired
+	StoredPhase Phase
+}
+
+func (q *Queries) insertConnector(ctx context.Context, arg insertConnectorParams) error {
+	_, err := q.db.Exec(ctx, insertConnector,
+		arg.ID,
+		arg.TenantID,
+		arg.Name,
+		arg.Spec,
+		arg.Source,
+		arg.Suspended,
+		arg.Namespace,
+		arg.Connect,
+		arg.Desired,
+		arg.StoredPhase,
+	)
+	return err
 }

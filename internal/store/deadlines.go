@@ -12,36 +12,37 @@ const (
 	pingTimeout  = 2 * time.Second
 )
 
-// deadlines bounds every query and batch, so that a connection which has gone silent leaves the pool.
+// deadlines is a pgx tracer that gives every query and batch a deadline, so that a connection which has gone silent
+// leaves the pool.
 type deadlines struct{}
 
 type cancelKey struct{}
 
-func bound(ctx context.Context) context.Context {
+func withDeadline(ctx context.Context) context.Context {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	return context.WithValue(ctx, cancelKey{}, cancel)
 }
 
-func release(ctx context.Context) {
+func cancelDeadline(ctx context.Context) {
 	if cancel, ok := ctx.Value(cancelKey{}).(context.CancelFunc); ok {
 		cancel()
 	}
 }
 
 func (deadlines) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
-	return bound(ctx)
+	return withDeadline(ctx)
 }
 
 func (deadlines) TraceQueryEnd(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryEndData) {
-	release(ctx)
+	cancelDeadline(ctx)
 }
 
 func (deadlines) TraceBatchStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
-	return bound(ctx)
+	return withDeadline(ctx)
 }
 
 func (deadlines) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
 
 func (deadlines) TraceBatchEnd(ctx context.Context, _ *pgx.Conn, _ pgx.TraceBatchEndData) {
-	release(ctx)
+	cancelDeadline(ctx)
 }

@@ -12,7 +12,8 @@ import (
 )
 
 const expireSamples = `-- name: ExpireSamples :execrows
-DELETE FROM samples WHERE (connector_id, at) IN (SELECT connector_id, at FROM samples WHERE at < now() - $1::interval ORDER BY at LIMIT $2)
+DELETE FROM samples WHERE (connector_id, at) IN (
+    SELECT connector_id, at FROM samples WHERE at < now() - $1::interval ORDER BY at LIMIT $2)
 `
 
 func (q *Queries) ExpireSamples(ctx context.Context, age time.Duration, rowLimit int32) (int64, error) {
@@ -24,9 +25,9 @@ func (q *Queries) ExpireSamples(ctx context.Context, age time.Duration, rowLimit
 }
 
 const fleetConnectors = `-- name: FleetConnectors :many
-SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at, current_as_of, slot, watch, tables, copy,
-    coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
-FROM connectors
+SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at,
+    current_as_of, slot, watch, tables, copy, coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
+FROM connector_details
 `
 
 type FleetConnectorsRow struct {
@@ -90,7 +91,8 @@ func (q *Queries) FleetConnectors(ctx context.Context) ([]FleetConnectorsRow, er
 
 const fleetTenants = `-- name: FleetTenants :many
 SELECT t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at, coalesce(held.bytes, 0)::bigint AS stored
-FROM tenants t LEFT JOIN (SELECT tenant_id, sum(bytes) AS bytes FROM topics GROUP BY tenant_id) held ON held.tenant_id = t.id
+FROM tenants t
+LEFT JOIN (SELECT tenant_id, sum(bytes) AS bytes FROM topics GROUP BY tenant_id) held ON held.tenant_id = t.id
 `
 
 type FleetTenantsRow struct {
@@ -174,9 +176,10 @@ func (q *Queries) Samples(ctx context.Context, connectorID connectors.ID, rowLim
 const takeSamples = `-- name: TakeSamples :exec
 INSERT INTO samples (connector_id, at, reported_at, events_written, bytes_written, lag_seconds, retained_bytes)
 SELECT id, now(), CASE WHEN worker_id IS NULL THEN now() ELSE reported_at END, events_written, bytes_written,
-    greatest(extract(epoch FROM CASE WHEN worker_id IS NOT NULL AND state IN ('streaming', 'snapshotting') THEN reported_at ELSE now() END - current_as_of), 0),
+    greatest(extract(epoch FROM CASE WHEN worker_id IS NOT NULL AND state IN ('streaming', 'snapshotting')
+        THEN reported_at ELSE now() END - current_as_of), 0),
     coalesce((slot->>'retainedWalBytes')::bigint, 0)
-FROM connectors WHERE provisioned AND NOT finished AND desired <> 'deleted' ON CONFLICT DO NOTHING
+FROM connector_details WHERE provisioned AND phase NOT IN ('finished', 'deleting') ON CONFLICT DO NOTHING
 `
 
 func (q *Queries) TakeSamples(ctx context.Context) error {
@@ -185,8 +188,9 @@ func (q *Queries) TakeSamples(ctx context.Context) error {
 }
 
 const workers = `-- name: Workers :many
-SELECT w.id, w.host, w.version, w.started_at, w.seen_at, count(c.id) AS connectors, count(DISTINCT c.tenant_id) AS tenants
-FROM workers w LEFT JOIN connectors c ON c.worker_id = w.id GROUP BY w.id ORDER BY w.host, w.started_at
+SELECT w.id, w.host, w.version, w.started_at, w.seen_at, count(l.id) FILTER (WHERE l.kind = 'connector') AS connectors,
+    count(DISTINCT l.tenant_id) AS tenants
+FROM workers w LEFT JOIN leases l ON l.worker_id = w.id GROUP BY w.id ORDER BY w.host, w.started_at
 `
 
 type WorkersRow struct {

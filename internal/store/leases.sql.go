@@ -12,19 +12,73 @@ import (
 )
 
 const claimLeases = `-- name: ClaimLeases :exec
-UPDATE connectors SET worker_id = $1::text WHERE id IN (
-    SELECT id FROM connectors
-    WHERE worker_id IS NULL AND runnable AND (reached_generation = generation OR outdated OR reselect)
-    ORDER BY created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED)
+WITH free AS (
+    SELECT l.kind, l.id FROM leases l WHERE l.worker_id IS NULL AND l.claimable
+    ORDER BY l.created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
+)
+UPDATE leases SET worker_id = $1::text FROM free WHERE leases.kind = free.kind AND leases.id = free.id
 `
 
+// ClaimLeases takes free leases, the oldest first. It passes over those that are being changed.
 func (q *Queries) ClaimLeases(ctx context.Context, workerID string, rowLimit int32) error {
 	_, err := q.db.Exec(ctx, claimLeases, workerID, rowLimit)
 	return err
 }
 
+const connectorLeases = `-- name: ConnectorLeases :many
+SELECT c.id, c.phase, c.epoch, c.resolved_revision, c.last_command,
+    c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
+    (SELECT count(DISTINCT worker_id) FROM leases WHERE tenant_id = c.tenant_id) AS tenant_workers
+FROM leases l JOIN connectors c ON c.id = l.id JOIN tenants t ON t.id = c.tenant_id
+WHERE l.kind = 'connector' AND l.worker_id = $1::text ORDER BY c.id
+`
+
+type ConnectorLeasesRow struct {
+	ID               connectors.ID
+	StoredPhase      Phase
+	Epoch            int64
+	ResolvedRevision int64
+	LastCommand      int64
+	TenantID         tenants.ID
+	TenantVersion    int64
+	StorageCredit    tenants.Size
+	TenantWorkers    int64
+}
+
+// ConnectorLeases returns the connectors that a worker holds. The tenant's version rises whenever the tenant is
+// changed, and again when that change has been carried out.
+func (q *Queries) ConnectorLeases(ctx context.Context, workerID string) ([]ConnectorLeasesRow, error) {
+	rows, err := q.db.Query(ctx, connectorLeases, workerID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ConnectorLeasesRow
+	for rows.Next() {
+		var i ConnectorLeasesRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.StoredPhase,
+			&i.Epoch,
+			&i.ResolvedRevision,
+			&i.LastCommand,
+			&i.TenantID,
+			&i.TenantVersion,
+			&i.StorageCredit,
+			&i.TenantWorkers,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const countRunnable = `-- name: CountRunnable :one
-SELECT count(*) FROM connectors WHERE runnable
+SELECT count(*) FROM leases WHERE runnable
 `
 
 func (q *Queries) CountRunnable(ctx context.Context) (int64, error) {
@@ -44,9 +98,11 @@ func (q *Queries) DeleteWorker(ctx context.Context, id string) error {
 }
 
 const expireWorkers = `-- name: ExpireWorkers :exec
-DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - $1::interval FOR UPDATE SKIP LOCKED)
+DELETE FROM workers
+WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - $1::interval FOR UPDATE SKIP LOCKED)
 `
 
+// ExpireWorkers deletes the workers that have been silent for too long, which frees their leases.
 func (q *Queries) ExpireWorkers(ctx context.Context, silence time.Duration) error {
 	_, err := q.db.Exec(ctx, expireWorkers, silence)
 	return err
@@ -59,58 +115,6 @@ INSERT INTO workers (id, host, version) VALUES ($1, $2, $3) ON CONFLICT (id) DO 
 func (q *Queries) Heartbeat(ctx context.Context, iD string, host string, version string) error {
 	_, err := q.db.Exec(ctx, heartbeat, iD, host, version)
 	return err
-}
-
-const leases = `-- name: Leases :many
-SELECT c.id, c.runnable, c.epoch, c.layout_revision, c.last_order, (c.outdated OR c.reselect)::boolean AS changing,
-    c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
-    (SELECT count(DISTINCT worker_id) FROM connectors WHERE tenant_id = c.tenant_id) AS tenant_workers
-FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = $1::text ORDER BY c.id
-`
-
-type LeasesRow struct {
-	ID             connectors.ID
-	Runnable       bool
-	Epoch          int64
-	LayoutRevision int64
-	LastOrder      int64
-	Changing       bool
-	TenantID       tenants.ID
-	TenantVersion  int64
-	StorageCredit  tenants.Size
-	TenantWorkers  int64
-}
-
-// Leases gives each with a number that rises whenever its tenant is changed, and again when that is carried out.
-func (q *Queries) Leases(ctx context.Context, workerID string) ([]LeasesRow, error) {
-	rows, err := q.db.Query(ctx, leases, workerID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []LeasesRow
-	for rows.Next() {
-		var i LeasesRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Runnable,
-			&i.Epoch,
-			&i.LayoutRevision,
-			&i.LastOrder,
-			&i.Changing,
-			&i.TenantID,
-			&i.TenantVersion,
-			&i.StorageCredit,
-			&i.TenantWorkers,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const liveWorkers = `-- name: LiveWorkers :many
@@ -138,66 +142,16 @@ func (q *Queries) LiveWorkers(ctx context.Context, silence time.Duration) ([]str
 }
 
 const releaseLease = `-- name: ReleaseLease :exec
-UPDATE connectors SET worker_id = NULL WHERE id = $1 AND worker_id = $2::text
+UPDATE leases SET worker_id = NULL WHERE kind = $1 AND id = $2 AND worker_id = $3::text
 `
 
-func (q *Queries) ReleaseLease(ctx context.Context, iD connectors.ID, workerID string) error {
-	_, err := q.db.Exec(ctx, releaseLease, iD, workerID)
-	return err
-}
-
-const reportStatus = `-- name: ReportStatus :exec
-UPDATE connectors SET state = $1, reason = $2, row_data = $3, reported_at = now(),
-    current_as_of = coalesce(now() - make_interval(secs => $4::float8), current_as_of),
-    slot = CASE WHEN $5::boolean THEN $6 ELSE slot END,
-    copy = CASE WHEN $7::bigint > 0 THEN $8 ELSE copy END,
-    tables = CASE WHEN $9::boolean THEN $10 ELSE tables END,
-    reported_revision = $11, running_revision = greatest(running_revision, $7::bigint), taken_order = greatest(taken_order, $12::bigint)
-WHERE id = $13 AND epoch = $14 AND worker_id = $15::text AND runnable
-`
-
-type ReportStatusParams struct {
-	State          connectors.State
-	Reason         string
-	RowData        string
-	LagSeconds     *float64
-	Measured       bool
-	Slot           connectors.SlotReading
-	Revision       int64
-	Copy           *connectors.CopyProgress
-	TablesChanged  bool
-	Tables         []connectors.TableStatus
-	LayoutRevision int64
-	TakenOrder     int64
-	ID             connectors.ID
-	Epoch          int64
-	WorkerID       string
-}
-
-// ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
-func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) error {
-	_, err := q.db.Exec(ctx, reportStatus,
-		arg.State,
-		arg.Reason,
-		arg.RowData,
-		arg.LagSeconds,
-		arg.Measured,
-		arg.Slot,
-		arg.Revision,
-		arg.Copy,
-		arg.TablesChanged,
-		arg.Tables,
-		arg.LayoutRevision,
-		arg.TakenOrder,
-		arg.ID,
-		arg.Epoch,
-		arg.WorkerID,
-	)
+func (q *Queries) ReleaseLease(ctx context.Context, kind LeaseKind, iD string, workerID string) error {
+	_, err := q.db.Exec(ctx, releaseLease, kind, iD, workerID)
 	return err
 }
 
 const workerLoads = `-- name: WorkerLoads :many
-SELECT w.id, count(c.id) AS leases FROM workers w LEFT JOIN connectors c ON c.worker_id = w.id GROUP BY w.id
+SELECT w.id, count(l.id) AS leases FROM workers w LEFT JOIN leases l ON l.worker_id = w.id GROUP BY w.id
 `
 
 type WorkerLoadsRow struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -11,6 +12,7 @@ import (
 	"github.com/pressly/goose/v3/lock"
 
 	"github.com/headgate-cdc/headgate/internal/lib/health"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 	"github.com/headgate-cdc/headgate/migrations"
 )
 
@@ -21,39 +23,56 @@ func (s *Store) migrator() (*goose.Provider, error) {
 		return nil, err
 	}
 	config := s.pool.Config().ConnConfig
-	config.Tracer = nil // a migration takes as long as it must
-	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDB(*config), migrations.Files, goose.WithSessionLocker(locker))
+	config.Tracer = nil // A migration has no deadline.
+	db := stdlib.OpenDB(*config)
+	return goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithSessionLocker(locker))
 }
 
 // Migrate brings the schema up to date. Several processes may call it at once.
 func (s *Store) Migrate(ctx context.Context) error {
 	migrator, err := s.migrator()
 	if err != nil {
-		return err
+		return fmt.Errorf("prepare migrations: %w", err)
 	}
 	defer migrator.Close()
-	if _, err := migrator.Up(ctx); err != nil {
+
+	// A migration locks tables that running processes use. If it loses a deadlock to one, it is rolled back whole.
+	onDeadlock := retry.Policy{
+		Pause: time.Second,
+		For:   time.Minute,
+		If:    func(err error) bool { return hasCode(err, pgerrcode.DeadlockDetected) },
+	}
+	err = onDeadlock.Do(ctx, func() error {
+		_, err := migrator.Up(ctx)
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("migrate the control database: %w", err)
 	}
 	return s.RequireSchema(ctx)
 }
 
-// RequireSchema fails unless the schema is the one that this build knows, and with a health.UnfitError if it is a later one.
+// RequireSchema fails unless the schema is the one that this build knows.
+// If the schema is a later one, the error is a health.UnfitError.
 func (s *Store) RequireSchema(ctx context.Context) error {
 	files, err := migrations.Files.ReadDir(".")
 	if err != nil {
-		return err
+		return fmt.Errorf("list migrations: %w", err)
 	}
-	// Not through goose, which would make its table.
+	// The version is not read through goose, which would create its table.
 	var have int
 	err = s.pool.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM "+goose.DefaultTablename).Scan(&have)
-	switch want := len(files); {
-	case err != nil && !hasCode(err, pgerrcode.UndefinedTable):
+	if err != nil && !hasCode(err, pgerrcode.UndefinedTable) {
 		return err
-	case have < want:
+	}
+	want := len(files)
+	if have < want {
 		return errors.New("its schema has yet to be migrated: run `headgate migrate`, or start a server")
-	case have > want:
-		return &health.UnfitError{Reason: fmt.Sprintf("the control database was migrated by a newer Headgate (schema %d, and this one knows %d): run that version, or restore a backup from before it", have, want)}
+	}
+	if have > want {
+		return &health.UnfitError{Reason: fmt.Sprintf(
+			"the control database was migrated by a newer Headgate (schema %d, and this one knows %d): "+
+				"run that version, or restore a backup from before it", have, want)}
 	}
 	return nil
 }

@@ -33,60 +33,67 @@ type Activity struct {
 }
 
 type Connector struct {
-	ID                connectors.ID
-	TenantID          tenants.ID
-	Name              string
-	Spec              connectors.Spec
-	Source            secret.Sealed
-	Namespace         tenants.Namespace
-	Connect           *connectors.ConnectView
-	Desired           Desired
-	DeleteTopics      bool
-	AbandonSource     bool
-	Generation        int64
-	ReachedGeneration int64
-	Provisioned       bool
-	Suspended         bool
-	Gap               string
-	DropReason        string
-	Epoch             int64
-	Attached          bool
-	Rebuild           bool
-	Finished          bool
-	Outdated          bool
-	Held              bool
-	Reselect          bool
-	Runnable          bool
-	SignalTable       uint32
-	Skipped           []connectors.SkippedTable
-	Unrouted          string
-	UnroutedAt        time.Time
-	WantedTopics      []string
-	Denial            connectors.TopicRefusal
-	SpecRevision      int64
-	LayoutRevision    int64
-	ReportedRevision  int64
-	RunningRevision   int64
-	LastOrder         int64
-	CopyOrder         int64
-	TakenOrder        int64
-	LastNotice        int64
-	WorkerID          *string
-	State             connectors.State
-	Reason            string
-	RowData           string
-	Holdup            string
-	Announced         string
-	Slot              connectors.SlotReading
-	Watch             connectors.SlotWatch
-	BytesWritten      int64
-	EventsWritten     int64
-	Copy              *connectors.CopyProgress
-	Tables            []connectors.TableStatus
-	CurrentAsOf       time.Time
-	ReportedAt        time.Time
-	CreatedAt         time.Time
-	Excluded          []connectors.ExcludedTable
+	ID                  connectors.ID
+	TenantID            tenants.ID
+	Name                string
+	Spec                connectors.Spec
+	Source              secret.Sealed
+	Namespace           tenants.Namespace
+	Connect             *connectors.ConnectView
+	Desired             Desired
+	DeleteTopics        bool
+	AbandonSource       bool
+	Generation          int64
+	ReachedGeneration   int64
+	Provisioned         bool
+	Suspended           bool
+	Gap                 string
+	DropReason          string
+	Epoch               int64
+	Attached            bool
+	Rebuild             bool
+	Finished            bool
+	Outdated            bool
+	Held                bool
+	Reselect            bool
+	StoredPhase         Phase
+	SignalTable         uint32
+	Skipped             []connectors.SkippedTable
+	Excluded            []connectors.ExcludedTable
+	Unrouted            string
+	UnroutedAt          time.Time
+	WantedTopics        []string
+	TopicRefusal        connectors.TopicRefusal
+	SpecRevision        int64
+	ResolvedRevision    int64
+	LastCommand         int64
+	LastSnapshotCommand int64
+	CreatedAt           time.Time
+	State               connectors.State
+	Reason              string
+	RowData             string
+	WorkflowError       string
+	Announced           string
+	Slot                connectors.SlotReading
+	Watch               connectors.SlotWatch
+	BytesWritten        int64
+	EventsWritten       int64
+	Copy                *connectors.CopyProgress
+	Tables              []connectors.TableStatus
+	ReportedRevision    int64
+	RunningRevision     int64
+	AppliedCommand      int64
+	LastNotification    int64
+	CurrentAsOf         time.Time
+	ReportedAt          time.Time
+	Denial              connectors.TopicRefusal
+	LayoutRevision      int64
+	LastOrder           int64
+	CopyOrder           int64
+	TakenOrder          int64
+	Holdup              string
+	WorkerID            *string
+	Runnable            bool
 }
 
 type Delivery struct {
@@ -166,7 +173,7 @@ type Topic struct {
 	TenantID      tenants.ID
 	ConnectorID   *connectors.ID
 	ConnectorName string
-	Side          connectors.MetadataKind
+	MetadataKind  connectors.MetadataKind
 	TableOID      uint32
 	TableSchema   string
 	TableName     string
@@ -177,11 +184,14 @@ type Topic struct {
 	Claimed       bool
 	Adopted       bool
 	Used          bool
-	Doomed        bool
+	Deleting      bool
 	Bytes         tenants.Size
+	Kind          TopicKind
 	Binding       *connectors.Binding
 	KeptFrom      connectors.ID
 	HiddenAt      *time.Time
+	Side          connectors.MetadataKind
+	Doomed        bool
 }
 
 type Verification struct {

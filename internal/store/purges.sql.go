@@ -77,7 +77,8 @@ func (q *Queries) Purges(ctx context.Context) ([]Purge, error) {
 
 const requestPurge = `-- name: RequestPurge :exec
 INSERT INTO purges (topic, connector_id) VALUES ($1, $2)
-ON CONFLICT (topic) DO UPDATE SET connector_id = excluded.connector_id, progress = NULL WHERE purges.connector_id <> excluded.connector_id
+ON CONFLICT (topic) DO UPDATE SET connector_id = excluded.connector_id, progress = NULL
+WHERE purges.connector_id <> excluded.connector_id
 `
 
 func (q *Queries) RequestPurge(ctx context.Context, topic string, connectorID connectors.ID) error {

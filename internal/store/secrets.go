@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/lib/health"
@@ -11,19 +12,31 @@ import (
 	"github.com/headgate-cdc/headgate/internal/webhook"
 )
 
-// A secret is sealed for the owner "<kind>/<row>", with the kinds and rows that the query SealedSecrets gives.
+// Each secret is bound to its row by the owner "<kind>/<row>", with the kinds and rows of the query SealedSecrets.
 
-func sealJSON[T connectors.Secrets | webhook.Target](keys *secret.Keyring, owner string, value T) (secret.Sealed, error) {
-	plain, err := json.Marshal(value)
-	return keys.Seal(owner, plain), err
+// secretDocument lists the secrets that are sealed as JSON.
+type secretDocument interface {
+	connectors.Secrets | webhook.Target
 }
 
-func openJSON[T connectors.Secrets | webhook.Target](keys *secret.Keyring, owner string, sealed secret.Sealed) (value T, err error) {
-	plain, err := keys.Open(owner, sealed)
-	if err == nil {
-		err = json.Unmarshal(plain, &value)
+func sealJSON[T secretDocument](keys *secret.Keyring, owner string, value T) (secret.Sealed, error) {
+	plain, err := json.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("encode secret: %w", err)
 	}
-	return value, err
+	return keys.Seal(owner, plain), nil
+}
+
+func openJSON[T secretDocument](keys *secret.Keyring, owner string, sealed secret.Sealed) (T, error) {
+	var value T
+	plain, err := keys.Open(owner, sealed)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(plain, &value); err != nil {
+		return value, fmt.Errorf("decode secret: %w", err)
+	}
+	return value, nil
 }
 
 // SealPassword seals a Kafka user's password.
@@ -37,7 +50,7 @@ func (u KafkaUser) OpenPassword(keys *secret.Keyring) (string, error) {
 	return string(password), err
 }
 
-// SealSecrets seals those of a connector's spec.
+// SealSecrets seals the secrets of a connector's spec.
 func SealSecrets(keys *secret.Keyring, id connectors.ID, spec connectors.Spec) (secret.Sealed, error) {
 	return sealJSON(keys, "source/"+string(id), spec.Secrets())
 }
@@ -58,43 +71,56 @@ func (w Webhook) OpenTarget(keys *secret.Keyring) (webhook.Target, error) {
 	return openJSON[webhook.Target](keys, "webhook/"+w.ID, w.Target)
 }
 
-// RequireKeys returns a health.UnfitError unless keys has all that stored secrets need.
+// RequireKeys returns a health.UnfitError unless keys has every key that the stored secrets need.
 func (s *Store) RequireKeys(ctx context.Context, keys *secret.Keyring) error {
 	samples, err := s.SampleSecrets(ctx)
+	if err != nil {
+		return fmt.Errorf("read secrets: %w", err)
+	}
 	for _, sample := range samples {
 		if _, err := keys.Open(sample.Owner, sample.Sealed); err != nil {
 			return &health.UnfitError{Reason: "--encryption-keys: " + err.Error()}
 		}
 	}
-	return err
+	return nil
 }
 
-// Rekey seals under the first key every secret that is not, and returns how many those were. If it
-// returns no error, no secret needs another key. It is safe beside running servers and workers.
-func (s *Store) Rekey(ctx context.Context, keys *secret.Keyring) (changed int, err error) {
-	for range 5 {
-		rows, err := s.SealedSecrets(ctx)
+// Rekey seals under the first key every secret that is under another, and returns how many those were.
+// If it returns no error, no secret needs another key. It is safe beside running servers and workers.
+func (s *Store) Rekey(ctx context.Context, keys *secret.Keyring) (int, error) {
+	// A server that has yet to get the new key may seal a secret at any time, so a pass must find nothing to do.
+	const mostPasses = 5
+	total := 0
+	for range mostPasses {
+		changed, err := s.rekeyOnce(ctx, keys)
+		total += changed
+		if err != nil || changed == 0 {
+			return total, err
+		}
+	}
+	return total, errors.New("secrets keep coming that another key encrypted: " +
+		"put the new key first on every server, then run this again")
+}
+
+func (s *Store) rekeyOnce(ctx context.Context, keys *secret.Keyring) (int, error) {
+	rows, err := s.SealedSecrets(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("read secrets: %w", err)
+	}
+	changed := 0
+	for _, row := range rows {
+		if keys.IsCurrent(row.Sealed) {
+			continue
+		}
+		owner := row.Kind + "/" + row.Owner
+		plain, err := keys.Open(owner, row.Sealed)
 		if err != nil {
 			return changed, err
 		}
-		before := changed
-		for _, row := range rows {
-			if keys.IsCurrent(row.Sealed) {
-				continue
-			}
-			owner := row.Kind + "/" + row.Owner
-			plain, err := keys.Open(owner, row.Sealed)
-			if err == nil {
-				err = s.ReplaceSecret(ctx, keys.Seal(owner, plain), row.Owner, row.Sealed)
-			}
-			if err != nil {
-				return changed, err
-			}
-			changed++
+		if err := s.ReplaceSecret(ctx, keys.Seal(owner, plain), row.Owner, row.Sealed); err != nil {
+			return changed, fmt.Errorf("replace secret: %w", err)
 		}
-		if changed == before {
-			return changed, nil
-		}
+		changed++
 	}
-	return changed, errors.New("secrets keep coming that another key encrypted: put the new key first on every server, then run this again")
+	return changed, nil
 }

@@ -6,14 +6,14 @@ package store
 import (
 	"context"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 	"time"
 )
 
 const claimSweeps = `-- name: ClaimSweeps :many
 UPDATE tenants SET sweep_claim = now() + $1::interval WHERE id IN (
-    SELECT id FROM tenants t WHERE sweep_claim <= now() AND EXISTS (SELECT FROM connectors WHERE tenant_id = t.id) FOR NO KEY UPDATE SKIP LOCKED)
+    SELECT id FROM tenants t WHERE sweep_claim <= now() AND EXISTS (SELECT FROM connectors WHERE tenant_id = t.id)
+    FOR NO KEY UPDATE SKIP LOCKED)
 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
@@ -58,10 +58,11 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 }
 
 const connectorsWithSlots = `-- name: ConnectorsWithSlots :many
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.runnable, c.signal_table, c.skipped, c.unrouted, c.unrouted_at, c.wanted_topics, c.denial, c.spec_revision, c.layout_revision, c.reported_revision, c.running_revision, c.last_order, c.copy_order, c.taken_order, c.last_notice, c.worker_id, c.state, c.reason, c.row_data, c.holdup, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.current_as_of, c.reported_at, c.created_at, c.excluded FROM connectors c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
-WHERE c.tenant_id = $1 AND c.desired <> 'deleted' AND c.drop_reason = '' AND NOT c.rebuild AND NOT c.finished
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.denial, c.layout_revision, c.last_order, c.copy_order, c.taken_order, c.holdup, c.worker_id, c.runnable FROM connector_details c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
+WHERE c.tenant_id = $1 AND c.phase NOT IN ('deleting', 'finished') AND c.drop_reason = '' AND NOT c.rebuild
 `
 
+// ConnectorsWithSlots leaves out the connectors whose slot is about to be dropped.
 func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) ([]Connector, error) {
 	rows, err := q.db.Query(ctx, connectorsWithSlots, tenantID)
 	if err != nil {
@@ -95,26 +96,23 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.Outdated,
 			&i.Held,
 			&i.Reselect,
-			&i.Runnable,
+			&i.StoredPhase,
 			&i.SignalTable,
 			&i.Skipped,
+			&i.Excluded,
 			&i.Unrouted,
 			&i.UnroutedAt,
 			&i.WantedTopics,
-			&i.Denial,
+			&i.TopicRefusal,
 			&i.SpecRevision,
-			&i.LayoutRevision,
-			&i.ReportedRevision,
-			&i.RunningRevision,
-			&i.LastOrder,
-			&i.CopyOrder,
-			&i.TakenOrder,
-			&i.LastNotice,
-			&i.WorkerID,
+			&i.ResolvedRevision,
+			&i.LastCommand,
+			&i.LastSnapshotCommand,
+			&i.CreatedAt,
 			&i.State,
 			&i.Reason,
 			&i.RowData,
-			&i.Holdup,
+			&i.WorkflowError,
 			&i.Announced,
 			&i.Slot,
 			&i.Watch,
@@ -122,10 +120,20 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 			&i.EventsWritten,
 			&i.Copy,
 			&i.Tables,
+			&i.ReportedRevision,
+			&i.RunningRevision,
+			&i.AppliedCommand,
+			&i.LastNotification,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
-			&i.CreatedAt,
-			&i.Excluded,
+			&i.Denial,
+			&i.LayoutRevision,
+			&i.LastOrder,
+			&i.CopyOrder,
+			&i.TakenOrder,
+			&i.Holdup,
+			&i.WorkerID,
+			&i.Runnable,
 		); err != nil {
 			return nil, err
 		}
@@ -137,19 +145,6 @@ func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) 
 	return items, nil
 }
 
-const finishSlotDrop = `-- name: FinishSlotDrop :execrows
-UPDATE connectors SET gap = CASE gap WHEN '' THEN $1 ELSE gap END, drop_reason = '', slot = '{}', watch = '{}'
-WHERE id = $2 AND epoch = $3 AND drop_reason <> ''
-`
-
-func (q *Queries) FinishSlotDrop(ctx context.Context, gap string, iD connectors.ID, epoch int64) (int64, error) {
-	result, err := q.db.Exec(ctx, finishSlotDrop, gap, iD, epoch)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const releaseSweep = `-- name: ReleaseSweep :exec
 UPDATE tenants SET sweep_claim = 'epoch' WHERE id = $1
 `
@@ -157,34 +152,4 @@ UPDATE tenants SET sweep_claim = 'epoch' WHERE id = $1
 func (q *Queries) ReleaseSweep(ctx context.Context, id tenants.ID) error {
 	_, err := q.db.Exec(ctx, releaseSweep, id)
 	return err
-}
-
-const saveWatch = `-- name: SaveWatch :one
-UPDATE connectors SET watch = $1, slot = CASE WHEN $2::boolean THEN $3 ELSE slot END,
-    drop_reason = $4, generation = CASE WHEN $4 = '' THEN generation ELSE next_serial(generation) END
-WHERE id = $5 AND generation = $6 RETURNING generation
-`
-
-type SaveWatchParams struct {
-	Watch      connectors.SlotWatch
-	Measured   bool
-	Slot       connectors.SlotReading
-	DropReason string
-	ID         connectors.ID
-	Generation int64
-}
-
-// SaveWatch finds no row if the connector has been changed since the sweep read it.
-func (q *Queries) SaveWatch(ctx context.Context, arg SaveWatchParams) (int64, error) {
-	row := q.db.QueryRow(ctx, saveWatch,
-		arg.Watch,
-		arg.Measured,
-		arg.Slot,
-		arg.DropReason,
-		arg.ID,
-		arg.Generation,
-	)
-	var generation int64
-	err := row.Scan(&generation)
-	return generation, err
 }

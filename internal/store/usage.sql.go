@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, doomed, bytes, binding, kept_from, hidden_at FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at, side, doomed FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -29,7 +29,7 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.TenantID,
 			&i.ConnectorID,
 			&i.ConnectorName,
-			&i.Side,
+			&i.MetadataKind,
 			&i.TableOID,
 			&i.TableSchema,
 			&i.TableName,
@@ -40,11 +40,14 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.Claimed,
 			&i.Adopted,
 			&i.Used,
-			&i.Doomed,
+			&i.Deleting,
 			&i.Bytes,
+			&i.Kind,
 			&i.Binding,
 			&i.KeptFrom,
 			&i.HiddenAt,
+			&i.Side,
+			&i.Doomed,
 		); err != nil {
 			return nil, err
 		}
@@ -174,19 +177,24 @@ func (q *Queries) RecordStorage(ctx context.Context) error {
 }
 
 const recordWritten = `-- name: RecordWritten :exec
-WITH before AS (SELECT id, bytes_written, events_written FROM connectors WHERE connectors.id = $1 FOR NO KEY UPDATE),
-counted AS (
-    UPDATE connectors c SET bytes_written = $2, events_written = $3 FROM before
-    WHERE c.id = before.id AND before.events_written < $3
-    RETURNING c.tenant_id, c.name, c.bytes_written - before.bytes_written AS bytes, c.events_written - before.events_written AS events
+WITH before AS (
+    SELECT d.id, d.tenant_id, d.name, d.bytes_written, d.events_written FROM connector_details d
+    WHERE d.id = $1 FOR NO KEY UPDATE
+), counted AS (
+    UPDATE connector_status s SET bytes_written = $2, events_written = $3 FROM before
+    WHERE s.connector_id = before.id AND before.events_written < $3
+    RETURNING before.tenant_id, before.name, s.bytes_written - before.bytes_written AS bytes,
+        s.events_written - before.events_written AS events
 )
 INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name, bytes_written, events_written)
-SELECT date_trunc('hour', now(), 'UTC'), t.id, counted.name, t.name, counted.bytes, counted.events FROM counted JOIN tenants t ON t.id = counted.tenant_id
+SELECT date_trunc('hour', now(), 'UTC'), t.id, counted.name, t.name, counted.bytes, counted.events
+FROM counted JOIN tenants t ON t.id = counted.tenant_id
 ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET
-    bytes_written = hourly_usage.bytes_written + excluded.bytes_written, events_written = hourly_usage.events_written + excluded.events_written
+    bytes_written = hourly_usage.bytes_written + excluded.bytes_written,
+    events_written = hourly_usage.events_written + excluded.events_written
 `
 
-// RecordWritten takes a connector's totals, and adds what is new in them to this hour. Telling it twice adds nothing.
+// RecordWritten takes a connector's totals, and adds their growth to the present hour. Repeating it adds nothing.
 func (q *Queries) RecordWritten(ctx context.Context, iD connectors.ID, bytes int64, events int64) error {
 	_, err := q.db.Exec(ctx, recordWritten, iD, bytes, events)
 	return err

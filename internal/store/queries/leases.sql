@@ -2,7 +2,9 @@
 INSERT INTO workers (id, host, version) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET seen_at = now();
 
 -- name: ExpireWorkers :exec
-DELETE FROM workers WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - @silence::interval FOR UPDATE SKIP LOCKED);
+-- ExpireWorkers deletes the workers that have been silent for too long, which frees their leases.
+DELETE FROM workers
+WHERE id IN (SELECT id FROM workers WHERE seen_at < now() - @silence::interval FOR UPDATE SKIP LOCKED);
 
 -- name: DeleteWorker :exec
 DELETE FROM workers WHERE id = $1;
@@ -11,33 +13,27 @@ DELETE FROM workers WHERE id = $1;
 SELECT id FROM workers WHERE seen_at >= now() - @silence::interval;
 
 -- name: WorkerLoads :many
-SELECT w.id, count(c.id) AS leases FROM workers w LEFT JOIN connectors c ON c.worker_id = w.id GROUP BY w.id;
+SELECT w.id, count(l.id) AS leases FROM workers w LEFT JOIN leases l ON l.worker_id = w.id GROUP BY w.id;
 
 -- name: CountRunnable :one
-SELECT count(*) FROM connectors WHERE runnable;
+SELECT count(*) FROM leases WHERE runnable;
 
 -- name: ClaimLeases :exec
-UPDATE connectors SET worker_id = @worker_id::text WHERE id IN (
-    SELECT id FROM connectors
-    WHERE worker_id IS NULL AND runnable AND (reached_generation = generation OR outdated OR reselect)
-    ORDER BY created_at LIMIT @row_limit FOR NO KEY UPDATE SKIP LOCKED);
+-- ClaimLeases takes free leases, the oldest first. It passes over those that are being changed.
+WITH free AS (
+    SELECT l.kind, l.id FROM leases l WHERE l.worker_id IS NULL AND l.claimable
+    ORDER BY l.created_at LIMIT @row_limit FOR NO KEY UPDATE SKIP LOCKED
+)
+UPDATE leases SET worker_id = @worker_id::text FROM free WHERE leases.kind = free.kind AND leases.id = free.id;
 
--- name: Leases :many
--- Leases gives each with a number that rises whenever its tenant is changed, and again when that is carried out.
-SELECT c.id, c.runnable, c.epoch, c.layout_revision, c.last_order, (c.outdated OR c.reselect)::boolean AS changing,
+-- name: ConnectorLeases :many
+-- ConnectorLeases returns the connectors that a worker holds. The tenant's version rises whenever the tenant is
+-- changed, and again when that change has been carried out.
+SELECT c.id, c.phase, c.epoch, c.resolved_revision, c.last_command,
     c.tenant_id, (t.generation + t.reached_generation)::bigint AS tenant_version, t.storage_credit,
-    (SELECT count(DISTINCT worker_id) FROM connectors WHERE tenant_id = c.tenant_id) AS tenant_workers
-FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE c.worker_id = @worker_id::text ORDER BY c.id;
+    (SELECT count(DISTINCT worker_id) FROM leases WHERE tenant_id = c.tenant_id) AS tenant_workers
+FROM leases l JOIN connectors c ON c.id = l.id JOIN tenants t ON t.id = c.tenant_id
+WHERE l.kind = 'connector' AND l.worker_id = @worker_id::text ORDER BY c.id;
 
 -- name: ReleaseLease :exec
-UPDATE connectors SET worker_id = NULL WHERE id = @id AND worker_id = @worker_id::text;
-
--- name: ReportStatus :exec
--- ReportStatus counts only from the holder of the lease. What the worker has not measured stays as it was.
-UPDATE connectors SET state = @state, reason = @reason, row_data = @row_data, reported_at = now(),
-    current_as_of = coalesce(now() - make_interval(secs => sqlc.narg(lag_seconds)::float8), current_as_of),
-    slot = CASE WHEN @measured::boolean THEN @slot ELSE slot END,
-    copy = CASE WHEN @revision::bigint > 0 THEN sqlc.narg(copy) ELSE copy END,
-    tables = CASE WHEN @tables_changed::boolean THEN @tables ELSE tables END,
-    reported_revision = @layout_revision, running_revision = greatest(running_revision, @revision::bigint), taken_order = greatest(taken_order, @taken_order::bigint)
-WHERE id = @id AND epoch = @epoch AND worker_id = @worker_id::text AND runnable;
+UPDATE leases SET worker_id = NULL WHERE kind = @kind AND id = @id AND worker_id = @worker_id::text;

@@ -1,6 +1,7 @@
 -- name: RequestPurge :exec
 INSERT INTO purges (topic, connector_id) VALUES ($1, $2)
-ON CONFLICT (topic) DO UPDATE SET connector_id = excluded.connector_id, progress = NULL WHERE purges.connector_id <> excluded.connector_id;
+ON CONFLICT (topic) DO UPDATE SET connector_id = excluded.connector_id, progress = NULL
+WHERE purges.connector_id <> excluded.connector_id;
 
 -- name: Purges :many
 SELECT * FROM purges ORDER BY topic;

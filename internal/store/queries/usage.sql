@@ -1,15 +1,20 @@
 -- name: RecordWritten :exec
--- RecordWritten takes a connector's totals, and adds what is new in them to this hour. Telling it twice adds nothing.
-WITH before AS (SELECT id, bytes_written, events_written FROM connectors WHERE connectors.id = @id FOR NO KEY UPDATE),
-counted AS (
-    UPDATE connectors c SET bytes_written = @bytes, events_written = @events FROM before
-    WHERE c.id = before.id AND before.events_written < @events
-    RETURNING c.tenant_id, c.name, c.bytes_written - before.bytes_written AS bytes, c.events_written - before.events_written AS events
+-- RecordWritten takes a connector's totals, and adds their growth to the present hour. Repeating it adds nothing.
+WITH before AS (
+    SELECT d.id, d.tenant_id, d.name, d.bytes_written, d.events_written FROM connector_details d
+    WHERE d.id = @id FOR NO KEY UPDATE
+), counted AS (
+    UPDATE connector_status s SET bytes_written = @bytes, events_written = @events FROM before
+    WHERE s.connector_id = before.id AND before.events_written < @events
+    RETURNING before.tenant_id, before.name, s.bytes_written - before.bytes_written AS bytes,
+        s.events_written - before.events_written AS events
 )
 INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name, bytes_written, events_written)
-SELECT date_trunc('hour', now(), 'UTC'), t.id, counted.name, t.name, counted.bytes, counted.events FROM counted JOIN tenants t ON t.id = counted.tenant_id
+SELECT date_trunc('hour', now(), 'UTC'), t.id, counted.name, t.name, counted.bytes, counted.events
+FROM counted JOIN tenants t ON t.id = counted.tenant_id
 ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET
-    bytes_written = hourly_usage.bytes_written + excluded.bytes_written, events_written = hourly_usage.events_written + excluded.events_written;
+    bytes_written = hourly_usage.bytes_written + excluded.bytes_written,
+    events_written = hourly_usage.events_written + excluded.events_written;
 
 -- name: DeletedUsage :many
 SELECT connector_name, bytes_written, events_written FROM deleted_usage WHERE tenant_id = $1 ORDER BY deleted_at DESC;

@@ -27,7 +27,7 @@ func (t *tenancy) terms() string {
 
 // refreshTenancies keeps a tenancy for each tenant among the leases, with its latest limits.
 // A tenant that cannot be read keeps the tenancy that it had, if any.
-func (w *Worker) refreshTenancies(ctx context.Context, leases []store.LeasesRow) {
+func (w *Worker) refreshTenancies(ctx context.Context, leases []store.ConnectorLeasesRow) {
 	fresh := map[tenants.ID]*tenancy{}
 	for _, lease := range leases {
 		if fresh[lease.TenantID] != nil {
@@ -73,7 +73,7 @@ func (t *tenancy) inherit(earlier *tenancy) {
 	}
 }
 
-func (w *Worker) readTenancy(ctx context.Context, lease store.LeasesRow) (*tenancy, error) {
+func (w *Worker) readTenancy(ctx context.Context, lease store.ConnectorLeasesRow) (*tenancy, error) {
 	tenant, err := w.store.Tenant(ctx, lease.TenantID)
 	if err != nil {
 		return nil, err

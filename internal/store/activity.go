@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headgate-cdc/headgate/internal/advice"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -102,10 +103,9 @@ func (s Subject) GapRemedy() string {
 	return "Changes may have been lost, and a new copy heals that. " + s.HowToCopy()
 }
 
-// HowToCopy says how to ask for a snapshot in the console, the CLI and the API, since the reader may use any of them.
+// HowToCopy says how to ask for a snapshot of the connector.
 func (s Subject) HowToCopy() string {
-	return fmt.Sprintf("Use “Copy now”, `headgate connector snapshot`, or POST /v1/tenants/%s/connectors/%s/snapshots.",
-		s.Tenant, s.Connector)
+	return advice.RequestSnapshot(s.Tenant, s.Connector)
 }
 
 // FitText makes any text fit a column: valid UTF-8, without NUL, and of bounded length.

@@ -1,4 +1,4 @@
-# The whole stack on one host, with one broker and Temporal's development server. See docs/installing.md.
+# This runs the whole stack on one host, with one broker and Temporal's development server. See docs/installing.md.
 # Nothing here uses TLS, so ports are published on loopback only.
 name: headgate
 

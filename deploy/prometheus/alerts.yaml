@@ -1,4 +1,5 @@
-# Each rule has an entry in docs/runbook.md. All servers tell the same of tenants and connectors, hence the max.
+# Each rule has an entry in docs/runbook.md.
+# Every server reports the same tenant and connector metrics, so the rules use max to remove the duplicates.
 groups:
   - name: headgate
     rules:
@@ -28,14 +29,14 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} connectors should run, and no worker holds them."
+          summary: "{{ $value }} connectors should be running, but have no worker."
           runbook: docs/runbook.md#headgateconnectorswithoutworker
       - alert: HeadgateSweepStopped
         expr: absent(sum(increase(headgate_scheduled_steps_total{step="SweepSlots", outcome="ok"}[10m])) > 0)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "No sweep of the slots has ended well for a quarter of an hour."
+          summary: "The scheduled check of replication slots has not succeeded for 15 minutes."
           runbook: docs/runbook.md#headgatesweepstopped
       - alert: HeadgateScheduledStepFailing
         expr: |-
@@ -51,7 +52,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of requests meet an internal error."
+          summary: "{{ $value | humanizePercentage }} of requests fail with an internal error."
           runbook: docs/runbook.md#headgaterequestsfailing
       - alert: HeadgateTenantHeldUp
         expr: max by (tenant) (headgate_tenant_held_up) > 0
@@ -72,14 +73,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.tenant }}/{{ $labels.connector }} may have lost changes, and waits for a copy to be asked for."
+          summary: "{{ $labels.tenant }}/{{ $labels.connector }} may have lost changes, and is waiting for a snapshot request."
           runbook: docs/runbook.md#headgateconnectorneedscopy
       - alert: HeadgateConnectorStuck
         expr: max by (tenant, connector) (headgate_connector_state{state=~"blocked|retrying|provisioning|deleting"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.tenant }}/{{ $labels.connector }} does not get on."
+          summary: "{{ $labels.tenant }}/{{ $labels.connector }} is not making progress."
           runbook: docs/runbook.md#headgateconnectorstuck
       - alert: HeadgateConnectorBehind
         expr: |-
@@ -96,7 +97,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.tenant }}/{{ $labels.connector }} streams, but keeps having to start again."
+          summary: "{{ $labels.tenant }}/{{ $labels.connector }} is streaming, but keeps restarting."
           runbook: docs/runbook.md#headgatestreamflapping
       - alert: HeadgateStorageNearlyFull
         expr: max by (tenant) (headgate_tenant_storage_bytes / headgate_tenant_storage_limit_bytes) > 0.95

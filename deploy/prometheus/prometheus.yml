@@ -1,4 +1,4 @@
-# For the Compose file. Elsewhere, keep the job's name: the rules go by it.
+# The Compose file uses this configuration. If you adapt it, keep the job's name, because the alerting rules match it.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -1,22 +1,23 @@
 image:
-  repository: headgate # built from deploy/Dockerfile, and pushed to a registry of yours
-  tag: "" # by default the chart's appVersion
+  repository: headgate # Build it from deploy/Dockerfile, and push it to your own registry.
+  tag: "" # The default is the chart's appVersion.
   pullSecrets: []
 
-# The name of a Secret with the keys database-url, encryption-keys, operator-key and kafka-password,
-# and where they are needed, temporal-api-key and oidc-client-secret. Workers get only the first two.
+# The name of a Secret with the keys database-url, encryption-keys, operator-key and kafka-password.
+# Add temporal-api-key and oidc-client-secret if you use them. Workers get only the first two keys.
 secret: headgate
 
-# Names of Secrets. One that ends in CA holds ca.crt, and the others tls.crt and tls.key.
+# The names of Secrets that hold certificates. For a setting that ends in CA, the Secret must have ca.crt.
+# For the others, it must have tls.crt and tls.key.
 certificates:
-  api: "" # without it, set server.flags.tls to false and end TLS in front of the Service
+  api: "" # If you leave this empty, set server.flags.tls to false and terminate TLS in front of the Service.
   databaseCA: ""
   kafkaCA: ""
   kafkaClient: ""
   temporalCA: ""
   temporalClient: ""
 
-# Flags of both server and worker, without their dashes. See docs/settings.md.
+# Flags for both servers and workers, named without their leading dashes. See docs/settings.md.
 flags:
   kafka-brokers: ""
 
@@ -45,7 +46,7 @@ podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "9464"
 
-# For the Prometheus operator.
+# Enable this if you use the Prometheus Operator.
 podMonitor:
   enabled: false
   labels: {}

@@ -1,4 +1,4 @@
-{{/* Each helper takes a dict of root and role. */}}
+{{/* Each helper takes a dict with the keys root (the chart's context) and role. */}}
 
 {{- define "headgate.name" -}}
 {{ .root.Release.Name | trunc 50 | trimSuffix "-" }}-{{ .role }}
@@ -17,7 +17,7 @@ labels:
   app.kubernetes.io/managed-by: {{ .root.Release.Service }}
 {{- end }}
 
-{{/* A pod's spec, of which the one container comes last, so that a caller can add to it. */}}
+{{/* This is a pod's spec. Its only container comes last, so that the caller can append fields to it. */}}
 {{- define "headgate.pod" -}}
 {{- $values := .root.Values }}
 {{- $own := get $values .role | default $values.server }}
@@ -92,7 +92,7 @@ containers:
       {{- if has $name (list "database-url" "encryption-keys" "operator-key" "kafka-password" "temporal-api-key" "oidc-client-secret") }}
       {{- fail (printf "%s is a secret: put it in the Secret %s, not among the flags" $name $values.secret) }}
       {{- end }}
-      {{- /* A number from a values file is a float, which would be printed as 1e+09. */}}
+      {{- /* Helm reads a number in a values file as a float, and would print a large one as 1e+09. */}}
       {{- $text := kindIs "float64" $value | ternary (toJson $value) (kindIs "slice" $value | ternary (join "," $value) (toString $value)) }}
       - {{ printf "--%s=%s" $name (required (printf "give the flag %s a value" $name) $text) | quote }}
       {{- end }}

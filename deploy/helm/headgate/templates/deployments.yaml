@@ -34,11 +34,12 @@ spec:
             {{- if eq $role "server" }}
             - {name: api, containerPort: 8080}
           lifecycle:
-            preStop: # for the Service to stop sending requests
+            preStop: # Gives the Service time to stop sending requests to this pod.
               sleep: {seconds: 5}
             {{- end }}
-          # A new pod must reach all that it needs, or a rollout goes no further. After that, an
-          # outage of Kafka or Temporal must not take the API away, and no outage restarts a pod.
+          # The startup probe halts a rollout unless the new pod reaches all of its dependencies.
+          # Readiness checks only the database, so the API stays up while Kafka or Temporal is down.
+          # Liveness checks no dependency, so an outage never restarts a pod.
           startupProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5

@@ -167,7 +167,7 @@ func BenchmarkFleet(b *testing.B) {
 
 // makeTopicsFor makes what cloneConnectors stands for.
 func makeTopicsFor(s *harness.Site, owners []string) {
-	admin := harness.Must(broker.New(harness.Stack(s.TB).Kafka.Admin()))(s.TB)
+	admin := harness.Must(broker.New(harness.KafkaCluster(s.TB)))(s.TB)
 	defer admin.Close()
 	for some := range slices.Chunk(owners, 20) {
 		var topics []broker.Topic

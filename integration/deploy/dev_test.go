@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/integration/harness"
+	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
 // dev is `headgate dev --demo`, run in a folder of its own.
@@ -25,6 +26,9 @@ type dev struct {
 
 func startDev(tb testing.TB, dir string) *dev {
 	tb.Helper()
+	// It finds its programs installed, so the wait for it does not include their download.
+	harness.Programs(tb)
+	harness.Must(localstack.FindKcat(tb.Context(), os.Stderr))(tb)
 	cmd := exec.CommandContext(context.Background(), harness.Binary(tb), "dev", "--demo", "--listen", "127.0.0.1:0")
 	cmd.Dir = dir
 	d := &dev{harness.Spawn(tb, cmd), tb, dir}
@@ -40,10 +44,13 @@ func (d *dev) envFile() string { return filepath.Join(d.dir, ".headgate", "env")
 
 func (d *dev) shell(script string) string {
 	d.tb.Helper()
+	jq := harness.Program(d.tb, "jq=1.8.2", "jq")
+	path := harness.Programs(d.tb).PostgresBin + ":" + os.Getenv("PATH") + ":" + filepath.Dir(jq)
 	ctx, cancel := context.WithTimeout(d.tb.Context(), harness.WaitLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), "PATH="+harness.Programs(d.tb).PostgresBin+":"+os.Getenv("PATH"))
+	cmd.Dir = d.dir
+	cmd.Env = append(os.Environ(), "PATH="+path)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		d.tb.Fatalf("%s\n%v: %s", script, err, out)

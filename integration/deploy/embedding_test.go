@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -84,9 +83,9 @@ func startExample(tb testing.TB, program string, source *harness.Source, args ..
 
 func TestRedisCacheStaysExactThroughKills(t *testing.T) {
 	t.Parallel()
-	tool := harness.Must(localstack.FindTool(t.Context(), os.Stderr, "redis-server", "micromamba create -q -y -p ./env -c conda-forge redis-server"))(t)
+	redisServer := harness.CondaProgram(t, "redis-server=8.8.0", "redis-server")
 	port := strconv.Itoa(localstack.FreePort())
-	harness.Spawn(t, exec.CommandContext(context.Background(), filepath.Join(tool, "env/bin/redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""))
+	harness.Spawn(t, exec.CommandContext(context.Background(), redisServer, "--bind", "127.0.0.1", "--port", port, "--save", ""))
 	cache := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + port})
 	defer cache.Close()
 	source := harness.NewSource(t, harness.AuditedSchema+`; INSERT INTO t (id) SELECT generate_series(1, 20000)`)

@@ -6,9 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +18,12 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/harness"
-	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
 func TestConfluentsPythonClientReadsAvroByTheBuiltInRegistry(t *testing.T) {
 	t.Parallel()
-	python := filepath.Join(harness.Must(localstack.FindTool(t.Context(), os.Stderr, "confluent-kafka=2.16.2", `python3 -m venv . && bin/pip install 'confluent-kafka[avro]==2.16.2'`))(t), "bin", "python")
+	python := harness.PythonProgram(t, "confluent-kafka[avro]==2.16.2", "python")
 	p := harness.NewPipeline(t, testdata(t, "types.sql"), harness.WithFormat(connectors.FormatOptions{Encoding: connectors.Avro, Dialect: connectors.Debezium}),
 		func(spec *connectors.Spec) { spec.Transactions, spec.Name = true, "my-shop" })
 	// A worker adds a schema with the control plane down.

@@ -17,13 +17,12 @@ import (
 	"github.com/headgate-cdc/headgate/web"
 )
 
-var axeCore = sync.OnceValues(func() ([]byte, error) {
-	dir, err := localstack.FindTool(context.Background(), os.Stderr, "axe-core=4.14.1", "npm pack axe-core@4.14.1 && tar xzf axe-core-*.tgz")
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(filepath.Join(dir, "package", "axe.min.js"))
-})
+// axeCore returns the script of axe-core, which checks a page for accessibility.
+func axeCore(tb testing.TB) []byte {
+	tb.Helper()
+	dir := Must(localstack.FindNpmPackage(tb.Context(), os.Stderr, "axe-core@4.14.1"))(tb)
+	return Must(os.ReadFile(filepath.Join(dir, "axe.min.js")))(tb)
+}
 
 // Browser is a person at the console, in headless Chromium. A script's error, or a breach of the content security policy, fails the test.
 type Browser struct {
@@ -34,8 +33,14 @@ type Browser struct {
 
 func (s *Site) NewBrowser() *Browser {
 	s.TB.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.StartTimeout(WaitLimit), chromedp.WSURLReadTimeout(WaitLimit))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(Must(localstack.FindChromium(s.TB.Context(), os.Stderr))(s.TB)),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.StartTimeout(WaitLimit),
+		chromedp.WSURLReadTimeout(WaitLimit),
+	)
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
@@ -132,7 +137,7 @@ func (b *Browser) Copyable(what string) string {
 // Audit runs axe-core on the page as it is: dark at a phone's width, and light at a desk's.
 func (b *Browser) Audit() {
 	b.TB.Helper()
-	Evaluate[bool](b, "%s; true", Must(axeCore())(b.TB))
+	Evaluate[bool](b, "%s; true", axeCore(b.TB))
 	for _, view := range []struct {
 		theme string
 		width int64

@@ -39,13 +39,18 @@ var builds sync.Map
 func Build(tb testing.TB, name string, args ...string) string {
 	tb.Helper()
 	root := checkoutRoot(tb)
-	once, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(root, name, args) }))
+	return buildOnce(tb, name, func() (string, error) { return buildShared(root, name, args) })
+}
+
+func buildOnce(tb testing.TB, name string, build func() (string, error)) string {
+	tb.Helper()
+	once, _ := builds.LoadOrStore(name, sync.OnceValues(build))
 	return Must(once.(func() (string, error))())(tb)
 }
 
-// build writes to the checkout's bin/test, where Go finds the program up to date if another package's tests have
+// buildShared writes to the checkout's bin/test, where Go finds the program up to date if another package's tests have
 // built it. It returns a copy, so that a later build cannot change the program in the middle of a test.
-func build(root, name string, args []string) (string, error) {
+func buildShared(root, name string, args []string) (string, error) {
 	shared := filepath.Join(root, "bin", "test", name)
 	lock, err := folder.LockFile(shared+".lock", 0o755, syscall.LOCK_EX)
 	if err != nil {
@@ -82,4 +87,27 @@ func checkoutRoot(tb testing.TB) string {
 	}
 	tb.Fatal("the test does not run inside a checkout")
 	return ""
+}
+
+// BinaryOfCommit returns the path of the headgate program as it was at a commit of this repository.
+func BinaryOfCommit(tb testing.TB, commit string) string {
+	tb.Helper()
+	root := checkoutRoot(tb)
+	git := Program(tb, "git=2", "git")
+	return buildOnce(tb, commit, func() (string, error) { return buildCommit(root, git, commit) })
+}
+
+func buildCommit(root, git, commit string) (string, error) {
+	dir := filepath.Join(scratch, commit)
+	archive := dir + ".tar"
+	err := runIn(root, git, "archive", "--output", archive, "--prefix", commit+"/", commit)
+	if err != nil {
+		return "", fmt.Errorf("this test needs a git checkout that has the commit %s; "+
+			"in a shallow clone, run git fetch --unshallow: %w", commit, err)
+	}
+	err = runIn(scratch, "tar", "xf", archive)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "headgate"), runIn(dir, "go", "build", "-buildvcs=false", "./cmd/headgate")
 }

@@ -20,6 +20,18 @@ func CondaProgram(tb testing.TB, packages, name string) string {
 	return filepath.Join(Must(localstack.FindConda(tb.Context(), os.Stderr, packages))(tb), name)
 }
 
+// Program is CondaProgram that prefers the program on PATH, for one whose version does not matter.
+func Program(tb testing.TB, packages, name string) string {
+	tb.Helper()
+	return Must(localstack.FindProgram(tb.Context(), os.Stderr, name, packages))(tb)
+}
+
+// PythonProgram returns the path of a program in a virtual environment that has a requirement from PyPI.
+func PythonProgram(tb testing.TB, requirement, name string) string {
+	tb.Helper()
+	return filepath.Join(Must(localstack.FindPythonPackage(tb.Context(), os.Stderr, requirement))(tb), name)
+}
+
 // Output runs a program to its end, with some more variables.
 func Output(tb testing.TB, env []string, program string, args ...string) []byte {
 	tb.Helper()

@@ -43,7 +43,10 @@ value.converter=org.apache.kafka.connect.json.JsonConverter
 var QuickJVM = []string{"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 
 func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, Programs(tb).Java, slices.Concat(jvm, []string{"-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*"}, args)...)
+	tb.Helper()
+	java := Must(localstack.FindJDK(ctx, os.Stderr, Programs(tb).Java))(tb)
+	common := []string{"-Duser.timezone=UTC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", jars + "/*"}
+	return exec.CommandContext(ctx, java, slices.Concat(jvm, common, args)...)
 }
 
 func StartKafkaConnect(tb testing.TB) *KafkaConnect {

@@ -22,6 +22,8 @@ type Standalone struct {
 	Source *Source
 	Spec   connectors.Spec
 	kafka  *KafkaProxy
+	// Program is the headgate program that runs it.
+	Program string
 	// Args says where its records go.
 	Args  []string
 	cache string
@@ -30,7 +32,7 @@ type Standalone struct {
 // NewStandalone captures every table in public, to Kafka. Nothing has run yet.
 func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)) *Standalone {
 	tb.Helper()
-	s := &Standalone{Source: source, Spec: SpecFor(source.URL, "public.*"), kafka: newKafkaProxy(tb), cache: tb.TempDir()}
+	s := &Standalone{Program: Binary(tb), Source: source, Spec: SpecFor(source.URL, "public.*"), kafka: newKafkaProxy(tb), cache: tb.TempDir()}
 	s.Spec.Name, s.Args = "r"+secret.NewID()[:8], []string{"--kafka", s.kafka.Address}
 	admin := &Tenant{TB: tb, Tenant: tenants.Tenant{Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: Stack(tb).Kafka.Password}}}
 	s.Connector = &Connector{TB: tb, Tenant: admin, Name: s.Spec.Name, Prefix: s.Spec.Name}
@@ -44,7 +46,7 @@ func (s *Standalone) Command(ctx context.Context, args ...string) *exec.Cmd {
 	s.TB.Helper()
 	file := filepath.Join(s.cache, "spec.json")
 	Check(s.TB, os.WriteFile(file, Must(json.Marshal(s.Spec))(s.TB), 0o600))
-	cmd := exec.CommandContext(ctx, Binary(s.TB), slices.Concat([]string{"run", "-f", file}, s.Args, args)...)
+	cmd := exec.CommandContext(ctx, s.Program, slices.Concat([]string{"run", "-f", file}, s.Args, args)...)
 	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+s.cache, "GORACE=atexit_sleep_ms=0", "SOURCE_URL="+s.Source.URL,
 		"HEADGATE_KAFKA_USER="+localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD="+Stack(s.TB).Kafka.Password)
 	return cmd

@@ -14,12 +14,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
+// KafkaCluster returns the way to the shared broker as its superuser, past any proxy.
+func KafkaCluster(tb testing.TB) kafka.Cluster {
+	tb.Helper()
+	broker := Stack(tb).Kafka
+	return kafka.Cluster{Brokers: []string{broker.Address()}, User: localstack.KafkaAdmin, Password: broker.Password}
+}
+
 func KafkaClient(tb testing.TB, user, password string, options ...kgo.Opt) *kgo.Client {
 	tb.Helper()
-	client := Must(Stack(tb).Kafka.Admin().As(user, password).Client(options...))(tb)
+	client := Must(KafkaCluster(tb).As(user, password).Client(options...))(tb)
 	tb.Cleanup(client.Close)
 	return client
 }

@@ -3,7 +3,6 @@
 package healing
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,18 +14,13 @@ import (
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
-// unpackRepack takes PostgreSQL's major version. conda-forge has no pg_repack, so it comes from Debian's package.
-// That is only unpacked into the cache, where the server's user must be able to read it.
-const unpackRepack = `package=postgresql-%d-repack
-apt-get download "$package" || { apt-get update && apt-get download "$package"; }
-dpkg-deb --extract "$package"_*.deb .
-chmod -R a+rX .`
-
 // installRepack gives the source pg_repack's functions, and returns a function that repacks a table.
 func installRepack(s *harness.Source) (repack func(table string)) {
 	s.TB.Helper()
 	major := harness.Query[int](s.Admin, `SELECT current_setting('server_version_num')::int / 10000`)
-	dir := harness.Must(localstack.FindTool(context.Background(), os.Stderr, fmt.Sprintf("postgresql-%d-repack", major), fmt.Sprintf(unpackRepack, major)))(s.TB)
+	// conda-forge has no pg_repack.
+	debianPackage := fmt.Sprintf("postgresql-%d-repack", major)
+	dir := harness.Must(localstack.FindDebianPackage(s.TB.Context(), os.Stderr, debianPackage))(s.TB)
 	lib := fmt.Sprintf("%s/usr/lib/postgresql/%d", dir, major)
 
 	// CREATE EXTENSION looks only in the server's own folders, so we run its script as that would.

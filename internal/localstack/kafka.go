@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
@@ -74,8 +75,12 @@ sasl.enabled.mechanisms=SCRAM-SHA-512
 sasl.mechanism.inter.broker.protocol=SCRAM-SHA-512
 sasl.mechanism.controller.protocol=PLAIN
 listener.name.controller.sasl.enabled.mechanisms=PLAIN
-listener.name.controller.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="admin" password="%[4]s" user_admin="%[4]s";
-listener.name.client.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="admin" password="%[4]s";
+listener.name.controller.plain.sasl.jaas.config=\
+  org.apache.kafka.common.security.plain.PlainLoginModule required \
+  username="admin" password="%[4]s" user_admin="%[4]s";
+listener.name.client.scram-sha-512.sasl.jaas.config=\
+  org.apache.kafka.common.security.scram.ScramLoginModule required \
+  username="admin" password="%[4]s";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:admin
 auto.create.topics.enable=false
@@ -96,44 +101,65 @@ share.coordinator.state.topic.replication.factor=%[7]d
 share.coordinator.state.topic.min.isr=%[8]d
 `
 
+// quickStart has the JVM start fast and run slowly.
 const quickStart = "-XX:TieredStopAtLevel=1"
 
 // clusterID needs no variety: a node never meets those of another cluster.
 const clusterID = "aGVhZGdhdGUtbG9jYWwtMQ"
 
 // Start runs the node, making its folder first if there is none.
-func (k *Kafka) Start(ctx context.Context) (err error) {
+func (k *Kafka) Start(ctx context.Context) error {
 	for _, port := range []int{k.port, k.controllerPort} {
 		if err := requireFree(ctx, "Kafka", port); err != nil {
 			return err
 		}
 	}
-	var voters []string
-	for i, node := range k.cluster {
-		voters = append(voters, fmt.Sprint(i+1, "@", loopback(node.controllerPort)))
+	if err := k.writeProperties(); err != nil {
+		return fmt.Errorf("write Kafka's properties: %w", err)
 	}
-	// The data folder is named relative to the working folder: a properties file is not UTF-8.
-	properties := fmt.Appendf(nil, kafkaProperties, k.Address(), loopback(k.controllerPort), filepath.Base(k.DataDir()), k.Password,
-		slices.Index(k.cluster, k)+1, strings.Join(voters, ","), len(voters), len(voters)/2+1)
-	if err := errors.Join(os.MkdirAll(k.dir, 0o700), folder.WritePrivate(filepath.Join(k.dir, "server.properties"), properties)); err != nil {
-		return err
-	}
-	log := filepath.Join(k.dir, "log")
 	if !exists(filepath.Join(k.DataDir(), "meta.properties")) {
-		format := k.command(quickStart, "kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", clusterID,
-			"--add-scram", fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", KafkaAdmin, k.Password))
-		if err := runToEnd(ctx, "formatting Kafka's folder", format, log); err != nil {
+		if err := k.format(ctx); err != nil {
 			return err
 		}
 	}
 	args := []string{"kafka.Kafka", "server.properties"}
-	if len(k.cluster) > 1 { // several on one machine are there to be restarted, not to be fast
+	if len(k.cluster) > 1 {
+		// Several nodes on one machine are there to be restarted, not to be fast.
 		args = slices.Insert(args, 0, quickStart)
 	}
-	if k.process, err = Spawn("Kafka", k.command(args...), log, syscall.SIGKILL); err != nil {
+	process, err := Spawn("Kafka", k.command(args...), k.log(), syscall.SIGKILL)
+	if err != nil {
 		return err
 	}
-	return k.process.awaitReady(ctx, k.probe)
+	k.process = process
+	return process.awaitReady(ctx, k.probe)
+}
+
+func (k *Kafka) log() string { return filepath.Join(k.dir, "log") }
+
+func (k *Kafka) writeProperties() error {
+	var voters []string
+	for i, node := range k.cluster {
+		voters = append(voters, fmt.Sprint(i+1, "@", loopback(node.controllerPort)))
+	}
+	nodeID := slices.Index(k.cluster, k) + 1
+	majority := len(voters)/2 + 1
+	// The data folder is named relative to the working folder, because a properties file is not UTF-8.
+	dataDir := filepath.Base(k.DataDir())
+	properties := fmt.Appendf(nil, kafkaProperties, k.Address(), loopback(k.controllerPort), dataDir, k.Password,
+		nodeID, strings.Join(voters, ","), len(voters), majority)
+	if err := os.MkdirAll(k.dir, 0o700); err != nil {
+		return err
+	}
+	return folder.WritePrivate(filepath.Join(k.dir, "server.properties"), properties)
+}
+
+// format makes the data folder, with the superuser's login in it.
+func (k *Kafka) format(ctx context.Context) error {
+	login := fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", KafkaAdmin, k.Password)
+	cmd := k.command(quickStart, "kafka.tools.StorageTool", "format",
+		"--config", "server.properties", "--cluster-id", clusterID, "--add-scram", login)
+	return runToEnd(ctx, "formatting Kafka's folder", cmd, k.log())
 }
 
 func (k *Kafka) command(args ...string) *exec.Cmd {
@@ -153,11 +179,18 @@ func (k *Kafka) probe(ctx context.Context) error {
 	if len(snapshots) == 0 {
 		return errors.New("it has yet to take a snapshot of its metadata")
 	}
-	raw, err := k.Admin().Client(kgo.RequestRetries(0))
+	raw, err := kgo.NewClient(
+		kgo.SeedBrokers(k.Address()),
+		kgo.SASL(scram.Auth{User: KafkaAdmin, Pass: k.Password}.AsSha512Mechanism()),
+		kgo.DisableClientMetrics(),
+		kgo.RequestRetries(0),
+	)
 	if err != nil {
 		return err
 	}
 	defer raw.Close()
 	client := kadm.NewClient(raw)
-	return errors.Join(client.FindTxnCoordinators(ctx, "probe").Error(), client.FindGroupCoordinators(ctx, "probe").Error())
+	transactions := client.FindTxnCoordinators(ctx, "probe")
+	groups := client.FindGroupCoordinators(ctx, "probe")
+	return errors.Join(transactions.Error(), groups.Error())
 }

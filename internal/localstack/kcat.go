@@ -22,10 +22,11 @@ func FindKcat(ctx context.Context, progress io.Writer) (string, error) {
 	if path, err := exec.LookPath("kcat"); err == nil && canLogIn(ctx, path) {
 		return path, nil
 	}
-	bin, err := withInstaller(progress, func(in installer) (string, error) {
-		return in.conda(ctx, "kcat with librdkafka 2.6.1 or later", condaKcat)
-	})
-	return filepath.Join(bin, "kcat"), err
+	bin, err := installer{progress}.conda(ctx, "kcat with librdkafka 2.6.1 or later", condaKcat)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(bin, "kcat"), nil
 }
 
 func canLogIn(ctx context.Context, kcat string) bool {

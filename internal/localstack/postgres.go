@@ -69,7 +69,8 @@ func (p *Postgres) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.process, err = Spawn("PostgreSQL", cmd, p.log(), syscall.SIGQUIT); err != nil {
+	p.process, err = Spawn("PostgreSQL", cmd, p.log(), syscall.SIGQUIT)
+	if err != nil {
 		return err
 	}
 	return p.process.awaitReady(ctx, func(ctx context.Context) error {

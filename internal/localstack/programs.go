@@ -3,8 +3,6 @@ package localstack
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -12,22 +10,16 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
-
-	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
 const (
-	kafkaVersion    = "4.3.2"
-	condaPostgres   = "postgresql=18"
-	condaTemporal   = "temporalio-cli=1.7.0"
-	condaJava       = "openjdk=21"
-	condaMaven      = "maven=3.9"
-	goTemporal      = "github.com/temporalio/cli/cmd/temporal@v1.5.1" // later ones refuse `go install`
-	copyJars        = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-	oldestPostgres  = 14
-	oldestJava      = 17
-	installedMarker = ".installed"
+	kafkaVersion   = "4.3.2"
+	condaPostgres  = "postgresql=18"
+	condaTemporal  = "temporalio-cli=1.7.0"
+	condaJava      = "openjdk=21"
+	goTemporal     = "github.com/temporalio/cli/cmd/temporal@v1.5.1" // later ones refuse `go install`
+	oldestPostgres = 14
+	oldestJava     = 17
 )
 
 //go:embed pom.xml
@@ -44,50 +36,24 @@ type Programs struct {
 // FindPrograms takes each program from the machine, or else installs it in the cache folder,
 // telling progress what it installs.
 func FindPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
-	return withInstaller(progress, func(in installer) (p Programs, err error) {
-		if p.PostgresBin, err = in.postgres(ctx); err != nil {
-			return p, err
-		}
-		if p.Temporal, err = in.temporal(ctx); err != nil {
-			return p, err
-		}
-		if p.Java, err = in.java(ctx); err != nil {
-			return p, err
-		}
-		p.KafkaLibs, err = in.jars(ctx, p.Java, "kafka="+kafkaVersion, kafkaPOM)
-		return p, err
-	})
-}
-
-func cacheFolder() (string, error) {
-	if dir := os.Getenv("HEADGATE_CACHE_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	if os.Geteuid() == 0 {
-		// PostgreSQL runs as another user, to whom root's home is closed.
-		return "/var/cache/headgate", nil
-	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "headgate"), err
-}
-
-// installer has the cache folder to itself.
-type installer struct {
-	cache    string
-	progress io.Writer
-}
-
-func withInstaller[T any](progress io.Writer, work func(installer) (T, error)) (result T, err error) {
-	cache, err := cacheFolder()
+	in := installer{progress}
+	postgres, err := in.postgres(ctx)
 	if err != nil {
-		return result, err
+		return Programs{}, err
 	}
-	lock, err := folder.LockFile(filepath.Join(cache, "lock"), 0o755, syscall.LOCK_EX)
+	temporal, err := in.temporal(ctx)
 	if err != nil {
-		return result, err
+		return Programs{}, err
 	}
-	defer lock.Close()
-	return work(installer{cache, progress})
+	java, err := in.java(ctx)
+	if err != nil {
+		return Programs{}, err
+	}
+	libs, err := in.jars(ctx, java, "kafka="+kafkaVersion, kafkaPOM)
+	if err != nil {
+		return Programs{}, err
+	}
+	return Programs{PostgresBin: postgres, Temporal: temporal, Java: java, KafkaLibs: libs}, nil
 }
 
 func (in installer) postgres(ctx context.Context) (string, error) {
@@ -112,7 +78,9 @@ func (in installer) temporal(ctx context.Context) (string, error) {
 		return path, nil
 	}
 	bin, err := in.conda(ctx, "Temporal's CLI", condaTemporal)
-	if _, noGo := exec.LookPath("go"); err != nil && noGo == nil && ctx.Err() == nil {
+	_, goErr := exec.LookPath("go")
+	canBuild := goErr == nil && ctx.Err() == nil
+	if err != nil && canBuild {
 		bin, err = in.install(ctx, filepath.Base(goTemporal), func(dir string) (*exec.Cmd, error) {
 			cmd := command("go", "install", goTemporal)
 			cmd.Env = append(os.Environ(), "GOBIN="+dir)
@@ -123,67 +91,20 @@ func (in installer) temporal(ctx context.Context) (string, error) {
 }
 
 func (in installer) java(ctx context.Context) (string, error) {
-	if path, err := lookPath("java"); err == nil && majorVersion(exec.CommandContext(ctx, path, "--version")) >= oldestJava {
+	path, err := lookPath("java")
+	if err == nil && majorVersion(exec.CommandContext(ctx, path, "--version")) >= oldestJava {
 		return path, nil
 	}
+	return in.condaJava(ctx)
+}
+
+// condaJava follows the link in conda's bin, because JAVA_HOME is worked out from the program's path.
+func (in installer) condaJava(ctx context.Context) (string, error) {
 	bin, err := in.conda(ctx, "Java 17 or later", condaJava)
 	if err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(filepath.Join(bin, "java"))
-}
-
-func (in installer) jars(ctx context.Context, java, name string, pom []byte) (string, error) {
-	dir, err := in.install(ctx, name, func(dir string) (*exec.Cmd, error) {
-		maven, err := exec.LookPath("mvn")
-		if err != nil {
-			bin, err := in.conda(ctx, "Maven", condaMaven)
-			if err != nil {
-				return nil, err
-			}
-			maven = filepath.Join(bin, "mvn")
-		}
-		cmd := command(maven, "--batch-mode", "-Dkafka.version="+kafkaVersion, "-DoutputDirectory=libs", copyJars)
-		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "JAVA_HOME="+filepath.Dir(filepath.Dir(java)))
-		if err := os.MkdirAll(dir, 0o750); err != nil {
-			return nil, err
-		}
-		return cmd, os.WriteFile(filepath.Join(dir, "pom.xml"), pom, 0o600)
-	})
-	return filepath.Join(dir, "libs"), err
-}
-
-// conda installs conda-forge packages, separated by spaces, and returns the folder of their programs.
-func (in installer) conda(ctx context.Context, what, pkg string) (string, error) {
-	dir, err := in.install(ctx, pkg, func(dir string) (*exec.Cmd, error) {
-		micromamba, err := exec.LookPath("micromamba")
-		if err != nil {
-			return nil, fmt.Errorf("%s is missing: install it, or install micromamba and Headgate will fetch it", what)
-		}
-		return command(micromamba, append([]string{"create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, strings.Fields(pkg)...)...), nil
-	})
-	return filepath.Join(dir, "bin"), err
-}
-
-// install runs the command that fills a folder of the cache, unless it once ran to its end.
-func (in installer) install(ctx context.Context, pkg string, prepare func(dir string) (*exec.Cmd, error)) (string, error) {
-	dir := filepath.Join(in.cache, strings.NewReplacer("=", "-", "@", "-", " ", "-").Replace(pkg))
-	if exists(filepath.Join(dir, installedMarker)) {
-		return dir, nil
-	}
-	if err := errors.Join(os.RemoveAll(dir), os.RemoveAll(dir+".log")); err != nil {
-		return "", err
-	}
-	cmd, err := prepare(dir)
-	if err != nil {
-		return "", err
-	}
-	fmt.Fprintf(in.progress, "Installing %s in %s\n", filepath.Base(dir), in.cache)
-	if err := runToEnd(ctx, "installing "+pkg, cmd, dir+".log"); err != nil {
-		return "", err
-	}
-	return dir, os.WriteFile(filepath.Join(dir, installedMarker), nil, 0o600)
 }
 
 // command makes a command for Spawn, which owns the child's lifetime.

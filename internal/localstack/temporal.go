@@ -41,7 +41,8 @@ func (t *Temporal) Start(ctx context.Context) (err error) {
 	cmd := command(t.program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", strconv.Itoa(t.port),
 		"--db-filename", filepath.Join(t.dir, "temporal.db"), "--log-level", "error",
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL")
-	if t.process, err = Spawn("Temporal", cmd, filepath.Join(t.dir, "log"), syscall.SIGKILL); err != nil {
+	t.process, err = Spawn("Temporal", cmd, filepath.Join(t.dir, "log"), syscall.SIGKILL)
+	if err != nil {
 		return err
 	}
 	return t.process.awaitReady(ctx, func(ctx context.Context) error {

@@ -40,7 +40,7 @@ func BenchmarkDensity(b *testing.B) {
 	}
 	s.Control.Await(`SELECT bool_and(provisioned) FROM connectors`)
 	began, worker := time.Now(), s.StartWorker()
-	s.Control.Await(`SELECT bool_and(state = $1) FROM connectors`, connectors.Streaming)
+	s.Control.Await(`SELECT bool_and(state = $1) FROM connector_details`, connectors.Streaming)
 	f.add("until all stream, s", time.Since(began).Seconds())
 
 	var waits []func()

@@ -99,20 +99,23 @@ func BenchmarkTables(b *testing.B) {
 // cloneConnectors gives each tenant that has none ten copies of the connector shop, as a worker would have left them.
 // Each has a table's topic, which is made in Kafka only for a tenant's first: the broker has too few file descriptors for all.
 const cloneConnectors = `
-	INSERT INTO connectors (id, tenant_id, name, spec, source, namespace, provisioned, reached_generation, state, worker_id)
-	SELECT left(md5(t.id || n), 16), t.id, 'shop-' || n, c.spec, c.source, replace(c.namespace::text, model.name, t.name)::jsonb, true, 1, 'streaming', 'absent'
+	INSERT INTO connectors (id, tenant_id, name, spec, source, namespace, provisioned, reached_generation, phase)
+	SELECT left(md5(t.id || n), 16), t.id, 'shop-' || n, c.spec, c.source, replace(c.namespace::text, model.name, t.name)::jsonb, true, 1, 'running'
 	FROM connectors c JOIN tenants model ON model.id = c.tenant_id, tenants t, generate_series(1, 10) n
 	WHERE c.name = 'shop' AND NOT EXISTS (SELECT FROM connectors WHERE tenant_id = t.id);
+	INSERT INTO connector_status (connector_id, state) SELECT id, 'streaming' FROM connectors ON CONFLICT DO NOTHING;
+	INSERT INTO leases (kind, id, tenant_id, worker_id, runnable, claimable)
+	SELECT 'connector', id, tenant_id, 'absent', true, true FROM connectors ON CONFLICT DO NOTHING;
 	INSERT INTO source_objects SELECT id, 'slot', 'headgate_' || id FROM connectors ON CONFLICT DO NOTHING;
-	INSERT INTO topics (name, tenant_id, connector_id, connector_name, side, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used)
+	INSERT INTO topics (name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, used)
 	SELECT t.name || '.' || c.name || '.public.t', t.id, c.id, c.name, '', 1, 'public', 't', '{}', false, 1, false, true, c.name = 'shop-1'
 	FROM connectors c JOIN tenants t ON t.id = c.tenant_id ON CONFLICT DO NOTHING;
 	ANALYZE`
 
 // reportForAll has each tenant's first slot keep so much WAL that the sweep must watch it.
 const reportForAll = `INSERT INTO workers (id, host, version) VALUES ('absent', '', '') ON CONFLICT (id) DO UPDATE SET seen_at = now();
-	UPDATE connectors SET reported_at = now(), slot = jsonb_build_object('measuredAt', now() + interval '8s', 'retainedWalBytes', CASE name WHEN 'shop-1' THEN 4.5e9::bigint ELSE 0 END)
-	 WHERE worker_id = 'absent'`
+	UPDATE connector_status SET reported_at = now(), slot = jsonb_build_object('measuredAt', now() + interval '8s', 'retainedWalBytes', CASE d.name WHEN 'shop-1' THEN 4.5e9::bigint ELSE 0 END)
+	FROM connector_details d WHERE d.id = connector_id AND d.worker_id = 'absent'`
 
 // BenchmarkFleet onboards real tenants. Their connectors are rows and topics, without sources or workers.
 func BenchmarkFleet(b *testing.B) {
@@ -137,7 +140,7 @@ func BenchmarkFleet(b *testing.B) {
 		s.StartServer()
 		cookie := s.ConsoleSession(s.Key)
 		for range *rounds {
-			s.Control.Exec(reportForAll, `VACUUM connectors`)
+			s.Control.Exec(reportForAll, `VACUUM connector_status`)
 			g.time(string(harness.SweepSchedule), func() { s.RunWorkflows(harness.SweepSchedule) })
 			s.Control.Exec(reportForAll)
 			g.time("API, all tenants", func() { harness.Collect(b, s.Operator.Tenants(b.Context())) })
@@ -159,7 +162,7 @@ func BenchmarkFleet(b *testing.B) {
 			}
 		}
 		g.note("the server's peak, MB", megabytes(harness.PeakMemory(b, s.Server)))
-		if !harness.Query[bool](s.Control, `SELECT count(*) = 10 * $1 AND count(*) FILTER (WHERE watch ? 'seenAt') = $1 FROM connectors WHERE state = 'streaming' AND gap = ''`, g.size) {
+		if !harness.Query[bool](s.Control, `SELECT count(*) = 10 * $1 AND count(*) FILTER (WHERE watch ? 'seenAt') = $1 FROM connector_details WHERE state = 'streaming' AND gap = ''`, g.size) {
 			b.Error("not every connector was swept and found well")
 		}
 	})

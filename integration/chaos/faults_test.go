@@ -62,7 +62,7 @@ var workerFaults = []fault{
 		r.endWorker(r.workers[0], syscall.SIGTERM)
 	}, inject: func(r *round) {
 		r.addWorker()
-		awaitTrue(r.t, r.controlDatabase(), `SELECT count(DISTINCT worker_id) = count(*) FROM connectors WHERE runnable`)
+		awaitTrue(r.t, r.controlDatabase(), `SELECT count(DISTINCT worker_id) = count(*) FROM connector_details WHERE runnable`)
 		r.recover(time.Now())
 	}},
 }

@@ -173,7 +173,7 @@ func (s *site) endWorker(worker *process, signal syscall.Signal) {
 
 // workerOf returns the one that runs a tenant's connector, or if none does, any.
 func (s *site) workerOf(tenant string) *process {
-	id := harness.Query[string](s.controlDatabase(), `SELECT coalesce(min(worker_id), '') FROM connectors c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, tenant)
+	id := harness.Query[string](s.controlDatabase(), `SELECT coalesce(min(worker_id), '') FROM connector_details c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, tenant)
 	some := s.workers[s.random.IntN(len(s.workers))]
 	if i := slices.IndexFunc(s.workers, func(p *process) bool { return strings.Contains(p.logged(), `"worker":"`+id+`"`) }); i >= 0 {
 		return s.workers[i]

@@ -108,7 +108,7 @@ func TestUsageIsExactThroughCrashesAndOutlivesItsTenant(t *testing.T) {
 	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 100)`)
 	ctx, name := t.Context(), p.Tenant.Name
 	p.Source.Exec(`DELETE FROM t WHERE id <= 10`)
-	p.Site.Control.Await(`SELECT events_written = 120 FROM connectors`)
+	p.Site.Control.Await(`SELECT events_written = 120 FROM connector_details`)
 	p.Site.Control.Exec(`UPDATE hourly_usage SET hour = hour - interval '2 days'`)
 
 	// This worker's last commits are never reported.

@@ -87,7 +87,7 @@ func TestFleetCountsAPausedConnectorWhoseTableNeedsACopy(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	p.Pause()
-	p.Site.Control.Exec(`UPDATE connectors SET tables = '[{"topic": "` + p.Topic("t") + `", "stale": "It was rewritten."}]'`)
+	p.Site.Control.Exec(`UPDATE connector_status SET tables = '[{"topic": "` + p.Topic("t") + `", "stale": "It was rewritten."}]'`)
 	fleet := harness.Collect(t, p.Site.Operator.Fleet(t.Context()))
 	if fleet[0].NeedPerson != 1 || !slices.ContainsFunc(fleet[0].Troubles, func(c connectors.Trouble) bool { return c.State == connectors.NeedsCopy }) {
 		t.Errorf("the fleet is %+v", fleet)

@@ -43,7 +43,7 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 	})
 	// A request for a copy brings a new layout, but no word on the spec.
 	p.Snapshot(connectors.SnapshotRequest{})
-	p.Site.Control.Await(`SELECT reported_revision = generation AND state = 'blocked' FROM connectors`)
+	p.Site.Control.Await(`SELECT reported_revision = generation AND state = 'blocked' FROM connector_details`)
 	harness.RequireChanges(t, p.Records("t"), "")
 	p.Site.RunWorkflows(harness.DriftSchedule)
 	p.Tenant.RequireActivity(tenants.SlotWarning, later.Slot)

@@ -103,7 +103,7 @@ func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testi
 		streams[table].Await(connectors.Streaming)
 	}
 	neighbour := addNeighbour(site)
-	site.Control.Await(`SELECT count(DISTINCT worker_id) = 2 AND count(worker_id) = 3 FROM connectors WHERE name <> 'shop'`)
+	site.Control.Await(`SELECT count(DISTINCT worker_id) = 2 AND count(worker_id) = 3 FROM connector_details WHERE name <> 'shop'`)
 	peaks := watchDisk(tenant)
 
 	restore := cutControlPlane(site)
@@ -148,7 +148,7 @@ func startOffset(c *harness.Connector) int64 {
 // awaitSlowly is awaitConfirmed for a backlog that takes many of Kafka's clean-ups: it asks only for progress.
 func awaitSlowly(p *harness.Pipeline, rows int) {
 	for goal := rows / 10; goal < rows; goal += rows / 10 {
-		p.Site.Control.Await(`SELECT max(events_written) >= $1 FROM connectors`, goal)
+		p.Site.Control.Await(`SELECT max(events_written) >= $1 FROM connector_details`, goal)
 	}
 	p.Source.AwaitConfirmed(p.Slot)
 }

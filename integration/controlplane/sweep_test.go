@@ -85,7 +85,7 @@ func TestSlotThatHasGoneSinceItWasSeenIsNotCalledForeign(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	p.Worker.Kill()
-	p.Site.Control.Exec(`UPDATE connectors SET slot = slot || jsonb_build_object('measuredAt', now(), 'inactive', '[{"name": "headgate_dropped"}]'::jsonb)`)
+	p.Site.Control.Exec(`UPDATE connector_status SET slot = slot || jsonb_build_object('measuredAt', now(), 'inactive', '[{"name": "headgate_dropped"}]'::jsonb)`)
 	p.Site.RunWorkflows(harness.SweepSchedule)
 	p.Tenant.RequireActivity(tenants.SlotForeign)
 }
@@ -126,7 +126,7 @@ func TestSlotHeldBackByAnOpenTransactionIsNamedAndSpared(t *testing.T) {
 	p.Pause()
 	// Not even once it has long been idle.
 	p.Site.RunWorkflows(harness.SweepSchedule)
-	p.Site.Control.Exec(fmt.Sprintf(`UPDATE connectors SET watch = watch || '{"idle": %d}'`, time.Hour))
+	p.Site.Control.Exec(fmt.Sprintf(`UPDATE connector_status SET watch = watch || '{"idle": %d}'`, time.Hour))
 	p.Site.RunWorkflows(harness.SweepSchedule, harness.SweepSchedule)
 	p.Tenant.RequireActivity(tenants.SlotWarning, `application "nightly-import"). End that transaction`)
 
@@ -203,11 +203,14 @@ func TestSweepOfTenThousandConnectorsHasTheHistoryOfAnEmptyOne(t *testing.T) {
 	site.Control.Exec(`
 		INSERT INTO workers VALUES ('w', 'host', 'version');
 		INSERT INTO tenants (id, name, state, plan, plan_limits, overrides, reached_generation) SELECT n, 't' || n, 'active', 'default', '{}', '{}', 1 FROM generate_series(1, 1000) n;
-		INSERT INTO connectors (id, tenant_id, name, namespace, spec, source, provisioned, reached_generation, worker_id, state)
-		SELECT n, 1 + n % 1000, 'c' || n, '{}', '{}', '', true, 1, 'w', 'streaming' FROM generate_series(1, 10000) n;
+		INSERT INTO connectors (id, tenant_id, name, namespace, spec, source, provisioned, reached_generation, phase)
+		SELECT n, 1 + n % 1000, 'c' || n, '{}', '{}', '', true, 1, 'running' FROM generate_series(1, 10000) n;
+		INSERT INTO connector_status (connector_id, state) SELECT id, 'streaming' FROM connectors;
+		INSERT INTO leases (kind, id, tenant_id, worker_id, runnable, claimable)
+		SELECT 'connector', id, tenant_id, 'w', true, true FROM connectors;
 		INSERT INTO source_objects SELECT id, 'slot', id FROM connectors;
 		ANALYZE`,
-		`UPDATE connectors SET slot = json_build_object('retainedWalBytes', 6e9::int8, 'measuredAt', now() + '9s')`)
+		`UPDATE connector_status SET slot = json_build_object('retainedWalBytes', 6e9::int8, 'measuredAt', now() + '9s')`)
 	began := time.Now()
 	full := historyOf(site, site.RunWorkflows(harness.SweepSchedule), "")
 	t.Logf("%d events, in %s", len(full), time.Since(began))

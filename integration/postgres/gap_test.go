@@ -135,7 +135,7 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 			p.Await(connectors.NeedsCopy, c.reason)
 			p.Tenant.AwaitActivity(tenants.ConnectorGap, c.reason)
 			if !strings.Contains(c.reason, "public.t") && c.reason != "became a partition" { // one table's gap leaves the stream running
-				p.Site.Control.Await(`SELECT worker_id IS NULL FROM connectors`)
+				p.Site.Control.Await(`SELECT worker_id IS NULL FROM connector_details`)
 				harness.RequireChanges(t, p.Records("t"), "c1")
 			}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -20,7 +21,7 @@ const Mechanism = "SCRAM-SHA-512"
 
 const (
 	clientID = "headgate"
-	// dialTimeout is short, since a bootstrap address whose host is gone keeps getting its turn.
+	// dialTimeout is short, because the client keeps coming back to a bootstrap address whose host is gone.
 	dialTimeout = 4 * time.Second
 )
 
@@ -32,7 +33,7 @@ type Cluster struct {
 	Brokers []string
 	// TLS is nil for plain text.
 	TLS *tls.Config
-	// Without a User there is no login. Mechanism is one of Mechanisms, or empty for the constant of that name.
+	// Mechanism is one of Mechanisms, or empty for SCRAM-SHA-512. Without a User there is no login.
 	Mechanism, User, Password string
 	// Replicas is the replication factor of the topics that are made, or 0 for what suits the cluster.
 	Replicas int16
@@ -40,38 +41,49 @@ type Cluster struct {
 
 // As returns the same cluster with the login of a tenant's user.
 func (c Cluster) As(user, password string) Cluster {
-	c.Mechanism, c.User, c.Password = Mechanism, user, password
+	c.Mechanism = Mechanism
+	c.User = user
+	c.Password = password
 	return c
 }
 
 // Client returns a client, which connects when first used.
 func (c Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	switch login := (scram.Auth{User: c.User, Pass: c.Password}); {
-	case c.User == "":
-	case c.Mechanism == "PLAIN":
-		options = append(options, kgo.SASL(plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()))
-	case c.Mechanism == "SCRAM-SHA-256":
-		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
-	default:
-		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
-	}
-	return kgo.NewClient(append([]kgo.Opt{
+	all := []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.DialTLSConfig(c.TLS),
 		kgo.DialTimeout(dialTimeout),
 		kgo.ClientID(clientID),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),
-	}, options...)...)
+	}
+	all = append(all, options...)
+	if c.User != "" {
+		all = append(all, kgo.SASL(c.login()))
+	}
+	return kgo.NewClient(all...)
 }
 
-// ErrFenced says that another producer has taken the transactional id, or that the broker has timed our transaction out.
+func (c Cluster) login() sasl.Mechanism {
+	switch c.Mechanism {
+	case "PLAIN":
+		return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()
+	case "SCRAM-SHA-256":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism()
+	default:
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism()
+	}
+}
+
+// ErrFenced says that another producer has taken the transactional id, or that the broker has timed out the
+// transaction.
 var ErrFenced = errors.New("fenced by another producer")
 
-// Explain turns an error from Kafka into ErrFenced or a connectors.Halt. It passes on nil, a
-// cancellation, and what is a Halt already.
+// Explain turns an error from Kafka into ErrFenced or a connectors.StatusError. It returns nil, a cancellation and
+// a StatusError unchanged.
 func Explain(err error) error {
-	if _, done := errors.AsType[*connectors.StatusError](err); done || err == nil || errors.Is(err, context.Canceled) {
+	_, explained := errors.AsType[*connectors.StatusError](err)
+	if err == nil || explained || errors.Is(err, context.Canceled) {
 		return err
 	}
 	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
@@ -81,5 +93,6 @@ func Explain(err error) error {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
 		what = "answers " + refusal.Message
 	}
-	return connectors.Retry("Kafka %s. Nothing is lost, and Headgate keeps trying; if this lasts, tell the operator.", what).Because(err)
+	const reason = "Kafka %s. Nothing is lost, and Headgate keeps trying; if this lasts, tell the operator."
+	return connectors.Retry(reason, what).Because(err)
 }

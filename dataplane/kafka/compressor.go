@@ -12,23 +12,30 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// encoder is shared by all producers: one each would take most of a worker's memory. Kafka has a checksum of its own.
-var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10), zstd.WithEncoderCRC(false))
+// sharedEncoder serves all producers, because one for each would take most of a worker's memory.
+var sharedEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithWindowSize(64<<10),
+		zstd.WithEncoderCRC(false), // Kafka has a checksum of its own.
+	)
 })
 
-// batchOverhead is a record batch's header and its transaction's marker.
+// batchOverhead is the size of a record batch's header and its transaction's marker.
 const batchOverhead = 61 + 78
 
-// countingCompressor adds up what batches take on a broker's disk. The client's own hook would tell
-// us only some time after the commit.
+// countingCompressor adds up what batches take on a broker's disk. The client's own hook reports
+// that too late, some time after the commit.
 type countingCompressor struct {
 	encoder *zstd.Encoder
 	stored  atomic.Int64
 }
 
-func (c *countingCompressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	dst.Grow(len(src) / 4) // which most batches fit
+// Compress implements kgo.Compressor.
+func (c *countingCompressor) Compress(
+	dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag,
+) ([]byte, kgo.CompressionCodecType) {
+	dst.Grow(len(src) / 4) // Most batches shrink to less than this.
 	compressed := c.encoder.EncodeAll(src, dst.AvailableBuffer())
 	c.stored.Add(int64(min(len(src), len(compressed)) + batchOverhead))
 	return compressed, kgo.CodecZstd

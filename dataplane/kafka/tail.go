@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,47 +14,70 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Tail follows topics from their present end. It is not safe for concurrent use, but for Close.
+// Tail follows topics from their present end, like tail -f. Only Close is safe for concurrent use.
 type Tail struct {
 	client *kgo.Client
-	last   int
-	topics map[string]int32
-	opened time.Time
-	// ends has the partitions that have yet to be read up to where they ended at first. backlog is the newest of what came before.
-	ends    map[partition]int64
-	backlog []*kgo.Record
+	// partitionCounts has the topics that are followed.
+	partitionCounts map[string]int32
+	openedAt        time.Time
+
+	// A record is old if it was there when the tail was opened. oldWanted is how many of those may still be returned.
+	oldWanted int
+	// oldEnds gives the offset at which the old records end, for each partition that has not been read that far.
+	oldEnds map[topicPartition]int64
+	// old has the latest old records that were read and not yet returned.
+	old []*kgo.Record
 }
 
-type partition struct {
-	topic  string
-	number int32
+type topicPartition struct {
+	topic     string
+	partition int32
 }
 
-// Tail takes each topic's count of partitions. It begins with up to last of the records that are there, and reads from its start a topic that is not.
+// Tail follows topics, which are given with their partition counts. It begins with up to last of the records that
+// are already there. A topic that does not exist yet is read from its start once it does.
 func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*Tail, error) {
-	client, err := c.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(256<<10), kgo.FetchMaxPartitionBytes(64<<10), kgo.MaxConcurrentFetches(1), kgo.FetchMaxWait(500*time.Millisecond))
+	client, err := c.Client(
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(256<<10),
+		kgo.FetchMaxPartitionBytes(64<<10),
+		kgo.MaxConcurrentFetches(1),
+		kgo.FetchMaxWait(500*time.Millisecond),
+	)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make tail reader: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	admin, names := kadm.NewClient(client), slices.Collect(maps.Keys(topics))
+	admin := kadm.NewClient(client)
+	names := slices.Collect(maps.Keys(topics))
 	starts, startErr := admin.ListStartOffsets(ctx, names...)
 	ends, endErr := admin.ListCommittedOffsets(ctx, names...)
 	if err := cmp.Or(startErr, endErr, listingError(starts), listingError(ends)); err != nil {
 		client.Close()
-		return nil, Explain(err)
+		return nil, Explain(fmt.Errorf("list offsets: %w", err))
 	}
 
-	t, from := &Tail{client: client, last: last, topics: topics, opened: time.Now(), ends: map[partition]int64{}}, map[string]map[int32]kgo.Offset{}
+	t := &Tail{
+		client:          client,
+		partitionCounts: topics,
+		openedAt:        time.Now(),
+		oldWanted:       last,
+		oldEnds:         map[topicPartition]int64{},
+	}
+	// A transaction's markers take one offset on Kafka and two on Redpanda, so a record can take up to three.
+	const offsetsPerRecord = 3
+	from := map[string]map[int32]kgo.Offset{}
 	for topic, count := range topics {
 		from[topic] = map[int32]kgo.Offset{}
-		for number := range count {
-			start, end := max(starts[topic][number].Offset, 0), max(ends[topic][number].Offset, 0)
-			at := max(end-3*int64(last), start) // a transaction takes an offset of its own, and on Redpanda two
-			if from[topic][number] = kgo.NewOffset().At(at); at < end {
-				t.ends[partition{topic, number}] = end
+		for partition := range count {
+			start := max(starts[topic][partition].Offset, 0)
+			end := max(ends[topic][partition].Offset, 0)
+			first := max(end-offsetsPerRecord*int64(last), start)
+			from[topic][partition] = kgo.NewOffset().At(first)
+			if first < end {
+				t.oldEnds[topicPartition{topic, partition}] = end
 			}
 		}
 	}
@@ -61,7 +85,9 @@ func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*
 	return t, nil
 }
 
-func listingError(offsets kadm.ListedOffsets) (err error) {
+// listingError returns a partition's error, other than that it does not exist.
+func listingError(offsets kadm.ListedOffsets) error {
+	var err error
 	offsets.Each(func(o kadm.ListedOffset) {
 		if !errors.Is(o.Err, kerr.UnknownTopicOrPartition) {
 			err = cmp.Or(err, o.Err)
@@ -70,59 +96,70 @@ func listingError(offsets kadm.ListedOffsets) (err error) {
 	return err
 }
 
-// Add follows those of the topics that it does not yet, from when it was opened.
+// Add also follows these topics and partitions, from the time at which the tail was opened.
 func (t *Tail) Add(topics map[string]int32) {
+	from := kgo.NewOffset().AfterMilli(t.openedAt.UnixMilli())
 	for topic, count := range topics {
-		for number := t.topics[topic]; number < count; number++ {
-			t.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {number: kgo.NewOffset().AfterMilli(t.opened.UnixMilli())}})
+		for partition := t.partitionCounts[topic]; partition < count; partition++ {
+			t.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: from}})
 		}
-		t.topics[topic] = count
+		t.partitionCounts[topic] = count
 	}
-}
-
-// skipAhead leaves out all but the newest of what a partition has beyond these fetches.
-func (t *Tail) skipAhead(fetches kgo.Fetches) {
-	const newest = 100
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if n := len(p.Records); n > 0 && p.LastStableOffset-p.Records[n-1].Offset > 2*newest {
-			t.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: {Epoch: -1, Offset: p.LastStableOffset - newest}}})
-		}
-	})
 }
 
 // Close may be called more than once.
 func (t *Tail) Close() { t.client.Close() }
 
-// Next returns the records that come before ctx ends, which may be none, and how many bytes it has read for them.
-// With skim, it keeps up by leaving records out.
+// Next returns the records that arrive before ctx ends, which may be none, and how many bytes it has read for them.
+// With skim, it skips records in order to keep up.
 func (t *Tail) Next(ctx context.Context, skim bool) (records []*kgo.Record, bytes int, err error) {
 	fetches := t.client.PollFetches(ctx)
 	if err := fetches.Err(); err != nil && ctx.Err() == nil {
-		return nil, 0, Explain(err)
+		return nil, 0, Explain(fmt.Errorf("fetch records: %w", err))
 	}
 	if skim {
 		t.skipAhead(fetches)
 	}
 	for record := range fetches.RecordsAll() {
-		p := partition{record.Topic, record.Partition}
-		end := t.ends[p]
-		if record.Offset+1 >= end {
-			delete(t.ends, p)
+		bytes += len(record.Key) + len(record.Value)
+		partition := topicPartition{record.Topic, record.Partition}
+		oldEnd := t.oldEnds[partition]
+		if record.Offset+1 >= oldEnd {
+			delete(t.oldEnds, partition)
 		}
-		switch bytes += len(record.Key) + len(record.Value); {
-		case record.Attrs.IsControl():
-		case record.Offset < end:
-			t.backlog = append(t.backlog, record)
-		default:
+		if record.Attrs.IsControl() {
+			continue
+		}
+		if record.Offset < oldEnd {
+			t.old = append(t.old, record)
+		} else {
 			records = append(records, record)
 		}
 	}
-	slices.SortStableFunc(t.backlog, func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
-	t.backlog = slices.Delete(t.backlog, 0, max(len(t.backlog)-t.last, 0))
-	// A new record does not wait for the old ones of other partitions.
-	if len(t.ends) == 0 || len(records) > 0 || ctx.Err() != nil {
-		t.last -= len(t.backlog)
-		records, t.backlog = append(t.backlog, records...), nil
+	slices.SortStableFunc(t.old, func(a, b *kgo.Record) int { return a.Timestamp.Compare(b.Timestamp) })
+	surplus := max(len(t.old)-t.oldWanted, 0)
+	t.old = slices.Delete(t.old, 0, surplus)
+
+	// Old records are held until every partition has given its own, unless that would delay a new record.
+	if len(t.oldEnds) == 0 || len(records) > 0 || ctx.Err() != nil {
+		t.oldWanted -= len(t.old)
+		records = append(t.old, records...)
+		t.old = nil
 	}
 	return records, bytes, nil
+}
+
+// skipAhead moves each partition that is still far behind after these fetches close to its end.
+func (t *Tail) skipAhead(fetches kgo.Fetches) {
+	const kept = 100
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if len(p.Records) == 0 {
+			return
+		}
+		behind := p.LastStableOffset - p.Records[len(p.Records)-1].Offset
+		if behind > 2*kept {
+			offset := kgo.EpochOffset{Epoch: -1, Offset: p.LastStableOffset - kept}
+			t.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Partition: offset}})
+		}
+	})
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -10,30 +11,41 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
-// TopicIDs returns the ids of those of the topics that exist. A broker can lag behind the
-// cluster, so a topic counts as gone only if it stays unknown for a while. It may run beside Commit.
+var errTopicUnknown = errors.New("the broker does not know a topic")
+
+// TopicIDs returns the ids of those topics that exist. A broker can lag behind the cluster, so a topic counts as
+// gone only if it stays unknown for a while. It may be called during a Commit.
 func (p *Producer) TopicIDs(ctx context.Context, topics ...string) (map[string]string, error) {
-	if len(topics) == 0 { // asking for none would list all
+	if len(topics) == 0 { // A request for no topics would list them all.
 		return nil, nil
 	}
-	const tries, pause = 4, 500 * time.Millisecond
-	for try := 1; ; try++ {
-		ids, err := p.askTopicIDs(ctx, topics)
-		if err != nil || len(ids) == len(topics) || try == tries {
-			return ids, Explain(err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, Explain(ctx.Err())
-		case <-time.After(pause):
-		}
+	policy := retry.Policy{
+		Pause: 500 * time.Millisecond,
+		Tries: 4,
+		If:    func(err error) bool { return errors.Is(err, errTopicUnknown) },
 	}
+	var ids map[string]string
+	err := policy.Do(ctx, func() (err error) {
+		ids, err = p.requestTopicIDs(ctx, topics)
+		if err == nil && len(ids) != len(topics) {
+			return errTopicUnknown
+		}
+		return err
+	})
+	if errors.Is(err, errTopicUnknown) {
+		err = ctx.Err() // If the tries were cut short, they do not show that the topic is gone.
+	}
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return ids, nil
 }
 
-// metadataOf returns a request for some topics, or for all if there are none.
-func metadataOf(topics []string) *kmsg.MetadataRequest {
+// metadataRequest returns a request for the given topics, or for all if none are given.
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, topic := range topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
@@ -41,23 +53,26 @@ func metadataOf(topics []string) *kmsg.MetadataRequest {
 	return request
 }
 
-// askTopicIDs sends its own request, because kadm would answer from the client's cache.
-func (p *Producer) askTopicIDs(ctx context.Context, topics []string) (map[string]string, error) {
-	response, err := metadataOf(topics).RequestWith(ctx, p.client)
+// requestTopicIDs sends its own request, because kadm would answer from the client's cache.
+func (p *Producer) requestTopicIDs(ctx context.Context, topics []string) (map[string]string, error) {
+	response, err := metadataRequest(topics).RequestWith(ctx, p.client)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read topic ids: %w", err)
 	}
 	ids := map[string]string{}
 	for _, topic := range response.Topics {
-		switch err := kerr.ErrorForCode(topic.ErrorCode); {
-		case errors.Is(err, kerr.UnknownTopicOrPartition):
-		case err != nil:
-			return nil, err
-		case topic.TopicID == [16]byte{}:
-			return nil, connectors.Block("Kafka tells no topic ids, so a topic that was made anew would go unnoticed. The operator must upgrade it.")
-		default:
-			ids[*topic.Topic] = kadm.TopicID(topic.TopicID).String()
+		err := kerr.ErrorForCode(topic.ErrorCode)
+		if errors.Is(err, kerr.UnknownTopicOrPartition) {
+			continue
 		}
+		if err != nil {
+			return nil, fmt.Errorf("read topic ids: %w", err)
+		}
+		if topic.TopicID == [16]byte{} {
+			return nil, connectors.Block("Kafka reports no topic ids, so Headgate could not notice a topic that " +
+				"was deleted and recreated. The operator must upgrade Kafka.")
+		}
+		ids[*topic.Topic] = kadm.TopicID(topic.TopicID).String()
 	}
 	return ids, nil
 }
@@ -71,7 +86,10 @@ func (p *Producer) EndOffsets(ctx context.Context, topics ...string) (map[string
 	if err == nil {
 		err = listed.Error()
 	}
+	if err != nil {
+		return nil, Explain(fmt.Errorf("list end offsets: %w", err))
+	}
 	ends := map[string]int64{}
 	listed.Each(func(partition kadm.ListedOffset) { ends[partition.Topic] += partition.Offset })
-	return ends, Explain(err)
+	return ends, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,28 +15,36 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/format"
 )
 
-// write is one call's work within a transaction.
+var (
+	errAborted = errors.New("the transaction was aborted midway")
+	errStalled = errors.New("no progress for " + Patience.String())
+)
+
+// write is the state of one call of Send or Commit.
 type write struct {
-	*Producer
-	fail         context.CancelCauseFunc
-	acknowledged atomic.Int64
+	producer *Producer
+	// fail cancels the call's context. The cause becomes the call's error.
+	fail context.CancelCauseFunc
+	// answered counts the records that the broker has accepted or refused.
+	answered atomic.Int64
 }
 
-// attempt runs work in a transaction, and ends it when a record fails or Kafka stalls.
-func (p *Producer) attempt(ctx context.Context, work func(context.Context, *write) error) error {
+// inTransaction runs work in the open transaction, and begins one if there is none.
+// It cancels work when a record fails or Kafka stalls. The first error is returned by every later call too.
+func (p *Producer) inTransaction(ctx context.Context, work func(context.Context, *write) error) error {
 	if p.failure != nil {
 		return p.failure
 	}
 	ctx, fail := context.WithCancelCause(ctx)
-	w := &write{Producer: p, fail: fail}
+	w := &write{producer: p, fail: fail}
 	var watchdog sync.WaitGroup
 	watchdog.Go(func() { w.failIfStalled(ctx) })
 	defer watchdog.Wait()
 	defer fail(nil)
 
 	var err error
-	if p.began == nil {
-		err = w.begin(ctx)
+	if p.beganAs == nil {
+		err = p.beginTransaction(ctx)
 	}
 	if err == nil {
 		err = work(ctx, w)
@@ -53,113 +62,145 @@ type identity struct {
 	epoch int16
 }
 
-func (w *write) identity(ctx context.Context) (identity, error) {
-	id, epoch, err := w.client.ProducerID(ctx)
-	return identity{id, epoch}, err
+func (p *Producer) identity(ctx context.Context) (identity, error) {
+	id, epoch, err := p.client.ProducerID(ctx)
+	if err != nil {
+		return identity{}, fmt.Errorf("get producer id: %w", err)
+	}
+	return identity{id: id, epoch: epoch}, nil
 }
 
-func (w *write) begin(ctx context.Context) error {
-	if err := w.client.BeginTransaction(); err != nil {
+func (p *Producer) beginTransaction(ctx context.Context) error {
+	if err := p.client.BeginTransaction(); err != nil {
+		return fmt.Errorf("begin transaction: %w", err)
+	}
+	current, err := p.identity(ctx)
+	if err != nil {
 		return err
 	}
-	began, err := w.identity(ctx)
-	w.began = &began
-	return err
+	p.beganAs = &current
+	return nil
 }
 
-var errAborted = errors.New("the transaction was aborted midway")
-
-// end refuses to commit under another identity. At some errors the client takes a new one untold, which aborts all that it had sent.
-func (w *write) end(ctx context.Context) error {
-	if now, err := w.identity(ctx); err != nil || now != *w.began {
-		return cmp.Or(err, errAborted)
-	}
-	w.began = nil
-	return w.client.EndTransaction(ctx, kgo.TryCommit)
-}
-
-// send returns once the broker has all the records.
-func (w *write) send(ctx context.Context, batches format.Batches, checkpoint []Entry) error {
-	// Neither Flush nor EndTransaction looks at the records' own errors.
-	onAnswer := func(_ *kgo.Record, err error) {
-		if err != nil {
-			w.fail(err)
-		}
-		w.acknowledged.Add(1)
-	}
-	now, count, sent := time.Now(), len(checkpoint), make([]*outgoing, len(batches))
-	for i, batch := range batches {
-		out := outgoingPool.Get().(*outgoing)
-		out.fill(batch, now)
-		for j := range out.records {
-			w.client.Produce(context.Background(), &out.records[j], onAnswer)
-		}
-		sent[i], count = out, count+len(out.records)
-	}
-	for _, entry := range checkpoint {
-		w.client.Produce(context.Background(), &kgo.Record{Topic: w.checkpointTopic, Timestamp: now, Key: []byte(entry.Key), Value: entry.Value}, onAnswer)
-	}
-	if err := cmp.Or(w.client.Flush(ctx), ctx.Err()); err != nil {
+// commitTransaction refuses to commit if the producer's identity has changed since the transaction began.
+// After some errors the client silently takes a new identity, which aborts all that it had sent. A commit would
+// then store the checkpoint without the records before it.
+func (p *Producer) commitTransaction(ctx context.Context) error {
+	current, err := p.identity(ctx)
+	if err != nil {
 		return err
 	}
-	if int(w.acknowledged.Load()) != count {
-		return errors.New("flushed with records unanswered")
+	if current != *p.beganAs {
+		return errAborted
 	}
-	for _, out := range sent {
-		clear(out.records) // which would keep the batch alive
-		clear(out.headers)
-		outgoingPool.Put(out)
+	p.beganAs = nil
+	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
+		return fmt.Errorf("commit transaction: %w", err)
 	}
 	return nil
 }
 
-// outgoing is a batch in the client's terms.
-type outgoing struct {
-	records []kgo.Record
-	headers []kgo.RecordHeader
-}
-
-var outgoingPool = sync.Pool{New: func() any { return new(outgoing) }}
-
-// byKey is Kafka's own murmur2 partitioner. It keeps no state for records that have a key.
-var byKey = kgo.StickyKeyPartitioner(nil).ForTopic("")
-
-func (o *outgoing) fill(batch *format.Batch, now time.Time) {
-	o.records, o.headers = slices.Grow(o.records[:0], len(batch.Records)), o.headers[:0]
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		first := len(o.headers)
-		for _, h := range batch.Headers(r) {
-			o.headers = append(o.headers, kgo.RecordHeader{Key: h.Name, Value: batch.Bytes(h.Value)})
+// send returns once the broker has all the records.
+func (w *write) send(ctx context.Context, batches format.Batches, checkpoint []Entry) error {
+	client := w.producer.client
+	// Neither Flush nor EndTransaction reports the errors of single records, so this callback must.
+	onAnswer := func(_ *kgo.Record, err error) {
+		if err != nil {
+			w.fail(fmt.Errorf("produce record: %w", err))
 		}
-		o.records = append(o.records, kgo.Record{
-			Topic: r.Topic.Name, Partition: max(r.Partition, 0), Timestamp: now,
-			Key: batch.Bytes(r.Key), Value: batch.Bytes(r.Value), Headers: o.headers[first:],
-		})
-		if r.Millis != 0 {
-			o.records[i].Timestamp = time.UnixMilli(r.Millis)
-		}
-		// The stored count is used, not the broker's, so that no key moves if someone adds partitions.
-		if record := &o.records[i]; r.Partition == format.ByKey && r.Topic.Partitions > 1 && record.Key != nil {
-			record.Partition = int32(byKey.Partition(record, int(r.Topic.Partitions)))
-		}
+		w.answered.Add(1)
 	}
+	now := time.Now()
+	count := len(checkpoint)
+	sent := make([]*clientBatch, len(batches))
+	for i, batch := range batches {
+		converted := clientBatches.Get().(*clientBatch)
+		converted.fill(batch, now)
+		for j := range converted.records {
+			client.Produce(context.Background(), &converted.records[j], onAnswer)
+		}
+		sent[i] = converted
+		count += len(converted.records)
+	}
+	for _, entry := range checkpoint {
+		record := &kgo.Record{Topic: w.producer.checkpointTopic, Timestamp: now, Key: []byte(entry.Key), Value: entry.Value}
+		client.Produce(context.Background(), record, onAnswer)
+	}
+	if err := cmp.Or(client.Flush(ctx), ctx.Err()); err != nil {
+		return fmt.Errorf("flush records: %w", err)
+	}
+	if int(w.answered.Load()) != count {
+		return errors.New("flushed with records unanswered")
+	}
+	for _, converted := range sent {
+		converted.release()
+	}
+	return nil
 }
 
-var errStalled = errors.New("no progress for " + Patience.String())
-
+// failIfStalled fails the write once the broker has answered no record for as long as Patience.
 func (w *write) failIfStalled(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for seen, since := int64(0), time.Now(); time.Since(since) < Patience; {
+	var lastCount int64
+	lastProgress := time.Now()
+	for time.Since(lastProgress) < Patience {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if now := w.acknowledged.Load(); now != seen {
-			seen, since = now, time.Now()
+		count := w.answered.Load()
+		if count != lastCount {
+			lastCount = count
+			lastProgress = time.Now()
 		}
 	}
 	w.fail(errStalled)
+}
+
+// clientBatch is a format.Batch in the client's types. It borrows the batch's bytes.
+type clientBatch struct {
+	records []kgo.Record
+	headers []kgo.RecordHeader
+}
+
+var clientBatches = sync.Pool{New: func() any { return new(clientBatch) }}
+
+// keyPartitioner is Kafka's own murmur2 partitioner. It can be shared, since it keeps no state for records with a key.
+var keyPartitioner = kgo.StickyKeyPartitioner(nil).ForTopic("")
+
+func (b *clientBatch) fill(batch *format.Batch, now time.Time) {
+	b.records = slices.Grow(b.records[:0], len(batch.Records))
+	b.headers = b.headers[:0]
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		firstHeader := len(b.headers)
+		for _, h := range batch.Headers(r) {
+			b.headers = append(b.headers, kgo.RecordHeader{Key: h.Name, Value: batch.Bytes(h.Value)})
+		}
+		b.records = append(b.records, kgo.Record{
+			Topic:     r.Topic.Name,
+			Partition: max(r.Partition, 0),
+			Timestamp: now,
+			Key:       batch.Bytes(r.Key),
+			Value:     batch.Bytes(r.Value),
+			Headers:   b.headers[firstHeader:],
+		})
+		record := &b.records[i]
+		if r.Millis != 0 {
+			record.Timestamp = time.UnixMilli(r.Millis)
+		}
+		// The stored partition count is used, not the broker's, so that no key moves if someone adds partitions.
+		if r.Partition == format.ByKey && r.Topic.Partitions > 1 && record.Key != nil {
+			record.Partition = int32(keyPartitioner.Partition(record, int(r.Topic.Partitions)))
+		}
+	}
+}
+
+// release returns b to its pool, without the references that would keep the borrowed bytes alive.
+func (b *clientBatch) release() {
+	clear(b.records)
+	clear(b.headers)
+	clientBatches.Put(b)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/format"
 )
 
-// The client takes an epoch's error for harmless if the partition has been emptied meanwhile, and goes on under a new epoch.
+// If the partition has been emptied meanwhile, the client treats an invalid epoch as harmless and takes a new one.
 func TestNoCheckpointCommitsWithoutWhatWasSentBeforeIt(t *testing.T) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "rows", "checkpoint"))
 	if err != nil {
@@ -29,9 +29,12 @@ func TestNoCheckpointCommitsWithoutWhatWasSentBeforeIt(t *testing.T) {
 	}
 
 	broker.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		topic, response := request.(*kmsg.ProduceRequest).Topics[0], request.ResponseKind().(*kmsg.ProduceResponse)
+		topic := request.(*kmsg.ProduceRequest).Topics[0]
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
 		refused := kmsg.ProduceResponseTopicPartition{ErrorCode: kerr.InvalidProducerEpoch.Code, LogStartOffset: 100}
-		response.Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{refused}}}
+		response.Topics = []kmsg.ProduceResponseTopic{
+			{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{refused}},
+		}
 		return response, nil, true
 	})
 	_ = producer.Send(t.Context(), records)

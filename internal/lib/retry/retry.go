@@ -26,6 +26,8 @@ type Policy struct {
 	MaxPause time.Duration
 	// For, unless it is 0, is the time after which no further try begins.
 	For time.Duration
+	// Tries, unless it is 0, is the most times that work is called.
+	Tries int
 	// If chooses the errors that are worth another try. Nil chooses all.
 	If func(error) bool
 }
@@ -36,7 +38,13 @@ func (p Policy) Do(ctx context.Context, work func() error) error {
 	began := time.Now()
 	for failures := 0; ; failures++ {
 		err := work()
-		if err == nil || p.If != nil && !p.If(err) {
+		if err == nil {
+			return nil
+		}
+		if p.If != nil && !p.If(err) {
+			return err
+		}
+		if failures+1 == p.Tries {
 			return err
 		}
 		if p.For > 0 && time.Since(began) >= p.For {

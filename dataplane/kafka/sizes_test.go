@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestSizeThatIsNotToldIsNotZero(t *testing.T) {
+func TestSizeThatIsNotReportedIsNotZero(t *testing.T) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "rows"))
 	if err != nil {
 		t.Fatal(err)
@@ -23,7 +23,8 @@ func TestSizeThatIsNotToldIsNotZero(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	if census, err := MeasureTopics(t.Context(), client, func(string) bool { return true }); err != nil || !slices.Equal(census.Offline, []string{"rows"}) {
-		t.Errorf("got %+v, %v", census, err)
+	sizes, err := MeasureTopics(t.Context(), client, func(string) bool { return true })
+	if err != nil || !slices.Equal(sizes.Offline, []string{"rows"}) {
+		t.Errorf("got %+v, %v", sizes, err)
 	}
 }

@@ -6,7 +6,7 @@ import "context"
 var comparisons = make(chan struct{}, 8)
 
 // AwaitComparison waits until the tenant may compare one table, and returns the function that ends its turn.
-// A tenant has one at a time, so however many tables it has, and however slow they are, it keeps no other tenant waiting.
+// A tenant runs one comparison at a time, so that its tables, however many or slow, cannot take every turn.
 func (s *Share) AwaitComparison(ctx context.Context) (release func(), err error) {
 	select {
 	case s.comparing <- struct{}{}:

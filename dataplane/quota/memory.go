@@ -10,8 +10,8 @@ import (
 // Memory is a budget that the tenants of a worker share. It is safe for concurrent use.
 //
 // A holder may take more only while what it holds, added to what its tenant holds, is less than what is free.
-// As holders give back and take again, busy tenants come to have like parts, one with many holders at most twice
-// another's, and some is left for a newcomer. Nobody ever waits for another's memory.
+// As holders give back and take again, busy tenants converge on similar parts: one with many holders gets at most
+// twice as much as one with a single holder. Some is always left for a newcomer, and nobody waits for memory.
 type Memory struct {
 	mu   sync.Mutex
 	free int
@@ -43,7 +43,7 @@ type Holding struct {
 	held    int
 }
 
-// Hold returns a holding of nothing yet. Its owner must Release it.
+// Hold returns an empty holding. Its owner must Release it.
 func (a *Account) Hold() *Holding {
 	if a == nil {
 		a = NewMemory(math.MaxInt).Open()
@@ -51,17 +51,21 @@ func (a *Account) Hold() *Holding {
 	return &Holding{account: a}
 }
 
-// Add counts bytes as held, even beyond the room, or if they are negative as given back. It returns the room that is left,
-// which is negative if too much is held.
+// Add counts bytes as held, even if there is no room for them, or as given back if they are negative.
+// It returns how many more the holder may take, which is negative if it holds too much.
 func (h *Holding) Add(bytes int) (room int) {
-	a := h.account
-	a.memory.mu.Lock()
-	defer a.memory.mu.Unlock()
-	h.held, a.held, a.memory.free = h.held+bytes, a.held+bytes, a.memory.free-bytes
-	return (a.memory.free - a.held - h.held) / 3 // a byte taken counts on both sides
+	account := h.account
+	memory := account.memory
+	memory.mu.Lock()
+	defer memory.mu.Unlock()
+	h.held += bytes
+	account.held += bytes
+	memory.free -= bytes
+	// Each byte taken narrows this difference by three: it leaves free, and enters both of the held amounts.
+	return (memory.free - account.held - h.held) / 3
 }
 
-// Release gives everything back. Nothing may Add meanwhile.
+// Release gives everything back. It must not run at the same time as Add.
 func (h *Holding) Release() { h.Add(-h.held) }
 
 // Take holds bytes until release is called, or returns nil if there is no room for them.

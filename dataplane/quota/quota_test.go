@@ -29,7 +29,8 @@ func TestBusyConnectorKeepsTheRateAndStarvesNoOther(t *testing.T) {
 		if err := NewGate(share, nil).AwaitTurn(ctx); err != nil || time.Since(began) > time.Second {
 			t.Errorf("the quiet connector waited %s: %v", time.Since(began), err)
 		}
-		if wg.Wait(); written < 99_000 || written > 102_000 {
+		wg.Wait()
+		if written < 99_000 || written > 102_000 {
 			t.Errorf("%d bytes in 100 s", written)
 		}
 	})
@@ -41,7 +42,10 @@ func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 		share.SetLimits(Limits{Storage: 10_000})
 		var stored tenants.Size
 		gate := NewGate(share, func(context.Context, func(string) bool, ...string) (kafka.TopicSizes, error) {
-			return kafka.TopicSizes{Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"}, Sizes: map[string]map[int32]tenants.Size{"acme.t": {0: stored}}}, nil
+			return kafka.TopicSizes{
+				Topics: []string{"acme.t", "_headgate.acme.a", "_headgate.acme.b"},
+				Sizes:  map[string]map[int32]tenants.Size{"acme.t": {0: stored}},
+			}, nil
 		})
 		for name, end := range map[string]func(){
 			"spent": func() { gate.Spend(60) },
@@ -55,7 +59,7 @@ func TestGrantEndsWhenItIsSpentOrOldOrTheLimitChanges(t *testing.T) {
 				gate.Spend(60)
 			},
 			"old":     func() { time.Sleep(grantLife) },
-			"changed": func() { share.SetLimits(Limits{Storage: share.current().Storage - 1}) },
+			"changed": func() { share.SetLimits(Limits{Storage: share.currentLimits().Storage - 1}) },
 		} {
 			stored = 0
 			if err := gate.Reserve(t.Context(), 50); err != nil {

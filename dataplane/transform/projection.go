@@ -13,6 +13,8 @@ type Rules struct {
 	Choice connectors.Choice
 	// Bound gives the id that each column named in Choice had when the choice was made.
 	Bound map[string]int16
+	// NewestColumn is the highest column id that the table had at that time.
+	NewestColumn int16
 	// Aliases gives, for each name that Choice hides, every column that has had it since.
 	Aliases map[string][]int16
 	// Former gives the id of each column that once had a name.
@@ -68,7 +70,7 @@ func (r Rules) chooses(column event.Column) bool {
 // Newest is the key in Bound of the highest id that the table had. No column has its name.
 const Newest = ""
 
-func (r Rules) lastBound() int16 { return r.Bound[Newest] }
+func (r Rules) lastBound() int16 { return max(r.NewestColumn, r.Bound[Newest]) }
 
 // mask returns the strongest of the masks that may be meant for a column, or "".
 func (r Rules) mask(column event.Column) (strongest connectors.Mask) {

@@ -10,20 +10,20 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 )
 
-// Registry is safe for concurrent use. Its errors are in a tenant's terms.
+// Registry stores schemas under ids. It is safe for concurrent use, and its errors can be shown to a tenant.
 type Registry interface {
-	// Register returns the id of a schema, which it adds to the subject unless that has it.
+	// Register returns the id of a schema, and adds it to the subject if it is new there.
 	Register(ctx context.Context, subject, schema string) (int32, error)
 	// Schema returns "" for an id that it does not know.
 	Schema(ctx context.Context, id int32) (string, error)
 	Close()
 }
 
+// DialFunc opens a connection to a registry. A tenant chooses the address, so it should be the address guard's.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
 // Open returns the registry at a URL, or the one that is kept in schemaTopic if the URL is empty. It does no I/O.
-func Open(
-	url string, dial func(ctx context.Context, network, address string) (net.Conn, error),
-	cluster kafka.Cluster, schemaTopic string,
-) Registry {
+func Open(url string, dial DialFunc, cluster kafka.Cluster, schemaTopic string) Registry {
 	if url != "" {
 		return At(url, dial)
 	}
@@ -38,7 +38,7 @@ type Version struct {
 	Schema  string `json:"schema"`
 }
 
-// Decoder returns one for the records of a format, which lasts as long as ctx.
+// Decoder returns a decoder for the records of a format. It can look up schemas until ctx ends.
 func Decoder(ctx context.Context, r Registry, format connectors.FormatOptions) *avro.Decoder {
 	return &avro.Decoder{Find: func(id int32) (string, error) {
 		if !format.UsesAvro() {

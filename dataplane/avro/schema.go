@@ -5,141 +5,222 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/dataplane/schema"
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// Schema returns the Avro schema that Confluent's converter makes of one of Connect's. Names that Avro refuses are adjusted.
+// The names that Confluent's converter gives to records that have none.
+const (
+	defaultRecordName = "io.confluent.connect.avro.ConnectDefault"
+	mapEntryName      = "io.confluent.connect.avro.MapEntry"
+)
+
+// Schema returns the Avro schema that Confluent's converter makes of a Kafka Connect schema.
+// Names that Avro would refuse are adjusted.
 func Schema(s schema.Schema) string {
-	t := translation{taken: map[string]bool{}, defined: map[string]string{}}
-	t.write(s, "")
-	return t.String()
+	w := schemaWriter{takenNames: map[string]bool{}, fullNames: map[string]string{}}
+	w.write(s, "")
+	return w.out.String()
 }
 
-type translation struct {
-	strings.Builder
-	// taken has the records' full names, and defined gives the one for each of Connect's structs.
-	taken   map[string]bool
-	defined map[string]string
+type schemaWriter struct {
+	out strings.Builder
+	// takenNames has the full names of the records written so far.
+	takenNames map[string]bool
+	// fullNames gives the name of the record written for each struct. Avro allows only one definition of a name.
+	fullNames map[string]string
 }
 
-var primitives = map[string]string{"int16": "int", "int32": "int", "int64": "long"}
+func (w *schemaWriter) printf(format string, args ...any) { fmt.Fprintf(&w.out, format, args...) }
 
-// defaultOf returns a default as Avro spells it, or "" if there is none that it can.
+// write writes a schema within a namespace. An optional schema becomes a union with null.
+func (w *schemaWriter) write(s schema.Schema, namespace string) {
+	if !s.Optional {
+		w.writeRequired(s, namespace)
+		return
+	}
+	s.Optional = false
+	if hasDefault(&s) { // Avro requires a union's default to belong to its first branch.
+		w.printf("[")
+		w.writeRequired(s, namespace)
+		w.printf(`,"null"]`)
+		return
+	}
+	w.printf(`["null",`)
+	w.writeRequired(s, namespace)
+	w.printf("]")
+}
+
+// primitiveNames has the primitive kinds that Avro names differently.
+var primitiveNames = map[string]string{"int16": "int", "int32": "int", "int64": "long"}
+
+func (w *schemaWriter) writeRequired(s schema.Schema, namespace string) {
+	properties := propertiesOf(s)
+	switch {
+	case s.Kind == schema.Struct:
+		w.writeRecord(s, cmp.Or(s.Name, defaultRecordName), namespace, properties)
+	case s.Kind == schema.Array:
+		w.printf(`{"type":"array","items":`)
+		w.write(*s.Items, namespace)
+		w.printf("%s}", properties)
+	case s.Kind == schema.Map && s.Keys.Kind == schema.String.Kind:
+		w.printf(`{"type":"map","values":`)
+		w.write(*s.Values, namespace)
+		w.printf("%s}", properties)
+	case s.Kind == schema.Map: // Avro's maps have only string keys, so this one becomes an array of entries.
+		entry := schema.StructOf(schema.Field("key", *s.Keys), schema.Field("value", *s.Values))
+		w.printf(`{"type":"array","items":`)
+		w.writeRecord(entry, mapEntryName, namespace, "")
+		w.printf("%s}", properties)
+	case properties == "":
+		w.printf("%q", cmp.Or(primitiveNames[s.Kind], s.Kind))
+	default:
+		w.printf(`{"type":%q%s}`, cmp.Or(primitiveNames[s.Kind], s.Kind), properties)
+	}
+}
+
+// writeRecord defines a record, or refers to it by name if it has been defined.
+func (w *schemaWriter) writeRecord(s schema.Schema, name, enclosingNamespace, properties string) {
+	definition := name + s.Type().Wrapper()
+	fullName, defined := w.fullNames[definition]
+	if !defined {
+		fullName = schema.Distinct(w.takenNames, validFullName(name))
+		w.fullNames[definition] = fullName
+	}
+	dot := strings.LastIndex(fullName, ".")
+	namespace := fullName[:max(dot, 0)]
+	shortName := fullName[dot+1:]
+
+	switch {
+	case defined && namespace == enclosingNamespace:
+		w.printf("%q", shortName)
+	case defined:
+		w.printf("%q", fullName)
+	default:
+		w.printf(`{"type":"record","name":%q`, shortName)
+		if namespace != enclosingNamespace {
+			w.printf(`,"namespace":%q`, namespace)
+		}
+		w.writeFields(s.Fields, namespace)
+		w.printf("%s}", properties)
+	}
+}
+
+func (w *schemaWriter) writeFields(fields []schema.Member, namespace string) {
+	w.printf(`,"fields":[`)
+	taken := map[string]bool{}
+	for i, field := range fields {
+		if i > 0 {
+			w.printf(",")
+		}
+		w.printf(`{"name":%q,"type":`, schema.Distinct(taken, validName(field.Field)))
+		w.write(field.Schema, namespace)
+		if hasDefault(&field.Schema) {
+			w.printf(`,"default":%s`, defaultOf(&field.Schema))
+		} else if field.Optional {
+			w.printf(`,"default":null`)
+		}
+		w.printf("}")
+	}
+	w.printf("]")
+}
+
+func validName(name string) string { return cmp.Or(schema.Underscores.Field(name), "_") }
+
+func validFullName(name string) string {
+	parts := strings.Split(name, ".")
+	for i, part := range parts {
+		parts[i] = validName(part)
+	}
+	return strings.Join(parts, ".")
+}
+
+// hasDefault reports whether the schema has a default that Avro can express.
+func hasDefault(s *schema.Schema) bool { return s.Default != "" && defaultOf(s) != "" }
+
+// defaultOf returns the schema's default in Avro's notation, or "" if it has none that Avro can express.
 func defaultOf(s *schema.Schema) string {
-	switch quoted := strings.HasPrefix(s.Default, `"`); {
-	case s.Kind == schema.Bytes.Kind && quoted:
+	quoted := strings.HasPrefix(s.Default, `"`)
+	switch {
+	case s.Kind == schema.Struct || s.Kind == schema.Array || s.Kind == schema.Map:
+		return ""
+	case s.Kind == schema.Bytes.Kind && quoted: // Avro writes each byte as the code point of that number.
 		raw, _ := base64.StdEncoding.DecodeString(strings.Trim(s.Default, `"`))
 		var latin1 []rune
 		for _, b := range raw {
 			latin1 = append(latin1, rune(b))
 		}
 		return jsontext.Quote(string(latin1))
-	case quoted != (s.Kind == schema.String.Kind) || s.Kind == schema.Struct || s.Kind == schema.Array || s.Kind == schema.Map:
+	case quoted != (s.Kind == schema.String.Kind): // An example is "NaN" for a float.
 		return ""
-	}
-	return s.Default
-}
-
-// nullFirst says where null stands in an optional's union: the default must be of the first branch.
-func nullFirst(s *schema.Schema) bool { return s.Default == "" || defaultOf(s) == "" }
-
-func (t *translation) write(s schema.Schema, namespace string) {
-	if s.Optional {
-		opening, closing := "[", `,"null"]`
-		if s.Optional = false; nullFirst(&s) {
-			opening, closing = `["null",`, "]"
-		}
-		t.WriteString(opening)
-		defer t.WriteString(closing)
-	}
-	switch kind, properties := cmp.Or(primitives[s.Kind], s.Kind), propertiesOf(s); {
-	case s.Kind == schema.Struct:
-		t.writeRecord(s, cmp.Or(s.Name, "io.confluent.connect.avro.ConnectDefault"), namespace, properties)
-	case s.Kind == schema.Map && s.Keys.Kind != schema.String.Kind:
-		t.WriteString(`{"type":"array","items":`)
-		t.writeRecord(schema.StructOf(schema.Field("key", *s.Keys), schema.Field("value", *s.Values)), "io.confluent.connect.avro.MapEntry", namespace, "")
-		t.WriteString(properties + "}")
-	case s.Kind == schema.Map || s.Kind == schema.Array:
-		t.WriteString(map[string]string{schema.Map: `{"type":"map","values":`, schema.Array: `{"type":"array","items":`}[s.Kind])
-		t.write(*cmp.Or(s.Values, s.Items), namespace)
-		t.WriteString(properties + "}")
-	case properties == "":
-		fmt.Fprintf(t, "%q", kind)
 	default:
-		fmt.Fprintf(t, `{"type":%q%s}`, kind, properties)
+		return s.Default
 	}
 }
 
-func (t *translation) writeRecord(s schema.Schema, name, enclosing, properties string) {
-	definition := name + s.Type().Wrapper()
-	full, known := t.defined[definition]
-	if !known {
-		parts := strings.Split(name, ".")
-		for i, part := range parts {
-			parts[i] = cmp.Or(schema.Underscores.Field(part), "_")
-		}
-		full = schema.Distinct(t.taken, strings.Join(parts, "."))
-		t.defined[definition] = full
-	}
-	dot := strings.LastIndex(full, ".")
-	namespace, short := full[:max(dot, 0)], full[dot+1:]
-	if known {
-		fmt.Fprintf(t, "%q", map[bool]string{true: short, false: full}[namespace == enclosing])
-		return
-	}
-	if fmt.Fprintf(t, `{"type":"record","name":%q`, short); namespace != enclosing {
-		fmt.Fprintf(t, `,"namespace":%q`, namespace)
-	}
-	t.WriteString(`,"fields":[`)
-	fields := map[string]bool{}
-	for i, field := range s.Fields {
-		fmt.Fprintf(t, `%s{"name":%q,"type":`, ","[:min(i, 1)], schema.Distinct(fields, cmp.Or(schema.Underscores.Field(field.Field), "_")))
-		if t.write(field.Schema, namespace); field.Optional || !nullFirst(&field.Schema) {
-			t.WriteString(`,"default":` + cmp.Or(defaultOf(&field.Schema), "null"))
-		}
-		t.WriteString("}")
-	}
-	t.WriteString("]" + properties + "}")
-}
-
-var logicalTypes = map[string]string{"Decimal": "decimal", "Date": "date", "Time": "time-millis", "Timestamp": "timestamp-millis"}
-
-// propertiesOf returns what Avro has no words for, each after a comma.
+// propertiesOf returns the annotations that carry what Avro's own types cannot say, each after a comma.
 func propertiesOf(s schema.Schema) string {
-	var text []byte
-	add := func(name, value string, wanted bool) {
-		if wanted {
-			text = fmt.Appendf(text, ",%q:%s", name, value)
+	var text strings.Builder
+	add := func(name, value string) { fmt.Fprintf(&text, ",%q:%s", name, value) }
+
+	logicalType := logicalTypes[s.Name]
+	if logicalType == "decimal" {
+		scale := parameterOr(s, "scale", "0")
+		precision := parameterOr(s, "connect.decimal.precision", "64")
+		if scaleFits(scale, precision) {
+			add("scale", scale)
+			add("precision", precision)
+		} else {
+			logicalType = "" // connect.parameters still gives the scale.
 		}
 	}
-	parameter := func(name, otherwise string) string {
-		if i := slices.IndexFunc(s.Parameters, func(p [2]string) bool { return p[0] == name }); i >= 0 {
-			return s.Parameters[i][1]
+	if s.Doc != "" {
+		add("connect.doc", jsontext.Quote(s.Doc))
+	}
+	if s.Version != 0 {
+		add("connect.version", strconv.Itoa(s.Version))
+	}
+	if len(s.Parameters) > 0 {
+		add("connect.parameters", string(s.AppendParameters(nil)))
+	}
+	if hasDefault(&s) {
+		add("connect.default", defaultOf(&s))
+	}
+	if s.Kind == schema.Int16.Kind {
+		add("connect.type", `"int16"`)
+	}
+	if s.Name != "" {
+		add("connect.name", jsontext.Quote(s.Name))
+	}
+	if logicalType != "" {
+		add("logicalType", jsontext.Quote(logicalType))
+	}
+	return text.String()
+}
+
+// logicalTypes gives Avro's name for those of Kafka Connect's logical types that it has.
+var logicalTypes = map[string]string{
+	schema.ConnectTypes + "Decimal":   "decimal",
+	schema.ConnectTypes + "Date":      "date",
+	schema.ConnectTypes + "Time":      "time-millis",
+	schema.ConnectTypes + "Timestamp": "timestamp-millis",
+}
+
+func parameterOr(s schema.Schema, name, otherwise string) string {
+	for _, parameter := range s.Parameters {
+		if parameter[0] == name {
+			return parameter[1]
 		}
-		return otherwise
 	}
-	logical := logicalTypes[strings.TrimPrefix(s.Name, schema.ConnectTypes)]
-	if !strings.HasPrefix(s.Name, schema.ConnectTypes) {
-		logical = ""
-	}
-	if scale, precision := parameter("scale", "0"), parameter("connect.decimal.precision", "64"); logical == "decimal" {
-		// Avro has no scale below 0 or above the precision. connect.parameters still tells it.
-		if scale[0] == '-' || cmp.Or(cmp.Compare(len(scale), len(precision)), cmp.Compare(scale, precision)) > 0 {
-			logical = ""
-		}
-		add("scale", scale, logical != "")
-		add("precision", precision, logical != "")
-	}
-	add("connect.doc", jsontext.Quote(s.Doc), s.Doc != "")
-	add("connect.version", fmt.Sprint(s.Version), s.Version != 0)
-	add("connect.parameters", string(s.AppendParameters(nil)), len(s.Parameters) > 0)
-	add("connect.default", defaultOf(&s), !nullFirst(&s))
-	add("connect.type", `"int16"`, s.Kind == schema.Int16.Kind)
-	add("connect.name", jsontext.Quote(s.Name), s.Name != "")
-	add("logicalType", jsontext.Quote(logical), logical != "")
-	return string(text)
+	return otherwise
+}
+
+// scaleFits reports whether Avro accepts a decimal's scale, which must be between 0 and the precision.
+func scaleFits(scaleText, precisionText string) bool {
+	scale, scaleErr := strconv.Atoi(scaleText)
+	precision, precisionErr := strconv.Atoi(precisionText)
+	return scaleErr == nil && precisionErr == nil && 0 <= scale && scale <= precision
 }

@@ -13,35 +13,42 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/schema"
 )
 
+// In Confluent's wire format, a header of the magic byte and the schema's id precedes the Avro.
+const (
+	magic       = 0
+	headerBytes = 5
+)
+
 // Append appends a datum, given the id of its Schema in a registry, and reports whether the payload fits its type.
 func Append(dst []byte, id int32, d schema.Datum) ([]byte, bool) {
-	w := writer{out: binary.BigEndian.AppendUint32(append(dst, magic), uint32(id))}
+	dst = append(dst, magic)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(id))
+	w := writer{out: dst}
 	w.write(&d.Type.Schema, gjson.Parse(d.JSON))
-	return w.out, !w.unfit
+	return w.out, !w.mismatch
 }
-
-const magic = 0
 
 type writer struct {
-	out   []byte
-	unfit bool
+	out []byte
+	// mismatch is set once a value does not fit its schema. The output is then useless.
+	mismatch bool
 }
 
-func (w *writer) long(n int64) { w.out = binary.AppendVarint(w.out, n) }
+func (w *writer) writeLong(n int64) { w.out = binary.AppendVarint(w.out, n) }
 
-func (w *writer) check(err error) { w.unfit = w.unfit || err != nil }
+func (w *writer) require(fits bool) {
+	if !fits {
+		w.mismatch = true
+	}
+}
 
 func (w *writer) write(s *schema.Schema, v gjson.Result) {
 	isNull := v.Type == gjson.Null
-	switch {
-	case s.Optional && isNull == nullFirst(s):
-		w.long(0)
-	case s.Optional:
-		w.long(1)
-	case isNull:
-		w.unfit = true
+	if s.Optional {
+		w.writeLong(unionBranch(s, isNull))
 	}
 	if isNull {
+		w.require(s.Optional)
 		return
 	}
 	switch s.Kind {
@@ -53,23 +60,24 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 		w.out = append(w.out, bit)
 	case schema.Int16.Kind, schema.Int32.Kind, schema.Int64.Kind:
 		n, err := strconv.ParseInt(v.Raw, 10, 64)
-		w.check(err)
-		w.long(n)
+		w.require(err == nil)
+		w.writeLong(n)
 	case schema.Float.Kind:
 		n, err := strconv.ParseFloat(strings.Trim(v.Raw, `"`), 32)
-		w.check(err)
+		w.require(err == nil)
 		w.out = binary.LittleEndian.AppendUint32(w.out, math.Float32bits(float32(n)))
 	case schema.Double.Kind:
 		n, err := strconv.ParseFloat(strings.Trim(v.Raw, `"`), 64)
-		w.check(err)
+		w.require(err == nil)
 		w.out = binary.LittleEndian.AppendUint64(w.out, math.Float64bits(n))
 	case schema.String.Kind:
-		w.long(int64(len(v.Str)))
-		w.out, w.unfit = append(w.out, v.Str...), w.unfit || v.Type != gjson.String
+		w.require(v.Type == gjson.String)
+		w.writeLong(int64(len(v.Str)))
+		w.out = append(w.out, v.Str...)
 	case schema.Bytes.Kind:
 		raw, err := base64.StdEncoding.DecodeString(v.Str)
-		w.check(err)
-		w.long(int64(len(raw)))
+		w.require(err == nil)
+		w.writeLong(int64(len(raw)))
 		w.out = append(w.out, raw...)
 	case schema.Struct:
 		w.writeRecord(s, v)
@@ -78,9 +86,19 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 	}
 }
 
-// writeRecord takes a member that is left out for null.
+// unionBranch returns the index of a value's branch in the union that Schema writes for an optional schema.
+func unionBranch(s *schema.Schema, isNull bool) int64 {
+	nullIsFirst := !hasDefault(s)
+	if isNull == nullIsFirst {
+		return 0
+	}
+	return 1
+}
+
+// writeRecord writes null for a field that the object lacks.
 func (w *writer) writeRecord(s *schema.Schema, object gjson.Result) {
-	values, next := make([]gjson.Result, len(s.Fields)), 0
+	values := make([]gjson.Result, len(s.Fields))
+	next := 0 // Members usually come in the order of the fields, which saves the search.
 	for name, value := range object.ForEach {
 		if next >= len(s.Fields) || s.Fields[next].Field != name.Str {
 			next = slices.IndexFunc(s.Fields, func(m schema.Member) bool { return m.Field == name.Str })
@@ -95,24 +113,25 @@ func (w *writer) writeRecord(s *schema.Schema, object gjson.Result) {
 	}
 }
 
+// writeCollection writes an array or a map as one block, followed by the empty block that ends it.
 func (w *writer) writeCollection(s *schema.Schema, collection gjson.Result) {
 	var count int64
 	for range collection.ForEach {
 		count++
 	}
 	if count > 0 {
-		w.long(count)
+		w.writeLong(count)
 	}
 	for key, value := range collection.ForEach {
 		if s.Kind == schema.Array {
 			w.write(s.Items, value)
 			continue
 		}
-		if collection.IsArray() {
+		if collection.IsArray() { // A map whose keys are not strings is an array of pairs in JSON.
 			key, value = value.Get("0"), value.Get("1")
 		}
 		w.write(s.Keys, key)
 		w.write(s.Values, value)
 	}
-	w.long(0)
+	w.writeLong(0)
 }

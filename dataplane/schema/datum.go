@@ -4,37 +4,41 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Type is a schema that never changes, with all that has been worked out from it. It is not safe for concurrent use.
+// Type is an immutable schema, with a cache of what has been computed from it. The records of one table share a Type,
+// so that this work is done once and not for each record. It is not safe for concurrent use.
 type Type struct {
 	Schema
 	wrapper string
 	derived map[Derivation]*Type
-	// IDs has its id in a registry, by subject.
+	// IDs caches the schema's id in a registry, by subject.
 	IDs map[string]int32
 }
 
-// Derivation names one way to get a type from another.
+// Derivation names one way to get a type from another. It is the key by which the result is cached.
 type Derivation struct {
-	// Step is the place of a transform in its list, or -1.
+	// Step is the index of a transform in the spec's list, or fieldStep.
 	Step int
 	Name string
 }
 
-// Type returns a type of the schema.
+// fieldStep is the Step that takes one field out of a struct.
+const fieldStep = -1
+
+// Type returns the schema as a Type with an empty cache.
 func (s Schema) Type() *Type { return &Type{Schema: s} }
 
 // Wrapper returns what JsonConverter writes before a payload of the type.
 func (t *Type) Wrapper() string {
 	if t.wrapper == "" {
-		t.wrapper = `{"schema":` + string(t.appendJSON(nil)) + `},"payload":`
+		t.wrapper = `{"schema":` + string(t.appendOpenJSON(nil)) + `},"payload":`
 	}
 	return t.wrapper
 }
 
-// Derive returns the type that derive makes of this one, and calls it only once.
+// Derive returns the type that derive makes of this one. The result is cached under how.
 func (t *Type) Derive(how Derivation, derive func(Schema) Schema) *Type {
-	const most = 1024 // a Name can come from a row
-	if t.derived == nil || len(t.derived) > most {
+	const maxCached = 1024 // A Name can come from a row, so the cache needs a bound.
+	if t.derived == nil || len(t.derived) > maxCached {
 		t.derived = map[Derivation]*Type{}
 	}
 	if t.derived[how] == nil {
@@ -43,7 +47,8 @@ func (t *Type) Derive(how Derivation, derive func(Schema) Schema) *Type {
 	return t.derived[how]
 }
 
-// Datum is a key or a value: a type, and a payload in JSON. The zero Datum is Kafka's null, and that of a JSON null is not.
+// Datum is a key or a value: a type, and a payload in JSON. The zero Datum is Kafka's null, as in a tombstone.
+// A Datum whose JSON is "null" is a payload like any other.
 type Datum struct {
 	Type *Type
 	JSON string
@@ -58,7 +63,8 @@ func (d Datum) Get(field string) (Datum, bool) {
 	if !found {
 		return Datum{}, false
 	}
-	return Datum{d.Type.Derive(Derivation{-1, field}, func(Schema) Schema { return s }), MemberOf(d.JSON, field)}, true
+	fieldType := d.Type.Derive(Derivation{Step: fieldStep, Name: field}, func(Schema) Schema { return s })
+	return Datum{Type: fieldType, JSON: MemberOf(d.JSON, field)}, true
 }
 
 // MemberOf returns the JSON of an object's member, which is null if it has none of that name.
@@ -69,7 +75,7 @@ func MemberOf(object, name string) string {
 	return "null"
 }
 
-// IsNull reports whether it is either kind of null.
+// IsNull reports whether it is Kafka's null or JSON's.
 func (d Datum) IsNull() bool { return d.JSON == "" || d.JSON == "null" }
 
 // Text returns a string without its quotes, and anything else as JSON. It is empty for a null.

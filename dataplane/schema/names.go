@@ -6,7 +6,7 @@ import (
 	"unicode/utf16"
 )
 
-// Adjustment is one of Debezium's ways to make names fit Avro. Any other leaves them as they are.
+// Adjustment is one of Debezium's modes for making names valid in Avro. Any other value leaves names unchanged.
 type Adjustment string
 
 // The adjustments.
@@ -15,7 +15,7 @@ const (
 	Escapes     Adjustment = "avro_unicode"
 )
 
-// Name adjusts a schema's name, in which dots may stand.
+// Name adjusts a schema's name, which may contain dots.
 func (a Adjustment) Name(name string) string { return a.adjust(name, true) }
 
 // Field adjusts a field's name.
@@ -26,10 +26,13 @@ func (a Adjustment) adjust(name string, dotted bool) string {
 		return name
 	}
 	var adjusted strings.Builder
-	for i, unit := range utf16.Encode([]rune(name)) {
-		letter, digit := 'a' <= unit|0x20 && unit|0x20 <= 'z', '0' <= unit && unit <= '9'
+	for i, unit := range utf16.Encode([]rune(name)) { // Debezium goes by Java's chars.
+		lower := unit | 0x20
+		letter := 'a' <= lower && lower <= 'z'
+		digit := '0' <= unit && unit <= '9'
+		dot := dotted && unit == '.'
 		switch {
-		case letter || i > 0 && (digit || dotted && unit == '.'):
+		case letter, digit && i > 0, dot && i > 0:
 			adjusted.WriteByte(byte(unit))
 		case a == Escapes:
 			fmt.Fprintf(&adjusted, "_u%04x", unit)
@@ -42,7 +45,7 @@ func (a Adjustment) adjust(name string, dotted bool) string {
 	return adjusted.String()
 }
 
-// Distinct returns name, with a number added if it is among taken, and enters that.
+// Distinct returns name, with a number appended if it is already taken, and marks the result as taken.
 func Distinct(taken map[string]bool, name string) string {
 	distinct := name
 	for n := 2; taken[distinct]; n++ {

@@ -9,7 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// Schema is one of Kafka Connect's. Its methods return changed copies.
+// Schema is a Kafka Connect schema. Its builder methods return changed copies.
 type Schema struct {
 	Kind       string      `json:"kind"`
 	Fields     []Member    `json:"fields,omitempty"`
@@ -43,7 +43,7 @@ var (
 	Bytes   = Schema{Kind: "bytes"}
 )
 
-// The kinds that hold others.
+// The kinds of schema that contain other schemas.
 const (
 	Struct = "struct"
 	Array  = "array"
@@ -70,11 +70,12 @@ func (s Schema) OrNull() Schema {
 
 // Named gives it a name, and a version unless that is 0.
 func (s Schema) Named(name string, version int) Schema {
-	s.Name, s.Version = name, version
+	s.Name = name
+	s.Version = version
 	return s
 }
 
-// The beginnings of the names of logical types.
+// The prefixes of the names of logical types.
 const (
 	DebeziumTypes = "io.debezium."
 	ConnectTypes  = "org.apache.kafka.connect.data."
@@ -106,55 +107,73 @@ func (s Schema) Plus(fields ...Member) Schema {
 
 // Find returns a struct's field.
 func (s *Schema) Find(field string) (Schema, bool) {
-	if i := slices.IndexFunc(s.Fields, func(m Member) bool { return m.Field == field }); i >= 0 {
-		return s.Fields[i].Schema, true
+	i := slices.IndexFunc(s.Fields, func(m Member) bool { return m.Field == field })
+	if i < 0 {
+		return Schema{}, false
 	}
-	return Schema{}, false
+	return s.Fields[i].Schema, true
 }
 
-// appendJSON writes the members in JsonConverter's order, since a key's schema is hashed with it. It leaves the object open.
-func (s *Schema) appendJSON(dst []byte) []byte {
-	text := func(name, value string) { dst = jsontext.AppendJavaString(append(dst, name...), []byte(value)) }
-	inner := func(name string, part *Schema) {
-		if part != nil {
-			dst = append(part.appendJSON(append(dst, name...)), '}')
-		}
-	}
-	if text(`{"type":`, s.Kind); s.Kind == Struct {
+// appendOpenJSON appends the schema as a JSON object without its closing brace. The members are in the order of
+// Kafka's JsonConverter, because a key's schema is among the bytes that decide its partition.
+func (s *Schema) appendOpenJSON(dst []byte) []byte {
+	dst = appendText(dst, `{"type":`, s.Kind)
+	if s.Kind == Struct {
 		dst = append(dst, `,"fields":[`...)
 		for _, field := range s.Fields {
-			dst = field.appendJSON(jsontext.Separate(dst))
-			text(`,"field":`, field.Field)
+			dst = jsontext.Separate(dst)
+			dst = field.appendOpenJSON(dst)
+			dst = appendText(dst, `,"field":`, field.Field)
 			dst = append(dst, '}')
 		}
 		dst = append(dst, ']')
 	}
-	inner(`,"items":`, s.Items)
-	inner(`,"keys":`, s.Keys)
-	inner(`,"values":`, s.Values)
-	if dst = strconv.AppendBool(append(dst, `,"optional":`...), s.Optional); s.Name != "" {
-		text(`,"name":`, s.Name)
+	dst = appendNested(dst, `,"items":`, s.Items)
+	dst = appendNested(dst, `,"keys":`, s.Keys)
+	dst = appendNested(dst, `,"values":`, s.Values)
+	dst = append(dst, `,"optional":`...)
+	dst = strconv.AppendBool(dst, s.Optional)
+	if s.Name != "" {
+		dst = appendText(dst, `,"name":`, s.Name)
 	}
 	if s.Version != 0 {
 		dst = fmt.Appendf(dst, `,"version":%d`, s.Version)
 	}
 	if s.Doc != "" {
-		text(`,"doc":`, s.Doc)
+		dst = appendText(dst, `,"doc":`, s.Doc)
 	}
 	if len(s.Parameters) > 0 {
-		dst = s.AppendParameters(append(dst, `,"parameters":`...))
+		dst = append(dst, `,"parameters":`...)
+		dst = s.AppendParameters(dst)
 	}
 	if s.Default != "" {
-		dst = append(append(dst, `,"default":`...), s.Default...)
+		dst = append(dst, `,"default":`...)
+		dst = append(dst, s.Default...)
 	}
 	return dst
 }
 
-// AppendParameters appends them as a JSON object.
+func appendText(dst []byte, prefix, text string) []byte {
+	dst = append(dst, prefix...)
+	return jsontext.AppendJavaString(dst, []byte(text))
+}
+
+// appendNested appends nothing for a nil schema.
+func appendNested(dst []byte, prefix string, nested *Schema) []byte {
+	if nested == nil {
+		return dst
+	}
+	dst = append(dst, prefix...)
+	dst = nested.appendOpenJSON(dst)
+	return append(dst, '}')
+}
+
+// AppendParameters appends the parameters as a JSON object.
 func (s *Schema) AppendParameters(dst []byte) []byte {
 	dst = append(dst, '{')
 	for _, parameter := range s.Parameters {
-		dst = fmt.Appendf(jsontext.Separate(dst), "%s:%s", jsontext.Quote(parameter[0]), jsontext.Quote(parameter[1]))
+		dst = jsontext.Separate(dst)
+		dst = fmt.Appendf(dst, "%s:%s", jsontext.Quote(parameter[0]), jsontext.Quote(parameter[1]))
 	}
 	return append(dst, '}')
 }

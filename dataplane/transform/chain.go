@@ -1,3 +1,7 @@
+// Package transform changes what a connector sends, at two stages.
+//
+// A Projection applies a table's column list and masks to change events, before they are encoded. A Chain applies
+// the spec's transforms, which correspond to Kafka Connect's single message transforms, to Drafts of records.
 package transform
 
 import (
@@ -9,11 +13,11 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// Draft is a record before it has bytes.
+// Draft is a record that has not been serialized yet.
 type Draft struct {
 	// Topic is not yet confined to the tenant's namespace.
 	Topic string
-	// Op is 0 for a tombstone.
+	// Op is 0 for the tombstone that follows a delete.
 	Op         event.Op
 	Key, Value schema.Datum
 	Headers    []Header
@@ -23,63 +27,76 @@ type Draft struct {
 	Partition, Millis int64
 }
 
+// followsDelete reports whether the draft is a delete's tombstone, rather than a change of its own.
+func (d *Draft) followsDelete() bool { return d.Op == 0 }
+
 // Header is a header of a Draft.
 type Header struct {
 	Name  string
 	Value schema.Datum
 }
 
-// step reports whether the record goes on. Its error follows the step's name in a sentence, and holds no row data.
-type step func(*Draft) (bool, error)
+// step applies one transform, and reports whether the record is kept.
+// Its error completes a sentence that begins with the transform's name, and holds no row data.
+type step func(*Draft) (kept bool, err error)
 
-// Chain is a spec's transforms. It is not safe for concurrent use.
+func missingColumn(name string) error { return fmt.Errorf("finds no column %q", name) }
+
+// Chain applies a spec's transforms in order. It is not safe for concurrent use.
 type Chain struct {
-	steps   []step
-	applies []func(topic string) bool
+	steps []conditionalStep
 }
 
-// NewChain takes valid transforms.
+type conditionalStep struct {
+	appliesTo func(topic string) bool
+	apply     step
+}
+
+// NewChain compiles transforms, which must have been validated.
 func NewChain(transforms []connectors.Transform) (*Chain, error) {
-	p := &Chain{}
+	chain := &Chain{}
 	for i, t := range transforms {
-		next, err := newStep(i, t)
+		apply, err := newStep(i, t)
 		if err != nil {
 			return nil, fmt.Errorf("transforms[%d]: %w", i, err)
 		}
-		p.steps, p.applies = append(p.steps, next), append(p.applies, t.Applies())
+		chain.steps = append(chain.steps, conditionalStep{appliesTo: t.Applies(), apply: apply})
 	}
-	return p, nil
+	return chain, nil
 }
 
-func newStep(place int, t connectors.Transform) (step, error) {
+func newStep(index int, t connectors.Transform) (step, error) {
 	switch {
 	case t.Route != nil:
-		return route(t.Route)
+		return newRouter(t.Route)
 	case t.Merge != nil:
-		return merge(place, *t.Merge)
+		return newMerger(index, *t.Merge)
 	case t.Flatten != nil:
-		return (&flattener{place: place, Flatten: *t.Flatten}).apply, nil
+		f := &flattener{index: index, options: *t.Flatten}
+		return f.apply, nil
 	case t.ScalarKey != nil:
-		return scalarKey(t.ScalarKey.Field), nil
+		return newScalarKey(t.ScalarKey.Field), nil
 	case t.Outbox != nil:
-		return newOutbox(place, t.Outbox.WithDefaults())
+		return newOutboxRouter(index, t.Outbox.WithDefaults())
 	case t.Filter != nil:
-		return filter(*t.Filter)
+		return newFilter(*t.Filter)
 	default:
-		return routeByContent(*t.RouteBy)
+		return newContentRouter(*t.RouteBy)
 	}
 }
 
 // Apply changes a draft, and reports whether it is sent. A tombstone must come just after its delete.
 // The error says why the record cannot be sent, and holds no row data.
-func (p *Chain) Apply(d *Draft) (bool, error) {
-	for i, step := range p.steps {
-		if !p.applies[i](d.Topic) {
+func (c *Chain) Apply(d *Draft) (bool, error) {
+	for i, step := range c.steps {
+		if !step.appliesTo(d.Topic) {
 			continue
 		}
-		if kept, err := step(d); err != nil {
+		kept, err := step.apply(d)
+		if err != nil {
 			return false, fmt.Errorf("transforms[%d] %w", i, err)
-		} else if !kept {
+		}
+		if !kept {
 			return false, nil
 		}
 	}
@@ -88,5 +105,6 @@ func (p *Chain) Apply(d *Draft) (bool, error) {
 
 // withMember returns a JSON object with one more member.
 func withMember(object, name, value string) string {
-	return string(jsontext.Separate([]byte(object[:len(object)-1]))) + jsontext.Quote(name) + ":" + value + "}"
+	unclosed := object[:len(object)-1]
+	return string(jsontext.Separate([]byte(unclosed))) + jsontext.Quote(name) + ":" + value + "}"
 }

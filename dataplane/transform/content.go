@@ -8,45 +8,72 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/expression"
 )
 
-// verdict is what an expression makes of a record. An empty topic is the one that it has.
-type verdict struct {
-	dropped bool
-	topic   string
+// decision is what an expression makes of a record. The zero decision leaves the record as it is.
+type decision struct {
+	drop  bool
+	topic string
 }
 
-func filter(f connectors.Filter) (step, error) {
-	condition, err := expression.Condition(f.Condition)
-	return byContent(f.Tombstones, func(r expression.Record) (verdict, error) {
+// contentStep is a transform that filters or routes records by an expression.
+type contentStep struct {
+	tombstones connectors.Tombstones
+	evaluate   func(expression.Record) (decision, error)
+	// previous is the decision for the last record. For a tombstone, that record is its delete.
+	previous decision
+}
+
+func newFilter(options connectors.Filter) (step, error) {
+	condition, err := expression.Condition(options.Condition)
+	if err != nil {
+		return nil, err
+	}
+	s := &contentStep{tombstones: options.Tombstones}
+	s.evaluate = func(r expression.Record) (decision, error) {
 		holds, err := condition.Holds(r)
-		return verdict{dropped: !holds}, err
-	}), err
+		return decision{drop: !holds}, err
+	}
+	return s.apply, nil
 }
 
-func routeByContent(c connectors.ContentRoute) (step, error) {
-	choice, err := expression.Text(c.Topic)
-	return byContent(c.Tombstones, func(r expression.Record) (v verdict, err error) {
-		v.topic, err = choice.Gives(r)
-		return v, err
-	}), err
+func newContentRouter(options connectors.ContentRoute) (step, error) {
+	topicOf, err := expression.Text(options.Topic)
+	if err != nil {
+		return nil, err
+	}
+	s := &contentStep{tombstones: options.Tombstones}
+	s.evaluate = func(r expression.Record) (decision, error) {
+		topic, err := topicOf.Gives(r)
+		return decision{topic: topic}, err
+	}
+	return s.apply, nil
 }
 
-// byContent lets every truncate through, since it has no row to judge.
-func byContent(tombstones connectors.Tombstones, judge func(expression.Record) (verdict, error)) step {
-	var ofDelete verdict
-	return func(d *Draft) (_ bool, err error) {
-		var v verdict
-		switch isTombstone := d.Value.IsNull(); {
-		case d.Op == event.Truncate || isTombstone && tombstones == connectors.KeepTombstones:
-		case isTombstone && tombstones == connectors.DropTombstones:
-			v.dropped = true
-		case d.Op == 0 && tombstones != connectors.EvaluateTombstones:
-			v = ofDelete
-		case isTombstone && tombstones != connectors.EvaluateTombstones: // which an earlier step has made, and which follows nothing
-		default:
-			v, err = judge(expression.Record{Key: d.Key.JSON, Value: d.Value.JSON, Topic: d.Topic, Headers: d.headerTexts})
-		}
-		ofDelete, d.Topic = v, cmp.Or(v.topic, d.Topic)
-		return !v.dropped, err
+func (s *contentStep) apply(d *Draft) (bool, error) {
+	decided, err := s.decide(d)
+	s.previous = decided
+	if err != nil {
+		return false, err
+	}
+	d.Topic = cmp.Or(decided.topic, d.Topic)
+	return !decided.drop, nil
+}
+
+func (s *contentStep) decide(d *Draft) (decision, error) {
+	hasNoValue := d.Value.IsNull()
+	evaluatesTombstones := s.tombstones == connectors.EvaluateTombstones
+	switch {
+	case d.Op == event.Truncate: // It has no row to evaluate.
+		return decision{}, nil
+	case hasNoValue && s.tombstones == connectors.KeepTombstones:
+		return decision{}, nil
+	case hasNoValue && s.tombstones == connectors.DropTombstones:
+		return decision{drop: true}, nil
+	case d.followsDelete() && !evaluatesTombstones:
+		return s.previous, nil
+	case hasNoValue && !evaluatesTombstones: // An earlier step made this tombstone, so it has no delete to follow.
+		return decision{}, nil
+	default:
+		return s.evaluate(expression.Record{Key: d.Key.JSON, Value: d.Value.JSON, Topic: d.Topic, Headers: d.headerTexts})
 	}
 }
 

@@ -13,61 +13,56 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// expansion turns a string that holds JSON into a document, with a schema that it infers.
-type expansion struct{ dropEmpty bool }
+// jsonExpander turns a string that holds JSON into a document, with a schema that it infers.
+type jsonExpander struct{ dropEmpty bool }
 
-// A document beyond these stays a string.
+// A document beyond these limits stays a string.
 const (
-	deepestDocument = 32
-	widestObject    = 2000
-	longestPath     = 1024
-	// Each object of an array gets the fields of all.
-	mostGrowth = 16
+	maxDocumentDepth = 32
+	maxObjectFields  = 2000
+	maxPathBytes     = 1024
+	// maxGrowth bounds how many times longer a document may get. Each object of an array gets the fields of all.
+	maxGrowth = 16
 )
 
-// unknown is the schema of null, which any other absorbs. mixed is that of values that have none in common.
-var unknown, mixed = schema.Bytes.OrNull(), schema.Schema{}
+var (
+	// nullSchema is inferred for null. Merged with any other schema, it gives that other.
+	nullSchema = schema.Bytes.OrNull()
+	// noSchema stands for values that no one schema describes.
+	noSchema = schema.Schema{}
+)
 
-// of returns the payload as it is unless that holds an object or an array that a schema can describe.
-func (e expansion) of(name string, payload schema.Datum) schema.Datum {
-	document := gjson.Parse(payload.Text())
-	if !document.IsObject() && !document.IsArray() || !json.Valid([]byte(payload.Text())) {
+func isNoSchema(s schema.Schema) bool { return s.Kind == noSchema.Kind }
+
+// expand returns the payload unchanged unless it holds an object or an array that a schema can describe.
+func (e jsonExpander) expand(name string, payload schema.Datum) schema.Datum {
+	text := payload.Text()
+	document := gjson.Parse(text)
+	isContainer := document.IsObject() || document.IsArray()
+	if !isContainer || !json.Valid([]byte(text)) {
 		return payload
 	}
 	s := e.infer(name, document, 0)
-	if s.Kind == mixed.Kind {
+	if isNoSchema(s) {
 		return payload
 	}
-	limit := mostGrowth*len(document.Raw) + 4<<10
-	if text := appendAs(nil, &s, document, limit); len(text) <= limit {
-		return schema.Datum{Type: s.Type(), JSON: string(text)}
+	limit := maxGrowth*len(document.Raw) + 4<<10
+	expanded := appendValue(nil, &s, document, limit)
+	if len(expanded) > limit {
+		return payload
 	}
-	return payload
+	return schema.Datum{Type: s.Type(), JSON: string(expanded)}
 }
 
-func (e expansion) infer(name string, v gjson.Result, depth int) schema.Schema {
+// infer returns the schema of a value, whose path becomes the name of an object's struct.
+func (e jsonExpander) infer(path string, v gjson.Result, depth int) schema.Schema {
 	switch {
-	case depth > deepestDocument || len(name) > longestPath:
-		return mixed
+	case depth > maxDocumentDepth || len(path) > maxPathBytes:
+		return noSchema
 	case v.IsArray():
-		items := unknown
-		for _, element := range v.ForEach {
-			if items = unite(items, e.infer(name, element, depth+1)); items.Kind == mixed.Kind {
-				return mixed
-			}
-		}
-		return schema.ArrayOf(items).OrNull()
+		return e.inferArray(path, v, depth)
 	case v.IsObject():
-		s := schema.StructOf().OrNull().Named(name, 0)
-		for key, member := range v.ForEach {
-			if e.dropEmpty && (member.Type == gjson.Null || member.IsArray() && !member.Get("0").Exists()) {
-				continue
-			}
-			if s = unite(s, schema.StructOf(schema.Field(key.Str, e.infer(name+"."+key.Str, member, depth+1)))); s.Kind == mixed.Kind {
-				break
-			}
-		}
-		return s
+		return e.inferObject(path, v, depth)
 	case v.Type == gjson.Number:
 		return numberSchema(v.Raw).OrNull()
 	case v.Type == gjson.String:
@@ -75,79 +70,148 @@ func (e expansion) infer(name string, v gjson.Result, depth int) schema.Schema {
 	case v.IsBool():
 		return schema.Boolean.OrNull()
 	default:
-		return unknown
+		return nullSchema
 	}
 }
 
-var numbers = []string{schema.Int32.Kind, schema.Int64.Kind, schema.Double.Kind}
-
-func numberSchema(text string) schema.Schema {
-	for i, bits := range []int{32, 64} {
-		if _, err := strconv.ParseInt(text, 10, bits); err == nil {
-			return schema.Schema{Kind: numbers[i]}
+func (e jsonExpander) inferArray(path string, array gjson.Result, depth int) schema.Schema {
+	items := nullSchema
+	for _, element := range array.ForEach {
+		items = mergeSchemas(items, e.infer(path, element, depth+1))
+		if isNoSchema(items) {
+			return noSchema
 		}
 	}
-	return schema.Double
+	return schema.ArrayOf(items).OrNull()
 }
 
-// unite may change a's parts.
-func unite(a, b schema.Schema) schema.Schema {
-	switch one, other := slices.Index(numbers, a.Kind), slices.Index(numbers, b.Kind); {
-	case a.Kind == unknown.Kind || one >= 0 && other > one:
+func (e jsonExpander) inferObject(path string, object gjson.Result, depth int) schema.Schema {
+	s := schema.StructOf().OrNull().Named(path, 0)
+	for key, member := range object.ForEach {
+		if e.dropEmpty && isEmpty(member) {
+			continue
+		}
+		field := schema.Field(key.Str, e.infer(path+"."+key.Str, member, depth+1))
+		s = mergeSchemas(s, schema.StructOf(field))
+		if isNoSchema(s) {
+			return noSchema
+		}
+	}
+	return s
+}
+
+// isEmpty reports whether a value is null or an empty array.
+func isEmpty(v gjson.Result) bool {
+	if v.IsArray() {
+		return !v.Get("0").Exists()
+	}
+	return v.Type == gjson.Null
+}
+
+// numberKinds is ordered from narrowest to widest.
+var numberKinds = []string{schema.Int32.Kind, schema.Int64.Kind, schema.Double.Kind}
+
+// numberSchema returns the narrowest schema that holds a number.
+func numberSchema(text string) schema.Schema {
+	n, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case err != nil:
+		return schema.Double
+	case n < math.MinInt32 || n > math.MaxInt32:
+		return schema.Int64
+	default:
+		return schema.Int32
+	}
+}
+
+// mergeSchemas returns a schema that describes the values of both, or noSchema. It may change a's fields and items.
+func mergeSchemas(a, b schema.Schema) schema.Schema {
+	widthA := slices.Index(numberKinds, a.Kind)
+	widthB := slices.Index(numberKinds, b.Kind)
+	areNumbers := widthA >= 0 && widthB >= 0
+	switch {
+	case a.Kind == nullSchema.Kind:
 		return b
-	case b.Kind == unknown.Kind || other >= 0 && one >= other:
+	case b.Kind == nullSchema.Kind:
+		return a
+	case areNumbers && widthB > widthA:
+		return b
+	case areNumbers:
 		return a
 	case a.Kind != b.Kind:
-		return mixed
+		return noSchema
 	case a.Kind == schema.Array:
-		if *a.Items = unite(*a.Items, *b.Items); a.Items.Kind == mixed.Kind {
-			return mixed
+		*a.Items = mergeSchemas(*a.Items, *b.Items)
+		if isNoSchema(*a.Items) {
+			return noSchema
 		}
+		return a
+	default:
+		return mergeFields(a, b.Fields)
 	}
-	for _, field := range b.Fields {
-		i := slices.IndexFunc(a.Fields, func(m schema.Member) bool { return m.Field == field.Field })
-		if i < 0 {
-			i, a.Fields = len(a.Fields), append(a.Fields, schema.Field(field.Field, unknown))
-		}
-		if a.Fields[i].Schema = unite(a.Fields[i].Schema, field.Schema); a.Fields[i].Kind == mixed.Kind || i >= widestObject {
-			return mixed
-		}
-	}
-	return a
 }
 
-// appendAs writes a value as JsonConverter would, but keeps the digits that a double would lose. It gives up beyond limit.
-func appendAs(dst []byte, s *schema.Schema, v gjson.Result, limit int) []byte {
-	const exactDigits = 15
+func mergeFields(s schema.Schema, fields []schema.Member) schema.Schema {
+	for _, field := range fields {
+		i := slices.IndexFunc(s.Fields, func(m schema.Member) bool { return m.Field == field.Field })
+		if i < 0 {
+			i = len(s.Fields)
+			s.Fields = append(s.Fields, schema.Field(field.Field, nullSchema))
+		}
+		merged := mergeSchemas(s.Fields[i].Schema, field.Schema)
+		if isNoSchema(merged) || i >= maxObjectFields {
+			return noSchema
+		}
+		s.Fields[i].Schema = merged
+	}
+	return s
+}
+
+// appendValue writes a value as Kafka's JsonConverter would, but keeps the digits that a double would lose.
+// It stops early once dst is longer than limit.
+func appendValue(dst []byte, s *schema.Schema, v gjson.Result, limit int) []byte {
 	switch {
 	case len(dst) > limit:
 		return dst
 	case v.Type == gjson.Null:
 		return append(dst, "null"...)
 	case s.Kind == schema.Struct:
-		members := map[string]gjson.Result{}
-		for key, member := range v.ForEach {
-			members[key.Str] = member
-		}
-		dst = append(dst, '{')
-		for _, field := range s.Fields {
-			if len(dst) > limit {
-				break
-			}
-			dst = appendAs(append(append(jsontext.Separate(dst), jsontext.Quote(field.Field)...), ':'), &field.Schema, members[field.Field], limit)
-		}
-		return append(dst, '}')
+		return appendObject(dst, s, v, limit)
 	case s.Kind == schema.Array:
 		dst = append(dst, '[')
 		for _, element := range v.ForEach {
-			dst = appendAs(jsontext.Separate(dst), s.Items, element, limit)
+			dst = jsontext.Separate(dst)
+			dst = appendValue(dst, s.Items, element, limit)
 		}
 		return append(dst, ']')
 	case s.Kind == schema.String.Kind:
 		return jsontext.AppendJavaString(dst, []byte(v.Str))
-	case s.Kind == schema.Double.Kind && len(strings.TrimRight(v.Raw, "0")) <= exactDigits && !math.IsInf(v.Num, 0):
+	case s.Kind == schema.Double.Kind && fitsDouble(v):
 		return jsontext.AppendJavaFloat(dst, v.Num, 64)
 	default:
 		return append(dst, v.Raw...)
 	}
+}
+
+func appendObject(dst []byte, s *schema.Schema, object gjson.Result, limit int) []byte {
+	members := map[string]gjson.Result{}
+	for key, member := range object.ForEach {
+		members[key.Str] = member
+	}
+	dst = append(dst, '{')
+	for _, field := range s.Fields {
+		if len(dst) > limit {
+			break
+		}
+		dst = jsontext.Separate(dst)
+		dst = append(dst, jsontext.Quote(field.Field)...)
+		dst = append(dst, ':')
+		dst = appendValue(dst, &field.Schema, members[field.Field], limit)
+	}
+	return append(dst, '}')
+}
+
+func fitsDouble(number gjson.Result) bool {
+	const exactDigits = 15
+	return len(strings.TrimRight(number.Raw, "0")) <= exactDigits && !math.IsInf(number.Num, 0)
 }

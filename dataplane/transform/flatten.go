@@ -13,86 +13,111 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
+// flattener replaces the envelope with the row, like Debezium's ExtractNewRecordState.
 type flattener struct {
-	place int
-	connectors.Flatten
-	// headers are those of the last record. As in Debezium, a tombstone has its delete's.
-	headers []Header
+	index   int
+	options connectors.Flatten
+	// lastHeaders are those of the last record. As in Debezium, a tombstone gets the headers of its delete.
+	lastHeaders []Header
 }
 
 func (f *flattener) apply(d *Draft) (bool, error) {
-	if d.Bare || d.Op == event.Truncate {
-		return d.Bare, nil
+	if d.Bare {
+		return true, nil
 	}
-	envelope := d.Value
-	if d.Op == 0 {
-		d.Headers = slices.Clone(f.headers)
+	if d.Op == event.Truncate {
+		return false, nil
 	}
-	for _, added := range f.AddHeaders {
-		if value, found := pick(envelope, added); found {
-			d.Headers = append(d.Headers, Header{added.Flattened(), value})
-		} else if d.Op == 0 && added.Field == "op" {
-			d.Headers = append(d.Headers, Header{added.Flattened(), schema.Datum{JSON: `"d"`}})
-		}
+	f.addHeaders(d)
+	d.Bare = true
+
+	mode := f.options.Deletes
+	if d.followsDelete() {
+		return mode == connectors.RewriteDeletesAndRemove, nil
 	}
-	f.headers = d.Headers
 	deleted := d.Op == event.Delete
-	if d.Bare = true; d.Op == 0 || deleted && f.Deletes == connectors.DropDeletes {
-		return d.Op == 0 && f.Deletes == connectors.RewriteDeletesAndRemove, nil
+	if deleted && mode == connectors.DropDeletes {
+		return false, nil
 	}
 
-	side := "after"
+	rowField := "after"
 	if deleted {
-		side = "before"
+		rowField = "before"
 	}
-	row, _ := envelope.Get(side)
-	if f.TopicField != "" {
-		topic, found := row.Get(f.TopicField)
+	row, _ := d.Value.Get(rowField)
+	if f.options.TopicField != "" {
+		topic, found := row.Get(f.options.TopicField)
 		if !found {
-			return false, fmt.Errorf("finds no column %q", f.TopicField)
+			return false, missingColumn(f.options.TopicField)
 		}
 		d.Topic = cmp.Or(strings.TrimSpace(topic.Text()), d.Topic)
 	}
+
 	switch {
-	case deleted && f.Deletes == connectors.NullDeletes:
+	case deleted && mode == connectors.NullDeletes:
 		d.Value = schema.Datum{Type: row.Type, JSON: "null"}
-	case deleted && !f.Deletes.Rewrites():
+	case deleted && !mode.Rewrites():
 		d.Value = schema.Datum{}
 	default:
-		return true, f.extend(d, row, deleted)
+		value, err := f.withAddedFields(row, d.Value, deleted)
+		if err != nil {
+			return false, err
+		}
+		d.Value = value
 	}
 	return true, nil
 }
 
-// extend has the row, with its added fields, replace the envelope.
-func (f *flattener) extend(d *Draft, row schema.Datum, deleted bool) error {
-	var added []schema.Member
-	if row.IsNull() {
-		row.JSON = "{}"
+func (f *flattener) addHeaders(d *Draft) {
+	if d.followsDelete() {
+		d.Headers = slices.Clone(f.lastHeaders)
 	}
-	if f.Deletes.Rewrites() {
-		added, row.JSON = append(added, schema.Field(connectors.DeletedField, schema.String.OrNull())), withMember(row.JSON, connectors.DeletedField, jsontext.Quote(strconv.FormatBool(deleted)))
-	}
-	for _, field := range f.AddFields {
-		if value, found := pick(d.Value, field); found {
-			s := value.Type.OrNull()
-			s.Default = ""
-			added, row.JSON = append(added, schema.Field(field.Flattened(), s)), withMember(row.JSON, field.Flattened(), value.JSON)
+	for _, added := range f.options.AddHeaders {
+		value, found := envelopeField(d.Value, added)
+		if found {
+			d.Headers = append(d.Headers, Header{added.Flattened(), value})
+		} else if d.followsDelete() && added.Field == "op" {
+			d.Headers = append(d.Headers, Header{added.Flattened(), schema.Datum{JSON: `"d"`}})
 		}
+	}
+	f.lastHeaders = d.Headers
+}
+
+// withAddedFields returns the row with the fields that the options add to it.
+func (f *flattener) withAddedFields(row, envelope schema.Datum, deleted bool) (schema.Datum, error) {
+	object := row.JSON
+	if row.IsNull() {
+		object = "{}"
+	}
+	var added []schema.Member
+	if f.options.Deletes.Rewrites() {
+		added = append(added, schema.Field(connectors.DeletedField, schema.String.OrNull()))
+		object = withMember(object, connectors.DeletedField, jsontext.Quote(strconv.FormatBool(deleted)))
+	}
+	for _, field := range f.options.AddFields {
+		value, found := envelopeField(envelope, field)
+		if !found {
+			continue
+		}
+		s := value.Type.OrNull()
+		s.Default = ""
+		name := field.Flattened()
+		added = append(added, schema.Field(name, s))
+		object = withMember(object, name, value.JSON)
 	}
 	for _, member := range added {
 		if _, taken := row.Type.Find(member.Field); taken {
-			return fmt.Errorf("adds the field %q, which is a column's name", member.Field)
+			return schema.Datum{}, fmt.Errorf("adds the field %q, which is a column's name", member.Field)
 		}
 	}
-	d.Value = schema.Datum{JSON: row.JSON, Type: row.Type.Derive(schema.Derivation{Step: f.place}, func(s schema.Schema) schema.Schema {
+	extended := row.Type.Derive(schema.Derivation{Step: f.index}, func(s schema.Schema) schema.Schema {
 		s.Optional = false
 		return s.Plus(added...)
-	})}
-	return nil
+	})
+	return schema.Datum{Type: extended, JSON: object}, nil
 }
 
-func pick(envelope schema.Datum, added connectors.AddedField) (schema.Datum, bool) {
+func envelopeField(envelope schema.Datum, added connectors.AddedField) (schema.Datum, bool) {
 	part, name, _ := added.InEnvelope()
 	if part != "" {
 		envelope, _ = envelope.Get(part)

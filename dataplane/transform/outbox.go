@@ -13,94 +13,138 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/schema"
 )
 
-type outbox struct {
-	place int
-	connectors.Outbox
-	rename connectors.Rewriter
+// outboxRouter turns the rows inserted into an outbox table into events, like Debezium's EventRouter.
+type outboxRouter struct {
+	index   int
+	options connectors.Outbox
+	topicOf connectors.Rewriter
 }
 
-func newOutbox(place int, options connectors.Outbox) (step, error) {
-	rename, err := options.Topic.Compile()
-	return outbox{place, options, rename}.apply, err
+func newOutboxRouter(index int, options connectors.Outbox) (step, error) {
+	topicOf, err := options.Topic.Compile()
+	if err != nil {
+		return nil, err
+	}
+	router := &outboxRouter{index: index, options: options, topicOf: topicOf}
+	return router.apply, nil
 }
 
-func (o outbox) apply(d *Draft) (_ bool, err error) {
+// outboxRow reads the columns of a row. It remembers a fault, so that several reads need only one check.
+type outboxRow struct {
+	value schema.Datum
+	err   error
+}
+
+func (r *outboxRow) column(name string) schema.Datum {
+	value, found := r.value.Get(name)
+	if !found {
+		r.err = missingColumn(name)
+	}
+	return value
+}
+
+func (o *outboxRouter) apply(d *Draft) (bool, error) {
 	switch {
 	case d.Bare:
 		return !d.Value.IsNull(), nil
-	case d.Op == event.Update && o.RefuseUpdates:
-		return false, errors.New("takes no update of an outbox")
+	case d.Op == event.Update && o.options.RefuseUpdates:
+		return false, errors.New("refuses an update of an outbox row")
 	case d.Op != event.Create && d.Op != event.Read:
 		return false, nil
 	}
-	row, _ := d.Value.Get("after")
-	column := func(name string) schema.Datum {
-		value, found := row.Get(name)
-		if !found {
-			err = fmt.Errorf("finds no column %q", name)
-		}
-		return value
+	after, _ := d.Value.Get("after")
+	row := outboxRow{value: after}
+	route := row.column(o.options.RouteBy)
+	payload := row.column(o.options.Payload)
+	d.Bare = true
+	o.setMetadata(d, &row)
+	if row.err != nil {
+		return false, row.err
 	}
-	kind, payload := column(o.RouteBy), column(o.Payload)
-	d.Bare, d.Key, d.Headers = true, column(o.Key), append(d.Headers, Header{"id", column(o.ID)})
-	for _, header := range o.Headers {
-		d.Headers = append(d.Headers, Header{cmp.Or(header.As, header.Field), column(header.Field)})
+	if route.IsNull() {
+		return false, fmt.Errorf("finds null in the column %q, which names the topic", o.options.RouteBy)
 	}
-	if o.Timestamp != "" {
-		d.Millis = millis(column(o.Timestamp))
-	}
-	if o.Partition != "" && !column(o.Partition).IsNull() {
-		if d.Partition, _ = strconv.ParseInt(column(o.Partition).JSON, 10, 32); fmt.Sprint(max(d.Partition, 0)) != column(o.Partition).JSON {
-			err = fmt.Errorf("finds no partition's number in the column %q", o.Partition)
-		}
-	}
-	if err == nil && kind.IsNull() {
-		err = fmt.Errorf("finds null in the column %q, which names the topic", o.RouteBy)
-	}
-	if err != nil {
-		return false, err
-	}
-	d.Topic, _ = o.rename(kind.Text())
-	if o.TombstoneOnEmpty && strings.TrimSpace(payload.Text()) == "" {
+	d.Topic, _ = o.topicOf(route.Text())
+
+	if o.options.TombstoneOnEmpty && strings.TrimSpace(payload.Text()) == "" {
 		d.Value = schema.Datum{}
 		return true, nil
 	}
-	if d.Value = payload; o.ExpandJSON && payload.Type.Kind == schema.String.Kind {
-		d.Value = expansion{o.DropEmpty}.of(o.Payload, payload)
+	if o.options.ExpandJSON && payload.Type.Kind == schema.String.Kind {
+		payload = jsonExpander{dropEmpty: o.options.DropEmpty}.expand(o.options.Payload, payload)
 	}
-	if len(o.Fields) == 0 {
+	d.Value = payload
+	if len(o.options.Fields) == 0 {
 		return true, nil
 	}
-
-	object, fields := withMember("{}", "payload", d.Value.JSON), []schema.Member{schema.Field("payload", d.Value.Type.Schema)}
-	for _, field := range o.Fields {
-		value, name := column(field.Field), cmp.Or(field.As, field.Field)
-		if err != nil {
-			return false, err
-		}
-		object, fields = withMember(object, name, value.JSON), append(fields, schema.Field(name, value.Type.Schema))
+	value, err := o.withFields(payload, &row, route.Text())
+	if err != nil {
+		return false, err
 	}
-	name := strings.TrimSuffix(row.Type.Name, "Value") + kind.Text() + ".Value"
-	d.Value = schema.Datum{JSON: object, Type: d.Value.Type.Derive(schema.Derivation{Step: o.place, Name: name}, func(schema.Schema) schema.Schema {
-		return schema.StructOf(fields...).Named(name, 0)
-	})}
+	d.Value = value
 	return true, nil
 }
 
-// millis returns a timestamp of any form in milliseconds, or 0.
-func millis(value schema.Datum) int64 {
-	for _, text := range []string{value.Text(), value.Text() + "Z"} {
+// setMetadata sets the draft's key, headers, time and partition from the row.
+func (o *outboxRouter) setMetadata(d *Draft, row *outboxRow) {
+	d.Key = row.column(o.options.Key)
+	d.Headers = append(d.Headers, Header{"id", row.column(o.options.ID)})
+	for _, header := range o.options.Headers {
+		d.Headers = append(d.Headers, Header{cmp.Or(header.As, header.Field), row.column(header.Field)})
+	}
+	if o.options.Timestamp != "" {
+		d.Millis = unixMillis(row.column(o.options.Timestamp))
+	}
+	if o.options.Partition == "" {
+		return
+	}
+	partition := row.column(o.options.Partition)
+	if partition.IsNull() {
+		return
+	}
+	number, err := strconv.ParseUint(partition.JSON, 10, 31)
+	if err != nil {
+		row.err = fmt.Errorf("finds no partition number in the column %q", o.options.Partition)
+		return
+	}
+	d.Partition = int64(number)
+}
+
+// withFields returns an object that holds the payload and the columns that the options put beside it.
+func (o *outboxRouter) withFields(payload schema.Datum, row *outboxRow, route string) (schema.Datum, error) {
+	object := withMember("{}", "payload", payload.JSON)
+	fields := []schema.Member{schema.Field("payload", payload.Type.Schema)}
+	for _, field := range o.options.Fields {
+		value := row.column(field.Field)
+		if row.err != nil {
+			return schema.Datum{}, row.err
+		}
+		name := cmp.Or(field.As, field.Field)
+		object = withMember(object, name, value.JSON)
+		fields = append(fields, schema.Field(name, value.Type.Schema))
+	}
+	name := strings.TrimSuffix(row.value.Type.Name, "Value") + route + ".Value"
+	objectType := payload.Type.Derive(schema.Derivation{Step: o.index, Name: name}, func(schema.Schema) schema.Schema {
+		return schema.StructOf(fields...).Named(name, 0)
+	})
+	return schema.Datum{Type: objectType, JSON: object}, nil
+}
+
+// unixMillis converts a timestamp in any of its encodings. It returns 0 for what is not a timestamp.
+func unixMillis(value schema.Datum) int64 {
+	if value.IsNull() {
+		return 0
+	}
+	for _, text := range []string{value.Text(), value.Text() + "Z"} { // A time without a zone is taken as UTC.
 		if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
 			return at.UnixMilli()
 		}
 	}
 	count, _ := strconv.ParseInt(value.JSON, 10, 64)
-	switch {
-	case value.IsNull():
-		return 0
-	case value.Type.Name == schema.DebeziumTypes+"time.MicroTimestamp":
+	switch value.Type.Name {
+	case schema.DebeziumTypes + "time.MicroTimestamp":
 		return count / 1e3
-	case value.Type.Name == schema.DebeziumTypes+"time.NanoTimestamp":
+	case schema.DebeziumTypes + "time.NanoTimestamp":
 		return count / 1e6
 	default:
 		return count

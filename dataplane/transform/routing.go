@@ -11,52 +11,99 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-func route(rewrite *connectors.Rewrite) (step, error) {
+// newRouter renames topics, like Kafka Connect's RegexRouter.
+func newRouter(rewrite *connectors.Rewrite) (step, error) {
 	rename, err := rewrite.Compile()
+	if err != nil {
+		return nil, err
+	}
 	return func(d *Draft) (bool, error) {
 		d.Topic, _ = rename(d.Topic)
 		return true, nil
-	}, err
+	}, nil
 }
 
-// merge also renames the schemas, so that tables which are alike share theirs.
-func merge(place int, m connectors.Merge) (step, error) {
-	rename, renameErr := m.Compile()
-	identify, identifyErr := m.KeyValue.Compile()
-	keyField, names := cmp.Or(m.KeyField, "__dbz__physicalTableIdentifier"), schema.Adjustment(m.SchemaNames)
-	return func(d *Draft) (bool, error) {
-		topic, matched := rename(d.Topic)
-		if !matched {
-			return true, nil
-		}
-		how := schema.Derivation{Step: place, Name: topic}
-		if !d.Key.IsNull() {
-			if _, taken := d.Key.Type.Find(keyField); taken || d.Key.Type.Kind != schema.Struct {
-				return false, fmt.Errorf("needs a key that is an object, and has no field %q", keyField)
-			}
-			d.Key.Type = d.Key.Type.Derive(how, func(s schema.Schema) schema.Schema {
-				if !m.SharedKeys {
-					s = s.Plus(schema.Field(keyField, schema.String))
-				}
-				return s.Named(names.Name(topic+".Key"), s.Version)
-			})
-			if table, _ := identify(d.Topic); !m.SharedKeys {
-				d.Key.JSON = withMember(d.Key.JSON, keyField, jsontext.Quote(table))
-			}
-		}
-		if d.Topic = topic; !d.Bare && !d.Value.IsNull() {
-			d.Value.Type = d.Value.Type.Derive(how, func(s schema.Schema) schema.Schema {
-				s.Fields = slices.Clone(s.Fields)
-				s.Fields[0].Name, s.Fields[1].Name = names.Name(topic+".Value"), names.Name(topic+".Value")
-				return s.Named(names.Name(topic+".Envelope"), s.Version)
-			})
-		}
+// merger sends several tables to one topic, like Debezium's ByLogicalTableRouter.
+// It names their schemas after that topic, so that tables with the same columns share one schema.
+type merger struct {
+	index       int
+	renameTopic connectors.Rewriter
+	schemaNames schema.Adjustment
+	// Unless sharedKeys is set, keyField is added to each key, with the value that tableID makes of the original topic.
+	sharedKeys bool
+	keyField   string
+	tableID    connectors.Rewriter
+}
+
+func newMerger(index int, options connectors.Merge) (step, error) {
+	renameTopic, err := options.Compile()
+	if err != nil {
+		return nil, err
+	}
+	tableID, err := options.KeyValue.Compile()
+	if err != nil {
+		return nil, err
+	}
+	m := &merger{
+		index:       index,
+		renameTopic: renameTopic,
+		schemaNames: schema.Adjustment(options.SchemaNames),
+		sharedKeys:  options.SharedKeys,
+		keyField:    cmp.Or(options.KeyField, "__dbz__physicalTableIdentifier"),
+		tableID:     tableID,
+	}
+	return m.apply, nil
+}
+
+func (m *merger) apply(d *Draft) (bool, error) {
+	topic, matched := m.renameTopic(d.Topic)
+	if !matched {
 		return true, nil
-	}, errors.Join(renameErr, identifyErr)
+	}
+	if !d.Key.IsNull() {
+		if err := m.rewriteKey(d, topic); err != nil {
+			return false, err
+		}
+	}
+	d.Topic = topic
+	if !d.Bare && !d.Value.IsNull() {
+		d.Value.Type = m.renamedEnvelope(d.Value.Type, topic)
+	}
+	return true, nil
 }
 
-// scalarKey refuses to choose among a key's fields: rows would come to share a key unasked.
-func scalarKey(field string) step {
+func (m *merger) rewriteKey(d *Draft, topic string) error {
+	_, taken := d.Key.Type.Find(m.keyField)
+	if taken || d.Key.Type.Kind != schema.Struct {
+		return fmt.Errorf("needs a key that is an object, and has no field %q", m.keyField)
+	}
+	d.Key.Type = d.Key.Type.Derive(schema.Derivation{Step: m.index, Name: topic}, func(s schema.Schema) schema.Schema {
+		if !m.sharedKeys {
+			s = s.Plus(schema.Field(m.keyField, schema.String))
+		}
+		return s.Named(m.schemaNames.Name(topic+".Key"), s.Version)
+	})
+	if !m.sharedKeys {
+		table, _ := m.tableID(d.Topic)
+		d.Key.JSON = withMember(d.Key.JSON, m.keyField, jsontext.Quote(table))
+	}
+	return nil
+}
+
+func (m *merger) renamedEnvelope(envelope *schema.Type, topic string) *schema.Type {
+	const before, after = 0, 1
+	return envelope.Derive(schema.Derivation{Step: m.index, Name: topic}, func(s schema.Schema) schema.Schema {
+		rowName := m.schemaNames.Name(topic + ".Value")
+		s.Fields = slices.Clone(s.Fields)
+		s.Fields[before].Name = rowName
+		s.Fields[after].Name = rowName
+		return s.Named(m.schemaNames.Name(topic+".Envelope"), s.Version)
+	})
+}
+
+// newScalarKey replaces the key with one of its fields, like Kafka Connect's ExtractField.
+// If the key has several, the field must be named: with a guess, different rows could end up with the same key.
+func newScalarKey(field string) step {
 	return func(d *Draft) (bool, error) {
 		if d.Key.IsNull() {
 			return true, nil
@@ -65,9 +112,10 @@ func scalarKey(field string) step {
 		if name == "" && len(d.Key.Type.Fields) == 1 {
 			name = d.Key.Type.Fields[0].Field
 		}
-		var found bool
-		if d.Key, found = d.Key.Get(name); !found {
-			return false, errors.New("finds no such field in the key, or names none of several")
+		key, found := d.Key.Get(name)
+		d.Key = key
+		if !found {
+			return false, errors.New("finds no such field in the key, or the key has several fields and none is named")
 		}
 		return true, nil
 	}

@@ -32,9 +32,9 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 		}
 	}
 	oids, catalog.Omitted = oids[:min(len(oids), mostCatalogTables)], max(len(oids)-mostCatalogTables, 0)
-	facts, factsErr := readFacts(ctx, p.conn, oids)
-	rows, rowsErr := estimateRows(ctx, p.conn, oids)
-	sizes, sizesErr := tableBytes(ctx, p.conn, oids)
+	facts, factsErr := ReadFacts(ctx, p.conn, oids)
+	rows, rowsErr := ReadRowEstimates(ctx, p.conn, oids)
+	sizes, sizesErr := ReadTableBytes(ctx, p.conn, oids)
 	if err := cmp.Or(factsErr, rowsErr, sizesErr); err != nil {
 		return err
 	}
@@ -42,18 +42,18 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 	for _, t := range facts {
 		alone := *p
 		alone.checks = nil
-		t.checkIdentity(&alone.checks, p.version)
+		t.CheckIdentity(&alone.checks, p.version)
 		// A role that may read some of the columns will do, once the others are excluded.
-		needed := t.columns
-		if len(t.unreadable) > 0 && len(t.unreadable) < len(t.columns) {
-			needed = t.key()
-			alone.checks.Warn("rights", "Exclude them.", "The role may not read %s of %s.", list(t.unreadable), t.Name)
+		needed := t.Columns
+		if len(t.Unreadable) > 0 && len(t.Unreadable) < len(t.Columns) {
+			needed = t.Key()
+			alone.checks.Warn("rights", "Exclude them.", "The role may not read %s of %s.", JoinNames(t.Unreadable), t.Name)
 		}
 		alone.checkReadRights([]tableRead{{t, needed}})
-		if alone.checkContents(t, connectors.Choice{}); !t.owned && p.spec.Source.Publication == "" {
+		if alone.checkContents(t, connectors.Choice{}); !t.Owned && p.spec.Source.Publication == "" {
 			alone.checks.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
 		}
-		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: tenants.Size(sizes[t.OID]), Key: append([]string{}, t.key()...), Checks: alone.checks}
+		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: tenants.Size(sizes[t.OID]), Key: append([]string{}, t.Key()...), Checks: alone.checks}
 		if slices.Contains(columnsOf, table.Name) {
 			attributes, err := Attributes(ctx, p.conn, p.spec.Source.Publication, t.OID)
 			if err != nil {

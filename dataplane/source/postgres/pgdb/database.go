@@ -169,7 +169,7 @@ func (d *DB) Catalog() Querier { return d.pool }
 
 func (d *DB) version(ctx context.Context) (major int, err error) {
 	err = d.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		major = majorVersion(conn.Conn().PgConn())
+		major = MajorVersion(conn.Conn().PgConn())
 		return nil
 	})
 	return major, err

@@ -14,33 +14,33 @@ import (
 // Values of pg_class.relreplident.
 const (
 	identityDefault = "d"
-	identityFull    = "f"
+	IdentityFull    = "f"
 	identityIndex   = "i"
 )
 
-// tableFacts is what the preflight judges a table by.
-type tableFacts struct {
+// TableFacts is what the preflight judges a table by.
+type TableFacts struct {
 	Table
-	partitioned, inherited            bool
-	identity                          string
-	primaryKey, indexKey              []string
-	uniques                           []uniqueIndex
+	Partitioned, Inherited            bool
+	Identity                          string
+	PrimaryKey, indexKey              []string
+	Uniques                           []UniqueIndex
 	deferrableKey                     bool
 	columnNumbers                     []int16 // of columns
-	columns, generated                []string
-	oddPartitions, unloggedPartitions []string
-	owned, schemaUsable               bool
-	// unreadable lists the columns that the role may not read.
-	unreadable []string
-	// keySchemas lists the schemas that the role may not use, and that hold the type of a column of the key or its operators.
-	keySchemas  []string
-	rowSecurity bool
+	Columns, Generated                []string
+	oddPartitions, UnloggedPartitions []string
+	Owned, SchemaUsable               bool
+	// Unreadable lists the columns that the role may not read.
+	Unreadable []string
+	// KeySchemas lists the schemas that the role may not use, and that hold the type of a column of the key or its operators.
+	KeySchemas  []string
+	RowSecurity bool
 	// partitions counts all that are below it.
 	partitions int
 }
 
-// uniqueIndex is an index or a constraint by which no two rows of a table share some columns.
-type uniqueIndex struct {
+// UniqueIndex is an index or a constraint by which no two rows of a table share some columns.
+type UniqueIndex struct {
 	Name    string
 	Columns []string
 	// Deferrable says that rows can share them until a statement or a transaction ends.
@@ -72,14 +72,14 @@ const keySchemas = `ARRAY(
 const oddIdentity = `(l.relreplident NOT IN ('d', 'f') OR l.relreplident = 'f' AND current_setting('server_version_num')::int >= 180000
 	AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = l.oid AND NOT attisdropped AND attgenerated <> ''))`
 
-// readFacts describes those of the tables that exist, in the order given.
-func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, error) {
+// ReadFacts describes those of the tables that exist, in the order given.
+func ReadFacts(ctx context.Context, q Querier, tables []uint32) ([]TableFacts, error) {
 	columns := func(condition string) string {
 		return `ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND ` + condition + ` ORDER BY attnum)`
 	}
 	leaves := func(condition string) string {
 		return `CASE WHEN c.relkind = 'p' THEN ARRAY(SELECT l.oid::regclass::text FROM pg_class l
-			WHERE l.oid = ANY(ARRAY` + partitionsOf("c.oid") + `) AND l.relkind <> 'p' AND ` + condition + `) END`
+			WHERE l.oid = ANY(ARRAY` + PartitionsSQL("c.oid") + `) AND l.relkind <> 'p' AND ` + condition + `) END`
 	}
 	rows, _ := q.Query(ctx, `
 		SELECT c.oid, n.nspname, c.relname, c.relkind = 'p', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
@@ -88,80 +88,80 @@ func readFacts(ctx context.Context, q Querier, tables []uint32) ([]tableFacts, e
 			`+columns("true")+`, `+columns("attgenerated <> ''")+`,
 			`+leaves(oddIdentity)+`, `+leaves("l.relpersistence <> 'p'")+`,
 			pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'), `+columns("NOT has_column_privilege(c.oid, attnum, 'SELECT')")+`,
-			`+keySchemas+`, row_security_active(c.oid), (SELECT count(*) - 1 FROM `+partitionsOf("c.oid")+` tree),
+			`+keySchemas+`, row_security_active(c.oid), (SELECT count(*) - 1 FROM `+PartitionsSQL("c.oid")+` tree),
 			ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 			`+uniqueIndexes+`
 		FROM unnest($1::oid[]) WITH ORDINALITY wanted(oid, position)
 			JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
 		ORDER BY position`, tables)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (t tableFacts, err error) {
-		err = row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.partitioned, &t.inherited,
-			&t.identity, &t.primaryKey, &t.indexKey, &t.deferrableKey, &t.columns, &t.generated,
-			&t.oddPartitions, &t.unloggedPartitions, &t.owned, &t.schemaUsable, &t.unreadable,
-			&t.keySchemas, &t.rowSecurity, &t.partitions, &t.columnNumbers, &t.uniques)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (t TableFacts, err error) {
+		err = row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.Partitioned, &t.Inherited,
+			&t.Identity, &t.PrimaryKey, &t.indexKey, &t.deferrableKey, &t.Columns, &t.Generated,
+			&t.oddPartitions, &t.UnloggedPartitions, &t.Owned, &t.SchemaUsable, &t.Unreadable,
+			&t.KeySchemas, &t.RowSecurity, &t.partitions, &t.columnNumbers, &t.Uniques)
 		return t, err
 	})
 }
 
-func (t tableFacts) numberedColumns() map[string]int16 {
+func (t TableFacts) NumberedColumns() map[string]int16 {
 	numbers := map[string]int16{}
-	for i, number := range t.columnNumbers[:min(len(t.columnNumbers), len(t.columns))] {
-		numbers[t.columns[i]] = number
+	for i, number := range t.columnNumbers[:min(len(t.columnNumbers), len(t.Columns))] {
+		numbers[t.Columns[i]] = number
 	}
 	return numbers
 }
 
 // lockTarget names the table for LOCK, which is to reach its partitions unless they are too many, and never its inheritance children.
-func (t tableFacts) lockTarget() string {
-	if t.partitioned && t.partitions <= mostLocks {
+func (t TableFacts) lockTarget() string {
+	if t.Partitioned && t.partitions <= mostLocks {
 		return t.Name.SQL()
 	}
 	return "ONLY " + t.Name.SQL()
 }
 
-// key is Capture.Key.
-func (t tableFacts) key() []string {
-	if t.primaryKey != nil {
-		return t.primaryKey
+// Key is Capture.Key.
+func (t TableFacts) Key() []string {
+	if t.PrimaryKey != nil {
+		return t.PrimaryKey
 	}
 	return t.indexKey
 }
 
-// identityColumns returns the columns that the server logs of an old row.
-func (t tableFacts) identityColumns() []string {
-	switch t.identity {
+// IdentityColumns returns the columns that the server logs of an old row.
+func (t TableFacts) IdentityColumns() []string {
+	switch t.Identity {
 	case identityDefault:
-		return t.primaryKey
+		return t.PrimaryKey
 	case identityIndex:
 		return t.indexKey
-	case identityFull:
-		return t.columns
+	case IdentityFull:
+		return t.Columns
 	default:
 		return nil
 	}
 }
 
-// checkIdentity fails a table if publishing it would break the application's updates and deletes,
+// CheckIdentity fails a table if publishing it would break the application's updates and deletes,
 // or if its changes could not be matched to its rows.
-func (t tableFacts) checkIdentity(checks *connectors.Checks, version int) {
+func (t TableFacts) CheckIdentity(checks *connectors.Checks, version int) {
 	const name = "replica_identity"
 	const breaks = "once it is published, the application's own UPDATE and DELETE would fail"
 	setIdentity := func(table, identity string) string {
 		return fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY %s;", table, identity)
 	}
 	addKey := fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL())
-	generatedIdentity := common(t.identityColumns(), t.generated)
+	generatedIdentity := Intersection(t.IdentityColumns(), t.Generated)
 
 	switch {
-	case t.partitioned && t.primaryKey == nil:
+	case t.Partitioned && t.PrimaryKey == nil:
 		checks.Fail(name, addKey, "%s is partitioned and has no primary key that is checked at once. A new partition would have no replica identity, and %s.", t.Name, breaks)
-	case t.primaryKey != nil && (len(missing(t.primaryKey, t.identityColumns())) > 0 || t.partitioned && t.identity == identityIndex):
+	case t.PrimaryKey != nil && (len(Without(t.PrimaryKey, t.IdentityColumns())) > 0 || t.Partitioned && t.Identity == identityIndex):
 		checks.Fail(name, setIdentity(t.Name.SQL(), "DEFAULT"), "The replica identity of %s is not its primary key, so its deletes would fail or have no key.", t.Name)
-	case t.identityColumns() == nil && t.deferrableKey:
+	case t.IdentityColumns() == nil && t.deferrableKey:
 		checks.Fail(name, setIdentity(t.Name.SQL(), "FULL"), "The primary key of %s is DEFERRABLE, so it is no replica identity: %s.", t.Name, breaks)
-	case t.identityColumns() == nil:
+	case t.IdentityColumns() == nil:
 		checks.Fail(name, setIdentity(t.Name.SQL(), "FULL"), "%s has no primary key and no replica identity: %s. Give it a primary key, or log whole rows.", t.Name, breaks)
-	case len(common(t.key(), t.generated)) > 0:
+	case len(Intersection(t.Key(), t.Generated)) > 0:
 		checks.Fail(name, "", "The key of %s has a generated column, which PostgreSQL does not send. Give the table a key of ordinary columns.", t.Name)
 	case len(generatedIdentity) > 0 && version >= 18:
 		checks.Fail(name, setIdentity(t.Name.SQL(), "DEFAULT"),
@@ -172,19 +172,19 @@ func (t tableFacts) checkIdentity(checks *connectors.Checks, version int) {
 	}
 }
 
-// missing returns the elements of some that all lacks.
-func missing(some, all []string) []string {
+// Without returns the elements of some that all lacks.
+func Without(some, all []string) []string {
 	return slices.DeleteFunc(slices.Clone(some), func(name string) bool { return slices.Contains(all, name) })
 }
 
-func common(a, b []string) []string { return missing(a, missing(a, b)) }
+func Intersection(a, b []string) []string { return Without(a, Without(a, b)) }
 
-func list(names []string) string { return strings.Join(names, ", ") }
+func JoinNames(names []string) string { return strings.Join(names, ", ") }
 
-func quotedList(names []string) string {
+func QuoteNames(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
 		quoted[i] = connectors.QuoteIdentifier(name)
 	}
-	return list(quoted)
+	return JoinNames(quoted)
 }

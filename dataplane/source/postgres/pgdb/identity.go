@@ -46,7 +46,7 @@ func (d *DB) IdentifyOn(ctx context.Context, conn *pgconn.PgConn) (Server, error
 	if err != nil {
 		return Server{}, Explain(err)
 	}
-	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn), Version: majorVersion(conn)}
+	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn), Version: MajorVersion(conn)}
 	if server.Timeline == 1 || server.Recovering {
 		return server, nil
 	}

@@ -77,7 +77,7 @@ func (l *locator) poll(ctx context.Context) claim {
 
 func askTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
 	conn, err := connectAside(ctx, server)
-	if err != nil && diagnose(err).state == connectors.Blocked {
+	if err != nil && Diagnose(err).State == connectors.Blocked {
 		return refusing
 	} else if err != nil {
 		return unreached

@@ -16,8 +16,8 @@ import (
 // it may read and each of their indexes, and by default the whole server has room for about 7,000 locks.
 const mostLocks = 500
 
-// partitionsOf is a subquery for the OIDs of a table and of all partitions below it. Unlike pg_partition_tree, it locks none.
-func partitionsOf(table string) string {
+// PartitionsSQL is a subquery for the OIDs of a table and of all partitions below it. Unlike pg_partition_tree, it locks none.
+func PartitionsSQL(table string) string {
 	return `(WITH RECURSIVE tree(oid) AS (SELECT ` + table + ` UNION ALL SELECT inhrelid FROM tree
 		JOIN pg_class parent ON parent.oid = tree.oid AND parent.relkind = 'p' JOIN pg_inherits ON inhparent = tree.oid) SELECT oid FROM tree)`
 }
@@ -71,7 +71,7 @@ func ReadParts(ctx context.Context, q Querier, table uint32) (whole Part, parts 
 			coalesce(has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE') AND NOT row_security_active(c.oid), false),
 			(SELECT count(*) FROM pg_index WHERE indrelid = c.oid)
 		FROM pg_class c LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND c.oid <> $1
-		WHERE c.oid = ANY(ARRAY`+partitionsOf("$1::oid")+`) AND i.inhdetachpending IS NOT true`, table)
+		WHERE c.oid = ANY(ARRAY`+PartitionsSQL("$1::oid")+`) AND i.inhdetachpending IS NOT true`, table)
 	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*partitionNode, error) {
 		n := &partitionNode{}
 		return n, row.Scan(&n.oid, &n.parent, &n.name, &n.relation, &n.partitioned, &n.hashed, &n.readable, &n.indexes)

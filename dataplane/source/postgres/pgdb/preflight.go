@@ -131,8 +131,8 @@ func (p *preflight) examine(ctx context.Context, dial DialFunc, more func(contex
 	bounded, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	if err := p.run(bounded, more); err != nil {
-		d := p.provider.advise(diagnose(err), p.db.address, err)
-		p.checks.Fail(d.check, d.fix, "%s", d.message)
+		d := p.provider.advise(Diagnose(err), p.db.address, err)
+		p.checks.Fail(d.Check, d.Fix, "%s", d.Message)
 	} else {
 		p.found.Reached = true
 	}
@@ -144,7 +144,7 @@ func (p *preflight) run(ctx context.Context, more func(context.Context) error) (
 		return err
 	}
 	defer Hangup(p.conn.PgConn())
-	p.version = majorVersion(p.conn.PgConn())
+	p.version = MajorVersion(p.conn.PgConn())
 	p.checks.Pass("connection", "Connected to PostgreSQL %d.", p.version)
 	p.checkTLS()
 	if _, err := p.conn.Exec(ctx, "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s'"); err != nil {
@@ -163,7 +163,7 @@ func (p *preflight) checkSelection(ctx context.Context) error {
 	if err := p.checkTables(ctx); err != nil {
 		return err
 	}
-	rows, err := estimateRows(ctx, p.conn, oidsOf(p.found.Tables))
+	rows, err := ReadRowEstimates(ctx, p.conn, oidsOf(p.found.Tables))
 	for i, table := range p.found.Tables {
 		p.found.Tables[i].Rows = rows[table.OID]
 	}

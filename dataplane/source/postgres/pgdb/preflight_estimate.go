@@ -55,12 +55,12 @@ func (p *preflight) estimateCopy(ctx context.Context, tables []Selected) {
 	defer cancel()
 	var err error
 	if p.found.Copy, err = p.sampleTables(ctx, tables); err != nil && len(p.checks.Failed()) == 0 {
-		p.checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", diagnose(err).message)
+		p.checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", Diagnose(err).Message)
 	}
 }
 
 func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estimate, error) {
-	sizes, err := tableBytes(ctx, p.conn, oidsOf(tables))
+	sizes, err := ReadTableBytes(ctx, p.conn, oidsOf(tables))
 	var total float64
 	for _, size := range sizes {
 		total += float64(size)
@@ -93,7 +93,7 @@ func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estima
 
 // largestParts returns the parts of some tables that are to be sampled.
 func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]sizedPart, error) {
-	published, err := readPublished(ctx, p.conn, p.spec.Source.Publication)
+	published, err := ReadPublished(ctx, p.conn, p.spec.Source.Publication)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +114,8 @@ func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]size
 			oids = append(oids, part.OID)
 		}
 	}
-	pages, pagesErr := sumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
-	bytes, bytesErr := tableBytes(ctx, p.conn, oids)
+	pages, pagesErr := SumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
+	bytes, bytesErr := ReadTableBytes(ctx, p.conn, oids)
 	for i, part := range sized {
 		sized[i].pages, sized[i].bytes = pages[part.OID], bytes[part.OID]
 	}
@@ -145,7 +145,7 @@ func sampleRows(ctx context.Context, q Querier, part sizedPart) (rowCount, bytes
 	}
 	fraction := min(sampledPages/float64(max(part.pages, 1)), 1)
 	sample := fmt.Sprintf("SELECT %s FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0) WHERE (%s) AND (%s)",
-		quotedList(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
+		QuoteNames(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
 	var count int64
 	if err := q.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil || count <= 0 {
 		return 0, 0, err

@@ -18,16 +18,16 @@ import (
 
 // planOfFilter returns a condition on some of a table's columns as the planner writes it, which is the same for
 // any spelling. It needs no right to the table, and reads none of it.
-func (p *preflight) planOfFilter(ctx context.Context, t tableFacts, columns []string, where string) (string, error) {
+func (p *preflight) planOfFilter(ctx context.Context, t TableFacts, columns []string, where string) (string, error) {
 	rows, _ := p.conn.Query(ctx, fmt.Sprintf(`EXPLAIN (VERBOSE, COSTS OFF) SELECT FROM (SELECT %s FROM json_populate_recordset(NULL::%s, '[]')) AS %s WHERE (%s)`,
-		quotedList(columns), t.Name.SQL(), connectors.QuoteIdentifier(t.Name.Name), where), pgx.QueryExecModeDescribeExec)
+		QuoteNames(columns), t.Name.SQL(), connectors.QuoteIdentifier(t.Name.Name), where), pgx.QueryExecModeDescribeExec)
 	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Query Identifier") }), "\n"), err
 }
 
 // checkFilterForOwner notes a row filter for the SQL that is offered, unless it would break the application's writes.
-func (p *preflight) checkFilterForOwner(ctx context.Context, t tableFacts, where string) error {
-	_, err := p.planOfFilter(ctx, t, t.columns, where)
+func (p *preflight) checkFilterForOwner(ctx context.Context, t TableFacts, where string) error {
+	_, err := p.planOfFilter(ctx, t, t.Columns, where)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		p.checks.Fail("where", "Use only the table's columns and built-in immutable functions.", "The source refuses the row filter of %s: %.300s.", t.Name, refusal.Message)
 		return nil
@@ -35,9 +35,9 @@ func (p *preflight) checkFilterForOwner(ctx context.Context, t tableFacts, where
 	if err != nil {
 		return err
 	}
-	_, err = p.planOfFilter(ctx, t, t.logged(), where)
+	_, err = p.planOfFilter(ctx, t, t.Logged(), where)
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
-		p.checks.Fail("where", t.logMore(), "The row filter of %s uses a column outside its replica identity, which would make the application's own UPDATE and DELETE fail.", t.Name)
+		p.checks.Fail("where", t.LogMore(), "The row filter of %s uses a column outside its replica identity, which would make the application's own UPDATE and DELETE fail.", t.Name)
 		return nil
 	}
 	p.ownerFilters[t.OID] = where
@@ -45,24 +45,24 @@ func (p *preflight) checkFilterForOwner(ctx context.Context, t tableFacts, where
 }
 
 // createPublication is the statement by which the owner publishes some tables, with their filters.
-func (p *preflight) createPublication(name string, tables []tableFacts) string {
+func (p *preflight) createPublication(name string, tables []TableFacts) string {
 	entries := make([]string, len(tables))
 	for i, t := range tables {
-		entries[i] = publishedAs(t.Name, p.ownerFilters[t.OID])
+		entries[i] = PublicationEntrySQL(t.Name, p.ownerFilters[t.OID])
 	}
-	return createPublicationOf(name, entries...)
+	return CreatePublicationSQL(name, entries...)
 }
 
 // checkPublishedFilter fails a table that has a filter in the spec, and says whether the owner's publication has it yet.
 // listed says that the publication names the table, as opposed to its schema or all tables.
-func (p *preflight) checkPublishedFilter(ctx context.Context, t tableFacts, sent publishedPart, listed bool) error {
+func (p *preflight) checkPublishedFilter(ctx context.Context, t TableFacts, sent PublishedPart, listed bool) error {
 	where := p.ownerFilters[t.OID]
 	if where == "" {
 		return nil
 	}
 	if sent.RowFilter != "" {
-		wanted, wantedErr := p.planOfFilter(ctx, t, t.columns, where)
-		published, publishedErr := p.planOfFilter(ctx, t, t.columns, sent.RowFilter)
+		wanted, wantedErr := p.planOfFilter(ctx, t, t.Columns, where)
+		published, publishedErr := p.planOfFilter(ctx, t, t.Columns, sent.RowFilter)
 		if err := errors.Join(wantedErr, publishedErr); err != nil {
 			return err
 		}
@@ -74,8 +74,8 @@ func (p *preflight) checkPublishedFilter(ctx context.Context, t tableFacts, sent
 	fix := "Have the owner make a publication that lists the table, with the filter."
 	if listed {
 		columns := ""
-		if len(missing(missing(t.columns, t.generated), sent.Columns)) > 0 {
-			columns = " (" + quotedList(sent.Columns) + ")"
+		if len(Without(Without(t.Columns, t.Generated), sent.Columns)) > 0 {
+			columns = " (" + QuoteNames(sent.Columns) + ")"
 		}
 		fix = fmt.Sprintf("BEGIN; ALTER PUBLICATION %[1]s DROP TABLE ONLY %[2]s; ALTER PUBLICATION %[1]s ADD TABLE ONLY %[2]s%[3]s WHERE (%[4]s); COMMIT;",
 			connectors.QuoteIdentifier(p.spec.Source.Publication), t.Name.SQL(), columns, where)

@@ -15,18 +15,18 @@ import (
 
 // tableRead is a table, with the columns that a copy reads of it.
 type tableRead struct {
-	tableFacts
+	TableFacts
 	needed []string
 }
 
 // readsOf works out which columns are read: those that are sent, and those that find or filter the rows.
-func (p *preflight) readsOf(ctx context.Context, tables []tableFacts, entries map[uint32]connectors.TableEntry) ([]tableRead, error) {
-	var published map[uint32]publishedPart
-	var filters map[uint32]filter
-	if owners := p.spec.Source.Publication; owners != "" && slices.ContainsFunc(tables, func(t tableFacts) bool { return len(t.unreadable) > 0 }) {
+func (p *preflight) readsOf(ctx context.Context, tables []TableFacts, entries map[uint32]connectors.TableEntry) ([]tableRead, error) {
+	var published map[uint32]PublishedPart
+	var filters map[uint32]Filter
+	if owners := p.spec.Source.Publication; owners != "" && slices.ContainsFunc(tables, func(t TableFacts) bool { return len(t.Unreadable) > 0 }) {
 		var publishedErr, filtersErr error
-		published, publishedErr = readPublished(ctx, p.conn, owners)
-		filters, filtersErr = readFilters(ctx, p.conn, owners)
+		published, publishedErr = ReadPublished(ctx, p.conn, owners)
+		filters, filtersErr = ReadFilters(ctx, p.conn, owners)
 		if err := cmp.Or(publishedErr, filtersErr); err != nil {
 			return nil, err
 		}
@@ -35,11 +35,11 @@ func (p *preflight) readsOf(ctx context.Context, tables []tableFacts, entries ma
 	for i, t := range tables {
 		sent := published[t.OID].Columns
 		if sent == nil {
-			sent = missing(t.columns, t.generated)
+			sent = Without(t.Columns, t.Generated)
 		}
-		reads[i] = tableRead{t, slices.DeleteFunc(slices.Clone(t.columns), func(column string) bool {
+		reads[i] = tableRead{t, slices.DeleteFunc(slices.Clone(t.Columns), func(column string) bool {
 			isSent := slices.Contains(sent, column) && entries[t.OID].Keeps(column)
-			return !isSent && !slices.Contains(t.key(), column) && !slices.Contains(filters[t.OID].columns, column)
+			return !isSent && !slices.Contains(t.Key(), column) && !slices.Contains(filters[t.OID].Columns, column)
 		})}
 	}
 	return reads, nil
@@ -49,33 +49,33 @@ func (p *preflight) readsOf(ctx context.Context, tables []tableFacts, entries ma
 func (p *preflight) checkReadRights(tables []tableRead) {
 	var schemas, unreadable []string
 	for _, t := range tables {
-		if !t.schemaUsable {
+		if !t.SchemaUsable {
 			schemas = append(schemas, connectors.QuoteIdentifier(t.Name.Schema))
 		}
-		for _, schema := range t.keySchemas {
+		for _, schema := range t.KeySchemas {
 			p.checks.Fail("rights", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", schema, p.role),
 				"The role may not use the schema %s, which holds a type in the key of %s. Rows could not be found by their key.", schema, t.Name)
 		}
-		switch lacking := common(t.needed, t.unreadable); {
+		switch lacking := Intersection(t.needed, t.Unreadable); {
 		case len(lacking) == 0:
-		case len(missing(missing(t.unreadable, t.generated), t.needed)) == 0 && len(t.unreadable) == len(t.columns):
+		case len(Without(Without(t.Unreadable, t.Generated), t.needed)) == 0 && len(t.Unreadable) == len(t.Columns):
 			unreadable = append(unreadable, t.Name.SQL())
 		default:
-			p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT (%s) ON %s TO %s;", quotedList(lacking), t.Name.SQL(), p.role),
-				"The role may not read %s of %s. Grant that, or exclude what is not to be sent.", list(lacking), t.Name)
+			p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT (%s) ON %s TO %s;", QuoteNames(lacking), t.Name.SQL(), p.role),
+				"The role may not read %s of %s. Grant that, or exclude what is not to be sent.", JoinNames(lacking), t.Name)
 		}
 	}
 	schemas = slices.Compact(slices.Sorted(slices.Values(schemas)))
 	if len(schemas) > 0 {
-		p.checks.Fail("rights", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", list(schemas), p.role), "The role may not use the schema %s.", list(schemas))
+		p.checks.Fail("rights", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", JoinNames(schemas), p.role), "The role may not use the schema %s.", JoinNames(schemas))
 	}
 	if len(unreadable) > 0 {
-		p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT ON %s TO %s;", list(unreadable), p.role), "The role may not read %s.", list(unreadable))
+		p.checks.Fail("rights", fmt.Sprintf("GRANT SELECT ON %s TO %s;", JoinNames(unreadable), p.role), "The role may not read %s.", JoinNames(unreadable))
 	}
 }
 
 // checkEventTriggers makes a publication and rolls it back, if an event trigger could refuse that.
-func (p *preflight) checkEventTriggers(ctx context.Context, tables []tableFacts) error {
+func (p *preflight) checkEventTriggers(ctx context.Context, tables []TableFacts) error {
 	var exist bool
 	if err := p.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled IN ('O', 'A')) AND NOT pg_is_in_recovery()`).Scan(&exist); err != nil || !exist {
 		return err
@@ -84,7 +84,7 @@ func (p *preflight) checkEventTriggers(ctx context.Context, tables []tableFacts)
 	if err != nil {
 		return err
 	}
-	err = execDDL(ctx, tx, createPublicationOf(trialName()))
+	err = ExecDDL(ctx, tx, CreatePublicationSQL(TrialName()))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !IsLockConflict(err) {
 		p.checks.Fail("publication", p.ownersPublication(tables),
 			"An event trigger fails when the role makes a publication: %.300s. Mend the trigger, or have the owner make the publication.", refusal.Message)
@@ -93,25 +93,25 @@ func (p *preflight) checkEventTriggers(ctx context.Context, tables []tableFacts)
 	return errors.Join(err, tx.Rollback(ctx))
 }
 
-func (p *preflight) ownersPublication(tables []tableFacts) string {
+func (p *preflight) ownersPublication(tables []TableFacts) string {
 	return p.createPublication("headgate", tables) + ` -- then set source.publication to "headgate"`
 }
 
-func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) error {
+func (p *preflight) checkCanPublish(ctx context.Context, tables []TableFacts) error {
 	var mayCreate bool
 	if err := p.conn.QueryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE')`).Scan(&mayCreate); err != nil {
 		return err
 	}
 	var others []string
 	for _, t := range tables {
-		if !t.owned {
+		if !t.Owned {
 			others = append(others, t.Name.String())
 		}
 	}
 	switch {
 	case len(others) > 0:
 		p.checks.Fail("publication", p.ownersPublication(tables),
-			"Only its owner can publish a table, and the role does not own %s. Have the owner make the publication, once every table has a replica identity.", list(others))
+			"Only its owner can publish a table, and the role does not own %s. Have the owner make the publication, once every table has a replica identity.", JoinNames(others))
 	case !mayCreate:
 		p.checks.Fail("publication", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", connectors.QuoteIdentifier(p.db.Name()), p.role),
 			"The role may not make a publication.")
@@ -125,7 +125,7 @@ func (p *preflight) checkCanPublish(ctx context.Context, tables []tableFacts) er
 }
 
 // checkPublication judges a publication that the owner made.
-func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) error {
+func (p *preflight) checkPublication(ctx context.Context, tables []TableFacts) error {
 	name := p.spec.Source.Publication
 	alter := "ALTER PUBLICATION " + connectors.QuoteIdentifier(name)
 	var allOperations, viaRoot bool
@@ -141,11 +141,11 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 	if !allOperations {
 		p.checks.Fail("publication", alter+" SET (publish = 'insert, update, delete, truncate');", "The publication leaves out some kinds of change, so topics would differ from their tables.")
 	}
-	published, err := readPublished(ctx, p.conn, name)
+	published, err := ReadPublished(ctx, p.conn, name)
 	if err != nil {
 		return err
 	}
-	filters, err := readFilters(ctx, p.conn, name)
+	filters, err := ReadFilters(ctx, p.conn, name)
 	if err != nil {
 		return err
 	}
@@ -154,23 +154,23 @@ func (p *preflight) checkPublication(ctx context.Context, tables []tableFacts) e
 		only := "ONLY " + t.Name.SQL()
 		republish := fmt.Sprintf("BEGIN; %s DROP TABLE %s; %s ADD TABLE %s; COMMIT;", alter, only, alter, only)
 		sent, ok := published[t.OID]
-		if t.partitioned && !viaRoot {
+		if t.Partitioned && !viaRoot {
 			p.checks.Fail("publication", alter+" SET (publish_via_partition_root = true);", "The publication would send the changes of %s under its partitions' names.", t.Name)
 			continue
 		}
 		if !ok {
-			p.checks.Fail("publication", fmt.Sprintf("%s ADD TABLE %s;", alter, publishedAs(t.Name, p.ownerFilters[t.OID])), "The publication does not hold %s.", t.Name)
+			p.checks.Fail("publication", fmt.Sprintf("%s ADD TABLE %s;", alter, PublicationEntrySQL(t.Name, p.ownerFilters[t.OID])), "The publication does not hold %s.", t.Name)
 			continue
 		}
 		_, listed := filters[t.OID]
 		if err := p.checkPublishedFilter(ctx, t, sent, listed); err != nil {
 			return err
 		}
-		if unsent := missing(missing(t.identityColumns(), t.generated), sent.Columns); sent.Columns != nil && len(unsent) > 0 {
-			p.checks.Fail("publication", republish, "The column list of %s lacks %s of its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(unsent))
+		if unsent := Without(Without(t.IdentityColumns(), t.Generated), sent.Columns); sent.Columns != nil && len(unsent) > 0 {
+			p.checks.Fail("publication", republish, "The column list of %s lacks %s of its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, JoinNames(unsent))
 		}
-		if outside := missing(filters[t.OID].columns, t.identityColumns()); len(outside) > 0 {
-			p.checks.Fail("publication", republish, "The row filter of %s uses %s, outside its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, list(outside))
+		if outside := Without(filters[t.OID].Columns, t.IdentityColumns()); len(outside) > 0 {
+			p.checks.Fail("publication", republish, "The row filter of %s uses %s, outside its replica identity, which makes the application's own UPDATE and DELETE fail.", t.Name, JoinNames(outside))
 		}
 	}
 	p.checks.Pass("publication", "The publication holds every table.")

@@ -62,9 +62,9 @@ func (p *preflight) checkServer(ctx context.Context) error {
 
 	p.checkReplication(ctx, sending < senders)
 
-	synchronous, err := p.db.isSynchronous(ctx)
+	synchronous, err := p.db.IsSynchronous(ctx)
 	if synchronous {
-		p.checks.Fail("synchronous_standby_names", synchronousFix, synchronousProblem)
+		p.checks.Fail("synchronous_standby_names", SynchronousFix, SynchronousProblem)
 	}
 	p.checks.Pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
 
@@ -98,7 +98,7 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 	case Code(err) == pgerrcode.InsufficientPrivilege:
 		p.checks.Fail("replication", grant, "The role may not open a replication connection.")
 	default:
-		d := p.provider.advise(diagnose(err), p.db.address, err)
-		p.checks.Fail("replication", d.fix, "A replication connection failed. %s", d.message)
+		d := p.provider.advise(Diagnose(err), p.db.address, err)
+		p.checks.Fail("replication", d.Fix, "A replication connection failed. %s", d.Message)
 	}
 }

@@ -75,21 +75,21 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 	if _, captured := entries[signals]; signals != 0 && !captured {
 		oids = append(oids, signals)
 	}
-	facts, err := readFacts(ctx, p.conn, oids)
+	facts, err := ReadFacts(ctx, p.conn, oids)
 	if err != nil {
 		return nil, err
 	}
-	var read []tableFacts
+	var read []TableFacts
 	for _, table := range facts {
-		table.checkIdentity(&p.checks, p.version)
-		if table.OID == signals && (len(table.columns) < 3 || entries[signals].Where != "") {
+		table.CheckIdentity(&p.checks, p.version)
+		if table.OID == signals && (len(table.Columns) < 3 || entries[signals].Where != "") {
 			p.checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
 		}
 		entry, captured := entries[table.OID]
 		if !captured {
 			continue
 		}
-		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.numberedColumns()}), append(read, table)
+		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.Key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.NumberedColumns()}), append(read, table)
 		p.checks = append(p.checks, p.conflicts[table.OID]...)
 		p.checkContents(table, entry.Choice)
 		p.checkKeepsHiding(table, entry)
@@ -145,11 +145,11 @@ func (p *preflight) skip(table connectors.TableName, failed connectors.Checks) {
 // withoutKeyless skips the tables of a new connector that only a wildcard selects, and that lack the key
 // or the replica identity which they need. If that would leave none, it skips none, so that each fails with its fix.
 func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Selected, error) {
-	facts, err := readFacts(ctx, p.conn, oidsOf(tables))
+	facts, err := ReadFacts(ctx, p.conn, oidsOf(tables))
 	if err != nil {
 		return nil, err
 	}
-	byOID := map[uint32]tableFacts{}
+	byOID := map[uint32]TableFacts{}
 	for _, t := range facts {
 		byOID[t.OID] = t
 	}
@@ -160,8 +160,8 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Se
 			continue
 		}
 		var checks connectors.Checks
-		t.checkIdentity(&checks, p.version)
-		p.checkCompactable(&checks, t.Name, t.key() != nil || len(table.Entry.Key) > 0)
+		t.CheckIdentity(&checks, p.version)
+		p.checkCompactable(&checks, t.Name, t.Key() != nil || len(table.Entry.Key) > 0)
 		if len(checks) > 0 {
 			failures[t.OID] = checks
 		}
@@ -194,25 +194,25 @@ func (p *preflight) selectSignalTable(relations []relation) uint32 {
 }
 
 // checkContents finds what would be missing from a table's topic.
-func (p *preflight) checkContents(t tableFacts, choice connectors.Choice) {
-	if t.key() == nil && t.identityColumns() != nil && len(choice.Key) == 0 {
+func (p *preflight) checkContents(t TableFacts, choice connectors.Choice) {
+	if t.Key() == nil && t.IdentityColumns() != nil && len(choice.Key) == 0 {
 		p.checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
 	}
 	// Unless whole rows are logged, large values are looked up in the table.
-	if t.rowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.identity != identityFull) {
+	if t.RowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.Identity != IdentityFull) {
 		p.checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
 	}
-	for _, partition := range t.unloggedPartitions {
+	for _, partition := range t.UnloggedPartitions {
 		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
-	if t.partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
+	if t.Partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
 		p.checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
 			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, and Headgate will ask before it deletes those rows from the topic.", t.Name)
 	}
-	if t.inherited {
+	if t.Inherited {
 		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
 	}
-	if len(t.generated) > 0 {
-		p.checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, list(t.generated))
+	if len(t.Generated) > 0 {
+		p.checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, JoinNames(t.Generated))
 	}
 }

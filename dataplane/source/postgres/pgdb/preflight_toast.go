@@ -15,7 +15,7 @@ func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []Selected) 
 	// The size of a locked table is not waited for.
 	rows, _ := p.conn.Query(ctx, `
 		SELECT c.oid, ARRAY(SELECT l.oid::regclass::text FROM pg_class l WHERE l.oid = ANY(tree) AND l.relreplident <> 'f' ORDER BY l.oid)
-		FROM pg_class c, LATERAL (SELECT ARRAY`+partitionsOf("c.oid")+`) partitions(tree)
+		FROM pg_class c, LATERAL (SELECT ARRAY`+PartitionsSQL("c.oid")+`) partitions(tree)
 		WHERE c.oid = ANY($1) AND EXISTS (SELECT FROM pg_class l WHERE l.oid = ANY(tree) AND CASE
 			WHEN l.reltoastrelid = 0 OR l.relreplident = 'f' THEN false
 			WHEN l.reltoastrelid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock') THEN false

@@ -95,15 +95,15 @@ func (p provider) refusePooler(address connectors.Address, checks *connectors.Ch
 }
 
 // advise gives the fix of a failed connection in the provider's own terms, where it has any.
-func (p provider) advise(d diagnosis, address connectors.Address, err error) diagnosis {
+func (p provider) advise(d Diagnosis, address connectors.Address, err error) Diagnosis {
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(refusal.UnverifiedCertificates) > 0 {
 		if issuer := refusal.UnverifiedCertificates[0].Issuer.CommonName; p.name == "" {
 			p = findProvider(func(p provider) bool { return strings.Contains(issuer, p.name) })
 		}
-		d.fix = cmp.Or(p.certificate, d.fix)
+		d.Fix = cmp.Or(p.certificate, d.Fix)
 	}
-	if usualForPoolers := address.First().Port == 6432 || address.First().Port == 6543; usualForPoolers && d.check == "connection" {
-		d.fix = fmt.Sprintf("Port %d is usually a pooler's, such as PgBouncer. Use the database's own, most often 5432. %s", address.First().Port, d.fix)
+	if usualForPoolers := address.First().Port == 6432 || address.First().Port == 6543; usualForPoolers && d.Check == "connection" {
+		d.Fix = fmt.Sprintf("Port %d is usually a pooler's, such as PgBouncer. Use the database's own, most often 5432. %s", address.First().Port, d.Fix)
 	}
 	return d
 }

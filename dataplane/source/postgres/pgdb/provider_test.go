@@ -47,7 +47,7 @@ func TestAdviceIsInTheProvidersTerms(t *testing.T) {
 		{"db.example.com:6432", io.ErrUnexpectedEOF, "PgBouncer"},
 	} {
 		a, _ := connectors.ParseAddress("postgres://u@" + c.address + "/d")
-		if d := providerAt(a).advise(diagnose(c.err), a, c.err); !strings.Contains(d.fix, c.fix) {
+		if d := providerAt(a).advise(Diagnose(c.err), a, c.err); !strings.Contains(d.Fix, c.fix) {
 			t.Errorf("%s: got %+v", c.address, d)
 		}
 	}

@@ -19,18 +19,18 @@ type Table struct {
 	Name connectors.TableName
 }
 
-// createPublicationOf takes entries from publishedAs. Partitions are always included, under their root's name.
-func createPublicationOf(name string, entries ...string) string {
+// CreatePublicationSQL takes entries from publishedAs. Partitions are always included, under their root's name.
+func CreatePublicationSQL(name string, entries ...string) string {
 	tables := ""
 	if len(entries) > 0 {
-		tables = " FOR TABLE " + list(entries)
+		tables = " FOR TABLE " + JoinNames(entries)
 	}
 	return fmt.Sprintf("CREATE PUBLICATION %s%s WITH (publish_via_partition_root = true);", connectors.QuoteIdentifier(name), tables)
 }
 
-// publishedAs takes a condition that has passed connectors.CheckCondition, or "". It says ONLY, which leaves
+// PublicationEntrySQL takes a condition that has passed connectors.CheckCondition, or "". It says ONLY, which leaves
 // out inheritance children: publishing one that has no key would break the application's updates.
-func publishedAs(table connectors.TableName, where string) string {
+func PublicationEntrySQL(table connectors.TableName, where string) string {
 	if where == "" {
 		return "ONLY " + table.SQL()
 	}
@@ -73,15 +73,15 @@ func (d *DB) EnsurePublication(ctx context.Context, name string, layout connecto
 	}
 	oids, where := wantedIn(layout)
 	return d.alter(ctx, func(tx pgx.Tx) error {
-		facts, err := readFacts(ctx, tx, oids)
+		facts, err := ReadFacts(ctx, tx, oids)
 		if err != nil {
 			return err
 		}
 		entries := make([]string, len(facts))
 		for i, table := range facts {
-			entries[i] = publishedAs(table.Name, where[table.OID])
+			entries[i] = PublicationEntrySQL(table.Name, where[table.OID])
 		}
-		if err := execDDL(ctx, tx, createPublicationOf(name, entries...)); err != nil {
+		if err := ExecDDL(ctx, tx, CreatePublicationSQL(name, entries...)); err != nil {
 			return err
 		}
 		return recheck(ctx, tx, name, oids)
@@ -105,15 +105,15 @@ func refuseTable(oid uint32, reason string) error {
 // recheck judges tables again under the publication's locks, so that nothing done since the
 // preflight can make it break the application's writes.
 func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) error {
-	facts, err := readFacts(ctx, tx, oids)
+	facts, err := ReadFacts(ctx, tx, oids)
 	if err != nil {
 		return err
 	}
-	filters, err := readFilters(ctx, tx, publication)
+	filters, err := ReadFilters(ctx, tx, publication)
 	for _, table := range facts {
 		var checks connectors.Checks
-		table.checkIdentity(&checks, majorVersion(tx.Conn().PgConn()))
-		table.checkFilter(&checks, filters[table.OID])
+		table.CheckIdentity(&checks, MajorVersion(tx.Conn().PgConn()))
+		table.CheckFilter(&checks, filters[table.OID])
 		if failed := checks.Failed(); len(failed) > 0 {
 			return refuseTable(table.OID, failed.String())
 		}
@@ -143,7 +143,7 @@ func (d *DB) Follow(ctx context.Context, ours string, before, next connectors.Re
 func (d *DB) awaitUnlockedWriters(ctx context.Context, before, next connectors.ResolvedSpec) error {
 	_, earlier := wantedIn(before)
 	oids, where := wantedIn(next)
-	facts, err := readFacts(ctx, d.pool, slices.DeleteFunc(oids, func(oid uint32) bool {
+	facts, err := ReadFacts(ctx, d.pool, slices.DeleteFunc(oids, func(oid uint32) bool {
 		condition, known := earlier[oid]
 		return known && condition == where[oid]
 	}))
@@ -161,7 +161,7 @@ func (d *DB) awaitUnlockedWriters(ctx context.Context, before, next connectors.R
 func (d *DB) republish(ctx context.Context, name string, before, layout connectors.ResolvedSpec) error {
 	known, _ := wantedIn(before)
 	oids, where := wantedIn(layout)
-	filters, err := readFilters(ctx, d.pool, name)
+	filters, err := ReadFilters(ctx, d.pool, name)
 	if err != nil {
 		return Explain(err)
 	}
@@ -186,18 +186,18 @@ func (d *DB) republish(ctx context.Context, name string, before, layout connecto
 	return d.unpublishOthers(ctx, name, oids)
 }
 
-func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint32, where string, filters map[uint32]filter) error {
-	facts, err := readFacts(ctx, tx, []uint32{oid})
+func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint32, where string, filters map[uint32]Filter) error {
+	facts, err := ReadFacts(ctx, tx, []uint32{oid})
 	if err != nil || len(facts) == 0 { // the engine tells of a table that is gone
 		return err
 	}
 	table, alter := facts[0], "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)
 	var statements []string
 	if held, published := filters[oid]; published {
-		if wanted, err := tryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
+		if wanted, err := TryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
 			return err
 		}
-		statements = append(statements, alter+" DROP TABLE "+publishedAs(table.Name, ""))
+		statements = append(statements, alter+" DROP TABLE "+PublicationEntrySQL(table.Name, ""))
 	}
 	if err := d.awaitWriters(ctx, oid); err != nil {
 		return err
@@ -206,8 +206,8 @@ func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint3
 	if _, err := tx.Exec(ctx, briefly+"; LOCK "+table.lockTarget()+" IN SHARE MODE"); err != nil {
 		return err
 	}
-	for _, statement := range append(statements, alter+" ADD TABLE "+publishedAs(table.Name, where)) {
-		if err := execDDL(ctx, tx, statement); err != nil {
+	for _, statement := range append(statements, alter+" ADD TABLE "+PublicationEntrySQL(table.Name, where)) {
+		if err := ExecDDL(ctx, tx, statement); err != nil {
 			return err
 		}
 	}
@@ -216,14 +216,14 @@ func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint3
 
 func (d *DB) unpublishOthers(ctx context.Context, name string, oids []uint32) error {
 	return d.alter(ctx, func(tx pgx.Tx) error {
-		filters, err := readFilters(ctx, tx, name)
+		filters, err := ReadFilters(ctx, tx, name)
 		if err != nil {
 			return err
 		}
-		facts, err := readFacts(ctx, tx, slices.DeleteFunc(slices.Collect(maps.Keys(filters)), func(oid uint32) bool { return slices.Contains(oids, oid) }))
+		facts, err := ReadFacts(ctx, tx, slices.DeleteFunc(slices.Collect(maps.Keys(filters)), func(oid uint32) bool { return slices.Contains(oids, oid) }))
 		for _, table := range facts {
 			if err == nil {
-				err = execDDL(ctx, tx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+publishedAs(table.Name, ""))
+				err = ExecDDL(ctx, tx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+PublicationEntrySQL(table.Name, ""))
 			}
 		}
 		return err
@@ -233,7 +233,7 @@ func (d *DB) unpublishOthers(ctx context.Context, name string, oids []uint32) er
 // DropPublication drops a publication. One that is already gone is a success.
 func (d *DB) DropPublication(ctx context.Context, name string) error {
 	return d.alter(ctx, func(tx pgx.Tx) error {
-		return execDDL(ctx, tx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
+		return ExecDDL(ctx, tx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
 	})
 }
 

@@ -36,7 +36,7 @@ func UseApplicationPath(ctx context.Context, q Querier, table uint32) error {
 			(SELECT string_agg(DISTINCT pronamespace::regnamespace::text, ', ') FROM pg_proc WHERE oid IN (
 				SELECT evtfoid FROM pg_event_trigger WHERE $1 = 0
 				UNION SELECT refobjid FROM pg_depend JOIN pg_index ON classid = 'pg_class'::regclass AND objid = indexrelid
-				WHERE refclassid = 'pg_proc'::regclass AND indrelid IN `+partitionsOf("$1::oid")+`))), true)`, table).Scan(&path)
+				WHERE refclassid = 'pg_proc'::regclass AND indrelid IN `+PartitionsSQL("$1::oid")+`))), true)`, table).Scan(&path)
 }
 
 // RestoringPath returns a query that is planned under the present search_path, and gives its rows under our own.
@@ -44,8 +44,8 @@ func RestoringPath(query string) string {
 	return `SELECT * FROM (` + query + `) planned WHERE (SELECT pg_catalog.set_config('search_path', 'pg_catalog', true)) IS NOT NULL`
 }
 
-// execDDL runs one statement that can fire event triggers.
-func execDDL(ctx context.Context, tx pgx.Tx, statement string) error {
+// ExecDDL runs one statement that can fire event triggers.
+func ExecDDL(ctx context.Context, tx pgx.Tx, statement string) error {
 	if err := UseApplicationPath(ctx, tx, 0); err != nil {
 		return err
 	}

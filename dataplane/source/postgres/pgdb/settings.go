@@ -50,7 +50,7 @@ func adjustSession(ctx context.Context, conn *pgconn.PgConn) error {
 	ctx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
 	err := noteBackend(ctx, conn)
-	if err == nil && majorVersion(conn) >= 17 {
+	if err == nil && MajorVersion(conn) >= 17 {
 		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 	}
 	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
@@ -65,7 +65,7 @@ func SendsAnyBytes(conn *pgconn.PgConn) bool {
 	return conn.ParameterStatus("client_encoding") != "UTF8"
 }
 
-func majorVersion(conn *pgconn.PgConn) int {
+func MajorVersion(conn *pgconn.PgConn) int {
 	version := conn.ParameterStatus("server_version")
 	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
 	major, _ := strconv.Atoi(version[:digits])

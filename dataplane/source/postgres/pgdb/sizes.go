@@ -8,26 +8,26 @@ import (
 
 // EstimateRows returns how many rows the server's statistics give each of the tables.
 func (d *DB) EstimateRows(ctx context.Context, tables []uint32) (map[uint32]int64, error) {
-	estimates, err := estimateRows(ctx, d.pool, tables)
+	estimates, err := ReadRowEstimates(ctx, d.pool, tables)
 	return estimates, Explain(err)
 }
 
-func estimateRows(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
-	estimates, err := sumOverLeaves(ctx, q, tables, `greatest(reltuples, pg_stat_get_live_tuples(oid))`)
+func ReadRowEstimates(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
+	estimates, err := SumOverLeaves(ctx, q, tables, `greatest(reltuples, pg_stat_get_live_tuples(oid))`)
 	for oid, count := range estimates {
 		estimates[oid] = min(max(count, 0), 1<<48)
 	}
 	return estimates, err
 }
 
-// tableBytes takes the statistics' word for a table that it would have to wait for.
-func tableBytes(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
-	return sumOverLeaves(ctx, q, tables, `CASE WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')
+// ReadTableBytes takes the statistics' word for a table that it would have to wait for.
+func ReadTableBytes(ctx context.Context, q Querier, tables []uint32) (map[uint32]int64, error) {
+	return SumOverLeaves(ctx, q, tables, `CASE WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')
 		THEN relpages * current_setting('block_size')::int8 ELSE pg_table_size(oid) END`)
 }
 
-// sumOverLeaves adds up an expression over pg_class for each table, or for its partitions. pg_partition_tree would lock them.
-func sumOverLeaves(ctx context.Context, q Querier, tables []uint32, expression string) (map[uint32]int64, error) {
+// SumOverLeaves adds up an expression over pg_class for each table, or for its partitions. pg_partition_tree would lock them.
+func SumOverLeaves(ctx context.Context, q Querier, tables []uint32, expression string) (map[uint32]int64, error) {
 	rows, _ := q.Query(ctx, `
 		WITH RECURSIVE tree(root, oid) AS (
 			SELECT oid, oid FROM unnest($1::oid[]) oid

@@ -60,7 +60,7 @@ func (d *DB) EnsureSlot(ctx context.Context, name string, waiting func(reason st
 	}
 	defer Hangup(conn)
 	options := "NOEXPORT_SNAPSHOT"
-	if majorVersion(conn) >= 17 && !isRecovering(conn) {
+	if MajorVersion(conn) >= 17 && !isRecovering(conn) {
 		options = "(SNAPSHOT 'nothing', FAILOVER)"
 	}
 	_, err = d.CreateSlot(ctx, conn, name, pglogrepl.CreateReplicationSlotOptions{SnapshotAction: options}, waiting)

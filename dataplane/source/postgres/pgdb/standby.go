@@ -11,20 +11,20 @@ import (
 )
 
 const (
-	synchronousProblem = "synchronous_standby_names matches Headgate's connection, so the application's commits would wait for Kafka."
-	synchronousFix     = "ALTER SYSTEM SET synchronous_standby_names = '<your standbys, by name>'; SELECT pg_reload_conf();"
+	SynchronousProblem = "synchronous_standby_names matches Headgate's connection, so the application's commits would wait for Kafka."
+	SynchronousFix     = "ALTER SYSTEM SET synchronous_standby_names = '<your standbys, by name>'; SELECT pg_reload_conf();"
 )
 
 // RefuseSynchronous returns a halt if the server would take our stream for a synchronous standby.
 func (d *DB) RefuseSynchronous(ctx context.Context) error {
-	matches, err := d.isSynchronous(ctx)
+	matches, err := d.IsSynchronous(ctx)
 	if matches {
-		return connectors.Block("%s Fix: %s", synchronousProblem, synchronousFix)
+		return connectors.Block("%s Fix: %s", SynchronousProblem, SynchronousFix)
 	}
 	return Explain(err)
 }
 
-func (d *DB) isSynchronous(ctx context.Context) (bool, error) {
+func (d *DB) IsSynchronous(ctx context.Context) (bool, error) {
 	var setting, application string
 	err := d.pool.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN '' ELSE current_setting('synchronous_standby_names') END,
 		current_setting('application_name')`).Scan(&setting, &application)

@@ -13,19 +13,19 @@ func (p *preflight) checkTakeover(ctx context.Context) error {
 	if !p.TakesOver {
 		return nil
 	}
-	return checkTakeover(ctx, p.conn, p.spec.Source, &p.checks)
+	return CheckTakeover(ctx, p.conn, p.spec.Source, &p.checks)
 }
 
 // RequireTakeover returns a halt unless the source's slot can be taken over now.
 func (d *DB) RequireTakeover(ctx context.Context, src connectors.Source) error {
 	var checks connectors.Checks
-	if err := checkTakeover(ctx, d.pool, src, &checks); err != nil || len(checks.Failed()) == 0 {
+	if err := CheckTakeover(ctx, d.pool, src, &checks); err != nil || len(checks.Failed()) == 0 {
 		return Explain(err)
 	}
 	return connectors.Block("%s", checks.Failed())
 }
 
-func checkTakeover(ctx context.Context, q Querier, src connectors.Source, checks *connectors.Checks) error {
+func CheckTakeover(ctx context.Context, q Querier, src connectors.Source, checks *connectors.Checks) error {
 	const name, anew = "takeover", "Remove source.slot and source.offset, to begin with a copy."
 	var (
 		plugin                 string

@@ -50,20 +50,20 @@ func (d *DB) UnfitTables(ctx context.Context, publication string, keys map[uint3
 func (d *DB) ExplainUnfit(ctx context.Context, publication string, table uint32, where string) (string, error) {
 	var checks connectors.Checks
 	judge := func(tx pgx.Tx) error {
-		facts, err := readFacts(ctx, tx, []uint32{table})
+		facts, err := ReadFacts(ctx, tx, []uint32{table})
 		if err != nil || len(facts) == 0 {
 			return err
 		}
-		facts[0].checkIdentity(&checks, majorVersion(tx.Conn().PgConn()))
-		filters, err := readFilters(ctx, tx, publication)
+		facts[0].CheckIdentity(&checks, MajorVersion(tx.Conn().PgConn()))
+		filters, err := ReadFilters(ctx, tx, publication)
 		if _, published := filters[table]; err == nil && !published && where != "" && len(checks.Failed()) == 0 {
-			filters[table], err = tryFilter(ctx, tx, facts[0].Table, where)
+			filters[table], err = TryFilter(ctx, tx, facts[0].Table, where)
 		}
 		if code := Code(err); pgerrcode.IsSyntaxErrororAccessRuleViolation(code) || pgerrcode.IsDataException(code) || pgerrcode.IsFeatureNotSupported(code) {
 			checks.Fail("where", "Correct its where in the spec.", "The source no longer takes the row filter of %s (SQLSTATE %.5s): a column of it may have been dropped or renamed.", facts[0].Name, code)
 			return nil
 		}
-		facts[0].checkFilter(&checks, filters[table])
+		facts[0].CheckFilter(&checks, filters[table])
 		return err
 	}
 	inTransaction := d.briefly
@@ -77,7 +77,7 @@ func (d *DB) ExplainUnfit(ctx context.Context, publication string, table uint32,
 // ProtectWrites takes out of Headgate's own publication each table for which it makes the application's writes fail, and
 // returns those. The caller vouches that the name is its own. A table that is locked stays until the next call.
 func (d *DB) ProtectWrites(ctx context.Context, publication string) (withdrawn []uint32, err error) {
-	published, err := readFilters(ctx, d.pool, publication)
+	published, err := ReadFilters(ctx, d.pool, publication)
 	if err != nil {
 		return nil, Explain(err)
 	}
@@ -104,12 +104,12 @@ func unpublish(ctx context.Context, tx pgx.Tx, publication string, table uint32)
 	if err := tx.QueryRow(ctx, `SELECT format('ALTER PUBLICATION %I DROP TABLE ONLY %s', $1::text, $2::oid::regclass)`, publication, table).Scan(&statement); err != nil {
 		return err
 	}
-	return execDDL(ctx, tx, statement)
+	return ExecDDL(ctx, tx, statement)
 }
 
 // Restore adds a table to Headgate's own publication again, with its row filter, unless that would break the application's writes.
 func (d *DB) Restore(ctx context.Context, publication string, table uint32, where string) error {
-	published, err := readFilters(ctx, d.pool, publication)
+	published, err := ReadFilters(ctx, d.pool, publication)
 	if _, has := published[table]; has || err != nil {
 		return Explain(err)
 	}

@@ -20,7 +20,7 @@ type Registry interface {
 }
 
 // DialFunc opens a connection to a registry. A tenant chooses the address, so it should be the address guard's.
-type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+type DialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Open returns the registry at a URL, or the one that is kept in schemaTopic if the URL is empty. It does no I/O.
 func Open(url string, dial DialFunc, cluster kafka.Cluster, schemaTopic string) Registry {

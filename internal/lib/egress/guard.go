@@ -1,4 +1,4 @@
-// Package egress keeps the addresses that tenants give us from reaching the operator's own network.
+// Package egress keeps the addresses that tenants supply from reaching the operator's own network.
 package egress
 
 import (
@@ -28,7 +28,7 @@ func NewGuard(networks ...string) (Guard, error) {
 	return g, nil
 }
 
-// With returns a guard that also lets through networks, which NewGuard has accepted before.
+// With returns a guard that also lets through these networks. If NewGuard would refuse one, none is added.
 func (g Guard) With(networks []string) Guard {
 	more, _ := NewGuard(networks...)
 	return Guard{slices.Concat(g.listed, more.listed)}
@@ -36,11 +36,11 @@ func (g Guard) With(networks []string) Guard {
 
 var globalIPv6 = netip.MustParsePrefix("2000::/3")
 
-// special is what IANA sets aside, beyond the loopback, private, link-local and multicast ranges that netip knows.
-var special = []netip.Prefix{
+// reserved is what IANA sets aside, beyond the loopback, private, link-local and multicast ranges that netip knows.
+var reserved = []netip.Prefix{
 	netip.MustParsePrefix("0.0.0.0/8"),
 	netip.MustParsePrefix("100.64.0.0/10"),
-	netip.MustParsePrefix("168.63.129.16/32"), // public by number, but Azure's host services
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure serves its host services at this public address.
 	netip.MustParsePrefix("192.0.0.0/24"),
 	netip.MustParsePrefix("192.0.2.0/24"),
 	netip.MustParsePrefix("192.88.99.0/24"),
@@ -48,20 +48,27 @@ var special = []netip.Prefix{
 	netip.MustParsePrefix("198.51.100.0/24"),
 	netip.MustParsePrefix("203.0.113.0/24"),
 	netip.MustParsePrefix("240.0.0.0/4"),
-	netip.MustParsePrefix("2001::/23"), // includes Teredo, which wraps an IPv4 address
+	netip.MustParsePrefix("2001::/23"), // This includes Teredo, which wraps an IPv4 address.
 	netip.MustParsePrefix("2001:db8::/32"),
-	netip.MustParsePrefix("2002::/16"), // 6to4, likewise
+	netip.MustParsePrefix("2002::/16"), // 6to4 also wraps an IPv4 address.
 	netip.MustParsePrefix("3fff::/20"),
 }
 
 // Allows reports whether a tenant may reach addr.
 func (g Guard) Allows(addr netip.Addr) bool {
 	addr = addr.Unmap().WithZone("")
-	holds := func(network netip.Prefix) bool { return network.Contains(addr) }
-	if slices.ContainsFunc(g.listed, holds) {
-		return true
+	return inAny(g.listed, addr) || isPublic(addr)
+}
+
+func isPublic(addr netip.Addr) bool {
+	if addr.Is6() && !globalIPv6.Contains(addr) {
+		return false
 	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || holds(globalIPv6)) && !slices.ContainsFunc(special, holds)
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !inAny(reserved, addr)
+}
+
+func inAny(networks []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(addr) })
 }
 
 // RefusedError says that the guard stopped a connection.
@@ -73,7 +80,8 @@ func (e *RefusedError) Error() string { return e.Address + " is not a public add
 // so that a name cannot resolve one way for the check and another for the connection.
 func (g Guard) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Control: func(_, resolved string, _ syscall.RawConn) error {
-		if target, err := netip.ParseAddrPort(resolved); err != nil || !g.Allows(target.Addr()) {
+		target, err := netip.ParseAddrPort(resolved)
+		if err != nil || !g.Allows(target.Addr()) {
 			return &RefusedError{Address: resolved}
 		}
 		return nil

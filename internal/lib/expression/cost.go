@@ -12,18 +12,25 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// checkGrowth refuses what could take any amount of memory or time within one call, whose cost CEL counts only afterwards.
-func checkGrowth(tree *cel.Ast) (err error) {
-	const mostLoops = 2
+// unboundedFunctions can make a result of any size from small arguments.
+var unboundedFunctions = []string{"replace", "join", "format", "repeat"}
+
+// checkGrowth refuses an expression that could take any amount of memory or time before the cost limit stops it.
+// CEL counts the cost of a call only once the call has returned.
+func checkGrowth(tree *cel.Ast) error {
+	const maxLoops = 2
+	var err error
 	loops := 0
 	ast.PostOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch e.Kind() {
 		case ast.ComprehensionKind:
-			if loops++; loops > mostLoops {
+			loops++
+			if loops > maxLoops {
 				err = errors.New("use at most two of all, exists, map and filter")
 			}
 		case ast.CallKind:
-			if name := e.AsCall().FunctionName(); slices.Contains([]string{"replace", "join", "format", "repeat"}, name) {
+			name := e.AsCall().FunctionName()
+			if slices.Contains(unboundedFunctions, name) {
 				err = fmt.Errorf("do without %s, whose result has no bound", name)
 			}
 		}
@@ -31,10 +38,12 @@ func checkGrowth(tree *cel.Ast) (err error) {
 	return err
 }
 
-// bySize charges every call for what it has read and made. CEL does not where types are known only at run time.
-type bySize struct{}
+// costBySize charges every call for the size of its arguments and result.
+// CEL's own estimate does not, where types are known only at run time.
+type costBySize struct{}
 
-func (bySize) CallCost(_, _ string, arguments []ref.Val, result ref.Val) *uint64 {
+// CallCost implements interpreter.ActualCostEstimator.
+func (costBySize) CallCost(_, _ string, arguments []ref.Val, result ref.Val) *uint64 {
 	size := sizeOf(result)
 	for _, argument := range arguments {
 		size += sizeOf(argument)

@@ -2,7 +2,6 @@
 package expression
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,20 +17,26 @@ import (
 )
 
 const (
-	longest = 2048
+	maxLength = 2048
 	// MaxCost is in CEL's units, of which a comparison takes one.
 	MaxCost = 10_000
 )
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
-		cel.Variable("key", cel.DynType), cel.Variable("value", cel.DynType), cel.Variable("topic", cel.StringType),
+		cel.Variable("key", cel.DynType),
+		cel.Variable("value", cel.DynType),
+		cel.Variable("topic", cel.StringType),
 		cel.Variable("headers", cel.MapType(cel.StringType, cel.StringType)),
-		ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(longest), cel.ParserRecursionLimit(32),
+		ext.Strings(),
+		cel.OptionalTypes(),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ParserExpressionSizeLimit(maxLength),
+		cel.ParserRecursionLimit(32),
 	)
 })
 
-// Expression is safe for concurrent use.
+// Expression is compiled CEL. It is safe for concurrent use.
 type Expression struct{ program cel.Program }
 
 // Condition compiles an expression that gives true or false.
@@ -43,21 +48,28 @@ func Text(text string) (Expression, error) { return compile(text, cel.StringType
 func compile(text string, result *cel.Type) (Expression, error) {
 	env, err := environment()
 	if err != nil {
-		return Expression{}, err
+		return Expression{}, fmt.Errorf("set up CEL: %w", err)
 	}
 	tree, issues := env.Compile(text)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return Expression{}, fmt.Errorf("write up to %d characters of CEL over key, value, topic and headers (at column %d: %.200s)", longest, first.Location.Column()+1, first.Message)
+		return Expression{}, fmt.Errorf(
+			"write up to %d characters of CEL over key, value, topic and headers (at column %d: %.200s)",
+			maxLength, first.Location.Column()+1, first.Message)
 	}
-	if gives := tree.OutputType(); !gives.IsExactType(result) && !gives.IsExactType(cel.DynType) {
-		return Expression{}, fmt.Errorf("have it give a %s, not a %s", result, gives)
+	output := tree.OutputType()
+	if !output.IsExactType(result) && !output.IsExactType(cel.DynType) {
+		return Expression{}, fmt.Errorf("have it give a %s, not a %s", result, output)
 	}
 	if err := checkGrowth(tree); err != nil {
 		return Expression{}, err
 	}
-	program, err := env.Program(tree, cel.CostTracking(bySize{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
-	return Expression{program}, err
+	program, err := env.Program(tree,
+		cel.CostTracking(costBySize{}), cel.CostLimit(MaxCost), cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return Expression{}, err
+	}
+	return Expression{program: program}, nil
 }
 
 // Record is what an expression sees. Key and Value are JSON, or empty for null.
@@ -66,7 +78,7 @@ type Record struct {
 	Headers           func() map[string]string
 }
 
-// These errors repeat nothing of the record, as CEL's own would.
+// These errors replace CEL's own, which can quote the record.
 var (
 	errCost    = fmt.Errorf("costs more than %d steps", MaxCost)
 	errMissing = errors.New("reads a field that is missing or null, as value.after is in a delete")
@@ -74,42 +86,54 @@ var (
 )
 
 func (e Expression) run(r Record) (ref.Val, error) {
+	// CEL calls each function only if the expression uses that variable.
 	result, _, err := e.program.Eval(map[string]any{
-		"topic": r.Topic, "headers": func() any { return r.Headers() },
-		"key": func() any { return native(gjson.Parse(r.Key)) }, "value": func() any { return native(gjson.Parse(r.Value)) },
+		"topic":   r.Topic,
+		"headers": func() any { return r.Headers() },
+		"key":     func() any { return native(gjson.Parse(r.Key)) },
+		"value":   func() any { return native(gjson.Parse(r.Value)) },
 	})
-	switch cancelled, _ := errors.AsType[interpreter.EvalCancelledError](err); {
-	case err == nil:
+	if err == nil {
 		return result, nil
+	}
+	cancelled, _ := errors.AsType[interpreter.EvalCancelledError](err)
+	switch {
 	case cancelled.Cause == interpreter.CostLimitExceeded:
 		return nil, errCost
-	case strings.HasPrefix(err.Error(), "no such key"): // which CEL gives no public type
+	case strings.HasPrefix(err.Error(), "no such key"): // CEL exports no type for this error.
 		return nil, errMissing
 	default:
 		return nil, errType
 	}
 }
 
-// Holds runs a Condition.
+// Holds evaluates an expression that Condition has compiled.
 func (e Expression) Holds(r Record) (bool, error) {
 	result, err := e.run(r)
-	if _, fits := result.(types.Bool); !fits {
-		return false, cmp.Or(err, errType)
+	if err != nil {
+		return false, err
 	}
-	return result == types.True, nil
+	holds, isBool := result.(types.Bool)
+	if !isBool {
+		return false, errType
+	}
+	return bool(holds), nil
 }
 
-// Gives runs a Text. Null is "".
+// Gives evaluates an expression that Text has compiled. It returns "" for null.
 func (e Expression) Gives(r Record) (string, error) {
 	result, err := e.run(r)
-	text, fits := result.(types.String)
-	if !fits && result != types.NullValue {
-		return "", cmp.Or(err, errType)
+	if err != nil {
+		return "", err
+	}
+	text, isString := result.(types.String)
+	if !isString && result != types.NullValue {
+		return "", errType
 	}
 	return string(text), nil
 }
 
-// native keeps every digit of an integer.
+// native converts JSON to the Go values that CEL takes. Unlike gjson's Value, it keeps every digit of an integer.
 func native(v gjson.Result) any {
 	switch {
 	case v.IsObject():

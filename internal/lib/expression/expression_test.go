@@ -7,7 +7,11 @@ import (
 )
 
 func TestExpressionIsJudgedOrRefusedWithoutRowData(t *testing.T) {
-	record := Record{Key: `{"id":9007199254740993}`, Value: `{"after":null,"n":1.5,"s":"` + strings.Repeat("secret", 100_000) + `"}`, Topic: "t"}
+	record := Record{
+		Key:   `{"id":9007199254740993}`,
+		Value: `{"after":null,"n":1.5,"s":"` + strings.Repeat("secret", 100_000) + `"}`,
+		Topic: "t",
+	}
 	for text, want := range map[string]string{
 		`key.id == 9007199254740993 && key.id != 9007199254740992 && value.n > 1`:                    "true",
 		`value.?after.?x.orValue('') == '' && value.s.contains('cret') && topic.upperAscii() == 'T'`: "true",

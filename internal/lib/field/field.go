@@ -27,7 +27,7 @@ func (e *Errors) Add(field, format string, args ...any) {
 	*e = append(*e, Error{field, fmt.Sprintf(format, args...)})
 }
 
-// Check records err, if there is one, as a fault of field.
+// Check records err, if there is one, as a fault of the field.
 func (e *Errors) Check(field string, err error) {
 	if err != nil {
 		e.Add(field, "%s", err)
@@ -51,16 +51,21 @@ func (e Errors) Error() string {
 }
 
 // Nearest returns the candidate of which word is most likely a misspelling, if there is one.
+// It ignores case, and allows about one edit for every three letters, but at least one and at most three.
 func Nearest(word string, candidates []string) (string, bool) {
-	const mostEdits = 3
-	nearest, edits := "", min(mostEdits, max(1, (len(word)+1)/3))+1
+	allowedEdits := min(max((len(word)+1)/3, 1), 3)
+	nearest := ""
 	for _, candidate := range candidates {
-		if max(len(word)-len(candidate), len(candidate)-len(word)) >= edits {
+		if lengthDifference(word, candidate) > allowedEdits { // This saves comparing a very long word.
 			continue
 		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < edits {
-			nearest, edits = candidate, d
+		edits := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
+		if edits <= allowedEdits {
+			nearest = candidate
+			allowedEdits = edits - 1 // A later candidate must be nearer.
 		}
 	}
 	return nearest, nearest != ""
 }
+
+func lengthDifference(a, b string) int { return max(len(a)-len(b), len(b)-len(a)) }

@@ -28,21 +28,26 @@ func Keep[T any](path string, create func() (T, error)) (T, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return value, err
 	}
-	if value, err = create(); err != nil {
+	value, err = create()
+	if err != nil {
 		return value, err
 	}
-	if data, err = json.MarshalIndent(value, "", "  "); err != nil {
-		return value, err
+	data, err = json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return value, fmt.Errorf("encode %s: %w", path, err)
 	}
 	return value, WritePrivate(path, data)
 }
 
-// WritePrivate writes a file with mode 0600, such that a reader sees all of it or none, and a power cut does not undo it.
+// WritePrivate writes a file with mode 0600. A reader sees all of it or none, and a power cut does not undo it.
 func WritePrivate(path string, data []byte) error {
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600)); err != nil {
-		return err
+	dirPath := filepath.Dir(path)
+	err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dirPath), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	// The rename is durable only once the folder has been synced.
+	dir, err := os.Open(dirPath)
 	if err != nil {
 		return err
 	}
@@ -55,7 +60,10 @@ func Lock(dir string) (io.Closer, error) {
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("another Headgate is using %s: stop it, or use another folder", dir)
 	}
-	return lock, err
+	if err != nil {
+		return nil, err
+	}
+	return lock, nil
 }
 
 // LockFile takes an flock, which ends when the file is closed or the process dies.
@@ -68,7 +76,7 @@ func LockFile(path string, folderMode fs.FileMode, how int) (*os.File, error) {
 		return nil, err
 	}
 	if err := syscall.Flock(int(file.Fd()), how); err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), file.Close())
 	}
 	return file, nil
 }

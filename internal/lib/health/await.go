@@ -5,27 +5,31 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
-// UnfitError says that a dependency answers, and that waiting will not make it serve.
+// UnfitError says that a dependency answers but cannot be used, so that waiting for it is pointless.
 type UnfitError struct{ Reason string }
 
 func (e *UnfitError) Error() string { return e.Reason }
 
-// Await tries until the check passes. It returns only an UnfitError, or ctx's.
+// Await tries the check until it passes, and logs each failure. It returns only an UnfitError, or ctx's error.
 func (c Check) Await(ctx context.Context, log *slog.Logger) error {
-	for {
-		err := c.Try(ctx)
-		if unfit, ok := errors.AsType[*UnfitError](err); ok {
-			return unfit
-		}
-		if err == nil || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		log.WarnContext(ctx, "waiting", "for", c.Dependency, "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
-		}
+	var unfit *UnfitError
+	policy := retry.Policy{
+		Pause: 2 * time.Second,
+		If: func(err error) bool {
+			if errors.As(err, &unfit) || ctx.Err() != nil {
+				return false
+			}
+			log.WarnContext(ctx, "waiting", "for", c.Dependency, "error", err)
+			return true
+		},
 	}
+	err := policy.Do(ctx, func() error { return c.Try(ctx) })
+	if errors.As(err, &unfit) {
+		return unfit
+	}
+	return ctx.Err()
 }

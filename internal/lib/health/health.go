@@ -20,22 +20,22 @@ const (
 	Kafka    Dependency = "kafka"
 )
 
-// Title is how a sentence names it.
-func (d Dependency) Title() string {
-	return map[Dependency]string{Database: "The control database", Temporal: "Temporal", Kafka: "Kafka"}[d]
-}
+// Title returns its name as it is written at the start of a sentence.
+func (d Dependency) Title() string { return titles[d] }
 
-// Check returns an error unless a dependency serves as it must.
+var titles = map[Dependency]string{Database: "The control database", Temporal: "Temporal", Kafka: "Kafka"}
+
+// Check tests one dependency. Try returns nil if the process can use it.
 type Check struct {
 	Dependency Dependency
 	Try        func(context.Context) error
 }
 
-// Checks is all that a process needs.
+// Checks has a check for each dependency of a process.
 type Checks []Check
 
-// patience outlasts one broker that does not answer a dial.
-const patience = 6 * time.Second
+// checkTimeout is long enough for Kafka's check to go on to a second broker if a dial to the first times out.
+const checkTimeout = 6 * time.Second
 
 // Failure is a check that has failed. Its cause is for the operator alone.
 type Failure struct {
@@ -43,9 +43,9 @@ type Failure struct {
 	Cause      error
 }
 
-// Failures runs the checks side by side: all, or if only is not empty, that one.
+// Failures runs the checks concurrently. If only is not empty, it runs just the check of that dependency.
 func (c Checks) Failures(ctx context.Context, only Dependency) []Failure {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	results := make([]Failure, len(c))
 	var wg sync.WaitGroup
@@ -62,11 +62,12 @@ func (c Checks) Failures(ctx context.Context, only Dependency) []Failure {
 func (c Checks) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	only := Dependency(r.FormValue("only"))
 	if only != "" && !slices.ContainsFunc(c, func(check Check) bool { return check.Dependency == only }) {
-		http.Error(w, "only names nothing that this process needs: try only=database", http.StatusBadRequest)
+		http.Error(w, "only must name a dependency of this process: try only=database", http.StatusBadRequest)
 		return
 	}
 	failures := c.Failures(r.Context(), only)
-	if w.Header().Set("Content-Type", "text/plain; charset=utf-8"); len(failures) > 0 {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	if len(failures) > 0 {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	for _, f := range failures {

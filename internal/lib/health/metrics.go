@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Figures is a prometheus.Collector that works at each scrape. Unlike prometheus.CollectorFunc it
+// Figures is a prometheus.Collector that is called at each scrape. Unlike prometheus.CollectorFunc it
 // is not also run when it is registered, which would hold up a start while a service is down.
 type Figures func(out chan<- prometheus.Metric)
 
@@ -17,9 +17,10 @@ func (Figures) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (f Figures) Collect(out chan<- prometheus.Metric) { f(out) }
 
-// Figures runs the checks at each scrape. role is "server" or "worker".
+// Figures returns a collector that runs the checks at each scrape. role is "server" or "worker".
 func (c Checks) Figures(role string) Figures {
-	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.", []string{"dependency"}, prometheus.Labels{"role": role})
+	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.",
+		[]string{"dependency"}, prometheus.Labels{"role": role})
 	return func(out chan<- prometheus.Metric) {
 		failures := c.Failures(context.Background(), "")
 		for _, check := range c {

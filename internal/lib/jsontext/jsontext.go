@@ -13,49 +13,68 @@ import (
 
 // Separate adds a comma, unless an object or array has just been opened.
 func Separate(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+	last := dst[len(dst)-1]
+	if last == '{' || last == '[' {
 		return dst
 	}
 	return append(dst, ',')
 }
 
-// escapes holds, for each byte that a JSON string cannot, what follows its backslash.
+// escapes gives the character that follows the backslash for each byte that must be escaped, and 0 for the others.
 var escapes = func() (table [256]byte) {
 	for c := range ' ' {
 		table[c] = 'u'
 	}
-	table['"'], table['\\'], table['\b'], table['\t'], table['\n'], table['\f'], table['\r'] = '"', '\\', 'b', 't', 'n', 'f', 'r'
+	table['"'] = '"'
+	table['\\'] = '\\'
+	table['\b'] = 'b'
+	table['\t'] = 't'
+	table['\n'] = 'n'
+	table['\f'] = 'f'
+	table['\r'] = 'r'
 	return table
 }()
 
 // AppendString appends UTF-8 text as a JSON string.
 func AppendString(dst, text []byte) []byte { return appendString(dst, text, false) }
 
-// AppendJavaString also escapes what lies beyond U+FFFF, as Kafka Connect's JSON does, so that a key hashes to the same partition.
+// AppendJavaString is AppendString that also escapes characters beyond U+FFFF, as Kafka Connect does.
+// A key must have the same bytes as Debezium's in order to go to the same partition.
 func AppendJavaString(dst, text []byte) []byte { return appendString(dst, text, true) }
 
 func appendString(dst, text []byte, java bool) []byte {
-	const hex, beyondFFFF = "0123456789ABCDEF", 0xF0
+	const (
+		hex          = "0123456789ABCDEF"
+		fourByteLead = 0xF0 // In UTF-8, a character beyond U+FFFF begins with this byte or a higher one.
+	)
 	dst = append(dst, '"')
-	start := 0
+	copied := 0
 	for i := plainPrefix(text); i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case escapes[c] != 0:
-			if dst = append(append(dst, text[start:i]...), '\\', escapes[c]); escapes[c] == 'u' {
+			dst = append(dst, text[copied:i]...)
+			dst = append(dst, '\\', escapes[c])
+			if escapes[c] == 'u' {
 				dst = append(dst, '0', '0', hex[c>>4], hex[c&0xF])
 			}
-			start = i + 1
-		case java && c >= beyondFFFF:
-			if r, size := utf8.DecodeRune(text[i:]); r > 0xFFFF {
+			copied = i + 1
+		case java && c >= fourByteLead:
+			r, size := utf8.DecodeRune(text[i:])
+			if r > 0xFFFF {
 				high, low := utf16.EncodeRune(r)
-				dst, start = fmt.Appendf(append(dst, text[start:i]...), `\u%04X\u%04X`, high, low), i+size
+				dst = append(dst, text[copied:i]...)
+				dst = fmt.Appendf(dst, `\u%04X\u%04X`, high, low)
+				copied = i + size
 			}
 		}
 	}
-	return append(append(dst, text[start:]...), '"')
+	dst = append(dst, text[copied:]...)
+	return append(dst, '"')
 }
 
-// plainPrefix returns the length of some start of text that is ASCII and needs no escape. It tests eight bytes at a time.
+// plainPrefix returns the length of a prefix of text that is ASCII and needs no escaping.
+// It tests eight bytes at a time, so the prefix may not be the longest.
 func plainPrefix(text []byte) (length int) {
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
 	for ; length+8 <= len(text); length += 8 {
@@ -71,9 +90,9 @@ func plainPrefix(text []byte) (length int) {
 // Quote returns a text as AppendJavaString writes it.
 func Quote(text string) string { return string(AppendJavaString(nil, []byte(text))) }
 
-// AppendJavaFloat writes as Java's Double.toString and Float.toString do.
+// AppendJavaFloat appends a number as Java's Double.toString or Float.toString writes it, for 64 or 32 bits.
+// NaN and the infinities become strings.
 func AppendJavaFloat(dst []byte, number float64, bits int) []byte {
-	size, style := math.Abs(number), byte('E')
 	switch {
 	case math.IsNaN(number):
 		return append(dst, `"NaN"`...)
@@ -81,17 +100,24 @@ func AppendJavaFloat(dst []byte, number float64, bits int) []byte {
 		return append(dst, `"Infinity"`...)
 	case math.IsInf(number, -1):
 		return append(dst, `"-Infinity"`...)
-	case size == 0 || size >= 1e-3 && size < 1e7:
+	}
+	size := math.Abs(number)
+	inPlainRange := size >= 1e-3 && size < 1e7
+	style := byte('E')
+	if size == 0 || inPlainRange {
 		style = 'f'
 	}
 	var buffer [32]byte
-	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], number, style, -1, bits), []byte("E"))
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
+	formatted := strconv.AppendFloat(buffer[:0], number, style, -1, bits)
+	digits, exponent, scientific := bytes.Cut(formatted, []byte("E"))
+	dst = append(dst, digits...)
+	if bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
-	if scientific {
+	if scientific { // Java writes E7 where Go writes E+07.
 		power, _ := strconv.Atoi(string(exponent))
-		dst = strconv.AppendInt(append(dst, 'E'), int64(power), 10)
+		dst = append(dst, 'E')
+		dst = strconv.AppendInt(dst, int64(power), 10)
 	}
 	return dst
 }

@@ -24,7 +24,8 @@ func RequestID(ctx context.Context) string {
 	return id
 }
 
-// Requests gives each request an id, or keeps a proxy's, and logs its outcome. The query is left out: it can hold a sign-in code.
+// Requests gives each request an id, or keeps a proxy's, and logs its outcome.
+// The query string is left out, because it can hold a sign-in code.
 func Requests(log *slog.Logger, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id := r.Header.Get(requestIDHeader)
@@ -34,14 +35,17 @@ func Requests(log *slog.Logger, next http.Handler) http.Handler {
 		w.Header().Set(requestIDHeader, id)
 		ctx := Begin(context.WithValue(r.Context(), requestIDKey{}, id))
 		Note(ctx, "requestId", id)
-		method, path := fmt.Sprintf("%.10s", r.Method), fmt.Sprintf("%.200s", r.URL.Path)
+		method := fmt.Sprintf("%.10s", r.Method)
+		path := fmt.Sprintf("%.200s", r.URL.Path)
 		answer := httpsnoop.CaptureMetrics(next, w, r.WithContext(ctx))
 
-		// Pages and probes read all the time, and a flood must not fill the log.
+		// Pages and probes poll all the time, and a flood of refused requests must not fill the log.
+		isSuccessfulRead := method == http.MethodGet && answer.Code < http.StatusBadRequest
 		level := slog.LevelInfo
-		if method == http.MethodGet && answer.Code < http.StatusBadRequest || answer.Code == http.StatusTooManyRequests {
+		if isSuccessfulRead || answer.Code == http.StatusTooManyRequests {
 			level = slog.LevelDebug
 		}
-		log.Log(ctx, level, "request", "method", method, "path", path, "status", answer.Code, "seconds", answer.Duration.Seconds(), "from", r.RemoteAddr)
+		log.Log(ctx, level, "request", "method", method, "path", path, "status", answer.Code,
+			"seconds", answer.Duration.Seconds(), "from", r.RemoteAddr)
 	})
 }

@@ -20,6 +20,7 @@ func TestDo(t *testing.T) {
 	}{
 		"tries until the work succeeds": {Policy{Pause: time.Second}, []error{errBusy, errBroken, nil}, nil, 3},
 		"stops at an unchosen error":    {Policy{Pause: time.Second, If: isBusy}, []error{errBusy, errBroken}, errBroken, 2},
+		"stops after its tries":         {Policy{Pause: time.Second, Tries: 4}, []error{errBusy}, errBusy, 4},
 		"stops when its time is up":     {Policy{Pause: time.Second, For: 2 * time.Second}, []error{errBusy}, errBusy, 3},
 		"stops when the context ends":   {Policy{Pause: 7 * time.Second}, []error{errBusy}, errBusy, 2},
 	} {

@@ -51,21 +51,30 @@ func NewKeyring(encoded ...string) (*Keyring, error) {
 		if LooksMadeUp(raw) || isText(raw) {
 			return nil, fmt.Errorf("encryption key %d is not random: %s", i+1, remedy)
 		}
-		block, err := aes.NewCipher(raw)
+		k, err := newKey(raw)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("encryption key %d: %w", i+1, err)
 		}
-		aead, err := cipher.NewGCMWithRandomNonce(block)
-		if err != nil {
-			return nil, err
-		}
-		name := sha256.Sum256(raw)
-		ring.keys = append(ring.keys, key{append([]byte{sealedFormat}, name[:4]...), aead})
+		ring.keys = append(ring.keys, k)
 	}
 	return ring, nil
 }
 
-// Seal encrypts plain for the row named by owner. It opens for no other, so it cannot be moved between rows.
+func newKey(raw []byte) (key, error) {
+	block, err := aes.NewCipher(raw)
+	if err != nil {
+		return key{}, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return key{}, err
+	}
+	fingerprint := sha256.Sum256(raw)
+	header := append([]byte{sealedFormat}, fingerprint[:4]...)
+	return key{header: header, aead: aead}, nil
+}
+
+// Seal encrypts plain for the row named by owner. Only that owner can open it, so it cannot be moved to another row.
 func (r *Keyring) Seal(owner string, plain []byte) Sealed {
 	k := r.keys[0]
 	return k.aead.Seal(slices.Clone(k.header), nil, plain, []byte(owner)) //nolint:gosec // This AEAD draws its own nonce.

@@ -45,8 +45,11 @@ func TestSecretOpensOnlyWholeAndForItsOwner(t *testing.T) {
 
 func TestRandomKeysPassAndMadeUpOnesDoNot(t *testing.T) {
 	for key, want := range map[string]bool{
-		"9f86d081884c7d659a2feaa0c55ad015": false, NewAPIKey(): false,
-		"changeme-changeme-changeme-change": true, "0123456789abcdef0123456789abcdef": true, "abcabdabeacbadbaebcabdcbeacdaebd": true,
+		"9f86d081884c7d659a2feaa0c55ad015":  false,
+		NewAPIKey():                         false,
+		"changeme-changeme-changeme-change": true,
+		"0123456789abcdef0123456789abcdef":  true,
+		"abcabdabeacbadbaebcabdcbeacdaebd":  true,
 	} {
 		if LooksMadeUp([]byte(key)) != want {
 			t.Errorf("%s: want %t", key, want)
@@ -55,7 +58,8 @@ func TestRandomKeysPassAndMadeUpOnesDoNot(t *testing.T) {
 }
 
 func TestMissingOrWeakKeysAreRefused(t *testing.T) {
-	zeros, phrase := base64.StdEncoding.EncodeToString(make([]byte, 32)), base64.StdEncoding.EncodeToString([]byte("the quick brown fox jumps over a"))
+	zeros := base64.StdEncoding.EncodeToString(make([]byte, 32))
+	phrase := base64.StdEncoding.EncodeToString([]byte("the quick brown fox jumps over a"))
 	for _, keys := range [][]string{nil, {zeros}, {phrase}, {""}, {"c2hvcnQ="}, {NewEncryptionKey(), "not base64"}} {
 		if _, err := NewKeyring(keys...); err == nil {
 			t.Errorf("accepted %q", keys)

@@ -5,18 +5,20 @@ import (
 	"slices"
 )
 
-// LooksMadeUp reports whether a key has so few different bytes, or so long a repeat, that no random one of 32 bytes or more would.
+// LooksMadeUp reports whether a key of 32 bytes or more cannot be random, because it repeats a long run of bytes
+// or has very few different ones.
 func LooksMadeUp(key []byte) bool {
-	const fewestKinds, longestRepeat = 8, 10
-	for i := 0; i+longestRepeat < len(key); i++ {
-		if bytes.Contains(key[i+1:], key[i:i+longestRepeat]) {
+	const minDistinctBytes, runLength = 8, 10
+	for i := 0; i+runLength < len(key); i++ {
+		if bytes.Contains(key[i+1:], key[i:i+runLength]) {
 			return true
 		}
 	}
-	return len(slices.Compact(slices.Sorted(slices.Values(key)))) < fewestKinds
+	distinct := slices.Compact(slices.Sorted(slices.Values(key)))
+	return len(distinct) < minDistinctBytes
 }
 
-// isText tells a phrase that was merely put in base64.
+// isText reports whether a key is all ASCII, as is a phrase that was merely encoded in base64.
 func isText(key []byte) bool {
 	return !slices.ContainsFunc(key, func(b byte) bool { return b > '~' })
 }

@@ -11,13 +11,13 @@ import (
 const memoryBytes = 256 << 10
 
 // File is an append-only temporary file. The zero File is empty and ready, and a small one never touches the disk.
-// It has no name there, so what it holds ends with the process, however that ends. It is not safe for concurrent use.
+// A large one is unlinked at once, so that even a crash leaves nothing behind. It is not safe for concurrent use.
 type File struct {
 	disk     *os.File
 	diskSize int64
 	// tail follows what is on disk. One Append is never split between the two.
 	tail []byte
-	// next is where Read goes on.
+	// next is the offset of the next Read.
 	next int64
 }
 

@@ -11,7 +11,10 @@ import (
 	"time"
 )
 
-// Stream is an answer that has begun.
+// writeTimeout keeps a reader that has stalled from holding a stream open for ever.
+const writeTimeout = time.Minute
+
+// Stream is a response that carries events.
 type Stream struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
@@ -20,7 +23,7 @@ type Stream struct {
 // Begin sets the headers of a stream.
 func Begin(w http.ResponseWriter) Stream {
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
-	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
+	w.Header().Set("X-Accel-Buffering", "no") // Without this, nginx would hold the events back.
 	return Stream{w, http.NewResponseController(w)}
 }
 
@@ -28,42 +31,45 @@ var lineEnds = strings.NewReplacer("\r\n", "\ndata: ", "\r", "\ndata: ", "\n", "
 
 // Send writes an event, of the default kind if that is empty. A failure shows in Flush.
 func (s Stream) Send(kind string, data []byte) {
-	// A reader that has stalled must not hold the stream open for ever.
-	_ = s.control.SetWriteDeadline(time.Now().Add(time.Minute))
+	_ = s.control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if kind != "" {
 		fmt.Fprintf(s.w, "event: %s\n", kind)
 	}
 	fmt.Fprintf(s.w, "data: %s\n\n", lineEnds.Replace(string(data)))
 }
 
-// Flush also writes a comment, which keeps proxies from ending a quiet stream.
+// Flush sends what has been written. It adds a comment line, which keeps proxies from ending a quiet stream.
 func (s Stream) Flush() error {
-	_ = s.control.SetWriteDeadline(time.Now().Add(time.Minute))
+	_ = s.control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if _, err := io.WriteString(s.w, ":\n\n"); err != nil {
 		return err
 	}
 	return s.control.Flush()
 }
 
-// Read passes on each event of a stream that Send has written, until visit returns false or the stream ends.
+// Read calls visit for each event of a stream that Send has written. It returns nil if visit returns false,
+// and io.EOF if the stream ends.
 func Read(stream io.Reader, visit func(kind string, data []byte) bool) error {
+	reader := bufio.NewReader(stream)
 	var kind string
-	var lines [][]byte
-	for reader := bufio.NewReader(stream); ; {
+	var dataLines [][]byte
+	for {
 		line, err := reader.ReadBytes('\n')
 		if err != nil {
 			return err
 		}
-		switch name, value, _ := bytes.Cut(line[:len(line)-1], []byte(": ")); {
+		name, value, _ := bytes.Cut(line[:len(line)-1], []byte(": "))
+		switch {
 		case string(name) == "event":
 			kind = string(value)
 		case string(name) == "data":
-			lines = append(lines, value)
-		case len(name) == 0 && lines != nil:
-			if !visit(kind, bytes.Join(lines, []byte("\n"))) {
+			dataLines = append(dataLines, value)
+		case len(name) == 0 && dataLines != nil: // An empty line ends an event.
+			if !visit(kind, bytes.Join(dataLines, []byte("\n"))) {
 				return nil
 			}
-			kind, lines = "", nil
+			kind = ""
+			dataLines = nil
 		}
 	}
 }

@@ -42,9 +42,17 @@ func Keep[T any](path string, create func() (T, error)) (T, error) {
 // WritePrivate writes a file with mode 0600. A reader sees all of it or none, and a power cut does not undo it.
 func WritePrivate(path string, data []byte) error {
 	dirPath := filepath.Dir(path)
-	err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dirPath), renameio.WithStaticPermissions(0o600))
+	// renameio.WriteFile would keep the mode of the file that it replaces, even if others can read that.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dirPath), renameio.WithStaticPermissions(0o600))
 	if err != nil {
+		return fmt.Errorf("create %s: %w", path, err)
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return fmt.Errorf("replace %s: %w", path, err)
 	}
 	// The rename is durable only once the folder has been synced.
 	dir, err := os.Open(dirPath)

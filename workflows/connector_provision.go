@@ -35,7 +35,7 @@ func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
 		if c.Spec.Format.UsesOwnRegistry() {
 			others = append(others, broker.SchemaTopic(c.tenant.Namespace().SchemaTopic()))
 		}
-		if topics = slices.DeleteFunc(topics, store.Topic.Unmade); c.Provisioned {
+		if topics = slices.DeleteFunc(topics, store.Topic.IsRouteOnly); c.Provisioned {
 			topics, others = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used }), nil
 		}
 		if err != nil || len(topics)+len(others) == 0 {
@@ -139,7 +139,7 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		layout, err := a.Store.WantedLayout(ctx, c.Connector)
+		layout, err := a.Store.WantedResolvedSpec(ctx, c.Connector)
 		if err != nil {
 			return err
 		}
@@ -168,9 +168,9 @@ func (a *Activities) FinishProvisioning(ctx context.Context, job Job) error {
 }
 
 func saveLayout(ctx context.Context, q *store.Queries, c connector) error {
-	layout, err := q.WantedLayout(ctx, c.Connector)
+	layout, err := q.WantedResolvedSpec(ctx, c.Connector)
 	if err != nil {
 		return err
 	}
-	return q.SaveLayout(ctx, string(c.ID), layout)
+	return q.SaveResolvedSpec(ctx, c.ID, layout)
 }

@@ -91,7 +91,7 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 		}
 		var sides []string
 		for _, topic := range topics {
-			if topic.IsSide() && topic.Used && !topic.Adopted {
+			if topic.Kind == store.MetadataTopic && topic.Used && !topic.Adopted {
 				sides = append(sides, topic.Name)
 			}
 		}
@@ -101,7 +101,7 @@ func (a *Activities) DeleteTopics(ctx context.Context, job Job) error {
 		}
 		topics = slices.DeleteFunc(topics, func(topic store.Topic) bool {
 			end, isSide := ends[broker.Partition{Topic: topic.Name}]
-			holdsRules := topic.Unmade() && topic.Choice.HidesAnything()
+			holdsRules := topic.IsRouteOnly() && topic.Choice.HidesAnything()
 			return !c.DeleteTopics && (holdsRules || topic.Used && (!isSide || end > 0))
 		})
 		if err := a.Store.ExcludeHeldColumns(ctx, c.ID); err != nil {
@@ -122,7 +122,7 @@ func (a *Activities) doomReleasedTopics(ctx context.Context, c connector) (relea
 		return nil, nil
 	}
 	err = a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) (err error) {
-		released, err = q.DoomReleasedTopics(ctx, c.TenantID, c.ID)
+		released, err = q.MarkReleasedTopicsDeleting(ctx, c.TenantID, c.ID)
 		return err
 	})
 	return released, err

@@ -58,7 +58,7 @@ func (a *Activities) AddWantedTopics(ctx context.Context, job Job) error {
 			if err != nil {
 				return err
 			}
-			return held.AddWanted(ctx, q, c.Connector, names, existing)
+			return held.AddWanted(ctx, q, c.Connector, placement.ClusterTopics{Names: names, Adoptable: existing})
 		})
 	})
 }
@@ -124,7 +124,7 @@ func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
 		if !c.Outdated {
 			return nil
 		}
-		before, err := a.Store.Layout(ctx, c.ID)
+		before, err := a.Store.ResolvedSpec(ctx, c.ID)
 		if err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
 // source refuses, such as one that has lost its key since the preflight, is left out, so that it holds up no other.
 func (a *Activities) publishWanted(ctx context.Context, c connector, before connectors.ResolvedSpec, publish func(connectors.ResolvedSpec) error) error {
 	for {
-		next, err := a.Store.WantedLayout(ctx, c.Connector)
+		next, err := a.Store.WantedResolvedSpec(ctx, c.Connector)
 		if err != nil {
 			return err
 		}

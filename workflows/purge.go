@@ -51,7 +51,7 @@ func (a *Activities) readPurge(ctx context.Context, request store.Purge) (purge,
 		if topic.Name == request.Topic {
 			p.topic = topic
 		}
-		if topic.Side == "" && course(topic.Route()).Topic == request.Topic {
+		if topic.HasRoute() && course(topic.Route()).Topic == request.Topic {
 			p.tables = append(p.tables, topic)
 		}
 	}
@@ -64,7 +64,7 @@ func (a *Activities) advancePurge(ctx context.Context, request store.Purge) erro
 		return err
 	}
 	c := p.connector
-	isCurrent := c.Runnable && !c.Outdated && c.RunningRevision >= c.LayoutRevision && c.TakenOrder >= c.LastOrder
+	isCurrent := c.Runnable && !c.Outdated && c.RunningRevision >= c.ResolvedRevision && c.AppliedCommand >= c.LastCommand
 	isOrdered := p.Progress != nil && p.Progress.Epoch == c.Epoch && p.Progress.SpecRevision == c.SpecRevision
 	switch {
 	case len(p.tables) == 0:
@@ -94,11 +94,11 @@ func (a *Activities) orderPurgeCopy(ctx context.Context, p purge) error {
 		order.Tables = append(order.Tables, p.connector.StatusOf(table.Route()).Name.String())
 	}
 	return a.unlessChanged(ctx, p.connector, func(q *store.Queries) error {
-		c, err := q.QueueOrder(ctx, p.ConnectorID, order)
+		c, err := q.QueueCommand(ctx, p.ConnectorID, order)
 		if err != nil {
 			return err
 		}
-		return q.SetPurgeProgress(ctx, p.Topic, &connectors.PurgeProgress{Epoch: c.Epoch, SpecRevision: c.SpecRevision, Command: c.LastOrder, Ends: ends})
+		return q.SetPurgeProgress(ctx, p.Topic, &connectors.PurgeProgress{Epoch: c.Epoch, SpecRevision: c.SpecRevision, Command: c.LastCommand, Ends: ends})
 	})
 }
 

@@ -157,7 +157,7 @@ func (s sweep) outsideLedger(ctx context.Context, slots []connectors.ForeignSlot
 		names[i] = slot.Name
 	}
 	err = s.inTurn(func() error {
-		ours, err := s.Store.LedgerSlots(ctx, names)
+		ours, err := s.Store.RecordedSlots(ctx, names)
 		for _, slot := range slots {
 			if !slices.Contains(ours, slot.Name) {
 				outside = append(outside, slot)

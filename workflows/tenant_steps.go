@@ -96,7 +96,7 @@ func (a *Activities) DeleteDoomedTopics(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		return a.deleteTopics(ctx, slices.DeleteFunc(topics, func(topic store.Topic) bool { return !topic.Doomed }))
+		return a.deleteTopics(ctx, slices.DeleteFunc(topics, func(topic store.Topic) bool { return !topic.Deleting }))
 	})
 }
 

@@ -12,12 +12,13 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 )
 
-// cluster is a target in Kafka.
+// cluster is a target in Kafka. The state is kept in the checkpoint topic.
 type cluster struct {
 	admin           *broker.Admin
 	checkpointTopic string
 	maxRecordBytes  int
-	hasState        bool
+	// hasState says that the checkpoint topic is known to exist.
+	hasState bool
 }
 
 func openCluster(ctx context.Context, options Options) (*cluster, error) {
@@ -25,26 +26,33 @@ func openCluster(ctx context.Context, options Options) (*cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--kafka: %w", err)
 	}
-	c := &cluster{admin: admin, checkpointTopic: "_headgate-run." + options.Spec.Name, maxRecordBytes: options.MaxRecordBytes}
+	c := &cluster{
+		admin:           admin,
+		checkpointTopic: "_headgate-run." + options.Spec.Name,
+		maxRecordBytes:  options.MaxRecordBytes,
+	}
 	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
 	defer cancel()
 	if err := admin.Ping(ctx); err != nil {
 		admin.Close()
-		return nil, refused(err, "check --kafka, and that --kafka-tls, --kafka-user and --kafka-mechanism suit that listener")
+		return nil, withRemedy(err,
+			"check --kafka, and that --kafka-tls, --kafka-user and --kafka-mechanism suit that listener")
 	}
 	return c, nil
 }
 
-// refused gives Kafka's own words, which a tenant would not be shown.
-func refused(err error, remedy string) error {
-	if halt, ok := errors.AsType[*connectors.StatusError](err); ok && halt.Cause != nil {
-		return fmt.Errorf("a request to Kafka failed (%w): %s", halt.Cause, remedy)
+// withRemedy restates a failed request in Kafka's own words. A tenant would not be shown those, but here the user is
+// the operator.
+func withRemedy(err error, remedy string) error {
+	if status, ok := errors.AsType[*connectors.StatusError](err); ok && status.Cause != nil {
+		return fmt.Errorf("a request to Kafka failed (%w): %s", status.Cause, remedy)
 	}
 	return err
 }
 
 func (c *cluster) explain(err error) error {
-	return refused(err, "check that it is up, and that the user may create, read and write the topics and "+c.checkpointTopic+", which is also the transactional id")
+	return withRemedy(err, "check that it is up, and that the user may create, read and write the topics and "+
+		c.checkpointTopic+", which is also the transactional id")
 }
 
 func (c *cluster) onCheckpoint(ctx context.Context, work func(*kafka.Producer) error) error {
@@ -58,13 +66,20 @@ func (c *cluster) onCheckpoint(ctx context.Context, work func(*kafka.Producer) e
 
 func (c *cluster) load(ctx context.Context, key string) (value []byte, err error) {
 	counts, err := c.admin.PartitionCounts(ctx)
-	if c.hasState = counts[c.checkpointTopic] > 0; !c.hasState {
+	if err != nil {
 		return nil, c.explain(err)
+	}
+	c.hasState = counts[c.checkpointTopic] > 0
+	if !c.hasState {
+		return nil, nil
 	}
 	err = c.onCheckpoint(ctx, func(producer *kafka.Producer) error {
 		entries, err := producer.ReadCheckpoint(ctx)
+		if err != nil {
+			return err
+		}
 		value = entries[key]
-		return err
+		return nil
 	})
 	return value, err
 }
@@ -80,14 +95,15 @@ func (c *cluster) save(ctx context.Context, entry kafka.Entry) error {
 }
 
 func (c *cluster) configure(config *pipeline.Config) {
-	config.Kafka, config.CheckpointTopic = c.admin.Cluster(), c.checkpointTopic
+	config.Kafka = c.admin.Cluster()
+	config.CheckpointTopic = c.checkpointTopic
 }
 
-func (c *cluster) describe(layout connectors.ResolvedSpec) (topics []broker.Topic) {
-	for _, topic := range layout.TableTopics() {
+func (c *cluster) describe(resolved connectors.ResolvedSpec) (topics []broker.Topic) {
+	for _, topic := range resolved.TableTopics() {
 		topics = append(topics, broker.PlainTopic(topic.Topic, topic.Partitions, topic.Compact, c.maxRecordBytes))
 	}
-	for _, name := range layout.MetadataTopics {
+	for _, name := range resolved.MetadataTopics {
 		topics = append(topics, broker.PlainTopic(name, 1, false, c.maxRecordBytes))
 	}
 	return topics
@@ -98,23 +114,29 @@ func (c *cluster) adoptable(ctx context.Context, src connectors.Source) (map[str
 	return existing, c.explain(err)
 }
 
-func (c *cluster) missing(ctx context.Context, layout connectors.ResolvedSpec) (names []string, err error) {
+func (c *cluster) existing(ctx context.Context, resolved connectors.ResolvedSpec) (map[string]bool, error) {
 	counts, err := c.admin.PartitionCounts(ctx)
-	for _, topic := range c.describe(layout) {
-		if count, exists := counts[topic.Name]; !exists {
-			names = append(names, topic.Name)
-		} else if count < topic.Partitions {
-			return nil, fmt.Errorf("the topic %s exists with %d partitions: ask for that many in the spec, or delete it", topic.Name, count)
-		}
+	if err != nil {
+		return nil, c.explain(err)
 	}
-	return names, c.explain(err)
+	existing := map[string]bool{}
+	for _, topic := range c.describe(resolved) {
+		count, exists := counts[topic.Name]
+		if exists && count < topic.Partitions {
+			return nil, fmt.Errorf("the topic %s exists with %d partitions: ask for that many in the spec, or delete it",
+				topic.Name, count)
+		}
+		existing[topic.Name] = exists
+	}
+	return existing, nil
 }
 
-func (c *cluster) ensure(ctx context.Context, layout connectors.ResolvedSpec, names []string) error {
+func (c *cluster) ensure(ctx context.Context, resolved connectors.ResolvedSpec, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return c.explain(c.admin.EnsureTopics(ctx, slices.DeleteFunc(c.describe(layout), func(t broker.Topic) bool { return !slices.Contains(names, t.Name) })))
+	topics := slices.DeleteFunc(c.describe(resolved), func(t broker.Topic) bool { return !slices.Contains(names, t.Name) })
+	return c.explain(c.admin.EnsureTopics(ctx, topics))
 }
 
 func (c *cluster) erase(ctx context.Context, topics []string) error {

@@ -23,23 +23,28 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// local is a target and a pipeline.Sink that passes records to a Handler, and keeps its state in a file.
+// local is a target and a pipeline.Destination that passes records to a Handler, and keeps its state in a file.
 // Records are handled before the state is written, so a crash between the two repeats them.
 type local struct {
 	handle Handler
-	// patient says that the handler ends with its context, and so is waited for.
-	patient bool
-	file    string
-	lock    io.Closer
-	failed  chan error
-	failing sync.Once
+	// awaitsHandler says that the handler ends with its context, so that close can wait for it.
+	awaitsHandler bool
+	file          string
+	lock          io.Closer
+	// failed receives the first error that ends the run.
+	failed   chan error
+	failOnce sync.Once
 
-	// turn guards state. A commit keeps it until its records are handled, even if the engine has given up on it.
-	turn      chan struct{}
-	state     localState
+	// busy is a lock on state that can be waited for with a context. A commit holds it until its records are
+	// handled, even if the pipeline has given up on that commit.
+	busy  chan struct{}
+	state localState
+	// abandoned says that a commit's outcome is unknown to the pipeline. No other may follow it until the checkpoint
+	// has been read again.
 	abandoned atomic.Bool
 }
 
+// localState is the content of the state file.
 type localState struct {
 	Entries map[string]json.RawMessage `json:"entries"`
 	// Written has the topics of which there has been a record.
@@ -47,49 +52,74 @@ type localState struct {
 }
 
 func newLocalState() localState {
-	return localState{map[string]json.RawMessage{}, map[string]bool{}}
+	return localState{Entries: map[string]json.RawMessage{}, Written: map[string]bool{}}
+}
+
+// stateDir returns the folder of the state file. Without a StateDir it is a cache folder that is always the same for
+// one connector, so that the next run finds what a killed one has left.
+func stateDir(options Options) (string, error) {
+	if options.StateDir != "" {
+		return options.StateDir, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("give --state-dir, since there is no cache folder: %w", err)
+	}
+	database := sha256.Sum256([]byte(options.Spec.Source.Redacted().URL))
+	return filepath.Join(cache, "headgate-run", fmt.Sprintf("%s-%.8x", options.Spec.Name, database)), nil
 }
 
 func openLocal(options Options) (*local, error) {
-	dir := options.StateDir
-	if dir == "" { // always the same for one connector, so that the next run finds what a killed one has left
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("give --state-dir, since there is no cache folder: %w", err)
-		}
-		dir = filepath.Join(cache, "headgate-run", fmt.Sprintf("%s-%.8x", options.Spec.Name, sha256.Sum256([]byte(options.Spec.Source.Redacted().URL))))
+	dir, err := stateDir(options)
+	if err != nil {
+		return nil, err
 	}
 	lock, err := folder.Lock(dir)
 	if err != nil {
 		return nil, err
 	}
-	l := &local{handle: options.Handler, patient: options.Handler != nil, file: filepath.Join(dir, options.Spec.Name+".json"), lock: lock, failed: make(chan error, 1), turn: make(chan struct{}, 1), state: newLocalState()}
+	l := &local{
+		handle:        options.Handler,
+		awaitsHandler: options.Handler != nil,
+		file:          filepath.Join(dir, options.Spec.Name+".json"),
+		lock:          lock,
+		failed:        make(chan error, 1),
+		busy:          make(chan struct{}, 1),
+		state:         newLocalState(),
+	}
 	if l.handle == nil {
 		l.handle = printTo(options.Out)
 	}
-	text, err := os.ReadFile(l.file)
-	if err == nil {
-		err = json.Unmarshal(text, &l.state)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := l.readFile(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read %s: %w", l.file, err), lock.Close())
 	}
 	return l, nil
 }
 
-func (l *local) await(ctx context.Context) error {
+func (l *local) readFile() error {
+	text, err := os.ReadFile(l.file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, &l.state)
+}
+
+func (l *local) acquire(ctx context.Context) error {
 	select {
-	case l.turn <- struct{}{}:
+	case l.busy <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (l *local) release() { <-l.turn }
+func (l *local) release() { <-l.busy }
 
 func (l *local) ReadCheckpoint(ctx context.Context) (map[string][]byte, error) {
-	if err := l.await(ctx); err != nil {
+	if err := l.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer l.release()
@@ -113,13 +143,16 @@ func (l *local) Commit(ctx context.Context, batches format.Batches, checkpoint .
 	if l.abandoned.Load() {
 		return errUnread
 	}
-	if err := l.await(ctx); err != nil {
+	if err := l.acquire(ctx); err != nil {
 		return err
 	}
-	records, done := recordsOf(batches), make(chan error, 1)
+	records := recordsOf(batches)
+	done := make(chan error, 1)
 	go func() {
 		defer l.release()
-		done <- l.write(ctx, records, checkpoint)
+		err := l.write(ctx, records, checkpoint)
+		l.failIfFatal(err)
+		done <- err
 	}()
 	select {
 	case err := <-done:
@@ -130,14 +163,19 @@ func (l *local) Commit(ctx context.Context, batches format.Batches, checkpoint .
 	}
 }
 
-// write ends the run at any error but a halt, after which the engine starts again from the state.
-func (l *local) write(ctx context.Context, records []Record, checkpoint []kafka.Entry) (err error) {
-	defer func() {
-		if _, halt := errors.AsType[*connectors.StatusError](err); err != nil && !halt {
-			l.abandoned.Store(true)
-			l.failing.Do(func() { l.failed <- err })
-		}
-	}()
+// failIfFatal ends the run at any error but a connectors.StatusError, after which the pipeline starts again from the
+// checkpoint.
+func (l *local) failIfFatal(err error) {
+	if _, recoverable := errors.AsType[*connectors.StatusError](err); recoverable || err == nil {
+		return
+	}
+	l.abandoned.Store(true)
+	l.failOnce.Do(func() { l.failed <- err })
+}
+
+// write hands the records over, and then saves the checkpoint. The caller holds the lock.
+func (l *local) write(ctx context.Context, records []Record, checkpoint []kafka.Entry) error {
+	// The topics are noted first, because the handler may change the records.
 	written := maps.Clone(l.state.Written)
 	for _, record := range records {
 		written[record.Topic] = true
@@ -152,15 +190,20 @@ func (l *local) write(ctx context.Context, records []Record, checkpoint []kafka.
 	}
 	l.state.Written = written
 	for _, entry := range checkpoint {
-		if l.state.Entries[entry.Key] = entry.Value; entry.Value == nil {
+		if entry.Value == nil {
 			delete(l.state.Entries, entry.Key)
+		} else {
+			l.state.Entries[entry.Key] = entry.Value
 		}
 	}
 	text, err := json.Marshal(l.state)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the state: %w", err)
 	}
-	return folder.WritePrivate(l.file, text)
+	if err := folder.WritePrivate(l.file, text); err != nil {
+		return fmt.Errorf("save the state: %w", err)
+	}
+	return nil
 }
 
 func (*local) TopicIDs(_ context.Context, topics ...string) (map[string]string, error) {
@@ -172,7 +215,7 @@ func (*local) TopicIDs(_ context.Context, topics ...string) (map[string]string, 
 }
 
 func (l *local) EndOffsets(ctx context.Context, _ ...string) (map[string]int64, error) {
-	if err := l.await(ctx); err != nil {
+	if err := l.acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer l.release()
@@ -192,10 +235,14 @@ func (*local) Close()               {}
 
 func (l *local) load(ctx context.Context, key string) ([]byte, error) {
 	entries, err := l.ReadCheckpoint(ctx)
-	return entries[key], err
+	if err != nil {
+		return nil, err
+	}
+	return entries[key], nil
 }
 
 func (l *local) save(ctx context.Context, entry kafka.Entry) error {
+	// Reading waits for a commit that the pipeline has given up on, and allows the next.
 	if _, err := l.ReadCheckpoint(ctx); err != nil {
 		return err
 	}
@@ -207,13 +254,23 @@ func (l *local) configure(config *pipeline.Config) { config.Destination = l }
 func (*local) adoptable(context.Context, connectors.Source) (map[string]connectors.ExistingTopic, error) {
 	return nil, nil
 }
-func (*local) missing(context.Context, connectors.ResolvedSpec) ([]string, error) { return nil, nil }
-func (*local) ensure(context.Context, connectors.ResolvedSpec, []string) error    { return nil }
 
-// erase does not wait for a write that is stuck. Should that end after all, it brings back only the record of a slot that is gone.
+// existing reports every topic, since a topic is only a name in the records here.
+func (*local) existing(_ context.Context, resolved connectors.ResolvedSpec) (map[string]bool, error) {
+	existing := map[string]bool{}
+	for _, name := range resolved.Topics() {
+		existing[name] = true
+	}
+	return existing, nil
+}
+
+func (*local) ensure(context.Context, connectors.ResolvedSpec, []string) error { return nil }
+
+// erase does not wait for a write that is stuck. Should that end after all, it brings back only the record of a slot
+// that is gone.
 func (l *local) erase(context.Context, []string) error {
 	select {
-	case l.turn <- struct{}{}:
+	case l.busy <- struct{}{}:
 		defer l.release()
 		l.state = newLocalState()
 	default:
@@ -224,15 +281,17 @@ func (l *local) erase(context.Context, []string) error {
 func (l *local) failure() <-chan error { return l.failed }
 
 func (l *local) close() {
-	if l.patient {
-		l.turn <- struct{}{}
+	if l.awaitsHandler {
+		l.busy <- struct{}{}
 	}
 	_ = l.lock.Close()
 }
 
 // unpartitioned takes from a spec what only Kafka has.
 func unpartitioned(spec connectors.Spec) connectors.Spec {
-	spec.Topics.Partitions, spec.Topics.Compact, spec.Tables = 1, false, slices.Clone(spec.Tables)
+	spec.Topics.Partitions = 1
+	spec.Topics.Compact = false
+	spec.Tables = slices.Clone(spec.Tables)
 	for i := range spec.Tables {
 		spec.Tables[i].Partitions = 0
 	}

@@ -1,159 +1,172 @@
 package standalone
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
-	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/provision"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func (r *runner) engineConfig() pipeline.Config {
-	config := pipeline.Config{
-		Adapter: adapters.For(r.Spec.Source), Source: r.Spec.Source, Registry: r.Spec.Format.Registry, Dial: dial, Slot: r.slot(), Publication: cmp.Or(r.Spec.Source.Publication, r.ledger.ID.ObjectName()),
-		Resolved: r.ledger.Layout, Epoch: r.ledger.Epoch, MaxRecordBytes: r.MaxRecordBytes, BufferBytes: pipeline.DefaultBufferBytes, Log: r.Log,
+// provision makes all that an epoch needs. Every step can be repeated.
+func (r *runner) provision(ctx context.Context) error {
+	routes := provision.RoutesByName(r.state.Resolved.Routes, r.state.Tables)
+	found, err := r.preflight(ctx, source.PreflightOptions{Routes: routes, Strict: true})
+	if err != nil {
+		return err
 	}
+	r.logWarnings(ctx, found.Checks)
+	resolved, err := r.resolve(found, provision.Router{Routes: routes})
+	if err != nil {
+		return err
+	}
+	if err := r.clearLastEpoch(ctx); err != nil {
+		return err
+	}
+	if r.state.ID == "" {
+		r.state.ID = connectors.ID(secret.NewID())
+	}
+	resolved.Revision++
+	r.state.Database = resolved.Spec.Source.URL
+	r.state.setResolved(resolved)
+	if err := r.makeTopics(ctx, resolved, nil); err != nil {
+		return err
+	}
+	if err := r.retrying(ctx, func() error { return r.prepareSource(ctx) }); err != nil {
+		return err
+	}
+
+	config := r.pipelineConfig()
+	r.log.InfoContext(ctx, "provisioned",
+		"slot", config.Slot, "publication", config.Publication, "tables", len(config.Resolved.Routes))
+	if err := provision.RecordTakeovers(ctx, &r.state, r.objects()); err != nil {
+		return err
+	}
+	r.state.Stage = ready
+	r.state.Tables = nil
+	return r.save(ctx)
+}
+
+// prepareSource makes what the database needs, and writes the first checkpoint.
+func (r *runner) prepareSource(ctx context.Context) error {
+	tables := &wantedTables{resolved: r.state.Resolved, log: r.log}
+	if err := r.sourceSteps(ctx, tables).MakeAll(ctx); err != nil {
+		return err
+	}
+	if len(tables.resolved.Routes) < len(r.state.Resolved.Routes) {
+		r.state.setResolved(tables.resolved)
+	}
+	return r.initialize(ctx, r.pipelineConfig(), tenants.Written{})
+}
+
+// objects lists what the present epoch needs on the database.
+func (r *runner) objects() []source.Object {
+	return r.adapter.Objects(r.options.Spec.Source, r.state.ID, r.state.Epoch)
+}
+
+func (r *runner) sourceSteps(ctx context.Context, tables provision.TableRecord) provision.SourceSteps {
+	return provision.SourceSteps{
+		Admin:   r.admin,
+		Objects: r.objects(),
+		Record:  &r.state,
+		Tables:  tables,
+		Waiting: func(reason string) { r.log.InfoContext(ctx, "waiting", "reason", reason) },
+	}
+}
+
+func (r *runner) pipelineConfig() pipeline.Config {
+	spec := r.options.Spec
+	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
+	publication, _ := source.ObjectOf(r.objects(), source.PublicationObject)
+	config := pipeline.Config{
+		Adapter: r.adapter, Source: spec.Source, Registry: spec.Format.Registry, Dial: dial, Slot: slot.Name, Publication: publication.Name,
+		Resolved: r.state.Resolved, Epoch: r.state.Epoch, BufferBytes: pipeline.DefaultBufferBytes,
+	}
+	config.MaxRecordBytes = r.options.MaxRecordBytes
+	config.Log = r.log
 	r.target.configure(&config)
 	return config
 }
 
-func (r *runner) preflight(ctx context.Context, routes []connectors.Route, running, strict bool) (pgdb.Findings, error) {
-	found, err := pgdb.Preflight(ctx, r.Spec, dial, pgdb.PreflightOptions{
-		Room: math.MaxInt64, Slot: r.slot(), Running: running, TakesOver: r.takesOver(), Routes: routes, Strict: strict, Saved: r.ledger.Layout.Spec,
-	})
-	if err == nil {
-		found.Existing, err = r.target.adoptable(ctx, r.Spec.Source)
-	}
-	return found, err
+// preflight takes the options' Routes, Running and Strict, and fills in the rest.
+func (r *runner) preflight(ctx context.Context, options source.PreflightOptions) (source.Findings, error) {
+	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
+	options.Room = math.MaxInt64
+	options.Slot = slot.Name
+	options.TakesOver = slot.Ownership == source.TakenOver && r.state.Stage != ready
+	options.Saved = r.state.Resolved.Spec
+	preflight := provision.Preflight{Adapter: r.adapter, Dial: dial, Adoptable: r.target.adoptable}
+	return preflight.Run(ctx, r.options.Spec, options)
 }
 
-func (r *runner) slot() string { return r.Spec.Source.SlotName(r.ledger.ID, r.ledger.Epoch) }
-
-func (r *runner) takesOver() bool {
-	return r.Spec.Source.Slot != "" && r.ledger.Epoch == 0 && r.ledger.Stage != ready
-}
-
-// lay returns the layout for the tables that were found, or an error that lists the failed checks.
-func (r *runner) lay(found pgdb.Findings, routes []connectors.Route, strict bool) (connectors.ResolvedSpec, error) {
-	layout, failed := r.tryLayout(found, routes, strict)
+// resolve is tryResolve with an error that lists the failed checks.
+func (r *runner) resolve(found source.Findings, router provision.Router) (connectors.ResolvedSpec, error) {
+	resolved, failed := r.tryResolve(found, router)
 	if len(failed) > 0 {
-		return layout, fmt.Errorf("the preflight has failed:%s", failed.Lines())
+		return connectors.ResolvedSpec{}, fmt.Errorf("the preflight has failed:%s", failed.Lines())
 	}
-	return layout, nil
+	return resolved, nil
 }
 
-// tryLayout returns the layout for the tables that were found, and the checks that fail.
-func (r *runner) tryLayout(found pgdb.Findings, routes []connectors.Route, strict bool) (connectors.ResolvedSpec, connectors.Checks) {
-	router := pgdb.Router{Naming: connectors.Naming{Spec: r.Spec.Redacted()}, Routes: routes, Strict: strict, Existing: found.Existing}
-	layout := connectors.ResolvedSpec{Revision: r.ledger.Layout.Revision, Naming: router.Naming, MetadataTopics: map[connectors.MetadataKind]string{}, SignalTable: found.SignalTable}
-	layout.Routes = router.Route(found.Tables, &found.Checks)
-	r.ledger.checkKeptRules(found.Tables, layout.Routes, &found.Checks)
-	layout.RoutedTopics = router.Outlets(r.ledger.Layout.RoutedTopics, layout.Routes, &found.Checks)
-	for _, side := range r.Spec.MetadataKinds() {
-		layout.MetadataTopics[side] = side.Topic(router.Prefix(), func(name string) bool { return hasLike(layout, name) })
+// tryResolve names the topics for the tables that were found, and returns the checks that fail.
+// It takes the router's Routes and Strict, and fills in the rest.
+func (r *runner) tryResolve(found source.Findings, router provision.Router) (connectors.ResolvedSpec, connectors.Checks) {
+	router.Naming = connectors.Naming{Spec: r.options.Spec.Redacted()}
+	router.Existing = found.Existing
+	router.RoutedTopics = r.state.Resolved.RoutedTopics
+	// The file can have another prefix by the time of a new epoch, and the metadata topics then go with it.
+	router.MetadataTopics = maps.Clone(r.state.Resolved.MetadataTopics)
+	maps.DeleteFunc(router.MetadataTopics, func(_ connectors.MetadataKind, name string) bool {
+		return !strings.HasPrefix(name, router.Naming.Prefix())
+	})
+	metadataTopics := slices.Collect(maps.Values(router.MetadataTopics))
+	router.Taken = func(name string, _ provision.TopicUse) bool {
+		return provision.Collides(name, metadataTopics)
 	}
-	return layout, found.Checks.Failed()
+
+	checks := slices.Clone(found.Checks)
+	resolved := router.Resolve(found, &checks)
+	resolved.Revision = r.state.Resolved.Revision
+	r.state.checkKeptRules(found.Tables, resolved.Routes, &checks)
+	return resolved, checks.Failed()
 }
 
-// hasLike reports whether a layout has a topic that Kafka cannot tell from one of that name.
-func hasLike(layout connectors.ResolvedSpec, name string) bool {
-	return slices.ContainsFunc(layout.Topics(), func(topic string) bool { return connectors.CollisionKey(topic) == connectors.CollisionKey(name) })
-}
-
-func (r *runner) warn(ctx context.Context, checks connectors.Checks) {
+func (r *runner) logWarnings(ctx context.Context, checks connectors.Checks) {
 	for _, check := range checks {
 		if check.Status == connectors.Warn {
-			r.Log.WarnContext(ctx, "preflight", "finding", connectors.Checks{check}.String())
+			r.log.WarnContext(ctx, "preflight", "finding", connectors.Checks{check}.String())
 		}
 	}
 }
 
-// provision makes all that an epoch needs. Every step can be repeated.
-func (r *runner) provision(ctx context.Context) error {
-	routes := pgdb.ByName(r.ledger.Layout.Routes, r.ledger.Tables)
-	found, err := r.preflight(ctx, routes, false, true)
-	if err != nil {
-		return err
-	}
-	r.warn(ctx, found.Checks)
-	layout, err := r.lay(found, routes, false)
-	if err != nil {
-		return err
-	}
-	if err := r.clear(ctx); err != nil {
-		return err
-	}
-	layout.Revision++
-	r.ledger.ID = cmp.Or(r.ledger.ID, connectors.ID(secret.NewID()))
-	r.ledger.Database = layout.Spec.Source.URL
-	r.ledger.setLayout(layout)
-	if err := r.makeTopics(ctx, layout, nil); err != nil {
-		return err
-	}
-	config := r.engineConfig()
-	if err := r.patiently(ctx, func() error {
-		if r.Spec.Source.Publication == "" {
-			if err := r.db.EnsurePublication(ctx, config.Publication, layout); err != nil {
-				return err
-			}
-		}
-		if !r.takesOver() {
-			if err := r.db.EnsureSlot(ctx, config.Slot, func(reason string) { r.Log.InfoContext(ctx, "waiting", "reason", reason) }); err != nil {
-				return err
-			}
-		}
-		return pipeline.Initialize(ctx, config, tenants.Written{})
-	}); err != nil {
-		return err
-	}
-	r.Log.InfoContext(ctx, "provisioned", "slot", config.Slot, "publication", config.Publication, "tables", len(layout.Routes))
-	r.ledger.Stage, r.ledger.Tables, r.ledger.Slot = ready, nil, config.Slot
-	return r.save(ctx)
-}
-
-// makeTopics saves the ledger. A topic among standing is never made again: it was deleted, which is a gap.
-func (r *runner) makeTopics(ctx context.Context, layout connectors.ResolvedSpec, standing []string) error {
-	missing, err := r.target.missing(ctx, layout)
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, name := range layout.Topics() {
-		if slices.Contains(missing, name) && !slices.Contains(standing, name) {
-			names, r.ledger.Made = append(names, name), append(r.ledger.Made, name)
-		} else if !slices.Contains(missing, name) && slices.Contains(r.ledger.Made, name) && r.ledger.MaxRecordBytes != r.MaxRecordBytes {
-			names = append(names, name)
-		}
-	}
-	r.ledger.Made = slices.Compact(slices.Sorted(slices.Values(r.ledger.Made)))
-	if err := r.save(ctx); err != nil {
-		return err
-	}
-	r.ledger.MaxRecordBytes = r.MaxRecordBytes
-	return r.target.ensure(ctx, layout, names)
-}
-
-// patiently repeats work for as long as it fails in a way that clears by itself.
-func (r *runner) patiently(ctx context.Context, work func() error) error {
-	for {
+// retrying repeats work for as long as it fails in a way that clears by itself.
+func (r *runner) retrying(ctx context.Context, work func() error) error {
+	policy := retry.Policy{Pause: 2 * time.Second, If: clearsByItself}
+	err := policy.Do(ctx, func() error {
 		err := work()
-		if halt, ok := errors.AsType[*connectors.StatusError](err); !ok || halt.State != connectors.Retrying {
-			return err
+		if clearsByItself(err) {
+			r.log.WarnContext(ctx, "waiting", "reason", err)
 		}
-		r.Log.WarnContext(ctx, "waiting", "reason", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(2 * time.Second):
-		}
+		return err
+	})
+	if clearsByItself(err) { // Only the end of ctx stops the retries.
+		return ctx.Err()
 	}
+	return err
+}
+
+func clearsByItself(err error) bool {
+	status, ok := errors.AsType[*connectors.StatusError](err)
+	return ok && status.State == connectors.Retrying
 }

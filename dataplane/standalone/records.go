@@ -20,14 +20,20 @@ type Record struct {
 	Headers map[string]string `json:"headers"`
 }
 
-// Handler takes records in order, and must end with ctx. After a connectors.Halt they come again; any other error ends the run.
+// Handler takes records in order, and must end with ctx. After a connectors.StatusError they come again.
+// Any other error ends the run.
 type Handler func(ctx context.Context, records []Record) error
 
 func recordsOf(batches format.Batches) (records []Record) {
 	for _, batch := range batches {
 		for i := range batch.Records {
 			r := &batch.Records[i]
-			record := Record{r.Topic.Name, bytes.Clone(batch.Bytes(r.Key)), bytes.Clone(batch.Bytes(r.Value)), map[string]string{}}
+			record := Record{
+				Topic:   r.Topic.Name,
+				Key:     bytes.Clone(batch.Bytes(r.Key)),
+				Value:   bytes.Clone(batch.Bytes(r.Value)),
+				Headers: map[string]string{},
+			}
 			for _, header := range batch.Headers(r) {
 				record.Headers[header.Name] = string(batch.Bytes(header.Value))
 			}
@@ -45,14 +51,14 @@ func printTo(out io.Writer) Handler {
 		encoder.SetEscapeHTML(false)
 		for _, record := range records {
 			if err := encoder.Encode(record); err != nil {
-				return err
+				return fmt.Errorf("encode a record: %w", err)
 			}
 		}
 		if _, err := lines.WriteTo(out); err != nil {
 			return fmt.Errorf("write the records: %w", err)
 		}
 		if file, ok := out.(*os.File); ok {
-			_ = file.Sync() // which only a regular file can
+			_ = file.Sync() // This fails for all but a regular file.
 		}
 		return nil
 	}

@@ -1,5 +1,6 @@
 // Package standalone runs one connector with no control plane. It makes its own topics, publication
-// and slot, and keeps its record of them beside the engine's checkpoint.
+// and slot, and keeps its record of them
+// beside the pipeline's checkpoint. The steps are those of package provision.
 package standalone
 
 import (
@@ -15,16 +16,20 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // Options describes a run.
 type Options struct {
 	// Spec is valid, and has its defaults.
 	Spec connectors.Spec
-	// Kafka holds both records and state. If it has no brokers, records go to Handler, or if that is nil, to Out as JSON lines.
+	// Kafka holds both records and state. If it has no brokers, records go to Handler,
+	// or if that is nil, to Out as JSON lines.
 	Kafka   kafka.Cluster
 	Handler Handler
 	Out     io.Writer
@@ -34,108 +39,149 @@ type Options struct {
 	MaxRecordBytes int
 	// UntilCaughtUp ends the run once all that was committed before it has been sent.
 	UntilCaughtUp bool
-	// Recopy heals whatever needs a copy, or if nothing does, copies every table again.
+	// Recopy takes a new snapshot of the tables that need one, or if none does, of every table.
 	Recopy bool
 
 	Log *slog.Logger
 }
 
+func (o Options) toKafka() bool { return len(o.Kafka.Brokers) > 0 }
+
+// keepsState reports whether a later run goes on where this one ends.
+func (o Options) keepsState() bool { return o.toKafka() || o.StateDir != "" }
+
 // check refuses what only a control plane, Kafka or lasting state could carry out.
 func (o Options) check() error {
 	key, value := o.Spec.Format.Encodings()
-	switch toKafka := len(o.Kafka.Brokers) > 0; {
-	case !toKafka && (key != "json" || value != "json"):
-		return field.Invalid("format.encoding", "records that do not go to Kafka are JSON: remove it, and format.keyEncoding")
+	isJSON := key == "json" && value == "json"
+	switch {
+	case !o.toKafka() && !isJSON:
+		return field.Invalid("format.encoding",
+			"records that do not go to Kafka are JSON: remove it, and format.keyEncoding")
 	case o.Spec.Format.UsesOwnRegistry():
 		return field.Invalid("format.registry", "name one: without a control plane there is no built-in registry")
-	case !toKafka && o.StateDir == "" && o.Spec.Source.Slot != "":
-		return field.Invalid("source.slot", "give --kafka or --state-dir: a run that keeps no state would use up the slot and drop it")
+	case !o.keepsState() && o.Spec.Source.Slot != "":
+		return field.Invalid("source.slot",
+			"give --kafka or --state-dir: a run that keeps no state would use up the slot and drop it")
 	}
 	return nil
 }
 
-// runner is one process's hold on a connector.
+// runner is one process's hold on a connector: its database, its target, and the state that earlier runs have left.
+// One goroutine uses it.
 type runner struct {
-	Options
-	db     *pgdb.DB
-	target target
-	ledger ledger
+	options Options
+	log     *slog.Logger
+	adapter source.Adapter
+	admin   source.Admin
+	target  target
+	state   runState
+	// initialize writes an epoch's first checkpoint.
+	initialize func(context.Context, pipeline.Config, tenants.Written) error
 }
 
-// dial has no guard: the spec is its reader's own.
+// dial has no address guard, because whoever runs the process has written the spec.
 var dial = new(net.Dialer).DialContext
 
-func with(ctx context.Context, options Options, work func(*runner) error) (err error) {
+// openRunner reads the state of earlier runs. The caller closes the result.
+func openRunner(ctx context.Context, options Options) (*runner, error) {
 	if err := options.check(); err != nil {
-		return err
+		return nil, err
 	}
-	r := &runner{Options: options}
-	if r.db, err = pgdb.Open(options.Spec.Source, dial); err != nil {
-		return err
+	if !options.toKafka() {
+		options.Spec = unpartitioned(options.Spec)
 	}
-	defer r.db.Close()
-	if len(options.Kafka.Brokers) > 0 {
+	adapter := adapters.For(options.Spec.Source)
+	admin, err := adapter.OpenAdmin(options.Spec.Source, dial)
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{options: options, log: options.Log, adapter: adapter, admin: admin, initialize: pipeline.Initialize}
+	if options.toKafka() {
 		r.target, err = openCluster(ctx, options)
 	} else {
-		r.Spec = unpartitioned(r.Spec)
 		r.target, err = openLocal(options)
 	}
 	if err != nil {
-		return err
+		admin.Close()
+		return nil, err
 	}
-	defer r.target.close()
 	if err := r.load(ctx); err != nil {
-		return err
+		r.close()
+		return nil, err
 	}
-	return work(r)
+	return r, nil
+}
+
+func (r *runner) close() {
+	r.target.close()
+	r.admin.Close()
 }
 
 // Run streams until ctx ends, or until a person is needed, which is an error.
 func Run(ctx context.Context, options Options) error {
-	return with(ctx, options, func(r *runner) error {
-		if len(options.Kafka.Brokers) > 0 || options.StateDir != "" {
-			_, err := r.run(ctx)
-			return err
-		}
-		// What is there was left by a run that was killed.
-		if err := r.remove(ctx, false); err != nil {
-			return err
-		}
-		_, err := r.run(ctx)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
-		defer cancel()
-		if left := r.remove(ctx, false); left != nil {
-			r.Log.ErrorContext(ctx, "the slot is still on the source: run this again with --remove", "slot", r.ledger.ID.ObjectName(), "error", left)
-			err = cmp.Or(err, left)
-		}
+	r, err := openRunner(ctx, options)
+	if err != nil {
 		return err
-	})
+	}
+	defer r.close()
+	if !options.keepsState() {
+		return r.runAndRemove(ctx)
+	}
+	_, err = r.run(ctx)
+	return err
 }
 
-// Verify catches up, and compares the topics with their tables.
-func Verify(ctx context.Context, options Options, repair bool) (result connectors.Verification, err error) {
-	options.UntilCaughtUp = true
-	order := connectors.Command{ID: secret.NewID(), Type: connectors.Verify, Repair: repair}
-	err = with(ctx, options, func(r *runner) error {
-		began := time.Now()
-		verifications, err := r.run(ctx, order)
-		i := slices.IndexFunc(verifications, func(v connectors.Verification) bool { return v.ID == order.ID })
-		if i < 0 {
-			return cmp.Or(err, errors.New("the run ended before its verification"))
-		}
-		result = verifications[i]
-		result.CreatedAt, result.FinishedAt = began.UTC(), time.Now().UTC()
+// runAndRemove is a run that leaves nothing behind.
+func (r *runner) runAndRemove(ctx context.Context) error {
+	// Any state was left by a run that was killed.
+	if err := r.remove(ctx, false); err != nil {
 		return err
-	})
+	}
+	_, runErr := r.run(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+	defer cancel()
+	removeErr := r.remove(ctx, false)
+	if removeErr != nil {
+		r.log.ErrorContext(ctx, "the slot is still on the source: run this again with --remove",
+			"slot", r.state.ID.ObjectName(), "error", removeErr)
+	}
+	return cmp.Or(runErr, removeErr)
+}
+
+// Verify catches up, and compares the topics with their tables. If the verification has ended, its result is valid
+// even with an error.
+func Verify(ctx context.Context, options Options, repair bool) (connectors.Verification, error) {
+	options.UntilCaughtUp = true
+	r, err := openRunner(ctx, options)
+	if err != nil {
+		return connectors.Verification{}, err
+	}
+	defer r.close()
+	command := connectors.Command{ID: secret.NewID(), Type: connectors.Verify, Repair: repair}
+	began := time.Now()
+	verifications, err := r.run(ctx, command)
+	i := slices.IndexFunc(verifications, func(v connectors.Verification) bool { return v.ID == command.ID })
+	if i < 0 {
+		return connectors.Verification{}, cmp.Or(err, errors.New("the run ended before its verification"))
+	}
+	result := verifications[i]
+	result.CreatedAt = began.UTC()
+	result.FinishedAt = time.Now().UTC()
 	return result, err
 }
 
-// Remove drops the slot, the publication and the state, and with topics, the topics that runs have made.
-func Remove(ctx context.Context, options Options, topics bool) error {
-	return with(ctx, options, func(r *runner) error {
-		if r.ledger.ID == "" {
-			return fmt.Errorf("there is no state of a connector named %q: give the --kafka or --state-dir that it ran with", options.Spec.Name)
-		}
-		return r.remove(ctx, topics)
-	})
+// Remove drops the slot, the publication and the state. If asked to, it also deletes the topics that runs have made.
+func Remove(ctx context.Context, options Options, deleteTopics bool) error {
+	r, err := openRunner(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	if r.state.ID == "" {
+		return fmt.Errorf(
+			"there is no state of a connector named %q: give the --kafka or --state-dir that it ran with",
+			options.Spec.Name)
+	}
+	return r.remove(ctx, deleteTopics)
 }

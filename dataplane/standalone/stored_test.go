@@ -27,18 +27,19 @@ func openState(t *testing.T, data []byte) (*runner, *local, error) {
 }
 
 func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
-	fixture.RequireFields[ledger](t, "run-ledger")
+	fixture.RequireFields[runState](t, "run-ledger")
 	fixture.Each(t, "run/shop.json", func(t *testing.T, _ string, data []byte) {
 		r, target, err := openState(t, data)
-		if err != nil || r.ledger.Stage != ready {
-			t.Fatalf("the stage is %q: %v", r.ledger.Stage, err)
+		if err != nil || r.state.Stage != ready {
+			t.Fatalf("the stage is %q: %v", r.state.Stage, err)
 		}
 		if err := r.save(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 		fixture.RequireRewritten(t, data, target.state)
 
-		if _, _, err := openState(t, bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))); err == nil || !strings.Contains(err.Error(), "newer Headgate") {
+		newer := bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))
+		if _, _, err := openState(t, newer); err == nil || !strings.Contains(err.Error(), "newer Headgate") {
 			t.Errorf("got %v", err)
 		}
 	})

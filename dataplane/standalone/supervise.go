@@ -1,7 +1,6 @@
 package standalone
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,159 +12,224 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 )
 
-// errRelaid ends an engine so that another can take up a new layout.
-var errRelaid = errors.New("the layout has changed")
+const (
+	statusInterval = 200 * time.Millisecond
+	// rediscoveryInterval is how often the tables that were left out are looked at again. A right may have been
+	// granted meanwhile.
+	rediscoveryInterval = time.Minute
+)
 
-// supervisor does for one run what a worker and the workflows do for a tenant's connector.
+// supervisor runs one pipeline after another for a connector, and acts on their status. It begins a new epoch after a
+// gap if that is allowed, and replaces the pipeline when tables or routed topics are added.
 type supervisor struct {
-	*runner
-	until         string
-	orders        []connectors.Command
+	runner *runner
+	// until is the position at which a run that only catches up ends.
+	until string
+	// commands are given to every pipeline. Their serial numbers make each take effect once.
+	commands      []connectors.Command
 	verifications []connectors.Verification
 
-	shown      pipeline.Status
+	// logged is the status that was last logged.
+	logged pipeline.Status
+	// unrouted is the fingerprint of the unrouted tables when they were last looked at, and unroutedAt that time.
 	unrouted   string
 	unroutedAt time.Time
 }
 
-// run carries out orders beside the stream, and returns the verifications that have ended.
-func (r *runner) run(ctx context.Context, orders ...connectors.Command) ([]connectors.Verification, error) {
-	if r.Recopy && r.ledger.Stage == ready {
-		recopy, _ := connectors.SnapshotRequest{}.Command(r.ledger.Tables)
+// run carries out commands beside the stream, and returns the verifications that have ended.
+func (r *runner) run(ctx context.Context, commands ...connectors.Command) ([]connectors.Verification, error) {
+	if r.options.Recopy && r.state.Stage == ready {
+		recopy, _ := connectors.SnapshotRequest{}.Command(r.state.Tables)
 		recopy.ID = "--recopy"
-		orders = slices.Insert(orders, 0, recopy)
+		commands = slices.Insert(commands, 0, recopy)
 	}
-	for i := range orders {
-		orders[i].Serial = time.Now().UnixMicro() + int64(i)
+	for i := range commands {
+		commands[i].Serial = time.Now().UnixMicro() + int64(i)
 	}
-	s := &supervisor{runner: r, orders: orders}
-	err := s.runEpoch(ctx)
-	for connectors.IsGap(err) && (r.Recopy || r.Spec.OnGap == connectors.Recopy) {
-		r.Log.WarnContext(ctx, "copying every table anew", "reason", err)
-		r.Recopy, s.orders = false, slices.DeleteFunc(s.orders, func(o connectors.Command) bool { return o.Stale })
-		if err = r.endEpoch(ctx); err == nil {
-			err = s.runEpoch(ctx)
-		}
-	}
+	s := &supervisor{runner: r, commands: commands}
+	err := s.runEpochs(ctx)
 	switch {
 	case connectors.IsGap(err):
 		err = fmt.Errorf("%w Changes may have been lost: --recopy copies the tables anew", err)
 	case errors.Is(err, kafka.ErrFenced):
-		err = fmt.Errorf("another run of %q on this Kafka has taken over, or this one stood still for over a minute: run it again if it is the only one", r.Spec.Name)
+		err = fmt.Errorf("another run of %q on this Kafka has taken over, or this one stood still for over a minute: "+
+			"run it again if it is the only one", r.options.Spec.Name)
 	case errors.Is(err, pipeline.ErrFinished):
-		err = s.finish(ctx)
+		err = r.finish(ctx)
 	}
 	return s.verifications, err
 }
 
-func (s *supervisor) runEpoch(ctx context.Context) error {
-	prepare := s.provision
-	if s.ledger.Stage == ready {
-		prepare = s.followSpec
-	}
-	if err := prepare(ctx); err != nil {
-		return err
-	}
-	if s.UntilCaughtUp {
-		now, err := pgdb.ReadVisibility(ctx, s.db.Catalog())
-		if s.until = now.Position.String(); err != nil {
+// runEpochs begins a new epoch after each gap that it may heal: the first under Recopy, and all under onGap: recopy.
+func (s *supervisor) runEpochs(ctx context.Context) error {
+	r := s.runner
+	for {
+		err := s.runEpoch(ctx)
+		mayHeal := r.options.Recopy || r.options.Spec.OnGap == connectors.Recopy
+		if !connectors.IsGap(err) || !mayHeal {
 			return err
 		}
-	}
-	for {
-		if err := s.runEngine(ctx); !errors.Is(err, errRelaid) {
+		r.log.WarnContext(ctx, "copying every table anew", "reason", err)
+		r.options.Recopy = false
+		s.commands = slices.DeleteFunc(s.commands, func(command connectors.Command) bool { return command.Stale })
+		if err := r.endEpoch(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *supervisor) runEngine(ctx context.Context) error {
-	config := s.engineConfig()
+func (s *supervisor) runEpoch(ctx context.Context) error {
+	r := s.runner
+	prepare := r.provision
+	if r.state.Stage == ready {
+		prepare = r.update
+	}
+	if err := prepare(ctx); err != nil {
+		return err
+	}
+	if r.options.UntilCaughtUp {
+		position, err := r.admin.CurrentPosition(ctx)
+		if err != nil {
+			return err
+		}
+		s.until = position
+	}
+	for {
+		replaced, err := s.runPipeline(ctx)
+		if err != nil || !replaced {
+			return err
+		}
+	}
+}
+
+// runPipeline runs one pipeline to its end. It reports whether it has stopped it for a new resolved spec.
+func (s *supervisor) runPipeline(ctx context.Context) (replaced bool, err error) {
+	config := s.runner.pipelineConfig()
 	config.Until = s.until
-	e := pipeline.New(config)
-	e.Submit(s.orders...)
+	p := pipeline.New(config)
+	p.Submit(s.commands...)
 	running, cancel := context.WithCancel(ctx)
 	var outcome error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		outcome = e.Run(running)
+		outcome = p.Run(running)
 	}()
 	stop := sync.OnceFunc(func() {
 		cancel()
 		<-done
-		s.show(ctx, e)
+		s.observe(ctx, p)
 	})
 	defer stop()
 
-	for tick := time.Tick(200 * time.Millisecond); ; {
+	tick := time.Tick(statusInterval)
+	for {
 		select {
 		case <-done:
-			return outcome
-		case err := <-s.target.failure():
-			return err
+			return false, outcome
+		case err := <-s.runner.target.failure():
+			return false, err
 		case <-tick:
 		}
-		status := s.show(ctx, e)
-		if status.State == connectors.Blocked {
-			return errors.New(strings.TrimSpace(status.Reason + " " + status.RowData))
+		next, changed, err := s.react(ctx, s.observe(ctx, p))
+		if err != nil {
+			return false, err
 		}
-		if len(status.WantedTopics) > 0 {
-			return cmp.Or(s.addOutlets(ctx, status.WantedTopics, stop), errRelaid)
-		}
-		// Tables that were left out are looked at again now and then: a right may have been granted.
-		if s.UntilCaughtUp || status.Unrouted == "" || status.Unrouted == s.unrouted && time.Since(s.unroutedAt) < time.Minute {
-			continue
-		}
-		s.unrouted, s.unroutedAt = status.Unrouted, time.Now()
-		if changed, err := s.discover(ctx, stop); changed {
-			return cmp.Or(err, errRelaid)
-		} else if err != nil {
-			s.Log.WarnContext(ctx, "new tables not looked at", "error", err)
+		if changed {
+			return true, s.runner.applyWhileStreaming(ctx, next, stop)
 		}
 	}
 }
 
-// show logs what is new of an engine.
-func (s *supervisor) show(ctx context.Context, e *pipeline.Pipeline) pipeline.Status {
-	status := e.Status()
-	if status.State != s.shown.State && (status.State == connectors.Streaming || status.State == connectors.Snapshotting) {
-		s.Log.InfoContext(ctx, "state", "now", status.State, "slot", s.slot())
-	} else if status.State == connectors.Retrying && status.Reason != s.shown.Reason {
-		s.Log.WarnContext(ctx, "state", "now", status.State, "reason", status.Reason)
+// react returns the next resolved spec if a status calls for one, and an error if it calls for a person.
+func (s *supervisor) react(
+	ctx context.Context, status pipeline.Status,
+) (next connectors.ResolvedSpec, changed bool, err error) {
+	r := s.runner
+	switch {
+	case status.State == connectors.Blocked:
+		return next, false, errors.New(strings.TrimSpace(status.Reason + " " + status.RowData))
+	case len(status.WantedTopics) > 0:
+		next, err = r.withRoutedTopics(ctx, status.WantedTopics)
+		return next, true, err
+	case !s.isDiscoveryDue(status):
+		return next, false, nil
 	}
-	for _, notice := range status.Notifications {
-		if notice.Serial <= s.ledger.Told {
+	s.unrouted = status.Unrouted
+	s.unroutedAt = time.Now()
+	next, changed, err = r.discover(ctx)
+	if err != nil {
+		r.log.WarnContext(ctx, "new tables not looked at", "error", err)
+	}
+	return next, changed, nil
+}
+
+func (s *supervisor) isDiscoveryDue(status pipeline.Status) bool {
+	if s.runner.options.UntilCaughtUp || status.Unrouted == "" {
+		return false
+	}
+	return status.Unrouted != s.unrouted || time.Since(s.unroutedAt) >= rediscoveryInterval
+}
+
+// observe returns a pipeline's status, having logged what is new in it and noted it in the run's state.
+func (s *supervisor) observe(ctx context.Context, p *pipeline.Pipeline) pipeline.Status {
+	r := s.runner
+	status := p.Status()
+	s.logState(ctx, status)
+	for _, notification := range status.Notifications {
+		if notification.Serial <= r.state.LastNotification {
 			continue
 		}
-		s.Log.InfoContext(ctx, "notice", "kind", notice.Kind, "message", notice.Message)
-		if s.ledger.Told = notice.Serial; notice.Verification != nil {
-			s.verifications = append(s.verifications, *notice.Verification)
+		r.log.InfoContext(ctx, "notice", "kind", notification.Kind, "message", notification.Message)
+		r.state.LastNotification = notification.Serial
+		if notification.Verification != nil {
+			s.verifications = append(s.verifications, *notification.Verification)
 		}
 	}
-	e.Acknowledge(s.ledger.Told)
-	if s.shown = status; status.Tables != nil {
-		s.ledger.Tables = status.Tables
+	p.Acknowledge(r.state.LastNotification)
+	if status.Tables != nil {
+		r.state.Tables = status.Tables
 	}
 	return status
 }
 
-// finish ends a run that has done all that it was to do. That is an error if a table needs a copy.
-func (s *supervisor) finish(ctx context.Context) (err error) {
-	if s.Spec.Snapshot.Mode != connectors.SnapshotOnly {
-		err = s.save(ctx)
-	} else if err = s.endEpoch(ctx); err == nil {
-		err = s.clear(ctx)
+func (s *supervisor) logState(ctx context.Context, status pipeline.Status) {
+	r := s.runner
+	delivering := status.State == connectors.Streaming || status.State == connectors.Snapshotting
+	switch {
+	case delivering && status.State != s.logged.State:
+		slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
+		r.log.InfoContext(ctx, "state", "now", status.State, "slot", slot.Name)
+	case status.State == connectors.Retrying && status.Reason != s.logged.Reason:
+		r.log.WarnContext(ctx, "state", "now", status.State, "reason", status.Reason)
 	}
-	for _, table := range s.ledger.Tables {
+	s.logged = status
+}
+
+// finish ends a run that has done all that it was to do. That is an error if a table needs a snapshot.
+func (r *runner) finish(ctx context.Context) error {
+	errs := []error{r.saveFinished(ctx)}
+	for _, table := range r.state.Tables {
 		if table.Dropped {
-			err = errors.Join(err, fmt.Errorf("%s Take it out of the spec, or under a wildcard, let go of it by --recopy", table.Stale))
+			errs = append(errs,
+				fmt.Errorf("%s Take it out of the spec, or under a wildcard, let go of it by --recopy", table.Stale))
 		} else if table.NeedsCopy() {
-			err = errors.Join(err, fmt.Errorf("%s Its topic needs a copy, which --recopy makes", table.Stale))
+			errs = append(errs, fmt.Errorf("%s Its topic needs a copy, which --recopy makes", table.Stale))
 		}
 	}
-	return err
+	return errors.Join(errs...)
+}
+
+// saveFinished saves the state. A connector that only takes a snapshot also gives up its slot.
+func (r *runner) saveFinished(ctx context.Context) error {
+	if r.options.Spec.Snapshot.Mode != connectors.SnapshotOnly {
+		return r.save(ctx)
+	}
+	if err := r.endEpoch(ctx); err != nil {
+		return err
+	}
+	return r.clearLastEpoch(ctx)
 }

@@ -1,64 +1,74 @@
 package standalone
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 )
 
-// endEpoch has the next provisioning begin anew.
+// endEpoch has the next provisioning begin with a new slot and a new snapshot.
 func (r *runner) endEpoch(ctx context.Context) error {
-	r.ledger.Epoch, r.ledger.Stage, r.ledger.Told = r.ledger.Epoch+1, clearing, 0
+	r.state.Epoch++
+	r.state.Stage = clearing
+	r.state.LastNotification = 0
 	return r.save(ctx)
 }
 
-// clear drops what an ended epoch has left.
-func (r *runner) clear(ctx context.Context) error {
-	if r.ledger.Stage != clearing {
+// clearLastEpoch drops what an ended epoch has left on the database.
+func (r *runner) clearLastEpoch(ctx context.Context) error {
+	if r.state.Stage != clearing {
 		return nil
 	}
-	if strayed, _ := r.strayed(ctx); strayed {
-		r.Log.WarnContext(ctx, "the old slot is at another address: if that database still exists, drop it there", "slot", r.ledger.ownSlot(), "address", r.ledger.Database)
+	// An error here would only cost the warning. If the database is away, the drop says so.
+	if elsewhere, _ := r.isSlotElsewhere(ctx); elsewhere {
+		r.log.WarnContext(ctx, "the old slot is at another address: if that database still exists, drop it there",
+			"slot", r.state.objectName(source.SlotObject), "address", r.state.Database)
 	}
-	if err := r.dropFromSource(ctx); err != nil {
+	if err := r.sourceSteps(ctx, nil).DropAll(ctx); err != nil {
 		return err
 	}
-	r.ledger.Stage = provisioning
+	r.state.Stage = provisioning
 	return r.save(ctx)
 }
 
-// strayed reports whether the spec has come to name another database, which does not have our slot.
-func (r *runner) strayed(ctx context.Context) (bool, error) {
-	slot, err := r.db.Slot(ctx, r.ledger.ownSlot())
-	return err == nil && !slot.Exists && !r.Spec.Source.SameDatabase(connectors.Source{URL: r.ledger.Database}), err
-}
-
-func (r *runner) dropFromSource(ctx context.Context) error {
-	if err := r.db.DropSlot(ctx, r.ledger.ownSlot()); err != nil {
-		return err
+// isSlotElsewhere reports whether the spec has come to name another database, which does not have our slot.
+func (r *runner) isSlotElsewhere(ctx context.Context) (bool, error) {
+	if _, needsSlot := source.ObjectOf(r.objects(), source.SlotObject); !needsSlot {
+		return false, nil
 	}
-	r.ledger.Slot = ""
-	return r.db.DropPublication(ctx, r.ledger.ID.ObjectName())
+	slot := source.Object{Kind: source.SlotObject, Name: r.state.objectName(source.SlotObject)}
+	exists, err := r.admin.Exists(ctx, slot)
+	if err != nil {
+		return false, err
+	}
+	return !exists && !r.options.Spec.Source.SameDatabase(connectors.Source{URL: r.state.Database}), nil
 }
 
-func (r *runner) remove(ctx context.Context, topics bool) error {
-	if r.ledger.ID == "" {
+// remove drops all that runs have made on the database, and the state. It deletes their topics if asked to.
+func (r *runner) remove(ctx context.Context, deleteTopics bool) error {
+	if r.state.ID == "" {
 		return nil
 	}
-	if strayed, err := r.strayed(ctx); strayed || err != nil {
-		return cmp.Or(err, fmt.Errorf("the slot was made at %s: put that in source.url, or it would be left behind", r.ledger.Database))
-	}
-	if err := r.dropFromSource(ctx); err != nil {
+	elsewhere, err := r.isSlotElsewhere(ctx)
+	if err != nil {
 		return err
 	}
-	if !topics {
-		r.ledger.Made = nil
+	if elsewhere {
+		return fmt.Errorf("the slot was made at %s: put that in source.url, or it would be left behind",
+			r.state.Database)
 	}
-	if err := r.target.erase(ctx, r.ledger.Made); err != nil {
+	if err := r.sourceSteps(ctx, nil).DropAll(ctx); err != nil {
 		return err
 	}
-	r.ledger = ledger{}
+	var topics []string
+	if deleteTopics {
+		topics = r.state.MadeTopics
+	}
+	if err := r.target.erase(ctx, topics); err != nil {
+		return err
+	}
+	r.state = runState{}
 	return nil
 }

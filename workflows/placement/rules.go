@@ -5,55 +5,75 @@ import (
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
 // history is a table that was found, with the row under which its records were last written.
+//
+// It keeps hidden what has been hidden. The row has the rules (exclusions, masks and the row filter) that the table
+// was last sent with, and a binding: the names that its columns had then. So the rules can follow a column through a
+// rename, and are not lost when a table leaves a spec and returns to its kept topic.
 type history struct {
-	table pgdb.Selected
+	table source.SelectedTable
 	// row is the connector's own, or a kept one. It is zero for a table that is new.
 	row store.Topic
 }
 
 // histories returns one for each table. topics begins with the rows that the tables are to have, in the same order.
-func (h Holdings) histories(id connectors.ID, name string, tables []pgdb.Selected, topics []store.AssignTopicParams) []history {
+func (inv Inventory) histories(
+	id connectors.ID, connectorName string, tables []source.SelectedTable, topics []store.AssignTopicParams,
+) []history {
 	byTopic := map[string]store.Topic{}
-	for _, row := range h.Topics {
-		if row.ConnectorID == nil || *row.ConnectorID == id {
+	for _, row := range inv.Topics {
+		if isAvailableTo(row, id) {
 			byTopic[row.Name] = row
 		}
 	}
-	predecessors := map[string]bool{name: true}
+	// The predecessors are the connectors, by name, whose kept topics this one inherits.
+	predecessors := map[string]bool{connectorName: true}
 	for _, topic := range topics {
 		if row, found := byTopic[topic.Name]; found {
 			predecessors[row.ConnectorName] = true
 		}
 	}
 	// A table can also return under another name, or through transforms that choose its topic.
-	kept := slices.DeleteFunc(slices.Clone(h.Topics), func(row store.Topic) bool {
-		return row.ConnectorID != nil || row.Doomed || !predecessors[row.ConnectorName] || !row.Choice.HidesAnything()
+	kept := slices.DeleteFunc(slices.Clone(inv.Topics), func(row store.Topic) bool {
+		inherited := row.ConnectorID == nil && !row.Deleting && predecessors[row.ConnectorName]
+		return !inherited || !row.Choice.HidesAnything()
 	})
 	histories := make([]history, len(tables))
 	for i, table := range tables {
 		row, found := byTopic[topics[i].Name]
 		if !found {
-			if at := slices.IndexFunc(kept, func(row store.Topic) bool {
-				return row.Unmade() && row.Table() == table.Name || history{table, row}.isSameTable()
-			}); at >= 0 {
-				row = kept[at]
-			}
+			row = keptRowOf(table, kept)
 		}
 		histories[i] = history{table, row}
 	}
 	return histories
 }
 
+// keptRowOf returns the first of the kept rows that has a table's rules, or a zero row.
+func keptRowOf(table source.SelectedTable, kept []store.Topic) store.Topic {
+	for _, row := range kept {
+		standsForName := row.IsRouteOnly() && row.Table() == table.Name
+		if standsForName || (history{table, row}).isSameTable() {
+			return row
+		}
+	}
+	return store.Topic{}
+}
+
+// isKept reports whether the row belongs to no connector any more.
 func (h history) isKept() bool { return h.row.Name != "" && h.row.ConnectorID == nil }
 
 // isSameTable reports whether the row's binding is of this very table, and not of one that had its name or its OID.
 func (h history) isSameTable() bool {
-	return h.row.Binding != nil && h.row.TableOID == h.table.OID && (!h.isKept() || h.row.Binding.Resembles(h.table.Binding()))
+	if h.row.Binding == nil || h.row.TableOID != h.table.OID {
+		return false
+	}
+	// A kept row may come from another database, where the same OID is another table's.
+	return !h.isKept() || h.row.Binding.Resembles(h.table.Binding())
 }
 
 // renames gives the present name of each column that has been renamed since the row was written.
@@ -78,22 +98,23 @@ func (h history) binding() *connectors.Binding {
 	return &binding
 }
 
-// respelled returns a choice with the present names of the columns whose old names are gone.
-func (h history) respelled(choice connectors.Choice) connectors.Choice {
+// withPresentNames returns a choice with the present names of the columns whose old names are gone.
+func (h history) withPresentNames(choice connectors.Choice) connectors.Choice {
 	renames := h.renames()
 	maps.DeleteFunc(renames, func(old, _ string) bool { return h.table.Binding().Has(old) })
 	return choice.Renamed(renames)
 }
 
-// followed is respelled, but where another column has taken a hidden column's name, it hides both, as the stream does.
-func (h history) followed(choice connectors.Choice) connectors.Choice {
+// followingRenames is like withPresentNames. But where another column has taken a hidden column's name, it hides
+// both, as the stream does.
+func (h history) followingRenames(choice connectors.Choice) connectors.Choice {
 	hiding := connectors.Choice{Exclude: choice.Exclude, Mask: choice.Mask}
-	return h.respelled(choice).WithRulesOf(hiding.Renamed(h.renames()))
+	return h.withPresentNames(choice).WithRulesOf(hiding.Renamed(h.renames()))
 }
 
-// rules returns the row's rules under the present names, but for those of columns that are known to have been dropped.
+// rules returns the row's rules under the present names, without those of columns that are known to be dropped.
 func (h history) rules() connectors.Choice {
-	rules := h.followed(h.row.Choice)
+	rules := h.followingRenames(h.row.Choice)
 	if h.isSameTable() && h.table.Columns != nil {
 		return rules.OnColumns(h.table.Binding().Has)
 	}
@@ -109,28 +130,35 @@ func (h history) checkKeptRules(checks *connectors.Checks) {
 
 // tightens reports whether the topic may hold records that show what the table's entry hides.
 func (h history) tightens() bool {
-	return (h.row.Used || h.row.Unmade()) && h.table.Entry.Tightens(h.rules())
+	mayHaveRecords := h.row.Used || h.row.IsRouteOnly()
+	return mayHaveRecords && h.table.Entry.Tightens(h.rules())
 }
 
 // warnOfRules tells what a change of a table's rules reveals, and what it leaves in the topic.
 func (h history) warnOfRules(checks *connectors.Checks) {
 	if h.rules().HidesMoreThan(h.table.Entry.Choice) {
-		checks.Warn("columns", "Put its rules back, unless that is meant.", "Columns or rows of %s that have so far been hidden will be sent.", h.table.Name)
+		checks.Warn("columns", "Put its rules back, unless that is meant.",
+			"Columns or rows of %s that have so far been hidden will be sent.", h.table.Name)
 	}
 	if h.tightens() {
 		checks.Warn("columns", "Purge the topic's older records after saving.",
-			"The new rules of %s hold only for new records. Those already in its topic still show what is now hidden, to consumers and in the live tail.", h.table.Name)
+			"The new rules of %s hold only for new records. "+
+				"Those already in its topic still show what is now hidden, to consumers and in the live tail.",
+			h.table.Name)
 	}
 }
 
-// unseen returns the rules that the sender of a spec cannot have removed on purpose. shown is the connector's spec as the API shows it.
-func (h history) unseen(shown connectors.Spec) connectors.Choice {
+// unseenRules returns the rules that the sender of a spec cannot have removed on purpose, not having seen them.
+// shown is the connector's spec as the API shows it.
+func (h history) unseenRules(shown connectors.Spec) connectors.Choice {
 	before, listed := shown.EntryFor(h.table.Name)
+	neverShown := h.isKept() || !listed
+	// A spec that lacks the mark of restored rules was written before they were restored.
 	markDropped := before.KeptRules == connectors.RulesRestored && h.table.Entry.KeptRules == ""
 	switch {
-	case h.table.Entry.KeptRules == connectors.RulesIgnored && (h.isKept() || !listed):
+	case h.table.Entry.KeptRules == connectors.RulesIgnored && neverShown:
 		return connectors.Choice{}
-	case h.isKept() || !listed || markDropped:
+	case neverShown || markDropped:
 		return h.rules()
 	}
 	rules := h.rules().OnColumns(func(column string) bool { return !before.Hides(column) })
@@ -162,19 +190,20 @@ func (p Placement) KeepRules(spec, shown connectors.Spec) (connectors.Spec, conn
 	var notes connectors.Checks
 	for _, h := range p.histories {
 		entry := h.table.Entry
-		respelled := h.respelled(entry.Choice)
-		entry.Choice = h.followed(entry.Choice).WithRulesOf(h.unseen(shown).OnColumns(h.table.Binding().Has))
+		renamed := h.withPresentNames(entry.Choice)
+		unseen := h.unseenRules(shown).OnColumns(h.table.Binding().Has)
+		entry.Choice = h.followingRenames(entry.Choice).WithRulesOf(unseen)
 		if entry.Equal(h.table.Entry.Choice) {
 			continue
 		}
-		if !entry.Equal(respelled) {
+		if !entry.Equal(renamed) {
 			entry.KeptRules = connectors.RulesRestored
 			fix := "To reveal any of that, save this, and then remove the rule from the saved spec."
 			if h.isKept() {
 				fix += " Or list the table by name with keptRules: ignore."
 			}
-			notes.Warn("columns", fix,
-				"%s keeps the rules that it was last sent with, so it is sent like this: %s.", h.table.Name, entry.Choice.Describe())
+			notes.Warn("columns", fix, "%s keeps the rules that it was last sent with, so it is sent like this: %s.",
+				h.table.Name, entry.Choice.Describe())
 		}
 		if !spec.Names(h.table.Name) {
 			entry.Name = h.table.Name.String()

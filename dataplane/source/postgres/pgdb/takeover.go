@@ -9,13 +9,6 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-func (p *preflight) checkTakeover(ctx context.Context) error {
-	if !p.TakesOver {
-		return nil
-	}
-	return CheckTakeover(ctx, p.conn, p.spec.Source, &p.checks)
-}
-
 // RequireTakeover returns a halt unless the source's slot can be taken over now.
 func (d *DB) RequireTakeover(ctx context.Context, src connectors.Source) error {
 	var checks connectors.Checks

@@ -1,10 +1,13 @@
-package pgdb
+package preflight
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/match"
 
 	"github.com/jackc/pgx/v5"
 
@@ -43,9 +46,9 @@ func (p *preflight) readScope(ctx context.Context, publication string) (publicat
 
 // omission says what the publication leaves out of a table that has no partitions, or returns "" if it sends all of it.
 // A partition is published either by itself or under a table above it.
-func (s publicationScope) omission(leaf relation) string {
+func (s publicationScope) omission(leaf match.Relation) string {
 	held := s.allTables
-	for _, oid := range append([]uint32{leaf.OID}, leaf.ancestors...) {
+	for _, oid := range append([]uint32{leaf.OID}, leaf.Ancestors...) {
 		narrowed, found := s.narrowed[oid]
 		if narrowed {
 			return "has a row filter or a column list for"
@@ -64,7 +67,7 @@ func (s publicationScope) omission(leaf relation) string {
 
 // checkDebeziumPublication fails each table of which Headgate's own publication would send more than Debezium's does.
 // It passes over the tables that are streamed already, so that a connector which runs is not stopped.
-func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []Selected, relations []relation) error {
+func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []source.SelectedTable, relations []match.Relation) error {
 	publication := p.spec.Source.DebeziumPublication
 	if publication == "" || p.spec.Source.Publication != "" {
 		return nil
@@ -82,15 +85,15 @@ func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []Sel
 	}
 	fix := fmt.Sprintf("To send only what it does, name %q in source.publication, or in a config's publication.name. "+
 		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.", publication)
-	if len(p.Routes) > 0 {
+	if len(p.options.Routes) > 0 {
 		fix = "Leave the table out. To send all of it, publish all of it there, or remove source.debeziumPublication."
 	}
 	for _, leaf := range leavesOf(relations) {
 		omission := scope.omission(leaf)
-		for _, oid := range append([]uint32{leaf.OID}, leaf.ancestors...) {
+		for _, oid := range append([]uint32{leaf.OID}, leaf.Ancestors...) {
 			if omission != "" && unchecked[oid] {
 				unchecked[oid] = false
-				p.conflict(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.", publication, omission, leaf.Name)
+				p.conflicts.Fail(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.", publication, omission, leaf.Name)
 			}
 		}
 	}
@@ -98,12 +101,12 @@ func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []Sel
 }
 
 // leavesOf returns the relations that have no partitions.
-func leavesOf(relations []relation) []relation {
+func leavesOf(relations []match.Relation) []match.Relation {
 	hasPartitions := map[uint32]bool{}
 	for _, r := range relations {
-		for _, oid := range r.ancestors {
+		for _, oid := range r.Ancestors {
 			hasPartitions[oid] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(relations), func(r relation) bool { return hasPartitions[r.OID] })
+	return slices.DeleteFunc(slices.Clone(relations), func(r match.Relation) bool { return hasPartitions[r.OID] })
 }

@@ -1,4 +1,4 @@
-package pgdb
+package preflight
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 
 	"github.com/headgate-cdc/headgate/connectors"
 )
@@ -95,7 +97,7 @@ func (p provider) refusePooler(address connectors.Address, checks *connectors.Ch
 }
 
 // advise gives the fix of a failed connection in the provider's own terms, where it has any.
-func (p provider) advise(d Diagnosis, address connectors.Address, err error) Diagnosis {
+func (p provider) advise(d pgdb.Diagnosis, address connectors.Address, err error) pgdb.Diagnosis {
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(refusal.UnverifiedCertificates) > 0 {
 		if issuer := refusal.UnverifiedCertificates[0].Issuer.CommonName; p.name == "" {
 			p = findProvider(func(p provider) bool { return strings.Contains(issuer, p.name) })

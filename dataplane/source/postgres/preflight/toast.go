@@ -1,21 +1,24 @@
-package pgdb
+package preflight
 
 import (
 	"context"
 	"fmt"
 	"strings"
 
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+
 	"github.com/jackc/pgx/v5"
 )
 
 // adviseOnLargeValues warns of the tables that keep values out of line (TOAST) and do not log whole
 // rows. PostgreSQL does not send such a value with an update that leaves it unchanged.
-func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []Selected) error {
+func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []source.SelectedTable) error {
 	// A partitioned table's own identity says what the stream announces, and each partition's what is logged.
 	// The size of a locked table is not waited for.
 	rows, _ := p.conn.Query(ctx, `
 		SELECT c.oid, ARRAY(SELECT l.oid::regclass::text FROM pg_class l WHERE l.oid = ANY(tree) AND l.relreplident <> 'f' ORDER BY l.oid)
-		FROM pg_class c, LATERAL (SELECT ARRAY`+PartitionsSQL("c.oid")+`) partitions(tree)
+		FROM pg_class c, LATERAL (SELECT ARRAY`+pgdb.PartitionsSQL("c.oid")+`) partitions(tree)
 		WHERE c.oid = ANY($1) AND EXISTS (SELECT FROM pg_class l WHERE l.oid = ANY(tree) AND CASE
 			WHEN l.reltoastrelid = 0 OR l.relreplident = 'f' THEN false
 			WHEN l.reltoastrelid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock') THEN false
@@ -34,11 +37,11 @@ func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []Selected) 
 	})
 	for _, table := range tables {
 		if fix := fixes[table.OID]; fix != nil {
-			p.checks.Warn("large_values", strings.Join(fix, " "),
+			p.found.Checks.Warn("large_values", strings.Join(fix, " "),
 				"%s has large (TOASTed) values, which PostgreSQL does not send with an update that leaves them unchanged. Unless it logs whole rows, such a record can lack one.", table.Name)
 		}
 	}
-	if IsLockConflict(err) { // this is only advice
+	if pgdb.IsLockConflict(err) { // this is only advice
 		return nil
 	}
 	return err

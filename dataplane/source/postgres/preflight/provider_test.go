@@ -1,4 +1,4 @@
-package pgdb
+package preflight
 
 import (
 	"crypto/tls"
@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 
 	"github.com/headgate-cdc/headgate/connectors"
 )
@@ -47,7 +49,7 @@ func TestAdviceIsInTheProvidersTerms(t *testing.T) {
 		{"db.example.com:6432", io.ErrUnexpectedEOF, "PgBouncer"},
 	} {
 		a, _ := connectors.ParseAddress("postgres://u@" + c.address + "/d")
-		if d := providerAt(a).advise(Diagnose(c.err), a, c.err); !strings.Contains(d.Fix, c.fix) {
+		if d := providerAt(a).advise(pgdb.Diagnose(c.err), a, c.err); !strings.Contains(d.Fix, c.fix) {
 			t.Errorf("%s: got %+v", c.address, d)
 		}
 	}

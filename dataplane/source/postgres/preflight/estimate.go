@@ -1,4 +1,4 @@
-package pgdb
+package preflight
 
 import (
 	"cmp"
@@ -9,18 +9,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
-
-// Estimate is the size of a first copy, as Kafka would store it.
-type Estimate struct {
-	Rows  int64
-	Bytes tenants.Size
-}
 
 const (
 	estimateTimeout = 10 * time.Second
@@ -42,7 +39,7 @@ var sampleCompressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 
 // sizedPart is a part of a table, with the columns that are sent of it.
 type sizedPart struct {
-	Part
+	pgdb.Part
 	table        uint32
 	columns      []string
 	rowFilter    string
@@ -50,57 +47,57 @@ type sizedPart struct {
 }
 
 // estimateCopy only warns of its own failure: a copy that was not estimated is still held to the limit.
-func (p *preflight) estimateCopy(ctx context.Context, tables []Selected) {
+func (p *preflight) estimateCopy(ctx context.Context, tables []source.SelectedTable) {
 	ctx, cancel := context.WithTimeout(ctx, estimateTimeout)
 	defer cancel()
 	var err error
-	if p.found.Copy, err = p.sampleTables(ctx, tables); err != nil && len(p.checks.Failed()) == 0 {
-		p.checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", Diagnose(err).Message)
+	if p.found.Snapshot, err = p.sampleTables(ctx, tables); err != nil && len(p.found.Checks.Failed()) == 0 {
+		p.found.Checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", pgdb.Diagnose(err).Message)
 	}
 }
 
-func (p *preflight) sampleTables(ctx context.Context, tables []Selected) (Estimate, error) {
-	sizes, err := ReadTableBytes(ctx, p.conn, oidsOf(tables))
+func (p *preflight) sampleTables(ctx context.Context, tables []source.SelectedTable) (source.Estimate, error) {
+	sizes, err := pgdb.ReadTableBytes(ctx, p.conn, oidsOf(tables))
 	var total float64
 	for _, size := range sizes {
 		total += float64(size)
 	}
-	if err != nil || total*worstGrowth <= float64(p.Room) || total == 0 {
-		return Estimate{}, err
+	if err != nil || total*worstGrowth <= float64(p.options.Room) || total == 0 {
+		return source.Estimate{}, err
 	}
-	tables = slices.SortedFunc(slices.Values(tables), func(a, b Selected) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) })
+	tables = slices.SortedFunc(slices.Values(tables), func(a, b source.SelectedTable) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) })
 	parts, err := p.largestParts(ctx, tables[:min(len(tables), sampledTables)])
 	if err != nil {
-		return Estimate{}, err
+		return source.Estimate{}, err
 	}
 
 	var rowCount, bytes, sampled float64
 	for _, part := range parts {
 		r, b, err := p.samplePart(ctx, part, false)
-		if IsUnresolvedName(err) {
+		if pgdb.IsUnresolvedName(err) {
 			r, b, err = p.samplePart(ctx, part, true)
 		}
 		if err != nil {
-			return Estimate{}, err
+			return source.Estimate{}, err
 		}
 		rowCount += r
 		bytes += b
 		sampled += float64(part.bytes)
 	}
 	scale := total / max(sampled, 1)
-	return Estimate{int64(min(rowCount*scale, 1<<60)), tenants.Size(min(bytes*scale, 1<<60))}, nil
+	return source.Estimate{Rows: int64(min(rowCount*scale, 1<<60)), Bytes: tenants.Size(min(bytes*scale, 1<<60))}, nil
 }
 
 // largestParts returns the parts of some tables that are to be sampled.
-func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]sizedPart, error) {
-	published, err := ReadPublished(ctx, p.conn, p.spec.Source.Publication)
+func (p *preflight) largestParts(ctx context.Context, tables []source.SelectedTable) ([]sizedPart, error) {
+	published, err := pgdb.ReadPublished(ctx, p.conn, p.spec.Source.Publication)
 	if err != nil {
 		return nil, err
 	}
 	var sized []sizedPart
 	var oids []uint32
 	for _, table := range tables {
-		_, parts, err := ReadParts(ctx, p.conn, table.OID)
+		_, parts, err := pgdb.ReadParts(ctx, p.conn, table.OID)
 		if err != nil {
 			return nil, err
 		}
@@ -114,8 +111,8 @@ func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]size
 			oids = append(oids, part.OID)
 		}
 	}
-	pages, pagesErr := SumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
-	bytes, bytesErr := ReadTableBytes(ctx, p.conn, oids)
+	pages, pagesErr := pgdb.SumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
+	bytes, bytesErr := pgdb.ReadTableBytes(ctx, p.conn, oids)
 	for i, part := range sized {
 		sized[i].pages, sized[i].bytes = pages[part.OID], bytes[part.OID]
 	}
@@ -127,7 +124,7 @@ func (p *preflight) largestParts(ctx context.Context, tables []Selected) ([]size
 func (p *preflight) samplePart(ctx context.Context, part sizedPart, applicationPath bool) (rowCount, bytes float64, err error) {
 	err = pgx.BeginTxFunc(ctx, p.conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) (err error) {
 		if applicationPath {
-			err = UseApplicationPath(ctx, tx, part.table)
+			err = pgdb.UseApplicationPath(ctx, tx, part.table)
 		}
 		if err == nil {
 			rowCount, bytes, err = sampleRows(ctx, tx, part)
@@ -138,14 +135,14 @@ func (p *preflight) samplePart(ctx context.Context, part sizedPart, applicationP
 }
 
 // sampleRows counts the rows of some pages, and compresses some of them as JSON.
-func sampleRows(ctx context.Context, q Querier, part sizedPart) (rowCount, bytes float64, err error) {
+func sampleRows(ctx context.Context, q pgdb.Querier, part sizedPart) (rowCount, bytes float64, err error) {
 	relation, within, err := part.From(ctx, q)
 	if err != nil {
 		return 0, 0, err
 	}
 	fraction := min(sampledPages/float64(max(part.pages, 1)), 1)
 	sample := fmt.Sprintf("SELECT %s FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0) WHERE (%s) AND (%s)",
-		QuoteNames(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
+		pgdb.QuoteNames(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
 	var count int64
 	if err := q.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil || count <= 0 {
 		return 0, 0, err

@@ -1,9 +1,13 @@
-package pgdb
+package preflight
 
 import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/match"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 
 	"github.com/headgate-cdc/headgate/connectors"
 )
@@ -13,22 +17,20 @@ func (p *preflight) checkTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	selected, err := p.selectTables(ctx, relations)
+	matcher := match.Matcher{Spec: p.spec, Options: p.options, Relations: relations, Found: &p.found, Conflicts: p.conflicts}
+	selected, err := matcher.Tables(ctx)
 	if err != nil || len(selected) == 0 {
-		return err
-	}
-	if err := p.checkUnmatchedExclusions(ctx, selected, relations); err != nil {
 		return err
 	}
 	if err := p.checkDebeziumPublication(ctx, selected, relations); err != nil {
 		return err
 	}
-	var newcomers []Selected
-	if len(p.Routes) > 0 {
+	var newcomers []source.SelectedTable
+	if len(p.options.Routes) > 0 {
 		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
-		selected = slices.DeleteFunc(selected, func(table Selected) bool { return !p.isRouted(table) })
+		selected = slices.DeleteFunc(selected, func(table source.SelectedTable) bool { return !p.isRouted(table) })
 	}
-	if len(p.Routes) == 0 {
+	if len(p.options.Routes) == 0 {
 		if selected, err = p.withoutKeyless(ctx, selected); err != nil {
 			return err
 		}
@@ -36,8 +38,8 @@ func (p *preflight) checkTables(ctx context.Context) error {
 	if len(selected)+len(newcomers) > connectors.MaxTables {
 		var excess connectors.Checks
 		excess.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected)+len(newcomers), connectors.MaxTables)
-		if !p.Running || p.Strict {
-			p.checks = append(p.checks, excess...)
+		if !p.options.OnlyDiscovers() {
+			p.found.Checks = append(p.found.Checks, excess...)
 			return nil
 		}
 		room := max(connectors.MaxTables-len(selected), 0)
@@ -56,17 +58,17 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		return err
 	}
 	if len(p.found.Tables) == 0 && len(p.found.Skipped) > 0 {
-		p.checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
+		p.found.Checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
 	}
-	p.checks.Pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
-	p.checks.Pass("replica_identity", "Every table has a replica identity.")
-	p.checks.Pass("row_security", "Row security hides no row from the copy.")
-	p.checks.Pass("rights", "The role has the rights that it needs.")
+	p.found.Checks.Pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
+	p.found.Checks.Pass("replica_identity", "Every table has a replica identity.")
+	p.found.Checks.Pass("row_security", "Row security hides no row from the copy.")
+	p.found.Checks.Pass("rights", "The role has the rights that it needs.")
 	return nil
 }
 
 // checkSelected returns those of the tables that still exist. signals is the signal table, or 0.
-func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signals uint32) (existing []Selected, err error) {
+func (p *preflight) checkSelected(ctx context.Context, tables []source.SelectedTable, signals uint32) (existing []source.SelectedTable, err error) {
 	entries := map[uint32]connectors.TableEntry{}
 	var oids []uint32
 	for _, table := range tables {
@@ -75,22 +77,22 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 	if _, captured := entries[signals]; signals != 0 && !captured {
 		oids = append(oids, signals)
 	}
-	facts, err := ReadFacts(ctx, p.conn, oids)
+	facts, err := pgdb.ReadFacts(ctx, p.conn, oids)
 	if err != nil {
 		return nil, err
 	}
-	var read []TableFacts
+	var read []pgdb.TableFacts
 	for _, table := range facts {
-		table.CheckIdentity(&p.checks, p.version)
+		table.CheckIdentity(&p.found.Checks, p.version)
 		if table.OID == signals && (len(table.Columns) < 3 || entries[signals].Where != "") {
-			p.checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
+			p.found.Checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
 		}
 		entry, captured := entries[table.OID]
 		if !captured {
 			continue
 		}
-		existing, read = append(existing, Selected{Table: table.Table, Keyed: table.Key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.NumberedColumns()}), append(read, table)
-		p.checks = append(p.checks, p.conflicts[table.OID]...)
+		existing, read = append(existing, source.SelectedTable{OID: table.OID, Name: table.Name, Keyed: table.Key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.NumberedColumns()}), append(read, table)
+		p.found.Checks = append(p.found.Checks, p.conflicts[table.OID]...)
 		p.checkContents(table, entry.Choice)
 		p.checkKeepsHiding(table, entry)
 		if err := p.checkChoice(ctx, table, entry.Choice); err != nil {
@@ -109,20 +111,20 @@ func (p *preflight) checkSelected(ctx context.Context, tables []Selected, signal
 }
 
 // checkNewcomer judges a table by itself, so that one that is refused keeps out no other.
-func (p *preflight) checkNewcomer(ctx context.Context, table Selected) error {
-	others := p.checks
-	p.checks = nil
-	existing, err := p.checkSelected(ctx, []Selected{table}, 0)
+func (p *preflight) checkNewcomer(ctx context.Context, table source.SelectedTable) error {
+	others := p.found.Checks
+	p.found.Checks = nil
+	existing, err := p.checkSelected(ctx, []source.SelectedTable{table}, 0)
 	if len(existing) > 0 {
-		p.checkCompactable(&p.checks, table.Name, existing[0].Keyed)
+		p.checkCompactable(&p.found.Checks, table.Name, existing[0].Keyed)
 	}
-	own := slices.DeleteFunc(p.checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
-	p.checks = others
-	if len(own.Failed()) > 0 && (table.byWildcard() || !p.Strict) {
-		p.skip(table.Name, own.Failed())
+	own := slices.DeleteFunc(p.found.Checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
+	p.found.Checks = others
+	if len(own.Failed()) > 0 && (table.ByWildcard() || !p.options.Strict) {
+		p.found.Skip(table.Name, own.Failed())
 		return err
 	}
-	p.checks, p.found.Tables = append(p.checks, own...), append(p.found.Tables, existing...)
+	p.found.Checks, p.found.Tables = append(p.found.Checks, own...), append(p.found.Tables, existing...)
 	return err
 }
 
@@ -132,31 +134,21 @@ func (p *preflight) checkCompactable(checks *connectors.Checks, table connectors
 	}
 }
 
-func (s Selected) byWildcard() bool {
-	pattern, _ := connectors.ParsePattern(s.Entry.Name)
-	return pattern.IsWildcard()
-}
-
-func (p *preflight) skip(table connectors.TableName, failed connectors.Checks) {
-	p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: table.String(), Reason: failed.String()})
-	p.checks.Warn("tables", "", "%s is left out. %s", table, failed)
-}
-
 // withoutKeyless skips the tables of a new connector that only a wildcard selects, and that lack the key
 // or the replica identity which they need. If that would leave none, it skips none, so that each fails with its fix.
-func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Selected, error) {
-	facts, err := ReadFacts(ctx, p.conn, oidsOf(tables))
+func (p *preflight) withoutKeyless(ctx context.Context, tables []source.SelectedTable) ([]source.SelectedTable, error) {
+	facts, err := pgdb.ReadFacts(ctx, p.conn, oidsOf(tables))
 	if err != nil {
 		return nil, err
 	}
-	byOID := map[uint32]TableFacts{}
+	byOID := map[uint32]pgdb.TableFacts{}
 	for _, t := range facts {
 		byOID[t.OID] = t
 	}
 	failures := map[uint32]connectors.Checks{}
 	for _, table := range tables {
 		t, exists := byOID[table.OID]
-		if !exists || !table.byWildcard() {
+		if !exists || !table.ByWildcard() {
 			continue
 		}
 		var checks connectors.Checks
@@ -169,10 +161,10 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Se
 	if len(failures) == len(tables) {
 		return tables, nil
 	}
-	var kept []Selected
+	var kept []source.SelectedTable
 	for _, table := range tables {
 		if failed := failures[table.OID]; failed != nil {
-			p.skip(table.Name, failed)
+			p.found.Skip(table.Name, failed)
 		} else {
 			kept = append(kept, table)
 		}
@@ -180,39 +172,38 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []Selected) ([]Se
 	return kept, nil
 }
 
-func (p *preflight) selectSignalTable(relations []relation) uint32 {
+func (p *preflight) selectSignalTable(relations []match.Relation) uint32 {
 	if pattern, err := connectors.ParsePattern(p.spec.SignalTable); err == nil {
 		name, _ := pattern.Exact()
-		if slices.ContainsFunc(relations, func(r relation) bool { return r.Name == name && r.isTable && r.logged }) {
-			r, _ := p.selectByName(name, relations)
-			p.found.SignalTable = r.OID
+		if i := slices.IndexFunc(relations, func(r match.Relation) bool { return r.Name == name && r.HasChanges() }); i >= 0 {
+			p.found.SignalTable = relations[i].OID
 		} else {
-			p.checks.Fail("signalTable", fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL()), "There is no ordinary table %s for signals.", name)
+			p.found.Checks.Fail("signalTable", fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL()), "There is no ordinary table %s for signals.", name)
 		}
 	}
 	return p.found.SignalTable
 }
 
 // checkContents finds what would be missing from a table's topic.
-func (p *preflight) checkContents(t TableFacts, choice connectors.Choice) {
+func (p *preflight) checkContents(t pgdb.TableFacts, choice connectors.Choice) {
 	if t.Key() == nil && t.IdentityColumns() != nil && len(choice.Key) == 0 {
-		p.checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
+		p.found.Checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
 	}
 	// Unless whole rows are logged, large values are looked up in the table.
-	if t.RowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.Identity != IdentityFull) {
-		p.checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
+	if t.RowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.Identity != pgdb.IdentityFull) {
+		p.found.Checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
 	}
 	for _, partition := range t.UnloggedPartitions {
-		p.checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
+		p.found.Checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
 	if t.Partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
-		p.checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
+		p.found.Checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
 			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, and Headgate will ask before it deletes those rows from the topic.", t.Name)
 	}
 	if t.Inherited {
-		p.checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
+		p.found.Checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
 	}
 	if len(t.Generated) > 0 {
-		p.checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, JoinNames(t.Generated))
+		p.found.Checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, pgdb.JoinNames(t.Generated))
 	}
 }

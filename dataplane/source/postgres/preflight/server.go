@@ -1,9 +1,11 @@
-package pgdb
+package preflight
 
 import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 
 	"github.com/jackc/pgerrcode"
 
@@ -23,7 +25,7 @@ func (p *preflight) checkServer(ctx context.Context) error {
 			current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication),
 			pg_is_in_recovery(), ARRAY(SELECT rolname FROM pg_roles WHERE rolname = ANY($2)),
 			EXISTS (SELECT FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()
-				AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}'))`, p.Slot, providerRoles(),
+				AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{"synced": true}'))`, p.options.Slot, providerRoles(),
 	).Scan(&walLevel, &walLimit, &slots, &slotsUsed, &senders, &sending, &standby, &roles, &p.found.HasSlot); err != nil {
 		return err
 	}
@@ -37,45 +39,45 @@ func (p *preflight) checkServer(ctx context.Context) error {
 	}
 
 	if walLevel != "logical" {
-		p.checks.Fail("wal_level", p.provider.logical, "wal_level is %s, and must be logical.", walLevel)
+		p.found.Checks.Fail("wal_level", p.provider.logical, "wal_level is %s, and must be logical.", walLevel)
 	}
-	p.checks.Pass("wal_level", "wal_level is logical.")
+	p.found.Checks.Pass("wal_level", "wal_level is logical.")
 
 	needed, purpose := 1, "one"
 	if p.spec.Snapshot.Mode != connectors.SnapshotNever {
 		needed, purpose = 2, "two: its own, and one for a moment as the copy begins"
 	}
-	if p.TakesOver {
+	if p.options.TakesOver {
 		needed--
 	}
-	if slots-slotsUsed < needed && !p.Running {
-		p.checks.Fail("slots", setAndRestart("max_replication_slots", slotsUsed+10),
+	if slots-slotsUsed < needed && !p.options.Running {
+		p.found.Checks.Fail("slots", setAndRestart("max_replication_slots", slotsUsed+10),
 			"%d of the %d slots that max_replication_slots allows are in use. The connector needs %s.", slotsUsed, slots, purpose)
 	}
-	p.checks.Pass("slots", "%d replication slots are free.", slots-slotsUsed)
+	p.found.Checks.Pass("slots", "%d replication slots are free.", slots-slotsUsed)
 
-	if sending >= senders && !p.Running {
-		p.checks.Fail("senders", setAndRestart("max_wal_senders", sending+10),
+	if sending >= senders && !p.options.Running {
+		p.found.Checks.Fail("senders", setAndRestart("max_wal_senders", sending+10),
 			"%d of the %d senders that max_wal_senders allows are in use. The connector needs one.", sending, senders)
 	}
-	p.checks.Pass("senders", "%d WAL senders are free.", senders-sending)
+	p.found.Checks.Pass("senders", "%d WAL senders are free.", senders-sending)
 
 	p.checkReplication(ctx, sending < senders)
 
 	synchronous, err := p.db.IsSynchronous(ctx)
 	if synchronous {
-		p.checks.Fail("synchronous_standby_names", SynchronousFix, SynchronousProblem)
+		p.found.Checks.Fail("synchronous_standby_names", pgdb.SynchronousFix, pgdb.SynchronousProblem)
 	}
-	p.checks.Pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
+	p.found.Checks.Pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
 
 	if walLimit == "-1" {
 		fix := "ALTER SYSTEM SET max_slot_wal_keep_size = '<what the disk can spare, like 50GB>'; SELECT pg_reload_conf();"
 		if p.provider.name != "" {
 			fix = fmt.Sprintf(p.provider.set, "max_slot_wal_keep_size", "<the megabytes that the disk can spare>")
 		}
-		p.checks.Warn("max_slot_wal_keep_size", fix, "Nothing on the server limits the WAL that a slot keeps, so the disk can fill while Headgate is down.")
+		p.found.Checks.Warn("max_slot_wal_keep_size", fix, "Nothing on the server limits the WAL that a slot keeps, so the disk can fill while Headgate is down.")
 	}
-	p.checks.Pass("max_slot_wal_keep_size", "A slot keeps at most %s of WAL.", walLimit)
+	p.found.Checks.Pass("max_slot_wal_keep_size", "A slot keeps at most %s of WAL.", walLimit)
 	return err
 }
 
@@ -86,19 +88,19 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 	if !senderFree {
 		var flagged bool
 		if err := p.conn.QueryRow(ctx, `SELECT rolsuper OR rolreplication FROM pg_roles WHERE rolname = current_user`).Scan(&flagged); err == nil && !flagged {
-			p.checks.Warn("replication", grant, "The role does not seem to have the right to replicate. That cannot be tried until a WAL sender is free.")
+			p.found.Checks.Warn("replication", grant, "The role does not seem to have the right to replicate. That cannot be tried until a WAL sender is free.")
 		}
 		return
 	}
 	conn, err := p.db.Replicate(ctx, nil)
 	switch {
 	case err == nil:
-		Hangup(conn)
-		p.checks.Pass("replication", "The role may replicate.")
-	case Code(err) == pgerrcode.InsufficientPrivilege:
-		p.checks.Fail("replication", grant, "The role may not open a replication connection.")
+		pgdb.Hangup(conn)
+		p.found.Checks.Pass("replication", "The role may replicate.")
+	case pgdb.Code(err) == pgerrcode.InsufficientPrivilege:
+		p.found.Checks.Fail("replication", grant, "The role may not open a replication connection.")
 	default:
-		d := p.provider.advise(Diagnose(err), p.db.address, err)
-		p.checks.Fail("replication", d.Fix, "A replication connection failed. %s", d.Message)
+		d := p.provider.advise(pgdb.Diagnose(err), p.address, err)
+		p.found.Checks.Fail("replication", d.Fix, "A replication connection failed. %s", d.Message)
 	}
 }

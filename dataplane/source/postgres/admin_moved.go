@@ -1,0 +1,5 @@
+package postgres
+
+import "github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+
+func init() { pgdb.Moved = Adapter{} }

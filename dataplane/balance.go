@@ -8,7 +8,7 @@ import (
 )
 
 // fairShare returns how many of the runnable connectors a worker should hold. The shares differ by
-// at most one and add up to runnable. Those who hold most get the larger ones, so that few streams move.
+// at most one and add up to runnable. The workers that hold most get the larger shares, so that few streams move.
 func fairShare(worker string, loads []store.WorkerLoadsRow, runnable int) int {
 	slices.SortFunc(loads, func(a, b store.WorkerLoadsRow) int {
 		return cmp.Or(cmp.Compare(b.Leases, a.Leases), cmp.Compare(a.ID, b.ID))

@@ -24,7 +24,8 @@ func TestSharesAreEvenAddUpAndStayPut(t *testing.T) {
 			if even := runnable / len(loads); share != even && share != even+1 {
 				t.Fatalf("a share of %d", share)
 			}
-			settled[i].Leases, sum = int64(share), sum+share
+			settled[i].Leases = int64(share)
+			sum += share
 		}
 		if sum != runnable {
 			t.Fatalf("the shares add up to %d", sum)

@@ -11,8 +11,9 @@ func streamMetric(name, help string) *prometheus.Desc {
 }
 
 var (
-	leasesHeld    = prometheus.NewDesc("headgate_worker_leases", "Connectors that the worker holds.", nil, nil)
-	bufferBytes   = prometheus.NewDesc("headgate_worker_buffer_bytes", "What is taken of a memory budget.", []string{"budget"}, nil)
+	leasesHeld  = prometheus.NewDesc("headgate_worker_leases", "Connectors that the worker holds.", nil, nil)
+	bufferBytes = prometheus.NewDesc(
+		"headgate_worker_buffer_bytes", "What is taken of a memory budget.", []string{"budget"}, nil)
 	bufferLimit   = prometheus.NewDesc("headgate_worker_buffer_limit_bytes", "That budget.", []string{"budget"}, nil)
 	eventsWritten = streamMetric("events_total", "Records committed to Kafka.")
 	bytesWritten  = streamMetric("bytes_total", "Their bytes, before compression.")
@@ -20,7 +21,7 @@ var (
 	interruptions = streamMetric("errors_total", "Errors after which the stream had to start again.")
 )
 
-// Figures gives the worker's and its streams'. It needs no other service.
+// Figures sends the metrics of the worker and its streams. It needs no other service.
 func (w *Worker) Figures(out chan<- prometheus.Metric) {
 	for name, budget := range map[string]*quota.Memory{"rows": w.buffers, "large-rows": w.largeMessages} {
 		taken, size := budget.Use()
@@ -30,17 +31,18 @@ func (w *Worker) Figures(out chan<- prometheus.Metric) {
 	streams := w.lastPass.Load().streams
 	out <- prometheus.MustNewConstMetric(leasesHeld, prometheus.GaugeValue, float64(len(streams)))
 	for _, s := range streams {
-		status := s.status()
-		put := func(desc *prometheus.Desc, kind prometheus.ValueType, value int64) {
+		status := s.pipeline.Status()
+		send := func(desc *prometheus.Desc, kind prometheus.ValueType, value int64) {
 			out <- prometheus.MustNewConstMetric(desc, kind, float64(value), s.tenant.Name, s.name)
 		}
-		put(interruptions, prometheus.CounterValue, status.Interruptions)
-		if status.Tables != nil { // else the totals are not known yet, and a 0 would make them a burst
-			put(eventsWritten, prometheus.CounterValue, status.Written.Events)
-			put(bytesWritten, prometheus.CounterValue, status.Written.Bytes)
+		send(interruptions, prometheus.CounterValue, status.Interruptions)
+		// The totals are known once a checkpoint has been read. A 0 before that would make them look like a burst.
+		if status.Tables != nil {
+			send(eventsWritten, prometheus.CounterValue, status.Written.Events)
+			send(bytesWritten, prometheus.CounterValue, status.Written.Bytes)
 		}
 		if !status.LastEvent.IsZero() {
-			put(lastEvent, prometheus.GaugeValue, status.LastEvent.Unix())
+			send(lastEvent, prometheus.GaugeValue, status.LastEvent.Unix())
 		}
 	}
 }

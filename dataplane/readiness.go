@@ -7,7 +7,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/health"
 )
 
-// passOutcome is what other goroutines may know of the worker. Of a stream they use only its names and its status.
+// passOutcome is what the worker's last pass publishes to other goroutines.
+// Of a stream, they may use only its names and its pipeline's status.
 type passOutcome struct {
 	err     error
 	streams []*stream
@@ -15,7 +16,7 @@ type passOutcome struct {
 
 var errNotJoined = errors.New("the worker has yet to join: its log says what it waits for")
 
-// Checks returns what a worker needs.
+// Checks returns the readiness checks of the services that a worker needs.
 func (w *Worker) Checks() health.Checks {
 	return health.Checks{
 		{Dependency: health.Database, Try: func(context.Context) error { return w.lastPass.Load().err }},
@@ -27,8 +28,9 @@ func (w *Worker) kafkaCheck() health.Check {
 	return health.Check{Dependency: health.Kafka, Try: w.access.Kafka.Reach}
 }
 
-// awaitFitness keeps a worker with wrong settings from taking streams away from good ones.
-func (w *Worker) awaitFitness(ctx context.Context) error {
+// awaitServices waits until the schema, the encryption keys and Kafka are usable. A worker with wrong settings must
+// not take streams away from workers that can run them.
+func (w *Worker) awaitServices(ctx context.Context) error {
 	database := health.Check{Dependency: health.Database, Try: func(ctx context.Context) error {
 		if err := w.store.RequireSchema(ctx); err != nil {
 			return err

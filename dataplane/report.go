@@ -3,8 +3,11 @@ package dataplane
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
@@ -13,133 +16,189 @@ import (
 )
 
 const (
-	// reportInterval is how often the figures are saved. Any other change is saved at the next pass.
+	// reportInterval is how often a stream's figures are saved. Any other change is saved at the next pass.
 	reportInterval = 3 * time.Second
-	// chatterBurst is how many notices of chatty kinds are saved at once. Beyond it, one a second is.
-	chatterBurst = 200
+	// rateLimitedBurst is how many notifications of the rate-limited kinds are saved at once.
+	// Beyond that, one a second is saved and the others are dropped.
+	rateLimitedBurst = 200
 )
 
-// chatty is the kinds of notice that a source can cause at any rate. No alert is among them, since none may be dropped.
-var chatty = []tenants.Kind{tenants.SignalLogged, tenants.SignalRefused, tenants.TableTruncated, tenants.SchemaChanged, tenants.CopyChanged, tenants.TableChecked}
-
-// report only logs a failure: one connector's status must not hold up the leases of all.
-func (s *stream) report(ctx context.Context, w *Worker) {
-	bounded, cancel := context.WithTimeout(ctx, connectorTimeout)
-	defer cancel()
-	if err := s.saveNews(bounded, w); err != nil && ctx.Err() == nil {
-		w.log.WarnContext(ctx, "status not saved", "tenant", s.tenant.Name, "connector", s.name, "error", err)
-	}
+// rateLimitedKinds are the notifications that a source can cause at any rate.
+// No alert is among them, since an alert must never be dropped.
+var rateLimitedKinds = []tenants.Kind{
+	tenants.SignalLogged,
+	tenants.SignalRefused,
+	tenants.TableTruncated,
+	tenants.SchemaChanged,
+	tenants.CopyChanged,
+	tenants.TableChecked,
 }
 
-func (s *stream) saveNews(ctx context.Context, w *Worker) error {
+// reporter saves one stream's status in the control database. It remembers only what it has saved in full, so
+// whatever fails is tried again by the next report.
+type reporter struct {
+	store    statusStore
+	workerID string
+
+	saved            pipeline.Status
+	savedAt          time.Time
+	lastNotification int64
+	limiter          *rate.Limiter
+}
+
+func newReporter(db statusStore, workerID string) *reporter {
+	return &reporter{store: db, workerID: workerID, limiter: rate.NewLimiter(1, rateLimitedBurst)}
+}
+
+// report saves what is new in the stream's status, and how the stream has ended if it has.
+func (r *reporter) report(ctx context.Context, s *stream) error {
+	// In this order, the status of a stream that has ended is its last.
 	ended := s.ended()
-	status := s.status()
-	err := s.saveNotices(ctx, w, status.Notifications)
-	if err == nil && status.State != "" && (ended || s.hasNews(status)) {
-		if err = s.save(ctx, w, status); err == nil {
-			s.reported, s.reportedAt = status, time.Now()
-		}
-	}
-	if err == nil && ended && errors.Is(s.outcome, pipeline.ErrFinished) {
-		err = s.finish(ctx, w, status)
-	}
-	if err == nil && ended && errors.Is(s.outcome, pipeline.ErrBarred) {
-		err = s.passBar(ctx, w)
-	}
-	return err
-}
+	status := s.pipeline.Status()
 
-func (s *stream) hasNews(now pipeline.Status) bool {
-	then := s.reported
-	return time.Since(s.reportedAt) >= reportInterval || now.State != then.State || now.Reason != then.Reason ||
-		now.LastCommand != then.LastCommand || now.Revision != then.Revision || now.Unrouted != then.Unrouted || len(now.WantedTopics) != len(then.WantedTopics) || !slices.EqualFunc(now.Tables, then.Tables, connectors.TableStatus.Equal)
-}
-
-func (s *stream) save(ctx context.Context, w *Worker, status pipeline.Status) error {
-	if status.Written != s.reported.Written {
-		if err := w.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
+	if err := r.saveNotifications(ctx, s, status.Notifications); err != nil {
+		return fmt.Errorf("save notifications: %w", err)
+	}
+	isDue := ended || time.Since(r.savedAt) >= reportInterval || r.hasChanged(status)
+	if status.State != "" && isDue {
+		if err := r.saveStatus(ctx, s, status); err != nil {
 			return err
+		}
+		r.saved = status
+		r.savedAt = time.Now()
+	}
+	if !ended {
+		return nil
+	}
+	if err := r.saveOutcome(ctx, s, status); err != nil {
+		return fmt.Errorf("save outcome: %w", err)
+	}
+	return nil
+}
+
+// hasChanged reports whether the status differs from the saved one in more than its figures.
+func (r *reporter) hasChanged(status pipeline.Status) bool {
+	return status.State != r.saved.State ||
+		status.Reason != r.saved.Reason ||
+		status.LastCommand != r.saved.LastCommand ||
+		status.Revision != r.saved.Revision ||
+		status.Unrouted != r.saved.Unrouted ||
+		len(status.WantedTopics) != len(r.saved.WantedTopics) ||
+		!r.hasSavedTables(status)
+}
+
+func (r *reporter) hasSavedTables(status pipeline.Status) bool {
+	return slices.EqualFunc(status.Tables, r.saved.Tables, connectors.TableStatus.Equal)
+}
+
+func (r *reporter) saveStatus(ctx context.Context, s *stream, status pipeline.Status) error {
+	if status.Written != r.saved.Written {
+		if err := r.store.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events); err != nil {
+			return fmt.Errorf("record usage: %w", err)
 		}
 	}
 	if status.State == connectors.NeedsCopy {
-		_, err := w.store.DeclareGap(ctx, s.tenant, s.id, s.epoch, status.Reason)
-		return err
-	}
-	report := store.ReportStatusParams{
-		ID: s.id, Epoch: s.epoch, WorkerID: w.id, State: status.State, Reason: store.FitText(status.Reason), RowData: store.FitText(status.RowData),
-		Measured: !status.Slot.MeasuredAt.Equal(s.reported.Slot.MeasuredAt), Slot: status.Slot, Copy: status.Copy,
-		ReportedRevision: s.revision, RunningRevision: status.Revision, AppliedCommand: status.LastCommand, Tables: status.Tables,
-		TablesChanged: status.Tables != nil && (s.reported.Tables == nil || !slices.EqualFunc(status.Tables, s.reported.Tables, connectors.TableStatus.Equal)),
-	}
-	if !status.CurrentAsOf.IsZero() {
-		const century = 100 * 365 * 24 * time.Hour // the source's clock can say anything
-		report.LagSeconds = new(min(max(time.Since(status.CurrentAsOf), 0), century).Seconds())
-	}
-	err := w.store.ReportStatus(ctx, report)
-	if err == nil && status.LastCommand != s.reported.LastCommand {
-		err = w.store.DeleteAppliedCommands(ctx, s.id, status.LastCommand)
-	}
-	switch {
-	case err == nil && len(status.WantedTopics) > 0:
-		return w.store.WantTopics(ctx, s.id, s.revision, status.WantedTopics)
-	case err != nil || !status.CatalogPolled:
-		return err
-	case status.Unrouted != "":
-		return w.store.NoteUnrouted(ctx, s.id, s.revision, status.Unrouted)
-	case !s.reported.CatalogPolled || s.reported.Unrouted != "":
-		return w.store.ForgetSkipped(ctx, s.id, s.revision)
-	}
-	return nil
-}
-
-// saveNotices tells each notice once, however often engines repeat it.
-func (s *stream) saveNotices(ctx context.Context, w *Worker, notices []connectors.Notification) error {
-	if len(notices) == 0 || notices[len(notices)-1].Serial <= s.lastNotice {
+		if _, err := r.store.DeclareGap(ctx, s.tenant, s.id, s.epoch, status.Reason); err != nil {
+			return fmt.Errorf("declare gap: %w", err)
+		}
 		return nil
 	}
-	last := notices[len(notices)-1].Serial
-	if err := w.store.InTransaction(ctx, func(q *store.Queries) error {
-		c, err := q.LockConnector(ctx, s.id)
-		if err != nil || c.Epoch != s.epoch || c.LastNotification >= last {
-			return err
-		}
-		for _, notice := range notices {
-			if notice.Serial <= c.LastNotification || slices.Contains(chatty, notice.Kind) && !s.chatter.Allow() {
-				continue
-			}
-			if err = q.Record(ctx, s.tenant.About(s.name).Tell(notice.Kind, "%s", notice.Message)); err == nil && notice.Verification != nil {
-				err = q.FinishVerification(ctx, s.id, notice.Verification.ID, notice.Verification)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return q.SetLastNotification(ctx, s.id, last)
-	}); err != nil {
-		return err
+	if err := r.store.ReportStatus(ctx, r.statusRow(s, status)); err != nil {
+		return fmt.Errorf("report status: %w", err)
 	}
-	s.lastNotice = last
-	s.engine.Acknowledge(last)
+	if status.LastCommand != r.saved.LastCommand {
+		if err := r.store.DeleteAppliedCommands(ctx, s.id, status.LastCommand); err != nil {
+			return fmt.Errorf("delete commands: %w", err)
+		}
+	}
+	if err := r.requestUpdate(ctx, s, status); err != nil {
+		return fmt.Errorf("request update: %w", err)
+	}
 	return nil
 }
 
-// finish records that the connector has made the copy that it was for, or is drained.
-func (s *stream) finish(ctx context.Context, w *Worker, status pipeline.Status) error {
-	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if marked, err := q.MarkFinished(ctx, s.id, s.revision, status.Tables); err != nil || !marked {
-			return err
-		}
-		return errors.Join(q.RecordWritten(ctx, s.id, status.Written.Bytes, status.Written.Events), q.CancelCommands(ctx, string(s.id)))
-	})
+func (r *reporter) statusRow(s *stream, status pipeline.Status) store.ReportStatusParams {
+	// Tables is nil until the pipeline has read a checkpoint. Its first list is saved even if it is empty.
+	tablesAreNews := r.saved.Tables == nil || !r.hasSavedTables(status)
+	row := store.ReportStatusParams{
+		ID:               s.id,
+		Epoch:            s.epoch,
+		WorkerID:         r.workerID,
+		State:            status.State,
+		Reason:           store.FitText(status.Reason),
+		RowData:          store.FitText(status.RowData),
+		Measured:         !status.Slot.MeasuredAt.Equal(r.saved.Slot.MeasuredAt),
+		Slot:             status.Slot,
+		Copy:             status.Copy,
+		ReportedRevision: s.revision,
+		RunningRevision:  status.Revision,
+		AppliedCommand:   status.LastCommand,
+		Tables:           status.Tables,
+		TablesChanged:    status.Tables != nil && tablesAreNews,
+	}
+	if !status.CurrentAsOf.IsZero() {
+		// The time comes from the source's clock, which can say anything.
+		const century = 100 * 365 * 24 * time.Hour
+		lag := min(max(time.Since(status.CurrentAsOf), 0), century)
+		row.LagSeconds = new(lag.Seconds())
+	}
+	return row
 }
 
-// passBar does nothing if a request has barred the stream. If none has, the control database has forgotten it.
-func (s *stream) passBar(ctx context.Context, w *Worker) error {
-	return w.store.InTransaction(ctx, func(q *store.Queries) error {
-		if passed, err := q.OverrideStop(ctx, s.id, s.generation); err != nil || !passed {
-			return err
-		}
-		return q.Record(ctx, s.tenant.About(s.name).Tell(tenants.DriftFound,
-			"Headgate's own database was restored to before this connector was last stopped. It runs again; pause it if that is not meant.").AtMostEvery(time.Hour))
+// requestUpdate passes on to the connector's workflow what the pipeline lacks: topics for records or for tables.
+func (r *reporter) requestUpdate(ctx context.Context, s *stream, status pipeline.Status) error {
+	switch {
+	case len(status.WantedTopics) > 0:
+		return r.store.WantTopics(ctx, s.id, s.revision, status.WantedTopics)
+	case !status.CatalogPolled:
+		return nil
+	case status.Unrouted != "":
+		return r.store.NoteUnrouted(ctx, s.id, s.revision, status.Unrouted)
+	case !r.saved.CatalogPolled || r.saved.Unrouted != "":
+		// This is the first report that every table has a topic.
+		return r.store.ForgetSkipped(ctx, s.id, s.revision)
+	default:
+		return nil
+	}
+}
+
+// saveNotifications records the pipeline's notifications, and only then lets it forget them.
+func (r *reporter) saveNotifications(ctx context.Context, s *stream, notifications []connectors.Notification) error {
+	if len(notifications) == 0 {
+		return nil
+	}
+	last := notifications[len(notifications)-1].Serial
+	if last <= r.lastNotification {
+		return nil
+	}
+	err := r.store.RecordNotifications(ctx, store.NotificationBatch{
+		ID:            s.id,
+		Epoch:         s.epoch,
+		Subject:       s.tenant.About(s.name),
+		Notifications: notifications,
+		Admit: func(n connectors.Notification) bool {
+			return !slices.Contains(rateLimitedKinds, n.Kind) || r.limiter.Allow()
+		},
 	})
+	if err != nil {
+		return err
+	}
+	r.lastNotification = last
+	s.pipeline.Acknowledge(last)
+	return nil
+}
+
+// saveOutcome records the two ends of a stream that change its connector's phase.
+func (r *reporter) saveOutcome(ctx context.Context, s *stream, status pipeline.Status) error {
+	switch {
+	case errors.Is(s.outcome, pipeline.ErrFinished):
+		return r.store.FinishStream(ctx, s.id, s.revision, status.Tables, status.Written)
+	case errors.Is(s.outcome, pipeline.ErrBarred):
+		entry := s.tenant.About(s.name).Tell(tenants.DriftFound,
+			"Headgate's own database was restored to before this connector was last stopped. "+
+				"It runs again; pause it if that is not meant.")
+		return r.store.OverrideStop(ctx, s.id, s.generation, entry.AtMostEvery(time.Hour))
+	default:
+		return nil
+	}
 }

@@ -10,83 +10,106 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// tenancy is what the worker knows of a tenant of which it runs connectors.
-type tenancy struct {
+// tenantState is what the worker keeps for a tenant of which it runs connectors.
+type tenantState struct {
+	// version is the lease's TenantVersion at which row and writer were read.
 	version int64
-	tenant  store.Tenant
+	row     store.Tenant
 	writer  store.KafkaUser
-	share   *quota.Share
 
+	// All the tenant's streams on this worker share these quotas.
+	share                  *quota.Share
 	buffers, largeMessages *quota.Account
 }
 
-// terms stands for all of a tenancy that an engine takes only when it starts.
-func (t *tenancy) terms() string {
-	return fmt.Sprintf("%d %q %q %s %x", t.tenant.Limits().MaxRecordBytes, t.tenant.Networks, t.tenant.TopicPrefixes, t.writer.Username, t.writer.Password)
+// startupSettings stands for everything of the tenant's that a pipeline reads only when it starts.
+// When it changes, the tenant's streams must start again.
+func (t *tenantState) startupSettings() string {
+	return fmt.Sprintf("%d %q %q %s %x",
+		t.row.Limits().MaxRecordBytes, t.row.Networks, t.row.TopicPrefixes, t.writer.Username, t.writer.Password)
 }
 
-// refreshTenancies keeps a tenancy for each tenant among the leases, with its latest limits.
-// A tenant that cannot be read keeps the tenancy that it had, if any.
-func (w *Worker) refreshTenancies(ctx context.Context, leases []store.ConnectorLeasesRow) {
-	fresh := map[tenants.ID]*tenancy{}
+// refreshTenants keeps a state for each tenant among the leases, with its latest limits.
+// A tenant that cannot be read keeps the state that it had, if any.
+func (w *Worker) refreshTenants(ctx context.Context, leases []store.ConnectorLeasesRow) {
+	fresh := map[tenants.ID]*tenantState{}
 	for _, lease := range leases {
 		if fresh[lease.TenantID] != nil {
 			continue
 		}
-		t := w.tenancies[lease.TenantID]
-		if t == nil || t.version != lease.TenantVersion {
-			w.attend(ctx, lease.ID, func(ctx context.Context) error {
-				next, err := w.readTenancy(ctx, lease)
-				if err == nil {
-					next.inherit(t)
-					t = next
+		tenant := w.tenants[lease.TenantID]
+		if tenant == nil || tenant.version != lease.TenantVersion {
+			w.forConnector(ctx, lease.ID, func(ctx context.Context) error {
+				next, err := w.readTenant(ctx, lease)
+				if err != nil {
+					return err
 				}
-				return err
+				next.inheritQuotas(tenant)
+				tenant = next
+				return nil
 			})
 		}
-		if t == nil {
-			continue
+		if tenant != nil {
+			tenant.share.SetLimits(w.quotaLimits(tenant.row.Limits(), lease))
+			fresh[lease.TenantID] = tenant
 		}
-		limits := t.tenant.Limits()
-		// Each worker that has a connector of the tenant takes an equal part of its rate.
-		share := quota.Limits{Rate: max(limits.WriteBytesPerSecond/tenants.Size(max(lease.TenantWorkers, 1)), 1), ReadRate: limits.ReadBytesPerSecond, WAL: limits.MaxWALBytes}
-		if !w.access.WithoutSizes {
-			share.Storage = limits.StorageBytes
-		}
-		if limits.WhenFull != tenants.Pause {
-			share.Credit = lease.StorageCredit
-		}
-		t.share.SetLimits(share)
-		fresh[lease.TenantID] = t
 	}
-	w.tenancies = fresh
+	w.tenants = fresh
 }
 
-// inherit keeps the accounts that running streams have from an earlier tenancy, which may be nil.
-func (t *tenancy) inherit(earlier *tenancy) {
+// quotaLimits returns this worker's part of a tenant's limits.
+func (w *Worker) quotaLimits(limits tenants.Limits, lease store.ConnectorLeasesRow) quota.Limits {
+	// Each worker that has a connector of the tenant takes an equal part of its write rate.
+	workers := tenants.Size(max(lease.TenantWorkers, 1))
+	part := quota.Limits{
+		Rate:     max(limits.WriteBytesPerSecond/workers, 1),
+		ReadRate: limits.ReadBytesPerSecond,
+		WAL:      limits.MaxWALBytes,
+	}
+	if !w.access.WithoutSizes {
+		part.Storage = limits.StorageBytes
+	}
+	if limits.WhenFull != tenants.Pause {
+		part.Credit = lease.StorageCredit
+	}
+	return part
+}
+
+// inheritQuotas keeps the quotas that running streams have from the tenant's earlier state, which may be nil.
+func (t *tenantState) inheritQuotas(earlier *tenantState) {
 	if earlier == nil {
 		return
 	}
-	t.buffers, t.largeMessages = earlier.buffers, earlier.largeMessages
-	if slices.Equal(earlier.tenant.TopicPrefixes, t.tenant.TopicPrefixes) {
+	t.buffers = earlier.buffers
+	t.largeMessages = earlier.largeMessages
+	// A share measures the topics under the prefixes that it was made with.
+	if slices.Equal(earlier.row.TopicPrefixes, t.row.TopicPrefixes) {
 		t.share = earlier.share
 	}
 }
 
-func (w *Worker) readTenancy(ctx context.Context, lease store.ConnectorLeasesRow) (*tenancy, error) {
-	tenant, err := w.store.Tenant(ctx, lease.TenantID)
+func (w *Worker) readTenant(ctx context.Context, lease store.ConnectorLeasesRow) (*tenantState, error) {
+	row, err := w.store.Tenant(ctx, lease.TenantID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read tenant: %w", err)
 	}
 	writer, err := w.store.Writer(ctx, lease.TenantID)
-	return &tenancy{
-		version: lease.TenantVersion, tenant: tenant, writer: writer,
-		share: quota.NewShare(tenant.Namespace(), w.ledgerOf(tenant)), buffers: w.buffers.Open(), largeMessages: w.largeMessages.Open(),
-	}, err
+	if err != nil {
+		return nil, fmt.Errorf("read writer: %w", err)
+	}
+	return &tenantState{
+		version:       lease.TenantVersion,
+		row:           row,
+		writer:        writer,
+		share:         quota.NewShare(row.Namespace(), w.topicLister(row)),
+		buffers:       w.buffers.Open(),
+		largeMessages: w.largeMessages.Open(),
+	}, nil
 }
 
-// ledgerOf returns nil for a tenant with granted prefixes, under which others may make topics.
-func (w *Worker) ledgerOf(t store.Tenant) quota.Ledger {
+// topicLister returns a function that names a tenant's topics from the control database, or names none while that does
+// not answer. It returns nil for a tenant with granted prefixes, under which others may make topics too.
+func (w *Worker) topicLister(t store.Tenant) quota.TopicLister {
 	if len(t.TopicPrefixes) > 0 {
 		return nil
 	}

@@ -143,7 +143,7 @@ func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		config, err := a.Access.EngineConfig(c.tenant, writer, c.Connector, layout, a.Log)
+		config, err := a.Access.PipelineConfig(c.tenant, writer, c.Connector, layout, a.Log)
 		if err != nil {
 			return err
 		}

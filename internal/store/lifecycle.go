@@ -258,21 +258,29 @@ func (q *Queries) SaveWatch(ctx context.Context, arg SaveWatchParams) (int64, er
 	return after.Generation, err
 }
 
-// MarkFinished records that a stream under that resolved spec has come to its end, and reports whether that counted.
-func (q *Queries) MarkFinished(
-	ctx context.Context, id connectors.ID, revision int64, tables []connectors.TableStatus,
-) (bool, error) {
-	changed, err := q.applyIfCurrent(ctx, id, streamFinished{revision}, func(q *Queries) error {
-		return q.saveFinalStatus(ctx, id, tables)
+// FinishStream records that a stream under that resolved spec has come to its end, with its last figures.
+func (q *Queries) FinishStream(
+	ctx context.Context, id connectors.ID, revision int64, tables []connectors.TableStatus, written tenants.Written,
+) error {
+	_, err := q.applyIfCurrent(ctx, id, streamFinished{revision}, func(q *Queries) error {
+		if err := q.saveFinalStatus(ctx, id, tables); err != nil {
+			return err
+		}
+		if err := q.RecordWritten(ctx, id, written.Bytes, written.Events); err != nil {
+			return err
+		}
+		return q.CancelCommands(ctx, string(id))
 	})
-	return changed > 0, err
+	return err
 }
 
-// OverrideStop lets a connector run again that is barred by a stop which this database knows nothing of.
-// It returns false, and does nothing, if a request since that generation explains the stop.
-func (q *Queries) OverrideStop(ctx context.Context, id connectors.ID, generation int64) (bool, error) {
-	changed, err := q.applyIfCurrent(ctx, id, streamBarred{generation}, nil)
-	return changed > 0, err
+// OverrideStop lets a connector run again that is barred by a stop which this database knows nothing of, and records
+// the entry. It does nothing if a request since that generation explains the stop.
+func (q *Queries) OverrideStop(ctx context.Context, id connectors.ID, generation int64, entry Entry) error {
+	_, err := q.applyIfCurrent(ctx, id, streamBarred{generation}, func(q *Queries) error {
+		return q.Record(ctx, entry)
+	})
+	return err
 }
 
 // NoteUnrouted has the workflow look at the tables that match the spec and have no topic. It does so when their

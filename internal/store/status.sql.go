@@ -68,16 +68,6 @@ func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) erro
 	return err
 }
 
-const setLastNotification = `-- name: SetLastNotification :exec
-UPDATE connector_status SET last_notification = $2 WHERE connector_id = $1
-`
-
-// SetLastNotification is for a caller that has locked the connector.
-func (q *Queries) SetLastNotification(ctx context.Context, connectorID connectors.ID, lastNotification int64) error {
-	_, err := q.db.Exec(ctx, setLastNotification, connectorID, lastNotification)
-	return err
-}
-
 const takeUnannounced = `-- name: TakeUnannounced :many
 WITH due AS (
     SELECT d.id, d.tenant_id, d.name FROM connector_details d
@@ -126,4 +116,13 @@ func (q *Queries) TakeUnannounced(ctx context.Context) ([]TakeUnannouncedRow, er
 		return nil, err
 	}
 	return items, nil
+}
+
+const setLastNotification = `-- name: setLastNotification :exec
+UPDATE connector_status SET last_notification = $2 WHERE connector_id = $1
+`
+
+func (q *Queries) setLastNotification(ctx context.Context, connectorID connectors.ID, lastNotification int64) error {
+	_, err := q.db.Exec(ctx, setLastNotification, connectorID, lastNotification)
+	return err
 }

@@ -28,11 +28,14 @@ func TestStoredColumnsKeepTheirFields(t *testing.T) {
 	}](t, "control-database")
 }
 
-// Open connects to nothing.
-func TestRemoteDatabaseNeedsAWordOnTLS(t *testing.T) {
+// Open does not connect, so these URLs are only parsed.
+func TestRemoteDatabaseURLMustChooseTLS(t *testing.T) {
 	t.Setenv("PGSSLMODE", "")
 	for url, want := range map[string]bool{
-		"postgres://u@db.invalid/d": false, "postgres://u@db.invalid/d?sslmode=disable": true, "postgres://u@localhost/d": true, "host=/run/postgresql": true,
+		"postgres://u@db.invalid/d":                 false,
+		"postgres://u@db.invalid/d?sslmode=disable": true,
+		"postgres://u@localhost/d":                  true,
+		"host=/run/postgresql":                      true,
 	} {
 		store, err := Open(url)
 		if err == nil {

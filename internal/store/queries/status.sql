@@ -16,8 +16,7 @@ UPDATE connector_status s SET
     applied_command = greatest(s.applied_command, @applied_command::bigint)
 FROM locked WHERE s.connector_id = locked.id;
 
--- name: SetLastNotification :exec
--- SetLastNotification is for a caller that has locked the connector.
+-- name: setLastNotification :exec
 UPDATE connector_status SET last_notification = $2 WHERE connector_id = $1;
 
 -- name: TakeUnannounced :many

@@ -1,241 +1,232 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/internal/store"
-	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// This file is the use cases of connectors that are known by a Debezium config.
+// fromSpecProperty marks a config that is only an outline of a connector which was made from a spec.
+const fromSpecProperty = "headgate.spec"
 
-// Configured is a connector as Kafka Connect's API needs it.
+// Configs manages connectors by their Debezium configs and Kafka Connect names, for the Kafka Connect API.
+// It converts a config to a spec, and leaves the rest to [Specs] and [Connectors].
+type Configs struct {
+	store      *store.Store
+	specs      *Specs
+	connectors *Connectors
+	preflight  *preflight
+}
+
+// Configured is a connector with all else that the Kafka Connect API shows of it.
 type Configured struct {
 	connectors.Connector
-	// Config is as it was given, without secrets. For a connector that a spec has made, it only outlines that.
+	// Config is as it was given, without secrets. For a connector that was made from a spec, it is an outline.
 	Config debezium.Config
-	// Server is its topic.prefix, and Confirmed its slot's position as last seen.
-	Server    string
+	// Server is its topic.prefix.
+	Server string
+	// Confirmed is its slot's position, as last seen.
 	Confirmed uint64
-	// Begun says that it has been provisioned. Stopped is a pause that was asked for by that word.
-	Begun, Paused, Stopped bool
+	// Started says that it has been provisioned at some time, and so has a position of its own.
+	Started bool
+	// Paused says that it has been asked to pause or to stop, and Stopped that it was the latter.
+	Paused, Stopped bool
 }
 
-func configured(c store.Connector, shown connectors.Connector) Configured {
-	view, paused := *cmp.Or(c.Connect, &connectors.ConnectView{}), c.Desired == store.Paused
+// TargetState is the state that Kafka Connect's API asks a connector to be in.
+// To Headgate a stop is a pause, but that API reports the two differently.
+type TargetState int
+
+// The target states.
+const (
+	TargetRunning TargetState = iota
+	TargetPaused
+	TargetStopped
+)
+
+func configured(row store.Connector, connector connectors.Connector) Configured {
+	var view connectors.ConnectView
+	if row.Connect != nil {
+		view = *row.Connect
+	}
 	if view.Config == nil {
-		address, _ := connectors.ParseAddress(c.Spec.Source.URL)
-		view.Config = debezium.Config{
-			"name": c.Name, "connector.class": debezium.Class, "topic.prefix": c.Naming().SourceName(), "slot.name": c.SlotName(), "publication.name": c.PublicationName(),
-			"database.hostname": address.First().Host, "database.port": fmt.Sprint(address.First().Port), "database.user": address.User, "database.dbname": address.Database, "headgate.spec": "true",
-		}
+		view.Config = outlineOfSpec(row)
 	}
-	return Configured{shown, view.Config, c.Naming().SourceName(), c.Slot.Confirmed, c.Provisioned || c.Epoch > 0, paused, paused && view.Stopped}
+	paused := row.Desired == store.Paused
+	return Configured{
+		Connector: connector,
+		Config:    view.Config,
+		Server:    row.Naming().SourceName(),
+		Confirmed: row.Slot.Confirmed,
+		Started:   row.Provisioned || row.Epoch > 0,
+		Paused:    paused,
+		Stopped:   paused && view.Stopped,
+	}
 }
 
-// AllConfigured returns a tenant's connectors, but for those that are being deleted.
-func (s *Service) AllConfigured(ctx context.Context, caller Caller, tenant string) (all []Configured, err error) {
-	t, err := s.tenant(ctx, caller, Read, tenant)
+func outlineOfSpec(c store.Connector) debezium.Config {
+	address, _ := connectors.ParseAddress(c.Spec.Source.URL) // It was validated before it was stored.
+	return debezium.Config{
+		"name":              c.Name,
+		"connector.class":   debezium.Class,
+		"topic.prefix":      c.Naming().SourceName(),
+		"slot.name":         c.SlotName(),
+		"publication.name":  c.PublicationName(),
+		"database.hostname": address.First().Host,
+		"database.port":     fmt.Sprint(address.First().Port),
+		"database.user":     address.User,
+		"database.dbname":   address.Database,
+		fromSpecProperty:    "true",
+	}
+}
+
+func (c Configured) isFromSpec() bool { return c.Config[fromSpecProperty] != "" }
+
+// List returns a tenant's connectors, except those that are being deleted.
+func (s *Configs) List(ctx context.Context, caller Caller, tenant string) ([]Configured, error) {
+	t, err := findTenant(ctx, s.store, caller, Read, tenant)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.Store.ListConnectors(ctx, t.ID, "", math.MaxInt32)
+	rows, err := s.store.ListConnectors(ctx, t.ID, "", math.MaxInt32)
+	if err != nil {
+		return nil, fmt.Errorf("read connectors: %w", err)
+	}
+	described, err := describeConnectors(ctx, s.store, caller, t, rows)
 	if err != nil {
 		return nil, err
 	}
-	shown, err := s.showConnectors(ctx, caller, t, rows)
-	for i := range shown {
-		if rows[i].Desired != store.Deleted {
-			all = append(all, configured(rows[i], shown[i]))
+	var all []Configured
+	for i, row := range rows {
+		if row.Desired != store.Deleted {
+			all = append(all, configured(row, described[i]))
 		}
 	}
-	return all, err
+	return all, nil
 }
 
-// Configured returns the connector that has a name of Kafka Connect's.
-func (s *Service) Configured(ctx context.Context, caller Caller, tenant, name string) (Configured, error) {
-	t, c, err := s.connector(ctx, caller, Read, Path{tenant, debezium.Name(name)})
-	var found Configured
-	if err == nil {
-		found.Connector, err = s.showConnector(ctx, caller, t, c)
-		found = configured(c, found.Connector)
+// Get returns the connector that Kafka Connect's API knows by a name. One that is being deleted is not found.
+func (s *Configs) Get(ctx context.Context, caller Caller, tenant, name string) (Configured, error) {
+	t, err := findTenant(ctx, s.store, caller, Read, tenant)
+	if err != nil {
+		return Configured{}, err
 	}
-	if NotFound.Is(err) && t.ID != "" || err == nil && (c.Desired == store.Deleted || found.Config["name"] != name) {
-		return Configured{}, refuse(NotFound, "Connector %.200s not found", name)
+	notFound := refuse(NotFound, "Connector %.200s not found", name)
+	row, err := findConnectorOf(ctx, s.store, t, debezium.Name(name))
+	if NotFound.Is(err) {
+		return Configured{}, notFound
 	}
-	return found, err
+	if err != nil {
+		return Configured{}, err
+	}
+	connector, err := describeConnector(ctx, s.store, caller, t, row)
+	if err != nil {
+		return Configured{}, err
+	}
+	found := configured(row, connector)
+	// Several of Kafka Connect's names can map to one of Headgate's.
+	if row.Desired == store.Deleted || found.Config["name"] != name {
+		return Configured{}, notFound
+	}
+	return found, nil
 }
 
-// inherit has a conversion use what the source has, as Debezium would: a slot, and a publication that it names.
-// A slot that no topic goes with has only been made ahead of time, and so spares no copy.
-func (s *Service) inherit(ctx context.Context, caller Caller, tenant string, c *debezium.Conversion) error {
-	t, err := s.tenant(ctx, caller, Change, tenant)
-	if err = cmp.Or(err, c.Err()); err != nil {
-		return err
-	}
-	var slot pgdb.Slot
-	var hasPublication bool
-	if err := s.Throttle.dial(ctx, caller, t.ID, func() error {
-		db, err := pgdb.Open(c.Spec.Source, s.Guard.With(t.Networks).DialContext)
+// Check runs the preflight on a config, for a new connector or in place of the one that has its name.
+func (s *Configs) Check(
+	ctx context.Context, caller Caller, tenant string, config debezium.Config,
+) (connectors.Forecast, error) {
+	if old, err := s.Get(ctx, caller, tenant, config["name"]); err == nil {
+		spec, err := convertChange(config, old)
 		if err != nil {
-			return err
-		}
-		defer db.Close()
-		ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-		defer cancel()
-		if slot, err = db.Slot(ctx, c.Slot); err == nil {
-			hasPublication, err = db.HasPublication(ctx, c.Publication)
-		}
-		if err != nil {
-			_, reason := connectors.Explain(err)
-			return field.Invalid("database.hostname", "%s", reason)
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if hasPublication && c.NamesPublication {
-		c.UsePublication()
-	}
-	mode := c.Spec.WithDefaults().Snapshot.Mode
-	if !slot.Exists || mode == connectors.SnapshotOnly {
-		return nil
-	}
-	c.TakeOver(nil)
-	held, found, err := s.preflightNew(ctx, caller, t, c.Spec.WithDefaults())
-	naming := connectors.Naming{Namespace: t.Namespace(), Spec: c.Spec.WithDefaults()}
-	course := naming.Routings()
-	for _, topic := range held.Topics {
-		delete(found.Existing, topic.Name)
-	}
-	if !slices.ContainsFunc(found.Tables, func(table pgdb.Selected) bool {
-		topic := course(connectors.Route{Topic: naming.PlainTopic(table.Name)}).Topic
-		_, exists := found.Existing[topic]
-		return exists || topic == "" && len(found.Existing) > 0
-	}) {
-		c.Spec.Snapshot.Mode = mode
-	}
-	return err
-}
-
-// CheckConfig runs the preflight on a config, for a new connector or in place of the one that has its name.
-func (s *Service) CheckConfig(ctx context.Context, caller Caller, tenant string, config debezium.Config) (connectors.Forecast, error) {
-	conversion := debezium.Convert(config)
-	if old, err := s.Configured(ctx, caller, tenant, config["name"]); err == nil {
-		if err := succeed(&conversion, config, old); err != nil {
 			return connectors.Forecast{}, err
 		}
-		return s.CheckChange(ctx, caller, Path{tenant, old.Name}, conversion.Spec, "")
+		return s.specs.CheckChange(ctx, caller, Path{tenant, old.Name}, spec, "")
 	}
-	if err := s.inherit(ctx, caller, tenant, &conversion); err != nil {
+	spec, err := s.convertNew(ctx, caller, tenant, config)
+	if err != nil {
 		return connectors.Forecast{}, err
 	}
-	return s.CheckConnector(ctx, caller, tenant, conversion.Spec)
+	return s.specs.Check(ctx, caller, tenant, spec)
 }
 
-// CreateFromConfig makes a connector. One that begins paused or stopped touches nothing until it is resumed.
-func (s *Service) CreateFromConfig(ctx context.Context, caller Caller, tenant string, config debezium.Config, paused, stopped bool) error {
-	if _, err := s.Configured(ctx, caller, tenant, config["name"]); err == nil {
+// Create makes a connector from a config. One that begins paused or stopped touches nothing until it is resumed.
+func (s *Configs) Create(
+	ctx context.Context, caller Caller, tenant string, config debezium.Config, target TargetState,
+) error {
+	if _, err := s.Get(ctx, caller, tenant, config["name"]); err == nil {
 		return refuse(Conflict, "Connector %.200s already exists", config["name"])
 	}
-	conversion, row := debezium.Convert(config), store.InsertConnectorParams{Desired: store.Running, Connect: &connectors.ConnectView{Config: config.Redacted(), Stopped: stopped}}
-	if paused || stopped {
-		row.Desired = store.Paused
-	}
-	err := s.inherit(ctx, caller, tenant, &conversion)
-	if err == nil {
-		_, err = s.createConnector(ctx, caller, tenant, conversion.Spec, row)
-	}
-	return err
-}
-
-// succeed gives a conversion what was settled when a connector was made.
-func succeed(c *debezium.Conversion, config debezium.Config, old Configured) error {
-	before := debezium.Convert(old.Config)
-	if old.Config["headgate.spec"] != "" { // a spec has made it, whose masks and filters a config would drop
-		return before.Err()
-	}
-	if c.Err() == nil {
-		if faults := config.Unchangeable(old.Config); faults != nil {
-			return faults
-		}
-	}
-	src := &c.Spec.Source
-	src.Slot, src.Offset = old.Source.Slot, old.Source.Offset
-	if old.Source.Publication == "" {
-		c.MakePublication()
-	} else {
-		c.UsePublication()
-	}
-	if c.Spec.Snapshot == before.Spec.Snapshot {
-		c.Spec.Snapshot = old.Snapshot
-	}
-	return c.Err()
-}
-
-// ChangeConfig replaces a connector's spec, if a config has made that.
-func (s *Service) ChangeConfig(ctx context.Context, caller Caller, tenant string, old Configured, config debezium.Config) error {
-	conversion := debezium.Convert(config)
-	err := succeed(&conversion, config, old)
-	if err == nil {
-		_, err = s.changeSpec(ctx, caller, Path{tenant, old.Name}, conversion.Spec, "", config.Redacted())
-	}
-	return err
-}
-
-// SetOffset tells a connector that has not begun where Debezium has stopped, or with nil, forgets that.
-func (s *Service) SetOffset(ctx context.Context, caller Caller, tenant string, old Configured, offset *connectors.Offset) error {
-	spec, config := old.Spec, old.Config
-	if spec.Source.Offset = offset; offset != nil {
-		spec.Snapshot.Mode = connectors.SnapshotNever
-	}
-	if offset != nil && spec.Source.Slot == "" {
-		return field.Invalid("offsets", "the source had no slot by the name in slot.name, so there is nothing to go on from")
-	}
-	if config["headgate.spec"] != "" {
-		config = nil
-	}
-	_, err := s.changeSpec(ctx, caller, Path{tenant, old.Name}, spec, "", config)
-	return err
-}
-
-// Halt pauses a connector, and notes whether that is called a stop.
-func (s *Service) Halt(ctx context.Context, caller Caller, path Path, stopped bool) error {
-	_, c, err := s.connector(ctx, caller, Protect, path)
-	if err == nil {
-		err = s.Store.SetStopped(ctx, stopped, c.ID)
-	}
-	if err == nil {
-		_, err = s.Pause(ctx, caller, path)
-	}
-	return err
-}
-
-// Restart has a connector look at its tables again, and start afresh from its checkpoint.
-func (s *Service) Restart(ctx context.Context, caller Caller, path Path) error {
-	t, c, err := s.connector(ctx, caller, Change, path)
-	if err == nil {
-		err = requireStream(t, c)
-	}
-	if err != nil || !c.Provisioned {
+	spec, err := s.convertNew(ctx, caller, tenant, config)
+	if err != nil {
 		return err
 	}
-	if err = s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
-		if c, err = q.RequestRepublishing(ctx, c.ID); err != nil {
-			return err
-		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.ConnectorChanged, "Restarted the connector."))
-	}); err == nil {
-		s.signal(ctx, nil, c)
+	initial := initialState{
+		desired: store.Running,
+		connect: &connectors.ConnectView{Config: config.Redacted(), Stopped: target == TargetStopped},
 	}
+	if target != TargetRunning {
+		initial.desired = store.Paused
+	}
+	_, err = s.specs.create(ctx, caller, tenant, spec, initial)
+	return err
+}
+
+// Change replaces the config of a connector that was made from one.
+func (s *Configs) Change(
+	ctx context.Context, caller Caller, tenant string, old Configured, config debezium.Config,
+) error {
+	spec, err := convertChange(config, old)
+	if err != nil {
+		return err
+	}
+	_, err = s.specs.change(ctx, caller, Path{tenant, old.Name}, spec, "", config.Redacted())
+	return err
+}
+
+// SetOffset tells a connector that has not started where Debezium stopped. A nil offset clears that.
+func (s *Configs) SetOffset(
+	ctx context.Context, caller Caller, tenant string, old Configured, offset *connectors.Offset,
+) error {
+	spec := old.Spec
+	spec.Source.Offset = offset
+	if offset != nil {
+		if spec.Source.Slot == "" {
+			return field.Invalid("offsets",
+				"the source had no slot by the name in slot.name, so there is nothing to go on from")
+		}
+		spec.Snapshot.Mode = connectors.SnapshotNever
+	}
+	config := old.Config
+	if old.isFromSpec() {
+		config = nil
+	}
+	_, err := s.specs.change(ctx, caller, Path{tenant, old.Name}, spec, "", config)
+	return err
+}
+
+// Pause pauses a connector, which the Kafka Connect API then reports as paused.
+func (s *Configs) Pause(ctx context.Context, caller Caller, path Path) error {
+	return s.pause(ctx, caller, path, TargetPaused)
+}
+
+// Stop pauses a connector, which the Kafka Connect API then reports as stopped.
+func (s *Configs) Stop(ctx context.Context, caller Caller, path Path) error {
+	return s.pause(ctx, caller, path, TargetStopped)
+}
+
+func (s *Configs) pause(ctx context.Context, caller Caller, path Path, target TargetState) error {
+	_, c, err := findConnector(ctx, s.store, caller, Protect, path)
+	if err != nil {
+		return err
+	}
+	if err := s.store.SetStopped(ctx, target == TargetStopped, c.ID); err != nil {
+		return fmt.Errorf("save target state: %w", err)
+	}
+	_, err = s.connectors.Pause(ctx, caller, path)
 	return err
 }

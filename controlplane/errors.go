@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -26,15 +27,23 @@ const (
 	Unavailable
 )
 
-func (k Kind) status() int {
-	return [...]int{
-		Unauthenticated: http.StatusUnauthorized, Forbidden: http.StatusForbidden, NotFound: http.StatusNotFound,
-		Conflict: http.StatusConflict, Stale: http.StatusPreconditionFailed,
-		TooMany: http.StatusTooManyRequests, Unavailable: http.StatusServiceUnavailable,
-	}[k]
+var httpStatuses = [...]int{
+	Unauthenticated: http.StatusUnauthorized,
+	Forbidden:       http.StatusForbidden,
+	NotFound:        http.StatusNotFound,
+	Conflict:        http.StatusConflict,
+	Stale:           http.StatusPreconditionFailed,
+	TooMany:         http.StatusTooManyRequests,
+	Unavailable:     http.StatusServiceUnavailable,
 }
 
-// Error is a refusal, in words for the caller.
+// Is reports whether err is a refusal of this kind.
+func (k Kind) Is(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Kind == k
+}
+
+// Error is the refusal of a request. Its message is meant for the caller.
 type Error struct {
 	Kind    Kind
 	Message string
@@ -42,57 +51,62 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Is reports whether err is a refusal of the kind.
-func (k Kind) Is(err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Kind == k
-}
-
-// unavailable words a failure of Kafka's for the caller.
-func (s *Service) unavailable(ctx context.Context, err error) error {
-	if _, explained := errors.AsType[*connectors.StatusError](err); !explained {
-		return err
-	}
-	s.Log.WarnContext(ctx, "request failed", "error", err)
-	return refuse(Unavailable, "Kafka does not answer as it should. Try again; if this lasts, tell the operator.")
-}
-
 func refuse(kind Kind, format string, args ...any) error {
-	return &Error{kind, fmt.Sprintf(format, args...)}
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 // PreflightError holds the checks that a spec failed.
 type PreflightError = placement.RefusedError
 
-// Failure is an error as a caller is shown it, by any way in.
+// kafkaUnavailable logs a known kind of Kafka failure, and returns a refusal that does not reveal its cause.
+// It returns any other error, or nil, unchanged.
+func kafkaUnavailable(ctx context.Context, log *slog.Logger, err error) error {
+	if _, known := errors.AsType[*connectors.StatusError](err); !known {
+		return err
+	}
+	log.WarnContext(ctx, "request failed", "error", err)
+	return refuse(Unavailable, "Kafka does not answer as it should. Try again; if this lasts, tell the operator.")
+}
+
+// Failure is what a caller is told of an error, through any front end.
 type Failure struct {
+	// Status is the HTTP status.
 	Status  int
 	Message string
 	Faults  field.Errors
 	Checks  connectors.Checks
 }
 
-// MostFaults is how many of a request's faults are told.
-const MostFaults = 50
+// MaxFaults is how many of a request's faults are reported.
+const MaxFaults = 50
 
-// Explain words an error for the caller. Of one that is Headgate's own, only the log gets the cause.
-func (s *Service) Explain(ctx context.Context, err error) Failure {
+// statusClientClosedRequest is nginx's status for a request that the client gave up.
+const statusClientClosedRequest = 499
+
+// Explainer turns the errors of use cases into what callers are told.
+type Explainer struct {
+	log *slog.Logger
+}
+
+// Explain returns what the caller is told of an error. If the error is Headgate's own, its cause goes only to the log.
+func (e *Explainer) Explain(ctx context.Context, err error) Failure {
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		return Failure{Status: refusal.Kind.status(), Message: refusal.Message}
+		return Failure{Status: httpStatuses[refusal.Kind], Message: refusal.Message}
 	}
 	if faults, ok := errors.AsType[field.Errors](err); ok {
-		return Failure{Status: http.StatusUnprocessableEntity, Faults: faults[:min(len(faults), MostFaults)]}
+		return Failure{Status: http.StatusUnprocessableEntity, Faults: faults[:min(len(faults), MaxFaults)]}
 	}
-	if preflight, ok := errors.AsType[*PreflightError](err); ok {
-		return Failure{Status: http.StatusUnprocessableEntity, Message: preflight.Error(), Checks: preflight.Failed}
+	if refused, ok := errors.AsType[*PreflightError](err); ok {
+		return Failure{Status: http.StatusUnprocessableEntity, Message: refused.Error(), Checks: refused.Failed}
 	}
-	if ctx.Err() != nil { // which must not count among the server's errors
-		const clientClosedRequest = 499
-		return Failure{Status: clientClosedRequest, Message: "The request was cancelled."}
+	// A cancelled request must not count among the server's errors.
+	if ctx.Err() != nil {
+		return Failure{Status: statusClientClosedRequest, Message: "The request was cancelled."}
 	}
-	s.Log.ErrorContext(ctx, "request failed", "error", err)
+	e.log.ErrorContext(ctx, "request failed", "error", err)
 	return Failure{
-		Status:  http.StatusInternalServerError,
-		Message: "Headgate met an error of its own. Try again; if this lasts, tell the operator, whose log has the cause under " + logs.RequestID(ctx) + ".",
+		Status: http.StatusInternalServerError,
+		Message: "Headgate met an error of its own. Try again; if this lasts, tell the operator, " +
+			"whose log has the cause under " + logs.RequestID(ctx) + ".",
 	}
 }

@@ -1,40 +1,60 @@
 package controlplane
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// Range selects a page of a list.
-type Range struct {
-	After string // empty for the first page
+// Page selects a page of a list.
+type Page struct {
+	// After is the cursor that came with the page before, or empty for the first page.
+	After string
 	Limit int32
 }
 
-// plainText holds for every name and cursor.
+// plainText matches every name and cursor that Headgate gives out.
 var plainText = regexp.MustCompile(`^[A-Za-z0-9._-]{0,249}$`)
 
 var errCursor = field.Invalid("after", "use the value of next from the page before")
 
-// fetchPage asks for one row more than the page holds, to learn whether another page follows.
-// It returns the next page's After, or "".
-func fetchPage[T any](r Range, fetch func(after string, limit int32) ([]T, error), name func(T) string) ([]T, string, error) {
-	if !plainText.MatchString(r.After) {
+// fetchPage returns a page of rows and the cursor of the next page, which is "" if there is none.
+// It asks for one row more than the page holds, to learn whether another page follows.
+func fetchPage[Row any](
+	page Page, fetch func(after string, limit int32) ([]Row, error), cursorOf func(Row) string,
+) ([]Row, string, error) {
+	if !plainText.MatchString(page.After) {
 		return nil, "", errCursor
 	}
-	rows, err := fetch(r.After, r.Limit+1)
-	if err != nil || len(rows) <= int(r.Limit) {
-		return rows, "", err
+	rows, err := fetch(page.After, page.Limit+1)
+	if _, isRefusal := errors.AsType[field.Errors](err); isRefusal {
+		return nil, "", err
 	}
-	return rows[:r.Limit], name(rows[r.Limit-1]), nil
+	if err != nil {
+		return nil, "", fmt.Errorf("read page: %w", err)
+	}
+	if len(rows) <= int(page.Limit) {
+		return rows, "", nil
+	}
+	return rows[:page.Limit], cursorOf(rows[page.Limit-1]), nil
 }
 
-// each returns what show makes of each row. The result is never nil.
-func each[Row, Shown any](rows []Row, show func(Row) Shown) []Shown {
-	shown := make([]Shown, len(rows))
+// convertAll converts each row. The result is never nil, so that an empty list is [] in JSON.
+func convertAll[From, To any](rows []From, convert func(From) To) []To {
+	converted := make([]To, len(rows))
 	for i, row := range rows {
-		shown[i] = show(row)
+		converted[i] = convert(row)
 	}
-	return shown
+	return converted
+}
+
+// utc converts an optional time to UTC.
+func utc(t *time.Time) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.UTC())
 }

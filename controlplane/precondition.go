@@ -24,7 +24,8 @@ func (p Precondition) require(etag, what string) error {
 			return nil
 		}
 	}
-	return refuse(Stale, "The %s has been changed since you read it, so nothing was saved. Read it again, and repeat your change on what it is now.", what)
+	return refuse(Stale, "The %s has been changed since you read it, so nothing was saved. "+
+		"Read it again, and repeat your change on what it is now.", what)
 }
 
 // etagOf returns an ETag that changes whenever the JSON form of version does. version must hold no secret.

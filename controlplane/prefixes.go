@@ -3,38 +3,52 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-// requireOwnPrefixes refuses prefixes under which the tenant could use a group or topic that another can, or that leave out a topic of its own.
+// requireOwnPrefixes refuses prefixes that would let a tenant use a group or a topic that another tenant can use.
+// It also refuses prefixes that leave out one of the tenant's own topics.
 func requireOwnPrefixes(ctx context.Context, q *store.Queries, t store.Tenant) error {
 	if err := q.LockPrefixes(ctx); err != nil {
+		return fmt.Errorf("lock prefixes: %w", err)
+	}
+	groupOwner := func(prefix string) (string, error) { return q.GroupPrefixOwner(ctx, t.ID, prefix) }
+	if err := requireNoOverlap("group", "move the other's offsets", t.AllGroupPrefixes(), groupOwner); err != nil {
 		return err
 	}
-	for _, kind := range []struct {
-		name, harm string
-		prefixes   []string
-		owner      func(context.Context, string) (string, error)
-	}{
-		{"group", "move the other's offsets", t.AllGroupPrefixes(), func(ctx context.Context, prefix string) (string, error) { return q.GroupPrefixOwner(ctx, t.ID, prefix) }},
-		{"topic", "read the other's topics", t.Namespace().TopicPrefixes(), func(ctx context.Context, prefix string) (string, error) { return q.TopicPrefixOwner(ctx, prefix, t.ID) }},
-	} {
-		for _, prefix := range kind.prefixes {
-			owner, err := kind.owner(ctx, prefix)
-			if err == nil {
-				return refuse(Conflict, "The %s prefix %q overlaps one of the tenant %s, so each could %s. Change one of the two.", kind.name, prefix, owner, kind.harm)
-			}
-			if !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-		}
+	namespace := t.Namespace()
+	topicOwner := func(prefix string) (string, error) { return q.TopicPrefixOwner(ctx, prefix, t.ID) }
+	if err := requireNoOverlap("topic", "read the other's topics", namespace.TopicPrefixes(), topicOwner); err != nil {
+		return err
 	}
+
 	topics, err := q.TenantTopics(ctx, t.ID)
+	if err != nil {
+		return fmt.Errorf("read topics: %w", err)
+	}
 	for _, topic := range topics {
-		if !topic.Unmade() && !t.Namespace().HoldsTopic(topic.Name) {
-			return refuse(Conflict, "The tenant's topic %s would be outside its namespace. Keep that prefix until the topic is deleted.", topic.Name)
+		if !topic.IsRouteOnly() && !namespace.HoldsTopic(topic.Name) {
+			return refuse(Conflict, "The tenant's topic %s would be outside its namespace. "+
+				"Keep that prefix until the topic is deleted.", topic.Name)
 		}
 	}
-	return err
+	return nil
+}
+
+// requireNoOverlap refuses the first prefix for which otherOwner finds a tenant. harm says what an overlap would allow.
+func requireNoOverlap(kind, harm string, prefixes []string, otherOwner func(prefix string) (string, error)) error {
+	for _, prefix := range prefixes {
+		owner, err := otherOwner(prefix)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("find prefix owner: %w", err)
+		}
+		return refuse(Conflict, "The %s prefix %q overlaps one of the tenant %s, so each could %s. "+
+			"Change one of the two.", kind, prefix, owner, harm)
+	}
+	return nil
 }

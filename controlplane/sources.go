@@ -4,121 +4,153 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
+	"fmt"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/provision"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
+	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
-	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
 const previewTimeout = 15 * time.Second
 
-// withSecrets completes a source from the tenant's connector of that name, and returns that too. Its ID is empty if there is none.
-func (s *Service) withSecrets(ctx context.Context, t store.Tenant, name string, src connectors.Source) (connectors.Source, store.Connector, error) {
-	none := store.Connector{Namespace: t.Namespace()}
-	if tenants.CheckName(name) != nil {
-		return src, none, nil
-	}
-	c, err := s.Store.ConnectorByName(ctx, t.ID, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return src, none, nil
-	}
-	var old connectors.Spec
-	if err == nil {
-		old, err = c.OpenSpec(s.Keys)
-	}
-	return src.WithSecretsOf(old.Source), c, err
+// Sources looks into a tenant's database while a spec is being written. It changes nothing.
+type Sources struct {
+	store     *store.Store
+	keyring   *secret.Keyring
+	guard     egress.Guard
+	throttle  *throttle
+	preflight *preflight
 }
 
-// examineForPreview judges a spec's tables as saving it would, so that the same ones are skipped and the same rules hold.
-func (s *Service) examineForPreview(ctx context.Context, caller Caller, t store.Tenant, spec connectors.Spec) (e examined, err error) {
-	var c store.Connector
-	spec.Source, c, err = s.withSecrets(ctx, t, spec.Name, spec.Source)
+// Catalog checks a server and lists a database's tables.
+func (s *Sources) Catalog(
+	ctx context.Context, caller Caller, tenant string, request connectors.CatalogRequest,
+) (connectors.Catalog, error) {
+	t, err := findTenant(ctx, s.store, caller, Change, tenant)
 	if err != nil {
-		return e, err
+		return connectors.Catalog{}, err
 	}
-	if err := spec.Validate(); err != nil {
-		return e, err
-	}
-	held, err := placement.Read(ctx, s.Store.Queries, t)
+	c, err := s.fillSecrets(ctx, t, request.Connector, &request.Source)
 	if err != nil {
-		return e, err
+		return connectors.Catalog{}, err
 	}
-	circumstances := pgdb.PreflightOptions{Room: math.MaxInt64, Running: c.ID != "", Routes: store.Routes(held.TopicsOf(c.ID)), Strict: true, Excluded: c.Excluded, Saved: c.Spec}
-	return examine(c, spec, func(spec connectors.Spec) (placement.Holdings, pgdb.Findings, error) {
-		found, err := s.preflight(ctx, caller, t, spec, circumstances)
-		return held, found, err
-	})
-}
-
-// Catalog checks a server and lists a database's tables. It changes nothing.
-func (s *Service) Catalog(ctx context.Context, caller Caller, tenant string, request connectors.CatalogRequest) (catalog connectors.Catalog, err error) {
-	t, err := s.tenant(ctx, caller, Change, tenant)
-	if err != nil {
-		return catalog, err
+	if err := request.Validate(); err != nil {
+		return connectors.Catalog{}, err
 	}
-	var c store.Connector
-	request.Source, c, err = s.withSecrets(ctx, t, request.Connector, request.Source)
-	if err == nil {
-		err = request.Validate()
-	}
-	if err != nil {
-		return catalog, err
-	}
-	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
-		catalog, err = pgdb.Browse(ctx, request, s.Guard.With(t.Networks).DialContext, pgdb.PreflightOptions{Running: c.ID != ""})
+	var catalog connectors.Catalog
+	err = s.throttle.dial(ctx, caller, t.ID, func() (err error) {
+		dial := s.guard.With(t.Networks).DialContext
+		options := source.PreflightOptions{Running: c.ID != ""}
+		catalog, err = adapters.For(request.Source).Browse(ctx, request, dial, options)
 		return err
 	})
 	return catalog, err
 }
 
-// Preview returns a record as a connector with that spec would write it, if the spec passes the preflight.
-func (s *Service) Preview(ctx context.Context, caller Caller, tenant string, request connectors.PreviewRequest) (preview connectors.Preview, err error) {
-	t, err := s.tenant(ctx, caller, SeeRows, tenant)
+// Preview returns a record as a connector with the request's spec would write it, if the spec passes the preflight.
+func (s *Sources) Preview(
+	ctx context.Context, caller Caller, tenant string, request connectors.PreviewRequest,
+) (connectors.Preview, error) {
+	t, err := findTenant(ctx, s.store, caller, ReadRows, tenant)
 	if err != nil {
-		return preview, err
+		return connectors.Preview{}, err
 	}
-	e, err := s.examineForPreview(ctx, caller, t, request.Spec.WithDefaults())
+	spec := request.Spec.WithDefaults()
+	c, err := s.fillSecrets(ctx, t, spec.Name, &spec.Source)
 	if err != nil {
-		return preview, err
+		return connectors.Preview{}, err
 	}
-	spec, found := e.spec, e.found
-	naming := connectors.Naming{Namespace: t.Namespace(), Spec: spec}
-	routes := pgdb.Router{Naming: naming}.Route(found.Tables, &found.Checks)
-	if failed := found.Checks.Failed(); len(failed) > 0 {
-		return preview, &PreflightError{Failed: failed}
+	if err := spec.Validate(); err != nil {
+		return connectors.Preview{}, err
 	}
-	chosen, selects := -1, connectors.Selector(cmp.Or(request.Table, "*.*"))
-	for i, table := range found.Tables {
-		if selects(table.Name) && (chosen < 0 || table.Rows > found.Tables[chosen].Rows) {
-			chosen = i
-		}
-	}
-	if chosen < 0 {
-		return preview, field.Invalid("table", "name one of the tables that the spec selects")
-	}
-	if err := s.auditRowData(ctx, caller, t.About(spec.Name), "Previewed a row of the source."); err != nil {
-		return preview, err
+	checked, err := s.preflight.checkForPreview(ctx, caller, t, c, spec)
+	if err != nil {
+		return connectors.Preview{}, err
 	}
 
-	err = s.Throttle.dial(ctx, caller, t.ID, func() (err error) {
-		ctx, cancel := context.WithTimeout(ctx, previewTimeout)
-		defer cancel()
-		if preview, err = pipeline.Preview(ctx, pipeline.Config{
-			Adapter: adapters.For(spec.Source), Source: spec.Source, Dial: s.Guard.With(t.Networks).DialContext,
-			Publication: spec.Source.Publication, Resolved: connectors.ResolvedSpec{Naming: naming}, MaxRecordBytes: int(t.Limits().MaxRecordBytes),
-		}, routes[chosen]); err != nil {
-			_, reason := connectors.Explain(err)
-			return refuse(Conflict, "No row could be read for a preview. %s", reason)
-		}
-		return nil
+	naming := connectors.Naming{Namespace: t.Namespace(), Spec: checked.spec}
+	found := checked.found
+	routes := provision.Router{Naming: naming}.Route(found.Tables, &found.Checks)
+	if failed := found.Checks.Failed(); len(failed) > 0 {
+		return connectors.Preview{}, &PreflightError{Failed: failed}
+	}
+	chosen := largestTable(found.Tables, cmp.Or(request.Table, "*.*"))
+	if chosen < 0 {
+		return connectors.Preview{}, field.Invalid("table", "name one of the tables that the spec selects")
+	}
+	if err := auditRowData(ctx, s.store, caller, t.About(spec.Name), "Previewed a row of the source."); err != nil {
+		return connectors.Preview{}, err
+	}
+
+	var preview connectors.Preview
+	err = s.throttle.dial(ctx, caller, t.ID, func() (err error) {
+		preview, err = s.readRow(ctx, t, naming, routes[chosen])
+		return err
 	})
-	preview.Filtered = routes[chosen].Choice.Where != ""
 	return preview, err
+}
+
+// largestTable returns the index of the table with the most rows among those that a pattern selects, or -1.
+func largestTable(tables []source.SelectedTable, pattern string) int {
+	selects := connectors.Selector(pattern)
+	largest := -1
+	for i, table := range tables {
+		if selects(table.Name) && (largest < 0 || table.Rows > tables[largest].Rows) {
+			largest = i
+		}
+	}
+	return largest
+}
+
+func (s *Sources) readRow(
+	ctx context.Context, t store.Tenant, naming connectors.Naming, route connectors.Route,
+) (connectors.Preview, error) {
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	src := naming.Spec.Source
+	preview, err := pipeline.Preview(ctx, pipeline.Config{
+		Adapter:        adapters.For(src),
+		Source:         src,
+		Dial:           s.guard.With(t.Networks).DialContext,
+		Publication:    src.Publication,
+		Resolved:       connectors.ResolvedSpec{Naming: naming},
+		MaxRecordBytes: int(t.Limits().MaxRecordBytes),
+	}, route)
+	if err != nil {
+		_, reason := connectors.Explain(err)
+		return connectors.Preview{}, refuse(Conflict, "No row could be read for a preview. %s", reason)
+	}
+	preview.Filtered = route.Choice.Where != ""
+	return preview, nil
+}
+
+// fillSecrets completes src with the stored secrets of the tenant's connector of that name, and returns that
+// connector. If there is none, it leaves src alone and returns an unsavedConnector.
+func (s *Sources) fillSecrets(
+	ctx context.Context, t store.Tenant, name string, src *connectors.Source,
+) (store.Connector, error) {
+	if tenants.CheckName(name) != nil {
+		return unsavedConnector(t), nil
+	}
+	c, err := s.store.ConnectorByName(ctx, t.ID, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return unsavedConnector(t), nil
+	}
+	if err != nil {
+		return c, fmt.Errorf("read connector: %w", err)
+	}
+	stored, err := openSpec(c, s.keyring)
+	if err != nil {
+		return c, err
+	}
+	*src = src.WithSecretsOf(stored.Source)
+	return c, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/headgate-cdc/headgate/internal/lib/logs"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
@@ -14,203 +15,235 @@ import (
 // firstName is the name of a tenant's first API key and first Kafka credential.
 const firstName = "default"
 
-// CreateTenant onboards a tenant. The result alone holds its API key and Kafka password.
-func (s *Service) CreateTenant(ctx context.Context, caller Caller, request tenants.Request) (tenants.Tenant, error) {
-	if err := caller.May(Operate, ""); err != nil {
+// Tenants onboards, reads, changes and deletes tenants.
+type Tenants struct {
+	store   *store.Store
+	users   kafkaUsers
+	signals signaller
+}
+
+// Create onboards a tenant. Its API key and Kafka password are in the result, and are never shown again.
+func (s *Tenants) Create(ctx context.Context, caller Caller, request tenants.Request) (tenants.Tenant, error) {
+	if err := caller.May(OperatorChange, ""); err != nil {
 		return tenants.Tenant{}, err
 	}
-	faults := request.Limits.Check("limits.")
-	faults.Check("name", tenants.CheckName(request.Name))
-	var reader, writer *tenants.Login
-	if s.checkSupplied(&faults, "kafka", request.Kafka != nil) {
-		reader, writer = &request.Kafka.Reader, &request.Kafka.Writer
-		s.checkLogin(&faults, "kafka.reader", *reader)
-		s.checkLogin(&faults, "kafka.writer", *writer)
-	}
-	if len(faults) > 0 {
-		return tenants.Tenant{}, faults
+	if err := s.validateRequest(request); err != nil {
+		return tenants.Tenant{}, err
 	}
 	logs.Note(ctx, "tenant", request.Name)
 
 	var t store.Tenant
-	var key tenants.Key
-	var login tenants.Credential
-	if err := s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
-		if t, err = insertTenant(ctx, q, request); err != nil {
+	var created tenants.Tenant
+	err := s.store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		t, err = insertTenant(ctx, q, request)
+		if err != nil {
 			return err
 		}
-		if _, err = s.insertUser(ctx, q, t, tenants.Writer, firstName, writer); err != nil {
+		created, err = s.issueFirstSecrets(ctx, q, t, request)
+		if err != nil {
 			return err
 		}
-		if login, err = s.insertUser(ctx, q, t, tenants.Reader, firstName, reader); err != nil {
-			return err
-		}
-		if key, err = insertKey(ctx, q, t.ID, tenants.KeyRequest{Name: firstName}); err != nil {
-			return err
-		}
-		overridden := onlyIf(t.Overrides != tenants.Overrides{}, ", and set "+t.Overrides.String())
-		return q.Record(ctx, caller.did(t.Subject(), tenants.TenantCreated, "Onboarded the tenant on the plan %s%s.", t.Plan, overridden))
-	}); err != nil {
+		overrides := onlyIf(t.Overrides != tenants.Overrides{}, ", and set "+t.Overrides.String())
+		return caller.record(ctx, q, t.Subject(), tenants.TenantCreated,
+			"Onboarded the tenant on the plan %s%s.", t.Plan, overrides)
+	})
+	if err != nil {
 		return tenants.Tenant{}, err
 	}
-	s.signal(ctx, &t)
-	tenant := describeTenant(t, login.Kafka)
-	tenant.APIKey = key.Key
-	return tenant, nil
+	s.signals.tenantChanged(ctx, t)
+	return created, nil
+}
+
+func (s *Tenants) validateRequest(request tenants.Request) error {
+	faults := request.Limits.Check("limits.")
+	faults.Check("name", tenants.CheckName(request.Name))
+	if s.users.checkSupplied(&faults, "kafka", request.Kafka != nil) {
+		s.users.checkLogin(&faults, "kafka.reader", request.Kafka.Reader)
+		s.users.checkLogin(&faults, "kafka.writer", request.Kafka.Writer)
+	}
+	return faults.Err()
 }
 
 func insertTenant(ctx context.Context, q *store.Queries, request tenants.Request) (store.Tenant, error) {
-	plan, err := planToJoin(ctx, q, cmp.Or(request.Plan, tenants.DefaultPlan))
+	plan, err := findRequestedPlan(ctx, q, cmp.Or(request.Plan, tenants.DefaultPlan))
 	if err != nil {
 		return store.Tenant{}, err
 	}
 	t, err := q.InsertTenant(ctx, store.InsertTenantParams{
-		ID: tenants.ID(secret.NewID()), Name: request.Name, Plan: plan.Name, PlanLimits: plan.Limits, Overrides: request.Limits,
+		ID:         tenants.ID(secret.NewID()),
+		Name:       request.Name,
+		Plan:       plan.Name,
+		PlanLimits: plan.Limits,
+		Overrides:  request.Limits,
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		return t, refuse(Conflict, "The name %q is taken. Choose another name, or delete that tenant and wait until it is gone.", request.Name)
+		return t, refuse(Conflict, "The name %q is taken. "+
+			"Choose another name, or delete that tenant and wait until it is gone.", request.Name)
 	}
 	if err != nil {
-		return t, err
+		return t, fmt.Errorf("insert tenant: %w", err)
 	}
 	return t, requireOwnPrefixes(ctx, q, t)
 }
 
-// tenantETag changes with all that the operator or the tenant sets, the limits of its plan included, and not with its progress.
+// issueFirstSecrets gives a new tenant its Kafka writer and reader and an API key. It returns the tenant with the
+// reader's password and the key.
+func (s *Tenants) issueFirstSecrets(
+	ctx context.Context, q *store.Queries, t store.Tenant, request tenants.Request,
+) (tenants.Tenant, error) {
+	var reader, writer *tenants.Login
+	if request.Kafka != nil {
+		reader = &request.Kafka.Reader
+		writer = &request.Kafka.Writer
+	}
+	if _, err := s.users.insert(ctx, q, t, tenants.Writer, firstName, writer); err != nil {
+		return tenants.Tenant{}, err
+	}
+	credential, err := s.users.insert(ctx, q, t, tenants.Reader, firstName, reader)
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	key, err := insertKey(ctx, q, t.ID, tenants.KeyRequest{Name: firstName})
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	tenant := describeTenant(t, credential.Kafka)
+	tenant.APIKey = key.Key
+	return tenant, nil
+}
+
+// Get reads one tenant.
+func (s *Tenants) Get(ctx context.Context, caller Caller, name string) (tenants.Tenant, error) {
+	t, err := findTenant(ctx, s.store, caller, Read, name)
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	return s.describe(ctx, t)
+}
+
+// List returns a page of tenants, and the next page's After. A tenant sees only itself.
+func (s *Tenants) List(ctx context.Context, caller Caller, page Page) ([]tenants.Tenant, string, error) {
+	fetch := func(after string, limit int32) ([]store.Tenant, error) {
+		if caller.operator {
+			return s.store.ListTenants(ctx, after, limit)
+		}
+		own, err := findTenant(ctx, s.store, caller, Read, caller.tenantName)
+		if err != nil || own.Name <= after {
+			return nil, err
+		}
+		return []store.Tenant{own}, nil
+	}
+	rows, next, err := fetchPage(page, fetch, func(t store.Tenant) string { return t.Name })
+	if err != nil {
+		return nil, "", err
+	}
+	list, err := s.describeAll(ctx, rows...)
+	return list, next, err
+}
+
+// Delete revokes a tenant's API keys at once, and has all that it owns torn down, topics included.
+// abandonSources leaves slots and publications on the sources that cannot be reached, rather than wait for those.
+func (s *Tenants) Delete(
+	ctx context.Context, caller Caller, name string, abandonSources bool, ifMatch Precondition,
+) (tenants.Tenant, error) {
+	t, err := findTenant(ctx, s.store, caller, OperatorChange, name)
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	var deleted []store.Connector
+	err = s.store.InTransaction(ctx, func(q *store.Queries) (err error) {
+		t, err = q.RequestTenantDeletion(ctx, t.ID)
+		if err != nil {
+			return fmt.Errorf("mark tenant deleted: %w", err)
+		}
+		if err := ifMatch.requireOfTenant(t); err != nil {
+			return err
+		}
+		const withTopics = true
+		deleted, err = q.RequestConnectorDeletion(ctx, withTopics, abandonSources, t.ID, nil)
+		if err != nil {
+			return fmt.Errorf("mark connectors deleted: %w", err)
+		}
+		if err := q.DeleteAPIKeys(ctx, t.ID); err != nil {
+			return fmt.Errorf("delete keys: %w", err)
+		}
+		// The entry has no tenant id, since only the operator is left to read it.
+		return caller.record(ctx, q, store.Subject{Tenant: t.Name}, tenants.TenantDeleted,
+			"Deleted the tenant with its topics%s.",
+			onlyIf(abandonSources, ", and gave up on the databases that cannot be reached"))
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return tenants.Tenant{}, refuse(NotFound, "The tenant %q is gone.", name)
+	}
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	s.signals.tenantChanged(ctx, t, deleted...)
+	return s.describe(ctx, t)
+}
+
+func (s *Tenants) describe(ctx context.Context, t store.Tenant) (tenants.Tenant, error) {
+	list, err := s.describeAll(ctx, t)
+	if err != nil {
+		return tenants.Tenant{}, err
+	}
+	return list[0], nil
+}
+
+// describeAll returns tenants as the API shows them, each with the username of its newest working reader.
+func (s *Tenants) describeAll(ctx context.Context, rows ...store.Tenant) ([]tenants.Tenant, error) {
+	users, err := s.store.UsersOf(ctx, rows...)
+	if err != nil {
+		return nil, fmt.Errorf("read Kafka users: %w", err)
+	}
+	return convertAll(rows, func(t store.Tenant) tenants.Tenant {
+		var newestReader string
+		for _, user := range users[t.ID] {
+			if user.Role == tenants.Reader && !user.Expired {
+				newestReader = user.Username
+			}
+		}
+		return describeTenant(t, s.users.access(t, newestReader, ""))
+	}), nil
+}
+
+func describeTenant(t store.Tenant, access tenants.KafkaAccess) tenants.Tenant {
+	state := t.State
+	if t.Suspended && state != tenants.Deleting {
+		state = tenants.Suspended
+	}
+	return tenants.Tenant{
+		Tagged:        tenants.Tagged{ETag: tenantETag(t)},
+		Name:          t.Name,
+		State:         state,
+		Reason:        t.Reason,
+		Plan:          t.Plan,
+		Limits:        t.Limits(),
+		Overrides:     t.Overrides,
+		Inherited:     tenants.DefaultLimits().With(t.PlanLimits),
+		GroupPrefixes: t.GroupPrefixes,
+		TopicPrefixes: t.TopicPrefixes,
+		Networks:      t.Networks,
+		Kafka:         access,
+		CreatedAt:     t.CreatedAt.UTC(),
+	}
+}
+
+// tenantETag changes with all that the operator or the tenant sets, including the limits of its plan.
+// It does not change with the progress of the tenant's workflow.
 func tenantETag(t store.Tenant) string {
 	return etagOf(store.Tenant{
-		ID: t.ID, Suspended: t.Suspended, Plan: t.Plan, PlanLimits: t.PlanLimits, Overrides: t.Overrides,
-		GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks,
+		ID:            t.ID,
+		Suspended:     t.Suspended,
+		Plan:          t.Plan,
+		PlanLimits:    t.PlanLimits,
+		Overrides:     t.Overrides,
+		GroupPrefixes: t.GroupPrefixes,
+		TopicPrefixes: t.TopicPrefixes,
+		Networks:      t.Networks,
 	})
 }
 
 func (p Precondition) requireOfTenant(t store.Tenant) error {
 	return p.require(tenantETag(t), "tenant "+t.Name)
-}
-
-func describeTenant(t store.Tenant, access tenants.KafkaAccess) tenants.Tenant {
-	if t.Suspended && t.State != tenants.Deleting {
-		t.State = tenants.Suspended
-	}
-	return tenants.Tenant{
-		Tagged: tenants.Tagged{ETag: tenantETag(t)}, Inherited: tenants.DefaultLimits().With(t.PlanLimits),
-		Name: t.Name, State: t.State, Reason: t.Reason, Plan: t.Plan, Limits: t.Limits(), Overrides: t.Overrides,
-		GroupPrefixes: t.GroupPrefixes, TopicPrefixes: t.TopicPrefixes, Networks: t.Networks, Kafka: access, CreatedAt: t.CreatedAt.UTC(),
-	}
-}
-
-func (s *Service) showTenants(ctx context.Context, rows ...store.Tenant) ([]tenants.Tenant, error) {
-	users, err := s.Store.UsersOf(ctx, rows...)
-	list := make([]tenants.Tenant, len(rows))
-	for i, t := range rows {
-		var newest string
-		for _, user := range users[t.ID] {
-			if user.Role == tenants.Reader && !user.Expired {
-				newest = user.Username
-			}
-		}
-		list[i] = describeTenant(t, s.kafkaAccess(t, newest, ""))
-	}
-	return list, err
-}
-
-func (s *Service) showTenant(ctx context.Context, t store.Tenant) (tenants.Tenant, error) {
-	list, err := s.showTenants(ctx, t)
-	return list[0], err
-}
-
-// Tenant reads one tenant.
-func (s *Service) Tenant(ctx context.Context, caller Caller, name string) (tenants.Tenant, error) {
-	t, err := s.tenant(ctx, caller, Read, name)
-	if err != nil {
-		return tenants.Tenant{}, err
-	}
-	return s.showTenant(ctx, t)
-}
-
-// Tenants lists a page of tenants, and returns the next page's After. A tenant sees itself alone.
-func (s *Service) Tenants(ctx context.Context, caller Caller, r Range) ([]tenants.Tenant, string, error) {
-	rows, next, err := fetchPage(r, func(after string, limit int32) ([]store.Tenant, error) {
-		if caller.operator {
-			return s.Store.ListTenants(ctx, after, limit)
-		}
-		own, err := s.tenant(ctx, caller, Read, caller.tenantName)
-		if err != nil || own.Name <= after {
-			return nil, err
-		}
-		return []store.Tenant{own}, nil
-	}, func(t store.Tenant) string { return t.Name })
-	if err != nil {
-		return nil, "", err
-	}
-	list, err := s.showTenants(ctx, rows...)
-	return list, next, err
-}
-
-// lockTenant holds the tenant's row until the transaction ends, unless the tenant is being deleted.
-func lockTenant(ctx context.Context, q *store.Queries, id tenants.ID) (store.Tenant, error) {
-	t, err := q.LockTenant(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || t.State == tenants.Deleting {
-		return t, refuse(Conflict, "The tenant is being deleted. Onboard it again once it is gone.")
-	}
-	return t, err
-}
-
-// changeTenant runs change in a transaction that holds the tenant's row.
-func (s *Service) changeTenant(ctx context.Context, id tenants.ID, change func(*store.Queries, store.Tenant) error) error {
-	return s.Store.InTransaction(ctx, func(q *store.Queries) error {
-		t, err := lockTenant(ctx, q, id)
-		if err != nil {
-			return err
-		}
-		return change(q, t)
-	})
-}
-
-// changeInKafka is changeTenant for a change that the tenant's workflow must carry out.
-func (s *Service) changeInKafka(ctx context.Context, id tenants.ID, change func(*store.Queries, store.Tenant) error) error {
-	var changed store.Tenant
-	err := s.changeTenant(ctx, id, func(q *store.Queries, t store.Tenant) (err error) {
-		if err = change(q, t); err == nil {
-			changed, err = q.TouchTenant(ctx, id)
-		}
-		return err
-	})
-	if err == nil {
-		s.signal(ctx, &changed)
-	}
-	return err
-}
-
-// DeleteTenant revokes the tenant's API keys at once, and has all that it has torn down, topics included.
-func (s *Service) DeleteTenant(ctx context.Context, caller Caller, name string, abandonSources bool, ifMatch Precondition) (tenants.Tenant, error) {
-	t, err := s.tenant(ctx, caller, Operate, name)
-	if err != nil {
-		return tenants.Tenant{}, err
-	}
-	var doomed []store.Connector
-	err = s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
-		if t, err = q.RequestTenantDeletion(ctx, t.ID); err != nil {
-			return err
-		}
-		if err := ifMatch.requireOfTenant(t); err != nil {
-			return err
-		}
-		if doomed, err = q.RequestConnectorDeletion(ctx, true, abandonSources, t.ID, nil); err != nil {
-			return err
-		}
-		if err := q.DeleteAPIKeys(ctx, t.ID); err != nil {
-			return err
-		}
-		abandoning := onlyIf(abandonSources, ", and gave up on the databases that cannot be reached")
-		return q.Record(ctx, caller.did(store.Subject{Tenant: t.Name}, tenants.TenantDeleted, "Deleted the tenant with its topics%s.", abandoning))
-	})
-	if errors.Is(err, store.ErrNotFound) {
-		err = refuse(NotFound, "The tenant %q is gone.", name)
-	}
-	if err != nil {
-		return tenants.Tenant{}, err
-	}
-	s.signal(ctx, &t, doomed...)
-	return s.showTenant(ctx, t)
 }

@@ -13,116 +13,145 @@ import (
 )
 
 const (
-	// burstSeconds is how much of its rate a quiet caller can save up.
+	// burstSeconds is how many seconds of its rate a quiet caller can save up.
 	burstSeconds = 4
-	// strangerRate is for the requests from one address whose keys are wrong.
-	strangerRate = 20
+	// wrongKeyRate is how many requests with wrong keys one address may make in a second.
+	wrongKeyRate = 20
 
 	// Requests that make Headgate connect to a tenant's address have tighter limits.
-	dialRate    = 1
-	dialBurst   = 30
-	dialsAtOnce = 4
+	dialRate           = 1
+	dialBurst          = 30
+	maxConcurrentDials = 4
 
-	tailsAtOnce = 8
+	maxConcurrentTails = 8
 
-	mostRemembered = 100_000
+	// maxRememberedKeys bounds the throttle's memory. When it is reached, all keys and budgets are forgotten.
+	maxRememberedKeys = 100_000
 )
 
-// Throttle limits one server's requests, before they cost a query. The operator has no limit.
-type Throttle struct {
-	perTenant int
-	seed      maphash.Seed
-	// strangers are shared by the addresses that hash alike, which bounds their memory.
-	strangers     [1024]*rate.Limiter
-	strangersTurn chan struct{}
+// throttle limits the requests to one server, before they cost a query. The operator's requests have no rate limit.
+type throttle struct {
+	requestsPerSecond int
 
-	mu      sync.Mutex
-	owners  map[string]tenants.ID // of valid keys, by hash
+	// wrongKeys has a limiter for each hash of a client's address. Addresses share them, which bounds their memory.
+	wrongKeys [1024]*rate.Limiter
+	seed      maphash.Seed
+	// unknownKeyLookup is a semaphore. Keys that are not known to be valid are looked up one at a time.
+	unknownKeyLookup chan struct{}
+
+	mu sync.Mutex
+	// owners has the tenant of each key that was found valid, by the key's hash. An operator's key has the empty id.
+	owners  map[string]tenants.ID
 	budgets map[tenants.ID]*budget
 }
 
+// budget is one tenant's limits, for all its keys together.
 type budget struct {
-	requests, dials   *rate.Limiter
-	dialling, tailing chan struct{}
+	requests *rate.Limiter
+	dials    *rate.Limiter
+	// openDials and openTails are semaphores.
+	openDials chan struct{}
+	openTails chan struct{}
 }
 
-// NewThrottle takes how many requests a second a tenant may make, with all its keys together.
-func NewThrottle(perTenant int) *Throttle {
-	t := &Throttle{perTenant: perTenant, seed: maphash.MakeSeed(), strangersTurn: make(chan struct{}, 1), owners: map[string]tenants.ID{}, budgets: map[tenants.ID]*budget{}}
-	for i := range t.strangers {
-		t.strangers[i] = rate.NewLimiter(strangerRate, strangerRate*burstSeconds)
+func newThrottle(requestsPerSecond int) *throttle {
+	t := &throttle{
+		requestsPerSecond: requestsPerSecond,
+		seed:              maphash.MakeSeed(),
+		unknownKeyLookup:  make(chan struct{}, 1),
+		owners:            map[string]tenants.ID{},
+		budgets:           map[tenants.ID]*budget{},
+	}
+	for i := range t.wrongKeys {
+		t.wrongKeys[i] = rate.NewLimiter(wrongKeyRate, wrongKeyRate*burstSeconds)
 	}
 	return t
 }
 
-// admit runs lookUp, which returns a key's owner or store.ErrNotFound, within the limits. Keys that
-// have not been seen to be valid take turns, and only wrong ones count against their address: all
-// callers may share a proxy's.
-func (t *Throttle) admit(ctx context.Context, keyHash, from string, lookUp func() (tenants.ID, error)) error {
-	t.mu.Lock()
-	owner, known := t.owners[keyHash]
-	t.mu.Unlock()
-	if owner != "" && !t.budget(owner).requests.Allow() {
-		return refuse(TooMany, "The tenant may make %d requests a second. Try again in a second.", t.perTenant)
+// admit calls lookUp within the limits. lookUp returns a key's owner, or store.ErrNotFound for a wrong key.
+// Only wrong keys count against the client's address, because all clients may share the address of a proxy.
+func (t *throttle) admit(ctx context.Context, keyHash, clientAddress string, lookUp func() (tenants.ID, error)) error {
+	owner, known := t.ownerOf(keyHash)
+	if owner != "" && !t.budgetOf(owner).requests.Allow() {
+		return refuse(TooMany, "The tenant may make %d requests a second. Try again in a second.", t.requestsPerSecond)
 	}
 	if !known {
 		select {
-		case t.strangersTurn <- struct{}{}:
-			defer func() { <-t.strangersTurn }()
+		case t.unknownKeyLookup <- struct{}{}:
+			defer func() { <-t.unknownKeyLookup }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 	owner, err := lookUp()
-	if err == nil {
-		t.remember(keyHash, owner)
+	if errors.Is(err, store.ErrNotFound) {
+		t.forget(keyHash)
+		return t.refuseWrongKey(clientAddress)
 	}
-	if !errors.Is(err, store.ErrNotFound) {
+	if err != nil {
 		return err
 	}
-	t.forget(keyHash)
-	if !t.strangers[maphash.String(t.seed, from)%uint64(len(t.strangers))].Allow() {
-		return refuse(TooMany, "Too many requests with unknown keys have come from this address. Check the key, and try again in a second.")
+	t.remember(keyHash, owner)
+	return nil
+}
+
+func (t *throttle) refuseWrongKey(clientAddress string) error {
+	limiter := t.wrongKeys[maphash.String(t.seed, clientAddress)%uint64(len(t.wrongKeys))]
+	if !limiter.Allow() {
+		return refuse(TooMany, "Too many requests with unknown keys have come from this address. "+
+			"Check the key, and try again in a second.")
 	}
 	return refuse(Unauthenticated, `Send a valid API key, as "Authorization: Bearer <key>".`)
 }
 
-func (t *Throttle) remember(keyHash string, owner tenants.ID) {
+func (t *throttle) ownerOf(keyHash string) (owner tenants.ID, known bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.owners) >= mostRemembered {
+	owner, known = t.owners[keyHash]
+	return owner, known
+}
+
+func (t *throttle) remember(keyHash string, owner tenants.ID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.owners) >= maxRememberedKeys {
 		clear(t.owners)
 		clear(t.budgets)
 	}
 	t.owners[keyHash] = owner
 }
 
-func (t *Throttle) forget(keyHash string) {
+func (t *throttle) forget(keyHash string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.owners, keyHash)
 }
 
-func (t *Throttle) budget(tenant tenants.ID) *budget {
+func (t *throttle) budgetOf(tenant tenants.ID) *budget {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.budgets[tenant] == nil {
 		t.budgets[tenant] = &budget{
-			rate.NewLimiter(rate.Limit(t.perTenant), t.perTenant*burstSeconds), rate.NewLimiter(dialRate, dialBurst), make(chan struct{}, dialsAtOnce), make(chan struct{}, tailsAtOnce),
+			requests:  rate.NewLimiter(rate.Limit(t.requestsPerSecond), t.requestsPerSecond*burstSeconds),
+			dials:     rate.NewLimiter(dialRate, dialBurst),
+			openDials: make(chan struct{}, maxConcurrentDials),
+			openTails: make(chan struct{}, maxConcurrentTails),
 		}
 	}
 	return t.budgets[tenant]
 }
 
-// dial runs work that connects to an address of the tenant's, or that costs as much, in its turn.
-func (t *Throttle) dial(ctx context.Context, caller Caller, tenant tenants.ID, work func() error) error {
-	b := t.budget(tenant)
+// dial runs work that connects to one of a tenant's addresses, or that costs as much. It refuses work beyond the
+// tenant's rate, and waits while too much of it is under way.
+func (t *throttle) dial(ctx context.Context, caller Caller, tenant tenants.ID, work func() error) error {
+	b := t.budgetOf(tenant)
 	if !caller.operator && !b.dials.Allow() {
-		return refuse(TooMany, "The tenant may have a source looked at, a webhook tested or its groups listed once a second. Try again in a second.")
+		return refuse(TooMany, "The tenant may check a source, test a webhook or list its groups once a second. "+
+			"Try again in a second.")
 	}
 	select {
-	case b.dialling <- struct{}{}:
-		defer func() { <-b.dialling }()
+	case b.openDials <- struct{}{}:
+		defer func() { <-b.openDials }()
 		return work()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -130,12 +159,13 @@ func (t *Throttle) dial(ctx context.Context, caller Caller, tenant tenants.ID, w
 }
 
 // beginTail counts a live tail against its tenant until end is called.
-func (t *Throttle) beginTail(tenant tenants.ID) (end func(), err error) {
-	b := t.budget(tenant)
+func (t *throttle) beginTail(tenant tenants.ID) (end func(), err error) {
+	b := t.budgetOf(tenant)
 	select {
-	case b.tailing <- struct{}{}:
-		return func() { <-b.tailing }, nil
+	case b.openTails <- struct{}{}:
+		return func() { <-b.openTails }, nil
 	default:
-		return nil, refuse(TooMany, "The tenant has %d live tails open already. Close one, or read the topics with a Kafka client.", tailsAtOnce)
+		return nil, refuse(TooMany, "The tenant has %d live tails open already. "+
+			"Close one, or read the topics with a Kafka client.", maxConcurrentTails)
 	}
 }

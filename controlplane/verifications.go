@@ -1,8 +1,8 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -11,89 +11,140 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// The limits on one connector's verifications.
 const (
-	keptVerifications    = 20
-	runningVerifications = 5
+	maxKeptVerifications       = 20
+	maxUnfinishedVerifications = 5
 )
 
-// Verify has a connector's topics compared with their tables.
-func (s *Service) Verify(ctx context.Context, caller Caller, path Path, request connectors.VerificationRequest) (connectors.Verification, error) {
-	t, c, err := s.connector(ctx, caller, Change, path)
+// Verifications starts comparisons of a connector's topics with their tables, and reads their results.
+type Verifications struct {
+	store *store.Store
+	queue commandQueue
+}
+
+// Start queues a verification.
+func (s *Verifications) Start(
+	ctx context.Context, caller Caller, path Path, request connectors.VerificationRequest,
+) (connectors.Verification, error) {
+	t, c, err := findConnector(ctx, s.store, caller, Change, path)
 	if err != nil {
 		return connectors.Verification{}, err
 	}
+	command := connectors.Command{
+		ID:     secret.NewID(),
+		Type:   connectors.Verify,
+		Tables: request.Tables,
+		Repair: request.Repair,
+	}
+	entry := caller.entry(t.About(c.Name), tenants.VerificationRequested,
+		"Asked for the verification %s%s%s.", command.ID, ofTables(command), onlyIf(command.Repair, ", with repair"))
 	var row store.Verification
-	order := connectors.Command{ID: secret.NewID(), Type: connectors.Verify, Tables: request.Tables, Repair: request.Repair}
-	_, err = s.order(ctx, t, c, order, "tables", func(q *store.Queries) error {
+	insert := func(q *store.Queries) (err error) {
 		if err := makeRoomForVerification(ctx, q, c.ID); err != nil {
 			return err
 		}
-		if row, err = q.InsertVerification(ctx, c.ID, order.ID, order.Repair); err != nil {
-			return err
+		row, err = q.InsertVerification(ctx, c.ID, command.ID, command.Repair)
+		if err != nil {
+			return fmt.Errorf("insert verification: %w", err)
 		}
-		return q.Record(ctx, caller.did(t.About(c.Name), tenants.VerificationRequested, "Asked for the verification %s%s%s.", order.ID, ofTables(order), onlyIf(order.Repair, ", with repair")))
-	})
-	return showVerification(row), err
+		return nil
+	}
+	queued := queuedCommand{command: command, tablesField: "tables", entry: entry, inTransaction: insert}
+	if _, err := s.queue.add(ctx, t, c, queued); err != nil {
+		return connectors.Verification{}, err
+	}
+	return describeVerification(row), nil
 }
 
+// makeRoomForVerification refuses if too many have yet to finish, and deletes the oldest if too many are kept.
 func makeRoomForVerification(ctx context.Context, q *store.Queries, id connectors.ID) error {
-	rows, err := q.Verifications(ctx, id)
-	switch {
-	case err != nil:
+	rows, err := readVerifications(ctx, q, id)
+	if err != nil {
 		return err
-	case len(rows) >= runningVerifications && rows[runningVerifications-1].FinishedAt == nil: // they end in order
-		return refuse(Conflict, "%d verifications of the connector have yet to end. Wait for one of them.", runningVerifications)
-	case len(rows) >= keptVerifications:
-		return q.DeleteVerification(ctx, id, rows[len(rows)-1].ID)
+	}
+	// They finish in order, so if this one is unfinished, so are all the newer ones.
+	if len(rows) >= maxUnfinishedVerifications && rows[maxUnfinishedVerifications-1].FinishedAt == nil {
+		return refuse(Conflict,
+			"%d verifications of the connector have yet to end. Wait for one of them.", maxUnfinishedVerifications)
+	}
+	if len(rows) >= maxKeptVerifications {
+		if err := q.DeleteVerification(ctx, id, rows[len(rows)-1].ID); err != nil {
+			return fmt.Errorf("delete verification: %w", err)
+		}
 	}
 	return nil
 }
 
-// Verifications lists a connector's latest verifications, newest first and without their tables.
-func (s *Service) Verifications(ctx context.Context, caller Caller, path Path) ([]connectors.Verification, error) {
-	_, c, err := s.connector(ctx, caller, Read, path)
+// List returns a connector's latest verifications, newest first and without their tables.
+func (s *Verifications) List(ctx context.Context, caller Caller, path Path) ([]connectors.Verification, error) {
+	_, c, err := findConnector(ctx, s.store, caller, Read, path)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.Store.Verifications(ctx, c.ID)
-	return each(rows, func(row store.Verification) connectors.Verification {
-		shown := showVerification(row)
-		shown.Tables = nil
-		return shown
-	}), err
+	rows, err := readVerifications(ctx, s.store.Queries, c.ID)
+	if err != nil {
+		return nil, err
+	}
+	return convertAll(rows, func(row store.Verification) connectors.Verification {
+		verification := describeVerification(row)
+		verification.Tables = nil
+		return verification
+	}), nil
 }
 
-// Verification reads one, with the keys that it has found wrong unless the caller's key is read-only.
-func (s *Service) Verification(ctx context.Context, caller Caller, path Path, id string) (connectors.Verification, error) {
-	t, c, err := s.connector(ctx, caller, Read, path)
+// Get reads one verification. The keys of the rows that differ are row data, so a read-only caller does not get them.
+func (s *Verifications) Get(ctx context.Context, caller Caller, path Path, id string) (connectors.Verification, error) {
+	t, c, err := findConnector(ctx, s.store, caller, Read, path)
 	if err != nil {
 		return connectors.Verification{}, err
 	}
-	rows, err := s.Store.Verifications(ctx, c.ID)
+	rows, err := readVerifications(ctx, s.store.Queries, c.ID)
+	if err != nil {
+		return connectors.Verification{}, err
+	}
 	i := slices.IndexFunc(rows, func(row store.Verification) bool { return row.ID == id })
 	if i < 0 {
-		return connectors.Verification{}, cmp.Or(err, refuse(NotFound, "The connector has no verification %.60q. Only its last %d are kept.", id, keptVerifications))
+		return connectors.Verification{}, refuse(NotFound,
+			"The connector has no verification %.60q. Only its last %d are kept.", id, maxKeptVerifications)
 	}
-	shown := showVerification(rows[i])
+	verification := describeVerification(rows[i])
 	if caller.readOnly {
-		for i := range shown.Tables {
-			shown.Tables[i].MissingKeys, shown.Tables[i].ExtraKeys, shown.Tables[i].DifferentKeys = nil, nil, nil
-		}
-	} else if shown.Differences() > 0 {
-		err = s.auditRowData(ctx, caller, t.About(c.Name), "Read a verification, which names the keys of rows.")
+		removeRowKeys(verification.Tables)
+	} else if verification.Differences() > 0 {
+		err = auditRowData(ctx, s.store, caller, t.About(c.Name), "Read a verification, which names the keys of rows.")
 	}
-	return shown, err
+	return verification, err
 }
 
-func showVerification(row store.Verification) connectors.Verification {
-	shown := connectors.Verification{ID: row.ID, Repair: row.Repair, State: connectors.Pending}
+func removeRowKeys(tables []connectors.TableVerification) {
+	for i := range tables {
+		tables[i].MissingKeys = nil
+		tables[i].ExtraKeys = nil
+		tables[i].DifferentKeys = nil
+	}
+}
+
+// readVerifications returns a connector's verifications, newest first.
+func readVerifications(ctx context.Context, q *store.Queries, id connectors.ID) ([]store.Verification, error) {
+	rows, err := q.Verifications(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("read verifications: %w", err)
+	}
+	return rows, nil
+}
+
+func describeVerification(row store.Verification) connectors.Verification {
+	verification := connectors.Verification{ID: row.ID, Repair: row.Repair, State: connectors.Pending}
 	if row.Result != nil {
-		shown = *row.Result
+		verification = *row.Result
 	} else if row.FinishedAt != nil {
-		shown.State, shown.Note = connectors.Inconclusive, "The connector stopped for good, or began anew, before it had ended."
+		verification.State = connectors.Inconclusive
+		verification.Note = "The connector stopped for good, or began anew, before it had ended."
 	}
-	if shown.CreatedAt = row.CreatedAt.UTC(); row.FinishedAt != nil {
-		shown.FinishedAt = row.FinishedAt.UTC()
+	verification.CreatedAt = row.CreatedAt.UTC()
+	if row.FinishedAt != nil {
+		verification.FinishedAt = row.FinishedAt.UTC()
 	}
-	return shown
+	return verification
 }

@@ -2,117 +2,180 @@ package controlplane
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"slices"
 
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/internal/webhook"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const mostWebhooks = 5
+const maxWebhooks = 5
 
-func showWebhook(w store.Webhook) tenants.Webhook {
-	return tenants.Webhook{
-		ID: w.ID, Name: w.Name, Host: w.Host, Kinds: each(w.Kinds, func(kind string) tenants.Kind { return tenants.Kind(kind) }),
-		CreatedAt: w.CreatedAt.UTC(), LastTryAt: utc(w.LastTryAt), LastError: w.LastError,
-	}
+// Webhooks manages the URLs to which a tenant's alerts are posted.
+type Webhooks struct {
+	store    *store.Store
+	keyring  *secret.Keyring
+	guard    egress.Guard
+	throttle *throttle
 }
 
-// Webhooks lists a tenant's webhooks, oldest first.
-func (s *Service) Webhooks(ctx context.Context, caller Caller, tenant string) ([]tenants.Webhook, error) {
-	t, err := s.tenant(ctx, caller, Read, tenant)
+// List returns a tenant's webhooks, oldest first.
+func (s *Webhooks) List(ctx context.Context, caller Caller, tenant string) ([]tenants.Webhook, error) {
+	t, err := findTenant(ctx, s.store, caller, Read, tenant)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.Store.Webhooks(ctx, t.ID)
-	return each(rows, showWebhook), err
+	rows, err := s.store.Webhooks(ctx, t.ID)
+	if err != nil {
+		return nil, fmt.Errorf("read webhooks: %w", err)
+	}
+	return convertAll(rows, describeWebhook), nil
 }
 
-// CreateWebhook has the tenant's alerts posted to a URL. The result alone holds the signing secret.
-func (s *Service) CreateWebhook(ctx context.Context, caller Caller, tenant string, request tenants.WebhookRequest) (tenants.Webhook, error) {
-	t, err := s.tenant(ctx, caller, Change, tenant)
-	if err == nil {
-		err = request.Validate()
-	}
+// Create has a tenant's alerts posted to a URL. The signing secret is in the result, and is never shown again.
+func (s *Webhooks) Create(
+	ctx context.Context, caller Caller, tenant string, request tenants.WebhookRequest,
+) (tenants.Webhook, error) {
+	t, err := findTenant(ctx, s.store, caller, Change, tenant)
 	if err != nil {
 		return tenants.Webhook{}, err
 	}
-	parsed, _ := url.Parse(request.URL)
+	if err := request.Validate(); err != nil {
+		return tenants.Webhook{}, err
+	}
+	parsed, _ := url.Parse(request.URL) // Validate has accepted it.
 	target := webhook.NewTarget(request.URL)
-	params := store.InsertWebhookParams{ID: secret.NewID(), TenantID: t.ID, Name: request.Name, Host: store.FitText(parsed.Host)}
-	for _, kind := range tenants.Alerts() {
-		if len(request.Kinds) == 0 || slices.Contains(request.Kinds, kind) {
-			params.Kinds = append(params.Kinds, string(kind))
-		}
+	params := store.InsertWebhookParams{
+		ID:       secret.NewID(),
+		TenantID: t.ID,
+		Name:     request.Name,
+		Host:     store.FitText(parsed.Host),
+		Kinds:    alertKinds(request.Kinds),
 	}
-	if params.Target, err = store.SealTarget(s.Keys, params.ID, target); err != nil {
-		return tenants.Webhook{}, err
+	params.Target, err = store.SealTarget(s.keyring, params.ID, target)
+	if err != nil {
+		return tenants.Webhook{}, fmt.Errorf("encrypt webhook: %w", err)
 	}
 
-	var row store.Webhook
-	err = s.changeTenant(ctx, t.ID, func(q *store.Queries, t store.Tenant) error {
-		held, err := q.Webhooks(ctx, t.ID)
+	var created tenants.Webhook
+	err = withTenantLock(ctx, s.store, t.ID, func(q *store.Queries, t store.Tenant) error {
+		row, err := insertWebhook(ctx, q, params)
 		if err != nil {
 			return err
 		}
-		if len(held) >= mostWebhooks {
-			return refuse(Conflict, "The tenant has %d webhooks already. Delete one first.", mostWebhooks)
-		}
-		if request.Name != "" && slices.ContainsFunc(held, func(w store.Webhook) bool { return w.Name == request.Name }) {
-			return refuse(Conflict, "There is a webhook called %s already. Choose another name.", request.Name)
-		}
-		if row, err = q.InsertWebhook(ctx, params); err != nil {
-			return err
-		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Added the webhook %s.", showWebhook(row).Label()))
+		created = describeWebhook(row)
+		return caller.record(ctx, q, t.Subject(), tenants.WebhookChanged, "Added the webhook %s.", created.Label())
 	})
-	created := showWebhook(row)
+	if err != nil {
+		return tenants.Webhook{}, err
+	}
 	created.Secret = target.Secret()
-	return created, err
+	return created, nil
 }
 
-// DeleteWebhook also ends the retries of what it has not been sent.
-func (s *Service) DeleteWebhook(ctx context.Context, caller Caller, tenant, id string) (tenants.Webhook, error) {
-	t, err := s.tenant(ctx, caller, Protect, tenant)
+// alertKinds returns the kinds of alert that were asked for, or all if none was, in a fixed order.
+func alertKinds(wanted []tenants.Kind) []string {
+	var kinds []string
+	for _, kind := range tenants.Alerts() {
+		if len(wanted) == 0 || slices.Contains(wanted, kind) {
+			kinds = append(kinds, string(kind))
+		}
+	}
+	return kinds
+}
+
+func insertWebhook(ctx context.Context, q *store.Queries, params store.InsertWebhookParams) (store.Webhook, error) {
+	existing, err := q.Webhooks(ctx, params.TenantID)
+	if err != nil {
+		return store.Webhook{}, fmt.Errorf("read webhooks: %w", err)
+	}
+	if len(existing) >= maxWebhooks {
+		return store.Webhook{}, refuse(Conflict, "The tenant has %d webhooks already. Delete one first.", maxWebhooks)
+	}
+	hasName := func(w store.Webhook) bool { return w.Name == params.Name }
+	if params.Name != "" && slices.ContainsFunc(existing, hasName) {
+		return store.Webhook{}, refuse(Conflict,
+			"There is a webhook called %s already. Choose another name.", params.Name)
+	}
+	row, err := q.InsertWebhook(ctx, params)
+	if err != nil {
+		return store.Webhook{}, fmt.Errorf("insert webhook: %w", err)
+	}
+	return row, nil
+}
+
+// Delete removes a webhook, and ends the retries of the alerts that have not reached it.
+func (s *Webhooks) Delete(ctx context.Context, caller Caller, tenant, id string) (tenants.Webhook, error) {
+	t, err := findTenant(ctx, s.store, caller, Protect, tenant)
 	if err != nil {
 		return tenants.Webhook{}, err
 	}
-	var row store.Webhook
-	err = s.Store.InTransaction(ctx, func(q *store.Queries) (err error) {
-		if row, err = byID("webhook", id, func() (store.Webhook, error) { return q.DeleteWebhook(ctx, t.ID, id) }); err != nil {
+	var deleted tenants.Webhook
+	err = s.store.InTransaction(ctx, func(q *store.Queries) error {
+		row, err := findByID("webhook", id, func() (store.Webhook, error) { return q.DeleteWebhook(ctx, t.ID, id) })
+		if err != nil {
 			return err
 		}
-		return q.Record(ctx, caller.did(t.Subject(), tenants.WebhookChanged, "Deleted the webhook %s.", showWebhook(row).Label()))
+		deleted = describeWebhook(row)
+		return caller.record(ctx, q, t.Subject(), tenants.WebhookChanged, "Deleted the webhook %s.", deleted.Label())
 	})
-	return showWebhook(row), err
+	return deleted, err
 }
 
-// TestWebhook sends a webhook one test alert, without retries, and returns it with the outcome.
-func (s *Service) TestWebhook(ctx context.Context, caller Caller, tenant, id string) (tenants.Webhook, error) {
-	t, err := s.tenant(ctx, caller, Change, tenant)
+// Test sends a webhook one test alert, without retries. It returns the webhook, whose LastError has the outcome.
+func (s *Webhooks) Test(ctx context.Context, caller Caller, tenant, id string) (tenants.Webhook, error) {
+	t, err := findTenant(ctx, s.store, caller, Change, tenant)
 	if err != nil {
 		return tenants.Webhook{}, err
 	}
-	find := func() (store.Webhook, error) { return s.Store.TenantWebhook(ctx, t.ID, id) }
-	row, err := byID("webhook", id, find)
+	row, err := s.find(ctx, t, id)
 	if err != nil {
 		return tenants.Webhook{}, err
 	}
-	if err := s.Throttle.dial(ctx, caller, t.ID, func() error {
-		target, err := row.OpenTarget(s.Keys)
-		if err != nil {
-			return err
-		}
-		entry, err := s.Store.RecordShown(ctx, caller.did(t.Subject(), tenants.WebhookTest, "Tested the webhook %s.", showWebhook(row).Label()))
-		if err != nil {
-			return err
-		}
-		return s.Store.NoteWebhookTry(ctx, id, target.Send(ctx, s.Guard.With(t.Networks), entry))
-	}); err != nil {
+	err = s.throttle.dial(ctx, caller, t.ID, func() error { return s.sendTest(ctx, caller, t, row) })
+	if err != nil {
 		return tenants.Webhook{}, err
 	}
-	row, err = byID("webhook", id, find)
-	return showWebhook(row), err
+	row, err = s.find(ctx, t, id)
+	if err != nil {
+		return tenants.Webhook{}, err
+	}
+	return describeWebhook(row), nil
+}
+
+func (s *Webhooks) sendTest(ctx context.Context, caller Caller, t store.Tenant, row store.Webhook) error {
+	target, err := row.OpenTarget(s.keyring)
+	if err != nil {
+		return fmt.Errorf("decrypt webhook: %w", err)
+	}
+	entry := caller.entry(t.Subject(), tenants.WebhookTest, "Tested the webhook %s.", describeWebhook(row).Label())
+	alert, err := s.store.RecordShown(ctx, entry)
+	if err != nil {
+		return fmt.Errorf("record activity: %w", err)
+	}
+	failure := target.Send(ctx, s.guard.With(t.Networks), alert)
+	if err := s.store.NoteWebhookTry(ctx, row.ID, failure); err != nil {
+		return fmt.Errorf("note outcome: %w", err)
+	}
+	return nil
+}
+
+func (s *Webhooks) find(ctx context.Context, t store.Tenant, id string) (store.Webhook, error) {
+	return findByID("webhook", id, func() (store.Webhook, error) { return s.store.TenantWebhook(ctx, t.ID, id) })
+}
+
+func describeWebhook(w store.Webhook) tenants.Webhook {
+	return tenants.Webhook{
+		ID:        w.ID,
+		Name:      w.Name,
+		Host:      w.Host,
+		Kinds:     convertAll(w.Kinds, func(kind string) tenants.Kind { return tenants.Kind(kind) }),
+		CreatedAt: w.CreatedAt.UTC(),
+		LastTryAt: utc(w.LastTryAt),
+		LastError: w.LastError,
+	}
 }

@@ -9,7 +9,7 @@ import (
 const activityRows = 50
 
 func showActivity(v *visit) error {
-	entries, next, err := v.service.Activity(v.ctx, v.caller, v.tenant.Name, v.page(activityRows))
+	entries, next, err := v.service.Activity.List(v.ctx, v.caller, v.tenant.Name, v.page(activityRows))
 	if err != nil {
 		return err
 	}
@@ -17,7 +17,7 @@ func showActivity(v *visit) error {
 }
 
 func showAudit(v *visit) error {
-	entries, next, err := v.service.AllActivity(v.ctx, v.caller, v.page(activityRows))
+	entries, next, err := v.service.Activity.ListAll(v.ctx, v.caller, v.page(activityRows))
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (v *visit) showSpecConflict(err error, path controlplane.Path) error {
 	if !controlplane.Stale.Is(err) {
 		return err
 	}
-	now, err := v.service.Connector(v.ctx, v.caller, path)
+	now, err := v.service.Connectors.Get(v.ctx, v.caller, path)
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,12 @@ import (
 )
 
 func showConnector(v *visit) error {
-	c, err := v.service.Connector(v.ctx, v.caller, v.connectorPath())
+	c, err := v.service.Connectors.Get(v.ctx, v.caller, v.connectorPath())
 	if err != nil {
 		return err
 	}
-	history, historyErr := v.service.History(v.ctx, v.caller, v.connectorPath())
-	verifications, verificationsErr := v.service.Verifications(v.ctx, v.caller, v.connectorPath())
+	history, historyErr := v.service.Connectors.History(v.ctx, v.caller, v.connectorPath())
+	verifications, verificationsErr := v.service.Verifications.List(v.ctx, v.caller, v.connectorPath())
 	if err := cmp.Or(historyErr, verificationsErr); err != nil {
 		return err
 	}
@@ -29,17 +29,17 @@ func (v *visit) chosenTables() []string {
 }
 
 func attach(v *visit) error {
-	c, err := v.service.Attach(v.ctx, v.caller, v.connectorPath())
+	c, err := v.service.Commands.Attach(v.ctx, v.caller, v.connectorPath())
 	return v.done(err, here, "Attaching %s.", c.Name)
 }
 
 func pause(v *visit) error {
-	c, err := v.service.Pause(v.ctx, v.caller, v.connectorPath())
+	c, err := v.service.Connectors.Pause(v.ctx, v.caller, v.connectorPath())
 	return v.done(err, here, "Pausing %s.", c.Name)
 }
 
 func resume(v *visit) error {
-	c, err := v.service.Resume(v.ctx, v.caller, v.connectorPath())
+	c, err := v.service.Connectors.Resume(v.ctx, v.caller, v.connectorPath())
 	return v.done(err, here, "Resuming %s.", c.Name)
 }
 
@@ -48,27 +48,27 @@ func recopy(v *visit) error {
 	if request.Tables == nil && v.checked("all") { // without any, a dropped table would narrow the request to itself
 		request.Tables = []string{connectors.EveryTable}
 	}
-	_, err := v.service.Snapshot(v.ctx, v.caller, v.connectorPath(), request)
+	_, err := v.service.Commands.Snapshot(v.ctx, v.caller, v.connectorPath(), request)
 	return v.done(err, here, "Asked for a copy.")
 }
 
 func accept(v *visit) error {
-	_, err := v.service.Accept(v.ctx, v.caller, v.connectorPath(), connectors.AcceptRequest{Tables: v.chosenTables()})
+	_, err := v.service.Commands.Accept(v.ctx, v.caller, v.connectorPath(), connectors.AcceptRequest{Tables: v.chosenTables()})
 	return v.done(err, here, "Accepted.")
 }
 
 func purge(v *visit) error {
-	_, err := v.service.Purge(v.ctx, v.caller, v.connectorPath(), connectors.PurgeRequest{Tables: v.chosenTables()})
+	_, err := v.service.Commands.Purge(v.ctx, v.caller, v.connectorPath(), connectors.PurgeRequest{Tables: v.chosenTables()})
 	return v.done(err, here, "Asked for a purge.")
 }
 
 func steerCopy(v *visit) error {
-	_, err := v.service.Signal(v.ctx, v.caller, v.connectorPath(), connectors.Signal{Type: connectors.SignalType(v.text("type"))})
+	_, err := v.service.Commands.Signal(v.ctx, v.caller, v.connectorPath(), connectors.Signal{Type: connectors.SignalType(v.text("type"))})
 	return v.done(err, here, "Sent to the connector.")
 }
 
 func verify(v *visit) error {
-	begun, err := v.service.Verify(v.ctx, v.caller, v.connectorPath(), connectors.VerificationRequest{Tables: v.chosenTables(), Repair: v.checked("repair")})
+	begun, err := v.service.Verifications.Start(v.ctx, v.caller, v.connectorPath(), connectors.VerificationRequest{Tables: v.chosenTables(), Repair: v.checked("repair")})
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func verify(v *visit) error {
 }
 
 func showVerification(v *visit) error {
-	verification, err := v.service.Verification(v.ctx, v.caller, v.connectorPath(), v.r.PathValue("id"))
+	verification, err := v.service.Verifications.Get(v.ctx, v.caller, v.connectorPath(), v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func showVerification(v *visit) error {
 
 func deleteConnector(v *visit) error {
 	deletion := controlplane.Deletion{Topics: v.checked("topics"), AbandonSource: v.checked("abandon"), IfMatch: v.precondition()}
-	c, err := v.service.DeleteConnector(v.ctx, v.caller, v.connectorPath(), deletion)
+	c, err := v.service.Connectors.Delete(v.ctx, v.caller, v.connectorPath(), deletion)
 	if controlplane.Stale.Is(err) {
 		return conflict("This connector", nil)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func showConsumers(v *visit) error {
-	credentials, err := v.service.Credentials(v.ctx, v.caller, v.tenant.Name)
+	credentials, err := v.service.Credentials.List(v.ctx, v.caller, v.tenant.Name)
 	if err != nil {
 		return err
 	}
@@ -17,7 +17,7 @@ func showConsumers(v *visit) error {
 
 // showGroups has a request of its own, since it waits for Kafka.
 func showGroups(v *visit) error {
-	groups, err := v.service.Groups(v.ctx, v.caller, v.tenant.Name)
+	groups, err := v.service.Groups.List(v.ctx, v.caller, v.tenant.Name)
 	if err != nil {
 		return v.render(groupsFailed(v.problemOf(err)))
 	}
@@ -25,7 +25,7 @@ func showGroups(v *visit) error {
 }
 
 func issueCredential(v *visit) error {
-	return v.revealCredential(v.service.IssueCredential(v.ctx, v.caller, v.tenant.Name, tenants.CredentialRequest{Name: v.text("name")}))
+	return v.revealCredential(v.service.Credentials.Issue(v.ctx, v.caller, v.tenant.Name, tenants.CredentialRequest{Name: v.text("name")}))
 }
 
 func rotateCredential(v *visit) error {
@@ -33,7 +33,7 @@ func rotateCredential(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.revealCredential(v.service.RotateCredential(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"), rotation))
+	return v.revealCredential(v.service.Credentials.Rotate(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"), rotation))
 }
 
 func (v *visit) revealCredential(credential tenants.Credential, err error) error {
@@ -44,7 +44,7 @@ func (v *visit) revealCredential(credential tenants.Credential, err error) error
 }
 
 func revokeCredential(v *visit) error {
-	credential, err := v.service.RevokeCredential(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
+	credential, err := v.service.Credentials.Revoke(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
 	return v.done(err, here, "Revoking the login %s.", credential.Name)
 }
 
@@ -54,7 +54,7 @@ type snippet struct{ client, text string }
 // snippets read the tenant's fullest topic. A failure to find that must not cost a password that is shown once.
 func (v *visit) snippets(k tenants.KafkaAccess) []snippet {
 	chosen := tenants.HeldTopic{Name: k.TopicPrefix + "CONNECTOR.public.TABLE", StorageBytes: -1}
-	topics, _, _ := v.service.Topics(v.ctx, v.caller, v.tenant.Name, controlplane.Range{Limit: 100})
+	topics, _, _ := v.service.Topics.List(v.ctx, v.caller, v.tenant.Name, controlplane.Page{Limit: 100})
 	for _, topic := range topics {
 		if topic.Table != "" && topic.StorageBytes > chosen.StorageBytes {
 			chosen = topic

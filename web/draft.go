@@ -30,7 +30,7 @@ type draft struct {
 // readDraft lays the steps that have been shown over the spec that is being edited, if any.
 func (v *visit) readDraft() (d draft, err error) {
 	if name := v.text("connector"); name != "" {
-		c, err := v.service.Connector(v.ctx, v.caller, v.pathTo(name))
+		c, err := v.service.Connectors.Get(v.ctx, v.caller, v.pathTo(name))
 		if err != nil {
 			return d, err
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func showFleet(v *visit) error {
-	fleet, err := v.service.Fleet(v.ctx, v.caller, v.text("search"), v.page(50))
+	fleet, err := v.service.Fleet.List(v.ctx, v.caller, v.text("search"), v.page(50))
 	if err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func showFleet(v *visit) error {
 // findTenant leads to the tenant of just that name, or else to those whose names contain it.
 func findTenant(v *visit) error {
 	name := v.text("tenant")
-	t, err := v.service.Tenant(v.ctx, v.caller, strings.ToLower(name))
+	t, err := v.service.Tenants.Get(v.ctx, v.caller, strings.ToLower(name))
 	if controlplane.NotFound.Is(err) {
 		return v.goTo(pathOf("fleet") + "?search=" + url.QueryEscape(name))
 	}
@@ -31,7 +31,7 @@ func findTenant(v *visit) error {
 }
 
 func showWorkers(v *visit) error {
-	workers, err := v.service.Workers(v.ctx, v.caller)
+	workers, err := v.service.Fleet.Workers(v.ctx, v.caller)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func showWorkers(v *visit) error {
 
 func showOnboarding(v *visit) error {
 	plans, err := v.allPlans()
-	if err := cmp.Or(err, v.caller.May(controlplane.Operate, "")); err != nil {
+	if err := cmp.Or(err, v.caller.May(controlplane.OperatorChange, "")); err != nil {
 		return err
 	}
 	return v.render(onboardingPage(v, plans))
@@ -51,7 +51,7 @@ func onboard(v *visit) error {
 	if err != nil {
 		return err
 	}
-	t, err := v.service.CreateTenant(v.ctx, v.caller, tenants.Request{Name: v.text("name"), Plan: v.text("plan"), Limits: limits.Set})
+	t, err := v.service.Tenants.Create(v.ctx, v.caller, tenants.Request{Name: v.text("name"), Plan: v.text("plan"), Limits: limits.Set})
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,7 @@ func fleetPage(v *visit, fleet connectors.Fleet) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if v.may(controlplane.Operate) {
+				if v.may(controlplane.OperatorChange) {
 					templ_7745c5c3_Err = linkToNew(pathOf("onboard"), "Onboard a tenant").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -19,7 +19,7 @@ func isLastLogin(all []tenants.Credential, login tenants.Credential) bool {
 }
 
 func showKeys(v *visit) error {
-	keys, err := v.service.APIKeys(v.ctx, v.caller, v.owner())
+	keys, err := v.service.Keys.List(v.ctx, v.caller, v.owner())
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func showKeys(v *visit) error {
 }
 
 func issueKey(v *visit) error {
-	return v.revealKey(v.service.IssueKey(v.ctx, v.caller, v.owner(), tenants.KeyRequest{Name: v.text("name"), ReadOnly: v.checked("readOnly")}))
+	return v.revealKey(v.service.Keys.Issue(v.ctx, v.caller, v.owner(), tenants.KeyRequest{Name: v.text("name"), ReadOnly: v.checked("readOnly")}))
 }
 
 func (v *visit) rotation() (tenants.Rotation, error) {
@@ -42,7 +42,7 @@ func rotateKey(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.revealKey(v.service.RotateKey(v.ctx, v.caller, v.owner(), v.r.PathValue("id"), rotation))
+	return v.revealKey(v.service.Keys.Rotate(v.ctx, v.caller, v.owner(), v.r.PathValue("id"), rotation))
 }
 
 func (v *visit) revealKey(key tenants.Key, err error) error {
@@ -56,6 +56,6 @@ func (v *visit) revealKey(key tenants.Key, err error) error {
 func (v *visit) origin() string { return v.r.Header.Get("Origin") }
 
 func revokeKey(v *visit) error {
-	key, err := v.service.RevokeKey(v.ctx, v.caller, v.owner(), v.r.PathValue("id"))
+	key, err := v.service.Keys.Revoke(v.ctx, v.caller, v.owner(), v.r.PathValue("id"))
 	return v.done(err, here, "Revoked the key %s.", key.Name)
 }

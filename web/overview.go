@@ -7,8 +7,8 @@ import (
 )
 
 func showOverview(v *visit) error {
-	list, next, listErr := v.service.Connectors(v.ctx, v.caller, v.tenant.Name, v.page(50))
-	usage, usageErr := v.service.Usage(v.ctx, v.caller, v.tenant.Name)
+	list, next, listErr := v.service.Connectors.List(v.ctx, v.caller, v.tenant.Name, v.page(50))
+	usage, usageErr := v.service.Usage.Current(v.ctx, v.caller, v.tenant.Name)
 	if err := cmp.Or(listErr, usageErr); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 // allPages returns the items of every page of a list.
-func allPages[T any](v *visit, list func(context.Context, controlplane.Caller, controlplane.Range) ([]T, string, error)) (all []T, err error) {
-	for r := (controlplane.Range{Limit: 500}); ; {
+func allPages[T any](v *visit, list func(context.Context, controlplane.Caller, controlplane.Page) ([]T, string, error)) (all []T, err error) {
+	for r := (controlplane.Page{Limit: 500}); ; {
 		var items []T
 		items, r.After, err = list(v.ctx, v.caller, r)
 		all = append(all, items...)
@@ -20,10 +20,10 @@ func allPages[T any](v *visit, list func(context.Context, controlplane.Caller, c
 	}
 }
 
-func (v *visit) allPlans() ([]tenants.Plan, error) { return allPages(v, v.service.Plans) }
+func (v *visit) allPlans() ([]tenants.Plan, error) { return allPages(v, v.service.Plans.List) }
 
 func showPlans(v *visit) error {
-	plans, next, err := v.service.Plans(v.ctx, v.caller, v.page(100))
+	plans, next, err := v.service.Plans.List(v.ctx, v.caller, v.page(100))
 	if err != nil {
 		return err
 	}
@@ -31,14 +31,14 @@ func showPlans(v *visit) error {
 }
 
 func showNewPlan(v *visit) error {
-	if err := v.caller.May(controlplane.Operate, ""); err != nil {
+	if err := v.caller.May(controlplane.OperatorChange, ""); err != nil {
 		return err
 	}
 	return v.render(newPlanPage(v))
 }
 
 func showPlan(v *visit) error {
-	plan, err := v.service.Plan(v.ctx, v.caller, v.r.PathValue("plan"))
+	plan, err := v.service.Plans.Get(v.ctx, v.caller, v.r.PathValue("plan"))
 	if err != nil {
 		return err
 	}
@@ -50,13 +50,13 @@ func createPlan(v *visit) error {
 	if err != nil {
 		return err
 	}
-	plan, err := v.service.CreatePlan(v.ctx, v.caller, tenants.Plan{Name: v.text("name"), Limits: limits.Set})
+	plan, err := v.service.Plans.Create(v.ctx, v.caller, tenants.Plan{Name: v.text("name"), Limits: limits.Set})
 	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, tenants.Overrides{}))
 }
 
 // shownPlan returns the plan that the path names, if it is still as the form has shown it.
 func (v *visit) shownPlan() (tenants.Plan, error) {
-	plan, err := v.service.Plan(v.ctx, v.caller, v.r.PathValue("plan"))
+	plan, err := v.service.Plans.Get(v.ctx, v.caller, v.r.PathValue("plan"))
 	if controlplane.NotFound.Is(err) {
 		return plan, refuse(http.StatusPreconditionFailed, "This plan was deleted after you opened this page, so nothing was saved. Make a new plan if you still need it.")
 	}
@@ -75,7 +75,7 @@ func savePlan(v *visit) error {
 	if err != nil {
 		return err
 	}
-	all, err := allPages(v, v.service.Tenants)
+	all, err := allPages(v, v.service.Tenants.List)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func savePlan(v *visit) error {
 	if v.askedForConsent(plan.Losses(all)) {
 		return nil
 	}
-	_, err = v.service.PutPlan(v.ctx, v.caller, plan, controlplane.Precondition(old.ETag))
+	_, err = v.service.Plans.Put(v.ctx, v.caller, plan, controlplane.Precondition(old.ETag))
 	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, old.Limits))
 }
 
@@ -92,6 +92,6 @@ func deletePlan(v *visit) error {
 	if err != nil {
 		return err
 	}
-	_, err = v.service.DeletePlan(v.ctx, v.caller, plan.Name, controlplane.Precondition(plan.ETag))
+	_, err = v.service.Plans.Delete(v.ctx, v.caller, plan.Name, controlplane.Precondition(plan.ETag))
 	return v.done(err, pathOf("plans"), "Deleted the plan %s.", plan.Name)
 }

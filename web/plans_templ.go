@@ -55,7 +55,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if v.may(controlplane.Operate) {
+				if v.may(controlplane.OperatorChange) {
 					templ_7745c5c3_Err = linkToNew(pathOf("new-plan"), "New plan").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -339,7 +339,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if v.may(controlplane.Operate) && plan.Name != tenants.DefaultPlan {
+				if v.may(controlplane.OperatorChange) && plan.Name != tenants.DefaultPlan {
 					templ_7745c5c3_Err = opener("delete", "Delete the plan", "caution").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -355,7 +355,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if v.may(controlplane.Operate) {
+			if v.may(controlplane.OperatorChange) {
 				templ_7745c5c3_Var18 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

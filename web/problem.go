@@ -31,7 +31,7 @@ func (v *visit) problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	failure := v.service.Explain(v.ctx, err)
+	failure := v.service.Explainer.Explain(v.ctx, err)
 	if failure.Checks != nil {
 		failure.Message = "Nothing was changed, because some checks have failed."
 	}

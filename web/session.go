@@ -62,7 +62,7 @@ func signedIn(handle handler) handler {
 	return func(v *visit) (err error) {
 		token := v.cookie(sessionCookie)
 		if token != "" {
-			v.caller, err = v.service.AuthenticateSession(v.ctx, token, v.from(), v.r.PathValue("tenant"))
+			v.caller, err = v.service.Sessions.Authenticate(v.ctx, token, v.from(), v.r.PathValue("tenant"))
 		}
 		if signedOut := token == "" || controlplane.Unauthenticated.Is(err); signedOut && v.r.Method == http.MethodPost {
 			return refuse(http.StatusUnauthorized, "Your session has ended. Sign in again in another tab, and what you have typed here is kept.")
@@ -71,7 +71,7 @@ func signedIn(handle handler) handler {
 		}
 		v.who = v.caller.Identity()
 		if name := v.r.PathValue("tenant"); err == nil && name != "" {
-			v.tenant, err = v.service.Tenant(v.ctx, v.caller, name)
+			v.tenant, err = v.service.Tenants.Get(v.ctx, v.caller, name)
 		}
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func signIn(v *visit) error {
 	if host, plain := v.plainOrigin(); plain && !connectors.IsLoopback(host) {
 		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. Open it by HTTPS, or through a tunnel to localhost.")
 	}
-	token, err := v.service.SignIn(v.ctx, v.text("key"), v.from())
+	token, err := v.service.Sessions.SignIn(v.ctx, v.text("key"), v.from())
 	if controlplane.Unauthenticated.Is(err) {
 		return field.Invalid("key", "this key is not known, or has been revoked; check that all of it was copied")
 	}
@@ -111,7 +111,7 @@ func signIn(v *visit) error {
 }
 
 func signOut(v *visit) error {
-	err := v.service.SignOut(v.ctx, v.cookie(sessionCookie))
+	err := v.service.Sessions.SignOut(v.ctx, v.cookie(sessionCookie))
 	v.setToken("", -1)
 	return v.done(err, signInPath, "Signed out.")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func showSettings(v *visit) error {
-	if !v.may(controlplane.Operate) {
+	if !v.may(controlplane.OperatorChange) {
 		return v.render(ownSettingsPage(v))
 	}
 	plans, err := v.allPlans()
@@ -55,7 +55,7 @@ func setLimits(v *visit) error {
 	if v.askedForConsent(v.tenant.LossesOf(change)) {
 		return nil
 	}
-	_, err = v.service.SetLimits(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
+	_, err = v.service.Tenants.SetLimits(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
 	old := v.tenant.Overrides
 	return v.done(err, here, "Saved. The limits are in force within seconds.%s", changesInWords(old.With(change), old))
 }
@@ -73,7 +73,7 @@ func setGrants(v *visit) error {
 	}
 	var losses []string
 	if v.changed("plan") {
-		plan, err := v.service.Plan(v.ctx, v.caller, v.text("plan"))
+		plan, err := v.service.Plans.Get(v.ctx, v.caller, v.text("plan"))
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (v *visit) changeTenant(change tenants.Change, losses []string, format stri
 	if err != nil || v.askedForConsent(losses) {
 		return err
 	}
-	t, err := v.service.ChangeTenant(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
+	t, err := v.service.Tenants.Change(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
 	return v.done(err, here, format, t.Name)
 }
 
@@ -105,6 +105,6 @@ func deleteTenant(v *visit) error {
 	if err != nil {
 		return err
 	}
-	t, err := v.service.DeleteTenant(v.ctx, v.caller, v.tenant.Name, v.checked("abandon"), ifMatch)
+	t, err := v.service.Tenants.Delete(v.ctx, v.caller, v.tenant.Name, v.checked("abandon"), ifMatch)
 	return v.done(err, pathOf("fleet"), "Deleting %s.", t.Name)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func showSpec(v *visit) error {
-	c, err := v.service.Connector(v.ctx, v.caller, v.connectorPath())
+	c, err := v.service.Connectors.Get(v.ctx, v.caller, v.connectorPath())
 	var text strings.Builder
 	if err == nil {
 		err = document.Write(&text, document.Connector{Spec: c.WithoutDefaults()})
@@ -37,7 +37,7 @@ func (v *visit) withSpec(use func(connectors.Spec) error) error {
 
 func checkSpec(v *visit) error {
 	return v.withSpec(func(spec connectors.Spec) error {
-		plan, err := v.service.CheckChange(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
+		plan, err := v.service.Specs.CheckChange(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func checkSpec(v *visit) error {
 
 func saveSpec(v *visit) error {
 	return v.withSpec(func(spec connectors.Spec) error {
-		saved, err := v.service.ChangeConnector(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
+		saved, err := v.service.Specs.Change(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
 		if saved.HasRestoredRules() && !spec.HasRestoredRules() {
 			return v.done(err, here, "Saved %s. Some tables keep the rules that they were last sent with, as the spec now shows.", spec.Name)
 		}

@@ -22,16 +22,16 @@ const (
 // withSSO passes on whether people reach the console by plain HTTP, which is so only on loopback.
 func withSSO(handle func(v *visit, plain bool) error) handler {
 	return func(v *visit) error {
-		if v.service.SSO == nil {
+		if v.service.Sessions.Provider() == nil {
 			return errNoPage
 		}
-		return handle(v, strings.HasPrefix(v.service.SSO.RedirectURL, "http://"))
+		return handle(v, strings.HasPrefix(v.service.Sessions.Provider().RedirectURL, "http://"))
 	}
 }
 
 func beginSSO(v *visit, plain bool) error {
 	attempt := sso.NewAttempt()
-	page, err := v.service.SSO.Begin(v.ctx, attempt)
+	page, err := v.service.Sessions.Provider().Begin(v.ctx, attempt)
 	if err != nil {
 		return v.providerFailed(err)
 	}
@@ -51,11 +51,11 @@ func finishSSO(v *visit, plain bool) error {
 		logs.Note(v.ctx, "refusal", v.text("error")[:min(len(v.text("error")), 60)])
 		return refuse(http.StatusForbidden, "Your identity provider has refused the sign-in. Try again, or ask whoever runs it for access to Headgate.")
 	}
-	person, err := v.service.SSO.Finish(v.ctx, attempt, v.text("code"))
+	person, err := v.service.Sessions.Provider().Finish(v.ctx, attempt, v.text("code"))
 	if err != nil {
 		return v.providerFailed(err)
 	}
-	token, err := v.service.SignInPerson(v.ctx, person)
+	token, err := v.service.Sessions.SignInPerson(v.ctx, person)
 	if err != nil {
 		return err
 	}
@@ -65,6 +65,6 @@ func finishSSO(v *visit, plain bool) error {
 }
 
 func (v *visit) providerFailed(err error) error {
-	v.service.Log.WarnContext(v.ctx, "single sign-on failed", "error", err)
+	v.service.Sessions.LogProviderFailure(v.ctx, err)
 	return refuse(http.StatusBadGateway, "The identity provider does not answer as it should. Try again, or use an API key; the operator's log has the cause under "+logs.RequestID(v.ctx)+".")
 }

@@ -23,7 +23,7 @@ const (
 // final unless the browser should try again.
 func streamTail(v *visit) error {
 	stream := sse.Begin(v.w)
-	tail, err := v.service.OpenTail(v.ctx, v.caller, v.connectorPath(), connectors.Tail{Tables: v.chosenTables(), Last: tailBacklog})
+	tail, err := v.service.Tails.Open(v.ctx, v.caller, v.connectorPath(), connectors.Tail{Tables: v.chosenTables(), Last: tailBacklog})
 	if err == nil {
 		tail.Skim = true
 		stream.Send("ready", nil)

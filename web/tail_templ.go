@@ -38,7 +38,7 @@ func tailCard(v *visit, c connectors.Connector) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if v.may(controlplane.SeeRows) {
+		if v.may(controlplane.ReadRows) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<div class=\"actions\" data-tail-controls")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -66,7 +66,7 @@ func tailCard(v *visit, c connectors.Connector) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if !v.may(controlplane.SeeRows) {
+		if !v.may(controlplane.ReadRows) {
 			templ_7745c5c3_Err = empty("keys", "Row data is hidden", "A read-only key, or a suspended tenant's, may not see it.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -8,8 +8,8 @@ import (
 )
 
 func showUsage(v *visit) error {
-	usage, usageErr := v.service.Usage(v.ctx, v.caller, v.tenant.Name)
-	topics, next, topicsErr := v.service.Topics(v.ctx, v.caller, v.tenant.Name, v.page(100))
+	usage, usageErr := v.service.Usage.Current(v.ctx, v.caller, v.tenant.Name)
+	topics, next, topicsErr := v.service.Topics.List(v.ctx, v.caller, v.tenant.Name, v.page(100))
 	if err := cmp.Or(usageErr, topicsErr); err != nil {
 		return err
 	}
@@ -17,8 +17,8 @@ func showUsage(v *visit) error {
 }
 
 func exportUsage(v *visit) error {
-	hours := either(v.tenant.Name == "", v.service.AllHourlyUsage, v.service.HourlyUsage)
-	write, err := controlplane.ExportHours(func(r controlplane.Range) ([]tenants.HourlyUsage, string, error) {
+	hours := either(v.tenant.Name == "", v.service.Usage.AllHourly, v.service.Usage.Hourly)
+	write, err := controlplane.ExportHours(func(r controlplane.Page) ([]tenants.HourlyUsage, string, error) {
 		return hours(v.ctx, v.caller, v.tenant.Name, controlplane.Period{From: v.text("from"), To: v.text("to")}, r)
 	})
 	if err == nil {
@@ -30,6 +30,6 @@ func exportUsage(v *visit) error {
 }
 
 func deleteTopic(v *visit) error {
-	topic, err := v.service.DeleteTopic(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("topic"))
+	topic, err := v.service.Topics.Delete(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("topic"))
 	return v.done(err, here, "Deleting %s.", topic.Name)
 }

@@ -83,11 +83,11 @@ func (v *visit) words(name string) []string {
 	return append([]string{}, strings.Fields(strings.ReplaceAll(v.text(name), ",", " "))...)
 }
 
-func (v *visit) page(size int32) controlplane.Range {
-	return controlplane.Range{After: v.text("after"), Limit: size}
+func (v *visit) page(size int32) controlplane.Page {
+	return controlplane.Page{After: v.text("after"), Limit: size}
 }
 
-func (v *visit) may(act controlplane.Act) bool { return v.caller.May(act, v.tenant.Name) == nil }
+func (v *visit) may(act controlplane.Action) bool { return v.caller.May(act, v.tenant.Name) == nil }
 
 func (v *visit) connectorPath() controlplane.Path {
 	return controlplane.Path{Tenant: v.tenant.Name, Connector: v.r.PathValue("connector")}

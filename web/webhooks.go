@@ -14,7 +14,7 @@ var alertWords = map[tenants.Kind]string{
 }
 
 func showWebhooks(v *visit) error {
-	hooks, err := v.service.Webhooks(v.ctx, v.caller, v.tenant.Name)
+	hooks, err := v.service.Webhooks.List(v.ctx, v.caller, v.tenant.Name)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func createWebhook(v *visit) error {
 	if len(request.Kinds) == 0 { // which the use case would take for all
 		return refuse(http.StatusUnprocessableEntity, "Choose at least one kind of alert.")
 	}
-	hook, err := v.service.CreateWebhook(v.ctx, v.caller, v.tenant.Name, request)
+	hook, err := v.service.Webhooks.Create(v.ctx, v.caller, v.tenant.Name, request)
 	if err != nil {
 		return err
 	}
@@ -37,11 +37,11 @@ func createWebhook(v *visit) error {
 }
 
 func testWebhook(v *visit) error {
-	hook, err := v.service.TestWebhook(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
+	hook, err := v.service.Webhooks.Test(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
 	return v.done(err, here, "%s", either(hook.LastError == "", hook.Host+" has taken the test alert.", "The test has failed. "+hook.LastError))
 }
 
 func deleteWebhook(v *visit) error {
-	hook, err := v.service.DeleteWebhook(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
+	hook, err := v.service.Webhooks.Delete(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
 	return v.done(err, here, "Deleted the webhook %s.", hook.Label())
 }

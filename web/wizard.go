@@ -19,7 +19,7 @@ func showWizard(v *visit) error {
 	err := v.caller.May(controlplane.Change, v.tenant.Name)
 	d.editing = v.connectorPath().Connector != ""
 	if d.editing && err == nil {
-		c, err = v.service.Connector(v.ctx, v.caller, v.connectorPath())
+		c, err = v.service.Connectors.Get(v.ctx, v.caller, v.connectorPath())
 		d.Spec = c.Spec
 	}
 	if err != nil {
@@ -33,7 +33,7 @@ func (v *visit) readCatalog(columnsOf ...string) (draft, connectors.Catalog, err
 	if err != nil {
 		return d, connectors.Catalog{}, err
 	}
-	catalog, err := v.service.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest(columnsOf...))
+	catalog, err := v.service.Sources.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest(columnsOf...))
 	return d, catalog, err
 }
 
@@ -120,13 +120,13 @@ func (v *visit) check(d draft) (connectors.Forecast, error) {
 		return connectors.Forecast{}, refuse(http.StatusUnprocessableEntity, "Choose at least one table.")
 	}
 	if d.editing {
-		plan, err := v.service.CheckChange(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
+		plan, err := v.service.Specs.CheckChange(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
 		return plan, v.showSpecConflict(err, v.pathTo(d.Name))
 	}
 	if v.isTaken(d.Name) {
 		return connectors.Forecast{}, field.Invalid("name", "another connector has this name")
 	}
-	return v.service.CheckConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
+	return v.service.Specs.Check(v.ctx, v.caller, v.tenant.Name, d.Spec)
 }
 
 func (v *visit) pathTo(connector string) controlplane.Path {
@@ -134,7 +134,7 @@ func (v *visit) pathTo(connector string) controlplane.Path {
 }
 
 func (v *visit) isTaken(name string) bool {
-	_, err := v.service.Connector(v.ctx, v.caller, v.pathTo(name))
+	_, err := v.service.Connectors.Get(v.ctx, v.caller, v.pathTo(name))
 	return err == nil
 }
 
@@ -163,7 +163,7 @@ func (v *visit) needsOwnersPublication(d draft) bool {
 	if d.editing || d.Source.Publication != "" {
 		return false
 	}
-	catalog, err := v.service.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest())
+	catalog, err := v.service.Sources.Catalog(v.ctx, v.caller, v.tenant.Name, d.catalogRequest())
 	return err == nil && slices.ContainsFunc(catalog.Tables, func(table connectors.CatalogTable) bool {
 		_, selected := d.EntryFor(tableNamed(table.Name))
 		return selected && slices.ContainsFunc(table.Checks, func(check connectors.Check) bool { return check.Name == "publication" })
@@ -199,7 +199,7 @@ func (v *visit) preview(d draft, plan connectors.Forecast, table string) (p prev
 		return p
 	}
 	var err error
-	if p.Preview, err = v.service.Preview(v.ctx, v.caller, v.tenant.Name, connectors.PreviewRequest{Spec: d.Spec, Table: table}); err != nil {
+	if p.Preview, err = v.service.Sources.Preview(v.ctx, v.caller, v.tenant.Name, connectors.PreviewRequest{Spec: d.Spec, Table: table}); err != nil {
 		failure := v.problemOf(err)
 		p.failure = cmp.Or(failure.message, failure.faults.Error())
 	}
@@ -221,10 +221,10 @@ func start(v *visit) error {
 		}
 	}
 	if d.editing {
-		_, err = v.service.ChangeConnector(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
+		_, err = v.service.Specs.Change(v.ctx, v.caller, v.pathTo(d.Name), d.Spec, v.precondition())
 		err = v.showSpecConflict(err, v.pathTo(d.Name))
 	} else {
-		_, err = v.service.CreateConnector(v.ctx, v.caller, v.tenant.Name, d.Spec)
+		_, err = v.service.Specs.Create(v.ctx, v.caller, v.tenant.Name, d.Spec)
 	}
 	return v.done(err, v.at("connectors", d.Name), either(d.editing, "Saved %s.", "Started %s."), d.Name)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/cmd/headgate/demo"
 	"github.com/headgate-cdc/headgate/dataplane"
+	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/localstack"
@@ -112,9 +113,14 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 	if err := errors.Join(controlErr, sampleErr); err != nil {
 		return err
 	}
+	cluster := kafka.Cluster{
+		Brokers:  []string{stack.Kafka.Address()},
+		User:     localstack.KafkaAdmin,
+		Password: stack.Kafka.Password,
+	}
 	options := serverOptions{
 		sharedOptions: sharedOptions{
-			databaseURL: controlURL, kafka: kafkaOptions{Cluster: stack.Kafka.Admin()},
+			databaseURL: controlURL, kafka: kafkaOptions{Cluster: cluster},
 			encryptionKeys: []string{secrets.EncryptionKey}, allowNetworks: []string{"127.0.0.0/8", "::1/128"},
 		},
 		operatorKey:      secrets.OperatorKey,

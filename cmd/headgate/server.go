@@ -150,14 +150,22 @@ func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *
 	}
 	defer flows.Close()
 
-	service := &controlplane.Service{
-		Store: db, Broker: admin, TenantListener: o.tenantListener(access), Workflows: flows, Keys: access.Keys, Guard: access.Guard,
-		Throttle: controlplane.NewThrottle(o.apiRate), OperatorKey: o.operatorKey, SSO: provider, Log: m.log,
-	}
+	service := controlplane.New(controlplane.Config{
+		Store:             db,
+		Broker:            admin,
+		Workflows:         flows,
+		Keyring:           access.Keys,
+		Guard:             access.Guard,
+		TenantListener:    o.tenantListener(access),
+		OperatorKey:       o.operatorKey,
+		RequestsPerSecond: o.apiRate,
+		SSO:               provider,
+		Log:               m.log,
+	})
 	activities := &workflows.Activities{
 		Store: db, Broker: admin, Workflows: flows, Access: access, Interval: o.scheduleInterval, Metrics: workflows.NewMetrics(m.registry), Log: m.log,
 	}
-	m.watch("server", service.Checks(), service.Figures)
+	m.watch("server", service.Health.Checks(), service.Fleet.Collect)
 	g, ctx := errgroup.WithContext(ctx)
 	// While Kafka is down the server runs, since slots must still be swept, but gives nobody access.
 	g.Go(func() error { return health.Check{Dependency: health.Kafka, Try: admin.Verify}.Await(ctx, m.log) })

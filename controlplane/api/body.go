@@ -12,7 +12,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/document"
 )
 
-// inspectBody refuses the JSON that huma would let pass. It leaves a body that is too long, or is no JSON, to huma.
+// inspectBody refuses faults in a JSON body that huma would let pass.
+// A body that is too long, or is not JSON at all, is left for huma to refuse.
 func (s *server) inspectBody(ctx huma.Context, next func(huma.Context)) {
 	body := ctx.Operation().RequestBody
 	if body == nil {
@@ -27,9 +28,10 @@ func (s *server) inspectBody(ctx huma.Context, next func(huma.Context)) {
 		writeProblem(c, newProblem(http.StatusRequestTimeout, "The body has not arrived whole. Send the request again."))
 		return
 	}
-	faults := document.Inspect(s.api.OpenAPI().Components.Schemas, body.Content["application/json"].Schema, withoutBOM(text))
+	schema := body.Content["application/json"].Schema
+	faults := document.Inspect(s.api.OpenAPI().Components.Schemas, schema, withoutBOM(text))
 	if len(faults) > 0 {
-		writeProblem(c, s.problemOf(ctx.Context(), faults))
+		s.refuse(ctx, faults)
 		return
 	}
 	request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(text), request.Body))

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"context"
-
 	"github.com/headgate-cdc/headgate/controlplane"
 )
 
@@ -18,7 +16,7 @@ type taggedAnswer[T tagged] struct {
 	Body T
 }
 
-// handleTagged is handle for a resource that has an ETag.
-func handleTagged[In any, Out tagged](s *server, r route, use func(context.Context, controlplane.Caller, *In) (Out, error)) {
-	register(s, r, use, func(out Out) *taggedAnswer[Out] { return &taggedAnswer[Out]{out.EntityTag(), out} })
+// handleTagged is handle for a resource that has an ETag, which it sends as a header too.
+func handleTagged[In any, Out tagged](s *server, r route, use handler[In, Out]) {
+	register(s, r, use, func(out Out) *taggedAnswer[Out] { return &taggedAnswer[Out]{ETag: out.EntityTag(), Body: out} })
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/document"
 )
 
-// addDescriptions serves the OpenAPI document of the operations so far, and the schema of spec files.
+// addDescriptions serves the OpenAPI document of the operations that have been added, and the schema of spec files.
 func (s *server) addDescriptions(router *echo.Echo) {
 	openAPI, err := describe(s.api.OpenAPI())
 	router.GET("/openapi.json", func(c echo.Context) error {
@@ -21,36 +21,51 @@ func (s *server) addDescriptions(router *echo.Echo) {
 		}
 		return c.JSONBlob(http.StatusOK, openAPI)
 	})
-	router.GET("/connector.schema.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, document.SpecSchema()) })
+	router.GET("/connector.schema.json", func(c echo.Context) error {
+		return c.JSONBlob(http.StatusOK, document.SpecSchema())
+	})
 }
 
-// describe says that a request's optional fields may be null. It leaves the schemas as they were, since they also validate.
+// describe returns the OpenAPI document, which says that a request's optional fields may be null.
+// huma validates requests by the same schemas, so they are loosened only while the document is written.
 func describe(api *huma.OpenAPI) ([]byte, error) {
-	strict := map[*huma.Schema]map[string]*huma.Schema{}
-	var loosen func(*huma.Schema)
-	loosen = func(schema *huma.Schema) {
-		if schema != nil && schema.Ref != "" {
-			schema = api.Components.Schemas.SchemaFromRef(schema.Ref)
-		}
-		if schema == nil || strict[schema] != nil {
-			return
-		}
-		strict[schema] = maps.Clone(schema.Properties)
-		for _, part := range slices.AppendSeq(append([]*huma.Schema{schema.Items}, schema.OneOf...), maps.Values(schema.Properties)) {
-			loosen(part)
-		}
-		document.AllowNulls(schema)
-	}
+	loosened := loosenedSchemas{registry: api.Components.Schemas, original: map[*huma.Schema]map[string]*huma.Schema{}}
+	defer loosened.restore()
 	for _, path := range api.Paths {
 		for _, operation := range []*huma.Operation{path.Post, path.Put, path.Patch} {
 			if operation != nil && operation.RequestBody != nil {
-				loosen(operation.RequestBody.Content["application/json"].Schema)
+				loosened.allowNulls(operation.RequestBody.Content["application/json"].Schema)
 			}
 		}
 	}
-	text, err := json.Marshal(api)
-	for schema, properties := range strict {
+	return json.Marshal(api)
+}
+
+// loosenedSchemas changes schemas in place, and can undo that.
+type loosenedSchemas struct {
+	registry huma.Registry
+	// original has the properties that each changed schema had.
+	original map[*huma.Schema]map[string]*huma.Schema
+}
+
+// allowNulls lets the optional fields of a schema, and of all schemas within it, be null.
+func (l loosenedSchemas) allowNulls(schema *huma.Schema) {
+	if schema != nil && schema.Ref != "" {
+		schema = l.registry.SchemaFromRef(schema.Ref)
+	}
+	if schema == nil || l.original[schema] != nil {
+		return
+	}
+	l.original[schema] = maps.Clone(schema.Properties)
+	properties := slices.Collect(maps.Values(schema.Properties))
+	for _, part := range slices.Concat([]*huma.Schema{schema.Items}, schema.OneOf, properties) {
+		l.allowNulls(part)
+	}
+	document.AllowNulls(schema)
+}
+
+func (l loosenedSchemas) restore() {
+	for schema, properties := range l.original {
 		schema.Properties = properties
 	}
-	return text, err
 }

@@ -33,59 +33,131 @@ type (
 )
 
 func (s *server) addKeys() {
-	const own, operators = tenantPath + "/keys", "/v1/keys"
+	const (
+		tenantKeys   = tenantPath + "/keys"
+		operatorKeys = "/v1/keys"
+	)
 	operator := controlplane.Owner{Operator: true}
-	handle(s, route{"issueKey", http.MethodPost, own, http.StatusCreated, "Issue an API key for a tenant; it is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.KeyRequest]) (tenants.Key, error) {
-			return s.service.IssueKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.Body)
-		})
-	handle(s, route{"listKeys", http.MethodGet, own, http.StatusOK, "List a tenant's API keys"},
-		func(ctx context.Context, caller controlplane.Caller, in *InTenant) (client.Page[tenants.Key], error) {
-			return list(s.service.APIKeys(ctx, caller, controlplane.Owner{Tenant: in.Tenant}))
-		})
-	handle(s, route{"rotateKey", http.MethodPost, own + "/{id}/rotate", http.StatusCreated, "Replace a tenant's API key, which works until its grace ends"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRotationRequest) (tenants.Key, error) {
-			return s.service.RotateKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.ID, orEmpty(in.Body))
-		})
-	handle(s, route{"revokeKey", http.MethodDelete, own + "/{id}", http.StatusOK, "Revoke a tenant's API key"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantItemRequest) (tenants.Key, error) {
-			return s.service.RevokeKey(ctx, caller, controlplane.Owner{Tenant: in.Tenant}, in.ID)
-		})
+	handle(s, route{
+		id:      "issueKey",
+		method:  http.MethodPost,
+		path:    tenantKeys,
+		status:  http.StatusCreated,
+		summary: "Issue an API key for a tenant; it is shown this once",
+	}, func(ctx context.Context, in *tenantRequest[tenants.KeyRequest]) (tenants.Key, error) {
+		return s.service.Keys.Issue(ctx, callerOf(ctx), controlplane.Owner{Tenant: in.Tenant}, in.Body)
+	})
 
-	handle(s, route{"issueOperatorKey", http.MethodPost, operators, http.StatusCreated, "Issue a named operator key; it is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *struct{ Body tenants.KeyRequest }) (tenants.Key, error) {
-			return s.service.IssueKey(ctx, caller, operator, in.Body)
-		})
-	handle(s, route{"listOperatorKeys", http.MethodGet, operators, http.StatusOK, "List the named operator keys"},
-		func(ctx context.Context, caller controlplane.Caller, _ *struct{}) (client.Page[tenants.Key], error) {
-			return list(s.service.APIKeys(ctx, caller, operator))
-		})
-	handle(s, route{"rotateOperatorKey", http.MethodPost, operators + "/{id}/rotate", http.StatusCreated, "Replace an operator key, which works until its grace ends"},
-		func(ctx context.Context, caller controlplane.Caller, in *Rotating) (tenants.Key, error) {
-			return s.service.RotateKey(ctx, caller, operator, in.ID, orEmpty(in.Body))
-		})
-	handle(s, route{"revokeOperatorKey", http.MethodDelete, operators + "/{id}", http.StatusOK, "Revoke an operator key"},
-		func(ctx context.Context, caller controlplane.Caller, in *ByID) (tenants.Key, error) {
-			return s.service.RevokeKey(ctx, caller, operator, in.ID)
-		})
+	handle(s, route{
+		id:      "listKeys",
+		method:  http.MethodGet,
+		path:    tenantKeys,
+		status:  http.StatusOK,
+		summary: "List a tenant's API keys",
+	}, func(ctx context.Context, in *InTenant) (client.Page[tenants.Key], error) {
+		return list(s.service.Keys.List(ctx, callerOf(ctx), controlplane.Owner{Tenant: in.Tenant}))
+	})
+
+	handle(s, route{
+		id:      "rotateKey",
+		method:  http.MethodPost,
+		path:    tenantKeys + "/{id}/rotate",
+		status:  http.StatusCreated,
+		summary: "Replace a tenant's API key, which works until its grace ends",
+	}, func(ctx context.Context, in *tenantRotationRequest) (tenants.Key, error) {
+		return s.service.Keys.Rotate(ctx, callerOf(ctx), controlplane.Owner{Tenant: in.Tenant}, in.ID, orEmpty(in.Body))
+	})
+
+	handle(s, route{
+		id:      "revokeKey",
+		method:  http.MethodDelete,
+		path:    tenantKeys + "/{id}",
+		status:  http.StatusOK,
+		summary: "Revoke a tenant's API key",
+	}, func(ctx context.Context, in *tenantItemRequest) (tenants.Key, error) {
+		return s.service.Keys.Revoke(ctx, callerOf(ctx), controlplane.Owner{Tenant: in.Tenant}, in.ID)
+	})
+
+	handle(s, route{
+		id:      "issueOperatorKey",
+		method:  http.MethodPost,
+		path:    operatorKeys,
+		status:  http.StatusCreated,
+		summary: "Issue a named operator key; it is shown this once",
+	}, func(ctx context.Context, in *struct{ Body tenants.KeyRequest }) (tenants.Key, error) {
+		return s.service.Keys.Issue(ctx, callerOf(ctx), operator, in.Body)
+	})
+
+	handle(s, route{
+		id:      "listOperatorKeys",
+		method:  http.MethodGet,
+		path:    operatorKeys,
+		status:  http.StatusOK,
+		summary: "List the named operator keys",
+	}, func(ctx context.Context, _ *struct{}) (client.Page[tenants.Key], error) {
+		return list(s.service.Keys.List(ctx, callerOf(ctx), operator))
+	})
+
+	handle(s, route{
+		id:      "rotateOperatorKey",
+		method:  http.MethodPost,
+		path:    operatorKeys + "/{id}/rotate",
+		status:  http.StatusCreated,
+		summary: "Replace an operator key, which works until its grace ends",
+	}, func(ctx context.Context, in *Rotating) (tenants.Key, error) {
+		return s.service.Keys.Rotate(ctx, callerOf(ctx), operator, in.ID, orEmpty(in.Body))
+	})
+
+	handle(s, route{
+		id:      "revokeOperatorKey",
+		method:  http.MethodDelete,
+		path:    operatorKeys + "/{id}",
+		status:  http.StatusOK,
+		summary: "Revoke an operator key",
+	}, func(ctx context.Context, in *ByID) (tenants.Key, error) {
+		return s.service.Keys.Revoke(ctx, callerOf(ctx), operator, in.ID)
+	})
 }
 
 func (s *server) addCredentials() {
 	const path = tenantPath + "/kafka-credentials"
-	handle(s, route{"issueCredential", http.MethodPost, path, http.StatusCreated, "Issue a Kafka login; its password is shown this once"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRequest[tenants.CredentialRequest]) (tenants.Credential, error) {
-			return s.service.IssueCredential(ctx, caller, in.Tenant, in.Body)
-		})
-	handle(s, route{"listCredentials", http.MethodGet, path, http.StatusOK, "List a tenant's Kafka logins"},
-		func(ctx context.Context, caller controlplane.Caller, in *InTenant) (client.Page[tenants.Credential], error) {
-			return list(s.service.Credentials(ctx, caller, in.Tenant))
-		})
-	handle(s, route{"rotateCredential", http.MethodPost, path + "/{id}/rotate", http.StatusCreated, "Replace a Kafka login, which works until its grace ends"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantRotationRequest) (tenants.Credential, error) {
-			return s.service.RotateCredential(ctx, caller, in.Tenant, in.ID, orEmpty(in.Body))
-		})
-	handle(s, route{"revokeCredential", http.MethodDelete, path + "/{id}", http.StatusAccepted, "Revoke a Kafka login, and stop the consumers that use it"},
-		func(ctx context.Context, caller controlplane.Caller, in *tenantItemRequest) (tenants.Credential, error) {
-			return s.service.RevokeCredential(ctx, caller, in.Tenant, in.ID)
-		})
+	handle(s, route{
+		id:      "issueCredential",
+		method:  http.MethodPost,
+		path:    path,
+		status:  http.StatusCreated,
+		summary: "Issue a Kafka login; its password is shown this once",
+	}, func(ctx context.Context, in *tenantRequest[tenants.CredentialRequest]) (tenants.Credential, error) {
+		return s.service.Credentials.Issue(ctx, callerOf(ctx), in.Tenant, in.Body)
+	})
+
+	handle(s, route{
+		id:      "listCredentials",
+		method:  http.MethodGet,
+		path:    path,
+		status:  http.StatusOK,
+		summary: "List a tenant's Kafka logins",
+	}, func(ctx context.Context, in *InTenant) (client.Page[tenants.Credential], error) {
+		return list(s.service.Credentials.List(ctx, callerOf(ctx), in.Tenant))
+	})
+
+	handle(s, route{
+		id:      "rotateCredential",
+		method:  http.MethodPost,
+		path:    path + "/{id}/rotate",
+		status:  http.StatusCreated,
+		summary: "Replace a Kafka login, which works until its grace ends",
+	}, func(ctx context.Context, in *tenantRotationRequest) (tenants.Credential, error) {
+		return s.service.Credentials.Rotate(ctx, callerOf(ctx), in.Tenant, in.ID, orEmpty(in.Body))
+	})
+
+	handle(s, route{
+		id:      "revokeCredential",
+		method:  http.MethodDelete,
+		path:    path + "/{id}",
+		status:  http.StatusAccepted,
+		summary: "Revoke a Kafka login, and stop the consumers that use it",
+	}, func(ctx context.Context, in *tenantItemRequest) (tenants.Credential, error) {
+		return s.service.Credentials.Revoke(ctx, callerOf(ctx), in.Tenant, in.ID)
+	})
 }

@@ -35,31 +35,56 @@ type deletePlanRequest struct {
 }
 
 func (s *server) addPlans() {
-	handleTagged(s, route{"createPlan", http.MethodPost, "/v1/plans", http.StatusCreated, "Make a plan"},
-		func(ctx context.Context, caller controlplane.Caller, in *struct{ Body tenants.Plan }) (tenants.Plan, error) {
-			return s.service.CreatePlan(ctx, caller, in.Body)
-		})
+	handleTagged(s, route{
+		id:      "createPlan",
+		method:  http.MethodPost,
+		path:    "/v1/plans",
+		status:  http.StatusCreated,
+		summary: "Make a plan",
+	}, func(ctx context.Context, in *struct{ Body tenants.Plan }) (tenants.Plan, error) {
+		return s.service.Plans.Create(ctx, callerOf(ctx), in.Body)
+	})
 
-	handle(s, route{"listPlans", http.MethodGet, "/v1/plans", http.StatusOK, "List plans by name"},
-		func(ctx context.Context, caller controlplane.Caller, in *Paged) (client.Page[tenants.Plan], error) {
-			return page(s.service.Plans(ctx, caller, controlplane.Range(*in)))
-		})
+	handle(s, route{
+		id:      "listPlans",
+		method:  http.MethodGet,
+		path:    "/v1/plans",
+		status:  http.StatusOK,
+		summary: "List plans by name",
+	}, func(ctx context.Context, in *Paged) (client.Page[tenants.Plan], error) {
+		return page(s.service.Plans.List(ctx, callerOf(ctx), controlplane.Page(*in)))
+	})
 
-	handleTagged(s, route{"getPlan", http.MethodGet, planPath, http.StatusOK, "Read a plan"},
-		func(ctx context.Context, caller controlplane.Caller, in *InPlan) (tenants.Plan, error) {
-			return s.service.Plan(ctx, caller, in.Plan)
-		})
+	handleTagged(s, route{
+		id:      "getPlan",
+		method:  http.MethodGet,
+		path:    planPath,
+		status:  http.StatusOK,
+		summary: "Read a plan",
+	}, func(ctx context.Context, in *InPlan) (tenants.Plan, error) {
+		return s.service.Plans.Get(ctx, callerOf(ctx), in.Plan)
+	})
 
-	handleTagged(s, route{"putPlan", http.MethodPut, planPath, http.StatusOK, "Make a plan, or replace its limits for every tenant on it"},
-		func(ctx context.Context, caller controlplane.Caller, in *putPlanRequest) (tenants.Plan, error) {
-			if in.Body.Name != "" && in.Body.Name != in.Plan {
-				return tenants.Plan{}, field.Invalid("name", "a plan cannot be renamed: remove it, or make it the name in the path")
-			}
-			return s.service.PutPlan(ctx, caller, tenants.Plan{Name: in.Plan, Limits: in.Body.Limits}, in.IfMatch)
-		})
+	handleTagged(s, route{
+		id:      "putPlan",
+		method:  http.MethodPut,
+		path:    planPath,
+		status:  http.StatusOK,
+		summary: "Make a plan, or replace its limits for every tenant on it",
+	}, func(ctx context.Context, in *putPlanRequest) (tenants.Plan, error) {
+		if in.Body.Name != "" && in.Body.Name != in.Plan {
+			return tenants.Plan{}, field.Invalid("name", "a plan cannot be renamed: remove it, or make it the name in the path")
+		}
+		return s.service.Plans.Put(ctx, callerOf(ctx), tenants.Plan{Name: in.Plan, Limits: in.Body.Limits}, in.IfMatch)
+	})
 
-	handle(s, route{"deletePlan", http.MethodDelete, planPath, http.StatusOK, "Delete a plan that no tenant is on"},
-		func(ctx context.Context, caller controlplane.Caller, in *deletePlanRequest) (tenants.Plan, error) {
-			return s.service.DeletePlan(ctx, caller, in.Plan, in.IfMatch)
-		})
+	handle(s, route{
+		id:      "deletePlan",
+		method:  http.MethodDelete,
+		path:    planPath,
+		status:  http.StatusOK,
+		summary: "Delete a plan that no tenant is on",
+	}, func(ctx context.Context, in *deletePlanRequest) (tenants.Plan, error) {
+		return s.service.Plans.Delete(ctx, callerOf(ctx), in.Plan, in.IfMatch)
+	})
 }

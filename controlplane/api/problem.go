@@ -22,7 +22,8 @@ const problemType = "application/problem+json"
 // Problem is the body of every failure.
 type Problem struct {
 	client.Problem
-	// findings are huma's own. They hold the values that were sent, so only explainValidation's account of them goes out.
+	// findings are huma's validation errors. They quote the values that were sent, which can be secrets,
+	// so the client gets only what explainValidation makes of them.
 	findings []error
 }
 
@@ -48,14 +49,16 @@ func newProblem(status int, detail string) *Problem {
 	return &Problem{Problem: client.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
 }
 
-// huma makes its own errors, and takes their schema, through a global.
+// huma builds its own errors, and finds their schema, through the global huma.NewError.
 func init() { //nolint:gochecknoinits // See above.
 	huma.NewError = func(status int, detail string, findings ...error) huma.StatusError {
 		switch status {
 		case http.StatusRequestEntityTooLarge:
-			detail = fmt.Sprintf("The body is over the limit of %d bytes. Send less: a wildcard can stand for many tables.", maxBodyBytes)
+			detail = fmt.Sprintf("The body is over the limit of %d bytes. "+
+				"Send less: a wildcard can stand for many tables.", maxBodyBytes)
 		case http.StatusUnsupportedMediaType:
-			detail, findings = `Send the body as JSON, with "Content-Type: application/json".`, nil
+			detail = `Send the body as JSON, with "Content-Type: application/json".`
+			findings = nil
 		}
 		p := newProblem(status, detail)
 		p.findings = findings
@@ -64,18 +67,19 @@ func init() { //nolint:gochecknoinits // See above.
 }
 
 func (s *server) problemOf(ctx context.Context, err error) *Problem {
-	failure := s.service.Explain(ctx, err)
+	failure := s.service.Explainer.Explain(ctx, err)
 	p := newProblem(failure.Status, failure.Message)
-	if p.Checks = failure.Checks; failure.Faults != nil {
+	p.Checks = failure.Checks
+	if failure.Faults != nil {
 		p.setFaults(failure.Faults)
 	}
 	return p
 }
 
-// explainValidation is a huma.Transformer.
+// explainValidation is a huma.Transformer that turns huma's validation errors into faults of fields.
 func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, error) {
 	p, ok := body.(*Problem)
-	if !ok || len(p.findings) == 0 || p.Status >= 500 {
+	if !ok || len(p.findings) == 0 || p.Status >= http.StatusInternalServerError {
 		return body, nil
 	}
 	var schema *huma.Schema
@@ -89,7 +93,7 @@ func (s *server) explainValidation(ctx huma.Context, _ string, body any) (any, e
 }
 
 func (p *Problem) setFaults(faults field.Errors) {
-	p.Errors = faults[:min(len(faults), controlplane.MostFaults)]
+	p.Errors = faults[:min(len(faults), controlplane.MaxFaults)]
 	p.Detail = p.Errors.Error()
 }
 
@@ -102,8 +106,10 @@ func (s *server) answerRouterError(err error, c echo.Context) {
 }
 
 func writeProblem(c echo.Context, p *Problem) {
-	if body, err := json.Marshal(p); err == nil && !c.Response().Committed {
-		maps.Copy(c.Response().Header(), p.GetHeaders())
-		_ = c.Blob(p.Status, problemType, body)
+	body, err := json.Marshal(p)
+	if err != nil || c.Response().Committed {
+		return
 	}
+	maps.Copy(c.Response().Header(), p.GetHeaders())
+	_ = c.Blob(p.Status, problemType, body) // It fails only if the client has gone.
 }

@@ -1,12 +1,9 @@
-// Package connect speaks the two APIs that Kafka's tools know, for each tenant: Kafka Connect's, and a schema registry's.
+// Package connect serves, for each tenant, two APIs that Kafka's tools know: Kafka Connect's, and a schema registry's.
 package connect
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -15,9 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 const (
@@ -31,136 +26,110 @@ type server struct {
 	mux     *http.ServeMux
 }
 
-// Handler passes any other request on to next.
+// Handler serves both APIs, and passes any other request on to next.
 func Handler(service *controlplane.Service, next http.Handler) http.Handler {
-	s := server{service, http.NewServeMux()}
+	s := server{service: service, mux: http.NewServeMux()}
+	s.addCluster()
 	s.addConnectors()
 	s.addLifecycle()
+	s.addOffsets()
 	s.addPlugins()
 	s.addRegistry()
-	// A browser keeps a Basic password, and would send it along for any site.
+	// A browser remembers a Basic password, and would send it with a request that any other site makes.
 	guarded := http.NewCrossOriginProtection().Handler(s.mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if steps := strings.SplitN(r.URL.Path, "/", 6); len(steps) < 5 || steps[1]+steps[2] != "v1tenants" || steps[4] != "connect" && steps[4] != "registry" {
+		if !isOwnPath(r.URL.Path) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		r.URL.Path, r.URL.RawPath = strings.TrimSuffix(r.URL.Path, "/"), strings.TrimSuffix(r.URL.RawPath, "/")
+		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
+		r.URL.RawPath = strings.TrimSuffix(r.URL.RawPath, "/")
 		guarded.ServeHTTP(w, r)
 	})
 }
 
+// isOwnPath reports whether a path is at or under connectPath or registryPath.
+func isOwnPath(path string) bool {
+	rest, underTenants := strings.CutPrefix(path, "/v1/tenants/")
+	_, rest, _ = strings.Cut(rest, "/")
+	api, _, _ := strings.Cut(rest, "/")
+	return underTenants && (api == "connect" || api == "registry")
+}
+
 // call is one request, by a caller who may read its tenant.
 type call struct {
-	*http.Request
+	r       *http.Request
 	w       http.ResponseWriter
 	service *controlplane.Service
 	caller  controlplane.Caller
 	tenant  string
 }
 
-func (s server) handle(pattern string, use func(*call) error) {
+// handler answers a call, or returns an error for which an answer is still to be written.
+type handler func(*call) error
+
+func (s server) handle(pattern string, use handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Request: r, w: w, service: s.service, tenant: r.PathValue("tenant")}
+		c := &call{r: r, w: w, service: s.service, tenant: r.PathValue("tenant")}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		err := c.authenticate()
-		if err == nil {
-			err = use(c)
+		if err := c.authenticate(); err != nil {
+			c.fail(err)
+			return
 		}
-		if err != nil {
+		if err := use(c); err != nil {
 			c.fail(err)
 		}
 	})
 }
 
-func (c *call) authenticate() (err error) {
-	_, key, basic := c.BasicAuth()
-	if scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
-		key = token
+// authenticate finds the caller, and makes sure that the tenant exists and that the caller may read it.
+func (c *call) authenticate() error {
+	clientAddress, _, _ := net.SplitHostPort(c.r.RemoteAddr)
+	caller, err := c.service.Auth.Authenticate(c.r.Context(), apiKeyOf(c.r), clientAddress)
+	if err != nil {
+		return err
 	}
-	from, _, _ := net.SplitHostPort(c.RemoteAddr)
-	if c.caller, err = c.service.Authenticate(c.Context(), strings.TrimSpace(key), from); err == nil {
-		_, err = c.service.Tenant(c.Context(), c.caller, c.tenant)
-	}
+	c.caller = caller
+	_, err = c.service.Tenants.Get(c.r.Context(), caller, c.tenant)
 	return err
 }
 
+// apiKeyOf returns the Bearer token, or the Basic password of any user, since many tools can send only that.
+func apiKeyOf(r *http.Request) string {
+	if _, password, isBasic := r.BasicAuth(); isBasic {
+		return strings.TrimSpace(password)
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// body reads the request's JSON.
 func (c *call) body() (gjson.Result, error) {
-	text, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, maxBodyBytes))
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); err != nil {
+	text, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBodyBytes))
+	if err != nil {
 		return gjson.Result{}, refusal{http.StatusRequestEntityTooLarge, "The body is over the limit of 1 MiB."}
 	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if !json.Valid(text) || !utf8.Valid(text) {
 		return gjson.Result{}, refusal{http.StatusBadRequest, "Send the body as JSON."}
 	}
 	return gjson.ParseBytes(text), nil
 }
 
+// answer writes a JSON body. It always returns nil, so that a handler can end with it.
 func answer[T any](c *call, status int, body T) error {
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(status)
-	_ = json.NewEncoder(c.w).Encode(body) // the client has gone
+	_ = json.NewEncoder(c.w).Encode(body) // It fails only if the client has gone.
 	return nil
 }
 
-func (c *call) done(status int, err error) error {
-	if err == nil {
-		c.w.WriteHeader(status)
-	}
-	return err
+// answerEmpty is answer without a body.
+func answerEmpty(c *call, status int) error {
+	c.w.WriteHeader(status)
+	return nil
 }
-
-// refusal is the body of a failure. A registry's Code has two more digits after the status.
-type refusal struct {
-	Code    int    `json:"error_code"`
-	Message string `json:"message"`
-}
-
-func (r refusal) Error() string { return r.Message }
-
-func (c *call) fail(err error) {
-	r, _ := errors.AsType[refusal](err)
-	if faults := faultsOf(err); faults != nil {
-		r = refusal{http.StatusBadRequest, fmt.Sprintf("Connector configuration is invalid and contains the following %d error(s):", len(faults))}
-		for _, fault := range faults[:min(len(faults), controlplane.MostFaults)] {
-			r.Message += "\n" + field.Errors{fault}.Error()
-		}
-	} else if r.Code == 0 {
-		failure := c.service.Explain(c.Context(), err)
-		r = refusal{failure.Status, failure.Message}
-	}
-	status := r.Code
-	if status > 999 {
-		status /= 100
-	}
-	if status == http.StatusTooManyRequests {
-		c.w.Header().Set("Retry-After", "1")
-	}
-	if status == http.StatusUnauthorized {
-		c.w.Header().Set("Www-Authenticate", `Basic realm="Headgate"`)
-		r.Message += " It may also be given as the password of any user."
-	}
-	_ = answer(c, status, r)
-}
-
-// faultsOf returns what is wrong with a config, or nil if err is about something else.
-func faultsOf(err error) field.Errors {
-	faults, _ := errors.AsType[field.Errors](err)
-	if preflight, ok := errors.AsType[*controlplane.PreflightError](err); ok {
-		for _, check := range preflight.Failed {
-			property := cmp.Or(map[string]string{"tables": "table.include.list", "publication": "publication.name", "takeover": "slot.name", "topics": "topic.prefix", "registry": "value.converter.schema.registry.url"}[check.Name], "database.hostname")
-			faults.Add(property, "%s", connectors.Checks{check})
-		}
-	}
-	for i := range faults {
-		faults[i].Message = asProperties.Replace(faults[i].Message)
-	}
-	return faults
-}
-
-// asProperties rewords what is said of a spec, for those who have given a config.
-var asProperties = strings.NewReplacer(
-	"add ?sslmode=", "add database.sslmode=", "source.url", "the config", "source.tls.ca", "database.sslrootcert", "source.slot", "slot.name",
-	"source.publication", "publication.name", "source.offset", "the offset", "format.registry", "schema.registry.url",
-)

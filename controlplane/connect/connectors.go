@@ -2,6 +2,7 @@ package connect
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,10 +14,17 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/debezium"
-	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
-const connectorPath = connectPath + "/connectors/{name}"
+const (
+	connectorPath = connectPath + "/connectors/{name}"
+	connectorType = "source"
+
+	// Kafka Connect answers some requests only once they have taken effect. Those wait this long at most.
+	awaitTimeout  = 20 * time.Second
+	awaitInterval = 200 * time.Millisecond
+)
 
 type taskID struct {
 	Connector string `json:"connector"`
@@ -30,18 +38,20 @@ type info struct {
 	Type   string          `json:"type"`
 }
 
+// infoOf gives a connector one task, or none while it is stopped.
 func infoOf(c controlplane.Configured) info {
-	i := info{c.Config["name"], c.Config, []taskID{}, "source"}
+	name := c.Config["name"]
+	tasks := []taskID{}
 	if !c.Stopped {
-		i.Tasks = append(i.Tasks, taskID{i.Name, 0})
+		tasks = append(tasks, taskID{Connector: name})
 	}
-	return i
+	return info{Name: name, Config: c.Config, Tasks: tasks, Type: connectorType}
 }
 
-// on adapts a use of the connector that the path names.
-func on(use func(*call, controlplane.Configured) error) func(*call) error {
+// withConnector adapts a handler that needs the connector which the path names.
+func withConnector(use func(*call, controlplane.Configured) error) handler {
 	return func(c *call) error {
-		found, err := c.find(c.PathValue("name"))
+		found, err := c.find(c.r.PathValue("name"))
 		if err != nil {
 			return err
 		}
@@ -49,60 +59,56 @@ func on(use func(*call, controlplane.Configured) error) func(*call) error {
 	}
 }
 
-// show adapts a view of that connector.
-func show[T any](view func(controlplane.Configured) T) func(*call) error {
-	return on(func(c *call, found controlplane.Configured) error { return answer(c, http.StatusOK, view(found)) })
+// show returns a handler that answers with a view of the connector which the path names.
+func show[T any](view func(controlplane.Configured) T) handler {
+	return withConnector(func(c *call, found controlplane.Configured) error {
+		return answer(c, http.StatusOK, view(found))
+	})
 }
 
 func (c *call) find(name string) (controlplane.Configured, error) {
-	return c.service.Configured(c.Context(), c.caller, c.tenant, name)
+	return c.service.Configs.Get(c.r.Context(), c.caller, c.tenant, name)
 }
 
-func (c *call) path(found controlplane.Configured) controlplane.Path {
+func (c *call) pathOf(found controlplane.Configured) controlplane.Path {
 	return controlplane.Path{Tenant: c.tenant, Connector: found.Name}
 }
 
 func (s server) addConnectors() {
-	s.handle(connectPath+"/", func(*call) error {
-		return refusal{http.StatusNotFound, "Headgate has no such operation of Kafka Connect's."}
-	})
-	s.handle("GET "+connectPath, func(c *call) error {
-		return answer(c, http.StatusOK, struct {
-			Version string `json:"version"`
-			Commit  string `json:"commit"`
-			Cluster string `json:"kafka_cluster_id"`
-		}{"4.0.0", "headgate-" + build.Version, c.tenant}) // tools choose their requests by Kafka's version
-	})
-	s.handle("GET "+connectPath+"/health", func(c *call) error {
-		if err := c.service.Ready(c.Context(), ""); err != nil {
-			return err
-		}
-		return answer(c, http.StatusOK, struct {
-			Status  string `json:"status"`
-			Message string `json:"message"`
-		}{"healthy", "Headgate is ready."})
-	})
-	s.handle("GET "+connectPath+"/connectors", list)
-	s.handle("POST "+connectPath+"/connectors", create)
+	s.handle("GET "+connectPath+"/connectors", listConnectors)
+	s.handle("POST "+connectPath+"/connectors", postConnector)
 	s.handle("GET "+connectorPath, show(infoOf))
 	s.handle("GET "+connectorPath+"/config", show(func(c controlplane.Configured) debezium.Config { return c.Config }))
-	s.handle("PUT "+connectorPath+"/config", configure)
-	s.handle("PATCH "+connectorPath+"/config", configure)
-	s.handle("DELETE "+connectorPath, on(remove))
+	s.handle("PUT "+connectorPath+"/config", configureConnector)
+	s.handle("PATCH "+connectorPath+"/config", configureConnector)
+	s.handle("DELETE "+connectorPath, withConnector(deleteConnector))
 	s.handle("GET "+connectorPath+"/topics", show(topicsOf))
-	s.handle("PUT "+connectorPath+"/topics/reset", on(func(c *call, _ controlplane.Configured) error { return c.done(http.StatusAccepted, nil) }))
+	// The list of topics comes from the connector's tables, so there is nothing to reset.
+	s.handle("PUT "+connectorPath+"/topics/reset", withConnector(func(c *call, _ controlplane.Configured) error {
+		return answerEmpty(c, http.StatusAccepted)
+	}))
 }
 
-func list(c *call) error {
-	all, err := c.service.AllConfigured(c.Context(), c.caller, c.tenant)
+// expansion is what ?expand= adds to a connector's name.
+type expansion struct {
+	Status *status `json:"status,omitempty"`
+	Info   *info   `json:"info,omitempty"`
+}
+
+func listConnectors(c *call) error {
+	all, err := c.service.Configs.List(c.r.Context(), c.caller, c.tenant)
 	if err != nil {
 		return err
 	}
-	type expansion struct {
-		Status *status `json:"status,omitempty"`
-		Info   *info   `json:"info,omitempty"`
+	wanted := c.r.URL.Query()["expand"]
+	if len(wanted) == 0 {
+		names := []string{}
+		for _, found := range all {
+			names = append(names, found.Config["name"])
+		}
+		return answer(c, http.StatusOK, names)
 	}
-	wanted, names, expanded := c.URL.Query()["expand"], []string{}, map[string]expansion{}
+	expanded := map[string]expansion{}
 	for _, found := range all {
 		var e expansion
 		if slices.Contains(wanted, "status") {
@@ -111,28 +117,34 @@ func list(c *call) error {
 		if slices.Contains(wanted, "info") {
 			e.Info = new(infoOf(found))
 		}
-		names, expanded[found.Config["name"]] = append(names, found.Config["name"]), e
-	}
-	if len(wanted) == 0 {
-		return answer(c, http.StatusOK, names)
+		expanded[found.Config["name"]] = e
 	}
 	return answer(c, http.StatusOK, expanded)
 }
 
-// readConfig returns base with the members of an object, for the connector of that name.
+// readConfig returns the config of the named connector: base, patched with the members of a JSON object.
 func readConfig(base debezium.Config, object gjson.Result, name string) (debezium.Config, error) {
 	config, err := base.Patch(object)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, refusal{http.StatusBadRequest, err.Error()}
-	case cmp.Or(config["name"], name) != name:
-		return nil, refusal{http.StatusBadRequest, "The name in the config differs from the connector's. Remove it, or make them the same."}
+	}
+	if config["name"] != "" && config["name"] != name {
+		return nil, refusal{
+			http.StatusBadRequest,
+			"The name in the config differs from the connector's. Remove it, or make them the same.",
+		}
 	}
 	config["name"] = name
 	return config, nil
 }
 
-func create(c *call) error {
+var initialStates = map[string]controlplane.TargetState{
+	running: controlplane.TargetRunning,
+	paused:  controlplane.TargetPaused,
+	stopped: controlplane.TargetStopped,
+}
+
+func postConnector(c *call) error {
 	body, err := c.body()
 	if err != nil {
 		return err
@@ -141,26 +153,26 @@ func create(c *call) error {
 	if err != nil {
 		return err
 	}
-	config, err := readConfig(nil, object, strings.TrimSpace(body.Get("name").String()))
-	state := cmp.Or(strings.ToUpper(body.Get("initial_state").String()), running)
-	if !slices.Contains([]string{running, paused, stopped}, state) {
-		err = refusal{http.StatusBadRequest, "Set initial_state to RUNNING, PAUSED or STOPPED."}
+	target, known := initialStates[cmp.Or(strings.ToUpper(body.Get("initial_state").String()), running)]
+	if !known {
+		return refusal{http.StatusBadRequest, "Set initial_state to RUNNING, PAUSED or STOPPED."}
 	}
+	config, err := readConfig(nil, object, strings.TrimSpace(body.Get("name").String()))
 	if err != nil {
 		return err
 	}
-	return c.create(config, state)
+	return createConnector(c, config, target)
 }
 
-func (c *call) create(config debezium.Config, state string) error {
-	if err := c.service.CreateFromConfig(c.Context(), c.caller, c.tenant, config, state == paused, state == stopped); err != nil {
+func createConnector(c *call, config debezium.Config, target controlplane.TargetState) error {
+	if err := c.service.Configs.Create(c.r.Context(), c.caller, c.tenant, config, target); err != nil {
 		return err
 	}
 	c.w.Header().Set("Location", "/v1/tenants/"+c.tenant+"/connect/connectors/"+url.PathEscape(config["name"]))
-	return c.answerInfo(http.StatusCreated, config["name"])
+	return answerInfo(c, http.StatusCreated, config["name"])
 }
 
-func (c *call) answerInfo(status int, name string) error {
+func answerInfo(c *call, status int, name string) error {
 	found, err := c.find(name)
 	if err != nil {
 		return err
@@ -168,45 +180,54 @@ func (c *call) answerInfo(status int, name string) error {
 	return answer(c, status, infoOf(found))
 }
 
-func configure(c *call) error {
+// configureConnector serves PUT, which replaces a config or makes the connector, and PATCH, which changes a part.
+func configureConnector(c *call) error {
 	body, err := c.body()
 	if err != nil {
 		return err
 	}
-	name := c.PathValue("name")
-	old, missing := c.find(name)
+	name := c.r.PathValue("name")
+	old, findErr := c.find(name)
 	var base debezium.Config
-	if c.Method == http.MethodPatch {
+	if c.r.Method == http.MethodPatch {
 		base = old.Config
 	}
 	config, err := readConfig(base, body, name)
-	switch {
-	case err != nil:
-		return err
-	case c.Method == http.MethodPut && controlplane.NotFound.Is(missing):
-		return c.create(config, running)
-	case missing != nil:
-		return missing
-	}
-	if err := c.service.ChangeConfig(c.Context(), c.caller, c.tenant, old, config); err != nil {
+	if err != nil {
 		return err
 	}
-	return c.answerInfo(http.StatusOK, name)
+	if c.r.Method == http.MethodPut && controlplane.NotFound.Is(findErr) {
+		return createConnector(c, config, controlplane.TargetRunning)
+	}
+	if findErr != nil {
+		return findErr
+	}
+	if err := c.service.Configs.Change(c.r.Context(), c.caller, c.tenant, old, config); err != nil {
+		return err
+	}
+	return answerInfo(c, http.StatusOK, name)
 }
 
-// remove waits a while for the name to be free, since scripts use it again at once.
-func remove(c *call, found controlplane.Configured) error {
-	if _, err := c.service.DeleteConnector(c.Context(), c.caller, c.path(found), controlplane.Deletion{}); err != nil {
+// deleteConnector waits a while for the connector to be gone, since scripts use its name again at once.
+func deleteConnector(c *call, found controlplane.Configured) error {
+	_, err := c.service.Connectors.Delete(c.r.Context(), c.caller, c.pathOf(found), controlplane.Deletion{})
+	if err != nil {
 		return err
 	}
 	c.await(found, func(connectors.Connector) bool { return false })
-	return c.done(http.StatusNoContent, nil)
+	return answerEmpty(c, http.StatusNoContent)
 }
 
-// await gives a connector some seconds to be gone, or to be so.
-func (c *call) await(found controlplane.Configured, so func(connectors.Connector) bool) {
-	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		if now, err := c.service.Connector(c.Context(), c.caller, c.path(found)); err != nil || so(now) {
+// await returns once a connector meets the condition or is gone, and after awaitTimeout in any case.
+func (c *call) await(found controlplane.Configured, condition func(connectors.Connector) bool) {
+	ctx, cancel := context.WithTimeout(c.r.Context(), awaitTimeout)
+	defer cancel()
+	for {
+		connector, err := c.service.Connectors.Get(c.r.Context(), c.caller, c.pathOf(found))
+		if err != nil || condition(connector) {
+			return
+		}
+		if !retry.Sleep(ctx, awaitInterval) {
 			return
 		}
 	}
@@ -217,11 +238,12 @@ type topics struct {
 }
 
 func topicsOf(c controlplane.Configured) map[string]topics {
-	names := slices.Concat([]string{}, c.Status.SideTopics, c.Status.RoutedTopics)
+	names := slices.Concat(c.Status.SideTopics, c.Status.RoutedTopics)
 	for _, topic := range c.Status.Topics {
 		if topic.Name != connectors.VariedTopics {
 			names = append(names, topic.Name)
 		}
 	}
-	return map[string]topics{c.Config["name"]: {slices.Compact(slices.Sorted(slices.Values(names)))}}
+	slices.Sort(names)
+	return map[string]topics{c.Config["name"]: {Topics: slices.Compact(names)}}
 }

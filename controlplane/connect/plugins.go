@@ -6,12 +6,16 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/lib/build"
+	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-const pluginPath = connectPath + "/connector-plugins"
+const (
+	pluginPath = connectPath + "/connector-plugins"
+	// propertyGroup is the one group that all properties are in.
+	propertyGroup = "Connector"
+)
 
 type plugin struct {
 	Class   string `json:"class"`
@@ -19,6 +23,7 @@ type plugin struct {
 	Version string `json:"version"`
 }
 
+// definition describes a property, for tools that build a form from it.
 type definition struct {
 	Name          string   `json:"name"`
 	Type          string   `json:"type"`
@@ -33,17 +38,36 @@ type definition struct {
 	Order         int      `json:"order_in_group"`
 }
 
-const group = "Connector"
+var requiredProperties = []string{
+	"name", "connector.class", "topic.prefix", "database.hostname", "database.user", "database.dbname",
+}
 
-func define(order int, name string) definition {
-	d := definition{Name: name, Type: "STRING", Importance: "MEDIUM", Documentation: "As in Debezium.", Group: group, Width: "MEDIUM", DisplayName: name, Dependents: []string{}, Order: order}
-	if d.Required = slices.Contains([]string{"name", "connector.class", "topic.prefix", "database.hostname", "database.user", "database.dbname"}, name); d.Required {
+func define(position int, name string) definition {
+	d := definition{
+		Name:          name,
+		Type:          "STRING",
+		Required:      slices.Contains(requiredProperties, name),
+		Importance:    "MEDIUM",
+		Documentation: "As in Debezium.",
+		Group:         propertyGroup,
+		Width:         "MEDIUM",
+		DisplayName:   name,
+		Dependents:    []string{},
+		Order:         position,
+	}
+	if d.Required {
 		d.Importance = "HIGH"
 	}
-	if (debezium.Config{name: "-----BEGIN"}).Redacted()[name] == debezium.Hidden {
+	if isSecret(name) {
 		d.Type = "PASSWORD"
 	}
 	return d
+}
+
+// isSecret reports whether redaction can hide a property. The probe is PEM text, since a key is hidden only as that.
+func isSecret(name string) bool {
+	probe := debezium.Config{name: "-----BEGIN"}
+	return probe.Redacted()[name] == debezium.Hidden
 }
 
 type value struct {
@@ -59,29 +83,40 @@ type setting struct {
 	Value      value      `json:"value"`
 }
 
-func (s server) addPlugins() {
-	s.handle("GET "+pluginPath, func(c *call) error {
-		return answer(c, http.StatusOK, []plugin{{debezium.Class, "source", build.Version}})
-	})
-	s.handle("GET "+pluginPath+"/{class}/config", ofPlugin(func(c *call) error {
-		definitions := make([]definition, len(debezium.Read))
-		for i, name := range debezium.Read {
-			definitions[i] = define(i, name)
-		}
-		return answer(c, http.StatusOK, definitions)
-	}))
-	s.handle("PUT "+pluginPath+"/{class}/config/validate", ofPlugin(validate))
+type validation struct {
+	Name    string    `json:"name"`
+	Errors  int       `json:"error_count"`
+	Groups  []string  `json:"groups"`
+	Configs []setting `json:"configs"`
 }
 
-func ofPlugin(use func(*call) error) func(*call) error {
+func (s server) addPlugins() {
+	s.handle("GET "+pluginPath, func(c *call) error {
+		return answer(c, http.StatusOK, []plugin{{Class: debezium.Class, Type: connectorType, Version: build.Version}})
+	})
+	s.handle("GET "+pluginPath+"/{class}/config", withPlugin(listDefinitions))
+	s.handle("PUT "+pluginPath+"/{class}/config/validate", withPlugin(validate))
+}
+
+// withPlugin refuses a path that names any other class than Debezium's PostgreSQL connector.
+func withPlugin(use handler) handler {
 	return func(c *call) error {
-		if !debezium.IsClass(c.PathValue("class")) {
+		if !debezium.IsClass(c.r.PathValue("class")) {
 			return refusal{http.StatusNotFound, "The only plugin is " + debezium.Class + "."}
 		}
 		return use(c)
 	}
 }
 
+func listDefinitions(c *call) error {
+	definitions := make([]definition, len(debezium.Read))
+	for i, name := range debezium.Read {
+		definitions[i] = define(i, name)
+	}
+	return answer(c, http.StatusOK, definitions)
+}
+
+// validate runs the preflight on a config. As in Kafka Connect, its faults are part of a successful answer.
 func validate(c *call) error {
 	body, err := c.body()
 	if err != nil {
@@ -91,28 +126,34 @@ func validate(c *call) error {
 	if err != nil {
 		return err
 	}
-	forecast, err := c.service.CheckConfig(c.Context(), c.caller, c.tenant, config)
-	faults := faultsOf(cmp.Or(err, error(&controlplane.PreflightError{Failed: forecast.Checks.Failed()})))
-	if err != nil && faults == nil {
-		return err
+	forecast, err := c.service.Configs.Check(c.r.Context(), c.caller, c.tenant, config)
+	if err != nil {
+		faults := configFaults(err)
+		if len(faults) == 0 {
+			return err
+		}
+		return answer(c, http.StatusOK, validationOf(config, faults))
 	}
-	names, errors := slices.AppendSeq(slices.Clone(debezium.Read), maps.Keys(config)), map[string][]string{}
+	return answer(c, http.StatusOK, validationOf(config, checkFaults(forecast.Checks.Failed())))
+}
+
+// validationOf lists, by name, every property that Headgate reads, that the config has, or that a fault is about.
+func validationOf(config debezium.Config, faults field.Errors) validation {
+	messages := map[string][]string{}
 	for _, fault := range faults {
-		names, errors[fault.Field] = append(names, fault.Field), append(errors[fault.Field], fault.Message)
+		messages[fault.Field] = append(messages[fault.Field], fault.Message)
 	}
-	var settings []setting
-	shown := config.Redacted()
-	for i, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		v := value{Name: name, Recommended: []string{}, Errors: append([]string{}, errors[name]...), Visible: true}
-		if text, set := shown[name]; set {
+	names := slices.Concat(debezium.Read, slices.Collect(maps.Keys(config)), slices.Collect(maps.Keys(messages)))
+	slices.Sort(names)
+
+	result := validation{Name: debezium.Class, Errors: len(faults), Groups: []string{propertyGroup}}
+	redacted := config.Redacted()
+	for i, name := range slices.Compact(names) {
+		v := value{Name: name, Recommended: []string{}, Errors: append([]string{}, messages[name]...), Visible: true}
+		if text, isSet := redacted[name]; isSet {
 			v.Value = &text
 		}
-		settings = append(settings, setting{define(i, name), v})
+		result.Configs = append(result.Configs, setting{Definition: define(i, name), Value: v})
 	}
-	return answer(c, http.StatusOK, struct {
-		Name    string    `json:"name"`
-		Errors  int       `json:"error_count"`
-		Groups  []string  `json:"groups"`
-		Configs []setting `json:"configs"`
-	}{debezium.Class, len(faults), []string{group}, settings})
+	return result
 }

@@ -80,11 +80,9 @@ func TestSourcesAndWebhooksReachOnlyTheNetworksOfTheirOwnTenant(t *testing.T) {
 	} {
 		r := hook.owner.AddWebhook(hook.status)
 		tested := harness.Must(hook.owner.API.TestWebhook(t.Context(), hook.owner.Name, r.ID))(t)
-		r.Mu.Lock()
-		if len(r.Tries) != hook.tries || !strings.Contains(tested.LastError, hook.failure) || (tested.LastError == "") != (hook.failure == "") {
-			t.Errorf("%d tries and %+v, want %+v", len(r.Tries), tested, hook)
+		if r.AlertsTried() != hook.tries || !strings.Contains(tested.LastError, hook.failure) || (tested.LastError == "") != (hook.failure == "") {
+			t.Errorf("%d tries and %+v, want %+v", r.AlertsTried(), tested, hook)
 		}
-		r.Mu.Unlock()
 	}
 
 	granted.Change(tenants.Change{Networks: &[]string{}})

@@ -169,7 +169,7 @@ func TestHangingSourceDelaysNoOtherTenantsSweep(t *testing.T) {
 
 	temporal := harness.DialTemporal(t)
 	defer temporal.Close()
-	stuck := harness.Must(site.Begin(t.Context(), temporal, harness.SweepSchedule))(t)
+	stuck := harness.Must(site.StartWorkflow(t.Context(), temporal, harness.SweepSchedule))(t)
 	held := harness.Must(silent.Accept())(t)
 	defer held.Close()
 	site.Control.Await(`SELECT sweep_claim < now() FROM tenants WHERE name = $1`, healthy.Tenant.Name)

@@ -107,7 +107,7 @@ func TestHeadgateDoesAsDebeziumDoes(t *testing.T) {
 	t.Logf("%d cases, %d records and %d values were compared.", total.cases, total.records, total.values)
 	t.Run("differences", func(t *testing.T) { requireDocumentedDifferences(t, worker.In(t)) })
 	t.Run("properties", func(t *testing.T) { requireEveryPropertyKnown(t, worker.In(t)) })
-	t.Run("requests", func(t *testing.T) { harness.RequireConnectsAnswers(t, worker.In(t)) })
+	t.Run("requests", func(t *testing.T) { requireConnectsAnswers(t, worker.In(t)) })
 	t.Run("takeover", func(t *testing.T) { requireTakeoverUnderLoad(t, worker.In(t)) })
 }
 

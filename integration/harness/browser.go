@@ -31,6 +31,7 @@ type Browser struct {
 	site *Site
 }
 
+// NewBrowser starts a browser that can reach only loopback.
 func (s *Site) NewBrowser() *Browser {
 	s.TB.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -53,7 +54,11 @@ func (s *Site) NewBrowser() *Browser {
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
-			if err == nil && (message.IsException() || message.Type == chromedp.ConsoleError && message.Source != "network") {
+			if err != nil {
+				continue
+			}
+			scriptError := message.Type == chromedp.ConsoleError && message.Source != "network"
+			if message.IsException() || scriptError {
 				s.TB.Errorf("%s: %s", message.URL, message)
 			}
 		}
@@ -61,6 +66,7 @@ func (s *Site) NewBrowser() *Browser {
 	return &Browser{s.TB, ctx, s}
 }
 
+// Do runs actions in the browser.
 func (b *Browser) Do(actions ...chromedp.Action[chromedp.Void]) {
 	b.TB.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, WaitLimit)
@@ -80,11 +86,13 @@ func Evaluate[T any](b *Browser, format string, args ...any) (value T) {
 	return value
 }
 
+// Open goes to a path below the console's root.
 func (b *Browser) Open(path string) {
 	b.TB.Helper()
 	b.Do(chromedp.Navigate(b.site.URL + web.Root + path))
 }
 
+// SignIn signs in with an API key.
 func (b *Browser) SignIn(key string) {
 	b.TB.Helper()
 	b.Do(chromedp.Navigate(web.SignInLink(b.site.URL, key)))
@@ -100,11 +108,12 @@ func (b *Browser) See(texts ...string) {
 	})
 }
 
-// FindControl is a script for the last control that is shown, can be used, and is called by a name.
+// FindControl is a script that finds the last control which is shown, can be used, and has the name given for %q.
 const FindControl = `[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, summary, input, select, textarea")].findLast((e) =>
 	document.readyState === "complete" && e.checkVisibility() && !e.ariaBusy &&
 	(e.ariaLabel ?? (e.labels?.[0] ?? e).innerText.trim().split("\n")[0]).trim() === %q)`
 
+// Click clicks the control that has a name, once there is one.
 func (b *Browser) Click(name string) {
 	b.TB.Helper()
 	at := Evaluate[[2]float64](b, `{ const e = `+FindControl+`; if (!e) throw new Error(%[1]q + " is not on the page:\n" + document.body.innerText.slice(0, 3000));
@@ -112,17 +121,20 @@ func (b *Browser) Click(name string) {
 	b.Do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+// Fill replaces the text of the field that has a name.
 func (b *Browser) Fill(name, text string) {
 	b.TB.Helper()
 	Evaluate[bool](b, `{ const e = `+FindControl+`; e.focus(); e.select(); true }`, name)
 	Must(chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}))(b.TB)
 }
 
+// Choose picks a value in the list that has a name.
 func (b *Browser) Choose(name, value string) {
 	b.TB.Helper()
 	Evaluate[bool](b, `{ const e = `+FindControl+`; e.value = %q; e.dispatchEvent(new Event("change", {bubbles: true})) }`, name, value)
 }
 
+// PressEnter presses that key in the field that has the focus.
 func (b *Browser) PressEnter() {
 	b.TB.Helper()
 	b.Do(chromedp.KeyEvent(kb.Enter))

@@ -2,7 +2,7 @@ package harness
 
 import (
 	"fmt"
-	"regexp"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +18,7 @@ func Must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
+// Check ends the test on an error.
 func Check(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
@@ -42,6 +43,7 @@ func Eventually(tb testing.TB, condition func() error) {
 	}
 }
 
+// Unless returns nil if ok, and otherwise an error with the message. It makes the conditions for Eventually.
 func Unless(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
@@ -49,15 +51,10 @@ func Unless(ok bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
+// First returns a call's value and ignores its error.
 func First[T any](value T, _ error) T { return value }
 
-func ForEach(sql string, names ...string) (all string) {
-	for _, name := range names {
-		all += strings.ReplaceAll(sql, "@", name)
-	}
-	return all
-}
-
+// AwaitExactly waits until list returns exactly want.
 func AwaitExactly(tb testing.TB, list func() []string, want ...string) {
 	tb.Helper()
 	Eventually(tb, func() error {
@@ -66,6 +63,16 @@ func AwaitExactly(tb testing.TB, list func() []string, want ...string) {
 	})
 }
 
-var longNumber = regexp.MustCompile(`(\d{8})\d{99,}`)
+// ContainsAll reports whether text holds every one of words.
+func ContainsAll(text string, words ...string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
 
-func Short(text string) string { return longNumber.ReplaceAllString(text, "$1...") }
+// Collect returns all items of a paged list.
+func Collect[T any](tb testing.TB, list iter.Seq2[T, error]) (items []T) {
+	tb.Helper()
+	for item, err := range list {
+		items = append(items, Must(item, err)(tb))
+	}
+	return items
+}

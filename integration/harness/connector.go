@@ -3,14 +3,13 @@ package harness
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// Connector is a connector that a tenant has created.
 type Connector struct {
 	TB     testing.TB
 	Tenant *Tenant
@@ -20,12 +19,14 @@ type Connector struct {
 	Topics []connectors.Topic
 }
 
+// CreateConnector returns as soon as the API has accepted the spec.
 func (t *Tenant) CreateConnector(spec connectors.Spec) *Connector {
 	t.TB.Helper()
 	c := Must(t.API.CreateConnector(t.TB.Context(), t.Name, spec))(t.TB)
 	return &Connector{TB: t.TB, Tenant: t, Name: c.Name, Slot: c.Status.Slot, Prefix: t.Name + "." + c.Name, Topics: c.Status.Topics}
 }
 
+// Status returns the status as the operator sees it.
 func (c *Connector) Status() connectors.Status {
 	c.TB.Helper()
 	return Must(c.Tenant.Site.Operator.Connector(c.TB.Context(), c.Tenant.Name, c.Name))(c.TB).Status
@@ -45,47 +46,49 @@ func (c *Connector) Await(state connectors.State, words ...string) (status conne
 	return status
 }
 
-func ContainsAll(text string, words ...string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
+// AwaitProvisioned waits until the slot, the topics and the first checkpoint exist. It needs no worker.
 func (c *Connector) AwaitProvisioned() {
 	c.TB.Helper()
 	c.Tenant.Site.Control.Await(`SELECT bool_and(provisioned) FROM connectors WHERE name = $1`, c.Name)
 }
 
+// Pause returns once the connector is paused.
 func (c *Connector) Pause() {
 	c.TB.Helper()
 	Must(c.Tenant.API.Pause(c.TB.Context(), c.Tenant.Name, c.Name))(c.TB)
 	c.Await(connectors.Paused)
 }
 
+// Resume returns as soon as the API has accepted the request.
 func (c *Connector) Resume() {
 	c.TB.Helper()
 	Must(c.Tenant.API.Resume(c.TB.Context(), c.Tenant.Name, c.Name))(c.TB)
 }
 
-// Resnapshot heals a gap, and waits until the copy is in Kafka.
+// Resnapshot asks for a snapshot of all tables, which heals a gap, and waits until that is in Kafka.
 func (c *Connector) Resnapshot() {
 	c.TB.Helper()
 	c.Snapshot(connectors.SnapshotRequest{})
 	c.Await(connectors.Streaming)
 }
 
+// Snapshot returns as soon as the API has accepted the request.
 func (c *Connector) Snapshot(request connectors.SnapshotRequest) {
 	c.TB.Helper()
 	Must(c.Tenant.API.Snapshot(c.TB.Context(), c.Tenant.Name, c.Name, request))(c.TB)
 }
 
-// Signal returns once the engine has taken it.
+// Signal sends a signal, and returns once the worker has applied it.
 func (c *Connector) Signal(kind connectors.SignalType, data string) {
 	c.TB.Helper()
 	Must(c.Tenant.API.Signal(c.TB.Context(), c.Tenant.Name, c.Name, connectors.Signal{Type: kind, Data: []byte(data)}))(c.TB)
 	c.AwaitStatus(NothingPending)
 }
 
+// NothingPending is the condition that every change which was asked for has taken effect.
 func NothingPending(s connectors.Status) bool { return s.Pending == "" }
 
+// AwaitStatus waits for a status that meets a condition, and returns it.
 func (c *Connector) AwaitStatus(holds func(connectors.Status) bool) (status connectors.Status) {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
@@ -95,7 +98,7 @@ func (c *Connector) AwaitStatus(holds func(connectors.Status) bool) (status conn
 	return status
 }
 
-// AwaitNeedsSnapshot waits until a table in public needs a copy, for a reason that holds all of words.
+// AwaitNeedsSnapshot waits until a table in public needs a snapshot, for a reason that holds all of words.
 func (c *Connector) AwaitNeedsSnapshot(table string, words ...string) connectors.Status {
 	c.TB.Helper()
 	return c.AwaitStatus(func(s connectors.Status) bool {
@@ -121,6 +124,7 @@ func (c *Connector) Edit(edit func(*connectors.Spec)) {
 	c.Topics = c.AwaitStatus(func(s connectors.Status) bool { return s.Pending == "" && s.State == connectors.Streaming }).Topics
 }
 
+// Verify runs a verification to its end.
 func (c *Connector) Verify(request connectors.VerificationRequest) connectors.Verification {
 	c.TB.Helper()
 	v := Must(c.Tenant.API.Verify(c.TB.Context(), c.Tenant.Name, c.Name, request))(c.TB)
@@ -131,6 +135,7 @@ func (c *Connector) Verify(request connectors.VerificationRequest) connectors.Ve
 	return v
 }
 
+// RequireVerified checks that a verification finds the topics equal to their tables.
 func (c *Connector) RequireVerified() {
 	c.TB.Helper()
 	if v := c.Verify(connectors.VerificationRequest{}); v.State != connectors.Equal {
@@ -138,11 +143,13 @@ func (c *Connector) RequireVerified() {
 	}
 }
 
+// Delete returns as soon as the API has accepted the request.
 func (c *Connector) Delete(options ...client.DeleteOption) {
 	c.TB.Helper()
 	Must(c.Tenant.API.DeleteConnector(c.TB.Context(), c.Tenant.Name, c.Name, options...))(c.TB)
 }
 
+// AwaitGone waits until the API no longer knows the connector.
 func (c *Connector) AwaitGone() {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
@@ -151,77 +158,28 @@ func (c *Connector) AwaitGone() {
 	})
 }
 
-// Pipeline is the usual starting point: one worker streams one source's tables.
-type Pipeline struct {
-	*Connector
-	Site   *Site
-	Source *Source
-	Worker *Process
-}
-
-const SimpleTable = `CREATE TABLE t (id int PRIMARY KEY, v text)`
-
-// NewPipeline captures every table that schema makes in public. edit may change the spec.
-func NewPipeline(tb testing.TB, schema string, edit ...func(*connectors.Spec)) *Pipeline {
-	tb.Helper()
-	return NewLimitedPipeline(tb, tenants.Overrides{}, schema, edit...)
-}
-
-func NewLimitedPipeline(tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec)) *Pipeline {
-	tb.Helper()
-	return NewPipelineFrom(NewSource(tb, schema), limits, edit...)
-}
-
-func NewPipelineFrom(source *Source, limits tenants.Overrides, edit ...func(*connectors.Spec)) *Pipeline {
-	source.TB.Helper()
-	p := &Pipeline{Site: NewSite(source.TB), Source: source}
-	p.Worker = p.Site.StartWorker()
-	spec := SpecFor(p.Source.URL, "public.*")
-	for _, f := range edit {
-		f(&spec)
-	}
-	p.Connector = p.Site.Onboard("", limits).CreateConnector(spec)
-	p.Await(connectors.Streaming)
-	// That state comes with the end of the first copy, a moment before the stream is open.
-	source.Await(`SELECT active FROM pg_replication_slots WHERE slot_name = $1`, p.Slot)
-	return p
-}
-
-func WithPartitions(n int) func(*connectors.Spec) {
-	return func(spec *connectors.Spec) { spec.Topics.Partitions = n }
-}
-
-// RestartWorker stops the worker in good order, runs meanwhile, and starts another.
-func (p *Pipeline) RestartWorker(meanwhile func()) {
-	p.Worker.Terminate()
-	meanwhile()
-	p.Worker = p.Site.StartWorker()
-}
-
-// SettledRecords returns a table's records once all that the source has committed is in Kafka.
-func (p *Pipeline) SettledRecords(table string) []Record {
-	p.TB.Helper()
-	p.Source.AwaitConfirmed(p.Slot)
-	return p.Records(table)
-}
-
-func WithTables(entries ...connectors.TableEntry) func(*connectors.Spec) {
-	return func(spec *connectors.Spec) { spec.Tables = entries }
-}
-
-func WithTableNames(names ...string) func(*connectors.Spec) {
-	return WithTables(SpecFor("", names...).Tables...)
-}
-
-func RecopyOnGap(spec *connectors.Spec) { spec.OnGap = connectors.Recopy }
-
-func WaitOnGap(spec *connectors.Spec) { spec.OnGap = connectors.Wait }
-
-func DeleteOnDrop(spec *connectors.Spec) { spec.OnDrop = connectors.DeleteOnDrop }
-
+// SnapshotHasRows is the condition that a snapshot is under way, and has sent some rows.
 func SnapshotHasRows(s connectors.Status) bool { return s.Copy != nil && s.Copy.Rows > 0 }
 
+// Read returns the connector as its tenant sees it.
 func (c *Connector) Read() connectors.Connector {
 	c.TB.Helper()
 	return Must(c.Tenant.API.Connector(c.TB.Context(), c.Tenant.Name, c.Name))(c.TB)
+}
+
+// AwaitHealthy waits until the connector streams, with nothing pending and no table in any special state.
+func (c *Connector) AwaitHealthy() {
+	c.TB.Helper()
+	c.AwaitStatus(func(s connectors.Status) bool {
+		return s.State == connectors.Streaming && s.Pending == "" && !slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool { return t.State != "" })
+	})
+}
+
+// AwaitEntry waits until the spec, as the API shows it, has a table entry with this description.
+func (c *Connector) AwaitEntry(described string) {
+	c.TB.Helper()
+	Eventually(c.TB, func() error {
+		entries := c.Read().Tables
+		return Unless(slices.ContainsFunc(entries, func(e connectors.TableEntry) bool { return e.Describe() == described }), "the tables are %s, without %s", entries, described)
+	})
 }

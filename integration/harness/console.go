@@ -15,6 +15,7 @@ type ConsoleRequest struct {
 	Cookie                     *http.Cookie
 }
 
+// ConsoleAnswer is the response to a ConsoleRequest. A redirect is not followed.
 type ConsoleAnswer struct {
 	Status int
 	Header http.Header
@@ -23,6 +24,7 @@ type ConsoleAnswer struct {
 
 const consoleOrigin = "https://headgate.example.com"
 
+// AskConsole sends one request to the console, without a browser.
 func (s *Site) AskConsole(r ConsoleRequest) ConsoleAnswer {
 	s.TB.Helper()
 	request := Must(http.NewRequestWithContext(s.TB.Context(), r.Method, s.URL+web.Root+r.Path, strings.NewReader(r.Form)))(s.TB)
@@ -38,6 +40,7 @@ func (s *Site) AskConsole(r ConsoleRequest) ConsoleAnswer {
 	return ConsoleAnswer{response.StatusCode, response.Header, string(Must(io.ReadAll(response.Body))(s.TB))}
 }
 
+// ConsoleSession signs in with a key, and returns the session's cookie.
 func (s *Site) ConsoleSession(key string) *http.Cookie {
 	s.TB.Helper()
 	cookie := Must(http.ParseSetCookie(s.AskConsole(ConsoleRequest{Method: "POST", Path: "/signin", Form: "key=" + key}).Header.Get("Set-Cookie")))(s.TB)

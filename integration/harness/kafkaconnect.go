@@ -30,6 +30,13 @@ func DebeziumJars(tb testing.TB) string {
 	return Jars(tb, "debezium=3.7.1-scripting=3.3.1", debeziumPOM)
 }
 
+// KafkaConnect is a Kafka Connect worker that has Debezium.
+type KafkaConnect struct {
+	TB      testing.TB
+	URL     string
+	Process *Process
+}
+
 // connectProperties takes the broker's address, the worker's own, and further properties.
 const connectProperties = `bootstrap.servers=%s
 listeners=%s
@@ -39,9 +46,10 @@ key.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter=org.apache.kafka.connect.json.JsonConverter
 %s`
 
-// QuickJVM starts fast and runs slowly.
+// QuickJVM holds the options of a JVM that starts fast and runs slowly.
 var QuickJVM = []string{"-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 
+// Java returns a command that runs a class or a source file, with JVM options and a folder of jars.
 func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ...string) *exec.Cmd {
 	tb.Helper()
 	java := Must(localstack.FindJDK(ctx, os.Stderr, Programs(tb).Java))(tb)
@@ -49,21 +57,23 @@ func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ..
 	return exec.CommandContext(ctx, java, slices.Concat(jvm, common, args)...)
 }
 
+// StartKafkaConnect starts a standalone worker that has Debezium's PostgreSQL connector.
 func StartKafkaConnect(tb testing.TB) *KafkaConnect {
 	tb.Helper()
 	return StartKafkaConnectAs(tb, DebeziumJars(tb), "ConnectStandalone", QuickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
 }
 
+// StartKafkaConnectAs starts a worker of a class, ConnectStandalone or ConnectDistributed, and waits until it answers.
 func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, moreProperties string) *KafkaConnect {
 	tb.Helper()
-	c, dir := &KafkaConnect{TB: tb, url: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
+	c, dir := &KafkaConnect{TB: tb, URL: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
 	var login strings.Builder
 	for _, client := range []string{"", "producer.", "consumer.", "admin."} {
 		fmt.Fprintf(&login, "%[1]ssecurity.protocol=SASL_PLAINTEXT\n%[1]ssasl.mechanism=SCRAM-SHA-512\n"+
 			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", client, localstack.KafkaAdmin, Stack(tb).Kafka.Password)
 	}
 	properties := filepath.Join(dir, "connect.properties")
-	Check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.url, login.String()+moreProperties), 0o600))
+	Check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.URL, login.String()+moreProperties), 0o600))
 	c.Process = Spawn(tb, Java(context.Background(), tb, jvm, jars, "org.apache.kafka.connect.cli."+class, properties))
 	Eventually(tb, func() error {
 		if c.Process.Ended() {
@@ -76,10 +86,11 @@ func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, morePr
 }
 
 // In returns the same worker for a subtest.
-func (c *KafkaConnect) In(tb testing.TB) *KafkaConnect { return &KafkaConnect{tb, c.url, c.Process} }
+func (c *KafkaConnect) In(tb testing.TB) *KafkaConnect { return &KafkaConnect{tb, c.URL, c.Process} }
 
+// Try sends a request to the worker's API. A status of 300 or more is an error.
 func (c *KafkaConnect) Try(method, path, body string) (string, error) {
-	request := Must(http.NewRequestWithContext(c.TB.Context(), method, c.url+path, strings.NewReader(body)))(c.TB)
+	request := Must(http.NewRequestWithContext(c.TB.Context(), method, c.URL+path, strings.NewReader(body)))(c.TB)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -109,7 +120,8 @@ func DebeziumConfig(source *Source, name string, settings ...string) map[string]
 	return config
 }
 
-// NewTwin returns Headgate's connector for a config of Debezium's. settings are debeziumConfig's, in which NAME stands for the connector's.
+// NewTwin returns a config of Debezium's, and the Headgate connector that it converts to. settings are as for
+// DebeziumConfig, separated by | or newlines, and NAME in them stands for the connector's name.
 func NewTwin(tb testing.TB, source *Source, settings string) (*Standalone, map[string]string) {
 	tb.Helper()
 	s := NewStandalone(tb, source)
@@ -132,12 +144,14 @@ func (c *KafkaConnect) RunAside(config map[string]string) {
 	c.Run(config)
 }
 
+// Run creates or replaces a connector.
 func (c *KafkaConnect) Run(config map[string]string) {
 	c.TB.Helper()
 	Must(c.Try(http.MethodPut, "/connectors/"+config["name"]+"/config", string(Must(json.Marshal(config))(c.TB))))(c.TB)
 }
 
-// Await waits for a query on the slot of a connector, which must not fail meanwhile.
+// Await waits until a connector's slot meets an SQL condition, and fails if the connector does. It runs the statements
+// in meanwhile before each try.
 func (c *KafkaConnect) Await(source *Source, name, condition string, meanwhile ...string) {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
@@ -150,6 +164,7 @@ func (c *KafkaConnect) Await(source *Source, name, condition string, meanwhile .
 	})
 }
 
+// AwaitStreaming waits until a connector reads from its slot.
 func (c *KafkaConnect) AwaitStreaming(source *Source, name string) {
 	c.TB.Helper()
 	c.Await(source, name, `state = 'streaming'`)

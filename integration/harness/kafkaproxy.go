@@ -2,7 +2,7 @@ package harness
 
 import (
 	"bytes"
-	endian "encoding/binary"
+	"encoding/binary"
 	"io"
 	"net"
 	"slices"
@@ -21,9 +21,11 @@ import (
 type KafkaProxy struct {
 	tb      testing.TB
 	Address string
+	broker  string
 	fault   atomic.Pointer[Fault]
 }
 
+// Fault is an effect that a proxy applies to the requests that match.
 type Fault struct {
 	matches func(KafkaRequest) bool
 	effect  Effect
@@ -31,26 +33,30 @@ type Fault struct {
 	over    chan struct{}
 }
 
+// Effect is what a fault does to a request.
 type Effect int
 
+// These are the effects.
 const (
 	Hold       Effect = iota // until the fault is over
 	Cut                      // close the connection without passing the request on
 	LoseAnswer               // pass it on, and close the connection in place of its answer
 )
 
-type KafkaRequest []byte // without its length
+// KafkaRequest is a request as it is on the wire, without its length.
+type KafkaRequest []byte
 
-func (r KafkaRequest) Is(key kmsg.Key) bool { return kmsg.Key(endian.BigEndian.Uint16(r)) == key }
+// Is reports whether the request is of a kind.
+func (r KafkaRequest) Is(key kmsg.Key) bool { return kmsg.Key(binary.BigEndian.Uint16(r)) == key }
 
 // Produced returns the partitions that a produce request writes records to, other than a checkpoint.
 func (r KafkaRequest) Produced() (partitions []int32) {
 	if !r.Is(kmsg.Produce) {
 		return nil
 	}
-	request := kmsg.ProduceRequest{Version: int16(endian.BigEndian.Uint16(r[2:]))}
+	request := kmsg.ProduceRequest{Version: int16(binary.BigEndian.Uint16(r[2:]))}
 	const fixedHeader, noTags = 10, 1
-	if err := request.ReadFrom(r[fixedHeader+int(endian.BigEndian.Uint16(r[8:]))+noTags:]); err != nil {
+	if err := request.ReadFrom(r[fixedHeader+int(binary.BigEndian.Uint16(r[8:]))+noTags:]); err != nil {
 		panic(err)
 	}
 	for _, topic := range request.Topics {
@@ -64,9 +70,13 @@ func (r KafkaRequest) Produced() (partitions []int32) {
 	return partitions
 }
 
-func AnyRequest(KafkaRequest) bool   { return true }
+// AnyRequest matches every request.
+func AnyRequest(KafkaRequest) bool { return true }
+
+// AnyRecords matches the requests that write records other than a checkpoint.
 func AnyRecords(r KafkaRequest) bool { return len(r.Produced()) > 0 }
 
+// RequestsOf matches the requests of a kind.
 func RequestsOf(key kmsg.Key) func(KafkaRequest) bool {
 	return func(r KafkaRequest) bool { return r.Is(key) }
 }
@@ -86,13 +96,14 @@ func RecordsAfterACommit() func(KafkaRequest) bool {
 	}
 }
 
-// Inject applies a fault until heal, or until the next one replaces it.
+// Inject applies a fault until Heal, or until the next one replaces it.
 func (p *KafkaProxy) Inject(e Effect, matches func(KafkaRequest) bool) *Fault {
 	f := &Fault{matches: matches, effect: e, over: make(chan struct{})}
 	p.replace(f)
 	return f
 }
 
+// Heal ends the fault, and lets the requests that it holds go on.
 func (p *KafkaProxy) Heal() { p.replace(nil) }
 
 func (p *KafkaProxy) replace(f *Fault) {
@@ -101,6 +112,7 @@ func (p *KafkaProxy) replace(f *Fault) {
 	}
 }
 
+// AwaitHit waits until a request has matched.
 func (f *Fault) AwaitHit(tb testing.TB) {
 	tb.Helper()
 	Eventually(tb, func() error { return Unless(f.hits.Load() > 0, "no request has met the fault") })
@@ -112,7 +124,7 @@ func newKafkaProxy(tb testing.TB) *KafkaProxy {
 }
 
 func newKafkaProxyOn(tb testing.TB, listener net.Listener) *KafkaProxy {
-	p := &KafkaProxy{tb: tb, Address: listener.Addr().String()}
+	p := &KafkaProxy{tb: tb, Address: listener.Addr().String(), broker: Stack(tb).Kafka.Address()}
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -129,11 +141,11 @@ func newKafkaProxyOn(tb testing.TB, listener net.Listener) *KafkaProxy {
 
 func (p *KafkaProxy) serve(client net.Conn) {
 	defer client.Close()
-	broker, err := new(net.Dialer).DialContext(p.tb.Context(), "tcp", Stack(p.tb).Kafka.Address())
+	broker, err := new(net.Dialer).DialContext(p.tb.Context(), "tcp", p.broker)
 	if err != nil {
 		return
 	}
-	var deaf atomic.Bool
+	var dropAnswers atomic.Bool
 	requests, clientGone := make(chan KafkaRequest, 64), make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -146,14 +158,15 @@ func (p *KafkaProxy) serve(client net.Conn) {
 	wg.Go(func() {
 		defer client.Close()
 		// The broker tells clients its own address, which must become ours.
-		theirs, ours := link.WireAddress(Stack(p.tb).Kafka.Address()), link.WireAddress(p.Address)
-		for frame := readFrame(broker); frame != nil && !deaf.Load(); frame = readFrame(broker) {
+		theirs, ours := link.WireAddress(p.broker), link.WireAddress(p.Address)
+		for frame := readFrame(broker); frame != nil && !dropAnswers.Load(); frame = readFrame(broker) {
 			writeFrame(client, bytes.ReplaceAll(frame, theirs, ours))
 		}
 	})
 	open := true
 	for request := range requests {
-		if open = open && p.admit(request, clientGone, &deaf); open {
+		open = open && p.admit(request, clientGone, &dropAnswers)
+		if open {
 			writeFrame(broker, request)
 		} else {
 			_ = client.Close()
@@ -163,11 +176,12 @@ func (p *KafkaProxy) serve(client net.Conn) {
 	wg.Wait()
 }
 
-func (p *KafkaProxy) admit(request KafkaRequest, clientGone <-chan struct{}, deaf *atomic.Bool) bool {
+// admit applies any fault to a request, and reports whether to pass it on.
+func (p *KafkaProxy) admit(request KafkaRequest, clientGone <-chan struct{}, dropAnswers *atomic.Bool) bool {
 	for f := p.fault.Load(); f != nil && f.matches(request); f = p.fault.Load() {
 		f.hits.Add(1)
 		if f.effect != Hold {
-			deaf.Store(true)
+			dropAnswers.Store(true)
 			return f.effect == LoseAnswer
 		}
 		select {
@@ -181,7 +195,7 @@ func (p *KafkaProxy) admit(request KafkaRequest, clientGone <-chan struct{}, dea
 
 func readFrame(r io.Reader) []byte {
 	var size uint32
-	if endian.Read(r, endian.BigEndian, &size) != nil {
+	if binary.Read(r, binary.BigEndian, &size) != nil {
 		return nil
 	}
 	frame := make([]byte, size)
@@ -192,7 +206,7 @@ func readFrame(r io.Reader) []byte {
 }
 
 func writeFrame(w io.Writer, frame []byte) {
-	_, _ = w.Write(slices.Concat(endian.BigEndian.AppendUint32(nil, uint32(len(frame))), frame))
+	_, _ = w.Write(slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame))
 }
 
 var decompressor = kgo.DefaultDecompressor()

@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// Preflight returns the API's report on a spec.
 func (t *Tenant) Preflight(spec connectors.Spec) connectors.Report {
 	t.TB.Helper()
 	return Must(t.API.CheckConnector(t.TB.Context(), t.Name, spec))(t.TB).Report
@@ -46,7 +47,7 @@ func (t *Tenant) RequireRefused(spec connectors.Spec, names ...string) connector
 	return RequireFailed(t.TB, connectors.Report{Checks: problem.Checks}, names...)
 }
 
-// Findings runs the preflight of a new connector that has so much room for its first copy.
+// Findings runs the preflight of a new connector for the table t. room is the storage left for its first snapshot.
 func (s *Source) Findings(room tenants.Size, edit ...func(*connectors.Spec)) pgdb.Findings {
 	s.TB.Helper()
 	spec := SpecFor(s.URL, "t")
@@ -56,6 +57,7 @@ func (s *Source) Findings(room tenants.Size, edit ...func(*connectors.Spec)) pgd
 	return Must(pgdb.Preflight(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, pgdb.PreflightOptions{Room: room}))(s.TB)
 }
 
+// ChecksNamed returns the checks of a name that have not passed.
 func ChecksNamed(checks connectors.Checks, name string) connectors.Checks {
 	return slices.DeleteFunc(slices.Clone(checks), func(c connectors.Check) bool { return c.Name != name || c.Status == connectors.Pass })
 }

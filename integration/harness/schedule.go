@@ -14,6 +14,7 @@ import (
 // Schedule names a scheduled workflow.
 type Schedule string
 
+// These are all the schedules.
 const (
 	CatchUpSchedule Schedule = "CatchUp"
 	SweepSchedule   Schedule = "Sweep"
@@ -21,7 +22,8 @@ const (
 	DriftSchedule   Schedule = "Drift"
 )
 
-func (s *Site) Begin(ctx context.Context, temporal client.Client, name Schedule) (client.WorkflowRun, error) {
+// StartWorkflow starts a workflow as its schedule would, and does not wait for it.
+func (s *Site) StartWorkflow(ctx context.Context, temporal client.Client, name Schedule) (client.WorkflowRun, error) {
 	return temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: s.ID + "/" + secret.NewID(), TaskQueue: s.ID}, string(name))
 }
 
@@ -31,7 +33,7 @@ func (s *Site) RunWorkflows(names ...Schedule) (id string) {
 	temporal := DialTemporal(s.TB)
 	defer temporal.Close()
 	for _, name := range names {
-		run := Must(s.Begin(s.TB.Context(), temporal, name))(s.TB)
+		run := Must(s.StartWorkflow(s.TB.Context(), temporal, name))(s.TB)
 		Check(s.TB, run.Get(s.TB.Context(), nil))
 		id = run.GetID()
 	}
@@ -45,7 +47,7 @@ func (s *Site) KeepRunning(name Schedule) {
 	wg.Go(func() {
 		defer temporal.Close()
 		for tick := time.Tick(500 * time.Millisecond); ctx.Err() == nil; <-tick {
-			run, err := s.Begin(ctx, temporal, name)
+			run, err := s.StartWorkflow(ctx, temporal, name)
 			if err == nil {
 				err = run.Get(ctx, nil)
 			}

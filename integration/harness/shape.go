@@ -8,7 +8,7 @@ import (
 // TableShape is a table t, and a row for it in terms of a number n.
 type TableShape struct{ columns, values string }
 
-// NarrowTable has about 150 bytes in 8 columns, and wide 1,100 in 50.
+// A row of NarrowTable has about 150 bytes in 8 columns, and one of WideTable 1,100 in 50.
 var (
 	NarrowTable = TableShape{
 		`customer integer, total numeric(12, 2), paid boolean, placed_at timestamptz, token uuid, status text, note text`,
@@ -28,6 +28,7 @@ func (s TableShape) times(count int) TableShape {
 	return TableShape{strings.Join(columns, ", "), strings.Join(values, ", ")}
 }
 
+// Table returns the statements that make the table.
 func (s TableShape) Table() string {
 	return `CREATE SEQUENCE ids; CREATE TABLE t (id bigint PRIMARY KEY, ` + s.columns + `)`
 }

@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"go.temporal.io/sdk/client"
@@ -52,7 +50,7 @@ func NewReleaseSite(tb testing.TB, env ...string) *Site {
 	return s
 }
 
-// PlanSite starts nothing.
+// PlanSite prepares a site that will run program, and its control database. It starts no process.
 func PlanSite(tb testing.TB, program string, env ...string) *Site {
 	tb.Helper()
 	s := &Site{TB: tb, ID: "t" + secret.NewID()[:8], Key: secret.NewAPIKey(), Kafka: newKafkaProxy(tb), Program: program}
@@ -77,11 +75,13 @@ func PlanSite(tb testing.TB, program string, env ...string) *Site {
 	return s
 }
 
+// DialTemporal returns a client of the shared Temporal, which the caller closes.
 func DialTemporal(tb testing.TB) client.Client {
 	tb.Helper()
 	return Must(client.Dial(client.Options{HostPort: Stack(tb).Temporal.Address(), Logger: slog.New(slog.DiscardHandler)}))(tb)
 }
 
+// StartServer returns once the server answers. env overrides the site's settings.
 func (s *Site) StartServer(env ...string) {
 	s.TB.Helper()
 	s.Server = s.Start("server", env...)
@@ -94,14 +94,10 @@ func (s *Site) StartServer(env ...string) {
 	})
 }
 
+// StartWorker returns without waiting for the worker. env overrides the site's settings.
 func (s *Site) StartWorker(env ...string) *Process { return s.Start("worker", env...) }
 
-// Process is one of Headgate's.
-type Process struct {
-	*localstack.Process
-	logFile string
-}
-
+// Start runs a subcommand of headgate with the site's settings, and fails the test if its log shows a secret.
 func (s *Site) Start(subcommand string, env ...string) *Process {
 	s.TB.Helper()
 	cmd := exec.CommandContext(context.Background(), s.Program, subcommand)
@@ -117,53 +113,7 @@ func (s *Site) Start(subcommand string, env ...string) *Process {
 	return p
 }
 
-// Spawn fails the test, at its end, if the process has met a data race or a panic.
-func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
-	tb.Helper()
-	name := cmd.Args[1]
-	p := &Process{logFile: filepath.Join(tb.TempDir(), "log")}
-	p.Process = Must(localstack.Spawn(name, cmd, p.logFile, syscall.SIGKILL))(tb)
-	tb.Cleanup(func() {
-		p.Kill()
-		if log := p.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-			tb.Errorf("the %s raced or panicked", name)
-		}
-		if tb.Failed() {
-			tb.Logf("log of the %s:\n%s", name, p.Log()[max(len(p.Log())-20000, 0):])
-		}
-	})
-	return p
-}
-
-func (p *Process) Kill()      { p.Stop(syscall.SIGKILL) }
-func (p *Process) Terminate() { p.Stop(syscall.SIGTERM) }
-
-func (p *Process) Ended() bool {
-	select {
-	case <-p.Done():
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *Process) Log() string {
-	text, _ := os.ReadFile(p.logFile)
-	return string(text)
-}
-
-func (p *Process) AwaitLog(tb testing.TB, text string) {
-	tb.Helper()
-	Eventually(tb, func() error { return Unless(strings.Contains(p.Log(), text), "the log lacks %q", text) })
-}
-
-func (p *Process) RequireUninterrupted(tb testing.TB) {
-	tb.Helper()
-	if strings.Contains(p.Log(), "stream interrupted") {
-		tb.Error("the stream had to start again")
-	}
-}
-
+// RequireServerRefuses checks that a server ends at its start, with a message that holds all of words.
 func (s *Site) RequireServerRefuses(env []string, words ...string) {
 	s.TB.Helper()
 	server := s.Start("server", append(env, "HEADGATE_LISTEN=127.0.0.1:0")...)

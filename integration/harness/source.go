@@ -11,89 +11,28 @@ import (
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
+// SourcePassword is the password of every source's role app. Tests check that it appears in no log.
 const SourcePassword = "planted-source-password"
 
-// Database runs each statement on a new connection, so it outlasts restarts of its server.
-type Database struct {
-	TB  testing.TB
-	URL string
-}
-
-// Session returns a connection that lasts until the test ends.
-func (d *Database) Session() *pgx.Conn {
-	d.TB.Helper()
-	conn := Must(pgx.Connect(d.TB.Context(), d.URL))(d.TB)
-	d.TB.Cleanup(func() { _ = conn.Close(context.Background()) })
-	return conn
-}
-
-func (d *Database) With(f func(*pgx.Conn) error) error {
-	conn, err := pgx.Connect(d.TB.Context(), d.URL)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(d.TB.Context())
-	return f(conn)
-}
-
-// Exec runs each text as a transaction of its own.
-func (d *Database) Exec(statements ...string) {
-	d.TB.Helper()
-	Check(d.TB, d.With(func(conn *pgx.Conn) error {
-		for _, sql := range statements {
-			if _, err := conn.Exec(d.TB.Context(), sql); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
-}
-
-// Begin leaves a transaction open after sql, and returns it.
-func (d *Database) Begin(sql string) pgx.Tx {
-	d.TB.Helper()
-	tx := Must(d.Session().Begin(d.TB.Context()))(d.TB)
-	Must(tx.Exec(d.TB.Context(), sql))(d.TB)
-	return tx
-}
-
-func Query[T any](d *Database, sql string, args ...any) (value T) {
-	d.TB.Helper()
-	Check(d.TB, d.With(func(conn *pgx.Conn) error { return conn.QueryRow(d.TB.Context(), sql, args...).Scan(&value) }))
-	return value
-}
-
-// Await waits until a query returns true.
-func (d *Database) Await(sql string, args ...any) {
-	d.TB.Helper()
-	conn := Must(pgx.Connect(d.TB.Context(), d.URL))(d.TB)
-	defer conn.Close(d.TB.Context())
-	Eventually(d.TB, func() error {
-		var ok *bool
-		err := conn.QueryRow(d.TB.Context(), sql, args...).Scan(&ok)
-		return Unless(ok != nil && *ok, "not true: %s %v (%v)", sql, args, err)
-	})
-}
-
-// Source is a tenant's own PostgreSQL. Its methods act as app, who owns the database and may
-// replicate but is no superuser.
+// Source is a tenant's own PostgreSQL server. Its methods act as app, who owns the database and may replicate but is no
+// superuser. Admin acts as the superuser.
 type Source struct {
 	*Database
 	Admin  *Database
 	Server *localstack.Postgres
 }
 
+// NewSource starts a server with settings such as "name=value", and runs schema in its database.
 func NewSource(tb testing.TB, schema string, settings ...string) *Source {
 	tb.Helper()
 	return NewSourceFrom(tb, Programs(tb).PostgresBin, schema, settings...)
 }
 
-// NewestSource is of a version that has row filters, failover slots, and slots on standbys.
+// NewestSource is NewSource with a PostgreSQL that has row filters, failover slots, and slots on standbys.
 func NewestSource(t *testing.T, schema string) *Source {
 	t.Helper()
 	return NewSourceFrom(t, ExtendedPostgres(t), schema)
@@ -116,6 +55,7 @@ func templateOf(bin string) (string, error) {
 	return template.(func() (string, error))()
 }
 
+// NewSourceFrom is NewSource with the PostgreSQL in the folder bin.
 func NewSourceFrom(tb testing.TB, bin, schema string, settings ...string) *Source {
 	tb.Helper()
 	s := &Source{Server: &localstack.Postgres{
@@ -131,6 +71,7 @@ func NewSourceFrom(tb testing.TB, bin, schema string, settings ...string) *Sourc
 	return s
 }
 
+// Start starts the server again after it has stopped.
 func (s *Source) Start() {
 	s.TB.Helper()
 	Check(s.TB, s.Server.Start(s.TB.Context()))
@@ -167,15 +108,18 @@ func (s *Source) DiskSnapshot() (restore func()) {
 	}
 }
 
+// LSN returns the result of a query that gives an LSN as text.
 func (s *Source) LSN(sql string, args ...any) pglogrepl.LSN {
 	s.TB.Helper()
 	return Must(pglogrepl.ParseLSN(Query[string](s.Database, sql, args...)))(s.TB)
 }
 
+// CurrentLSN returns the end of the WAL that has been flushed.
 func (s *Source) CurrentLSN() pglogrepl.LSN {
 	return s.LSN(`SELECT pg_current_wal_flush_lsn()::text`)
 }
 
+// ConfirmedLSN returns the position that a slot's reader has confirmed.
 func (s *Source) ConfirmedLSN(slot string) pglogrepl.LSN {
 	return s.LSN(`SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = $1`, slot)
 }
@@ -198,23 +142,7 @@ func (s *Source) AwaitStatusUpdates() {
 // Leftovers lists the source's slots, its publications and Headgate's sessions.
 func (s *Source) Leftovers() []string { return s.Admin.ReplicationLeftovers() }
 
-// ReplicationLeftovers lists the slots, the publications and Headgate's sessions. It needs a superuser.
-func (d *Database) ReplicationLeftovers() []string {
-	return Query[[]string](d, `SELECT ARRAY(
-		SELECT 'slot ' || slot_name FROM pg_replication_slots UNION ALL SELECT 'publication ' || pubname FROM pg_publication
-		UNION ALL SELECT 'session ' || query FROM pg_stat_activity WHERE application_name LIKE 'headgate%')`)
-}
-
-// WriteWAL writes about that many megabytes to a table that no connector captures.
-func (d *Database) WriteWAL(megabytes int) {
-	d.TB.Helper()
-	d.Exec(`CREATE SCHEMA IF NOT EXISTS other; CREATE TABLE IF NOT EXISTS other.noise (filler text)`)
-	Check(d.TB, d.With(func(conn *pgx.Conn) error {
-		_, err := conn.Exec(d.TB.Context(), `INSERT INTO other.noise SELECT repeat('x', 1900) FROM generate_series(1, $1 * 530)`, megabytes)
-		return err
-	}))
-}
-
+// AwaitNoLeftovers waits until the source has nothing of Headgate's.
 func (s *Source) AwaitNoLeftovers() {
 	s.TB.Helper()
 	Eventually(s.TB, func() error { return Unless(len(s.Leftovers()) == 0, "the source still has %q", s.Leftovers()) })

@@ -1,33 +1,48 @@
 package harness
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-const TwoTables = SimpleTable + `; CREATE TABLE d (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1); INSERT INTO d VALUES (1)`
+// SpecFor returns the spec of a connector called shop. The functions below it are edits of such a spec.
+func SpecFor(url string, tables ...string) connectors.Spec {
+	spec := connectors.Spec{Name: "shop", Source: connectors.Source{URL: url}}
+	for _, table := range tables {
+		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: table})
+	}
+	return spec
+}
 
+// WithTables replaces a spec's tables.
+func WithTables(entries ...connectors.TableEntry) func(*connectors.Spec) {
+	return func(spec *connectors.Spec) { spec.Tables = entries }
+}
+
+// WithTableNames replaces a spec's tables by ones that have no options.
+func WithTableNames(names ...string) func(*connectors.Spec) {
+	return WithTables(SpecFor("", names...).Tables...)
+}
+
+// WithPartitions sets the number of each topic's partitions.
+func WithPartitions(n int) func(*connectors.Spec) {
+	return func(spec *connectors.Spec) { spec.Topics.Partitions = n }
+}
+
+// RecopyOnGap has the connector take a snapshot by itself after a gap.
+func RecopyOnGap(spec *connectors.Spec) { spec.OnGap = connectors.Recopy }
+
+// WaitOnGap has the connector wait for a person after a gap.
+func WaitOnGap(spec *connectors.Spec) { spec.OnGap = connectors.Wait }
+
+// DeleteOnDrop has the connector send deletes for rows that vanish without events.
+func DeleteOnDrop(spec *connectors.Spec) { spec.OnDrop = connectors.DeleteOnDrop }
+
+// WithFormat sets the format of the records.
 func WithFormat(options connectors.FormatOptions) func(*connectors.Spec) {
 	return func(spec *connectors.Spec) { spec.Format = options }
 }
 
-const PartitionedByTen = `CREATE TABLE @ (id int PRIMARY KEY, n int) PARTITION BY RANGE (id); CREATE SCHEMA @_parts;
-	CREATE TABLE @_parts.p0 PARTITION OF @ FOR VALUES FROM (0) TO (10); CREATE TABLE @_parts.p1 PARTITION OF @ FOR VALUES FROM (10) TO (20);
-	CREATE TABLE @_parts.p2 PARTITION OF @ FOR VALUES FROM (20) TO (30); INSERT INTO @ VALUES (1, 1), (11, 1), (21, 1);`
-
-func InEverySchema(count int, sql string) (all string) {
-	for i := range count {
-		all += strings.ReplaceAll(sql, "@", fmt.Sprint("s", i)) + ";"
-	}
-	return all
-}
-
-const UsersTable = `CREATE TABLE users (id int PRIMARY KEY, ssn text, note text); INSERT INTO users VALUES (1, 'secret-1', 'a')`
-
+// Excluding returns the entry for a table without some of its columns.
 func Excluding(table string, columns ...string) connectors.TableEntry {
 	return connectors.TableEntry{Name: table, Choice: connectors.Choice{Exclude: columns}}
 }
-
-const OutboxTable = `CREATE TABLE outbox (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), aggregatetype text, aggregateid int NOT NULL, payload jsonb DEFAULT '{}');`

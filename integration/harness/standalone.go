@@ -42,6 +42,7 @@ func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)
 	return s
 }
 
+// Command returns the command of a run under the present Spec and Args.
 func (s *Standalone) Command(ctx context.Context, args ...string) *exec.Cmd {
 	s.TB.Helper()
 	file := filepath.Join(s.cache, "spec.json")
@@ -52,12 +53,13 @@ func (s *Standalone) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Start starts a run, and does not wait for it.
 func (s *Standalone) Start(args ...string) *Process {
 	s.TB.Helper()
 	return Spawn(s.TB, s.Command(context.Background(), args...))
 }
 
-// Stream returns once the run has caught up with any copy.
+// Stream starts a run, and returns once it has finished any snapshot.
 func (s *Standalone) Stream() *Process {
 	s.TB.Helper()
 	p := s.Start()
@@ -110,7 +112,7 @@ func (s *Standalone) RequireEqual(tables ...string) {
 	}
 }
 
-// Printed reads a run's standard output.
+// Printed parses the records in a run's standard output.
 func Printed(tb testing.TB, stdout string) (records []Record) {
 	tb.Helper()
 	for text := range strings.Lines(stdout) {

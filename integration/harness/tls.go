@@ -44,7 +44,7 @@ func sitePool() *x509.CertPool {
 	return pool
 }
 
-// CertificateFolder holds the files that a Kubernetes Secret would.
+// CertificateFolder returns a folder with the files that a Kubernetes Secret for TLS would have.
 func CertificateFolder(tb testing.TB) string {
 	dir := tb.TempDir()
 	for name, text := range map[string]string{"ca.crt": siteCert, "tls.crt": siteCert, "tls.key": siteKey} {
@@ -57,6 +57,7 @@ func serviceTLS(tb testing.TB, clients tls.ClientAuthType) *tls.Config {
 	return &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair([]byte(siteCert), []byte(siteKey)))(tb)}, ClientCAs: sitePool(), ClientAuth: clients}
 }
 
+// NewSecureKafka returns a proxy in front of the shared broker that needs TLS.
 func NewSecureKafka(tb testing.TB, clients tls.ClientAuthType) *KafkaProxy {
 	return newKafkaProxyOn(tb, Must(tls.Listen("tcp", "127.0.0.1:0", serviceTLS(tb, clients)))(tb))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -25,6 +24,7 @@ func KafkaCluster(tb testing.TB) kafka.Cluster {
 	return kafka.Cluster{Brokers: []string{broker.Address()}, User: localstack.KafkaAdmin, Password: broker.Password}
 }
 
+// KafkaClient returns a client of the shared broker, which is closed when the test ends.
 func KafkaClient(tb testing.TB, user, password string, options ...kgo.Opt) *kgo.Client {
 	tb.Helper()
 	client := Must(KafkaCluster(tb).As(user, password).Client(options...))(tb)
@@ -32,11 +32,13 @@ func KafkaClient(tb testing.TB, user, password string, options ...kgo.Opt) *kgo.
 	return client
 }
 
+// KafkaAdmin returns a client of the shared broker as its superuser.
 func KafkaAdmin(tb testing.TB) *kadm.Client {
 	tb.Helper()
 	return kadm.NewClient(KafkaClient(tb, localstack.KafkaAdmin, Stack(tb).Kafka.Password))
 }
 
+// KafkaClient returns a client with the tenant's own login.
 func (t *Tenant) KafkaClient(options ...kgo.Opt) *kgo.Client {
 	return KafkaClient(t.TB, t.Kafka.Username, t.Kafka.Password, options...)
 }
@@ -104,35 +106,19 @@ func (c *Connector) RequireKeys(table string, first, last int) {
 	}
 }
 
-// Row holds each column's JSON text.
-type Row map[string]json.RawMessage
-
-type Record struct {
-	Partition int32             `json:"-"`
-	Key       string            `json:"-"`
-	Value     string            `json:"-"`
-	Headers   map[string]string `json:"-"`
-	// Op is "-" for a tombstone.
-	Op            string
-	Before, After Row
-	Source        struct {
-		LSN                 uint64
-		Snapshot, Table, DB string
-	}
-}
-
 // Records returns what a table's topic holds now. It fails the test if two records share an id.
 func (c *Connector) Records(table string) []Record {
 	c.TB.Helper()
 	return c.RecordsOf(c.Topic(table))
 }
 
-// MetadataRecords returns what one of the connector's side topics holds now.
-func (c *Connector) MetadataRecords(side connectors.MetadataKind) []Record {
+// MetadataRecords returns what one of the connector's metadata topics holds now.
+func (c *Connector) MetadataRecords(kind connectors.MetadataKind) []Record {
 	c.TB.Helper()
-	return c.RecordsOf(c.Prefix + "." + string(side))
+	return c.RecordsOf(c.Prefix + "." + string(kind))
 }
 
+// RecordsOf is Records for any topic.
 func (c *Connector) RecordsOf(topic string) []Record {
 	c.TB.Helper()
 	var records []Record
@@ -155,91 +141,6 @@ func (c *Connector) RecordsOf(topic string) []Record {
 	return records
 }
 
-// RequireChanges compares records with a story like "c1 u1 d1 -1": each one's op, and its key's id.
-func RequireChanges(tb testing.TB, records []Record, want string) {
-	tb.Helper()
-	if got := Summarize(records); got != want {
-		tb.Fatalf("the topic tells\n\t%.500s\nwant\n\t%s", got, want)
-	}
-}
-
-func Summarize(records []Record) string {
-	words := make([]string, len(records))
-	for i, r := range records {
-		words[i] = r.Op + strings.TrimSuffix(strings.TrimPrefix(r.Key, `{"id":`), "}")
-	}
-	return strings.Join(words, " ")
-}
-
-// RequireValues checks that there is one record for each text, whose value holds it.
-func RequireValues(tb testing.TB, records []Record, texts ...string) {
-	tb.Helper()
-	values := make([]string, len(records))
-	for i, r := range records {
-		values[i] = r.Value
-	}
-	if !slices.EqualFunc(values, texts, strings.Contains) {
-		tb.Fatalf("the values are\n%.5000s\nwant\n%s", strings.Join(values, "\n"), strings.Join(texts, "\n"))
-	}
-}
-
-// Fold applies records by key. If strict, each must follow from the ones before it: no row is made
-// twice or changed before it exists, and an old row, where a whole one is sent, is the one we have.
-func Fold(tb testing.TB, records []Record, strict bool) []Row {
-	tb.Helper()
-	state := map[int32]map[string]Row{}
-	for i, r := range records {
-		if state[r.Partition] == nil || r.Op == "t" {
-			state[r.Partition] = map[string]Row{}
-		}
-		rows := state[r.Partition]
-		old, exists := rows[r.Key]
-		if strict && r.Op != "t" && (exists != (r.Op == "u" || r.Op == "d") || len(r.Before) > 1 && !cmp.Equal(old, r.Before)) {
-			tb.Fatalf("record %d (%s of %s, before %s) does not follow from %s", i, r.Op, r.Key, r.Before, old)
-		}
-		if delete(rows, r.Key); r.After != nil {
-			rows[r.Key] = r.After
-		}
-	}
-	var all []Row
-	for _, rows := range state {
-		for _, r := range rows {
-			all = append(all, r)
-		}
-	}
-	return all
-}
-
-// RequireTable compares rows with a table whose columns are integers and text.
-func (s *Source) RequireTable(table string, rows []Row) {
-	s.TB.Helper()
-	sorted := func(rows []Row) []string {
-		texts := make([]string, len(rows))
-		for i, r := range rows {
-			texts[i] = fmt.Sprintf("%s", r)
-		}
-		slices.Sort(texts)
-		return texts
-	}
-	want := Query[[]Row](s.Admin, `SELECT coalesce(json_agg(whole), '[]') FROM `+table+` whole`)
-	if a, b := sorted(want), sorted(rows); !slices.Equal(a, b) {
-		s.TB.Fatalf("the topic has %d rows and the table %d (-table +topic):\n%.3000s", len(b), len(a), cmp.Diff(a, b))
-	}
-}
-
-func Count(records []Record, op string) int {
-	return len(slices.DeleteFunc(slices.Clone(records), func(r Record) bool { return r.Op != op }))
-}
-
-func RequireNoneHolds(tb testing.TB, records []Record, text string) {
-	tb.Helper()
-	for _, r := range records {
-		if strings.Contains(r.Key+r.Value, text) {
-			tb.Fatalf("a record shows %q: %s", text, Short(r.Value))
-		}
-	}
-}
-
 // PlantRecord writes to the topic of t behind Headgate's back. An empty row is a tombstone.
 func (c *Connector) PlantRecord(id int, after string) {
 	c.TB.Helper()
@@ -248,4 +149,14 @@ func (c *Connector) PlantRecord(id int, after string) {
 		r.Value = fmt.Appendf(nil, `{"before":null,"after":%s,"op":"u"}`, after)
 	}
 	Check(c.TB, KafkaClient(c.TB, localstack.KafkaAdmin, Stack(c.TB).Kafka.Password).ProduceSync(c.TB.Context(), r).FirstErr())
+}
+
+// AwaitChanges waits until a table's topic has the records of a summary, in any order.
+func (c *Connector) AwaitChanges(table, want string) {
+	c.TB.Helper()
+	want = strings.Join(slices.Sorted(strings.FieldsSeq(want)), " ")
+	Eventually(c.TB, func() error {
+		got := SortedSummary(c.Records(table))
+		return Unless(got == want, "the topic of %s has %q, not %q", table, got, want)
+	})
 }

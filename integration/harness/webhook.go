@@ -26,28 +26,28 @@ type WebhookReceiver struct {
 	tb     testing.TB
 	Status atomic.Int64
 
-	Mu       sync.Mutex
-	Tries    map[string]int
+	mu       sync.Mutex
+	tries    map[string]int
 	accepted map[string]tenants.Activity
 }
 
 // AddWebhook adds a webhook whose endpoint answers with status.
 func (t *Tenant) AddWebhook(status int, kinds ...tenants.Kind) *WebhookReceiver {
 	t.TB.Helper()
-	r := &WebhookReceiver{tb: t.TB, Tries: map[string]int{}, accepted: map[string]tenants.Activity{}}
+	r := &WebhookReceiver{tb: t.TB, tries: map[string]int{}, accepted: map[string]tenants.Activity{}}
 	r.Status.Store(int64(status))
 	server := httptest.NewServer(r)
 	t.TB.Cleanup(server.Close)
-	r.Mu.Lock()
-	defer r.Mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.Webhook = Must(t.API.CreateWebhook(t.TB.Context(), t.Name, tenants.WebhookRequest{URL: server.URL + "/" + webhookToken, Kinds: kinds}))(t.TB)
 	t.Site.Secrets = append(t.Site.Secrets, webhookToken, strings.TrimPrefix(r.Secret, "whsec_"))
 	return r
 }
 
 func (r *WebhookReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	r.Mu.Lock()
-	defer r.Mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	body, _ := io.ReadAll(request.Body)
 	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(r.Secret, "whsec_"))
 	id, mac := request.Header.Get("webhook-id"), hmac.New(sha256.New, key)
@@ -61,7 +61,7 @@ func (r *WebhookReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request
 		r.tb.Errorf("a bad request to %s: %v %s", request.URL, request.Header, body)
 	}
 	status := int(r.Status.Load())
-	if r.Tries[id]++; status == http.StatusOK {
+	if r.tries[id]++; status == http.StatusOK {
 		r.accepted[id] = payload.Data
 	}
 	w.Header().Set("Location", "/elsewhere")
@@ -72,8 +72,8 @@ func (r *WebhookReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request
 func (r *WebhookReceiver) Await(kinds ...tenants.Kind) {
 	r.tb.Helper()
 	Eventually(r.tb, func() error {
-		r.Mu.Lock()
-		defer r.Mu.Unlock()
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		var got []tenants.Kind
 		for _, alert := range r.accepted {
 			got = append(got, alert.Kind)
@@ -81,4 +81,11 @@ func (r *WebhookReceiver) Await(kinds ...tenants.Kind) {
 		slices.Sort(got)
 		return Unless(slices.Equal(got, kinds), "the webhook has %q, want %q", got, kinds)
 	})
+}
+
+// AlertsTried returns the number of different alerts that have come, whether or not they were accepted.
+func (r *WebhookReceiver) AlertsTried() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.tries)
 }

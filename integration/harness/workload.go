@@ -16,7 +16,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
-// AuditedSchema is a table t, and an account of its changes that owes nothing to Headgate: a trigger's.
+// AuditedSchema is a table t, and a trigger that records each change to it. That record is independent of Headgate.
 const AuditedSchema = `
 	CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL DEFAULT 0, v text);
 	ALTER TABLE t REPLICA IDENTITY FULL;
@@ -34,16 +34,17 @@ const AuditedSchema = `
 	END $$;
 	CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION audit.note()`
 
-// Workload writes to ledgerSchema's table from several sessions.
+// Workload writes to the table of AuditedSchema from several sessions, until Stop.
 type Workload struct {
 	tb      testing.TB
 	Commits atomic.Int64
 	Stop    func()
 }
 
+// StartWorkload starts a workload on the ids below keys.
 func (s *Source) StartWorkload(keys int) *Workload { return s.StartWorkloadOf(keys, true) }
 
-// StartWorkloadOf has updates change keys only if rekeying.
+// StartWorkloadOf is StartWorkload whose updates change keys only if rekeying is set.
 func (s *Source) StartWorkloadOf(keys int, rekeying bool) *Workload {
 	w := &Workload{tb: s.TB}
 	running, cancel := context.WithCancel(s.TB.Context())
@@ -98,7 +99,8 @@ func (w *Workload) AwaitMore(count int64) {
 	Eventually(w.tb, func() error { return Unless(w.Commits.Load() >= goal, "the workload has stalled") })
 }
 
-// RequireExact checks that records are the trigger's account, each change once and in order for its key, and add up to the table.
+// RequireExact checks that records are the changes that the trigger has recorded, each once and in order for its key,
+// and that they add up to the table.
 func (s *Source) RequireExact(records []Record) {
 	s.TB.Helper()
 	want := Query[map[string][]string](s.Database,

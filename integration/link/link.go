@@ -35,11 +35,12 @@ type Link struct {
 	pairs     map[*pair]struct{}
 }
 
+// pair is a client's connection and the one to the server that it is forwarded to.
 type pair struct {
 	client, server net.Conn
 	closed         chan struct{}
 	close          func()
-	stalled, deaf  bool // under Link.mu
+	stalled, losesAnswers  bool // under Link.mu
 }
 
 // Open listens at an address, until Close.
@@ -68,7 +69,7 @@ func (l *Link) Close() {
 	l.serving.Wait()
 }
 
-// Set holds for all traffic from now on.
+// Set applies a condition to all traffic from now on.
 func (l *Link) Set(c Condition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -143,7 +144,11 @@ func (l *Link) forwardRequests(p *pair) {
 	defer p.close()
 	for from := bufio.NewReader(p.client); ; {
 		request, err := l.protocol.readRequest(from)
-		l.await(p, func(c Condition) { p.deaf = p.deaf || err == nil && c.LoseAnswer != nil && c.LoseAnswer(request) })
+		l.await(p, func(c Condition) {
+			if !p.losesAnswers && err == nil && c.LoseAnswer != nil {
+				p.losesAnswers = c.LoseAnswer(request)
+			}
+		})
 		if err != nil {
 			return
 		}
@@ -155,13 +160,13 @@ func (l *Link) forwardRequests(p *pair) {
 
 func (l *Link) forwardAnswers(p *pair) {
 	defer p.close()
-	const gulp = 64 << 10
-	from, to := bufio.NewReaderSize(p.server, gulp), bufio.NewWriterSize(p.client, gulp)
+	const bufferSize = 64 << 10
+	from, to := bufio.NewReaderSize(p.server, bufferSize), bufio.NewWriterSize(p.client, bufferSize)
 	for {
 		answer, err := l.protocol.readAnswer(from)
 		var condition Condition
-		var deaf bool
-		if l.await(p, func(c Condition) { condition, deaf = c, p.deaf }); err != nil || deaf {
+		var losesAnswers bool
+		if l.await(p, func(c Condition) { condition, losesAnswers = c, p.losesAnswers }); err != nil || losesAnswers {
 			_ = to.Flush()
 			return
 		}

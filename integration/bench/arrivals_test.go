@@ -50,18 +50,25 @@ func endOffset(tb testing.TB, topic string) func() int64 {
 	}
 }
 
-// awaitRows reads a topic from an offset, at read_committed, until each of the rows has come, and passes on the first record
-// of each. It returns the broker's time for when the last could be read. If exact, no row may be created or copied twice.
+// awaitRows reads a topic from an offset, at read_committed, until each of the rows has come, and passes on the first
+// record
+// of each. It returns the broker's time for when the last could be read. If exact, no row may be created or copied
+// twice.
 func awaitRows(tb testing.TB, topic string, from int64, rows idRange, exact bool, visit func(*kgo.Record)) time.Time {
 	tb.Helper()
-	reader := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(from)}}), kgo.FetchMaxPartitionBytes(256<<10))
+	reader := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password,
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(from)}}),
+		kgo.FetchMaxPartitionBytes(256<<10))
 	defer reader.Close()
-	arrived, sent, missing := make([]bool, rows.count()), make([]bool, rows.count()), rows.count()
+	arrived := make([]bool, rows.count())
+	sent := make([]bool, rows.count())
+	missing := rows.count()
 	for {
 		ctx, cancel := context.WithTimeout(tb.Context(), harness.WaitLimit)
 		fetches := reader.PollFetches(ctx)
-		if cancel(); fetches.Err() != nil {
+		cancel()
+		if fetches.Err() != nil {
 			tb.Fatalf("%s lacks %d of %d rows: %v", topic, missing, rows.count(), fetches.Err())
 		}
 		for r := range fetches.RecordsAll() {
@@ -94,11 +101,15 @@ type run struct {
 }
 
 // timeRows runs begin and waits for the rows, of which those that match op must come in order. The time is from when
-// the contender has the first of those, by its ts_ms, until a consumer can read the last. So a connector's start is left out.
+// the contender has the first of those, by its ts_ms, until a consumer can read the last. So a connector's start is
+// left out.
 func (f *feed) timeRows(tb testing.TB, rows idRange, op string, begin func()) run {
 	tb.Helper()
 	end := endOffset(tb, f.topic)
-	from, stored, lasting, cpu := end(), storedBytes(tb, f.topic), f.process, time.Duration(0)
+	from := end()
+	stored := storedBytes(tb, f.topic)
+	lasting := f.process
+	cpu := time.Duration(0)
 	if lasting != nil && !lasting.Ended() {
 		forgetPeak(tb, lasting)
 		cpu = cpuTime(tb, lasting.PID())
@@ -129,11 +140,15 @@ func (f *feed) timeRows(tb testing.TB, rows idRange, op string, begin func()) ru
 		previous = idOf(tb, r)
 	})
 	count := float64(rows.count())
-	return run{count / last.Sub(first).Seconds(), float64(cpu.Microseconds()) / count, megabytes(harness.PeakMemory(tb, f.process)), float64(storedBytes(tb, f.topic)-stored) / count}
+	return run{
+		count / last.Sub(first).Seconds(), float64(cpu.Microseconds()) / count, megabytes(harness.PeakMemory(tb, f.process)),
+		float64(storedBytes(tb, f.topic)-stored) / count,
+	}
 }
 
 func storedBytes(tb testing.TB, topic string) (size int64) {
-	for _, dirs := range harness.Must(harness.KafkaAdmin(tb).DescribeAllLogDirs(tb.Context(), map[string]map[int32]struct{}{topic: {0: {}}}))(tb) {
+	for _, dirs := range harness.Must(harness.KafkaAdmin(tb).DescribeAllLogDirs(tb.Context(),
+		map[string]map[int32]struct{}{topic: {0: {}}}))(tb) {
 		size += dirs.Size()
 	}
 	return size

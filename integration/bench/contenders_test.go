@@ -42,25 +42,30 @@ type feed struct {
 
 // sameRecords is what all contenders are given, so that they write the same records.
 var sameRecords = []string{
-	"schema.include.list=", "table.include.list=public.t", "topic.creation.default.partitions=1", "extended.headers.enabled=false",
+	"schema.include.list=", "table.include.list=public.t", "topic.creation.default.partitions=1",
+	"extended.headers.enabled=false",
 	"key.converter.schemas.enable=false", "value.converter.schemas.enable=false", "snapshot.mode=no_data",
 }
 
 var withSchemas = []string{"key.converter.schemas.enable=true", "value.converter.schemas.enable=true"}
 
 // unlimited keeps a tenant's limits from setting the pace.
-var unlimited = tenants.Overrides{StorageBytes: new(tenants.TiB), WriteBytesPerSecond: new(tenants.GiB), ReadBytesPerSecond: new(tenants.GiB)}
+var unlimited = tenants.Overrides{
+	StorageBytes: new(tenants.TiB), WriteBytesPerSecond: new(tenants.GiB), ReadBytesPerSecond: new(tenants.GiB),
+}
 
 func benchSource(tb testing.TB, schema string, settings ...string) *harness.Source {
 	tb.Helper()
-	return harness.NewSource(tb, schema, append([]string{"autovacuum=off", "checkpoint_timeout=1h", "max_wal_size=8GB", "shared_buffers=1GB"}, settings...)...)
+	return harness.NewSource(tb, schema,
+		append([]string{"autovacuum=off", "checkpoint_timeout=1h", "max_wal_size=8GB", "shared_buffers=1GB"}, settings...)...)
 }
 
 // benchSite runs the release build, and without the tests' proxy, which would take CPU from the broker.
 func benchSite(tb testing.TB) *harness.Site {
 	tb.Helper()
 	// The broker then notes when each record and each commit arrives, so that no consumer need run meanwhile.
-	harness.Must(harness.KafkaAdmin(tb).AlterBrokerConfigs(tb.Context(), []kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
+	harness.Must(harness.KafkaAdmin(tb).AlterBrokerConfigs(tb.Context(),
+		[]kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
 	warmBroker.Do(func() { exerciseBroker(tb) })
 	return harness.NewReleaseSite(tb, "HEADGATE_KAFKA_BROKERS="+harness.Stack(tb).Kafka.Address())
 }
@@ -74,15 +79,19 @@ func exerciseBroker(tb testing.TB) {
 	for range 4 {
 		topic := "warm-" + secret.NewID()
 		harness.Must(harness.KafkaAdmin(tb).CreateTopic(tb.Context(), 1, 1, nil, topic))(tb)
-		writer := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic),
+		writer := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.TransactionalID(topic),
+			kgo.DefaultProduceTopic(topic),
 			kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<10))
 		writers.Go(func() {
 			for end := time.Now().Add(30 * time.Second); time.Now().Before(end); {
 				err := writer.BeginTransaction()
 				for range 50 {
-					writer.Produce(tb.Context(), &kgo.Record{Key: []byte(topic), Value: make([]byte, 700), Headers: []kgo.RecordHeader{{Key: topic}}}, nil)
+					writer.Produce(tb.Context(), &kgo.Record{
+						Key: []byte(topic), Value: make([]byte, 700), Headers: []kgo.RecordHeader{{Key: topic}},
+					}, nil)
 				}
-				if err := errors.Join(err, writer.Flush(tb.Context()), writer.EndTransaction(tb.Context(), kgo.TryCommit)); err != nil {
+				err = errors.Join(err, writer.Flush(tb.Context()), writer.EndTransaction(tb.Context(), kgo.TryCommit))
+				if err != nil {
 					tb.Error(err)
 					return
 				}
@@ -97,7 +106,8 @@ func headgate(b *testing.B) *contender {
 	owner := s.Onboard("", unlimited)
 	c := &contender{name: "Headgate", exact: true}
 	c.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
-		conversion := debezium.Convert(harness.DebeziumConfig(source, "c"+secret.NewID()[:8], slices.Concat(sameRecords, settings)...))
+		conversion := debezium.Convert(harness.DebeziumConfig(source, "c"+secret.NewID()[:8],
+			slices.Concat(sameRecords, settings)...))
 		harness.Check(tb, conversion.Err())
 		made := owner.CreateConnector(conversion.Spec)
 		made.AwaitProvisioned()
@@ -115,7 +125,8 @@ func headgate(b *testing.B) *contender {
 
 // connectJVM is what Kafka's own connect-distributed.sh gives.
 var connectJVM = []string{
-	"-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
+	"-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+	"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
 }
 
 var (
@@ -137,14 +148,18 @@ func startBenchConnect(b *testing.B, exactlyOnce bool) *harness.KafkaConnect {
 	if exactlyOnce {
 		support = "enabled"
 	}
-	properties := fmt.Sprintf("offset.flush.interval.ms=60000\ngroup.id=%s\nexactly.once.source.support=%s\n", secret.NewID(), support)
+	properties := fmt.Sprintf("offset.flush.interval.ms=60000\ngroup.id=%s\nexactly.once.source.support=%s\n",
+		secret.NewID(), support)
 	for _, store := range []string{"config", "offset", "status"} {
-		properties += fmt.Sprintf("%[1]s.storage.topic=%[2]s\n%[1]s.storage.replication.factor=1\n%[1]s.storage.partitions=1\n", store, secret.NewID())
+		properties += fmt.Sprintf(
+			"%[1]s.storage.topic=%[2]s\n%[1]s.storage.replication.factor=1\n%[1]s.storage.partitions=1\n", store, secret.NewID(),
+		)
 	}
 	return harness.StartKafkaConnectAs(b, harness.DebeziumJars(b), "ConnectDistributed", connectJVM, properties)
 }
 
-// debeziumRival returns Debezium with some settings, as a list of one, or of none if c is nil. Its JVM lasts, and so stays warm.
+// debeziumRival returns Debezium with some settings, as a list of one, or of none if c is nil. Its JVM lasts, and so
+// stays warm.
 func debeziumRival(c *harness.KafkaConnect, name string, tuning ...string) []*contender {
 	if c == nil {
 		return nil
@@ -181,5 +196,6 @@ func debeziumRival(c *harness.KafkaConnect, name string, tuning ...string) []*co
 // startStreaming returns once the source has sent the feed all that it has.
 func (f *feed) startStreaming(source *harness.Source) {
 	f.start()
-	source.Admin.Await(`SELECT state = 'streaming' FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = $1`, f.slot)
+	source.Admin.Await(`SELECT state = 'streaming' FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
+		WHERE slot_name = $1`, f.slot)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// stallKafka holds every record back during write and for long enough after it that the worker fills its buffers, and does not give up.
+// stallKafka holds every record back during write and for long enough after it that the worker fills its buffers, and
+// does not give up.
 func stallKafka(s *harness.Site, write func()) {
 	stall := s.Kafka.Inject(harness.Hold, harness.AnyRecords)
 	write()
@@ -20,11 +21,13 @@ func stallKafka(s *harness.Site, write func()) {
 	s.Kafka.Heal()
 }
 
-// BenchmarkDensity runs 200 connectors of 100 tenants on one worker. Twenty share each source, which gets a row a second.
+// BenchmarkDensity runs 200 connectors of 100 tenants on one worker. Twenty share each source, which gets a row a
+// second.
 // Then each gets a backlog while the broker is stalled.
 func BenchmarkDensity(b *testing.B) {
 	const sourceCount, tenantCount, perTenant, seconds, backlog = 10, 100, 2, 15, 25_000
-	f, s := newFigures(b), harness.NewReleaseSite(b)
+	f := newFigures(b)
+	s := harness.NewReleaseSite(b)
 	var sources []*harness.Source
 	for range sourceCount {
 		sources = append(sources, harness.NewSource(b, harness.NarrowTable.Table(), "max_connections=150"))
@@ -39,7 +42,8 @@ func BenchmarkDensity(b *testing.B) {
 		}
 	}
 	s.Control.Await(`SELECT bool_and(provisioned) FROM connectors`)
-	began, worker := time.Now(), s.StartWorker()
+	began := time.Now()
+	worker := s.StartWorker()
 	s.Control.Await(`SELECT bool_and(state = $1) FROM connector_details`, connectors.Streaming)
 	f.add("until all stream, s", time.Since(began).Seconds())
 
@@ -65,7 +69,8 @@ func BenchmarkDensity(b *testing.B) {
 		}
 	})
 	for _, source := range sources {
-		source.Await(`SELECT bool_and(confirmed_flush_lsn >= $1::text::pg_lsn) FROM pg_replication_slots`, source.CurrentLSN().String())
+		source.Await(`SELECT bool_and(confirmed_flush_lsn >= $1::text::pg_lsn) FROM pg_replication_slots`,
+			source.CurrentLSN().String())
 	}
 	f.add("peak MB with 200 backlogs and the broker stalled", megabytes(harness.PeakMemory(b, worker)))
 	worker.RequireUninterrupted(b)
@@ -86,7 +91,8 @@ func BenchmarkHugeTransaction(b *testing.B) {
 	for _, millions := range []int{1, 10} {
 		p.RestartWorker(func() {})
 		stallKafka(p.Site, func() {
-			p.Source.Exec(fmt.Sprintf(`INSERT INTO t SELECT id, md5(id::text) FROM generate_series(%d, %d) id`, sent+1, sent+millions*harness.Million))
+			p.Source.Exec(fmt.Sprintf(`INSERT INTO t SELECT id, md5(id::text) FROM generate_series(%d, %d) id`, sent+1,
+				sent+millions*harness.Million))
 		})
 		p.Source.AwaitConfirmed(p.Slot)
 		f.addAgainst(fmt.Sprint(millions, " million rows, peak MB"), megabytes(harness.PeakMemory(b, p.Worker)), atMost(200))

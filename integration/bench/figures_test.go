@@ -78,7 +78,8 @@ func (f *figures) print(title string) {
 	for _, name := range f.names {
 		sorted := slices.Sorted(slices.Values(f.values[name]))
 		median := (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-		fmt.Fprintf(table, "  %s\t%s\t%s to %s\t%s\n", name, rounded(median), rounded(sorted[0]), rounded(sorted[len(sorted)-1]), f.targets[name].judge(median))
+		fmt.Fprintf(table, "  %s\t%s\t%s to %s\t%s\n", name, rounded(median), rounded(sorted[0]),
+			rounded(sorted[len(sorted)-1]), f.targets[name].judge(median))
 	}
 	_ = table.Flush()
 }
@@ -98,7 +99,8 @@ func cpuTime(tb testing.TB, pid int) time.Duration {
 	_, rest, _ := strings.Cut(string(harness.Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))(tb)), ") ")
 	const userField, systemField, tick = 11, 12, 10 * time.Millisecond
 	fields := strings.Fields(rest)
-	return time.Duration(harness.Must(strconv.Atoi(fields[userField]))(tb)+harness.Must(strconv.Atoi(fields[systemField]))(tb)) * tick
+	return time.Duration(harness.Must(strconv.Atoi(fields[userField]))(tb)+
+		harness.Must(strconv.Atoi(fields[systemField]))(tb)) * tick
 }
 
 // forgetPeak has a process's peak memory begin again from what it holds now.

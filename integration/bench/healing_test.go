@@ -11,20 +11,24 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// BenchmarkHealing has one migration rewrite a table in each of 300 schemas, and times another tenant's verification before and meanwhile.
+// BenchmarkHealing has one migration rewrite a table in each of 300 schemas, and times another tenant's verification
+// before and meanwhile.
 func BenchmarkHealing(b *testing.B) {
 	const schemas, verifications = 300, 3
 	site := harness.NewReleaseSite(b)
 	site.StartWorker()
 	start := func(suffix string, source *harness.Source, tables string) *harness.Pipeline {
 		p := &harness.Pipeline{Site: site, Source: source}
-		p.Connector = site.Onboard(suffix, tenants.Overrides{MaxPartitions: new(2 * schemas)}).CreateConnector(harness.SpecFor(source.URL, tables))
+		p.Connector = site.Onboard(suffix,
+			tenants.Overrides{MaxPartitions: new(2 * schemas)}).CreateConnector(harness.SpecFor(source.URL, tables))
 		p.Await(connectors.Streaming)
 		return p
 	}
 	migrated := start("a", harness.NewSource(b, harness.InEverySchema(schemas,
-		`CREATE SCHEMA @; CREATE TABLE @.t (id int PRIMARY KEY, n int); INSERT INTO @.t SELECT g, g % 10 FROM generate_series(1, 2000) g`)), "*.t")
-	neighbour := start("b", harness.NewSource(b, harness.SimpleTable+`; INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 1000000) g`), "t")
+		`CREATE SCHEMA @; CREATE TABLE @.t (id int PRIMARY KEY, n int);
+			INSERT INTO @.t SELECT g, g % 10 FROM generate_series(1, 2000) g`)), "*.t")
+	neighbour := start("b", harness.NewSource(b,
+		harness.SimpleTable+`; INSERT INTO t SELECT g, md5(g::text) FROM generate_series(1, 1000000) g`), "t")
 	timeVerification := func() time.Duration {
 		var times []time.Duration
 		for range verifications {
@@ -62,9 +66,11 @@ func BenchmarkHealing(b *testing.B) {
 	b.ReportMetric(beside.Seconds()/alone.Seconds(), "beside/alone")
 }
 
-// BenchmarkRepair times the healing of a million rows against their first copy: after a rewrite that changes no value, and after one that changes all.
+// BenchmarkRepair times the healing of a million rows against their first copy: after a rewrite that changes no value,
+// and after one that changes all.
 func BenchmarkRepair(b *testing.B) {
-	s := harness.NewStandalone(b, harness.NewSource(b, `CREATE TABLE t (id int PRIMARY KEY, n int, v text); INSERT INTO t SELECT g, g, md5(g::text) FROM generate_series(1, 1000000) g`), harness.WithPartitions(3))
+	s := harness.NewStandalone(b, harness.NewSource(b, `CREATE TABLE t (id int PRIMARY KEY, n int, v text);
+		INSERT INTO t SELECT g, g, md5(g::text) FROM generate_series(1, 1000000) g`), harness.WithPartitions(3))
 	timeRun := func(sql string) float64 {
 		s.Source.Exec(sql)
 		began := time.Now()

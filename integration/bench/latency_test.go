@@ -25,13 +25,16 @@ func (f *feed) trickle(source *harness.Source, perSecond, seconds int) []time.Du
 // BenchmarkLatency measures from the source's commit to a read_committed consumer.
 func BenchmarkLatency(b *testing.B) {
 	const perSecond, seconds = 2000, 10
-	plain, exact := startBenchConnect(b, false), startBenchConnect(b, true)
-	f, source := newFigures(b), benchSource(b, harness.NarrowTable.Table())
+	plain := startBenchConnect(b, false)
+	exact := startBenchConnect(b, true)
+	f := newFigures(b)
+	source := benchSource(b, harness.NarrowTable.Table())
 	var feeds []*feed
 	for _, c := range slices.Concat(
 		debeziumRival(plain, "Debezium at its defaults"), debeziumRival(plain, "Debezium tuned", tunedForLatency...),
 		debeziumRival(exact, "Debezium exactly once", "exactly.once.support=required"),
-		debeziumRival(exact, "Debezium exactly once, tuned", append(slices.Clip(tunedForLatency), "exactly.once.support=required")...),
+		debeziumRival(exact, "Debezium exactly once, tuned",
+			append(slices.Clip(tunedForLatency), "exactly.once.support=required")...),
 		[]*contender{headgate(b)},
 	) {
 		feeds = append(feeds, c.open(b, source))
@@ -39,7 +42,8 @@ func BenchmarkLatency(b *testing.B) {
 	for round := range 1 + *rounds {
 		for _, feed := range feeds {
 			// What it has missed while stopped keeps the JVM warm, and is out of the way before the clock runs.
-			from, missed := endOffset(b, feed.topic)(), nextRows(source, 1)
+			from := endOffset(b, feed.topic)()
+			missed := nextRows(source, 1)
 			feed.startStreaming(source)
 			source.Exec(harness.NarrowTable.Insert(1))
 			awaitRows(b, feed.topic, from, missed, feed.exact, ignore)
@@ -55,11 +59,13 @@ func BenchmarkLatency(b *testing.B) {
 	}
 }
 
-// BenchmarkNeighbour measures a quiet tenant's delays, alone and while another tenant of the same worker drains a backlog.
+// BenchmarkNeighbour measures a quiet tenant's delays, alone and while another tenant of the same worker drains a
+// backlog.
 // Both have the default limits.
 func BenchmarkNeighbour(b *testing.B) {
 	const perSecond, seconds, backlog = 100, 8, 4 * harness.Million
-	f, s := newFigures(b), benchSite(b)
+	f := newFigures(b)
+	s := benchSite(b)
 	s.StartWorker()
 	open := func(name string) (*harness.Source, *harness.Connector) {
 		source := benchSource(b, harness.NarrowTable.Table())
@@ -69,16 +75,19 @@ func BenchmarkNeighbour(b *testing.B) {
 	}
 	quietSource, quiet := open("quiet")
 	busySource, busy := open("busy")
-	quietFeed, busyEnd := &feed{contender: &contender{exact: true}, topic: quiet.Topic("t")}, endOffset(b, busy.Topic("t"))
+	quietFeed := &feed{contender: &contender{exact: true}, topic: quiet.Topic("t")}
+	busyEnd := endOffset(b, busy.Topic("t"))
 	quietFeed.trickle(quietSource, 2000, 10) // warms the broker
 	for range *rounds {
 		busy.Pause()
 		f.addDelays("alone", quietFeed.trickle(quietSource, perSecond, seconds))
 
-		from, rows := busyEnd(), fillTable(busySource, harness.NarrowTable, backlog, 1000)
+		from := busyEnd()
+		rows := fillTable(busySource, harness.NarrowTable, backlog, 1000)
 		busy.Resume()
 		harness.Eventually(b, func() error { return harness.Unless(busyEnd() > from, "the neighbour has not begun") })
-		before, began := busyEnd(), time.Now()
+		before := busyEnd()
+		began := time.Now()
 		f.addDelays("beside a backlog", quietFeed.trickle(quietSource, perSecond, seconds))
 		f.add("the neighbour meanwhile, rows/s", float64(busyEnd()-before)/time.Since(began).Seconds())
 		if busyEnd()-from >= backlog {

@@ -52,7 +52,8 @@ func BenchmarkBacklog(b *testing.B) {
 		{"wide-schemas", harness.WideTable, harness.Million / 16, 500, withSchemas},
 	} {
 		b.Run(work.name, func(b *testing.B) {
-			f, source := newFigures(b), benchSource(b, work.shape.Table())
+			f := newFigures(b)
+			source := benchSource(b, work.shape.Table())
 			var feeds []*feed
 			for _, c := range contenders {
 				feed := c.open(b, source, work.settings...)
@@ -80,7 +81,8 @@ func BenchmarkBacklog(b *testing.B) {
 				}
 			}
 			f.compare("speed against pg_recvlogical", "Headgate, rows/s", "pg_recvlogical, rows/s", atLeast(1))
-			if f.compareRuns(); i == 0 {
+			f.compareRuns()
+			if i == 0 {
 				f.compareMemory()
 			}
 		})
@@ -91,8 +93,10 @@ func BenchmarkBacklog(b *testing.B) {
 func timeRecvlogical(s *harness.Source, slot string) time.Duration {
 	end := s.CurrentLSN().String()
 	began := time.Now()
-	out, err := exec.CommandContext(s.TB.Context(), filepath.Join(harness.Programs(s.TB).PostgresBin, "pg_recvlogical"), "--dbname", s.URL, "--slot", slot,
-		"--start", "--no-loop", "--endpos", end, "--file", os.DevNull, "--fsync-interval=0", "-o", "proto_version=1", "-o", "publication_names="+slot).CombinedOutput()
+	out, err := exec.CommandContext(s.TB.Context(), filepath.Join(harness.Programs(s.TB).PostgresBin, "pg_recvlogical"),
+		"--dbname", s.URL, "--slot", slot,
+		"--start", "--no-loop", "--endpos", end, "--file", os.DevNull, "--fsync-interval=0", "-o", "proto_version=1", "-o",
+		"publication_names="+slot).CombinedOutput()
 	if err != nil {
 		s.TB.Fatalf("pg_recvlogical: %v: %s", err, out)
 	}
@@ -101,7 +105,9 @@ func timeRecvlogical(s *harness.Source, slot string) time.Duration {
 
 // BenchmarkFirstCopy has each contender copy one table, with a new connector each time.
 func BenchmarkFirstCopy(b *testing.B) {
-	f, source, contenders := newFigures(b), benchSource(b, harness.NarrowTable.Table()), throughputContenders(b)
+	f := newFigures(b)
+	source := benchSource(b, harness.NarrowTable.Table())
+	contenders := throughputContenders(b)
 	copyAll := func(c *contender, rows idRange) (*feed, run) {
 		feed := c.open(b, source, "snapshot.mode=initial")
 		defer feed.remove()
@@ -134,8 +140,10 @@ func BenchmarkFirstCopy(b *testing.B) {
 // BenchmarkIncrementalSnapshot asks for a copy through a signal table, while rows of the same table are being updated.
 func BenchmarkIncrementalSnapshot(b *testing.B) {
 	const updatesPerSecond = 500
-	f, contenders := newFigures(b), throughputContenders(b)
-	source := benchSource(b, harness.NarrowTable.Table()+`; CREATE TABLE signals (id text PRIMARY KEY, type text NOT NULL, data text)`)
+	f := newFigures(b)
+	contenders := throughputContenders(b)
+	source := benchSource(b, harness.NarrowTable.Table()+
+		`; CREATE TABLE signals (id text PRIMARY KEY, type text NOT NULL, data text)`)
 	rows := fillTable(source, harness.NarrowTable, harness.Million, 100_000)
 	source.Exec(`VACUUM ANALYZE t`)
 	for round := range 1 + *rounds {
@@ -143,9 +151,12 @@ func BenchmarkIncrementalSnapshot(b *testing.B) {
 			feed := c.open(b, source, "table.include.list=public.t,public.signals", "signal.data.collection=public.signals")
 			feed.startStreaming(source)
 			ctx, stopWriting := context.WithCancel(b.Context())
-			wait := pgbench(source.Database, ctx, fmt.Sprintf("\\set id random(1, %d)\nUPDATE t SET customer = customer + 1 WHERE id = :id", rows.last), harness.Million, updatesPerSecond)
+			wait := pgbench(source.Database, ctx,
+				fmt.Sprintf("\\set id random(1, %d)\nUPDATE t SET customer = customer + 1 WHERE id = :id", rows.last),
+				harness.Million, updatesPerSecond)
 			r := feed.timeRows(b, rows, "r", func() {
-				source.Exec(`INSERT INTO signals VALUES (gen_random_uuid(), 'execute-snapshot', '{"data-collections": ["public.t"], "type": "incremental"}')`)
+				source.Exec(`INSERT INTO signals VALUES (gen_random_uuid(), 'execute-snapshot',
+					'{"data-collections": ["public.t"], "type": "incremental"}')`)
 			})
 			if round > 0 { // the first warms the JVM
 				f.addRun(feed, r)

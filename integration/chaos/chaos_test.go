@@ -46,7 +46,8 @@ func TestChaos(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		bin := harness.Programs(t).PostgresBin
 		if list := strings.Split(*versions, ","); *versions != "" {
-			bin = harness.Must(localstack.FindPostgres(t.Context(), os.Stderr, harness.Must(strconv.Atoi(list[(seed-1)%len(list)]))(t)))(t)
+			bin = harness.Must(localstack.FindPostgres(t.Context(), os.Stderr,
+				harness.Must(strconv.Atoi(list[(seed-1)%len(list)]))(t)))(t)
 		}
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
@@ -56,7 +57,8 @@ func TestChaos(t *testing.T) {
 				r.others = append(r.others, r.newSource(bin, 2000, time.Second).onboard("other", tenants.Overrides{}))
 			}
 			for i, next := range schedule(t, seed, r.source.version) {
-				t.Logf("%s PostgreSQL %d, fault %d: %s, in %s", time.Now().Format(time.TimeOnly), r.source.version, i+1, next.fault.name, next.phase.name)
+				t.Logf("%s PostgreSQL %d, fault %d: %s, in %s", time.Now().Format(time.TimeOnly), r.source.version, i+1,
+					next.fault.name, next.phase.name)
 				next.run, next.onSlot = r, func() {}
 				next.play()
 			}
@@ -67,12 +69,14 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// schedule deals the seeds their rounds from one shuffled deck of all pairs, so that together they soon have met every one.
+// schedule deals the seeds their rounds from one shuffled deck of all pairs, so that together they soon have met every
+// one.
 func schedule(t *testing.T, seed, version int) (rounds []round) {
 	var deck []round
 	for _, f := range faults {
 		for _, p := range phases {
-			if harness.Must(regexp.MatchString(*faultFilter, f.name))(t) && harness.Must(regexp.MatchString(*phaseFilter, p.name))(t) {
+			if harness.Must(regexp.MatchString(*faultFilter, f.name))(t) &&
+				harness.Must(regexp.MatchString(*phaseFilter, p.name))(t) {
 				deck = append(deck, round{fault: f, phase: p})
 			}
 		}
@@ -129,7 +133,8 @@ func (r *round) play() {
 // recover waits until the streams flow again. In the phase streaming, that is the fault's time to recover.
 func (r *round) recover(since time.Time) {
 	now := time.Now()
-	switch r.awaitOthers(now); {
+	r.awaitOthers(now)
+	switch {
 	case r.phase.name != streaming:
 	case r.fault.gap:
 		r.subject.awaitGap()
@@ -142,7 +147,8 @@ func (r *round) recover(since time.Time) {
 // streamsGoOn returns once the streams have delivered what is written that long from now.
 func (r *round) streamsGoOn(lasting time.Duration) {
 	then := time.Now().Add(lasting)
-	if r.awaitOthers(then); r.phase.name == streaming {
+	r.awaitOthers(then)
+	if r.phase.name == streaming {
 		r.subject.awaitFlow(then)
 	}
 }

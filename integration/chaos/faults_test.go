@@ -62,7 +62,8 @@ var workerFaults = []fault{
 		r.endWorker(r.workers[0], syscall.SIGTERM)
 	}, inject: func(r *round) {
 		r.addWorker()
-		awaitTrue(r.t, r.controlDatabase(), `SELECT count(DISTINCT worker_id) = count(*) FROM connector_details WHERE runnable`)
+		awaitTrue(r.t, r.controlDatabase(),
+			`SELECT count(DISTINCT worker_id) = count(*) FROM connector_details WHERE runnable`)
 		r.recover(time.Now())
 	}},
 }
@@ -79,14 +80,20 @@ func (r *round) replaceWorker(signal syscall.Signal) {
 var kafkaFaults = []fault{
 	{name: "broker killed", inject: func(r *round) {
 		coordinator := r.kafka.coordinatorOf(r.subject.transactionalID())
-		others := slices.DeleteFunc(slices.Clone(r.kafka.nodes), func(node *localstack.Kafka) bool { return node == coordinator })
+		others := slices.DeleteFunc(slices.Clone(r.kafka.nodes),
+			func(node *localstack.Kafka) bool { return node == coordinator })
 		r.outlast(others[r.random.IntN(len(others))])
 	}},
-	{name: "transaction coordinator killed", inject: func(r *round) { r.outlast(r.kafka.coordinatorOf(r.subject.transactionalID())) }},
+	{
+		name:   "transaction coordinator killed",
+		inject: func(r *round) { r.outlast(r.kafka.coordinatorOf(r.subject.transactionalID())) },
+	},
 	{name: "commits' replies lost", inject: func(r *round) {
 		const replies = 6
 		var lost atomic.Int64
-		set(r.kafka.links, link.Condition{LoseAnswer: func(request []byte) bool { return link.EndsTransaction(request) && lost.Add(1) <= replies }})
+		set(r.kafka.links, link.Condition{
+			LoseAnswer: func(request []byte) bool { return link.EndsTransaction(request) && lost.Add(1) <= replies },
+		})
 		eventually(r.t, func(context.Context) error { return harness.Unless(lost.Load() >= replies, "nothing is committed") })
 		r.recover(time.Now())
 	}},
@@ -148,19 +155,24 @@ var sourceFaults = []fault{
 	{name: "source failed over with synced slots", oldestSource: 17, rewinds: true, prepare: func(r *round) {
 		r.source.addStandby()
 		r.source.syncSlots()
-		if r.onSlot = func() { r.source.awaitSynced(r.subject.slot) }; !r.phase.onboards {
+		r.onSlot = func() { r.source.awaitSynced(r.subject.slot) }
+		if !r.phase.onboards {
 			r.onSlot()
 		}
 	}, inject: func(r *round) {
 		r.source.failOver()
 		r.recover(time.Now())
 	}},
-	{name: "source failed over without them", rewinds: true, gap: true, prepare: func(r *round) { r.source.addStandby() }, inject: func(r *round) {
-		r.source.failOver()
-		r.recover(time.Now())
-	}},
+	{
+		name: "source failed over without them", rewinds: true, gap: true, prepare: func(r *round) { r.source.addStandby() },
+		inject: func(r *round) {
+			r.source.failOver()
+			r.recover(time.Now())
+		},
+	},
 	{name: "source restored from a disk snapshot", rewinds: true, gap: true, prepare: func(r *round) {
-		if r.restore = r.source.snapshotDisk(); !r.phase.onboards {
+		r.restore = r.source.snapshotDisk()
+		if !r.phase.onboards {
 			r.subject.awaitFlow(time.Now())
 		}
 	}, inject: func(r *round) {
@@ -176,7 +188,8 @@ var controlFaults = []fault{
 	{name: "API, Temporal and control database down", inject: func(r *round) { r.outage(true, true, true) }},
 	{name: "control database restored", inject: func(r *round) {
 		if r.phase.onboards { // a backup that lacks the slot would leave it to its owner to drop
-			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`, r.subject.slot)
+			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`,
+				r.subject.slot)
 		}
 		backup := r.own(harness.Must(r.control.BackUp(r.t.Context(), r.folder("control")))(r.t))
 		if r.phase.name == teardown {
@@ -256,7 +269,8 @@ func (r *round) misbehave(c link.Condition, lasting time.Duration) {
 	r.awaitOthers(time.Now())
 	before := interruptions()
 	set(r.source.links, c)
-	if r.awaitOthers(time.Now().Add(lasting)); interruptions() > before {
+	r.awaitOthers(time.Now().Add(lasting))
+	if interruptions() > before {
 		r.t.Fatal("another tenant's stream was interrupted")
 	}
 	set(r.source.links, link.Condition{})

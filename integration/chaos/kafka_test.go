@@ -89,7 +89,8 @@ func (c *cluster) requireReplicated() {
 			inSync := slices.ContainsFunc(topic.Configs, func(s kadm.Config) bool {
 				return s.Key == "min.insync.replicas" && s.MaybeValue() == strconv.Itoa(len(c.nodes)/2+1)
 			})
-			err = errors.Join(err, harness.Unless(inSync && topics[topic.Name].Partitions.NumReplicas() == len(c.nodes), "%s has too few replicas, or needs too few in sync", topic.Name))
+			err = errors.Join(err, harness.Unless(inSync && topics[topic.Name].Partitions.NumReplicas() == len(c.nodes),
+				"%s has too few replicas, or needs too few in sync", topic.Name))
 		}
 		return err
 	})
@@ -99,7 +100,8 @@ func (c *cluster) requireReplicated() {
 func (c *cluster) leftovers(ctx context.Context) ([]string, error) {
 	topics, topicsErr := c.admin.ListTopics(ctx)
 	logins, loginsErr := c.admin.DescribeUserSCRAMs(ctx)
-	acls, aclsErr := c.admin.DescribeACLs(ctx, kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
+	acls, aclsErr := c.admin.DescribeACLs(ctx,
+		kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations())
 	quotas, quotasErr := c.admin.DescribeClientQuotas(ctx, false, nil)
 	var left []string
 	for name := range topics {

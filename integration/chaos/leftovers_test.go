@@ -34,9 +34,12 @@ func (r *run) requireNothingLeft() {
 	// The look must be able to find each kind.
 	eventually(r.t, func(ctx context.Context) error {
 		err := look(ctx)
-		for _, kind := range []string{"topic ", "login ", "ACL ", "quota ", "slot ", "publication ", "session ", "goroutine "} {
+		for _, kind := range []string{
+			"topic ", "login ", "ACL ", "quota ", "slot ", "publication ", "session ", "goroutine ",
+		} {
 			if err == nil {
-				err = harness.Unless(slices.ContainsFunc(left, func(thing string) bool { return strings.HasPrefix(thing, kind) }), "the tenants seem to have no %s", kind)
+				err = harness.Unless(slices.ContainsFunc(left, func(thing string) bool { return strings.HasPrefix(thing, kind) }),
+					"the tenants seem to have no %s", kind)
 			}
 		}
 		return err
@@ -55,9 +58,11 @@ func (r *run) requireNothingLeft() {
 
 var ofAConnector = regexp.MustCompile(`headgate/dataplane/[\w/]+\.`)
 
-// strayGoroutines returns the stacks of all that serves a connector, and of any pool or Kafka client beyond the process's own.
+// strayGoroutines returns the stacks of all that serves a connector, and of any pool or Kafka client beyond the
+// process's own.
 func (r *run) strayGoroutines(p *process) (stray []string) {
-	response, err := http.DefaultClient.Do(harness.Must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+p.profiles+"/debug/pprof/goroutine?debug=2", nil))(r.t))
+	response, err := http.DefaultClient.Do(harness.Must(http.NewRequestWithContext(r.t.Context(), http.MethodGet,
+		"http://"+p.profiles+"/debug/pprof/goroutine?debug=2", nil))(r.t))
 	harness.Check(r.t, err)
 	defer response.Body.Close()
 	own := map[string]int{"pgxpool.(*Pool).backgroundHealthCheck": 1, "kgo.(*Client).updateMetadataLoop": 0}

@@ -13,12 +13,13 @@ import (
 )
 
 var (
-	seeds        = flag.Int("seeds", 1, "how many installations to run")
-	firstSeed    = flag.Int("seed", 1, "the first one's seed")
-	faultCount   = flag.Int("faults", 5, "how many faults each meets")
-	faultFilter  = flag.String("fault", "", "a regular expression that chooses the faults")
-	phaseFilter  = flag.String("phase", "", "a regular expression that chooses the phases")
-	versions     = flag.String("postgres", "", "the sources' major versions, which the seeds take in turn; by default the machine's")
+	seeds       = flag.Int("seeds", 1, "how many installations to run")
+	firstSeed   = flag.Int("seed", 1, "the first one's seed")
+	faultCount  = flag.Int("faults", 5, "how many faults each meets")
+	faultFilter = flag.String("fault", "", "a regular expression that chooses the faults")
+	phaseFilter = flag.String("phase", "", "a regular expression that chooses the phases")
+	versions    = flag.String("postgres", "",
+		"the sources' major versions, which the seeds take in turn; by default the machine's")
 	transactions = flag.Int("transactions", 0, "how many Kafka transactions one more installation passes on one id")
 	logFolder    = flag.String("logs", "", "a folder that keeps a failed installation's logs")
 )
@@ -39,7 +40,8 @@ func await(t *testing.T, try func(context.Context) error) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(t.Context(), tryTimeout)
 		err := try(ctx)
-		if cancel(); err == nil || time.Now().After(deadline) {
+		cancel()
+		if err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}

@@ -92,7 +92,8 @@ func (r *round) dawdle(most time.Duration) { time.Sleep(time.Duration(r.random.I
 // limit returns once the workers have heard of it.
 func (r *round) limit(limits tenants.Overrides) {
 	r.subject.setLimits(limits)
-	awaitTrue(r.t, r.controlDatabase(), `SELECT reached_generation = generation FROM tenants WHERE name = $1`, r.subject.name)
+	awaitTrue(r.t, r.controlDatabase(), `SELECT reached_generation = generation FROM tenants WHERE name = $1`,
+		r.subject.name)
 }
 
 func (r *round) liftLimits() {

@@ -50,7 +50,8 @@ type process struct {
 func newSite(t *testing.T, seed, brokers int) *site {
 	s := &site{t: t, dir: t.TempDir(), random: rand.New(rand.NewPCG(uint64(seed), 0)), key: secret.NewAPIKey()}
 	t.Cleanup(s.keepLogs)
-	s.temporal, s.control = localstack.NewTemporal(s.dir, harness.Programs(t), localstack.FreePort()), s.newPostgres(harness.Programs(t).PostgresBin, "control")
+	s.temporal, s.control = localstack.NewTemporal(s.dir, harness.Programs(t), localstack.FreePort()),
+		s.newPostgres(harness.Programs(t).PostgresBin, "control")
 	t.Cleanup(s.temporal.Kill)
 	var starting errgroup.Group
 	starting.Go(func() error { return s.temporal.Start(t.Context()) })
@@ -61,9 +62,12 @@ func newSite(t *testing.T, seed, brokers int) *site {
 	harness.Must(s.control.EnsureDatabase(t.Context(), "headgate", password))(t)
 	s.controlLink = s.openLink(s.control.Port)
 	s.env = append(os.Environ(),
-		"HEADGATE_DATABASE_URL="+databaseURL("headgate", s.controlLink), "HEADGATE_OPERATOR_KEY="+s.key, "HEADGATE_ENCRYPTION_KEYS="+secret.NewEncryptionKey(),
-		"HEADGATE_KAFKA_BROKERS="+addresses(s.kafka.links...), "HEADGATE_KAFKA_USER="+localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD="+s.kafka.nodes[0].Password,
-		"HEADGATE_TEMPORAL_ADDRESS="+s.temporal.Address(), "HEADGATE_SCHEDULE_INTERVAL=10s", "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8")
+		"HEADGATE_DATABASE_URL="+databaseURL("headgate", s.controlLink), "HEADGATE_OPERATOR_KEY="+
+			s.key, "HEADGATE_ENCRYPTION_KEYS="+secret.NewEncryptionKey(),
+		"HEADGATE_KAFKA_BROKERS="+addresses(s.kafka.links...), "HEADGATE_KAFKA_USER="+
+			localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD="+s.kafka.nodes[0].Password,
+		"HEADGATE_TEMPORAL_ADDRESS="+s.temporal.Address(), "HEADGATE_SCHEDULE_INTERVAL=10s",
+		"HEADGATE_ALLOW_NETWORKS=127.0.0.0/8")
 	if seed%2 == 0 {
 		s.env = append(s.env, "HEADGATE_BUFFER_MEMORY=16MiB")
 	}
@@ -83,7 +87,10 @@ func (s *site) newName(stem string) string {
 }
 
 func (s *site) newPostgres(bin, stem string) *localstack.Postgres {
-	return s.own(&localstack.Postgres{Bin: bin, Dir: s.folder(stem), Port: localstack.FreePort(), Password: password, Settings: []string{"fsync=off", "autovacuum=off", "wal_retrieve_retry_interval=200"}})
+	return s.own(&localstack.Postgres{
+		Bin: bin, Dir: s.folder(stem), Port: localstack.FreePort(), Password: password,
+		Settings: []string{"fsync=off", "autovacuum=off", "wal_retrieve_retry_interval=200"},
+	})
 }
 
 func (s *site) folder(stem string) string { return filepath.Join(s.dir, s.newName(stem)) }
@@ -119,12 +126,14 @@ func databaseURL(name string, links ...*link.Link) string {
 
 func (s *site) start(subcommand string) *process {
 	p := &process{log: s.folder(subcommand) + ".log", api: harness.FreeAddress(), profiles: harness.FreeAddress()}
-	cmd := exec.CommandContext(context.Background(), harness.ReleaseBinary(s.t), subcommand, "--profile-listen", p.profiles)
+	cmd := exec.CommandContext(context.Background(), harness.ReleaseBinary(s.t), subcommand, "--profile-listen",
+		p.profiles)
 	cmd.Env = append(slices.Clip(s.env), "HEADGATE_LISTEN="+p.api)
 	p.Process = harness.Must(localstack.Spawn(subcommand, cmd, p.log, syscall.SIGKILL))(s.t)
 	s.started = append(s.started, p)
 	s.t.Cleanup(func() {
-		if p.Stop(syscall.SIGKILL); strings.Contains(p.logged(), "panic") {
+		p.Stop(syscall.SIGKILL)
+		if strings.Contains(p.logged(), "panic") {
 			s.t.Errorf("%s has a panic", filepath.Base(p.log))
 		}
 	})
@@ -163,7 +172,8 @@ func (s *site) api() *client.Client {
 func (s *site) addWorker() {
 	before := harness.Query[string](s.controlDatabase(), `SELECT now()::text`)
 	s.workers = append(s.workers, s.start("worker"))
-	awaitTrue(s.t, s.controlDatabase(), `SELECT count(*) > 0 FROM workers WHERE started_at > $1::text::timestamptz`, before)
+	awaitTrue(s.t, s.controlDatabase(), `SELECT count(*) > 0 FROM workers WHERE started_at > $1::text::timestamptz`,
+		before)
 }
 
 func (s *site) endWorker(worker *process, signal syscall.Signal) {
@@ -173,9 +183,12 @@ func (s *site) endWorker(worker *process, signal syscall.Signal) {
 
 // workerOf returns the one that runs a tenant's connector, or if none does, any.
 func (s *site) workerOf(tenant string) *process {
-	id := harness.Query[string](s.controlDatabase(), `SELECT coalesce(min(worker_id), '') FROM connector_details c JOIN tenants t ON t.id = tenant_id WHERE t.name = $1`, tenant)
+	id := harness.Query[string](s.controlDatabase(),
+		`SELECT coalesce(min(worker_id), '') FROM connector_details c JOIN tenants t ON t.id = tenant_id
+			WHERE t.name = $1`, tenant)
 	some := s.workers[s.random.IntN(len(s.workers))]
-	if i := slices.IndexFunc(s.workers, func(p *process) bool { return strings.Contains(p.logged(), `"worker":"`+id+`"`) }); i >= 0 {
+	i := slices.IndexFunc(s.workers, func(p *process) bool { return strings.Contains(p.logged(), `"worker":"`+id+`"`) })
+	if i >= 0 {
 		return s.workers[i]
 	}
 	return some
@@ -201,7 +214,8 @@ func (s *site) keepLogs() {
 	inner, _ := fs.Glob(os.DirFS(s.dir), "*/log")
 	outer, _ := fs.Glob(os.DirFS(s.dir), "*.log")
 	for _, name := range slices.Concat(inner, outer) {
-		harness.Check(s.t, os.WriteFile(filepath.Join(kept, strings.ReplaceAll(name, "/", ".")), harness.Must(os.ReadFile(filepath.Join(s.dir, name)))(s.t), 0o600))
+		harness.Check(s.t, os.WriteFile(filepath.Join(kept, strings.ReplaceAll(name, "/", ".")),
+			harness.Must(os.ReadFile(filepath.Join(s.dir, name)))(s.t), 0o600))
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
-// source is a tenant's database under its workload. It has two addresses, each behind a link, and its primary is at either.
+// source is a tenant's database under its workload. It has two addresses, each behind a link, and its primary is at
+// either.
 type source struct {
 	*site
 	version          int
@@ -96,7 +97,8 @@ func (s *source) addStandby() {
 
 // syncSlots has the standby copy the slots, and the stream wait for it.
 func (s *source) syncSlots() {
-	s.asSuperuser(s.standby).Exec(`ALTER SYSTEM SET primary_conninfo = '`+s.admin().URL+`'`, `ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
+	s.asSuperuser(s.standby).Exec(`ALTER SYSTEM SET primary_conninfo = '`+s.admin().URL+`'`,
+		`ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
 	s.admin().Exec(`ALTER SYSTEM SET synchronized_standby_slots = '`+standbySlot+`'`, `SELECT pg_reload_conf()`)
 }
 
@@ -105,7 +107,8 @@ func (s *source) awaitSynced(slot string) {
 	standby := s.asSuperuser(s.standby)
 	eventually(s.t, func(context.Context) error {
 		s.admin().Exec(`SELECT pg_log_standby_snapshot()`, `SELECT pg_sleep(0.2)`)
-		return harness.Unless(harness.Query[bool](standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
+		return harness.Unless(harness.Query[bool](standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots
+			WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
 			"the slot %s is not synced", slot)
 	})
 }

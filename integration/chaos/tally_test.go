@@ -31,7 +31,10 @@ var tally = report{pairs: map[[2]string]bool{}, byVersion: map[int]int{}, recove
 func (r *report) add(o outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.outcome = outcome{r.damage.Plus(o.damage), r.seeds + o.seeds, r.records + o.records, r.toldGaps + o.toldGaps, r.silentGaps + o.silentGaps, r.leftovers + o.leftovers}
+	r.outcome = outcome{
+		r.damage.Plus(o.damage), r.seeds + o.seeds, r.records + o.records, r.toldGaps + o.toldGaps,
+		r.silentGaps + o.silentGaps, r.leftovers + o.leftovers,
+	}
 }
 
 func (r *report) played(done *round) {
@@ -39,21 +42,26 @@ func (r *report) played(done *round) {
 	defer r.mu.Unlock()
 	r.faults++
 	r.byVersion[done.source.version]++
-	if r.pairs[[2]string{done.fault.name, done.phase.name}] = true; done.phase.name == streaming {
+	r.pairs[[2]string{done.fault.name, done.phase.name}] = true
+	if done.phase.name == streaming {
 		r.recoveries[done.fault.name] = append(r.recoveries[done.fault.name], done.recovery)
 	}
 }
 
 func (r *report) print(w io.Writer) {
-	fmt.Fprintf(w, "%d seeds came to their end. %d faults were overcome, in %d of the %d pairs of a fault and a phase", r.seeds, r.faults, len(r.pairs), len(faults)*len(phases))
+	fmt.Fprintf(w, "%d seeds came to their end. %d faults were overcome, in %d of the %d pairs of a fault and a phase",
+		r.seeds, r.faults, len(r.pairs), len(faults)*len(phases))
 	for _, version := range slices.Sorted(maps.Keys(r.byVersion)) {
 		fmt.Fprintf(w, "; %d on PostgreSQL %d", r.byVersion[version], version)
 	}
-	fmt.Fprintf(w, ".\n%d records: %d lost, %d repeated, %d reordered, %d wrong. Gaps: %d told, %d silent. Left behind: %d.\n",
-		r.records, r.damage.Lost, r.damage.Repeated, r.damage.Reordered, r.damage.Wrong, r.toldGaps, r.silentGaps, r.leftovers)
+	fmt.Fprintf(w,
+		".\n%d records: %d lost, %d repeated, %d reordered, %d wrong. Gaps: %d told, %d silent. Left behind: %d.\n",
+		r.records, r.damage.Lost, r.damage.Repeated, r.damage.Reordered, r.damage.Wrong, r.toldGaps, r.silentGaps,
+		r.leftovers)
 	for _, f := range faults {
 		if times := slices.Sorted(slices.Values(r.recoveries[f.name])); len(times) > 0 {
-			fmt.Fprintf(w, "%-45s recovered in %4.1f s, at most %4.1f s, of %d\n", f.name, times[len(times)/2].Seconds(), times[len(times)-1].Seconds(), len(times))
+			fmt.Fprintf(w, "%-45s recovered in %4.1f s, at most %4.1f s, of %d\n", f.name, times[len(times)/2].Seconds(),
+				times[len(times)-1].Seconds(), len(times))
 		}
 	}
 }

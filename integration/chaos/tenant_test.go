@@ -36,7 +36,9 @@ func (s *source) onboard(stem string, limits tenants.Overrides) *tenant {
 	})
 	spec := connectors.Spec{
 		Name: connectorName, Source: connectors.Source{URL: databaseURL(database, s.links...)},
-		Tables: []connectors.TableEntry{{Name: "public.*"}, {Name: checker.Counters, Partitions: 3}, {Name: checker.Accounts, Partitions: 2}},
+		Tables: []connectors.TableEntry{
+			{Name: "public.*"}, {Name: checker.Counters, Partitions: 3}, {Name: checker.Accounts, Partitions: 2},
+		},
 	}
 	t.call(http.StatusConflict, func(ctx context.Context, api *client.Client) error {
 		_, err := api.CreateConnector(ctx, t.name, spec)
@@ -72,7 +74,8 @@ func (t *tenant) awaitStatus(holds func(connectors.Status) bool) (status connect
 	t.t.Helper()
 	eventually(t.t, func(ctx context.Context) (err error) {
 		status, err = t.status(ctx)
-		return harness.Unless(err == nil && holds(status), "%s is %s: %s %s (%v)", t.name, status.State, status.Reason, status.Pending, err)
+		return harness.Unless(err == nil && holds(status),
+			"%s is %s: %s %s (%v)", t.name, status.State, status.Reason, status.Pending, err)
 	})
 	return status
 }
@@ -81,7 +84,8 @@ func (t *tenant) awaitStatus(holds func(connectors.Status) bool) (status connect
 func (t *tenant) awaitState(state connectors.State) {
 	t.t.Helper()
 	t.awaitStatus(func(s connectors.Status) bool {
-		if s.State == connectors.NeedsCopy || slices.ContainsFunc(s.Topics, func(topic connectors.Topic) bool { return topic.State == connectors.NeedsCopy }) {
+		if s.State == connectors.NeedsCopy ||
+			slices.ContainsFunc(s.Topics, func(topic connectors.Topic) bool { return topic.State == connectors.NeedsCopy }) {
 			t.t.Fatalf("%s needs a copy for no reason: %s", t.name, s.Reason)
 		}
 		return s.State == state && (s.Pending == "" || state != connectors.Streaming)
@@ -112,7 +116,8 @@ func (t *tenant) awaitProgress(holds func(checker.Progress) bool) {
 	t.t.Helper()
 	if await(t.t, func(context.Context) error { return harness.Unless(holds(t.checker.Progress()), "") }) != nil {
 		status, err := t.status(t.t.Context())
-		t.t.Fatalf("the topics of %s stand at %+v, and it is %s: %s (%v)", t.name, t.checker.Progress(), status.State, status.Reason, err)
+		t.t.Fatalf("the topics of %s stand at %+v, and it is %s: %s (%v)", t.name, t.checker.Progress(), status.State,
+			status.Reason, err)
 	}
 }
 
@@ -139,9 +144,11 @@ func (t *tenant) audit() {
 	})
 	now := outcome{damage: damage, records: t.checker.Progress().Records}
 	tally.add(outcome{damage: damage, records: now.records - t.counted.records})
-	if t.counted = now; damage != (checker.Damage{}) {
+	t.counted = now
+	if damage != (checker.Damage{}) {
 		status, err := t.status(t.t.Context())
-		t.t.Fatalf("%s: %+v; it is %s: %s (%v)\n%s", t.name, damage, status.State, status.Reason, err, strings.Join(findings, "\n"))
+		t.t.Fatalf("%s: %+v; it is %s: %s (%v)\n%s", t.name, damage, status.State, status.Reason, err,
+			strings.Join(findings, "\n"))
 	}
 }
 
@@ -185,7 +192,8 @@ func (t *tenant) awaitGone() {
 func (t *tenant) interruptions() (count int) {
 	for _, p := range t.started {
 		for line := range strings.Lines(p.logged()) {
-			if strings.Contains(line, `"tenant":"`+t.name+`"`) && (strings.Contains(line, "stream interrupted") || strings.Contains(line, "stream ended")) {
+			if strings.Contains(line, `"tenant":"`+t.name+`"`) &&
+				(strings.Contains(line, "stream interrupted") || strings.Contains(line, "stream ended")) {
 				count++
 			}
 		}

@@ -12,7 +12,9 @@ import (
 func TestConsoleNeitherOverwritesNorDeletesUnasked(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	ctx, api, acme := t.Context(), site.Operator, site.NewTenant().AwaitActive()
+	ctx := t.Context()
+	api := site.Operator
+	acme := site.NewTenant().AwaitActive()
 	harness.Must(api.PutPlan(ctx, harness.PlanWithRetention(2)))(t)
 	b := site.NewBrowser()
 	b.SignIn(site.Key)
@@ -60,7 +62,8 @@ func TestConsoleNeitherOverwritesNorDeletesUnasked(t *testing.T) {
 func TestConsoleFindsTenantsAndTellsKeysAndWebhooksApart(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	ctx, acme := t.Context(), site.Onboard("-north", tenants.Overrides{}).AwaitActive()
+	ctx := t.Context()
+	acme := site.Onboard("-north", tenants.Overrides{}).AwaitActive()
 	site.Onboard("-south", tenants.Overrides{})
 	b := site.NewBrowser()
 	b.SignIn(site.Key)
@@ -73,13 +76,18 @@ func TestConsoleFindsTenantsAndTellsKeysAndWebhooksApart(t *testing.T) {
 	b.Click("Usage as CSV")
 	b.See("The first day to leave out")
 	b.Audit()
-	site.Control.Exec(`INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name) VALUES ('2025-03-31 23:00Z', 'a', 'shop', 'acme'), ('2025-04-01 00:00Z', 'b', 'shop', 'acme')`)
-	file := site.AskConsole(harness.ConsoleRequest{Method: "GET", Path: "/usage.csv?from=2025-03-01&to=2025-04-01", Cookie: site.ConsoleSession(site.Key)}).Body
-	if file != "hour,tenant,connector,storageBytes,bytesWritten,eventsWritten,tenantId\n2025-03-31T23:00:00Z,acme,shop,0,0,0,a\n" {
+	site.Control.Exec(`INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name)
+		VALUES ('2025-03-31 23:00Z', 'a', 'shop', 'acme'), ('2025-04-01 00:00Z', 'b', 'shop', 'acme')`)
+	file := site.AskConsole(harness.ConsoleRequest{
+		Method: "GET", Path: "/usage.csv?from=2025-03-01&to=2025-04-01", Cookie: site.ConsoleSession(site.Key),
+	}).Body
+	if file != "hour,tenant,connector,storageBytes,bytesWritten,eventsWritten,tenantId\n"+
+		"2025-03-31T23:00:00Z,acme,shop,0,0,0,a\n" {
 		t.Errorf("the file of March is\n%s", file)
 	}
 
-	named := harness.Must(acme.API.CreateWebhook(ctx, acme.Name, tenants.WebhookRequest{URL: "http://127.0.0.1:1/a", Name: "on-call"}))(t)
+	named := harness.Must(acme.API.CreateWebhook(ctx, acme.Name,
+		tenants.WebhookRequest{URL: "http://127.0.0.1:1/a", Name: "on-call"}))(t)
 	unnamed := harness.Must(acme.API.CreateWebhook(ctx, acme.Name, tenants.WebhookRequest{URL: "http://127.0.0.1:1/b"}))(t)
 	acme.RequireActivity(tenants.WebhookChanged, "on-call ("+named.ID+")", unnamed.ID)
 	b.Open("/t/" + acme.Name + "/webhooks")
@@ -96,7 +104,8 @@ func TestConsoleFindsTenantsAndTellsKeysAndWebhooksApart(t *testing.T) {
 	b.Open("/t/" + acme.Name + "/keys")
 	b.Click("Revoke")
 	b.See("This is the tenant's last key", first.ID)
-	viewer := harness.Must(acme.API.IssueKey(ctx, acme.Name, tenants.KeyRequest{Name: "a-viewer-with-a-rather-long-name", ReadOnly: true}))(t)
+	viewer := harness.Must(acme.API.IssueKey(ctx, acme.Name,
+		tenants.KeyRequest{Name: "a-viewer-with-a-rather-long-name", ReadOnly: true}))(t)
 	harness.Must(acme.API.RotateKey(ctx, acme.Name, viewer.ID, tenants.Rotation{}))(t)
 	b.Open("/t/" + acme.Name + "/keys")
 	b.See("Ends 23 hours from now")

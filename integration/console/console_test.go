@@ -19,7 +19,8 @@ const markup = `<img src=x onerror=alert(1)>`
 func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	source := harness.NewSource(t, `CREATE TABLE users (id int PRIMARY KEY, email text, card text); INSERT INTO users VALUES (1, 'a@example.com', 'Visa Gold');
+	source := harness.NewSource(t, `CREATE TABLE users (id int PRIMARY KEY, email text, card text);
+		INSERT INTO users VALUES (1, 'a@example.com', 'Visa Gold');
 		CREATE TABLE "`+markup+`" (id int, "`+markup+`" text); CREATE TABLE other (id int PRIMARY KEY)`)
 	source.Admin.Exec(`ALTER ROLE app NOREPLICATION PASSWORD 'p@ss/#?% w''ord'`)
 	admin, owner := source.Admin, strings.Replace(source.URL, ":"+harness.SourcePassword, "", 1)
@@ -73,7 +74,8 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 		t.Errorf("the preview is %s", event)
 	}
 	b.Audit()
-	if left := source.Leftovers(); slices.ContainsFunc(left, func(thing string) bool { return !strings.HasPrefix(thing, "session") }) {
+	left := source.Leftovers()
+	if slices.ContainsFunc(left, func(thing string) bool { return !strings.HasPrefix(thing, "session") }) {
 		t.Errorf("before the start, the source has %q", left)
 	}
 	b.Click("Start streaming")
@@ -81,10 +83,13 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 	b.See("Streaming", site.ID+".app.public.users", `"***"`)
 	admin.Exec(`INSERT INTO "`+markup+`" VALUES (7, 'plain')`, `UPDATE "`+markup+`" SET "`+markup+`" = '`+markup+`'`)
 	b.See(`"`+markup+`"`, "Update")
-	if changed := harness.Evaluate[[]string](b, `[...document.querySelector(".detail .changed").querySelectorAll("td")].map((e) => e.innerText)`); !slices.Equal(changed, []string{`"plain"`, `"` + markup + `"`}) {
+	changed := harness.Evaluate[[]string](b,
+		`[...document.querySelector(".detail .changed").querySelectorAll("td")].map((e) => e.innerText)`)
+	if !slices.Equal(changed, []string{`"plain"`, `"` + markup + `"`}) {
 		t.Errorf("before and after are %q", changed)
 	}
-	if harness.Evaluate[bool](b, `!!document.querySelector("main img") || /Visa Gold|a@example|ss%%2F/.test(document.documentElement.outerHTML)`) {
+	if harness.Evaluate[bool](b,
+		`!!document.querySelector("main img") || /Visa Gold|a@example|ss%%2F/.test(document.documentElement.outerHTML)`) {
 		t.Error("the page has a table's markup, a hidden value or the password")
 	}
 	b.Audit()
@@ -92,7 +97,9 @@ func TestConsoleLeadsFromOnboardingThroughAMendedPreflightToALiveRow(t *testing.
 
 func TestOperatorLowersALimitAndSeesTheTenantThrottled(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t SELECT n, (SELECT string_agg(md5(n || '-' || m), '') FROM generate_series(1, 50) m) FROM generate_series(1, 2000) n`)
+	p := harness.NewPipeline(t, harness.SimpleTable+`;
+		INSERT INTO t SELECT n, (SELECT string_agg(md5(n || '-' || m), '') FROM generate_series(1, 50) m)
+		FROM generate_series(1, 2000) n`)
 	p.Site.Onboard("-calm", tenants.Overrides{})
 	b := p.Site.NewBrowser()
 	b.SignIn(p.Site.Key)
@@ -123,7 +130,10 @@ func TestOperatorLowersALimitAndSeesTheTenantThrottled(t *testing.T) {
 	b.See("The record at offset")
 	p.Tenant.RequireActivity(tenants.RowDataSeen, "Watched")
 
-	for path, shows := range map[string]string{"/plans": "default", "/plans/default": "Retention", "/workers": "Live", "/audit": "Set storageBytes", "/keys": "No named key", "/nowhere": "no such page"} {
+	for path, shows := range map[string]string{
+		"/plans": "default", "/plans/default": "Retention", "/workers": "Live", "/audit": "Set storageBytes",
+		"/keys": "No named key", "/nowhere": "no such page",
+	} {
 		b.Open(path)
 		b.See(shows)
 		b.Audit()
@@ -133,8 +143,11 @@ func TestOperatorLowersALimitAndSeesTheTenantThrottled(t *testing.T) {
 func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1, 'hidden'); CREATE SCHEMA shards;
-		DO $$ BEGIN FOR n IN 1..1000 LOOP EXECUTE format('CREATE TABLE shards.part_%s (id int PRIMARY KEY)', n); END LOOP; END $$`,
-		harness.WithTables(connectors.TableEntry{Name: "T", Choice: connectors.Choice{Mask: map[string]connectors.Mask{"v": "truncate:2"}}}))
+		DO $$ BEGIN FOR n IN 1..1000 LOOP EXECUTE format('CREATE TABLE shards.part_%s (id int PRIMARY KEY)', n);
+		END LOOP; END $$`,
+		harness.WithTables(connectors.TableEntry{
+			Name: "T", Choice: connectors.Choice{Mask: map[string]connectors.Mask{"v": "truncate:2"}},
+		}))
 	b := p.Site.NewBrowser()
 	b.SignIn(p.Tenant.APIKey)
 	b.Click("shop")
@@ -150,7 +163,8 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 	b.Click("Review")
 	b.Click("Save")
 	b.See("Saved shop.", p.Prefix+".shards.part_777")
-	if saved := harness.Must(p.Tenant.API.Connector(t.Context(), p.Tenant.Name, p.Name))(t).Tables; fmt.Sprint(saved) != `[{"name":"T","mask":{"v":"truncate:2"}} shards.part_777]` {
+	saved := harness.Must(p.Tenant.API.Connector(t.Context(), p.Tenant.Name, p.Name))(t).Tables
+	if fmt.Sprint(saved) != `[{"name":"T","mask":{"v":"truncate:2"}} shards.part_777]` {
 		t.Errorf("the tables are %s", saved)
 	}
 
@@ -186,9 +200,13 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 
 	var read kadm.Offsets
 	read.AddOffset(p.Topic("t"), 0, 0, -1)
-	harness.Check(t, kadm.NewClient(p.Tenant.KafkaClient()).CommitAllOffsets(t.Context(), p.Tenant.Kafka.GroupPrefix+"app", read))
+	harness.Check(t, kadm.NewClient(p.Tenant.KafkaClient()).CommitAllOffsets(t.Context(), p.Tenant.Kafka.GroupPrefix+"app",
+		read))
 	p.Tenant.AddWebhook(http.StatusOK)
-	for _, page := range [][2]string{{"Consumers", p.Tenant.Name + ".app"}, {"API keys", "Rotate"}, {"Webhooks", "All kinds"}, {"Activity", "Paused the connector."}, {"Settings", "Keeping records"}, {"Connectors", "Streaming"}} {
+	for _, page := range [][2]string{
+		{"Consumers", p.Tenant.Name + ".app"}, {"API keys", "Rotate"}, {"Webhooks", "All kinds"},
+		{"Activity", "Paused the connector."}, {"Settings", "Keeping records"}, {"Connectors", "Streaming"},
+	} {
 		b.Click(page[0])
 		b.See(page[1])
 		b.Audit()

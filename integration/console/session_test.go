@@ -15,9 +15,11 @@ import (
 func TestSessionIsGuardedAndEndsWithItsKey(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	owner, stranger := site.NewTenant(), site.Onboard("-eu", tenants.Overrides{})
+	owner := site.NewTenant()
+	stranger := site.Onboard("-eu", tenants.Overrides{})
 	cookie, own := site.ConsoleSession(owner.APIKey), "/t/"+owner.Name
-	if cookie.Name != "__Host-headgate" || !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || strings.Contains(cookie.Value, owner.APIKey) {
+	if cookie.Name != "__Host-headgate" || !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode ||
+		strings.Contains(cookie.Value, owner.APIKey) {
 		t.Errorf("the cookie is %s", cookie)
 	}
 	viewer := site.ConsoleSession(site.ReadOnlyKey(owner.Name))
@@ -27,38 +29,83 @@ func TestSessionIsGuardedAndEndsWithItsKey(t *testing.T) {
 		words  string
 	}{
 		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: cookie}, 200, "No connector yet"},
-		{harness.ConsoleRequest{Method: "GET", Path: own + "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 200, "hour,tenant"},
+		{
+			harness.ConsoleRequest{Method: "GET", Path: own + "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 200,
+			"hour,tenant",
+		},
 		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: nil}, 303, "signin?next="},
-		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: &http.Cookie{Name: "headgate", Value: cookie.Value}}, 303, "signin?next="},
-		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: site.ConsoleSession(stranger.APIKey)}, 404, "no tenant"},
-		{harness.ConsoleRequest{Method: "GET", Path: "/fleet", Origin: "", Form: "", Cookie: cookie}, 403, "Only the operator"},
-		{harness.ConsoleRequest{Method: "GET", Path: "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 403, "Only the operator"},
-		{harness.ConsoleRequest{Method: "POST", Path: own + "/limits", Origin: "", Form: "storageBytes=1TiB", Cookie: cookie}, 403, "only whenFull and retention"},
-		{harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: viewer}, 403, "read-only"},
-		{harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: nil}, 401, "session has ended"},
-		{harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "https://elsewhere.example.com", Form: "name=x", Cookie: cookie}, 403, "cross-origin"},
-		{harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=" + strings.Repeat("x", 1<<20), Cookie: cookie}, 400, "over the limit"},
-		{harness.ConsoleRequest{Method: "POST", Path: "/signin", Origin: "http://headgate.example.com", Form: "key=" + owner.APIKey, Cookie: nil}, 403, "plain HTTP"},
+		{
+			harness.ConsoleRequest{
+				Method: "GET", Path: own, Origin: "", Form: "", Cookie: &http.Cookie{Name: "headgate", Value: cookie.Value},
+			}, 303, "signin?next=",
+		},
+		{
+			harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: site.ConsoleSession(stranger.APIKey)},
+			404, "no tenant",
+		},
+		{
+			harness.ConsoleRequest{Method: "GET", Path: "/fleet", Origin: "", Form: "", Cookie: cookie}, 403,
+			"Only the operator",
+		},
+		{
+			harness.ConsoleRequest{Method: "GET", Path: "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 403,
+			"Only the operator",
+		},
+		{
+			harness.ConsoleRequest{Method: "POST", Path: own + "/limits", Origin: "", Form: "storageBytes=1TiB", Cookie: cookie},
+			403, "only whenFull and retention",
+		},
+		{
+			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: viewer}, 403,
+			"read-only",
+		},
+		{
+			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: nil}, 401,
+			"session has ended",
+		},
+		{
+			harness.ConsoleRequest{
+				Method: "POST", Path: own + "/keys", Origin: "https://elsewhere.example.com", Form: "name=x", Cookie: cookie,
+			}, 403, "cross-origin",
+		},
+		{
+			harness.ConsoleRequest{
+				Method: "POST", Path: own + "/keys", Origin: "", Form: "name=" + strings.Repeat("x", 1<<20), Cookie: cookie,
+			}, 400, "over the limit",
+		},
+		{
+			harness.ConsoleRequest{
+				Method: "POST", Path: "/signin", Origin: "http://headgate.example.com", Form: "key=" + owner.APIKey, Cookie: nil,
+			}, 403, "plain HTTP",
+		},
 	} {
 		answer := site.AskConsole(c.ConsoleRequest)
-		if answer.Status != c.status || !strings.Contains(answer.Body, c.words) || !strings.HasPrefix(answer.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';") {
+		if answer.Status != c.status || !strings.Contains(answer.Body, c.words) ||
+			!strings.HasPrefix(answer.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';") {
 			t.Errorf("%s %s %.40s: got %d %v %.2000s", c.Method, c.Path, c.Form, answer.Status, answer.Header, answer.Body)
 		}
 	}
-	for next, want := range map[string]string{"/console/t/x/usage": "/console/t/x/usage", "//elsewhere.example.com": "/console/"} {
-		if got := site.AskConsole(harness.ConsoleRequest{Method: "POST", Path: "/signin", Form: "key=" + site.Key + "&next=" + next}).Header.Get("X-Go"); got != want {
+	for next, want := range map[string]string{
+		"/console/t/x/usage": "/console/t/x/usage", "//elsewhere.example.com": "/console/",
+	} {
+		got := site.AskConsole(harness.ConsoleRequest{
+			Method: "POST", Path: "/signin", Form: "key=" + site.Key + "&next=" + next,
+		}).Header.Get("X-Go")
+		if got != want {
 			t.Errorf("next=%s leads to %s", next, got)
 		}
 	}
 
 	requireEnded := func(how string, cookie *http.Cookie) {
-		if answer := site.AskConsole(harness.ConsoleRequest{Method: "GET", Path: own, Cookie: cookie}); answer.Status != http.StatusSeeOther {
+		answer := site.AskConsole(harness.ConsoleRequest{Method: "GET", Path: own, Cookie: cookie})
+		if answer.Status != http.StatusSeeOther {
 			t.Errorf("after %s: got %d", how, answer.Status)
 		}
 	}
 	site.AskConsole(harness.ConsoleRequest{Method: "POST", Path: "/signout", Cookie: viewer})
 	requireEnded("signing out", viewer)
-	harness.Must(site.Operator.RevokeKey(t.Context(), owner.Name, harness.Must(site.Operator.Keys(t.Context(), owner.Name))(t)[0].ID))(t)
+	harness.Must(site.Operator.RevokeKey(t.Context(), owner.Name,
+		harness.Must(site.Operator.Keys(t.Context(), owner.Name))(t)[0].ID))(t)
 	requireEnded("its key was revoked", cookie)
 	root := site.ConsoleSession(site.Key)
 	site.Control.Exec(`UPDATE sessions SET expires_at = now()`)
@@ -83,7 +130,8 @@ func TestTailEndsWithItsKeyAndATenantHasFewOfThem(t *testing.T) {
 			harness.RequireProblem(t, err, http.StatusUnauthorized)
 			break
 		}
-		switch keys = append(keys, string(event.Key)); len(keys) {
+		keys = append(keys, string(event.Key))
+		switch len(keys) {
 		case 2:
 			p.Source.Exec(`INSERT INTO t VALUES (4)`)
 		case 3:

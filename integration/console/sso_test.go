@@ -37,7 +37,8 @@ func (v *visitor) require(method, target string, status int, words ...string) *h
 	response, err := v.Do(request)
 	harness.Check(tb, err)
 	defer response.Body.Close()
-	if body := string(harness.Must(io.ReadAll(response.Body))(tb)); response.StatusCode != status || !harness.ContainsAll(body, words...) {
+	body := string(harness.Must(io.ReadAll(response.Body))(tb))
+	if response.StatusCode != status || !harness.ContainsAll(body, words...) {
 		tb.Errorf("%s %s: got %d, want %d %q: %.3000s", method, target, response.StatusCode, status, words, body)
 	}
 	return response
@@ -48,21 +49,27 @@ func TestPeopleSignInByTheirGroups(t *testing.T) {
 	t.Parallel()
 	provider := harness.Must(mockoidc.Run())(t)
 	t.Cleanup(func() { _ = provider.Shutdown() })
-	site := harness.PlanSite(t, harness.Binary(t), "HEADGATE_OIDC_ISSUER="+provider.Issuer(), "HEADGATE_OIDC_CLIENT_ID="+provider.ClientID, "HEADGATE_OIDC_CLIENT_SECRET="+provider.ClientSecret,
+	site := harness.PlanSite(t, harness.Binary(t), "HEADGATE_OIDC_ISSUER="+provider.Issuer(),
+		"HEADGATE_OIDC_CLIENT_ID="+provider.ClientID, "HEADGATE_OIDC_CLIENT_SECRET="+provider.ClientSecret,
 		"HEADGATE_OIDC_GROUPS=platform=operator, cdc-*.viewers=tenant/*/read-only, cdc-*=tenant/*")
 	site.RequireServerRefuses(nil, "--public-url")
 	site.RequireServerRefuses([]string{"HEADGATE_PUBLIC_URL=http://headgate.example.com"}, "--public-url", "https://")
-	site.Env, site.Secrets = append(site.Env, "HEADGATE_PUBLIC_URL="+site.URL+"/"), append(site.Secrets, provider.ClientSecret)
+	site.Env = append(site.Env, "HEADGATE_PUBLIC_URL="+site.URL+"/")
+	site.Secrets = append(site.Secrets, provider.ClientSecret)
 	site.StartServer()
-	own, watched, foreign := site.NewTenant(), site.Onboard("-eu", tenants.Overrides{}).Name, site.Onboard("-us", tenants.Overrides{}).Name
+	own := site.NewTenant()
+	watched := site.Onboard("-eu", tenants.Overrides{}).Name
+	foreign := site.Onboard("-us", tenants.Overrides{}).Name
 	next := func(groups ...string) *visitor {
 		provider.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "dev@example.com", EmailVerified: true, Groups: groups})
 		return newVisitor(site)
 	}
 
 	member := next("other", "cdc-"+own.Name, "cdc-"+watched+".viewers", "cdc-nobody")
-	member.require("GET", "/t/"+own.Name+"/keys", 200, "Use single sign-on", "/console/sso?next=%2Fconsole%2Ft%2F"+own.Name+"%2Fkeys")
-	member.require("GET", "/sso?next=/console/t/"+own.Name+"/keys", 200, "API keys ·", "dev@example.com", "Your other roles", "/console/t/"+watched)
+	member.require("GET", "/t/"+own.Name+"/keys", 200, "Use single sign-on",
+		"/console/sso?next=%2Fconsole%2Ft%2F"+own.Name+"%2Fkeys")
+	member.require("GET", "/sso?next=/console/t/"+own.Name+"/keys", 200, "API keys ·", "dev@example.com",
+		"Your other roles", "/console/t/"+watched)
 	member.require("POST", "/t/"+own.Name+"/keys", 200, "hg_")
 	member.require("GET", "/t/"+watched, 200, ", read-only")
 	member.require("POST", "/t/"+watched+"/keys", 403, "read-only")

@@ -30,7 +30,8 @@ func valueOf(b *harness.Browser, name string) string {
 func TestWizardStreamsExactlyWhatItShows(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	source := harness.NewSource(t, harness.UsersTable+";"+harness.SimpleTable+`; CREATE TABLE salaries (id int PRIMARY KEY); CREATE TABLE logs (id int PRIMARY KEY)`)
+	source := harness.NewSource(t, harness.UsersTable+";"+harness.SimpleTable+`;
+		CREATE TABLE salaries (id int PRIMARY KEY); CREATE TABLE logs (id int PRIMARY KEY)`)
 	site.StartWorker()
 	tenant := site.NewTenant()
 	b := site.NewBrowser()
@@ -63,13 +64,15 @@ func TestWizardStreamsExactlyWhatItShows(t *testing.T) {
 	b.See("2 chosen")
 	harness.Evaluate[bool](b, `history.forward(); true`)
 	b.See("What will happen")
-	if shown := harness.Evaluate[string](b, `document.body.innerText`); strings.Contains(shown, "public.logs") || strings.Contains(shown, "public.salaries") {
+	shown := harness.Evaluate[string](b, `document.body.innerText`)
+	if strings.Contains(shown, "public.logs") || strings.Contains(shown, "public.salaries") {
 		t.Errorf("the review has a table that was unticked:\n%s", shown)
 	}
 	b.Click("Start streaming")
 	b.See("Every committed change goes to Kafka")
 	c := &harness.Connector{TB: t, Tenant: tenant, Name: "app"}
-	if saved := c.Read(); fmt.Sprint(saved.ExcludeTables) != "[public.logs public.salaries]" || len(saved.Status.Topics) != 2 {
+	saved := c.Read()
+	if fmt.Sprint(saved.ExcludeTables) != "[public.logs public.salaries]" || len(saved.Status.Topics) != 2 {
 		t.Fatalf("it excludes %s, and streams %+v", saved.ExcludeTables, saved.Status.Topics)
 	}
 
@@ -112,7 +115,8 @@ func TestWizardLeadsARoleThatOwnsNothingToAStream(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
 	source := harness.NewSource(t, harness.SimpleTable)
-	source.Admin.Exec(harness.UsersTable, `INSERT INTO users VALUES (3, 'secret-3', 'passes'); GRANT SELECT ON users TO app`)
+	source.Admin.Exec(harness.UsersTable,
+		`INSERT INTO users VALUES (3, 'secret-3', 'passes'); GRANT SELECT ON users TO app`)
 	site.StartWorker()
 	b := site.NewBrowser()
 	b.SignIn(site.NewTenant().APIKey)
@@ -136,8 +140,10 @@ func TestWizardLeadsARoleThatOwnsNothingToAStream(t *testing.T) {
 func TestConnectorPageTellsOfTablesThatWaitForAPerson(t *testing.T) {
 	t.Parallel()
 	const long = "customer_shipping_addresses_history"
-	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable+`; INSERT INTO t VALUES (1, 'a'); CREATE TABLE `+long+` (id int PRIMARY KEY)`,
-		harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t"), harness.Excluding(long)), func(spec *connectors.Spec) { spec.OnGap = connectors.Wait })
+	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable+
+		`; INSERT INTO t VALUES (1, 'a'); CREATE TABLE `+long+` (id int PRIMARY KEY)`,
+		harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t"), harness.Excluding(long)),
+		func(spec *connectors.Spec) { spec.OnGap = connectors.Wait })
 	b := p.Site.NewBrowser()
 	b.SignIn(p.Tenant.APIKey)
 	const isRed = `document.querySelector(".state").matches(".bad")`
@@ -165,7 +171,8 @@ func TestConnectorPageTellsOfTablesThatWaitForAPerson(t *testing.T) {
 	p.AwaitStatus(func(s connectors.Status) bool { return len(s.HeldColumns) == 0 })
 
 	b.Do(chromedp.EmulateViewport(360, 800))
-	for _, word := range harness.Evaluate[[]string](b, `[...document.querySelectorAll("#tables td code")].flatMap((name) => [...name.childNodes]).filter((word) => {
+	for _, word := range harness.Evaluate[[]string](b,
+		`[...document.querySelectorAll("#tables td code")].flatMap((name) => [...name.childNodes]).filter((word) => {
 		const range = new Range();
 		range.selectNode(word);
 		return word.nodeType === Node.TEXT_NODE && range.getClientRects().length > 1;

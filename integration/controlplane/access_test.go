@@ -38,14 +38,19 @@ func operationsOf(t *harness.Tenant, hook string) (all []operation) {
 	_, answer := t.Site.Request(http.MethodGet, "/openapi.json", "", "")
 	harness.Check(t.TB, json.Unmarshal([]byte(answer), &document))
 	names := strings.NewReplacer(
-		"{tenant}", t.Name, "{connector}", "shop", "verifications/{id}", "verifications/"+harness.Must(operator.Verifications(ctx, t.Name, "shop"))(t.TB)[0].ID, "{plan}", tenants.DefaultPlan, "{topic}", t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
-		"/v1/keys/{id}", "/v1/keys/"+harness.Must(operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "spare"}))(t.TB).ID,
+		"{tenant}", t.Name, "{connector}", "shop", "verifications/{id}", "verifications/"+
+			harness.Must(operator.Verifications(ctx, t.Name, "shop"))(t.TB)[0].ID, "{plan}", tenants.DefaultPlan, "{topic}",
+		t.Name+".shop.public.t", "webhooks/{id}", "webhooks/"+hook,
+		"/v1/keys/{id}", "/v1/keys/"+
+			harness.Must(operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "spare"}))(t.TB).ID,
 		"keys/{id}", "keys/"+harness.Must(operator.Keys(ctx, t.Name))(t.TB)[0].ID,
 		"credentials/{id}", "credentials/"+harness.Must(operator.Credentials(ctx, t.Name))(t.TB)[0].ID,
 	)
 	for template, operations := range document.Paths {
 		for method, o := range operations {
-			all = append(all, operation{o.OperationID, strings.ToUpper(method), names.Replace(template), strings.Contains(template, "{tenant}")})
+			all = append(all, operation{
+				o.OperationID, strings.ToUpper(method), names.Replace(template), strings.Contains(template, "{tenant}"),
+			})
 			if path := all[len(all)-1].path; strings.Contains(path, "{") {
 				t.TB.Fatalf("nothing stands for the parameter in %s", path)
 			}
@@ -59,13 +64,18 @@ func operationsOf(t *harness.Tenant, hook string) (all []operation) {
 
 func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t, "HEADGATE_API_RATE=1000"), harness.NewSource(t, harness.SimpleTable)
-	owner, stranger := site.NewTenant(), site.Onboard("-eu", tenants.Overrides{})
+	site := harness.NewSite(t, "HEADGATE_API_RATE=1000")
+	source := harness.NewSource(t, harness.SimpleTable)
+	owner := site.NewTenant()
+	stranger := site.Onboard("-eu", tenants.Overrides{})
 	owner.CreateConnector(harness.SpecFor(source.URL, "t"))
 	harness.Must(owner.API.Verify(t.Context(), owner.Name, "shop", connectors.VerificationRequest{}))(t)
 	operations := operationsOf(owner, owner.AddWebhook(http.StatusOK).ID)
-	viewer, strangersViewer, auditor := site.ReadOnlyKey(owner.Name), site.ReadOnlyKey(stranger.Name), site.ReadOnlyKey(client.Operator)
-	// These have a tenant in their path and are the operator's nonetheless. So is all that has none, but for the list of tenants and whoAmI.
+	viewer := site.ReadOnlyKey(owner.Name)
+	strangersViewer := site.ReadOnlyKey(stranger.Name)
+	auditor := site.ReadOnlyKey(client.Operator)
+	// These have a tenant in their path and are the operator's nonetheless. So is all that has none, but for the list of
+	// tenants and whoAmI.
 	operatorOnly := []string{"changeTenant", "deleteTenant", "setLimits"}
 	spec := string(harness.Must(json.Marshal(harness.SpecFor(source.URL, "t")))(t))
 	bodies := map[string]string{
@@ -108,7 +118,8 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 			expect("another tenant's read-only key", strangersViewer, http.StatusNotFound)
 		}
 		// Nor does an id reach across, under the stranger's own path.
-		if own := strings.Replace(o.path, "/"+owner.Name+"/", "/"+stranger.Name+"/", 1); strings.Count(own, "/") > 4 && !strings.Contains(own, "/usage") && o.id != "checkConnector" {
+		own := strings.Replace(o.path, "/"+owner.Name+"/", "/"+stranger.Name+"/", 1)
+		if strings.Count(own, "/") > 4 && !strings.Contains(own, "/usage") && o.id != "checkConnector" {
 			o.path = own
 			expect("another tenant's id", stranger.APIKey, http.StatusNotFound)
 		}
@@ -125,7 +136,9 @@ func TestEveryOperationNeedsTheRightKey(t *testing.T) {
 func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 	t.Parallel()
 	p := harness.NewLimitedPipeline(t, tenants.Overrides{MaxWALBytes: new(tenants.MiB)}, harness.SimpleTable)
-	ctx, site, name := t.Context(), p.Site, p.Tenant.Name
+	ctx := t.Context()
+	site := p.Site
+	name := p.Tenant.Name
 	hook := p.Tenant.AddWebhook(http.StatusInternalServerError)
 	key := harness.Must(p.Tenant.API.IssueKey(ctx, name, tenants.KeyRequest{Name: "ci"}))(t)
 	login := harness.Must(p.Tenant.API.IssueCredential(ctx, name, tenants.CredentialRequest{Name: "warehouse"}))(t)
@@ -144,8 +157,10 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 	p.Await(connectors.Deleting, "password")
 
 	places := map[string]string{"the control database": harness.Query[string](site.Control, `
-		SELECT string_agg(query_to_xml(format('TABLE %I', tablename), true, false, '')::text, '') || (SELECT string_agg(encode(raw, 'escape'), '') FROM (
-			SELECT source FROM connectors UNION SELECT password FROM kafka_users UNION SELECT hash FROM api_keys UNION SELECT target FROM webhooks) bytes(raw))
+		SELECT string_agg(query_to_xml(format('TABLE %I', tablename), true, false, '')::text,
+			'') || (SELECT string_agg(encode(raw, 'escape'), '') FROM (
+			SELECT source FROM connectors UNION SELECT password FROM kafka_users UNION SELECT hash FROM api_keys UNION
+				SELECT target FROM webhooks) bytes(raw))
 		FROM pg_tables WHERE schemaname = 'public'`)}
 	for _, o := range operationsOf(p.Tenant, hook.ID) {
 		if o.method == http.MethodGet && o.id != "followEvents" { // which never ends
@@ -155,12 +170,14 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 	temporal := harness.DialTemporal(t)
 	defer temporal.Close()
 	harness.Eventually(t, func() error {
-		for _, run := range harness.Must(temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + site.ID + "'"}))(t).GetExecutions() {
+		for _, run := range harness.Must(temporal.ListWorkflow(ctx,
+			&workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + site.ID + "'"}))(t).GetExecutions() {
 			id := run.GetExecution()
 			places["the histories"] += strings.Join(historyOf(site, id.GetWorkflowId(), id.GetRunId()), "") +
 				harness.Must(temporal.DescribeWorkflow(ctx, id.GetWorkflowId(), id.GetRunId()))(t).RawResponse.String()
 		}
-		return harness.Unless(harness.ContainsAll(places["the histories"], "GrantAccess", "MakeSlot", "DropSlot", "SweepSlots", "FindDrift", "see the webhook"), "some histories are not listed yet")
+		return harness.Unless(harness.ContainsAll(places["the histories"], "GrantAccess", "MakeSlot", "DropSlot",
+			"SweepSlots", "FindDrift", "see the webhook"), "some histories are not listed yet")
 	})
 	for place, text := range places {
 		for _, secret := range site.Secrets {
@@ -174,7 +191,8 @@ func TestSecretsAreNeitherStoredNorShown(t *testing.T) {
 func TestKeysAreRotatedWithoutAGapAndRevokedAtOnce(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	ctx, name := t.Context(), site.NewTenant().Name
+	ctx := t.Context()
+	name := site.NewTenant().Name
 	works := func(key tenants.Key) bool {
 		_, err := client.New(site.URL, key.Key).Tenant(ctx, name)
 		return err == nil
@@ -186,13 +204,16 @@ func TestKeysAreRotatedWithoutAGapAndRevokedAtOnce(t *testing.T) {
 			t.Fatalf("%+v was rotated to %+v", first, second)
 		}
 		listed := harness.Must(site.Operator.Keys(ctx, owner))(t)
-		if old := listed[len(listed)-2]; old.Key != "" || old.LastUsedAt == nil || time.Until(*old.ExpiresAt).Round(time.Hour) != 24*time.Hour {
+		old := listed[len(listed)-2]
+		if old.Key != "" || old.LastUsedAt == nil || time.Until(*old.ExpiresAt).Round(time.Hour) != 24*time.Hour {
 			t.Errorf("the old key is %+v", old)
 		}
 
-		third := harness.Must(site.Operator.RotateKey(ctx, owner, second.ID, tenants.Rotation{Grace: new(tenants.Duration(time.Second))}))(t)
+		third := harness.Must(site.Operator.RotateKey(ctx, owner, second.ID,
+			tenants.Rotation{Grace: new(tenants.Duration(time.Second))}))(t)
 		harness.Eventually(t, func() error { return harness.Unless(!works(second), "the grace never ends") })
-		if harness.Must(site.Operator.RevokeKey(ctx, owner, first.ID))(t); works(first) || !works(third) {
+		harness.Must(site.Operator.RevokeKey(ctx, owner, first.ID))(t)
+		if works(first) || !works(third) {
 			t.Error("the wrong key was revoked")
 		}
 	}
@@ -202,7 +223,8 @@ func TestKafkaCredentialsAreRotatedWithoutAGapAndShareTheQuota(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
 	ctx, name := t.Context(), p.Tenant.Name
-	old, first := p.Tenant.KafkaClient(kgo.ConsumeTopics(p.Topic("t"))), harness.Must(p.Tenant.API.Credentials(ctx, name))(t)[0]
+	old := p.Tenant.KafkaClient(kgo.ConsumeTopics(p.Topic("t")))
+	first := harness.Must(p.Tenant.API.Credentials(ctx, name))(t)[0]
 	harness.Poll(t, old)
 	second := harness.Must(p.Tenant.API.RotateCredential(ctx, name, first.ID, tenants.Rotation{}))(t)
 	p.Tenant.AwaitSettled()
@@ -218,7 +240,8 @@ func TestKafkaCredentialsAreRotatedWithoutAGapAndShareTheQuota(t *testing.T) {
 		t.Errorf("the old login, after its grace: %v", err)
 	}
 	awaitAccess(p.Tenant, "acl", "consumer_byte_rate=52428800", "producer_byte_rate=20971520", "user")
-	if shown := harness.Must(p.Tenant.API.Tenant(ctx, name))(t).Kafka; shown.Username != second.Kafka.Username || !strings.Contains(shown.Clients.Librdkafka, "password=PASSWORD") {
+	shown := harness.Must(p.Tenant.API.Tenant(ctx, name))(t).Kafka
+	if shown.Username != second.Kafka.Username || !strings.Contains(shown.Clients.Librdkafka, "password=PASSWORD") {
 		t.Errorf("the tenant's settings are %+v", shown)
 	}
 
@@ -230,10 +253,13 @@ func TestKafkaCredentialsAreRotatedWithoutAGapAndShareTheQuota(t *testing.T) {
 // requireJavaReads runs Kafka's own console consumer with nothing but the settings that the API gave.
 func requireJavaReads(t *harness.Tenant, topic, settings string) {
 	t.TB.Helper()
-	cmd := exec.CommandContext(t.TB.Context(), harness.Programs(t.TB).Java, "-XX:TieredStopAtLevel=1", "-cp", harness.Programs(t.TB).KafkaLibs+"/*", "org.apache.kafka.tools.consumer.ConsoleConsumer",
-		"--bootstrap-server", t.Kafka.Brokers[0], "--command-config", "/dev/stdin", "--topic", topic, "--partition=0", "--offset=earliest", "--max-messages=1", "--timeout-ms=60000")
+	cmd := exec.CommandContext(t.TB.Context(), harness.Programs(t.TB).Java, "-XX:TieredStopAtLevel=1", "-cp",
+		harness.Programs(t.TB).KafkaLibs+"/*", "org.apache.kafka.tools.consumer.ConsoleConsumer",
+		"--bootstrap-server", t.Kafka.Brokers[0], "--command-config", "/dev/stdin", "--topic", topic, "--partition=0",
+		"--offset=earliest", "--max-messages=1", "--timeout-ms=60000")
 	cmd.Stdin = strings.NewReader(settings)
-	if out, err := cmd.CombinedOutput(); err != nil || !harness.ContainsAll(string(out), `"op":"r"`, "isolation.level = read_committed") {
+	out, err := cmd.CombinedOutput()
+	if err != nil || !harness.ContainsAll(string(out), `"op":"r"`, "isolation.level = read_committed") {
 		t.TB.Errorf("%v: %s", err, out)
 	}
 }
@@ -241,14 +267,17 @@ func requireJavaReads(t *harness.Tenant, topic, settings string) {
 func TestEncryptionKeyIsRotatedUnderARunningStream(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
-	site, hook, fresh := p.Site, p.Tenant.AddWebhook(http.StatusOK), secret.NewEncryptionKey()
+	site := p.Site
+	hook := p.Tenant.AddWebhook(http.StatusOK)
+	fresh := secret.NewEncryptionKey()
 	restartWith := func(keys string) {
 		site.Env = append(site.Env, "HEADGATE_ENCRYPTION_KEYS="+keys)
 		site.Server.Terminate()
 		site.StartServer()
 		p.RestartWorker(func() {})
 	}
-	harness.RequireOneLine(t, t.TempDir(), append(slices.Clone(site.Env), "HEADGATE_ENCRYPTION_KEYS="+fresh), []string{"rekey"}, "add that key again")
+	harness.RequireOneLine(t, t.TempDir(), append(slices.Clone(site.Env), "HEADGATE_ENCRYPTION_KEYS="+fresh),
+		[]string{"rekey"}, "add that key again")
 
 	restartWith(fresh + "," + site.EncryptionKey)
 	for _, count := range []int{4, 0} {
@@ -266,13 +295,16 @@ func TestEncryptionKeyIsRotatedUnderARunningStream(t *testing.T) {
 func TestOneTenantsFloodIsRefusedAndOthersAreServed(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, "HEADGATE_API_RATE=1")
-	flooder, other := site.NewTenant(), site.Onboard("-eu", tenants.Overrides{})
+	flooder := site.NewTenant()
+	other := site.Onboard("-eu", tenants.Overrides{})
 	secondKey := harness.Must(site.Operator.IssueKey(t.Context(), flooder.Name, tenants.KeyRequest{Name: "second"}))(t).Key
 	flood := func(words string, key func() string) {
 		harness.Eventually(t, func() (err error) {
 			for range 100 {
 				status, answer := site.Request(http.MethodGet, "/v1/tenants", key(), "")
-				if err = harness.Unless(status == http.StatusTooManyRequests && strings.Contains(answer, words), "%d %s", status, answer); err == nil {
+				err = harness.Unless(status == http.StatusTooManyRequests && strings.Contains(answer, words),
+					"%d %s", status, answer)
+				if err == nil {
 					break
 				}
 			}

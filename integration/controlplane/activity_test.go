@@ -27,8 +27,10 @@ func awaitWebhookError(t *harness.Tenant, words string) {
 
 func TestBlockedConnectorIsToldOnceThroughFailuresAndWithoutItsRow(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{MaxRecordBytes: new(4 * tenants.KiB)}, `CREATE TABLE t (id text PRIMARY KEY, v text)`)
-	all, gaps := p.Tenant.AddWebhook(http.StatusServiceUnavailable), p.Tenant.AddWebhook(http.StatusOK, tenants.ConnectorGap)
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{MaxRecordBytes: new(4 * tenants.KiB)},
+		`CREATE TABLE t (id text PRIMARY KEY, v text)`)
+	all := p.Tenant.AddWebhook(http.StatusServiceUnavailable)
+	gaps := p.Tenant.AddWebhook(http.StatusOK, tenants.ConnectorGap)
 	stranger := p.Site.Onboard("-eu", tenants.Overrides{}).AddWebhook(http.StatusOK)
 	const key = "planted-row-key"
 	p.Site.Secrets = append(p.Site.Secrets, key)
@@ -53,16 +55,19 @@ func TestBlockedConnectorIsToldOnceThroughFailuresAndWithoutItsRow(t *testing.T)
 	if seen := p.Tenant.Activity(tenants.RowDataSeen); len(seen) != 1 || seen[0].Actor != "operator/root" {
 		t.Errorf("the operator's look was told as %+v", seen)
 	}
-	if activity := fmt.Sprint(harness.Collect(t, p.Tenant.API.Activity(t.Context(), p.Tenant.Name))); strings.Contains(activity, key) || !strings.Contains(activity, "maxRecordBytes") {
+	activity := fmt.Sprint(harness.Collect(t, p.Tenant.API.Activity(t.Context(), p.Tenant.Name)))
+	if strings.Contains(activity, key) || !strings.Contains(activity, "maxRecordBytes") {
 		t.Errorf("the activity is %s", activity)
 	}
 }
 
 func TestSourcesAndWebhooksReachOnlyTheNetworksOfTheirOwnTenant(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t, "HEADGATE_ALLOW_NETWORKS="), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t, "HEADGATE_ALLOW_NETWORKS=")
+	source := harness.NewSource(t, harness.SimpleTable)
 	site.StartWorker()
-	granted, other := site.NewTenant(), site.Onboard("-eu", tenants.Overrides{})
+	granted := site.NewTenant()
+	other := site.Onboard("-eu", tenants.Overrides{})
 	granted.Change(tenants.Change{Networks: &[]string{"127.0.0.1/32"}})
 	c := granted.CreateConnector(harness.SpecFor(source.URL, "t"))
 	c.Await(connectors.Streaming)
@@ -80,7 +85,8 @@ func TestSourcesAndWebhooksReachOnlyTheNetworksOfTheirOwnTenant(t *testing.T) {
 	} {
 		r := hook.owner.AddWebhook(hook.status)
 		tested := harness.Must(hook.owner.API.TestWebhook(t.Context(), hook.owner.Name, r.ID))(t)
-		if r.AlertsTried() != hook.tries || !strings.Contains(tested.LastError, hook.failure) || (tested.LastError == "") != (hook.failure == "") {
+		if r.AlertsTried() != hook.tries || !strings.Contains(tested.LastError, hook.failure) ||
+			(tested.LastError == "") != (hook.failure == "") {
 			t.Errorf("%d tries and %+v, want %+v", r.AlertsTried(), tested, hook)
 		}
 	}
@@ -92,7 +98,8 @@ func TestSourcesAndWebhooksReachOnlyTheNetworksOfTheirOwnTenant(t *testing.T) {
 func TestUnreadRecordsAboutToExpireAreToldOnce(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
-	hooks, topic := p.Tenant.AddWebhook(http.StatusOK), p.Topic("t")
+	hooks := p.Tenant.AddWebhook(http.StatusOK)
+	topic := p.Topic("t")
 	// Only the broker's administrator can write records that are six days old.
 	producer := harness.KafkaClient(t, "admin", harness.Stack(t).Kafka.Password, kgo.DefaultProduceTopic(topic))
 	for range 5 {
@@ -100,7 +107,8 @@ func TestUnreadRecordsAboutToExpireAreToldOnce(t *testing.T) {
 	}
 	p.Deliver(1)
 	commit := func(offset int64) {
-		harness.Check(t, kadm.NewClient(p.Tenant.KafkaClient()).CommitAllOffsets(t.Context(), p.Tenant.Kafka.GroupPrefix+"app", kadm.Offsets{topic: {0: {Topic: topic, At: offset, LeaderEpoch: -1}}}))
+		harness.Check(t, kadm.NewClient(p.Tenant.KafkaClient()).CommitAllOffsets(t.Context(),
+			p.Tenant.Kafka.GroupPrefix+"app", kadm.Offsets{topic: {0: {Topic: topic, At: offset, LeaderEpoch: -1}}}))
 	}
 	commit(5) // behind, but only by a young record
 	p.Site.RunWorkflows(harness.MeterSchedule)
@@ -115,8 +123,10 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	ctx, name := t.Context(), p.Tenant.Name
-	deploy := client.New(p.Site.URL, harness.Must(p.Tenant.API.IssueKey(ctx, name, tenants.KeyRequest{Name: "deploy"}))(t).Key)
-	onCall := client.New(p.Site.URL, harness.Must(p.Site.Operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "on-call"}))(t).Key)
+	deploy := client.New(p.Site.URL,
+		harness.Must(p.Tenant.API.IssueKey(ctx, name, tenants.KeyRequest{Name: "deploy"}))(t).Key)
+	onCall := client.New(p.Site.URL,
+		harness.Must(p.Site.Operator.IssueKey(ctx, client.Operator, tenants.KeyRequest{Name: "on-call"}))(t).Key)
 	harness.Must(deploy.Pause(ctx, name, p.Name))(t)
 	harness.Must(deploy.Pause(ctx, name, p.Name))(t)
 	harness.Must(onCall.SetLimits(ctx, name, tenants.Overrides{MaxConnectors: new(3)}))(t)
@@ -124,7 +134,8 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 	paged := func() (story []string) {
 		for after := ""; story == nil || after != ""; {
 			var page client.Page[tenants.Activity]
-			_, answer := p.Site.Request(http.MethodGet, "/v1/tenants/"+name+"/activity?limit=2&after="+after, p.Tenant.APIKey, "")
+			_, answer := p.Site.Request(http.MethodGet, "/v1/tenants/"+name+"/activity?limit=2&after="+after, p.Tenant.APIKey,
+				"")
 			harness.Check(t, json.Unmarshal([]byte(answer), &page))
 			for _, entry := range page.Items {
 				story = append(story, fmt.Sprint(entry.Actor, " ", entry.Kind))
@@ -134,7 +145,8 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 		return story
 	}
 	story := []string{
-		"operator/on-call limits.changed", "tenant/deploy connector.paused", "tenant/default key.changed", "headgate copy.changed",
+		"operator/on-call limits.changed", "tenant/deploy connector.paused", "tenant/default key.changed",
+		"headgate copy.changed",
 		"tenant/default connector.created", "operator/root tenant.created",
 	}
 	harness.AwaitExactly(t, paged, story...)
@@ -143,14 +155,16 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 		t.Errorf("the operator sees %+v", all)
 	}
 
-	p.Site.Control.Exec(`UPDATE activity SET at = at - CASE kind WHEN 'tenant.created' THEN interval '91 days' ELSE '89 days' END`)
+	p.Site.Control.Exec(`UPDATE activity SET at = at - CASE kind WHEN 'tenant.created' THEN interval '91 days'
+		ELSE '89 days' END`)
 	p.Site.RunWorkflows(harness.CatchUpSchedule)
 	harness.AwaitExactly(t, paged, story[:5]...)
 }
 
 func TestHugeTenantStaysOutOfHistoriesAndIsDeletedInBatches(t *testing.T) {
 	t.Parallel()
-	const tables = `DO $$ BEGIN FOR n IN %d..%d LOOP EXECUTE format('CREATE TABLE %s.planted_%%s (id int PRIMARY KEY)', n); END LOOP; END $$`
+	const tables = `DO $$ BEGIN FOR n IN %d..%d LOOP EXECUTE format('CREATE TABLE %s.planted_%%s (id int PRIMARY KEY)', n);
+		END LOOP; END $$`
 	p := harness.NewPipeline(t, fmt.Sprintf(tables, 1, 100, "public")+`; CREATE SCHEMA many`)
 	neighbour := addNeighbour(p.Site)
 
@@ -160,7 +174,8 @@ func TestHugeTenantStaysOutOfHistoriesAndIsDeletedInBatches(t *testing.T) {
 	}
 	_, err := p.Tenant.API.CheckConnector(t.Context(), p.Tenant.Name, harness.SpecFor(p.Source.URL, names...))
 	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "tables: list 1 to 2000")
-	p.Source.Exec(fmt.Sprintf(tables, 1, 700, "many"), fmt.Sprintf(tables, 701, 1400, "many"), fmt.Sprintf(tables, 1401, 2001, "many"))
+	p.Source.Exec(fmt.Sprintf(tables, 1, 700, "many"), fmt.Sprintf(tables, 701, 1400, "many"),
+		fmt.Sprintf(tables, 1401, 2001, "many"))
 	harness.RequireFailed(t, p.Tenant.Preflight(harness.SpecFor(p.Source.URL, "many.*")), "tables")
 
 	history := strings.Join(historyOf(p.Site, "Connector/"+strings.TrimPrefix(p.Slot, "headgate_"), ""), "")
@@ -170,15 +185,18 @@ func TestHugeTenantStaysOutOfHistoriesAndIsDeletedInBatches(t *testing.T) {
 
 	p.Site.Control.Exec(`
 		INSERT INTO activity (tenant_id, tenant_name, connector_name, kind, actor, message)
-		SELECT id, name, '', 'slot.warning', 'headgate', '' FROM tenants, generate_series(1, 1000000) WHERE name = '`+p.Tenant.Name+`'`, `
+		SELECT id, name, '', 'slot.warning', 'headgate', '' FROM tenants, generate_series(1, 1000000) WHERE name = '`+
+		p.Tenant.Name+`'`, `
 		CREATE TABLE batches (size bigint); GRANT INSERT ON batches TO PUBLIC;
-		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO batches SELECT count(*) FROM gone; RETURN NULL; END $$;
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO batches SELECT count(*) FROM gone;
+		RETURN NULL; END $$;
 		CREATE TRIGGER note AFTER DELETE ON activity REFERENCING OLD TABLE AS gone EXECUTE FUNCTION note()`)
 	deleteTenant(p.Tenant)
 	p.Site.Control.Await(`SELECT count(*) > 0 FROM batches`)
 	neighbour.Pause()
 	awaitTenantGone(p.Tenant)
-	if got := harness.Query[string](p.Site.Control, `SELECT max(size) || ' ' || (sum(size) > 1e6) FROM batches`); got != "5000 true" {
+	got := harness.Query[string](p.Site.Control, `SELECT max(size) || ' ' || (sum(size) > 1e6) FROM batches`)
+	if got != "5000 true" {
 		t.Errorf("the largest batch, and whether all rows went: %s", got)
 	}
 	neighbour.Tenant.RequireActivity(tenants.ConnectorPaused, "Paused")

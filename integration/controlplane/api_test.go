@@ -30,10 +30,22 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 		{"POST", all, `{"name": 7}`, 422, "name: expected string"},
 		{"POST", all, `{"name": "` + tenant.Name + `"}`, 409, "Choose another name"},
 		{"POST", all, "\ufeff{\"name\": \"" + tenant.Name + "\"}\r\n", 409, "is taken"},
-		{"POST", all, `{"name": "a", "limits": {"maxConector": 1}}`, 422, `limits.maxConector: there is no such field; did you mean "maxConnectors"?`},
-		{"POST", all, `{"name": "a", "limits": {"maxRecordBytes": "lots"}}`, 422, `limits.maxRecordBytes: give a number of bytes, or a size like "10GiB"`},
-		{"POST", all, `{"name": "a", "limits": {"maxRecordBytes": "999999999999TB"}}`, 422, "limits.maxRecordBytes: choose a value from"},
-		{"POST", all, `{"name": "a", "limits": {"retention": "a week"}}`, 422, `limits.retention: expected string to be a duration like`},
+		{
+			"POST", all, `{"name": "a", "limits": {"maxConector": 1}}`, 422,
+			`limits.maxConector: there is no such field; did you mean "maxConnectors"?`,
+		},
+		{
+			"POST", all, `{"name": "a", "limits": {"maxRecordBytes": "lots"}}`, 422,
+			`limits.maxRecordBytes: give a number of bytes, or a size like "10GiB"`,
+		},
+		{
+			"POST", all, `{"name": "a", "limits": {"maxRecordBytes": "999999999999TB"}}`, 422,
+			"limits.maxRecordBytes: choose a value from",
+		},
+		{
+			"POST", all, `{"name": "a", "limits": {"retention": "a week"}}`, 422,
+			`limits.retention: expected string to be a duration like`,
+		},
 		{"POST", all, `{"name": "a"`, 400, "JSON"},
 		{"POST", all, ``, 400, "body is required"},
 		{"POST", all, strings.Repeat("[", 100_000), 400, "depth"},
@@ -49,7 +61,10 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 		{"PATCH", own, `{"plan": "gold"}`, 422, "plan: There is no plan"},
 		{"PATCH", own, `{"networks": ["10.0.0.1"]}`, 422, "networks: \"10.0.0.1\" is no network"},
 		{"PATCH", own, `{"groupPrefixes": [""]}`, 422, "groupPrefixes[0]: use 1 to 200"},
-		{"POST", all, `{"name": "a", "kafka": {"reader": {"username": "r", "password": "` + harness.SourcePassword + `"}, "writer": {"username": "w", "password": "p"}}}`, 422, "kafka: remove it"},
+		{
+			"POST", all, `{"name": "a", "kafka": {"reader": {"username": "r", "password": "` + harness.SourcePassword +
+				`"}, "writer": {"username": "w", "password": "p"}}}`, 422, "kafka: remove it",
+		},
 		{"POST", all + "//keys", `{"name": "ci"}`, 422, "tenant"},
 		{"POST", own + "/keys", `{"name": "My Key"}`, 422, "name: use 1 to 40"},
 		{"POST", own + "/keys/x/rotate", `{"grace": "31d"}`, 422, "grace: choose a value from 0s to 30d"},
@@ -57,29 +72,49 @@ func TestBadInputNamesTheFieldAndTheRemedy(t *testing.T) {
 		{"DELETE", own + "/topics/%00", ``, 404, "no topic"},
 		{"GET", "/v1/plans/%00", ``, 404, "no plan"},
 		{"POST", own + "/webhooks", `{"url": "hooks.example.com"}`, 422, "url: write it like"},
-		{"POST", own + "/webhooks", `{"url": "https://hooks.example.com", "kinds": ["full"]}`, 422, "kinds: choose among [storage.warning"},
+		{
+			"POST", own + "/webhooks", `{"url": "https://hooks.example.com", "kinds": ["full"]}`, 422,
+			"kinds: choose among [storage.warning",
+		},
 		{"GET", own + "/usage/hours.csv?from=March", ``, 422, "from: write it like"},
 		{"GET", own + "/usage/hours?after=x", ``, 422, "after: use the value of next"},
 		{"GET", own + "/activity?after=x", ``, 422, "after: use the value of next"},
 		{"PUT", own, ``, 405, "/openapi.json"},
 		{"DELETE", own + "/connectors/x?topics=yes", ``, 422, "topics: expected value to be one of"},
 		{"DELETE", own + "/connectors/x?topic=delete", ``, 422, "topic: unknown query parameter"},
-		{"POST", own + "/connectors", `{"name": "x", ` + source + `, "tabels": ["t"]}`, 422, `tabels: there is no such field; did you mean "tables"?`},
+		{
+			"POST", own + "/connectors", `{"name": "x", ` + source + `, "tabels": ["t"]}`, 422,
+			`tabels: there is no such field; did you mean "tables"?`,
+		},
 		{"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": []}`, 422, "tables: list 1 to"},
 		{"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": [null]}`, 422, "tables[0]: "},
-		{"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": [{"name": "t", "partitons": 2}]}`, 422, `tables[0].partitons: there is no such field; did you mean "partitions"?`},
-		{"POST", own + "/connectors", `{"name": "check", ` + source + `, "tables": ["t"]}`, 422, "name: \"check\" is reserved"},
-		{"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": ["t"], "snapshot": {"mode": "x"}}`, 422, "snapshot.mode: expected value to be one of"},
-		{"POST", own + "/connectors/check", `{"name": "x", "source": {"url": "postgres://u:a/` + harness.SourcePassword + `@h/d"}, "tables": ["t"]}`, 422, "source.url: write it like"},
+		{
+			"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": [{"name": "t", "partitons": 2}]}`, 422,
+			`tables[0].partitons: there is no such field; did you mean "partitions"?`,
+		},
+		{
+			"POST", own + "/connectors", `{"name": "check", ` + source + `, "tables": ["t"]}`, 422,
+			"name: \"check\" is reserved",
+		},
+		{
+			"POST", own + "/connectors", `{"name": "x", ` + source + `, "tables": ["t"], "snapshot": {"mode": "x"}}`, 422,
+			"snapshot.mode: expected value to be one of",
+		},
+		{
+			"POST", own + "/connectors/check", `{"name": "x", "source": {"url": "postgres://u:a/` + harness.SourcePassword +
+				`@h/d"}, "tables": ["t"]}`, 422, "source.url: write it like",
+		},
 	} {
 		status, answer := site.Request(c.method, c.path, site.Key, c.body)
 		var problem client.Problem
 		harness.Check(t, json.Unmarshal([]byte(answer), &problem))
-		if status != c.status || problem.Status != status || !strings.Contains(problem.Detail, c.words) || strings.Contains(answer, harness.SourcePassword) {
+		if status != c.status || problem.Status != status || !strings.Contains(problem.Detail, c.words) ||
+			strings.Contains(answer, harness.SourcePassword) {
 			t.Errorf("%s %s %.100s: got %d %.400s", c.method, c.path, c.body, status, answer)
 		}
 	}
-	if rows := harness.Query[int](site.Control, `SELECT (SELECT count(*) FROM tenants) + (SELECT count(*) FROM connectors)`); rows != 1 {
+	rows := harness.Query[int](site.Control, `SELECT (SELECT count(*) FROM tenants) + (SELECT count(*) FROM connectors)`)
+	if rows != 1 {
 		t.Errorf("%d tenants and connectors, want the one tenant", rows)
 	}
 }

@@ -22,9 +22,14 @@ func makeLogin(s *harness.Site, suffix string) tenants.Login {
 	s.TB.Helper()
 	login := tenants.Login{Username: "msk-" + s.ID + suffix, Password: `a "long" $` + secret.NewPassword()}
 	s.Secrets = append(s.Secrets, login.Password)
-	upsert := kadm.UpsertSCRAM{User: login.Username, Password: login.Password, Mechanism: kadm.ScramSha512, Iterations: 4096}
-	harness.Check(s.TB, harness.Must(harness.KafkaAdmin(s.TB).AlterUserSCRAMs(s.TB.Context(), nil, []kadm.UpsertSCRAM{upsert}))(s.TB).Error())
-	harness.Eventually(s.TB, func() error { return harness.KafkaClient(s.TB, login.Username, login.Password).Ping(s.TB.Context()) })
+	upsert := kadm.UpsertSCRAM{
+		User: login.Username, Password: login.Password, Mechanism: kadm.ScramSha512, Iterations: 4096,
+	}
+	harness.Check(s.TB,
+		harness.Must(harness.KafkaAdmin(s.TB).AlterUserSCRAMs(s.TB.Context(), nil, []kadm.UpsertSCRAM{upsert}))(s.TB).Error())
+	harness.Eventually(s.TB, func() error {
+		return harness.KafkaClient(s.TB, login.Username, login.Password).Ping(s.TB.Context())
+	})
 	return login
 }
 
@@ -35,7 +40,8 @@ func allow(tb testing.TB, user string, acl *kadm.ACLBuilder) (revoke func()) {
 	acl = acl.Allow("User:" + user).AllowHosts("*").ResourcePatternType(kadm.ACLPatternLiteral)
 	await := func(count int) {
 		harness.Eventually(tb, func() error {
-			return harness.Unless(len(harness.Must(admin.DescribeACLs(tb.Context(), acl))(tb)[0].Described) == count, "the ACL has not changed")
+			return harness.Unless(len(harness.Must(admin.DescribeACLs(tb.Context(), acl))(tb)[0].Described) == count,
+				"the ACL has not changed")
 		})
 	}
 	harness.Must(admin.CreateACLs(tb.Context(), acl))(tb)
@@ -52,7 +58,8 @@ func TestServerRefusesAKafkaThatCannotKeepTenantsApart(t *testing.T) {
 	site.NewTenant().AwaitActive()
 	weak := makeLogin(site, "")
 	asWeak := []string{"HEADGATE_KAFKA_USER=" + weak.Username, "HEADGATE_KAFKA_PASSWORD=" + weak.Password}
-	site.RequireServerRefuses(asWeak, "users (CLUSTER_AUTHORIZATION_FAILED", "acls (", "quotas (", "sizes (", "--kafka-without")
+	site.RequireServerRefuses(asWeak, "users (CLUSTER_AUTHORIZATION_FAILED", "acls (", "quotas (", "sizes (",
+		"--kafka-without")
 	site.RequireServerRefuses([]string{"HEADGATE_KAFKA_PASSWORD=wrong"}, "check --kafka-user and --kafka-password")
 	site.RequireServerRefuses([]string{"HEADGATE_KAFKA_WITHOUT=acls"}, "--kafka-without", "needs users")
 
@@ -64,12 +71,15 @@ func TestServerRefusesAKafkaThatCannotKeepTenantsApart(t *testing.T) {
 
 func TestSuppliedLoginsAreCheckedGivenRightsAndLeftInPlace(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t, "HEADGATE_KAFKA_WITHOUT=users"), harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
-	ctx, worker := t.Context(), site.StartWorker()
+	site := harness.NewSite(t, "HEADGATE_KAFKA_WITHOUT=users")
+	source := harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
+	ctx := t.Context()
+	worker := site.StartWorker()
 	_, err := site.Operator.CreateTenant(ctx, tenants.Request{Name: site.ID})
 	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "kafka: Headgate cannot make users")
 
-	reader, writer := makeLogin(site, "-reader"), makeLogin(site, "-writer")
+	reader := makeLogin(site, "-reader")
+	writer := makeLogin(site, "-writer")
 	narrow := allow(t, reader.Username, kadm.NewACLs().Topics("*").Operations(kadm.OpRead))
 	request := tenants.Request{Name: site.ID, Kafka: &tenants.Logins{Reader: reader, Writer: writer}}
 	tenant := site.Adopt(harness.Must(site.Operator.CreateTenant(ctx, request))(t))
@@ -78,7 +88,8 @@ func TestSuppliedLoginsAreCheckedGivenRightsAndLeftInPlace(t *testing.T) {
 	}
 	harness.Eventually(t, func() error {
 		now := harness.Must(tenant.API.Tenant(ctx, tenant.Name))(t)
-		return harness.Unless(now.State == tenants.Provisioning && strings.Contains(now.Reason, reader.Username+" can reach"), "the tenant is %s: %s", now.State, now.Reason)
+		return harness.Unless(now.State == tenants.Provisioning && strings.Contains(now.Reason, reader.Username+" can reach"),
+			"the tenant is %s: %s", now.State, now.Reason)
 	})
 	request.Name += "-eu"
 	_, err = site.Operator.CreateTenant(ctx, request)
@@ -86,7 +97,9 @@ func TestSuppliedLoginsAreCheckedGivenRightsAndLeftInPlace(t *testing.T) {
 
 	narrow()
 	tenant.Kafka.Password = reader.Password
-	p := &harness.Pipeline{Connector: tenant.CreateConnector(harness.SpecFor(source.URL, "t")), Site: site, Source: source, Worker: worker}
+	p := &harness.Pipeline{
+		Connector: tenant.CreateConnector(harness.SpecFor(source.URL, "t")), Site: site, Source: source, Worker: worker,
+	}
 	p.Await(connectors.Streaming)
 	tenant.Change(tenants.Change{KafkaWriter: new(makeLogin(site, "-next"))})
 	site.Control.Exec(`UPDATE kafka_users SET expires_at = now() WHERE expires_at IS NOT NULL`)
@@ -100,7 +113,8 @@ func TestSuppliedLoginsAreCheckedGivenRightsAndLeftInPlace(t *testing.T) {
 	deleteTenant(tenant)
 	awaitTenantGone(tenant)
 	for _, login := range []tenants.Login{reader, writer} {
-		if err := harness.KafkaClient(t, login.Username, login.Password, kgo.ConsumeTopics(p.Topic("t"))).PollFetches(ctx).Err(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		err := harness.KafkaClient(t, login.Username, login.Password, kgo.ConsumeTopics(p.Topic("t"))).PollFetches(ctx).Err()
+		if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("%s should still log in, and have no right: %v", login.Username, err)
 		}
 	}
@@ -109,13 +123,16 @@ func TestSuppliedLoginsAreCheckedGivenRightsAndLeftInPlace(t *testing.T) {
 func TestGrantedGroupPrefixBelongsToOneTenant(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
-	ctx, own, other := t.Context(), site.NewTenant(), site.Onboard("-eu", tenants.Overrides{})
+	ctx := t.Context()
+	own := site.NewTenant()
+	other := site.Onboard("-eu", tenants.Overrides{})
 	prefix := "connect-" + site.ID
 	mayUse := func(who *harness.Tenant) bool {
 		return kadm.NewClient(who.KafkaClient()).FindGroupCoordinators(ctx, prefix+"-sink").Error() == nil
 	}
 	own.Change(tenants.Change{GroupPrefixes: &[]string{prefix}})
-	if other.AwaitActive(); !mayUse(own) || mayUse(other) {
+	other.AwaitActive()
+	if !mayUse(own) || mayUse(other) {
 		t.Error("the prefix is not the one tenant's alone")
 	}
 
@@ -126,7 +143,8 @@ func TestGrantedGroupPrefixBelongsToOneTenant(t *testing.T) {
 	_, err := site.Operator.CreateTenant(ctx, tenants.Request{Name: prefix})
 	harness.RequireProblem(t, err, http.StatusConflict, "overlaps")
 
-	if own.Change(tenants.Change{GroupPrefixes: &[]string{}}); mayUse(own) || slices.Contains(harness.Must(own.API.Tenant(ctx, own.Name))(t).GroupPrefixes, prefix) {
+	own.Change(tenants.Change{GroupPrefixes: &[]string{}})
+	if mayUse(own) || slices.Contains(harness.Must(own.API.Tenant(ctx, own.Name))(t).GroupPrefixes, prefix) {
 		t.Error("the prefix was not taken back")
 	}
 }

@@ -32,7 +32,8 @@ func TestCLI(t *testing.T) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			t.Parallel()
 			site := harness.NewSite(t)
-			source := harness.NewSource(t, `CREATE TABLE orders (id int PRIMARY KEY, status text); INSERT INTO orders SELECT generate_series(1, 100), 'placed';
+			source := harness.NewSource(t, `CREATE TABLE orders (id int PRIMARY KEY, status text);
+				INSERT INTO orders SELECT generate_series(1, 100), 'placed';
 				CREATE TABLE users (id int PRIMARY KEY, email text); CREATE TABLE views (url text); ANALYZE orders`)
 			site.StartWorker()
 			bin := t.TempDir()
@@ -40,8 +41,10 @@ func TestCLI(t *testing.T) {
 			testscript.Run(t, testscript.Params{
 				Files: []string{file},
 				Setup: func(env *testscript.Env) error {
-					env.Vars = append(env.Vars, "PATH="+bin+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0", "HEADGATE_URL="+site.URL, "HEADGATE_TOKEN="+site.Key,
-						"TENANT="+site.ID, "SOURCE_URL="+source.URL, fmt.Sprint("SOURCE_PORT=", source.Server.Port), "FREE_PORT="+strconv.Itoa(localstack.FreePort()))
+					env.Vars = append(env.Vars, "PATH="+bin+":"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
+						"HEADGATE_URL="+site.URL, "HEADGATE_TOKEN="+site.Key,
+						"TENANT="+site.ID, "SOURCE_URL="+source.URL, fmt.Sprint("SOURCE_PORT=", source.Server.Port), "FREE_PORT="+
+							strconv.Itoa(localstack.FreePort()))
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -68,7 +71,8 @@ func scriptExits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func scriptEventually(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(harness.WaitLimit); ts.Exec(args[0], args[1:]...) != nil; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(harness.WaitLimit); ts.Exec(args[0],
+		args[1:]...) != nil; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			ts.Fatalf("it never succeeds")
 		}

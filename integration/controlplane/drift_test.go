@@ -15,11 +15,14 @@ import (
 func TestDriftIsPutBack(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
-	ctx, admin, reader := t.Context(), harness.KafkaAdmin(t), p.Tenant.Kafka.Username
+	ctx := t.Context()
+	admin := harness.KafkaAdmin(t)
+	reader := p.Tenant.Kafka.Username
 	writer := harness.Query[string](p.Site.Control, `SELECT username FROM kafka_users WHERE role = 'writer'`)
 	topics := topicsInKafka(p.Tenant)
 	aclsOf := func(user string) *kadm.ACLBuilder {
-		return kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow("User:" + user).AllowHosts().Operations(kadm.OpAny)
+		return kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow("User:" +
+			user).AllowHosts().Operations(kadm.OpAny)
 	}
 	state := func() []string {
 		found := accessInKafka(p.Tenant)
@@ -52,21 +55,25 @@ func TestDriftIsPutBack(t *testing.T) {
 	}{
 		{func() { harness.Must(admin.DeleteACLs(ctx, aclsOf(writer)))(t) }, "ACLs of the Kafka user " + writer},
 		{func() {
-			harness.Must(admin.CreateACLs(ctx, kadm.NewACLs().Topics("payroll").Operations(kadm.OpRead).Allow("User:"+reader).ResourcePatternType(kadm.ACLPatternLiteral)))(t)
+			harness.Must(admin.CreateACLs(ctx, kadm.NewACLs().Topics("payroll").Operations(kadm.OpRead).Allow("User:"+
+				reader).ResourcePatternType(kadm.ACLPatternLiteral)))(t)
 		}, "ACLs of the Kafka user " + reader},
 		{func() {
 			harness.Must(admin.AlterUserSCRAMs(ctx, []kadm.DeleteSCRAM{{User: reader, Mechanism: kadm.ScramSha512}}, nil))(t)
 		}, reader + " was removed"},
 		{func() {
 			harness.Must(admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{
-				Entity: kadm.ClientQuotaEntity{{Type: "user", Name: &reader}}, Ops: []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Remove: true}},
+				Entity: kadm.ClientQuotaEntity{{Type: "user", Name: &reader}},
+				Ops:    []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Remove: true}},
 			}}))(t)
 		}, "quota of the Kafka user " + reader},
 		{set(p.Topic("t"), "retention.bytes", "1000000"), "retention.bytes = 1000000, not -1"},
 		{set(topics[0], "cleanup.policy", "delete"), "cleanup.policy = delete, not compact"},
 	} {
 		harm.do()
-		harness.Eventually(t, func() error { return harness.Unless(!slices.Equal(state(), before), "the harm does not show") })
+		harness.Eventually(t, func() error {
+			return harness.Unless(!slices.Equal(state(), before), "the harm does not show")
+		})
 		p.Site.RunWorkflows(harness.DriftSchedule)
 		p.Tenant.AwaitSettled()
 		harness.AwaitExactly(t, state, before...)
@@ -88,8 +95,11 @@ func TestDeletedTopicOfAPausedConnectorIsAGapAndIsNotMadeAgain(t *testing.T) {
 	old.AwaitGone()
 	p.Pause()
 
-	harness.Check(t, harness.Must(harness.KafkaAdmin(t).DeleteTopics(t.Context(), p.Topic("t"), old.Topic("t")))(t).Error())
-	harness.Eventually(t, func() error { return harness.Unless(len(topicsInKafka(p.Tenant)) == 2, "the topics are still listed") })
+	harness.Check(t,
+		harness.Must(harness.KafkaAdmin(t).DeleteTopics(t.Context(), p.Topic("t"), old.Topic("t")))(t).Error())
+	harness.Eventually(t, func() error {
+		return harness.Unless(len(topicsInKafka(p.Tenant)) == 2, "the topics are still listed")
+	})
 	p.Site.RunWorkflows(harness.DriftSchedule)
 	p.Await(connectors.NeedsCopy, p.Topic("t"), "was deleted")
 	p.Tenant.RequireActivity(tenants.DriftFound, "kept topic "+old.Topic("t"))

@@ -26,7 +26,8 @@ func TestAPIRefusesRulesThatAreEmptyOrWouldBeLost(t *testing.T) {
 		`"tables": [{"name": "t", "exclude": ["a"]}], "tables": ["t"]`: "tables: it is given twice",
 		unknown.String() + `"tables": ["t"]`:                           "there is no such field",
 	} {
-		status, answer := site.Request(http.MethodPost, "/v1/tenants/"+acme.Name+"/connectors", acme.APIKey, fmt.Sprintf(spec, members))
+		status, answer := site.Request(http.MethodPost, "/v1/tenants/"+acme.Name+"/connectors", acme.APIKey,
+			fmt.Sprintf(spec, members))
 		if status != http.StatusUnprocessableEntity || !strings.Contains(answer, want) {
 			t.Errorf("%.80s gives %d %.300s", members, status, answer)
 		}
@@ -35,7 +36,8 @@ func TestAPIRefusesRulesThatAreEmptyOrWouldBeLost(t *testing.T) {
 		`"config": {"column.blacklist": null}`:           "column.blacklist: it is empty",
 		`"config": {}, "table.include.list": "public.t"`: "table.include.list: move it",
 	} {
-		status, answer, _ := site.TryRequest(http.MethodPost, "/v1/tenants/"+acme.Name+"/connect/connectors", acme.APIKey, `{"name": "shop", `+members+`}`)
+		status, answer, _ := site.TryRequest(http.MethodPost, "/v1/tenants/"+acme.Name+"/connect/connectors", acme.APIKey,
+			`{"name": "shop", `+members+`}`)
 		if status != http.StatusBadRequest || !strings.Contains(answer, want) {
 			t.Errorf("%s gives %d %s", members, status, answer)
 		}

@@ -25,9 +25,10 @@ func awaitTopics(t *harness.Tenant, want ...string) {
 func topicsInKafka(t *harness.Tenant) []string {
 	t.TB.Helper()
 	ns := tenants.Namespace{Name: t.Name}
-	return slices.DeleteFunc(harness.Must(harness.KafkaAdmin(t.TB).ListTopics(t.TB.Context()))(t.TB).Names(), func(topic string) bool {
-		return !ns.HoldsTopic(topic) && !strings.HasPrefix(topic, ns.PrivatePrefix())
-	})
+	return slices.DeleteFunc(harness.Must(harness.KafkaAdmin(t.TB).ListTopics(t.TB.Context()))(t.TB).Names(),
+		func(topic string) bool {
+			return !ns.HoldsTopic(topic) && !strings.HasPrefix(topic, ns.PrivatePrefix())
+		})
 }
 
 func TestPauseStopsDeliveryAndResumeLosesNothing(t *testing.T) {
@@ -63,7 +64,9 @@ func TestDeleteAtAnyPointLeavesNothingBehind(t *testing.T) {
 		}
 	}
 	for name, stopAt := range map[string]func(*harness.Site, *harness.Source) func(*harness.Connector){
-		"at once":              func(*harness.Site, *harness.Source) func(*harness.Connector) { return func(*harness.Connector) {} },
+		"at once": func(*harness.Site, *harness.Source) func(*harness.Connector) {
+			return func(*harness.Connector) {}
+		},
 		"waiting for tenant":   inKafka(kmsg.AlterUserSCRAMCredentials),
 		"making topics":        inKafka(kmsg.CreateTopics),
 		"making publication":   inSource(`LOCK t IN SHARE UPDATE EXCLUSIVE MODE`, "lock that the publication needs"),
@@ -72,7 +75,8 @@ func TestDeleteAtAnyPointLeavesNothingBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+			site := harness.NewSite(t)
+			source := harness.NewSource(t, harness.SimpleTable)
 			arrive := stopAt(site, source)
 			tenant := site.NewTenant()
 			c := tenant.CreateConnector(harness.SpecFor(source.URL, "t"))
@@ -86,7 +90,9 @@ func TestDeleteAtAnyPointLeavesNothingBehind(t *testing.T) {
 			site.Kafka.Heal()
 			harness.AwaitExactly(t, source.Leftovers)
 			awaitTopics(tenant)
-			if rows := harness.Query[int](site.Control, `SELECT (SELECT count(*) FROM topics) + (SELECT count(*) FROM source_objects)`); rows > 0 {
+			rows := harness.Query[int](site.Control,
+				`SELECT (SELECT count(*) FROM topics) + (SELECT count(*) FROM source_objects)`)
+			if rows > 0 {
 				t.Errorf("%d rows are left in the ledger", rows)
 			}
 		})
@@ -95,7 +101,8 @@ func TestDeleteAtAnyPointLeavesNothingBehind(t *testing.T) {
 
 func TestDeleteDropsTheSlotWithoutWaitingForKafka(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.SimpleTable+`; CREATE PUBLICATION own FOR TABLE t`, func(spec *connectors.Spec) { spec.Source.Publication = "own" })
+	p := harness.NewPipeline(t, harness.SimpleTable+`; CREATE PUBLICATION own FOR TABLE t`,
+		func(spec *connectors.Spec) { spec.Source.Publication = "own" })
 	p.Source.Exec(`SELECT pg_create_logical_replication_slot('headgate_someoneelses', 'pgoutput')`)
 	p.Site.Kafka.Inject(harness.Cut, harness.AnyRequest)
 	p.Delete(client.DeleteTopics)
@@ -150,13 +157,15 @@ func TestKeptTopicIsTakenUpAgainBehindATruncate(t *testing.T) {
 
 func TestRequestIsCarriedOutEvenIfItsSignalIsLost(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
 	// Nothing listens at the address of a listener that we have closed.
 	nowhere := harness.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	harness.Check(t, nowhere.Close())
 	site.Server.Terminate()
 	site.StartServer("HEADGATE_TEMPORAL_ADDRESS=" + nowhere.Addr().String())
-	if status, answer := site.Request(http.MethodGet, "/readyz", "", ""); status != http.StatusServiceUnavailable || !strings.Contains(answer, "Temporal") {
+	status, answer := site.Request(http.MethodGet, "/readyz", "", "")
+	if status != http.StatusServiceUnavailable || !strings.Contains(answer, "Temporal") {
 		t.Errorf("/readyz: %d %s", status, answer)
 	}
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
@@ -169,7 +178,8 @@ func TestRequestIsCarriedOutEvenIfItsSignalIsLost(t *testing.T) {
 
 func TestProvisioningGoesOnAfterTheServerIsKilled(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
 	blocker := source.Begin(`INSERT INTO t VALUES (1)`)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
 	c.Await(connectors.Retrying, "open transaction")

@@ -24,12 +24,15 @@ func TestPlansAndOverridesDecideTheLimits(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t)
 	ctx, operator := t.Context(), site.Operator
-	gold := tenants.Plan{Name: "gold", Limits: tenants.Overrides{ReadBytesPerSecond: new(5 * tenants.MiB), MaxConnectors: new(50)}}
+	gold := tenants.Plan{
+		Name: "gold", Limits: tenants.Overrides{ReadBytesPerSecond: new(5 * tenants.MiB), MaxConnectors: new(50)},
+	}
 	harness.Must(operator.PutPlan(ctx, gold))(t)
 	tenant := site.Onboard("", tenants.Overrides{MaxConnectors: new(7)})
 	requireLimits := func(connectors int, readRate tenants.Size) {
 		t.Helper()
-		if got := harness.Must(tenant.API.Tenant(ctx, tenant.Name))(t).Limits; got.MaxConnectors != connectors || got.ReadBytesPerSecond != readRate {
+		got := harness.Must(tenant.API.Tenant(ctx, tenant.Name))(t).Limits
+		if got.MaxConnectors != connectors || got.ReadBytesPerSecond != readRate {
 			t.Fatalf("the limits are %+v", got)
 		}
 		awaitAccess(tenant, "acl", fmt.Sprintf("consumer_byte_rate=%d", readRate), "producer_byte_rate=20971520", "user")
@@ -43,7 +46,9 @@ func TestPlansAndOverridesDecideTheLimits(t *testing.T) {
 
 	_, err := tenant.API.SetLimits(ctx, tenant.Name, tenants.Overrides{}, "maxConnectors")
 	harness.RequireProblem(t, err, http.StatusForbidden, "only whenFull and retention")
-	if own := harness.Must(tenant.API.SetLimits(ctx, tenant.Name, tenants.Overrides{WhenFull: new(tenants.Reclaim), Retention: new(tenants.Day)}))(t); own.WhenFull != tenants.Reclaim {
+	own := harness.Must(tenant.API.SetLimits(ctx, tenant.Name,
+		tenants.Overrides{WhenFull: new(tenants.Reclaim), Retention: new(tenants.Day)}))(t)
+	if own.WhenFull != tenants.Reclaim {
 		t.Errorf("the limits are %+v", own)
 	}
 	harness.Must(operator.SetLimits(ctx, tenant.Name, tenants.Overrides{}, "maxConnectors"))(t)
@@ -51,7 +56,9 @@ func TestPlansAndOverridesDecideTheLimits(t *testing.T) {
 
 	_, err = operator.DeletePlan(ctx, "gold")
 	harness.RequireProblem(t, err, http.StatusConflict, "Move them")
-	harness.Must(operator.PutPlan(ctx, tenants.Plan{Name: tenants.DefaultPlan, Limits: tenants.Overrides{MaxConnectors: new(2)}}))(t)
+	harness.Must(operator.PutPlan(ctx, tenants.Plan{
+		Name: tenants.DefaultPlan, Limits: tenants.Overrides{MaxConnectors: new(2)},
+	}))(t)
 	tenant.Change(tenants.Change{Plan: tenants.DefaultPlan})
 	requireLimits(2, 50*tenants.MiB)
 	harness.Must(operator.DeletePlan(ctx, "gold"))(t)
@@ -119,19 +126,24 @@ func TestUsageIsExactThroughCrashesAndOutlivesItsTenant(t *testing.T) {
 	restore()
 	var read tenants.Written
 	p.Tenant.Scan(p.Topic("t"), func(r *kgo.Record) {
-		read = read.Plus(tenants.Written{Bytes: int64(len(r.Key) + len(r.Value) + len(r.Headers[0].Key) + len(r.Headers[0].Value)), Events: 1})
+		read = read.Plus(tenants.Written{
+			Bytes: int64(len(r.Key) + len(r.Value) + len(r.Headers[0].Key) + len(r.Headers[0].Value)), Events: 1,
+		})
 	})
 	p.Pause()
 	p.Site.RunWorkflows(harness.MeterSchedule)
 	usage := harness.Must(p.Tenant.API.Usage(ctx, name))(t)
-	if _, onDisk := onDisk(p.Tenant); usage.Written != read || usage.Connectors != 1 || usage.Partitions != 1 || usage.StorageBytes < 200*tenants.KiB || usage.StorageBytes > onDisk {
+	_, onDisk := onDisk(p.Tenant)
+	if usage.Written != read || usage.Connectors != 1 || usage.Partitions != 1 || usage.StorageBytes < 200*tenants.KiB ||
+		usage.StorageBytes > onDisk {
 		t.Errorf("the usage is %+v, and the topic has %+v in %d bytes", usage, read, onDisk)
 	}
 
 	p.Delete(client.DeleteTopics)
 	p.AwaitGone()
 	left := harness.Must(p.Tenant.API.Usage(ctx, name))(t)
-	if want := (tenants.ConnectorUsage{Connector: "shop", Deleted: true, Written: read}); left.Written != read || len(left.ByConnector) != 1 || left.ByConnector[0] != want {
+	if want := (tenants.ConnectorUsage{Connector: "shop", Deleted: true, Written: read}); left.Written != read ||
+		len(left.ByConnector) != 1 || left.ByConnector[0] != want {
 		t.Errorf("once the connector is deleted, the usage is %+v", left)
 	}
 
@@ -150,14 +162,19 @@ func TestUsageIsExactThroughCrashesAndOutlivesItsTenant(t *testing.T) {
 		_, answer := p.Site.Request(http.MethodGet, "/v1/usage/hours?limit=1&after="+after, p.Site.Key, "")
 		harness.Check(t, json.Unmarshal([]byte(answer), &page))
 		h := page.Items[0]
-		sum, peak, after = sum.Plus(h.Written), max(peak, h.StorageBytes), page.Next
-		want += fmt.Sprintf("%s,%s,shop,%d,%d,%d,%s\n", h.Hour.Format(time.RFC3339), name, h.StorageBytes, h.Bytes, h.Events, id)
+		sum = sum.Plus(h.Written)
+		peak = max(peak, h.StorageBytes)
+		after = page.Next
+		want += fmt.Sprintf("%s,%s,shop,%d,%d,%d,%s\n", h.Hour.Format(time.RFC3339), name, h.StorageBytes, h.Bytes, h.Events,
+			id)
 	}
-	if _, file := p.Site.Request(http.MethodGet, "/v1/usage/hours.csv?tenant="+name, p.Site.Key, ""); sum != read || peak != usage.StorageBytes || file != want {
+	_, file := p.Site.Request(http.MethodGet, "/v1/usage/hours.csv?tenant="+name, p.Site.Key, "")
+	if sum != read || peak != usage.StorageBytes || file != want {
 		t.Errorf("the hours add up to %+v and peak at %d, in\n%s", sum, peak, file)
 	}
 	yesterday := time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly)
-	if _, file := p.Site.Request(http.MethodGet, "/v1/usage/hours.csv?to="+yesterday, p.Site.Key, ""); file == want || !strings.HasPrefix(want, file) || strings.Count(file, "\n") < 2 {
+	_, file = p.Site.Request(http.MethodGet, "/v1/usage/hours.csv?to="+yesterday, p.Site.Key, "")
+	if file == want || !strings.HasPrefix(want, file) || strings.Count(file, "\n") < 2 {
 		t.Errorf("before yesterday:\n%s", file)
 	}
 }

@@ -37,7 +37,8 @@ func TestStalePlanOrTenantIsRefused(t *testing.T) {
 	harness.RequireProblem(t, err, http.StatusPreconditionFailed, "changed")
 	_, err = stale.DeleteTenant(ctx, acme.Name)
 	harness.RequireProblem(t, err, http.StatusPreconditionFailed, "changed")
-	if now := harness.Must(acme.API.Tenant(ctx, acme.Name))(t); now.State != tenants.Active || now.Limits.Retention != 30*tenants.Day {
+	now := harness.Must(acme.API.Tenant(ctx, acme.Name))(t)
+	if now.State != tenants.Active || now.Limits.Retention != 30*tenants.Day {
 		t.Errorf("the tenant is %+v", now)
 	}
 }
@@ -46,11 +47,15 @@ func TestSecondRotationGivesTheGraceThatItTellsOf(t *testing.T) {
 	t.Parallel()
 	acme := harness.NewSite(t).NewTenant().AwaitActive()
 	ctx, api := t.Context(), acme.API
-	key, login := harness.Must(api.Keys(ctx, acme.Name))(t)[0], harness.Must(api.Credentials(ctx, acme.Name))(t)[0]
+	key := harness.Must(api.Keys(ctx, acme.Name))(t)[0]
+	login := harness.Must(api.Credentials(ctx, acme.Name))(t)[0]
 	for _, grace := range []tenants.Duration{tenants.Duration(time.Hour), 7 * tenants.Day} {
 		harness.Must(api.RotateKey(ctx, acme.Name, key.ID, tenants.Rotation{Grace: &grace}))(t)
 		harness.Must(api.RotateCredential(ctx, acme.Name, login.ID, tenants.Rotation{Grace: &grace}))(t)
-		for _, end := range []*time.Time{harness.Must(api.Keys(ctx, acme.Name))(t)[0].ExpiresAt, harness.Must(api.Credentials(ctx, acme.Name))(t)[0].ExpiresAt} {
+		for _, end := range []*time.Time{
+			harness.Must(api.Keys(ctx, acme.Name))(t)[0].ExpiresAt,
+			harness.Must(api.Credentials(ctx, acme.Name))(t)[0].ExpiresAt,
+		} {
 			if time.Until(*end).Round(time.Hour) != time.Duration(grace) {
 				t.Errorf("with a grace of %s, it ends at %s", grace, end)
 			}
@@ -75,7 +80,8 @@ func TestAuditTrailOutlivesATenantAndNamesWhatWasLeft(t *testing.T) {
 		trail = append(trail, entry.Message)
 	}
 	all := strings.Join(trail, "\n")
-	if !harness.ContainsAll(all, "Onboarded", "Set maxConnectors to 3", "gave up on the databases", "The slot "+p.Slot+" was left in the database app at 127.0.0.1") {
+	if !harness.ContainsAll(all, "Onboarded", "Set maxConnectors to 3", "gave up on the databases",
+		"The slot "+p.Slot+" was left in the database app at 127.0.0.1") {
 		t.Errorf("the audit trail is\n%s", all)
 	}
 	if told := p.Site.NewTenant().Activity(tenants.SlotAbandoned, tenants.LimitsChanged); len(told) > 0 {
@@ -87,9 +93,11 @@ func TestFleetCountsAPausedConnectorWhoseTableNeedsACopy(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	p.Pause()
-	p.Site.Control.Exec(`UPDATE connector_status SET tables = '[{"topic": "` + p.Topic("t") + `", "stale": "It was rewritten."}]'`)
+	p.Site.Control.Exec(`UPDATE connector_status SET tables = '[{"topic": "` + p.Topic("t") +
+		`", "stale": "It was rewritten."}]'`)
 	fleet := harness.Collect(t, p.Site.Operator.Fleet(t.Context()))
-	if fleet[0].NeedPerson != 1 || !slices.ContainsFunc(fleet[0].Troubles, func(c connectors.Trouble) bool { return c.State == connectors.NeedsCopy }) {
+	if fleet[0].NeedPerson != 1 || !slices.ContainsFunc(fleet[0].Troubles,
+		func(c connectors.Trouble) bool { return c.State == connectors.NeedsCopy }) {
 		t.Errorf("the fleet is %+v", fleet)
 	}
 }

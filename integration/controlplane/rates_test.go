@@ -29,7 +29,9 @@ func TestSlowWriteRateOnlySlowsAStream(t *testing.T) {
 	var written []time.Time
 	p.Tenant.Scan(p.Topic("t"), func(r *kgo.Record) { written = append(written, r.Timestamp) })
 	// A second's worth is saved up, and the last commit is paid for afterwards.
-	if took, least := written[len(written)-1].Sub(written[0]), time.Duration((699*tenants.KiB-2*rate)/rate)*time.Second; took < least {
+	took := written[len(written)-1].Sub(written[0])
+	least := time.Duration((699*tenants.KiB-2*rate)/rate) * time.Second
+	if took < least {
 		t.Errorf("writing took %s, and the rate allows no less than %s", took, least)
 	}
 
@@ -38,7 +40,8 @@ func TestSlowWriteRateOnlySlowsAStream(t *testing.T) {
 	p.Tenant.SetLimits(tenants.Overrides{WriteBytesPerSecond: new(tenants.GiB)})
 	p.Source.AwaitConfirmed(p.Slot)
 	p.RequireKeys("t", 1, 30_000)
-	if p.Worker.RequireUninterrupted(t); strings.Count(p.Worker.Log(), "stream started") != 1 {
+	p.Worker.RequireUninterrupted(t)
+	if strings.Count(p.Worker.Log(), "stream started") != 1 {
 		t.Error("the new limit restarted the stream")
 	}
 }
@@ -68,7 +71,8 @@ func TestReaderIsSlowedByItsQuotaAndNeverStuck(t *testing.T) {
 	began := time.Now()
 	p.RequireKeys("t", 1, 2400)
 	took, least := time.Since(began), 3000/128*time.Second-quotaWindow
-	if t.Logf("reading 3 MiB took %s", took); took < least {
+	t.Logf("reading 3 MiB took %s", took)
+	if took < least {
 		t.Errorf("the quota allows no less than %s", least)
 	}
 }

@@ -16,7 +16,8 @@ func TestOneConnectorsTroubleStopsNoOthersStatusReports(t *testing.T) {
 	awaitReports := func() {
 		for range 2 {
 			now := harness.Query[string](p.Site.Control, `SELECT now()::text`)
-			p.Site.Control.Await(`SELECT reported_at > $1::text::timestamptz FROM connector_details WHERE name = $2`, now, p.Name)
+			p.Site.Control.Await(`SELECT reported_at > $1::text::timestamptz FROM connector_details WHERE name = $2`, now,
+				p.Name)
 		}
 	}
 
@@ -26,7 +27,8 @@ func TestOneConnectorsTroubleStopsNoOthersStatusReports(t *testing.T) {
 	harness.Check(t, lock.Rollback(t.Context()))
 
 	p.RestartWorker(func() {
-		p.Site.Control.Exec(`UPDATE resolved_specs SET body = '[]' FROM connectors c WHERE c.id = connector_id AND c.name = 'troubled'`)
+		p.Site.Control.Exec(`UPDATE resolved_specs SET body = '[]' FROM connectors c
+			WHERE c.id = connector_id AND c.name = 'troubled'`)
 	})
 	awaitReports()
 }

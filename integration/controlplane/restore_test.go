@@ -15,7 +15,8 @@ func backUp(s *harness.Site) (restore func()) {
 	file := filepath.Join(s.TB.TempDir(), "headgate.dump")
 	harness.PostgresTool(s.TB, "pg_dump", "--format=custom", "--file="+file, s.ControlURL)
 	return func() {
-		harness.PostgresTool(s.TB, "pg_restore", "--clean", "--if-exists", "--single-transaction", "--dbname="+s.ControlURL, file)
+		harness.PostgresTool(s.TB, "pg_restore", "--clean", "--if-exists", "--single-transaction", "--dbname="+s.ControlURL,
+			file)
 	}
 }
 
@@ -26,7 +27,8 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 	p.AwaitNeedsSnapshot("t")
 	restore := backUp(p.Site)
 	p.Signal(connectors.Log, `"before"`)
-	harness.Check(t, p.Put(harness.WithTables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{"v"}}})))
+	harness.Check(t,
+		p.Put(harness.WithTables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{"v"}}})))
 	p.AwaitStatus(harness.NothingPending)
 	spec := harness.SpecFor(p.Source.URL, "t")
 	spec.Name = "later"

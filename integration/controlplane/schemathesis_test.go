@@ -23,7 +23,9 @@ func TestSchemathesisFindsNoFailureAndNoMismatch(t *testing.T) {
 	settings := harness.Must(filepath.Abs("testdata/schemathesis"))(t)
 	cmd := exec.CommandContext(t.Context(), schemathesis, "--config-file", filepath.Join(settings, "schemathesis.toml"),
 		"run", p.Site.URL+"/openapi.json", "--header", "Authorization: Bearer "+p.Site.Key)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), os.Stdout, os.Stderr
+	cmd.Dir = t.TempDir()
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.Env = append(os.Environ(), "SCHEMATHESIS_HOOKS="+filepath.Join(settings, "hooks.py"), "PYTHONDONTWRITEBYTECODE=1",
 		"TENANT="+p.Tenant.Name, "SOURCE_URL="+p.Source.URL, "RECEIVER_URL="+receiver.URL)
 	harness.Check(t, cmd.Run())

@@ -31,7 +31,8 @@ const (
 // writeNoise inserts rows of which each keeps over 1 KiB however it is compressed.
 func writeNoise(d *harness.Database, table string, first, last int) {
 	d.TB.Helper()
-	d.Exec(fmt.Sprintf(`INSERT INTO %s SELECT id, (SELECT string_agg(encode(sha512((id || '/' || part)::bytea), 'base64'), '') FROM generate_series(1, 16) part)
+	d.Exec(fmt.Sprintf(`INSERT INTO %s SELECT id,
+		(SELECT string_agg(encode(sha512((id || '/' || part)::bytea), 'base64'), '') FROM generate_series(1, 16) part)
 		FROM generate_series(%d, %d) id`, table, first, last))
 }
 
@@ -42,7 +43,8 @@ func onDisk(t *harness.Tenant) (all, live tenants.Size) {
 		files, _ := os.ReadDir(folder)
 		for _, file := range files {
 			if info, err := file.Info(); err == nil {
-				if all += tenants.Size(info.Size()); !strings.HasSuffix(file.Name(), ".deleted") {
+				all += tenants.Size(info.Size())
+				if !strings.HasSuffix(file.Name(), ".deleted") {
 					live += tenants.Size(info.Size())
 				}
 			}
@@ -64,8 +66,10 @@ func watchDisk(t *harness.Tenant) func() (all, live float64) {
 	})
 	t.TB.Cleanup(wg.Wait)
 	return func() (float64, float64) {
-		all, live := 100*float64(peakAll.Load())/float64(storageLimit), 100*float64(peakLive.Load())/float64(storageLimit)
-		t.TB.Logf("the log folder peaked at %.1f%% of the limit, and at %.1f%% without the files marked as deleted", all, live)
+		all := 100 * float64(peakAll.Load()) / float64(storageLimit)
+		live := 100 * float64(peakLive.Load()) / float64(storageLimit)
+		t.TB.Logf("the log folder peaked at %.1f%% of the limit, and at %.1f%% without the files marked as deleted", all,
+			live)
 		return all, live
 	}
 }
@@ -83,7 +87,8 @@ func addNeighbour(s *harness.Site) *harness.Pipeline {
 func cutControlPlane(s *harness.Site) (restore func()) {
 	postgres := &harness.Database{TB: s.TB, URL: harness.Stack(s.TB).Postgres.SuperuserURL("postgres")}
 	s.Server.Kill()
-	postgres.Exec(`ALTER DATABASE `+s.ID+` ALLOW_CONNECTIONS false`, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+s.ID+`'`)
+	postgres.Exec(`ALTER DATABASE `+s.ID+` ALLOW_CONNECTIONS false`,
+		`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+s.ID+`'`)
 	return func() {
 		postgres.Exec(`ALTER DATABASE ` + s.ID + ` ALLOW_CONNECTIONS true`)
 		s.StartServer()
@@ -92,7 +97,9 @@ func cutControlPlane(s *harness.Site) (restore func()) {
 
 func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, `CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL)`)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, `CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL);
+		CREATE TABLE c (LIKE a INCLUDING ALL)`)
 	workers := []*harness.Process{site.StartWorker(), site.StartWorker()}
 	tenant := site.Onboard("", tenants.Overrides{StorageBytes: new(storageLimit)})
 	streams := map[string]*harness.Connector{}
@@ -103,7 +110,8 @@ func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testi
 		streams[table].Await(connectors.Streaming)
 	}
 	neighbour := addNeighbour(site)
-	site.Control.Await(`SELECT count(DISTINCT worker_id) = 2 AND count(worker_id) = 3 FROM connector_details WHERE name <> 'shop'`)
+	site.Control.Await(`SELECT count(DISTINCT worker_id) = 2 AND count(worker_id) = 3 FROM connector_details
+		WHERE name <> 'shop'`)
 	peaks := watchDisk(tenant)
 
 	restore := cutControlPlane(site)
@@ -111,9 +119,11 @@ func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testi
 	source.Exec(`CREATE SCHEMA other; CREATE TABLE other.noise (LIKE a)`)
 	writeNoise(source.Database, "other.noise", 1, each)
 	// One transaction, so that all three connectors meet the limit together.
-	source.Exec(`INSERT INTO a TABLE other.noise ORDER BY id; INSERT INTO b TABLE other.noise ORDER BY id; INSERT INTO c TABLE other.noise ORDER BY id`)
+	source.Exec(`INSERT INTO a TABLE other.noise ORDER BY id; INSERT INTO b TABLE other.noise ORDER BY id;
+		INSERT INTO c TABLE other.noise ORDER BY id`)
 	harness.Eventually(t, func() error {
-		return harness.Unless(strings.Count(workers[0].Log()+workers[1].Log(), "stream waits for storage") >= 3, "some connector still writes")
+		return harness.Unless(strings.Count(workers[0].Log()+workers[1].Log(), "stream waits for storage") >= 3,
+			"some connector still writes")
 	})
 	source.Admin.Await(`SELECT count(*) = 0 FROM pg_stat_replication`)
 	neighbour.Deliver(1)
@@ -142,7 +152,8 @@ func TestPauseHoldsTheStorageLimitWithoutTheControlPlaneAndLosesNothing(t *testi
 const deletingBound = 155
 
 func startOffset(c *harness.Connector) int64 {
-	return harness.Must(harness.KafkaAdmin(c.TB).ListStartOffsets(c.TB.Context(), c.Topic("t")))(c.TB)[c.Topic("t")][0].Offset
+	return harness.Must(harness.KafkaAdmin(c.TB).ListStartOffsets(c.TB.Context(),
+		c.Topic("t")))(c.TB)[c.Topic("t")][0].Offset
 }
 
 // awaitSlowly is awaitConfirmed for a backlog that takes many of Kafka's clean-ups: it asks only for progress.
@@ -155,8 +166,11 @@ func awaitSlowly(p *harness.Pipeline, rows int) {
 
 func TestDropOldestKeepsStreamingWithinItsBound(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(storageLimit), WhenFull: new(tenants.DropOldest)}, harness.SimpleTable)
-	neighbour, peaks := addNeighbour(p.Site), watchDisk(p.Tenant)
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{
+		StorageBytes: new(storageLimit), WhenFull: new(tenants.DropOldest),
+	}, harness.SimpleTable)
+	neighbour := addNeighbour(p.Site)
+	peaks := watchDisk(p.Tenant)
 	neighbour.Deliver(1)
 	p.Site.KeepRunning(harness.MeterSchedule)
 	writeNoise(p.Source.Database, "t", 1, tenTimes)
@@ -174,27 +188,35 @@ func TestDropOldestKeepsStreamingWithinItsBound(t *testing.T) {
 	}
 	p.RequireKeys("t", tenTimes-len(records)+1, tenTimes)
 	harness.RequireChanges(t, neighbour.Records("t"), "c1 c2")
-	if told := p.Tenant.Activity(tenants.StorageReclaimed); len(told) == 0 || !strings.Contains(told[0].Message, "read or not") {
+	told := p.Tenant.Activity(tenants.StorageReclaimed)
+	if len(told) == 0 || !strings.Contains(told[0].Message, "read or not") {
 		t.Errorf("told %v", told)
 	}
 }
 
 func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(storageLimit), WhenFull: new(tenants.Reclaim), ReclaimAfter: new(tenants.Day)}, harness.SimpleTable)
-	neighbour, peaks := addNeighbour(p.Site), watchDisk(p.Tenant)
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{
+		StorageBytes: new(storageLimit), WhenFull: new(tenants.Reclaim), ReclaimAfter: new(tenants.Day),
+	}, harness.SimpleTable)
+	neighbour := addNeighbour(p.Site)
+	peaks := watchDisk(p.Tenant)
 	writeNoise(p.Source.Database, "t", 1, tenTimes)
 	p.Await(connectors.Throttled, "storageBytes")
 	neighbour.Deliver(1)
 
-	ctx, admin, topic := t.Context(), kadm.NewClient(p.Tenant.KafkaClient()), p.Topic("t")
+	ctx := t.Context()
+	admin := kadm.NewClient(p.Tenant.KafkaClient())
+	topic := p.Topic("t")
 	group := func(name string) string { return p.Tenant.Kafka.GroupPrefix + name }
 	commit := func(name string, offset int64) {
-		harness.Check(t, admin.CommitAllOffsets(ctx, group(name), kadm.Offsets{topic: {0: {Topic: topic, At: offset, LeaderEpoch: -1}}}))
+		harness.Check(t, admin.CommitAllOffsets(ctx, group(name),
+			kadm.Offsets{topic: {0: {Topic: topic, At: offset, LeaderEpoch: -1}}}))
 	}
 	requireStart := func(why string, want int64) {
 		t.Helper()
-		if p.Site.RunWorkflows(harness.MeterSchedule); startOffset(p.Connector) != want {
+		p.Site.RunWorkflows(harness.MeterSchedule)
+		if startOffset(p.Connector) != want {
 			t.Fatalf("%s: the topic starts at %d, want %d", why, startOffset(p.Connector), want)
 		}
 	}
@@ -205,7 +227,8 @@ func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 	commit("slow", 10)
 	requireStart("too young", 0)
 	p.Tenant.SetLimits(tenants.Overrides{ReclaimAfter: new(tenants.Duration(time.Second))})
-	reader := p.Tenant.KafkaClient(kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group("app")), kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	reader := p.Tenant.KafkaClient(kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group("app")), kgo.DisableAutoCommit(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	fetches := reader.PollFetches(ctx)
 	requireStart("a group has joined and committed nothing", 0)
 	harness.Check(t, reader.CommitUncommittedOffsets(ctx))
@@ -215,11 +238,13 @@ func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 	p.Site.KeepRunning(harness.MeterSchedule)
 	for seen := 0; ; fetches = harness.Poll(t, reader) {
 		for r := range fetches.RecordsAll() {
-			if seen++; string(r.Key) != `{"id":`+strconv.Itoa(seen)+`}` {
+			seen++
+			if string(r.Key) != `{"id":`+strconv.Itoa(seen)+`}` {
 				t.Fatalf("record %d has the key %s", seen, r.Key)
 			}
 		}
-		if harness.Check(t, reader.CommitUncommittedOffsets(ctx)); seen == tenTimes {
+		harness.Check(t, reader.CommitUncommittedOffsets(ctx))
+		if seen == tenTimes {
 			break
 		}
 	}
@@ -231,10 +256,13 @@ func TestReclaimDeletesOnlyWhatEveryGroupHasRead(t *testing.T) {
 
 func TestDropOldestMakesRoomForALargeChangeShortOfTheLimit(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(3 * tenants.MiB), WhenFull: new(tenants.DropOldest)}, harness.SimpleTable)
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{
+		StorageBytes: new(3 * tenants.MiB), WhenFull: new(tenants.DropOldest),
+	}, harness.SimpleTable)
 	writeNoise(p.Source.Database, "t", 1, 2100)
 	p.Source.AwaitConfirmed(p.Slot)
-	if p.Site.RunWorkflows(harness.MeterSchedule); startOffset(p.Connector) != 0 {
+	p.Site.RunWorkflows(harness.MeterSchedule)
+	if startOffset(p.Connector) != 0 {
 		t.Fatal("records were deleted with no need")
 	}
 	p.Source.Exec(`INSERT INTO t VALUES (2101, (` + largeRow + `))`)
@@ -245,11 +273,14 @@ func TestDropOldestMakesRoomForALargeChangeShortOfTheLimit(t *testing.T) {
 
 func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(2 * tenants.MiB), WhenFull: new(tenants.DropOldest)}, harness.SimpleTable,
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{
+		StorageBytes: new(2 * tenants.MiB), WhenFull: new(tenants.DropOldest),
+	}, harness.SimpleTable,
 		func(spec *connectors.Spec) { spec.Topics.Compact = true })
 	writeNoise(p.Source.Database, "t", 1, 3000)
 	p.Await(connectors.Throttled)
-	if p.Site.RunWorkflows(harness.MeterSchedule); startOffset(p.Connector) != 0 {
+	p.Site.RunWorkflows(harness.MeterSchedule)
+	if startOffset(p.Connector) != 0 {
 		t.Error("records were deleted from a compacted topic")
 	}
 	_, err := p.Tenant.API.DeleteTopic(t.Context(), p.Tenant.Name, p.Topic("t"))
@@ -264,7 +295,8 @@ func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 	p.Source.Exec(`INSERT INTO t VALUES (0)`)
 	next.Await(connectors.Throttled, "Delete kept topics")
 	topics := harness.Collect(t, p.Tenant.API.Topics(t.Context(), p.Tenant.Name))
-	if len(topics) != 3 || topics[0].State != tenants.TopicInUse || topics[2].State != tenants.TopicKept || topics[2].StorageBytes < 2*tenants.MiB {
+	if len(topics) != 3 || topics[0].State != tenants.TopicInUse || topics[2].State != tenants.TopicKept ||
+		topics[2].StorageBytes < 2*tenants.MiB {
 		t.Fatalf("the topics are %+v", topics)
 	}
 
@@ -272,26 +304,32 @@ func TestCompactedTopicsOnlyPauseAndKeptTopicsCount(t *testing.T) {
 	p.Source.AwaitConfirmed(next.Slot)
 	harness.RequireChanges(t, next.Records("t"), "c0")
 	p.Tenant.AwaitSettled()
-	if usage := harness.Must(p.Tenant.API.Usage(t.Context(), p.Tenant.Name))(t); usage.Partitions != 1 || usage.StorageBytes > tenants.KiB {
+	usage := harness.Must(p.Tenant.API.Usage(t.Context(), p.Tenant.Name))(t)
+	if usage.Partitions != 1 || usage.StorageBytes > tenants.KiB {
 		t.Errorf("the usage is %+v", usage)
 	}
 }
 
 func TestCopyThatCannotFitIsRefusedWithItsFigures(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.NarrowTable.Table()+";"+harness.NarrowTable.Insert(60000)+`;
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.NarrowTable.Table()+";"+harness.NarrowTable.Insert(60000)+`;
 		CREATE TABLE narrow AS SELECT generate_series(1, 150000) id; ALTER TABLE narrow ADD PRIMARY KEY (id);
-		CREATE TABLE wide (id int PRIMARY KEY, v text) PARTITION BY RANGE (id); CREATE TABLE wide_all PARTITION OF wide DEFAULT;
-		CREATE TABLE dull AS SELECT id, repeat('x', 1500) FROM generate_series(1, 5000) id; ALTER TABLE dull ADD PRIMARY KEY (id)`)
+		CREATE TABLE wide (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+		CREATE TABLE wide_all PARTITION OF wide DEFAULT;
+		CREATE TABLE dull AS SELECT id, repeat('x', 1500) FROM generate_series(1, 5000) id;
+		ALTER TABLE dull ADD PRIMARY KEY (id)`)
 	writeNoise(source.Database, "wide", 1, 5000)
 	site.StartWorker()
 	tenant := site.Onboard("", tenants.Overrides{StorageBytes: new(tenants.MiB)})
-	harness.RequireFailed(t, tenant.Preflight(harness.SpecFor(source.URL, "dull"))) // 7 MiB on the source, and next to nothing once compressed
+	// 7 MiB on the source, and next to nothing once compressed.
+	harness.RequireFailed(t, tenant.Preflight(harness.SpecFor(source.URL, "dull")))
 
 	estimates := map[string]float64{}
 	for _, table := range []string{"t", "narrow", "wide"} {
 		refusal := tenant.RequireRefused(harness.SpecFor(source.URL, table), "storage")[0].Message
-		figures := regexp.MustCompile(`about \d+ rows, or (.*) in Kafka, and the tenant has 1.0 MiB left`).FindStringSubmatch(refusal)
+		figures := regexp.MustCompile(`about \d+ rows, or (.*) in Kafka, ` +
+			`and the tenant has 1.0 MiB left`).FindStringSubmatch(refusal)
 		if figures == nil {
 			t.Fatal(refusal)
 		}
@@ -308,7 +346,8 @@ func TestCopyThatCannotFitIsRefusedWithItsFigures(t *testing.T) {
 			continue
 		}
 		ratio := estimates[strings.TrimPrefix(topic.Table, "public.")] / float64(topic.StorageBytes)
-		if t.Logf("%s: the estimate is %.2f times the %s stored", topic.Table, ratio, topic.StorageBytes); ratio < 0.6 || ratio > 1.6 {
+		t.Logf("%s: the estimate is %.2f times the %s stored", topic.Table, ratio, topic.StorageBytes)
+		if ratio < 0.6 || ratio > 1.6 {
 			t.Fail()
 		}
 	}

@@ -19,14 +19,17 @@ import (
 func awaitLittleRetained(p *harness.Pipeline) {
 	harness.Eventually(p.TB, func() error {
 		p.Source.Admin.Exec(`CHECKPOINT`)
-		return harness.Unless(harness.Query[bool](p.Source.Admin, `SELECT pg_current_wal_lsn() - restart_lsn < 1e6 FROM pg_replication_slots WHERE slot_name = $1`, p.Slot), "the slot retains much")
+		return harness.Unless(harness.Query[bool](p.Source.Admin,
+			`SELECT pg_current_wal_lsn() - restart_lsn < 1e6 FROM pg_replication_slots
+				WHERE slot_name = $1`, p.Slot), "the slot retains much")
 	})
 }
 
 func TestAbandonedSlotIsWarnedOfDroppedAndRecoveredFrom(t *testing.T) {
 	t.Parallel()
 	// The tenant's own limit would never be reached: the spec's counts.
-	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2), (3)`, harness.WithPartitions(2), func(spec *connectors.Spec) { spec.MaxWALBytes = new(40 * tenants.MiB) })
+	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2), (3)`, harness.WithPartitions(2),
+		func(spec *connectors.Spec) { spec.MaxWALBytes = new(40 * tenants.MiB) })
 	hooks := p.Tenant.AddWebhook(http.StatusOK)
 	p.Source.Exec(`SELECT pg_create_logical_replication_slot('someone_elses', 'pgoutput')`)
 	awaitLittleRetained(p)
@@ -39,10 +42,12 @@ func TestAbandonedSlotIsWarnedOfDroppedAndRecoveredFrom(t *testing.T) {
 	p.Site.RunWorkflows(harness.SweepSchedule, harness.SweepSchedule)
 	p.Tenant.RequireActivity(tenants.SlotWarning, "of maxWalBytes (40 MiB)")
 	status := p.Status()
-	if left := status.Budget.SecondsLeft; status.RetainedWALBytes < 20<<20 || status.Budget.WALBytesPerSecond == 0 || left == nil || *left > 600 {
+	left := status.Budget.SecondsLeft
+	if status.RetainedWALBytes < 20<<20 || status.Budget.WALBytesPerSecond == 0 || left == nil || *left > 600 {
 		t.Errorf("the status is %+v", status)
 	}
-	if len(status.ForeignSlots) != 1 || status.ForeignSlots[0].Name != "someone_elses" || status.ForeignSlots[0].RetainedWALBytes < 20<<20 {
+	if len(status.ForeignSlots) != 1 || status.ForeignSlots[0].Name != "someone_elses" ||
+		status.ForeignSlots[0].RetainedWALBytes < 20<<20 {
 		t.Errorf("the foreign slots are %+v", status.ForeignSlots)
 	}
 
@@ -64,7 +69,8 @@ func TestAbandonedSlotIsWarnedOfDroppedAndRecoveredFrom(t *testing.T) {
 	p.Resnapshot()
 	p.Deliver(5)
 	p.Source.RequireTable("t", harness.Fold(t, p.Records("t"), false))
-	if p.Site.RunWorkflows(harness.SweepSchedule); p.Status().State != connectors.Streaming {
+	p.Site.RunWorkflows(harness.SweepSchedule)
+	if p.Status().State != connectors.Streaming {
 		t.Errorf("after the next sweep: %+v", p.Status())
 	}
 }
@@ -85,7 +91,8 @@ func TestSlotThatHasGoneSinceItWasSeenIsNotCalledForeign(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	p.Worker.Kill()
-	p.Site.Control.Exec(`UPDATE connector_status SET slot = slot || jsonb_build_object('measuredAt', now(), 'inactive', '[{"name": "headgate_dropped"}]'::jsonb)`)
+	p.Site.Control.Exec(`UPDATE connector_status SET slot = slot || jsonb_build_object('measuredAt', now(), 'inactive',
+		'[{"name": "headgate_dropped"}]'::jsonb)`)
 	p.Site.RunWorkflows(harness.SweepSchedule)
 	p.Tenant.RequireActivity(tenants.SlotForeign)
 }
@@ -93,7 +100,8 @@ func TestSlotThatHasGoneSinceItWasSeenIsNotCalledForeign(t *testing.T) {
 // This test leaves the sweep to its schedule.
 func TestIdleSlotIsDroppedAndOneThatIsDrainedIsNot(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t, "HEADGATE_SCHEDULE_INTERVAL=1s"), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t, "HEADGATE_SCHEDULE_INTERVAL=1s")
+	source := harness.NewSource(t, harness.SimpleTable)
 	site.StartWorker()
 	tenant := site.NewTenant()
 	spec := harness.SpecFor(source.URL, "t")
@@ -106,7 +114,8 @@ func TestIdleSlotIsDroppedAndOneThatIsDrainedIsNot(t *testing.T) {
 
 	tenant.SetLimits(tenants.Overrides{MaxSlotIdle: new(tenants.Duration(10 * time.Second))})
 	idle.Await(connectors.NeedsCopy, "Nobody has drained", "maxSlotIdle (10s)")
-	if status := drained.Status(); status.State != connectors.Streaming || status.Budget.SecondsLeft != nil || len(status.ForeignSlots) > 0 {
+	status := drained.Status()
+	if status.State != connectors.Streaming || status.Budget.SecondsLeft != nil || len(status.ForeignSlots) > 0 {
 		t.Errorf("the drained one is %+v", status)
 	}
 	tenant.RequireActivity(tenants.DriftFound)
@@ -145,7 +154,8 @@ func TestSlotThatTheServerInvalidatesIsAGapEvenWhilePaused(t *testing.T) {
 	p.Source.Exec(`DELETE FROM t WHERE id = 1`)
 	harness.Eventually(t, func() error {
 		p.Source.Admin.Exec(`SELECT pg_logical_emit_message(false, '', '')`, `SELECT pg_switch_wal()`, `CHECKPOINT`)
-		return harness.Unless(harness.Query[bool](p.Source.Admin, `SELECT wal_status = 'lost' FROM pg_replication_slots`), "the slot is not lost")
+		return harness.Unless(harness.Query[bool](p.Source.Admin, `SELECT wal_status = 'lost' FROM pg_replication_slots`),
+			"the slot is not lost")
 	})
 	p.Site.RunWorkflows(harness.SweepSchedule, harness.SweepSchedule)
 	p.Await(connectors.NeedsCopy, "max_slot_wal_keep_size")
@@ -164,7 +174,8 @@ func TestHangingSourceDelaysNoOtherTenantsSweep(t *testing.T) {
 	hanging.Pause()
 	healthy.Pause()
 	hanging.Source.Server.Stop()
-	silent := harness.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", hanging.Source.Server.Port)))(t)
+	silent := harness.Must(new(net.ListenConfig).Listen(t.Context(), "tcp",
+		fmt.Sprint("127.0.0.1:", hanging.Source.Server.Port)))(t)
 	defer silent.Close()
 
 	temporal := harness.DialTemporal(t)
@@ -174,13 +185,17 @@ func TestHangingSourceDelaysNoOtherTenantsSweep(t *testing.T) {
 	defer held.Close()
 	site.Control.Await(`SELECT sweep_claim < now() FROM tenants WHERE name = $1`, healthy.Tenant.Name)
 	first := healthy.Status().MeasuredAt
-	if site.RunWorkflows(harness.SweepSchedule); !healthy.Status().MeasuredAt.After(first) {
+	site.RunWorkflows(harness.SweepSchedule)
+	if !healthy.Status().MeasuredAt.After(first) {
 		t.Error("the second sweep passed the healthy source over")
 	}
-	if state := harness.Must(temporal.DescribeWorkflow(t.Context(), stuck.GetID(), ""))(t).Status; state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	state := harness.Must(temporal.DescribeWorkflow(t.Context(), stuck.GetID(), ""))(t).Status
+	if state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		t.Errorf("the first sweep is %s, so the second may have waited for it", state)
 	}
-	if overlap := harness.Must(temporal.ScheduleClient().GetHandle(t.Context(), site.ID+"/Sweep").Describe(t.Context()))(t).Schedule.Policy.Overlap; overlap != enums.SCHEDULE_OVERLAP_POLICY_ALLOW_ALL {
+	overlap := harness.Must(temporal.ScheduleClient().GetHandle(t.Context(),
+		site.ID+"/Sweep").Describe(t.Context()))(t).Schedule.Policy.Overlap
+	if overlap != enums.SCHEDULE_OVERLAP_POLICY_ALLOW_ALL {
 		t.Errorf("the schedule would not start the second: %s", overlap)
 	}
 }
@@ -189,7 +204,8 @@ func TestHangingSourceDelaysNoOtherTenantsSweep(t *testing.T) {
 func historyOf(s *harness.Site, workflowID, runID string) (events []string) {
 	temporal := harness.DialTemporal(s.TB)
 	defer temporal.Close()
-	for list := temporal.GetWorkflowHistory(s.TB.Context(), workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); list.HasNext(); {
+	for list := temporal.GetWorkflowHistory(s.TB.Context(), workflowID, runID, false,
+		enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); list.HasNext(); {
 		events = append(events, harness.Must(list.Next())(s.TB).String())
 	}
 	return events
@@ -202,7 +218,8 @@ func TestSweepOfTenThousandConnectorsHasTheHistoryOfAnEmptyOne(t *testing.T) {
 	// The rows stand for streams whose worker has just reported that their slots keep 6 GB.
 	site.Control.Exec(`
 		INSERT INTO workers VALUES ('w', 'host', 'version');
-		INSERT INTO tenants (id, name, state, plan, plan_limits, overrides, reached_generation) SELECT n, 't' || n, 'active', 'default', '{}', '{}', 1 FROM generate_series(1, 1000) n;
+		INSERT INTO tenants (id, name, state, plan, plan_limits, overrides, reached_generation)
+		SELECT n, 't' || n, 'active', 'default', '{}', '{}', 1 FROM generate_series(1, 1000) n;
 		INSERT INTO connectors (id, tenant_id, name, namespace, spec, source, provisioned, reached_generation, phase)
 		SELECT n, 1 + n % 1000, 'c' || n, '{}', '{}', '', true, 1, 'running' FROM generate_series(1, 10000) n;
 		INSERT INTO connector_status (connector_id, state) SELECT id, 'streaming' FROM connectors;
@@ -217,7 +234,8 @@ func TestSweepOfTenThousandConnectorsHasTheHistoryOfAnEmptyOne(t *testing.T) {
 	if len(full) != len(empty) || len(strings.Join(full, "")) > 2*len(strings.Join(empty, "")) {
 		t.Errorf("%d events, against %d", len(full), len(empty))
 	}
-	if warned := harness.Query[int](site.Control, `SELECT count(*) FROM activity WHERE kind = 'slot.warning'`); warned != 10_000 {
+	warned := harness.Query[int](site.Control, `SELECT count(*) FROM activity WHERE kind = 'slot.warning'`)
+	if warned != 10_000 {
 		t.Errorf("%d connectors were warned", warned)
 	}
 }

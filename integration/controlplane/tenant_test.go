@@ -27,7 +27,8 @@ func awaitAccess(t *harness.Tenant, want ...string) {
 // accessInKafka lists the tenant's users, ACLs, quotas and groups.
 func accessInKafka(t *harness.Tenant) (found []string) {
 	t.TB.Helper()
-	ctx, admin := t.TB.Context(), harness.KafkaAdmin(t.TB)
+	ctx := t.TB.Context()
+	admin := harness.KafkaAdmin(t.TB)
 	note := func(kind, name string) {
 		if strings.HasPrefix(strings.TrimPrefix(name, "User:"), t.Name+".") {
 			found = append(found, kind)
@@ -36,7 +37,9 @@ func accessInKafka(t *harness.Tenant) (found []string) {
 	for user := range harness.Must(admin.DescribeUserSCRAMs(ctx))(t.TB) {
 		note("user", user)
 	}
-	everyACL := kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations(kadm.OpAny)
+	everyACL := kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Allow().AllowHosts().Operations(
+		kadm.OpAny,
+	)
 	for _, acl := range harness.Must(admin.DescribeACLs(ctx, everyACL))(t.TB)[0].Described {
 		note("acl", acl.Principal)
 	}
@@ -61,7 +64,8 @@ func awaitTenantGone(t *harness.Tenant) {
 	t.TB.Helper()
 	harness.Eventually(t.TB, func() error {
 		now, err := t.Site.Operator.Tenant(t.TB.Context(), t.Name)
-		return harness.Unless(client.StatusOf(err) == http.StatusNotFound, "the tenant is still %s: %s (%v)", now.State, now.Reason, err)
+		return harness.Unless(client.StatusOf(err) == http.StatusNotFound,
+			"the tenant is still %s: %s (%v)", now.State, now.Reason, err)
 	})
 }
 
@@ -77,11 +81,13 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 
 	for _, pair := range [][2]*harness.Connector{{p.Connector, others}, {others, p.Connector}} {
 		own, foreign := pair[0].Tenant, pair[1].Tenant
-		if listed := harness.Must(kadm.NewClient(own.KafkaClient()).ListTopics(ctx))(t).Names(); !slices.Equal(listed, append([]string{pair[0].Topic("t")}, pair[0].Status().SideTopics...)) {
+		listed := harness.Must(kadm.NewClient(own.KafkaClient()).ListTopics(ctx))(t).Names()
+		if !slices.Equal(listed, append([]string{pair[0].Topic("t")}, pair[0].Status().SideTopics...)) {
 			t.Errorf("%s sees %q", own.Name, listed)
 		}
 		for _, topic := range []string{pair[1].Topic("t"), topicsInKafka(own)[0]} {
-			if err := own.KafkaClient(kgo.ConsumeTopics(topic)).PollFetches(ctx).Err(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+			err := own.KafkaClient(kgo.ConsumeTopics(topic)).PollFetches(ctx).Err()
+			if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 				t.Errorf("%s reading %s: %v", own.Name, topic, err)
 			}
 		}
@@ -94,10 +100,13 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 		if err := inGroup(foreign.Kafka.GroupPrefix).Err(); !errors.Is(err, kerr.GroupAuthorizationFailed) {
 			t.Errorf("%s in another's group: %v", own.Name, err)
 		}
-		if err := own.KafkaClient(kgo.DisableIdempotentWrite()).ProduceSync(ctx, &kgo.Record{Topic: pair[0].Topic("t")}).FirstErr(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		err := own.KafkaClient(kgo.DisableIdempotentWrite()).ProduceSync(ctx,
+			&kgo.Record{Topic: pair[0].Topic("t")}).FirstErr()
+		if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("%s writing: %v", own.Name, err)
 		}
-		if _, err := kadm.NewClient(own.KafkaClient()).CreateTopic(ctx, 1, 1, nil, own.Kafka.TopicPrefix+"mine"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		_, err = kadm.NewClient(own.KafkaClient()).CreateTopic(ctx, 1, 1, nil, own.Kafka.TopicPrefix+"mine")
+		if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("%s making a topic: %v", own.Name, err)
 		}
 		requireNoAdministration(own, pair[0].Topic("t"), pair[1].Topic("t"), foreign)
@@ -107,7 +116,8 @@ func TestTenantReadsItsOwnTopicsAndNothingElse(t *testing.T) {
 // requireNoAdministration tries what else Kafka's protocol offers, on the tenant's own topic and on another's.
 func requireNoAdministration(t *harness.Tenant, own, foreign string, other *harness.Tenant) {
 	t.TB.Helper()
-	ctx, admin := t.TB.Context(), kadm.NewClient(t.KafkaClient())
+	ctx := t.TB.Context()
+	admin := kadm.NewClient(t.KafkaClient())
 	for group := range harness.Must(admin.ListGroups(ctx))(t.TB) {
 		if !strings.HasPrefix(group, t.Kafka.GroupPrefix) {
 			t.TB.Errorf("%s sees the group %s", t.Name, group)
@@ -159,7 +169,8 @@ func TestDeletedTenantLeavesNothingBehind(t *testing.T) {
 	reader := p.Tenant.KafkaClient(kgo.ConsumeTopics(p.Topic("t")), kgo.ConsumerGroup(p.Tenant.Kafka.GroupPrefix+"app"))
 	harness.Check(t, reader.CommitRecords(t.Context(), reader.PollFetches(t.Context()).Records()...))
 	reader.Close()
-	harness.Must(p.Site.Operator.SetLimits(t.Context(), p.Tenant.Name, tenants.Overrides{ReadBytesPerSecond: new(tenants.MiB)}))(t)
+	harness.Must(p.Site.Operator.SetLimits(t.Context(), p.Tenant.Name,
+		tenants.Overrides{ReadBytesPerSecond: new(tenants.MiB)}))(t)
 	awaitAccess(p.Tenant, "acl", "consumer_byte_rate=1048576", "group", "producer_byte_rate=20971520", "user")
 
 	deleteTenant(p.Tenant)
@@ -195,7 +206,8 @@ func TestTenantIsNotGivenTopicsThatWereThereBefore(t *testing.T) {
 	tenant := site.NewTenant()
 	harness.Eventually(t, func() error {
 		now := harness.Must(site.Operator.Tenant(t.Context(), tenant.Name))(t)
-		return harness.Unless(now.State == tenants.Provisioning && strings.Contains(now.Reason, "already has topics"), "the tenant is %+v", now)
+		return harness.Unless(now.State == tenants.Provisioning && strings.Contains(now.Reason, "already has topics"),
+			"the tenant is %+v", now)
 	})
 	awaitAccess(tenant)
 	deleteTenant(tenant)

@@ -81,7 +81,9 @@ func (d *dev) servicesGone() error {
 // readmeScript returns the README's first shell block that holds words.
 func readmeScript(tb testing.TB, words string) string {
 	tb.Helper()
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(harness.Must(os.ReadFile("../../README.md"))(tb), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(
+		harness.Must(os.ReadFile("../../README.md"))(tb), -1,
+	) {
 		if bytes.Contains(block[1], []byte(words)) {
 			return string(block[1])
 		}
@@ -100,13 +102,16 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 	if mode := harness.Must(os.Stat(first.envFile()))(t).Mode(); mode != 0o600 {
 		t.Errorf("the env file's mode is %s", mode)
 	}
-	if out := first.shell(`.headgate/kcat -F .headgate/acme.kcat -C -q -c 1 -t acme.shop.public.orders`); !harness.ContainsAll(out, `"name":"acme.shop"`, `"op":"`) {
+	out := first.shell(`.headgate/kcat -F .headgate/acme.kcat -C -q -c 1 -t acme.shop.public.orders`)
+	if !harness.ContainsAll(out, `"name":"acme.shop"`, `"op":"`) {
 		t.Errorf("the demo's topic: %s", out)
 	}
-	if out := first.shell(readmeScript(t, "tenant create")); !harness.ContainsAll(out, `body: "hello"`, "equal", `"body":"hello"`, `"name":"initech.notes"`) {
+	out = first.shell(readmeScript(t, "tenant create"))
+	if !harness.ContainsAll(out, `body: "hello"`, "equal", `"body":"hello"`, `"name":"initech.notes"`) {
 		t.Errorf("the walk-through: %s", out)
 	}
-	if out := first.shell("source .headgate/env\n" + readmeScript(t, "headgate run")); !strings.Contains(out, `"topic":"demo.public.notes"`) {
+	out = first.shell("source .headgate/env\n" + readmeScript(t, "headgate run"))
+	if !strings.Contains(out, `"topic":"demo.public.notes"`) {
 		t.Errorf("the standalone run: %s", out)
 	}
 	first.shell(regexp.MustCompile(`psql .*`).FindString(first.Log()))
@@ -120,17 +125,21 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 
 	taken := harness.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", first.servicePorts()[1]))(t)
 	harness.RequireOneLine(t, dir, nil, []string{"dev", "--listen", taken.Addr().String()}, "is taken", "--listen")
-	harness.RequireOneLine(t, dir, nil, []string{"dev", "--listen", "127.0.0.1:0"}, fmt.Sprint("port ", taken.Addr().(*net.TCPAddr).Port), "Kafka", "is taken")
+	harness.RequireOneLine(t, dir, nil, []string{"dev", "--listen", "127.0.0.1:0"},
+		fmt.Sprint("port ", taken.Addr().(*net.TCPAddr).Port), "Kafka", "is taken")
 	harness.Check(t, taken.Close())
 
 	second := startDev(t, dir)
 	keys := regexp.MustCompile(`hg_\w+`)
-	if before, after := keys.FindAllString(first.Log(), -1), keys.FindAllString(second.Log(), -1); len(before) != 6 || fmt.Sprint(before) != fmt.Sprint(after) {
+	before := keys.FindAllString(first.Log(), -1)
+	after := keys.FindAllString(second.Log(), -1)
+	if len(before) != 6 || fmt.Sprint(before) != fmt.Sprint(after) {
 		t.Errorf("the keys were %s and are %s", before, after)
 	}
 	harness.Eventually(t, func() error {
 		out := second.shell(`.headgate/kcat -F .headgate/acme.kcat -C -q -e -t acme.shop.public.orders`)
-		return harness.Unless(strings.Count(out, `"before":null,"after":{"id":1,`) == 1 && strings.Contains(out, `"quantity":42`), "the topic holds %.2000s", out)
+		return harness.Unless(strings.Count(out, `"before":null,"after":{"id":1,`) == 1 &&
+			strings.Contains(out, `"quantity":42`), "the topic holds %.2000s", out)
 	})
 
 	second.Kill()
@@ -140,13 +149,22 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 func TestMisconfigurationGetsOneClearLine(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	harness.RequireOneLine(t, dir, []string{"PATH=" + dir, "HEADGATE_CACHE_DIR=" + dir}, []string{"dev", "--listen", "127.0.0.1:0"}, "PostgreSQL 14 or later is missing", "install")
+	harness.RequireOneLine(t, dir, []string{"PATH=" + dir, "HEADGATE_CACHE_DIR=" + dir},
+		[]string{"dev", "--listen", "127.0.0.1:0"}, "PostgreSQL 14 or later is missing", "install")
 	harness.RequireOneLine(t, dir, nil, []string{"worker"}, "database-url", "not set")
-	harness.RequireOneLine(t, dir, []string{"HEADGATE_ENCRYPTION_KEYS=short"}, []string{"worker", "--database-url=x", "--kafka-brokers=x"}, "--encryption-keys", "openssl rand")
-	server := []string{"server", "--database-url=x", "--encryption-keys=x", "--kafka-brokers=127.0.0.1:1", "--kafka-user=x", "--kafka-password=x", "--listen=127.0.0.1:0"}
+	harness.RequireOneLine(t, dir, []string{"HEADGATE_ENCRYPTION_KEYS=short"},
+		[]string{"worker", "--database-url=x", "--kafka-brokers=x"}, "--encryption-keys", "openssl rand")
+	server := []string{
+		"server", "--database-url=x", "--encryption-keys=x", "--kafka-brokers=127.0.0.1:1", "--kafka-user=x",
+		"--kafka-password=x", "--listen=127.0.0.1:0",
+	}
 	harness.RequireOneLine(t, dir, nil, server, "operator-key", "not set")
-	harness.RequireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=short"}, server, "--operator-key is shorter", "openssl rand")
-	harness.RequireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=" + strings.Repeat("password", 8)}, server, "--operator-key is not random", "openssl rand")
-	harness.RequireOneLine(t, dir, []string{"HEADGATE_BUFFER_MEMORY=1"}, []string{"worker"}, "HEADGATE_BUFFER_MEMORY", "from 16 MiB")
-	harness.RequireOneLine(t, dir, []string{"HEADGATE_SCHEDULE_INTERVAL=often"}, []string{"server"}, "HEADGATE_SCHEDULE_INTERVAL", "duration")
+	harness.RequireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=short"}, server, "--operator-key is shorter",
+		"openssl rand")
+	harness.RequireOneLine(t, dir, []string{"HEADGATE_OPERATOR_KEY=" + strings.Repeat("password", 8)}, server,
+		"--operator-key is not random", "openssl rand")
+	harness.RequireOneLine(t, dir, []string{"HEADGATE_BUFFER_MEMORY=1"}, []string{"worker"}, "HEADGATE_BUFFER_MEMORY",
+		"from 16 MiB")
+	harness.RequireOneLine(t, dir, []string{"HEADGATE_SCHEDULE_INTERVAL=often"}, []string{"server"},
+		"HEADGATE_SCHEDULE_INTERVAL", "duration")
 }

@@ -28,7 +28,10 @@ import (
 func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	t.Parallel()
 	source := harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (0)`)
-	options := engine.Options{Spec: harness.SpecFor(source.URL, "t"), StateDir: t.TempDir(), UntilCaughtUp: true, Log: slog.New(slog.DiscardHandler)}
+	options := engine.Options{
+		Spec: harness.SpecFor(source.URL, "t"), StateDir: t.TempDir(), UntilCaughtUp: true,
+		Log: slog.New(slog.DiscardHandler),
+	}
 	var story string
 	run := func(ctx context.Context, outcome func() error) {
 		harness.Check(t, engine.Run(ctx, options, func(_ context.Context, batch []engine.Record) error {
@@ -55,7 +58,8 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	defer cancel()
 	failures := 0
 	run(ctx, func() error {
-		if failures++; failures == 3 {
+		failures++
+		if failures == 3 {
 			cancel()
 		}
 		return errors.New("not now")
@@ -70,7 +74,8 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	harness.Eventually(t, func() error {
 		return harness.Unless(len(source.Leftovers()) == 0, "the source has %q", source.Leftovers())
 	})
-	if options.Spec.OnGap = "ignore"; !harness.ContainsAll(fmt.Sprint(engine.Run(t.Context(), options, nil)), "onGap", "recopy") {
+	options.Spec.OnGap = "ignore"
+	if !harness.ContainsAll(fmt.Sprint(engine.Run(t.Context(), options, nil)), "onGap", "recopy") {
 		t.Error("a spec that is not valid was run")
 	}
 }
@@ -85,13 +90,16 @@ func TestRedisCacheStaysExactThroughKills(t *testing.T) {
 	t.Parallel()
 	redisServer := harness.CondaProgram(t, "redis-server=8.8.0", "redis-server")
 	port := strconv.Itoa(localstack.FreePort())
-	harness.Spawn(t, exec.CommandContext(context.Background(), redisServer, "--bind", "127.0.0.1", "--port", port, "--save", ""))
+	harness.Spawn(t, exec.CommandContext(context.Background(), redisServer, "--bind", "127.0.0.1", "--port", port,
+		"--save", ""))
 	cache := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + port})
 	defer cache.Close()
 	source := harness.NewSource(t, harness.AuditedSchema+`; INSERT INTO t (id) SELECT generate_series(1, 20000)`)
-	program, args := harness.Build(t, "rediscache", "./examples/rediscache"), []string{"-table", "t", "-redis", "127.0.0.1:" + port, "-state", t.TempDir()}
+	program := harness.Build(t, "rediscache", "./examples/rediscache")
+	args := []string{"-table", "t", "-redis", "127.0.0.1:" + port, "-state", t.TempDir()}
 
-	load, batches := source.StartWorkload(500), func() string {
+	load := source.StartWorkload(500)
+	batches := func() string {
 		return regexp.MustCompile(`cmdstat_exec:calls=\d+`).FindString(cache.Info(t.Context(), "commandstats").Val())
 	}
 	for kill := range 6 {
@@ -100,17 +108,20 @@ func TestRedisCacheStaysExactThroughKills(t *testing.T) {
 			before := batches()
 			harness.Eventually(t, func() error { return harness.Unless(batches() != before, "no batch has come") })
 		}
-		if example.Kill(); kill == 3 { // a gap, in which rows go
+		example.Kill()
+		if kill == 3 { // a gap, in which rows go
 			source.Admin.Await(`SELECT NOT bool_or(active) FROM pg_replication_slots`)
 			source.Exec(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`, `DELETE FROM t WHERE id > 2000`)
 		}
 	}
 	load.Stop()
 	startExample(t, program, source, args...)
-	want := harness.Query[map[string]string](source.Database, `SELECT json_object_agg('{"id":' || id || '}', row_to_json(t)::text) FROM t`)
+	want := harness.Query[map[string]string](source.Database,
+		`SELECT json_object_agg('{"id":' || id || '}', row_to_json(t)::text) FROM t`)
 	harness.Eventually(t, func() error {
 		got, err := cache.HGetAll(t.Context(), "t").Result()
-		return errors.Join(err, harness.Unless(maps.Equal(got, want), "the cache's %d rows are not the table's %d", len(got), len(want)))
+		return errors.Join(err, harness.Unless(maps.Equal(got, want),
+			"the cache's %d rows are not the table's %d", len(got), len(want)))
 	})
 }
 
@@ -121,17 +132,22 @@ func TestOutboxExamplePostsEveryEventInOrder(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if posts = append(posts, fmt.Sprintf("%s %s %d", r.URL.Path, harness.First(io.ReadAll(r.Body)), len(r.Header.Get("Idempotency-Key")))); len(posts) == 1 {
+		posts = append(posts, fmt.Sprintf("%s %s %d", r.URL.Path, harness.First(io.ReadAll(r.Body)),
+			len(r.Header.Get("Idempotency-Key"))))
+		if len(posts) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
 	defer receiver.Close()
 	source := harness.NewSource(t, harness.OutboxTable)
-	startExample(t, harness.Build(t, "outbox", "./examples/outbox"), source, "-to", receiver.URL, "-state", t.TempDir()).AwaitLog(t, "now=streaming")
-	source.Exec(`INSERT INTO outbox VALUES (DEFAULT, 'order', 1, '{"n": 1}'), (DEFAULT, 'refund', 1, '{"n": null}'); DELETE FROM outbox`)
+	startExample(t, harness.Build(t, "outbox", "./examples/outbox"), source, "-to", receiver.URL, "-state",
+		t.TempDir()).AwaitLog(t, "now=streaming")
+	source.Exec(`INSERT INTO outbox VALUES (DEFAULT, 'order', 1, '{"n": 1}'), (DEFAULT, 'refund', 1, '{"n": null}');
+		DELETE FROM outbox`)
 	harness.Eventually(t, func() error {
 		mu.Lock()
 		defer mu.Unlock()
-		return harness.Unless(slices.Equal(posts, []string{`/order {"n":1} 36`, `/order {"n":1} 36`, `/refund {"n":null} 36`}), "the posts are %q", posts)
+		return harness.Unless(slices.Equal(posts,
+			[]string{`/order {"n":1} 36`, `/order {"n":1} 36`, `/refund {"n":null} 36`}), "the posts are %q", posts)
 	})
 }

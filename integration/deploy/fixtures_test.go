@@ -28,12 +28,18 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const richSchema = `CREATE TABLE users (id int PRIMARY KEY, email text, note text); INSERT INTO users VALUES (1, 'a@example.com', 'n');
+const richSchema = `CREATE TABLE users (id int PRIMARY KEY, email text, note text);
+	INSERT INTO users VALUES (1, 'a@example.com', 'n');
 	CREATE TABLE orders (id int, day date, total numeric(8,2), PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
 	CREATE TABLE old_orders PARTITION OF orders DEFAULT; INSERT INTO orders VALUES (1, '2024-03-04', 12.5)`
 
 func richSpec(spec *connectors.Spec) {
-	spec.Tables = []connectors.TableEntry{{Name: "users", Choice: connectors.Choice{Exclude: []string{"note"}, Mask: map[string]connectors.Mask{"email": "hash"}}}, {Name: "orders"}}
+	spec.Tables = []connectors.TableEntry{
+		{
+			Name:   "users",
+			Choice: connectors.Choice{Exclude: []string{"note"}, Mask: map[string]connectors.Mask{"email": "hash"}},
+		}, {Name: "orders"},
+	}
 	spec.Transactions, spec.OnBadRecord = true, "dead-letter"
 }
 
@@ -84,42 +90,58 @@ func TestWriteFixturesOfAnInstallation(t *testing.T) {
 }
 
 func writeCheckpoint(p *harness.Pipeline, t *testing.T, name string) {
-	admin := &harness.Tenant{TB: t, Tenant: tenants.Tenant{Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: harness.Stack(t).Kafka.Password}}}
+	admin := &harness.Tenant{
+		TB: t, Tenant: tenants.Tenant{
+			Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: harness.Stack(t).Kafka.Password},
+		},
+	}
 	entries := map[string]json.RawMessage{}
-	admin.Scan("_headgate."+p.Tenant.Name+"."+harness.Query[string](p.Site.Control, `SELECT id FROM connectors`), func(r *kgo.Record) {
-		if entries[string(r.Key)] = r.Value; r.Value == nil || string(r.Key) == "opening" {
-			delete(entries, string(r.Key))
-		}
-	})
+	admin.Scan("_headgate."+p.Tenant.Name+"."+harness.Query[string](p.Site.Control, `SELECT id FROM connectors`),
+		func(r *kgo.Record) {
+			entries[string(r.Key)] = r.Value
+			if r.Value == nil || string(r.Key) == "opening" {
+				delete(entries, string(r.Key))
+			}
+		})
 	fixture.Write(t, "checkpoints/"+name+".json", harness.Must(json.Marshal(entries))(t))
 }
 
 func writeControlDatabase(s *harness.Site, t *testing.T, owner *harness.Tenant) {
 	stored := storedSite{EncryptionKey: s.EncryptionKey, TenantKey: owner.APIKey, Answers: map[string]json.RawMessage{}}
-	for _, path := range []string{"", "/connectors", "/connectors/shop/verifications", "/keys", "/kafka-credentials", "/webhooks", "/topics", "/usage", "/usage/hours", "/activity"} {
+	for _, path := range []string{
+		"", "/connectors", "/connectors/shop/verifications", "/keys", "/kafka-credentials", "/webhooks", "/topics", "/usage",
+		"/usage/hours", "/activity",
+	} {
 		path = "/v1/tenants/" + owner.Name + path
 		_, answer := s.Request(http.MethodGet, path, owner.APIKey, "")
 		stored.Answers[path] = json.RawMessage(answer)
 	}
 	fixture.Write(t, "control/answers.json", harness.Must(json.MarshalIndent(stored, "", " "))(t))
 	dump := harness.PostgresTool(t, "pg_dump", "--inserts", "--no-owner", "--no-privileges", s.Control.URL)
-	fixture.Write(t, "control/dump.sql", regexp.MustCompile(`(?m)^(--.*|\\.*|SET \w+_timeout .*|)\n`).ReplaceAll(dump, nil))
+	fixture.Write(t, "control/dump.sql",
+		regexp.MustCompile(`(?m)^(--.*|\\.*|SET \w+_timeout .*|)\n`).ReplaceAll(dump, nil))
 }
 
 // writeHistories keeps one run for each sequence of steps.
 func writeHistories(s *harness.Site, t *testing.T) {
-	temporal, ctx := harness.DialTemporal(t), t.Context()
+	temporal := harness.DialTemporal(t)
+	ctx := t.Context()
 	defer temporal.Close()
 	var runs *workflowservice.ListWorkflowExecutionsResponse
 	harness.Eventually(t, func() error {
-		open := harness.Must(temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running' AND TaskQueue = '" + s.ID + "'"}))(t)
-		runs = harness.Must(temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + s.ID + "'"}))(t)
+		open := harness.Must(temporal.CountWorkflow(ctx,
+			&workflowservice.CountWorkflowExecutionsRequest{
+				Query: "ExecutionStatus = 'Running' AND TaskQueue = '" + s.ID + "'",
+			}))(t)
+		runs = harness.Must(temporal.ListWorkflow(ctx,
+			&workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + s.ID + "'"}))(t)
 		return harness.Unless(open.Count == 0, "%d are running", open.Count)
 	})
 	for _, run := range runs.Executions {
 		var whole history.History
 		var steps []string
-		for events := temporal.GetWorkflowHistory(ctx, run.Execution.WorkflowId, run.Execution.RunId, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		for events := temporal.GetWorkflowHistory(ctx, run.Execution.WorkflowId, run.Execution.RunId, false,
+			enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 			event := harness.Must(events.Next())(t)
 			whole.Events = append(whole.Events, event)
 			switch event.EventType {
@@ -131,7 +153,8 @@ func writeHistories(s *harness.Site, t *testing.T) {
 		}
 		var text bytes.Buffer
 		harness.Check(t, json.Compact(&text, harness.Must(temporalproto.CustomJSONMarshalOptions{}.Marshal(&whole))(t)))
-		name := fmt.Sprintf("histories/%s-%s-%08x.json", run.Type.Name, steps[len(steps)-1], crc32.ChecksumIEEE([]byte(strings.Join(steps, " "))))
+		name := fmt.Sprintf("histories/%s-%s-%08x.json", run.Type.Name, steps[len(steps)-1],
+			crc32.ChecksumIEEE([]byte(strings.Join(steps, " "))))
 		host := regexp.MustCompile(`([@"])` + regexp.QuoteMeta(harness.Must(os.Hostname())(t)) + `([@:])`)
 		fixture.Write(t, name, host.ReplaceAll(text.Bytes(), []byte("${1}host$2")))
 	}

@@ -30,10 +30,12 @@ type release struct {
 }
 
 func renderChart(t *testing.T, values ...string) map[string]gjson.Result {
-	helm, args := harness.CondaProgram(t, "kubernetes-helm=4.2.0", "helm"), []string{"../../deploy/helm/headgate", "--set", strings.Join(values, ",")}
+	helm := harness.CondaProgram(t, "kubernetes-helm=4.2.0", "helm")
+	args := []string{"../../deploy/helm/headgate", "--set", strings.Join(values, ",")}
 	harness.Output(t, nil, helm, append([]string{"lint", "--strict"}, args...)...)
 	objects := map[string]gjson.Result{}
-	for text := range bytes.SplitSeq(harness.Output(t, nil, helm, append([]string{"template", "hg"}, args...)...), []byte("\n---\n")) {
+	for text := range bytes.SplitSeq(harness.Output(t, nil, helm, append([]string{"template", "hg"}, args...)...),
+		[]byte("\n---\n")) {
 		var tree any
 		if err := yaml.Unmarshal(text, &tree); err != nil {
 			t.Fatal(err)
@@ -61,14 +63,17 @@ func (r *release) start(object string, moved harness.Ports, more ...string) pod 
 		args = append(args, arg.Str)
 	}
 	for _, variable := range container.Get("env").Array() {
-		env = append(env, variable.Get("name").Str+"="+variable.Get("value").Str+r.secret[variable.Get("valueFrom.secretKeyRef.key").Str])
+		env = append(env, variable.Get("name").Str+"="+variable.Get("value").Str+
+			r.secret[variable.Get("valueFrom.secretKeyRef.key").Str])
 	}
 	return pod{harness.Launch(r.site.TB, env, r.site.Program, append(moved.Apply(args...), more...)...), container, moved}
 }
 
 func (p pod) probe(name string) string {
 	get := p.container.Get(name + "Probe.httpGet")
-	return "http://" + p.ports.Of(p.container.Get(fmt.Sprintf("ports.#(name==%q).containerPort", get.Get("port").Str)).Raw) + get.Get("path").Str
+	return "http://" +
+		p.ports.Of(p.container.Get(fmt.Sprintf("ports.#(name==%q).containerPort", get.Get("port").Str)).Raw) +
+		get.Get("path").Str
 }
 
 func (r *release) startReady(object string) pod {
@@ -81,25 +86,34 @@ func (r *release) startReady(object string) pod {
 
 func TestChartRunsOverTLSAndRestartsUnderLoadWithNothingLost(t *testing.T) {
 	t.Parallel()
-	site, source, apiKey := harness.PlanSite(t, harness.Binary(t)), harness.NewSource(t, harness.AuditedSchema), secret.NewPassword()
+	site := harness.PlanSite(t, harness.Binary(t))
+	source := harness.NewSource(t, harness.AuditedSchema)
+	apiKey := secret.NewPassword()
 	r := &release{
 		site: site, certificates: harness.CertificateFolder(t),
 		// With the line ends that a Secret has when it is made from files.
 		secret: map[string]string{
-			"database-url": site.ControlURL + "\n", "encryption-keys": site.EncryptionKey + "\n", "operator-key": site.Key + "\n",
+			"database-url": site.ControlURL + "\n", "encryption-keys": site.EncryptionKey + "\n",
+			"operator-key":   site.Key + "\n",
 			"kafka-password": harness.Stack(t).Kafka.Password + "\n", "temporal-api-key": apiKey + "\n",
 		},
-		objects: renderChart(t, "certificates.api=a", "certificates.kafkaCA=b", "certificates.kafkaClient=c", "certificates.temporalCA=d", "certificates.temporalClient=e",
-			"flags.kafka-brokers="+harness.NewSecureKafka(t, tls.RequireAndVerifyClientCert).Address, "flags.allow-networks={127.0.0.0/8,::1/128}", "worker.flags.buffer-memory=67108864",
-			"server.flags.kafka-user="+localstack.KafkaAdmin, "server.flags.temporal-address="+harness.NewSecureTemporal(t, apiKey),
+		objects: renderChart(t, "certificates.api=a", "certificates.kafkaCA=b", "certificates.kafkaClient=c",
+			"certificates.temporalCA=d", "certificates.temporalClient=e",
+			"flags.kafka-brokers="+harness.NewSecureKafka(t, tls.RequireAndVerifyClientCert).Address,
+			"flags.allow-networks={127.0.0.0/8,::1/128}", "worker.flags.buffer-memory=67108864",
+			"server.flags.kafka-user="+localstack.KafkaAdmin, "server.flags.temporal-address="+
+				harness.NewSecureTemporal(t, apiKey),
 			"server.flags.temporal-task-queue="+site.ID, "server.flags.schedule-interval=87600h", "podMonitor.enabled=true"),
 	}
-	for _, name := range []string{"PodDisruptionBudget/hg-server", "PodDisruptionBudget/hg-worker", "Service/hg-server", "PodMonitor/hg-headgate"} {
+	for _, name := range []string{
+		"PodDisruptionBudget/hg-server", "PodDisruptionBudget/hg-worker", "Service/hg-server", "PodMonitor/hg-headgate",
+	} {
 		if !r.objects[name].Exists() {
 			t.Errorf("there is no %s", name)
 		}
 	}
-	if worker := r.objects["Deployment/hg-worker"].Raw; strings.Contains(worker, "operator-key") || strings.Contains(worker, "kafka-password") {
+	worker := r.objects["Deployment/hg-worker"].Raw
+	if strings.Contains(worker, "operator-key") || strings.Contains(worker, "kafka-password") {
 		t.Error("a worker is given the server's secrets")
 	}
 	<-r.start("Job/hg-migrate", harness.Ports{}).Done()
@@ -118,7 +132,8 @@ func TestChartRunsOverTLSAndRestartsUnderLoadWithNothingLost(t *testing.T) {
 		old := server
 		server = r.startReady("Deployment/hg-server")
 		site.URL = "https://" + server.ports.Of("8080")
-		if site.Operator = client.New(site.URL, site.Key); old.Process != nil {
+		site.Operator = client.New(site.URL, site.Key)
+		if old.Process != nil {
 			old.Terminate()
 		}
 	}
@@ -129,7 +144,8 @@ func TestChartRunsOverTLSAndRestartsUnderLoadWithNothingLost(t *testing.T) {
 	}
 	astray.Kill()
 	tenant := site.NewTenant()
-	if tenant.Kafka.SecurityProtocol != tenants.OverTLS || !strings.Contains(tenant.Kafka.Clients.Java, "security.protocol=SASL_SSL") {
+	if tenant.Kafka.SecurityProtocol != tenants.OverTLS ||
+		!strings.Contains(tenant.Kafka.Clients.Java, "security.protocol=SASL_SSL") {
 		t.Errorf("the tenant is given %s", tenant.Kafka.SecurityProtocol)
 	}
 	c := tenant.CreateConnector(harness.SpecFor(source.URL, "t"))

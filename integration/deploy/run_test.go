@@ -18,7 +18,10 @@ import (
 
 func TestRunPrintsAndGoesOnFromItsStateFolder(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1); CREATE TABLE d (id int PRIMARY KEY); INSERT INTO d VALUES (7)`), harness.WithTableNames("t"), harness.WithPartitions(3))
+	s := harness.NewStandalone(t,
+		harness.NewSource(t, harness.SimpleTable+
+			`; INSERT INTO t VALUES (1); CREATE TABLE d (id int PRIMARY KEY);
+				INSERT INTO d VALUES (7)`), harness.WithTableNames("t"), harness.WithPartitions(3))
 	s.Args, s.Spec.Source.URL = []string{"--state-dir", filepath.Join(t.TempDir(), "new", "state")}, "${SOURCE_URL}"
 	requirePrinted := func(story string, args ...string) {
 		t.Helper()
@@ -44,7 +47,8 @@ func TestRunPrintsAndGoesOnFromItsStateFolder(t *testing.T) {
 
 func TestRunWithoutStateLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 2000)`))
+	s := harness.NewStandalone(t,
+		harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 2000)`))
 	s.Args = nil
 	s.Stream().Terminate()
 	s.Source.AwaitNoLeftovers()
@@ -94,7 +98,8 @@ func TestRunWhoseReaderStallsDoesNotHoldUpTheSourcesShutdown(t *testing.T) {
 
 func TestRunToKafkaIsExactThroughKillsAndRemovesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.AuditedSchema+`; CREATE TABLE d (id int PRIMARY KEY)`), harness.WithPartitions(2))
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.AuditedSchema+`; CREATE TABLE d (id int PRIMARY KEY)`),
+		harness.WithPartitions(2))
 	admin := harness.KafkaAdmin(t)
 	harness.Must(admin.CreateTopic(t.Context(), 2, 1, nil, s.Topic("d")))(t)
 	first := s.Stream()
@@ -112,14 +117,16 @@ func TestRunToKafkaIsExactThroughKillsAndRemovesOnlyItsOwn(t *testing.T) {
 	s.CatchUp("--remove-topics")
 	s.Source.AwaitNoLeftovers()
 	harness.Eventually(t, func() error {
-		left := slices.DeleteFunc(harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t).Names(), func(topic string) bool { return !strings.Contains(topic, s.Name) })
+		left := slices.DeleteFunc(harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t).Names(),
+			func(topic string) bool { return !strings.Contains(topic, s.Name) })
 		return harness.Unless(slices.Equal(left, []string{s.Topic("d")}), "Kafka has %q", left)
 	})
 }
 
 func TestRunReachesKafkaOverTLS(t *testing.T) {
 	t.Parallel()
-	ca, proxy := filepath.Join(harness.CertificateFolder(t), "ca.crt"), harness.NewSecureKafka(t, tls.NoClientCert)
+	ca := filepath.Join(harness.CertificateFolder(t), "ca.crt")
+	proxy := harness.NewSecureKafka(t, tls.NoClientCert)
 	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`))
 	s.Args = []string{"--kafka", proxy.Address}
 	s.RequireFailure([]string{"--kafka-tls"}, "certificate")
@@ -132,14 +139,16 @@ func TestRunReachesKafkaOverTLS(t *testing.T) {
 
 func TestRunRefusesWhatCannotWorkAndMakesNothing(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; CREATE TABLE keyless (v text)`), harness.WithTableNames("t", "keyless"))
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; CREATE TABLE keyless (v text)`),
+		harness.WithTableNames("t", "keyless"))
 	s.RequireFailure(nil, "replica_identity", `Fix: ALTER TABLE "public"."keyless" REPLICA IDENTITY FULL;`)
 	s.RequireFailure([]string{"--max-record-bytes", "lots"}, "--max-record-bytes", "give a size from 4 KiB to 16 MiB")
 	s.RequireFailure([]string{"--kafka-ca", os.DevNull}, "--kafka-ca takes")
 	s.Args = nil
 	s.RequireFailure([]string{"--verify"}, "add --kafka")
 	s.Source.AwaitNoLeftovers()
-	if slices.ContainsFunc(harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t).Names(), func(topic string) bool { return strings.Contains(topic, s.Name) }) {
+	if slices.ContainsFunc(harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t).Names(),
+		func(topic string) bool { return strings.Contains(topic, s.Name) }) {
 		t.Error("a topic was made")
 	}
 }

@@ -14,13 +14,21 @@ import (
 
 func TestUnitsGetReadyOnceTheirFilesAreFilledIn(t *testing.T) {
 	t.Parallel()
-	site, certificates := harness.PlanSite(t, harness.Binary(t)), harness.CertificateFolder(t)
-	moved := harness.Ports{"9093": harness.NewSecureKafka(t, tls.NoClientCert).Address, "7233": harness.Stack(t).Temporal.Address()}
-	filledIn := strings.NewReplacer("postgres://headgate:PASSWORD@control.example.com/headgate?sslmode=verify-full", site.ControlURL,
-		"KEYS=", "KEYS="+site.EncryptionKey, "OPERATOR_KEY=", "OPERATOR_KEY="+site.Key, "USER=headgate", "USER="+localstack.KafkaAdmin, "PASSWORD=", "PASSWORD="+harness.Stack(t).Kafka.Password,
-		"#HEADGATE_KAFKA_CA=/etc/headgate/kafka-", "HEADGATE_KAFKA_CA="+certificates+"/", "/etc/headgate/tls", certificates+"/tls")
+	site := harness.PlanSite(t, harness.Binary(t))
+	certificates := harness.CertificateFolder(t)
+	moved := harness.Ports{
+		"9093": harness.NewSecureKafka(t, tls.NoClientCert).Address, "7233": harness.Stack(t).Temporal.Address(),
+	}
+	filledIn := strings.NewReplacer("postgres://headgate:PASSWORD@control.example.com/headgate?sslmode=verify-full",
+		site.ControlURL,
+		"KEYS=", "KEYS="+site.EncryptionKey, "OPERATOR_KEY=", "OPERATOR_KEY="+site.Key, "USER=headgate", "USER="+
+			localstack.KafkaAdmin, "PASSWORD=", "PASSWORD="+harness.Stack(t).Kafka.Password,
+		"#HEADGATE_KAFKA_CA=/etc/headgate/kafka-", "HEADGATE_KAFKA_CA="+certificates+"/", "/etc/headgate/tls", certificates+
+			"/tls")
 	lines := func(name string) []string {
-		return strings.Split(filledIn.Replace(string(harness.Must(os.ReadFile(filepath.Join("../../deploy/systemd", filepath.Base(name))))(t))), "\n")
+		return strings.Split(filledIn.Replace(
+			string(harness.Must(os.ReadFile(filepath.Join("../../deploy/systemd", filepath.Base(name))))(t)),
+		), "\n")
 	}
 	start := func(unit string) *harness.Process {
 		env, command := []string{"HEADGATE_TEMPORAL_TASK_QUEUE=" + site.ID, "HEADGATE_SCHEDULE_INTERVAL=87600h"}, []string{}
@@ -40,7 +48,8 @@ func TestUnitsGetReadyOnceTheirFilesAreFilledIn(t *testing.T) {
 		}
 		return harness.Launch(t, moved.Apply(env...), site.Program, command[1:]...)
 	}
-	server, worker := start("headgate-server.service"), start("headgate-worker.service")
+	server := start("headgate-server.service")
+	worker := start("headgate-worker.service")
 	server.AwaitAnswer(t, "https://"+moved.Of("8443")+"/readyz", http.StatusOK)
 	server.AwaitAnswer(t, "http://"+moved.Of("9464")+"/readyz", http.StatusOK)
 	worker.AwaitAnswer(t, "http://"+moved.Of("9465")+"/readyz", http.StatusOK)

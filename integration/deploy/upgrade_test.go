@@ -26,7 +26,8 @@ func TestControlDatabaseOfEveryReleaseOpensWhole(t *testing.T) {
 	t.Parallel()
 	fixture.Each(t, "control/dump.sql", func(t *testing.T, path string, dump []byte) {
 		var stored storedSite
-		harness.Check(t, json.Unmarshal(harness.Must(os.ReadFile(filepath.Join(filepath.Dir(path), "answers.json")))(t), &stored))
+		harness.Check(t, json.Unmarshal(harness.Must(os.ReadFile(filepath.Join(filepath.Dir(path), "answers.json")))(t),
+			&stored))
 		site := harness.PlanSite(t, harness.Binary(t), storedBrokers)
 		site.Control.Exec("SET ROLE "+site.ID, string(dump))
 		site.RequireServerRefuses(nil, "--encryption-keys", "add that key again")
@@ -61,13 +62,17 @@ func TestServersMigrateTogetherAndANewerSchemaIsRefused(t *testing.T) {
 		server.Kill()
 	}
 	site.Control.Await(`SELECT count(*) = 1 FROM workers`)
-	if twice := harness.Query[int](site.Control, `SELECT count(*) - count(DISTINCT version_id) FROM goose_db_version WHERE version_id > 0`); twice != 0 {
+	twice := harness.Query[int](site.Control,
+		`SELECT count(*) - count(DISTINCT version_id) FROM goose_db_version WHERE version_id > 0`)
+	if twice != 0 {
 		t.Errorf("%d migrations ran twice", twice)
 	}
 
-	site.Control.Exec(`INSERT INTO goose_db_version (version_id, is_applied) SELECT max(version_id) + 1, true FROM goose_db_version`)
+	site.Control.Exec(`INSERT INTO goose_db_version (version_id, is_applied) SELECT max(version_id) + 1, true
+		FROM goose_db_version`)
 	for _, command := range []string{"migrate", "server", "worker", "rekey"} {
-		harness.RequireOneLine(t, t.TempDir(), site.Env, []string{command}, "migrated by a newer Headgate", "run that version")
+		harness.RequireOneLine(t, t.TempDir(), site.Env, []string{command}, "migrated by a newer Headgate",
+			"run that version")
 	}
 	if worker.Ended() {
 		t.Error("a running worker must outlast the migration of a rolling upgrade")
@@ -77,12 +82,16 @@ func TestServersMigrateTogetherAndANewerSchemaIsRefused(t *testing.T) {
 func TestUpgradeCountsConnectorsThatWereDeletedBeforeIt(t *testing.T) {
 	t.Parallel()
 	site := harness.PlanSite(t, harness.Binary(t))
-	site.Control.Exec("SET ROLE "+site.ID, string(harness.Must(os.ReadFile("../../internal/fixture/testdata/0.1.0/control/dump.sql"))(t)))
-	site.Control.Exec(`INSERT INTO public.hourly_usage (hour, tenant_id, connector_name, tenant_name, bytes_written, events_written)
-		SELECT '2025-03-01', id, unnest(ARRAY['gone', 'shop']), name, 9000, 300 FROM public.tenants ORDER BY created_at LIMIT 2`)
+	site.Control.Exec("SET ROLE "+site.ID,
+		string(harness.Must(os.ReadFile("../../internal/fixture/testdata/0.1.0/control/dump.sql"))(t)))
+	site.Control.Exec(`INSERT INTO public.hourly_usage (hour, tenant_id, connector_name, tenant_name, bytes_written,
+		events_written)
+		SELECT '2025-03-01', id, unnest(ARRAY['gone', 'shop']), name, 9000, 300
+		FROM public.tenants ORDER BY created_at LIMIT 2`)
 	site.Start("migrate")
 	site.Control.Await(`SELECT to_regclass('public.deleted_usage') IS NOT NULL`)
-	got := harness.Query[string](site.Control, `SELECT string_agg(connector_name || ' ' || events_written, ', ' ORDER BY connector_name) FROM public.deleted_usage WHERE connector_name IN ('gone', 'shop')`)
+	got := harness.Query[string](site.Control, `SELECT string_agg(connector_name || ' ' || events_written, ', '
+		ORDER BY connector_name) FROM public.deleted_usage WHERE connector_name IN ('gone', 'shop')`)
 	if got != "gone 300, shop 300" {
 		t.Errorf("the deleted connectors have written %s", got)
 	}

@@ -23,7 +23,8 @@ func requireConnectsAnswers(t *testing.T, worker *harness.KafkaConnect) {
 		source := harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
 		properties := harness.DebeziumConfig(source, name, "slot.name=shop", "publication.name=shop")
 		config, one := string(harness.Must(json.Marshal(properties))(t)), "/connectors/"+name
-		creation, validation := fmt.Sprintf(`{"name":%q,"config":%s}`, name, config), "/connector-plugins/PostgresConnector/config/validate"
+		creation := fmt.Sprintf(`{"name":%q,"config":%s}`, name, config)
+		validation := "/connector-plugins/PostgresConnector/config/validate"
 		// A step whose method is a state waits for it.
 		for _, step := range [][3]string{
 			{"GET", "/"},
@@ -74,12 +75,15 @@ func requireConnectsAnswers(t *testing.T, worker *harness.KafkaConnect) {
 					_, status := harness.AskConnect(t, "GET", url+one+"/status", "")
 					_, offsets := harness.AskConnect(t, "GET", url+one+"/offsets", "")
 					state := cmp.Or(gjson.Get(status, "tasks.0.state").Str, gjson.Get(status, "connector.state").Str)
-					return harness.Unless(state == step[0] && gjson.Get(offsets, "offsets.0").Exists() && (state != "RUNNING" || gjson.Get(status, "tasks.0").Exists()), "the status is %s, and the offsets %s", status, offsets)
+					return harness.Unless(state == step[0] && gjson.Get(offsets, "offsets.0").Exists() &&
+						(state != "RUNNING" || gjson.Get(status, "tasks.0").Exists()),
+						"the status is %s, and the offsets %s", status, offsets)
 				})
 				continue
 			}
 			status, body := harness.AskConnect(t, step[0], url+step[1], step[2])
-			answers[side] = append(answers[side], fmt.Sprint(step[0], " ", step[1], " ", status, " ", outline(gjson.Parse(body))))
+			answers[side] = append(answers[side],
+				fmt.Sprint(step[0], " ", step[1], " ", status, " ", outline(gjson.Parse(body))))
 		}
 	}
 	for i, want := range answers[0] {
@@ -89,7 +93,8 @@ func requireConnectsAnswers(t *testing.T, worker *harness.KafkaConnect) {
 	}
 }
 
-// outline gives the names and types in a JSON value, by an array's first element. It passes over a config, and what Kafka has added lately.
+// outline gives the names and types in a JSON value, by an array's first element. It passes over a config, and what
+// Kafka has added lately.
 func outline(v gjson.Result) string {
 	if v.IsArray() {
 		return "[" + outline(v.Get("0")) + "]"

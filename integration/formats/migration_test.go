@@ -30,7 +30,9 @@ type consumer struct {
 }
 
 func startConsumer(tb testing.TB, topic string) *consumer {
-	c, reader := &consumer{}, harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
+	c := &consumer{}
+	reader := harness.KafkaClient(tb, localstack.KafkaAdmin, harness.Stack(tb).Kafka.Password, kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	go func() {
 		for ctx := tb.Context(); ctx.Err() == nil; {
 			for r := range reader.PollFetches(ctx).RecordsAll() {
@@ -52,18 +54,22 @@ func (c *consumer) catchUp(source *harness.Source, firstID int) (records []harne
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		records = slices.Clone(c.records)
-		last := slices.DeleteFunc(slices.Clone(records), func(r harness.Record) bool { return string(r.After["v"]) != fmt.Sprintf(`"last %d"`, firstID) })
+		last := slices.DeleteFunc(slices.Clone(records), func(r harness.Record) bool {
+			return string(r.After["v"]) != fmt.Sprintf(`"last %d"`, firstID)
+		})
 		return harness.Unless(len(last) >= 20, "%d of the last rows have come", len(last))
 	})
 	return records
 }
 
 func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.AuditedSchema)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.AuditedSchema)
 	site.StartWorker()
 	tenant, name := site.NewTenant(), "old"+site.ID
 	// It confirms nothing, so that only its offset can keep all that it has sent from coming again.
-	worker.Run(harness.DebeziumConfig(source, name, "publication.autocreate.mode=filtered", "lsn.flush.mode=manual", "max.batch.size=7", "topic.creation.default.partitions=4"))
+	worker.Run(harness.DebeziumConfig(source, name, "publication.autocreate.mode=filtered", "lsn.flush.mode=manual",
+		"max.batch.size=7", "topic.creation.default.partitions=4"))
 	worker.AwaitStreaming(source, name)
 	// If Debezium stopped at a change of key, that would be sent again: its offset does not say how much of it went out.
 	load, topic := source.StartWorkloadOf(200, false), name+".public.t"
@@ -82,17 +88,21 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 	headgate := func(args ...string) (string, error) {
 		var report strings.Builder
 		cmd := exec.CommandContext(t.Context(), harness.Binary(t), args...)
-		cmd.Stderr, cmd.Env = &report, append(os.Environ(), "HEADGATE_URL="+site.URL, "HEADGATE_TOKEN="+tenant.APIKey, "SOURCE_PASSWORD="+harness.SourcePassword)
+		cmd.Stderr = &report
+		cmd.Env = append(os.Environ(), "HEADGATE_URL="+site.URL, "HEADGATE_TOKEN="+tenant.APIKey,
+			"SOURCE_PASSWORD="+harness.SourcePassword)
 		out, err := cmd.Output()
 		return string(out), harness.Unless(err == nil, "%v: %s%s", err, out, &report)
 	}
 	config := harness.Must(worker.Try(http.MethodGet, "/connectors/"+name, ""))(t)
-	if _, err := headgate("import", "-f", file("config.json", config)); err == nil || !harness.ContainsAll(err.Error(), "refused", "lsn.flush.mode") {
+	_, err := headgate("import", "-f", file("config.json", config))
+	if err == nil || !harness.ContainsAll(err.Error(), "refused", "lsn.flush.mode") {
 		t.Fatalf("a property that cannot be honoured gave %v", err)
 	}
 	config = file("config.json", strings.Replace(config, `"manual"`, `"connector"`, 1))
 	tenant.Change(tenants.Change{TopicPrefixes: &[]string{name + "."}})
-	if _, err := headgate("apply", "-f", file("early.yaml", harness.Must(headgate("import", "-f", config))(t))); err == nil || !strings.Contains(err.Error(), "Stop Debezium") {
+	_, err = headgate("apply", "-f", file("early.yaml", harness.Must(headgate("import", "-f", config))(t)))
+	if err == nil || !strings.Contains(err.Error(), "Stop Debezium") {
 		t.Fatalf("a slot that is being read gave %v", err)
 	}
 
@@ -103,7 +113,8 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 		offsets = harness.Must(worker.Try(http.MethodGet, "/connectors/"+name+"/offsets", ""))(t)
 		var last uint64
 		tenant.Scan(topic, func(r *kgo.Record) {
-			if sent := connectors.Payload(r.Value).Get("source.lsn").Uint(); sent == gjson.Get(offsets, "offsets.0.offset.lsn").Uint() {
+			sent := connectors.Payload(r.Value).Get("source.lsn").Uint()
+			if sent == gjson.Get(offsets, "offsets.0.offset.lsn").Uint() {
 				last = sent
 			}
 		})
@@ -128,7 +139,8 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 		homes[id] = r
 		writers[strings.Contains(r.Value, `"version":"3.7.1.Final"`)]++
 	}
-	if t.Logf("Debezium has sent %d records, up to %s, and Headgate %d.", writers[true], offsets, writers[false]); writers[true] < 100 || writers[false] < 100 {
+	t.Logf("Debezium has sent %d records, up to %s, and Headgate %d.", writers[true], offsets, writers[false])
+	if writers[true] < 100 || writers[false] < 100 {
 		t.Error("one of the two has sent too few")
 	}
 	c := &harness.Connector{TB: t, Tenant: tenant, Name: name}
@@ -139,18 +151,23 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 	source.Exec(`UPDATE t SET n = n + 1`, fmt.Sprintf(`SELECT pg_copy_logical_replication_slot('%s', '%[1]s_back')`, name))
 	c.Delete()
 	c.AwaitGone()
-	worker.Run(harness.DebeziumConfig(source, name+"_back", "topic.prefix="+name, "publication.name="+name, "snapshot.mode=no_data"))
+	worker.Run(harness.DebeziumConfig(source, name+"_back", "topic.prefix="+name, "publication.name="+name,
+		"snapshot.mode=no_data"))
 	source.RequireTable("t", harness.Fold(t, reader.catchUp(source, 2000), false))
 	harness.Must(worker.Try(http.MethodDelete, "/connectors/"+name+"_back", ""))(t)
 }
 
 func TestTakeoverThatCannotBeLosslessIsRefusedAndLeavesTheSlot(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable+`; CREATE PUBLICATION theirs FOR TABLE t`)
-	source.Exec(`SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')`, `SELECT pg_create_logical_replication_slot('other', 'test_decoding')`)
-	tenant, other := site.NewTenant(), site.Onboard("b", tenants.Overrides{})
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable+`; CREATE PUBLICATION theirs FOR TABLE t`)
+	source.Exec(`SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')`,
+		`SELECT pg_create_logical_replication_slot('other', 'test_decoding')`)
+	tenant := site.NewTenant()
+	other := site.Onboard("b", tenants.Overrides{})
 	prefix := "x" + site.ID
-	harness.Must(harness.KafkaAdmin(t).CreateTopic(t.Context(), 2, 1, map[string]*string{"retention.ms": new("-1")}, prefix+".public.t"))(t)
+	harness.Must(harness.KafkaAdmin(t).CreateTopic(t.Context(), 2, 1, map[string]*string{"retention.ms": new("-1")},
+		prefix+".public.t"))(t)
 	tenant.Change(tenants.Change{TopicPrefixes: &[]string{prefix + "."}})
 	for _, overlapping := range []string{prefix + "_public", tenant.Name} {
 		_, err := site.Operator.ChangeTenant(t.Context(), other.Name, tenants.Change{TopicPrefixes: &[]string{overlapping}})
@@ -158,7 +175,9 @@ func TestTakeoverThatCannotBeLosslessIsRefusedAndLeavesTheSlot(t *testing.T) {
 	}
 
 	spec := harness.SpecFor(source.URL, "t")
-	spec.Source.Slot, spec.Source.Publication, spec.Topics.Prefix = "theirs", "theirs", prefix
+	spec.Source.Slot = "theirs"
+	spec.Source.Publication = "theirs"
+	spec.Topics.Prefix = prefix
 	for words, edit := range map[string]func(*connectors.Source){
 		"adopting it would delete": func(*connectors.Source) {},
 		"has no slot absent":       func(s *connectors.Source) { s.Slot = "absent" },
@@ -173,11 +192,14 @@ func TestTakeoverThatCannotBeLosslessIsRefusedAndLeavesTheSlot(t *testing.T) {
 	}
 
 	_, err := other.API.CreateConnector(t.Context(), other.Name, spec)
-	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "another topic than so far", prefix+".public.t", "topicPrefixes")
+	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "another topic than so far", prefix+".public.t",
+		"topicPrefixes")
 	config := harness.DebeziumConfig(source, "theirs", "topic.prefix="+other.Name)
 	body := fmt.Sprintf(`{"name":"theirs","initial_state":"STOPPED","config":%s}`, harness.Must(json.Marshal(config))(t))
 	for _, step := range [][3]string{{"POST", "", body}, {"DELETE", "/theirs", ""}} {
-		if status, answer := site.Request(step[0], "/v1/tenants/"+other.Name+"/connect/connectors"+step[1], other.APIKey, step[2]); status >= 300 {
+		status, answer := site.Request(step[0], "/v1/tenants/"+other.Name+"/connect/connectors"+step[1], other.APIKey,
+			step[2])
+		if status >= 300 {
 			t.Fatal(answer)
 		}
 	}

@@ -16,8 +16,10 @@ import (
 func TestEveryKindOfChange(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1, 'a')`)
-	p.Source.Exec(`INSERT INTO t VALUES (2, NULL)`, `UPDATE t SET v = 'b' WHERE id = 1`, `UPDATE t SET id = 3 WHERE id = 1`,
-		`DELETE FROM t WHERE id = 2`, `TRUNCATE t; INSERT INTO t VALUES (1, 'c')`, `ALTER TABLE t ADD w int; UPDATE t SET w = 7`)
+	p.Source.Exec(`INSERT INTO t VALUES (2, NULL)`, `UPDATE t SET v = 'b' WHERE id = 1`,
+		`UPDATE t SET id = 3 WHERE id = 1`,
+		`DELETE FROM t WHERE id = 2`, `TRUNCATE t; INSERT INTO t VALUES (1, 'c')`,
+		`ALTER TABLE t ADD w int; UPDATE t SET w = 7`)
 	var got []string
 	for _, r := range p.SettledRecords("t") {
 		delete(r.Headers, "headgate.id")
@@ -42,10 +44,14 @@ func TestEveryKindOfChange(t *testing.T) {
 
 func TestTruncateReachesEveryPartitionOfEveryTable(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.SimpleTable+`; CREATE TABLE d (id int PRIMARY KEY)`, harness.WithPartitions(3), func(spec *connectors.Spec) {
-		spec.Topics.Compact, spec.Topics.Delimiter, spec.Truncates = true, "_", connectors.EmitTruncates
-	})
-	p.Source.Exec(`INSERT INTO t SELECT generate_series(1, 20); INSERT INTO d SELECT generate_series(1, 20)`, `TRUNCATE t, d; INSERT INTO t VALUES (1)`)
+	p := harness.NewPipeline(t, harness.SimpleTable+`; CREATE TABLE d (id int PRIMARY KEY)`, harness.WithPartitions(3),
+		func(spec *connectors.Spec) {
+			spec.Topics.Compact = true
+			spec.Topics.Delimiter = "_"
+			spec.Truncates = connectors.EmitTruncates
+		})
+	p.Source.Exec(`INSERT INTO t SELECT generate_series(1, 20);
+		INSERT INTO d SELECT generate_series(1, 20)`, `TRUNCATE t, d; INSERT INTO t VALUES (1)`)
 	for _, table := range []string{"t", "d"} {
 		if want := p.Tenant.Name + "_shop_public_" + table; p.Topic(table) != want {
 			t.Errorf("the topic is %s, want %s", p.Topic(table), want)
@@ -76,7 +82,8 @@ func TestRowKeepsItsKeyAndPartition(t *testing.T) {
 			got[fmt.Sprint(r.Key, " in ", r.Partition)] += r.Op
 		}
 		// The partitions are what Kafka's Java client gives for these keys.
-		if diff := cmp.Diff(map[string]string{`{"a":"a:b","b":"c"} in 5`: "rud-", `{"a":"a","b":"b:c"} in 5`: "rud-"}, got); diff != "" {
+		diff := cmp.Diff(map[string]string{`{"a":"a:b","b":"c"} in 5`: "rud-", `{"a":"a","b":"b:c"} in 5`: "rud-"}, got)
+		if diff != "" {
 			t.Errorf("%s: %s", table, diff)
 		}
 	}
@@ -131,10 +138,13 @@ func TestValuesAreExactAndTheSameInCopyAndStream(t *testing.T) {
 		columns = append(columns, names[i]+" "+c.sqlType)
 		values = append(values, "'"+c.literal+"'")
 	}
-	p := harness.NewPipeline(t, fmt.Sprintf(`CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+	p := harness.NewPipeline(t, fmt.Sprintf(`CREATE TYPE mood AS ENUM ('ok');
+		CREATE DOMAIN positive AS int CHECK (VALUE > 0);
 		CREATE TABLE t (id int PRIMARY KEY, %s, twice int GENERATED ALWAYS AS (id * 2) STORED); INSERT INTO t VALUES (1, %s);
-		ALTER ROLE app SET DateStyle = 'SQL, DMY'; ALTER ROLE app SET TimeZone = 'Asia/Kolkata'; ALTER ROLE app SET IntervalStyle = sql_standard;
-		ALTER ROLE app SET extra_float_digits = 0; ALTER ROLE app SET bytea_output = escape; ALTER ROLE app SET client_encoding = LATIN1`,
+		ALTER ROLE app SET DateStyle = 'SQL, DMY'; ALTER ROLE app SET TimeZone = 'Asia/Kolkata';
+		ALTER ROLE app SET IntervalStyle = sql_standard;
+		ALTER ROLE app SET extra_float_digits = 0; ALTER ROLE app SET bytea_output = escape;
+		ALTER ROLE app SET client_encoding = LATIN1`,
 		strings.Join(columns, ", "), strings.Join(values, ", ")))
 	p.Source.Exec(`INSERT INTO t SELECT 2, ` + strings.Join(names, ", ") + ` FROM t`)
 
@@ -154,10 +164,12 @@ func TestValuesAreExactAndTheSameInCopyAndStream(t *testing.T) {
 
 func TestRolledBackSavepointOfASpilledTransactionSendsNothing(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSourceFrom(t, harness.ExtendedPostgres(t), harness.SimpleTable, "logical_decoding_work_mem=64kB"))
+	s := harness.NewStandalone(t, harness.NewSourceFrom(t, harness.ExtendedPostgres(t), harness.SimpleTable,
+		"logical_decoding_work_mem=64kB"))
 	s.CatchUp()
 	const insert = `INSERT INTO t SELECT g, repeat('x', 100) FROM generate_series(%d, %d) g;`
-	s.Source.Exec(fmt.Sprintf(`BEGIN;`+insert+`SAVEPOINT s;`+insert+`SAVEPOINT nested; TRUNCATE t; ROLLBACK TO s;`+insert+`COMMIT`, 1, 1000, 2001, 3000, 1001, 1001),
+	s.Source.Exec(fmt.Sprintf(`BEGIN;`+insert+`SAVEPOINT s;`+insert+`SAVEPOINT nested; TRUNCATE t; ROLLBACK TO s;`+insert+
+		`COMMIT`, 1, 1000, 2001, 3000, 1001, 1001),
 		fmt.Sprintf(`BEGIN;`+insert+`ROLLBACK`, 3001, 5000))
 	s.CatchUp()
 	s.RequireKeys("t", 1, 1001)
@@ -188,8 +200,10 @@ func TestAwkwardNamesGetDistinctTopicsThatLast(t *testing.T) {
 
 func TestPartitionedTableIsOneTopic(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id); ALTER TABLE t REPLICA IDENTITY FULL;
-		CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1, 'a')`)
+	p := harness.NewPipeline(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id);
+		ALTER TABLE t REPLICA IDENTITY FULL;
+		CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2);
+		INSERT INTO t VALUES (1, 'a')`)
 	p.Source.Exec(`UPDATE t SET v = 'b'`, `UPDATE t SET id = 2`)
 	records := p.SettledRecords("t")
 	harness.RequireChanges(t, records, "r1 u1 d1 -1 c2")
@@ -202,13 +216,15 @@ func TestOversizedRecordBlocksUntilTheLimitIsRaised(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
 	p.Source.Exec(`INSERT INTO t VALUES (1)`,
-		`INSERT INTO t SELECT 424242, string_agg(md5(g::text), '') FROM generate_series(1, 100000) g`, `INSERT INTO t VALUES (3)`)
+		`INSERT INTO t SELECT 424242, string_agg(md5(g::text), '')
+			FROM generate_series(1, 100000) g`, `INSERT INTO t VALUES (3)`)
 	p.Await(connectors.Blocked, "public.t", `{"id":424242}`, "maxRecordBytes")
 	harness.RequireChanges(t, p.Records("t"), "c1")
 	if strings.Contains(p.Worker.Log(), "424242") {
 		t.Error("the log holds a row's key")
 	}
 
-	harness.Must(p.Site.Operator.SetLimits(t.Context(), p.Tenant.Name, tenants.Overrides{MaxRecordBytes: new(4 * tenants.MiB)}))(t)
+	harness.Must(p.Site.Operator.SetLimits(t.Context(), p.Tenant.Name,
+		tenants.Overrides{MaxRecordBytes: new(4 * tenants.MiB)}))(t)
 	harness.RequireChanges(t, p.SettledRecords("t"), "c1 c424242 c3")
 }

@@ -22,20 +22,27 @@ type valueKind struct{ sqlType, random string }
 
 // valueSchema has what the kinds need.
 const valueSchema = `
-	CREATE EXTENSION hstore; CREATE EXTENSION postgis; CREATE EXTENSION vector; CREATE EXTENSION citext; CREATE EXTENSION ltree;
-	CREATE TYPE mood AS ENUM ('ok', 'so "so"', 'NULL', '{'); CREATE TYPE pair AS (n int, s text, m mood[]); CREATE TYPE textrange AS RANGE (subtype = text);
-	CREATE DOMAIN amount AS numeric; CREATE DOMAIN price AS amount; CREATE DOMAIN moment AS timestamptz; CREATE DOMAIN ints AS int[];
-	CREATE FUNCTION pick(VARIADIC anycompatiblearray) RETURNS anycompatible LANGUAGE sql AS 'SELECT $1[1 + floor(random() * cardinality($1))]';
+	CREATE EXTENSION hstore; CREATE EXTENSION postgis; CREATE EXTENSION vector; CREATE EXTENSION citext;
+	CREATE EXTENSION ltree;
+	CREATE TYPE mood AS ENUM ('ok', 'so "so"', 'NULL', '{'); CREATE TYPE pair AS (n int, s text, m mood[]);
+	CREATE TYPE textrange AS RANGE (subtype = text);
+	CREATE DOMAIN amount AS numeric; CREATE DOMAIN price AS amount; CREATE DOMAIN moment AS timestamptz;
+	CREATE DOMAIN ints AS int[];
+	CREATE FUNCTION pick(VARIADIC anycompatiblearray) RETURNS anycompatible LANGUAGE sql
+		AS 'SELECT $1[1 + floor(random() * cardinality($1))]';
 	CREATE FUNCTION n(float8) RETURNS int8 LANGUAGE sql AS 'SELECT floor(random() * $1)';
 	CREATE FUNCTION f() RETURNS float8 LANGUAGE sql AS 'SELECT (random() - 0.5) * 10 ^ (n(40) - 20)';
 	CREATE FUNCTION s() RETURNS text LANGUAGE sql AS $$ SELECT coalesce(string_agg(
-		pick('"', '\', '{', '}', ',', ';', ' ', chr(39), 'NULL', 'é', '客', '😀', chr(1 + n(126)::int), chr(128 + n(9000)::int)), ''), '') FROM generate_series(1, n(7)) $$;
-	CREATE FUNCTION ts() RETURNS timestamp LANGUAGE sql AS $$ SELECT pick('infinity', '-infinity', '0001-01-01', '0001-12-31 23:59:59.999999 BC', '9999-12-31', '10000-01-01',
+		pick('"', '\', '{', '}', ',', ';', ' ', chr(39), 'NULL', 'é', '客', '😀', chr(1 + n(126)::int),
+		chr(128 + n(9000)::int)), ''), '') FROM generate_series(1, n(7)) $$;
+	CREATE FUNCTION ts() RETURNS timestamp LANGUAGE sql AS $$
+	SELECT pick('infinity', '-infinity', '0001-01-01', '0001-12-31 23:59:59.999999 BC', '9999-12-31', '10000-01-01',
 		now, now, '4713-01-01 BC'::timestamp + n(2e6) * interval '1 day 1.000001 s', now + n(1e8) * interval '1 day')
 		FROM (SELECT '2000-01-01'::timestamp + random() * interval '9000 days') t(now) $$;
 
 	CREATE FUNCTION iso(v timestamp, rest text) RETURNS text RETURN (SELECT CASE WHEN isfinite(v)
-		THEN to_char(y + (y < 0)::int, CASE WHEN y > 9999 THEN 'FMS999999' ELSE 'FM0000' END) || to_char(v, '-MM-DD') || rest ELSE v::text END FROM extract(year FROM v) y)`
+		THEN to_char(y + (y < 0)::int, CASE WHEN y > 9999 THEN 'FMS999999' ELSE 'FM0000' END) || to_char(v, '-MM-DD') || rest
+			ELSE v::text END FROM extract(year FROM v) y)`
 
 // oracle returns SQL that says, in PostgreSQL's own terms, what a record should hold for a value of the kind.
 func (k valueKind) oracle(value string) string {
@@ -162,22 +169,37 @@ func TestEveryTypeIsWhatPostgreSQLSaysInCopyAndStream(t *testing.T) {
 	for i, kind := range valueKinds {
 		value := fmt.Sprintf("(%s)::%s", kind.random, kind.sqlType)
 		element := func(at string) string { return kind.oracle(fmt.Sprint("a", i, at)) }
-		columns, types = append(columns, fmt.Sprintf("v%d %s, a%[1]d %[2]s[]", i, kind.sqlType)), append(types, kind.sqlType)
-		values = append(values, fmt.Sprintf("CASE WHEN random() < 0.9 THEN %s END, ARRAY[[[%[1]s, NULL]], [[%[1]s, %[1]s]]]::%s[]", value, kind.sqlType))
-		oracles = append(oracles, fmt.Sprintf("('v%d', %s), ('a%[1]d', json_array(json_array(json_array(%[3]s, %s NULL ON NULL)), json_array(json_array(%s, %s))))",
-			i, kind.oracle(fmt.Sprint("v", i)), element("[1][1][1]"), element("[1][1][2]"), element("[2][1][1]"), element("[2][1][2]")))
+		columns = append(columns, fmt.Sprintf("v%d %s, a%[1]d %[2]s[]", i, kind.sqlType))
+		types = append(types, kind.sqlType)
+		values = append(values,
+			fmt.Sprintf("CASE WHEN random() < 0.9 THEN %s END, ARRAY[[[%[1]s, NULL]], [[%[1]s, %[1]s]]]::%s[]", value,
+				kind.sqlType))
+		oracles = append(oracles,
+			fmt.Sprintf("('v%d', %s), ('a%[1]d', json_array(json_array(json_array(%[3]s, %s NULL ON NULL)), "+
+				"json_array(json_array(%s, %s))))",
+				i, kind.oracle(fmt.Sprint("v", i)), element("[1][1][1]"), element("[1][1][2]"), element("[2][1][1]"),
+				element("[2][1][2]")))
 	}
-	if untried := harness.Query[[]string](source.Database, `SELECT ARRAY(SELECT typname FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace
-		AND typtype IN ('b', 'r', 'm') AND typarray <> 0 AND typname <> 'gtsvector' AND oid <> ALL($1::text[]::regtype[]))`, types); len(untried) > 0 {
+	untried := harness.Query[[]string](source.Database,
+		`SELECT ARRAY(SELECT typname FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace
+		AND typtype IN ('b', 'r', 'm') AND typarray <> 0 AND typname <> 'gtsvector' AND oid <> ALL($1::text[]::regtype[]))`,
+		types)
+	if len(untried) > 0 {
 		t.Fatalf("these built-in types have no values: %q", untried)
 	}
 	seed := harness.Must(strconv.ParseUint(cmp.Or(os.Getenv("RAPID_SEED"), "1"), 10, 64))(t)
-	source.Exec(fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, %s) PARTITION BY HASH (id); CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)`, strings.Join(columns, ", ")),
-		fmt.Sprintf(`SELECT setseed(%g); INSERT INTO t SELECT id, %s FROM generate_series(1, %d) id`, float64(seed%1000)/1000, strings.Join(values, ", "), rows),
-		`ALTER ROLE app SET DateStyle = 'SQL, DMY'; ALTER ROLE app SET TimeZone = 'Asia/Kolkata'; ALTER ROLE app SET IntervalStyle = sql_standard;
-		ALTER ROLE app SET extra_float_digits = 0; ALTER ROLE app SET bytea_output = escape; ALTER ROLE app SET quote_all_identifiers = on; ALTER ROLE app SET xmlbinary = hex`)
+	source.Exec(fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, %s) PARTITION BY HASH (id);
+		CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)`, strings.Join(columns, ", ")),
+		fmt.Sprintf(`SELECT setseed(%g); INSERT INTO t SELECT id, %s FROM generate_series(1, %d) id`, float64(seed%1000)/1000,
+			strings.Join(values, ", "), rows),
+		`ALTER ROLE app SET DateStyle = 'SQL, DMY'; ALTER ROLE app SET TimeZone = 'Asia/Kolkata';
+			ALTER ROLE app SET IntervalStyle = sql_standard;
+		ALTER ROLE app SET extra_float_digits = 0; ALTER ROLE app SET bytea_output = escape;
+		ALTER ROLE app SET quote_all_identifiers = on; ALTER ROLE app SET xmlbinary = hex`)
 	source.Admin.Exec(`ALTER ROLE postgres SET TimeZone = UTC; ALTER ROLE postgres SET IntervalStyle = iso_8601`)
-	want := harness.Query[[]harness.Row](source.Admin, `SELECT json_agg((SELECT json_object_agg(name, value) FROM (VALUES ('id', to_json(id)), `+strings.Join(oracles, ", ")+`) c(name, value)) ORDER BY id) FROM t`)
+	want := harness.Query[[]harness.Row](source.Admin,
+		`SELECT json_agg((SELECT json_object_agg(name, value) FROM (VALUES ('id', to_json(id)), `+strings.Join(oracles, ", ")+
+			`) c(name, value)) ORDER BY id) FROM t`)
 
 	s := harness.NewStandalone(t, source, harness.WithTableNames("t"))
 	s.CatchUp()
@@ -198,8 +220,10 @@ func TestEveryTypeIsWhatPostgreSQLSaysInCopyAndStream(t *testing.T) {
 	for _, r := range records {
 		at := harness.Must(strconv.Atoi(string(r.After["id"])))(t) - 1
 		for name, value := range want[at] {
-			if got := r.After[name]; !bytes.Equal(got, records[at].After[name]) || got == nil || !reflect.DeepEqual(parse(got), parse(value)) {
-				t.Fatalf("op %s, %s %s: got %s, want %s; the copy has %s", r.Op, name, valueKinds[harness.Must(strconv.Atoi(name[1:]))(t)].sqlType, got, value, records[at].After[name])
+			got := r.After[name]
+			if !bytes.Equal(got, records[at].After[name]) || got == nil || !reflect.DeepEqual(parse(got), parse(value)) {
+				t.Fatalf("op %s, %s %s: got %s, want %s; the copy has %s", r.Op, name,
+					valueKinds[harness.Must(strconv.Atoi(name[1:]))(t)].sqlType, got, value, records[at].After[name])
 			}
 		}
 	}
@@ -213,7 +237,8 @@ func TestAnyServerEncodingGivesUTF8(t *testing.T) {
 		source := *server
 		url := server.Server.URL("app", harness.SourcePassword, encoding)
 		source.Database = &harness.Database{TB: t, URL: url + "?client_encoding=UTF8"}
-		source.Exec(fmt.Sprintf(`CREATE TABLE "%s" (id text PRIMARY KEY, "%[1]s" text[]); INSERT INTO "%[1]s" VALUES ('%[1]s', '{%[1]s}')`, text))
+		source.Exec(fmt.Sprintf(`CREATE TABLE "%s" (id text PRIMARY KEY, "%[1]s" text[]);
+			INSERT INTO "%[1]s" VALUES ('%[1]s', '{%[1]s}')`, text))
 		s := harness.NewStandalone(t, &source)
 		s.Spec.Source.URL = url
 		s.CatchUp()
@@ -238,9 +263,12 @@ func TestAnyServerEncodingGivesUTF8(t *testing.T) {
 
 func TestStoredGeneratedColumnIsInBothCopyAndStreamIfPublished(t *testing.T) {
 	t.Parallel()
-	source := harness.NewSourceFrom(t, harness.ExtendedPostgres(t), `CREATE TABLE t (id int PRIMARY KEY, a int, b int GENERATED ALWAYS AS (a * 2) STORED, c int GENERATED ALWAYS AS (a * 3));
+	source := harness.NewSourceFrom(t, harness.ExtendedPostgres(t),
+		`CREATE TABLE t (id int PRIMARY KEY, a int, b int GENERATED ALWAYS AS (a * 2) STORED, c int GENERATED ALWAYS
+			AS (a * 3));
 		INSERT INTO t VALUES (1, 21); CREATE PUBLICATION p FOR TABLE t WITH (publish_generated_columns = stored)`)
-	with, without := harness.NewStandalone(t, source, func(spec *connectors.Spec) { spec.Source.Publication = "p" }), harness.NewStandalone(t, source)
+	with := harness.NewStandalone(t, source, func(spec *connectors.Spec) { spec.Source.Publication = "p" })
+	without := harness.NewStandalone(t, source)
 	with.CatchUp()
 	if _, log := without.CatchUp(); !strings.Contains(log, "generated columns") {
 		t.Errorf("there is no warning in %s", log)
@@ -254,29 +282,35 @@ func TestStoredGeneratedColumnIsInBothCopyAndStreamIfPublished(t *testing.T) {
 
 func TestUnchangedLargeValuesAreFilledAndNeverNull(t *testing.T) {
 	t.Parallel()
-	schema := `CREATE TABLE long (id text PRIMARY KEY, n int); ALTER TABLE long ALTER id SET STORAGE EXTERNAL; INSERT INTO long VALUES (repeat('k', 2500), 0);`
+	schema := `CREATE TABLE long (id text PRIMARY KEY, n int); ALTER TABLE long ALTER id SET STORAGE EXTERNAL;
+		INSERT INTO long VALUES (repeat('k', 2500), 0);`
 	for _, table := range []string{"plain", "whole"} {
-		schema += fmt.Sprintf(`CREATE TABLE %[1]s (id int PRIMARY KEY, n int, b text); ALTER TABLE %[1]s ALTER b SET STORAGE EXTERNAL;
+		schema += fmt.Sprintf(`CREATE TABLE %[1]s (id int PRIMARY KEY, n int, b text);
+			ALTER TABLE %[1]s ALTER b SET STORAGE EXTERNAL;
 			INSERT INTO %[1]s SELECT g, 0, repeat(g::text, 10000) FROM generate_series(1, 3) g;`, table)
 	}
 	s := harness.NewStandalone(t, harness.NewSource(t, schema+`ALTER TABLE whole REPLICA IDENTITY FULL`))
 	s.CatchUp()
 	s.Source.Exec(`UPDATE long SET n = 1`)
 	for _, table := range []string{"plain", "whole"} {
-		s.Source.Exec(strings.ReplaceAll(`UPDATE @ SET n = 1; UPDATE @ SET id = 4 WHERE id = 2; DELETE FROM @ WHERE id = 3`, "@", table))
+		s.Source.Exec(strings.ReplaceAll(`UPDATE @ SET n = 1; UPDATE @ SET id = 4 WHERE id = 2;
+			DELETE FROM @ WHERE id = 3`, "@", table))
 	}
 	s.RequireEqual("plain", "whole", "long")
 
 	describe := func(table string) (words []string) {
 		for _, r := range s.Records(table)[3:] {
 			if r.After != nil {
-				words = append(words, fmt.Sprintf("%s%s %.2s %s%s", r.Op, r.After["id"], r.After["b"], r.Headers["headgate.looked-up"], r.Headers["headgate.unchanged"]))
+				words = append(words, fmt.Sprintf("%s%s %.2s %s%s", r.Op, r.After["id"], r.After["b"],
+					r.Headers["headgate.looked-up"], r.Headers["headgate.unchanged"]))
 			}
 		}
 		return words
 	}
 	// Rows 2 and 3 are gone by the time of the look-up.
-	for table, want := range map[string][]string{"plain": {`u1 "1 ["b"]`, `u2  ["b"]`, `u3  ["b"]`, `c4 "2 ["b"]`}, "whole": {`u1 "1 `, `u2 "2 `, `u3 "3 `, `c4 "2 `}} {
+	for table, want := range map[string][]string{
+		"plain": {`u1 "1 ["b"]`, `u2  ["b"]`, `u3  ["b"]`, `c4 "2 ["b"]`}, "whole": {`u1 "1 `, `u2 "2 `, `u3 "3 `, `c4 "2 `},
+	} {
 		if got := describe(table); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", table, got, want)
 		}
@@ -286,12 +320,16 @@ func TestUnchangedLargeValuesAreFilledAndNeverNull(t *testing.T) {
 func TestRecordThatCannotBeSentIsDeadLetteredInCopyAndStream(t *testing.T) {
 	t.Parallel()
 	const large = `(SELECT string_agg(md5(g::text), '') FROM generate_series(1, %d) g)`
-	p := harness.NewPipeline(t, fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, n int, v text); ALTER TABLE t REPLICA IDENTITY FULL;
-		INSERT INTO t VALUES (1, 0, `+large+`), (2, 0, `+large+`)`, 70000, 19000), func(spec *connectors.Spec) { spec.OnBadRecord = connectors.DeadLetter })
-	// With its old row, the update of 600 kB is too large as well. A delete is too, and its key must still leave the topic.
+	p := harness.NewPipeline(t, fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, n int, v text);
+		ALTER TABLE t REPLICA IDENTITY FULL;
+		INSERT INTO t VALUES (1, 0, `+large+`), (2, 0, `+large+`)`, 70000, 19000),
+		func(spec *connectors.Spec) { spec.OnBadRecord = connectors.DeadLetter })
+	// With its old row, the update of 600 kB is too large as well. A delete is too, and its key must still leave the
+	// topic.
 	p.Source.Exec(`UPDATE t SET n = 1 WHERE id = 2`, `DELETE FROM t WHERE id = 1`, `INSERT INTO t VALUES (3)`)
 	harness.RequireChanges(t, p.SettledRecords("t"), "r2 d1 -1 c3")
-	harness.RequireValues(t, p.MetadataRecords(connectors.DeadLetters), `"op":"r","key":{"id":1}`, `"op":"u","key":{"id":2}`, `"op":"d","key":{"id":1}`)
+	harness.RequireValues(t, p.MetadataRecords(connectors.DeadLetters), `"op":"r","key":{"id":1}`,
+		`"op":"u","key":{"id":2}`, `"op":"d","key":{"id":1}`)
 	p.Tenant.AwaitActivity(tenants.RecordDeadLettered, "public.t", "maxRecordBytes")
 
 	if v := p.Verify(connectors.VerificationRequest{Repair: true}); v.Different != 1 || v.State != connectors.Repaired {

@@ -24,7 +24,8 @@ func axeCore(tb testing.TB) []byte {
 	return Must(os.ReadFile(filepath.Join(dir, "axe.min.js")))(tb)
 }
 
-// Browser is a person at the console, in headless Chromium. A script's error, or a breach of the content security policy, fails the test.
+// Browser is a person at the console, in headless Chromium. A script's error, or a breach of the content security
+// policy, fails the test.
 type Browser struct {
 	TB   testing.TB
 	ctx  context.Context
@@ -109,15 +110,22 @@ func (b *Browser) See(texts ...string) {
 }
 
 // FindControl is a script that finds the last control which is shown, can be used, and has the name given for %q.
-const FindControl = `[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, summary, input, select, textarea")].findLast((e) =>
+const FindControl = `[...(document.querySelector("dialog[open]") ?? document)
+	.querySelectorAll("a, button, summary, input, select, textarea")].findLast((e) =>
 	document.readyState === "complete" && e.checkVisibility() && !e.ariaBusy &&
 	(e.ariaLabel ?? (e.labels?.[0] ?? e).innerText.trim().split("\n")[0]).trim() === %q)`
 
 // Click clicks the control that has a name, once there is one.
 func (b *Browser) Click(name string) {
 	b.TB.Helper()
-	at := Evaluate[[2]float64](b, `{ const e = `+FindControl+`; if (!e) throw new Error(%[1]q + " is not on the page:\n" + document.body.innerText.slice(0, 3000));
-		e.scrollIntoView({block: "center"}); const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, name)
+	const findCenter = `{
+		const e = ` + FindControl + `;
+		if (!e) throw new Error(%[1]q + " is not on the page:\n" + document.body.innerText.slice(0, 3000));
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2]
+	}`
+	at := Evaluate[[2]float64](b, findCenter, name)
 	b.Do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
@@ -131,7 +139,8 @@ func (b *Browser) Fill(name, text string) {
 // Choose picks a value in the list that has a name.
 func (b *Browser) Choose(name, value string) {
 	b.TB.Helper()
-	Evaluate[bool](b, `{ const e = `+FindControl+`; e.value = %q; e.dispatchEvent(new Event("change", {bubbles: true})) }`, name, value)
+	Evaluate[bool](b, `{ const e = `+FindControl+`; e.value = %q; e.dispatchEvent(new Event("change", {bubbles: true})) }`,
+		name, value)
 }
 
 // PressEnter presses that key in the field that has the focus.
@@ -155,8 +164,12 @@ func (b *Browser) Audit() {
 		width int64
 	}{{"dark", 360}, {"light", 1280}} {
 		b.Do(chromedp.EmulateViewport(view.width, 800))
-		Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}}}))(b.TB)
-		for _, fault := range Evaluate[[]string](b, `axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => [
+		Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+			emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}},
+			}))(b.TB)
+		for _, fault := range Evaluate[[]string](b,
+			`axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => [
 			...violations.map((v) => v.help + ": " + v.nodes[0].html),
 			...(document.documentElement.scrollWidth > innerWidth ? ["it is wider than the screen"] : []),
 		].map((fault) => location.pathname + ": " + fault))`) {

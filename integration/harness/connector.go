@@ -23,7 +23,9 @@ type Connector struct {
 func (t *Tenant) CreateConnector(spec connectors.Spec) *Connector {
 	t.TB.Helper()
 	c := Must(t.API.CreateConnector(t.TB.Context(), t.Name, spec))(t.TB)
-	return &Connector{TB: t.TB, Tenant: t, Name: c.Name, Slot: c.Status.Slot, Prefix: t.Name + "." + c.Name, Topics: c.Status.Topics}
+	return &Connector{
+		TB: t.TB, Tenant: t, Name: c.Name, Slot: c.Status.Slot, Prefix: t.Name + "." + c.Name, Topics: c.Status.Topics,
+	}
 }
 
 // Status returns the status as the operator sees it.
@@ -81,7 +83,8 @@ func (c *Connector) Snapshot(request connectors.SnapshotRequest) {
 // Signal sends a signal, and returns once the worker has applied it.
 func (c *Connector) Signal(kind connectors.SignalType, data string) {
 	c.TB.Helper()
-	Must(c.Tenant.API.Signal(c.TB.Context(), c.Tenant.Name, c.Name, connectors.Signal{Type: kind, Data: []byte(data)}))(c.TB)
+	Must(c.Tenant.API.Signal(c.TB.Context(), c.Tenant.Name, c.Name,
+		connectors.Signal{Type: kind, Data: []byte(data)}))(c.TB)
 	c.AwaitStatus(NothingPending)
 }
 
@@ -121,7 +124,9 @@ func (c *Connector) Put(edit func(*connectors.Spec)) error {
 func (c *Connector) Edit(edit func(*connectors.Spec)) {
 	c.TB.Helper()
 	Check(c.TB, c.Put(edit))
-	c.Topics = c.AwaitStatus(func(s connectors.Status) bool { return s.Pending == "" && s.State == connectors.Streaming }).Topics
+	c.Topics = c.AwaitStatus(func(s connectors.Status) bool {
+		return s.Pending == "" && s.State == connectors.Streaming
+	}).Topics
 }
 
 // Verify runs a verification to its end.
@@ -154,7 +159,8 @@ func (c *Connector) AwaitGone() {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
 		now, err := c.Tenant.API.Connector(c.TB.Context(), c.Tenant.Name, c.Name)
-		return Unless(client.StatusOf(err) == http.StatusNotFound, "the connector is still %s: %s (%v)", now.Status.State, now.Status.Reason, err)
+		return Unless(client.StatusOf(err) == http.StatusNotFound,
+			"the connector is still %s: %s (%v)", now.Status.State, now.Status.Reason, err)
 	})
 }
 
@@ -171,7 +177,8 @@ func (c *Connector) Read() connectors.Connector {
 func (c *Connector) AwaitHealthy() {
 	c.TB.Helper()
 	c.AwaitStatus(func(s connectors.Status) bool {
-		return s.State == connectors.Streaming && s.Pending == "" && !slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool { return t.State != "" })
+		return s.State == connectors.Streaming && s.Pending == "" &&
+			!slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool { return t.State != "" })
 	})
 }
 
@@ -180,6 +187,7 @@ func (c *Connector) AwaitEntry(described string) {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
 		entries := c.Read().Tables
-		return Unless(slices.ContainsFunc(entries, func(e connectors.TableEntry) bool { return e.Describe() == described }), "the tables are %s, without %s", entries, described)
+		return Unless(slices.ContainsFunc(entries, func(e connectors.TableEntry) bool { return e.Describe() == described }),
+			"the tables are %s, without %s", entries, described)
 	})
 }

@@ -27,7 +27,8 @@ const consoleOrigin = "https://headgate.example.com"
 // AskConsole sends one request to the console, without a browser.
 func (s *Site) AskConsole(r ConsoleRequest) ConsoleAnswer {
 	s.TB.Helper()
-	request := Must(http.NewRequestWithContext(s.TB.Context(), r.Method, s.URL+web.Root+r.Path, strings.NewReader(r.Form)))(s.TB)
+	request := Must(http.NewRequestWithContext(s.TB.Context(), r.Method, s.URL+web.Root+r.Path,
+		strings.NewReader(r.Form)))(s.TB)
 	request.Host = "headgate.example.com"
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Origin", cmp.Or(r.Origin, consoleOrigin))
@@ -43,7 +44,9 @@ func (s *Site) AskConsole(r ConsoleRequest) ConsoleAnswer {
 // ConsoleSession signs in with a key, and returns the session's cookie.
 func (s *Site) ConsoleSession(key string) *http.Cookie {
 	s.TB.Helper()
-	cookie := Must(http.ParseSetCookie(s.AskConsole(ConsoleRequest{Method: "POST", Path: "/signin", Form: "key=" + key}).Header.Get("Set-Cookie")))(s.TB)
+	cookie := Must(http.ParseSetCookie(s.AskConsole(ConsoleRequest{
+		Method: "POST", Path: "/signin", Form: "key=" + key,
+	}).Header.Get("Set-Cookie")))(s.TB)
 	s.Secrets = append(s.Secrets, cookie.Value)
 	return cookie
 }

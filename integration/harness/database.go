@@ -83,7 +83,8 @@ func (d *Database) WriteWAL(megabytes int) {
 	d.TB.Helper()
 	d.Exec(`CREATE SCHEMA IF NOT EXISTS other; CREATE TABLE IF NOT EXISTS other.noise (filler text)`)
 	Check(d.TB, d.With(func(conn *pgx.Conn) error {
-		_, err := conn.Exec(d.TB.Context(), `INSERT INTO other.noise SELECT repeat('x', 1900) FROM generate_series(1, $1 * 530)`, megabytes)
+		_, err := conn.Exec(d.TB.Context(),
+			`INSERT INTO other.noise SELECT repeat('x', 1900) FROM generate_series(1, $1 * 530)`, megabytes)
 		return err
 	}))
 }

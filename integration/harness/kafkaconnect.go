@@ -60,20 +60,25 @@ func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ..
 // StartKafkaConnect starts a standalone worker that has Debezium's PostgreSQL connector.
 func StartKafkaConnect(tb testing.TB) *KafkaConnect {
 	tb.Helper()
-	return StartKafkaConnectAs(tb, DebeziumJars(tb), "ConnectStandalone", QuickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+	return StartKafkaConnectAs(tb, DebeziumJars(tb), "ConnectStandalone", QuickJVM,
+		"offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
 }
 
 // StartKafkaConnectAs starts a worker of a class, ConnectStandalone or ConnectDistributed, and waits until it answers.
 func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, moreProperties string) *KafkaConnect {
 	tb.Helper()
-	c, dir := &KafkaConnect{TB: tb, URL: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}, tb.TempDir()
+	c := &KafkaConnect{TB: tb, URL: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}
+	dir := tb.TempDir()
 	var login strings.Builder
 	for _, client := range []string{"", "producer.", "consumer.", "admin."} {
 		fmt.Fprintf(&login, "%[1]ssecurity.protocol=SASL_PLAINTEXT\n%[1]ssasl.mechanism=SCRAM-SHA-512\n"+
-			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", client, localstack.KafkaAdmin, Stack(tb).Kafka.Password)
+			"%[1]ssasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n",
+			client, localstack.KafkaAdmin, Stack(tb).Kafka.Password)
 	}
 	properties := filepath.Join(dir, "connect.properties")
-	Check(tb, os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.URL, login.String()+moreProperties), 0o600))
+	Check(tb,
+		os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.URL,
+			login.String()+moreProperties), 0o600))
 	c.Process = Spawn(tb, Java(context.Background(), tb, jvm, jars, "org.apache.kafka.connect.cli."+class, properties))
 	Eventually(tb, func() error {
 		if c.Process.Ended() {
@@ -103,13 +108,17 @@ func (c *KafkaConnect) Try(method, path, body string) (string, error) {
 
 const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 
-// DebeziumConfig is that of a connector called name, for every table of a source. settings, as NAME=VALUE, replace its own.
+// DebeziumConfig is that of a connector called name, for every table of a source. settings, as NAME=VALUE, replace its
+// own.
 func DebeziumConfig(source *Source, name string, settings ...string) map[string]string {
 	config := map[string]string{
-		"name": name, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput", "topic.prefix": name,
-		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(source.Server.Port), "database.dbname": "app", "database.user": "app", "database.password": SourcePassword,
+		"name": name, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput",
+		"topic.prefix":      name,
+		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(source.Server.Port), "database.dbname": "app",
+		"database.user": "app", "database.password": SourcePassword,
 		"key.converter": jsonConverter, "value.converter": jsonConverter,
-		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered", "schema.include.list": "public",
+		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered",
+		"schema.include.list":               "public",
 		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "1",
 	}
 	for _, setting := range settings {
@@ -125,7 +134,9 @@ func DebeziumConfig(source *Source, name string, settings ...string) map[string]
 func NewTwin(tb testing.TB, source *Source, settings string) (*Standalone, map[string]string) {
 	tb.Helper()
 	s := NewStandalone(tb, source)
-	config := DebeziumConfig(source, s.Name, strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.Name), func(r rune) bool { return r == '\n' || r == '|' })...)
+	config := DebeziumConfig(source, s.Name,
+		strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.Name),
+			func(r rune) bool { return r == '\n' || r == '|' })...)
 	conversion := debezium.Convert(config)
 	Check(tb, conversion.Err())
 	s.Spec = conversion.Spec
@@ -135,12 +146,15 @@ func NewTwin(tb testing.TB, source *Source, settings string) (*Standalone, map[s
 // DebeziumPrefix begins the names of Debezium's topics in a comparison.
 const DebeziumPrefix = "debezium."
 
-// RunAside starts a connector whose topics are renamed at the last moment, so that all else can be the same as for Headgate's.
+// RunAside starts a connector whose topics are renamed at the last moment, so that all else can be the same as for
+// Headgate's.
 func (c *KafkaConnect) RunAside(config map[string]string) {
 	c.TB.Helper()
 	config = maps.Clone(config)
 	config["transforms"] = strings.TrimPrefix(config["transforms"]+",aside", ",")
-	config["transforms.aside.type"], config["transforms.aside.regex"], config["transforms.aside.replacement"] = "org.apache.kafka.connect.transforms.RegexRouter", ".*", DebeziumPrefix+"$0"
+	config["transforms.aside.type"] = "org.apache.kafka.connect.transforms.RegexRouter"
+	config["transforms.aside.regex"] = ".*"
+	config["transforms.aside.replacement"] = DebeziumPrefix + "$0"
 	c.Run(config)
 }
 
@@ -159,7 +173,8 @@ func (c *KafkaConnect) Await(source *Source, name, condition string, meanwhile .
 			c.TB.Fatalf("Debezium has failed: %.6000s", status)
 		}
 		source.Exec(meanwhile...)
-		return Unless(Query[bool](source.Admin, `SELECT EXISTS (SELECT FROM pg_replication_slots LEFT JOIN pg_stat_replication ON pid = active_pid WHERE slot_name = $1 AND `+condition+`)`, name),
+		return Unless(Query[bool](source.Admin, `SELECT EXISTS (SELECT FROM pg_replication_slots LEFT JOIN pg_stat_replication
+			ON pid = active_pid WHERE slot_name = $1 AND `+condition+`)`, name),
 			"the slot %s is not so: %s", name, condition)
 	})
 }

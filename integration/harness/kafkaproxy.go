@@ -146,7 +146,8 @@ func (p *KafkaProxy) serve(client net.Conn) {
 		return
 	}
 	var dropAnswers atomic.Bool
-	requests, clientGone := make(chan KafkaRequest, 64), make(chan struct{})
+	requests := make(chan KafkaRequest, 64)
+	clientGone := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer close(requests)
@@ -158,7 +159,8 @@ func (p *KafkaProxy) serve(client net.Conn) {
 	wg.Go(func() {
 		defer client.Close()
 		// The broker tells clients its own address, which must become ours.
-		theirs, ours := link.WireAddress(p.broker), link.WireAddress(p.Address)
+		theirs := link.WireAddress(p.broker)
+		ours := link.WireAddress(p.Address)
 		for frame := readFrame(broker); frame != nil && !dropAnswers.Load(); frame = readFrame(broker) {
 			writeFrame(client, bytes.ReplaceAll(frame, theirs, ours))
 		}

@@ -23,7 +23,9 @@ func NewPipeline(tb testing.TB, schema string, edit ...func(*connectors.Spec)) *
 	return NewLimitedPipeline(tb, tenants.Overrides{}, schema, edit...)
 }
 
-func NewLimitedPipeline(tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec)) *Pipeline {
+func NewLimitedPipeline(
+	tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec),
+) *Pipeline {
 	tb.Helper()
 	return NewPipelineFrom(NewSource(tb, schema), limits, edit...)
 }

@@ -23,7 +23,8 @@ func (p Ports) Of(port string) string {
 // Apply replaces each of the deployment's addresses in texts.
 func (p Ports) Apply(texts ...string) (moved []string) {
 	for _, text := range texts {
-		moved = append(moved, hostAndPort.ReplaceAllStringFunc(text, func(address string) string { return p.Of(address[len(address)-4:]) }))
+		moved = append(moved, hostAndPort.ReplaceAllStringFunc(text,
+			func(address string) string { return p.Of(address[len(address)-4:]) }))
 	}
 	return moved
 }

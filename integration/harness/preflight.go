@@ -9,7 +9,8 @@ import (
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/preflight"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -48,16 +49,19 @@ func (t *Tenant) RequireRefused(spec connectors.Spec, names ...string) connector
 }
 
 // Findings runs the preflight of a new connector for the table t. room is the storage left for its first snapshot.
-func (s *Source) Findings(room tenants.Size, edit ...func(*connectors.Spec)) pgdb.Findings {
+func (s *Source) Findings(room tenants.Size, edit ...func(*connectors.Spec)) source.Findings {
 	s.TB.Helper()
 	spec := SpecFor(s.URL, "t")
 	for _, f := range edit {
 		f(&spec)
 	}
-	return Must(pgdb.Preflight(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, pgdb.PreflightOptions{Room: room}))(s.TB)
+	return Must(preflight.Run(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext,
+		source.PreflightOptions{Room: room}))(s.TB)
 }
 
 // ChecksNamed returns the checks of a name that have not passed.
 func ChecksNamed(checks connectors.Checks, name string) connectors.Checks {
-	return slices.DeleteFunc(slices.Clone(checks), func(c connectors.Check) bool { return c.Name != name || c.Status == connectors.Pass })
+	return slices.DeleteFunc(slices.Clone(checks), func(c connectors.Check) bool {
+		return c.Name != name || c.Status == connectors.Pass
+	})
 }

@@ -111,8 +111,11 @@ func RequireOneLine(tb testing.TB, dir string, env []string, args []string, word
 	tb.Helper()
 	cmd := exec.CommandContext(tb.Context(), Binary(tb), args...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
-	if err := cmd.Run(); err == nil || strings.Count(stderr.String(), "\n") != 1 || !ContainsAll(stderr.String(), words...) {
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if err == nil || strings.Count(stderr.String(), "\n") != 1 || !ContainsAll(stderr.String(), words...) {
 		tb.Errorf("%q: got %v: %s", args, err, &stderr)
 	}
 }

@@ -100,7 +100,8 @@ func Fold(tb testing.TB, records []Record, strict bool) []Row {
 		if strict && r.Op != "t" && !follows {
 			tb.Fatalf("record %d (%s of %s, before %s) does not follow from %s", i, r.Op, r.Key, r.Before, old)
 		}
-		if delete(rows, r.Key); r.After != nil {
+		delete(rows, r.Key)
+		if r.After != nil {
 			rows[r.Key] = r.After
 		}
 	}

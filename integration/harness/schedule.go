@@ -24,7 +24,8 @@ const (
 
 // StartWorkflow starts a workflow as its schedule would, and does not wait for it.
 func (s *Site) StartWorkflow(ctx context.Context, temporal client.Client, name Schedule) (client.WorkflowRun, error) {
-	return temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: s.ID + "/" + secret.NewID(), TaskQueue: s.ID}, string(name))
+	return temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: s.ID + "/" + secret.NewID(), TaskQueue: s.ID},
+		string(name))
 }
 
 // RunWorkflows runs each workflow once, as its schedule would, and returns the id of the last.
@@ -42,7 +43,8 @@ func (s *Site) RunWorkflows(names ...Schedule) (id string) {
 
 // KeepRunning runs a workflow every half second until the test ends.
 func (s *Site) KeepRunning(name Schedule) {
-	temporal, ctx := DialTemporal(s.TB), s.TB.Context()
+	temporal := DialTemporal(s.TB)
+	ctx := s.TB.Context()
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer temporal.Close()

@@ -23,7 +23,8 @@ func (s TableShape) times(count int) TableShape {
 		for column := range strings.SplitSeq(strings.ReplaceAll(s.columns, "12, 2", "12,2"), ", ") {
 			columns = append(columns, strings.Replace(column, " ", fmt.Sprint("_", i, " "), 1))
 		}
-		values = append(values, strings.NewReplacer("n %", fmt.Sprintf("(n + %d) %%", 7919*i), "md5(n", fmt.Sprintf("md5('%d:' || n", i)).Replace(s.values))
+		values = append(values, strings.NewReplacer("n %", fmt.Sprintf("(n + %d) %%", 7919*i), "md5(n",
+			fmt.Sprintf("md5('%d:' || n", i)).Replace(s.values))
 	}
 	return TableShape{strings.Join(columns, ", "), strings.Join(values, ", ")}
 }
@@ -35,5 +36,6 @@ func (s TableShape) Table() string {
 
 // Insert returns a statement that adds so many rows, whose ids follow the last.
 func (s TableShape) Insert(rows int) string {
-	return fmt.Sprintf(`INSERT INTO t SELECT n, %s FROM (SELECT nextval('ids') n FROM generate_series(1, %d)) numbers`, s.values, rows)
+	return fmt.Sprintf(`INSERT INTO t SELECT n, %s FROM (SELECT nextval('ids') n FROM generate_series(1, %d)) numbers`,
+		s.values, rows)
 }

@@ -58,12 +58,15 @@ func PlanSite(tb testing.TB, program string, env ...string) *Site {
 	s.Control = &Database{TB: tb, URL: Stack(tb).Postgres.SuperuserURL(s.ID)}
 	address := FreeAddress()
 	s.URL, s.Secrets = "http://"+address, []string{s.Key, Stack(tb).Kafka.Password, SourcePassword}
-	s.Operator, s.EncryptionKey = api.New(s.URL, s.Key), secret.NewEncryptionKey()
+	s.Operator = api.New(s.URL, s.Key)
+	s.EncryptionKey = secret.NewEncryptionKey()
 	s.Env = append([]string{
 		"HEADGATE_LISTEN=" + address, "HEADGATE_DATABASE_URL=" + s.ControlURL, "HEADGATE_OPERATOR_KEY=" + s.Key,
 		"HEADGATE_ENCRYPTION_KEYS=" + s.EncryptionKey, "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
-		"HEADGATE_KAFKA_BROKERS=" + s.Kafka.Address, "HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD=" + Stack(tb).Kafka.Password,
-		"HEADGATE_TEMPORAL_ADDRESS=" + Stack(tb).Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.ID, "HEADGATE_SCHEDULE_INTERVAL=87600h",
+		"HEADGATE_KAFKA_BROKERS=" + s.Kafka.Address, "HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin,
+		"HEADGATE_KAFKA_PASSWORD=" + Stack(tb).Kafka.Password,
+		"HEADGATE_TEMPORAL_ADDRESS=" + Stack(tb).Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.ID,
+		"HEADGATE_SCHEDULE_INTERVAL=87600h",
 	}, env...)
 	tb.Cleanup(func() {
 		temporal := DialTemporal(tb)
@@ -78,7 +81,9 @@ func PlanSite(tb testing.TB, program string, env ...string) *Site {
 // DialTemporal returns a client of the shared Temporal, which the caller closes.
 func DialTemporal(tb testing.TB) client.Client {
 	tb.Helper()
-	return Must(client.Dial(client.Options{HostPort: Stack(tb).Temporal.Address(), Logger: slog.New(slog.DiscardHandler)}))(tb)
+	return Must(client.Dial(client.Options{
+		HostPort: Stack(tb).Temporal.Address(), Logger: slog.New(slog.DiscardHandler),
+	}))(tb)
 }
 
 // StartServer returns once the server answers. env overrides the site's settings.

@@ -40,11 +40,14 @@ func NewestSource(t *testing.T, schema string) *Source {
 
 var templates sync.Map
 
-// templateOf returns a data folder to copy, which is much quicker than initdb. So all sources of one version have one system id.
+// templateOf returns a data folder to copy, which is much quicker than initdb. So all sources of one version have one
+// system id.
 func templateOf(bin string) (string, error) {
 	template, _ := templates.LoadOrStore(bin, sync.OnceValues(func() (string, error) {
 		port := localstack.FreePort()
-		server := &localstack.Postgres{Bin: bin, Dir: filepath.Join(scratch, fmt.Sprint("template-", port)), Port: port, Password: "superuser"}
+		server := &localstack.Postgres{
+			Bin: bin, Dir: filepath.Join(scratch, fmt.Sprint("template-", port)), Port: port, Password: "superuser",
+		}
 		defer server.Stop()
 		err := server.Start(context.Background())
 		if err == nil {
@@ -104,7 +107,8 @@ func (s *Source) DiskSnapshot() (restore func()) {
 	s.Start()
 	return func() {
 		s.Server.Stop()
-		Check(s.TB, exec.CommandContext(s.TB.Context(), "sh", "-c", `rm -r "$1" && mv "$2" "$1"`, "sh", s.Server.DataDir(), saved).Run())
+		Check(s.TB, exec.CommandContext(s.TB.Context(), "sh", "-c", `rm -r "$1" && mv "$2" "$1"`, "sh", s.Server.DataDir(),
+			saved).Run())
 	}
 }
 
@@ -127,7 +131,8 @@ func (s *Source) ConfirmedLSN(slot string) pglogrepl.LSN {
 // AwaitConfirmed waits until the slot has confirmed all that has been committed.
 func (s *Source) AwaitConfirmed(slot string) {
 	s.TB.Helper()
-	s.Await(`SELECT confirmed_flush_lsn >= $2::text::pg_lsn FROM pg_replication_slots WHERE slot_name = $1`, slot, s.CurrentLSN().String())
+	s.Await(`SELECT confirmed_flush_lsn >= $2::text::pg_lsn FROM pg_replication_slots WHERE slot_name = $1`, slot,
+		s.CurrentLSN().String())
 }
 
 // AwaitStatusUpdates waits until the worker has been sent all that has been committed, and has reported twice since.
@@ -135,7 +140,8 @@ func (s *Source) AwaitStatusUpdates() {
 	s.TB.Helper()
 	s.Admin.Await(`SELECT sent_lsn >= $1::text::pg_lsn FROM pg_stat_replication`, s.CurrentLSN().String())
 	for range 2 {
-		s.Admin.Await(`SELECT reply_time > $1::text::timestamptz FROM pg_stat_replication`, Query[string](s.Admin, `SELECT now()::text`))
+		s.Admin.Await(`SELECT reply_time > $1::text::timestamptz FROM pg_stat_replication`,
+			Query[string](s.Admin, `SELECT now()::text`))
 	}
 }
 

@@ -32,9 +32,16 @@ type Standalone struct {
 // NewStandalone captures every table in public, to Kafka. Nothing has run yet.
 func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)) *Standalone {
 	tb.Helper()
-	s := &Standalone{Program: Binary(tb), Source: source, Spec: SpecFor(source.URL, "public.*"), kafka: newKafkaProxy(tb), cache: tb.TempDir()}
+	s := &Standalone{
+		Program: Binary(tb), Source: source, Spec: SpecFor(source.URL, "public.*"), kafka: newKafkaProxy(tb),
+		cache: tb.TempDir(),
+	}
 	s.Spec.Name, s.Args = "r"+secret.NewID()[:8], []string{"--kafka", s.kafka.Address}
-	admin := &Tenant{TB: tb, Tenant: tenants.Tenant{Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: Stack(tb).Kafka.Password}}}
+	admin := &Tenant{
+		TB: tb, Tenant: tenants.Tenant{
+			Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: Stack(tb).Kafka.Password},
+		},
+	}
 	s.Connector = &Connector{TB: tb, Tenant: admin, Name: s.Spec.Name, Prefix: s.Spec.Name}
 	for _, f := range edit {
 		f(&s.Spec)
@@ -77,7 +84,9 @@ func (s *Standalone) Try(args ...string) (stdout, stderr string, err error) {
 	cmd := s.Command(ctx, args...)
 	cmd.Stdout, cmd.Stderr = &out, &log
 	err = cmd.Run()
-	if text := log.String(); ctx.Err() != nil || strings.Contains(text, "DATA RACE") || strings.Contains(text, "panic") || strings.Contains(text, SourcePassword) {
+	text := log.String()
+	if ctx.Err() != nil || strings.Contains(text, "DATA RACE") || strings.Contains(text, "panic") ||
+		strings.Contains(text, SourcePassword) {
 		s.TB.Fatalf("the run hung, raced, panicked or showed a password:\n%.20000s", text)
 	}
 	return out.String(), log.String(), err
@@ -122,8 +131,11 @@ func Printed(tb testing.TB, stdout string) (records []Record) {
 			Headers    map[string]string
 		}
 		Check(tb, json.Unmarshal([]byte(text), &line))
-		r := Record{Key: strings.TrimPrefix(string(line.Key), "null"), Value: string(line.Value), Headers: line.Headers, Op: "-"}
-		if Check(tb, json.Unmarshal(line.Value, &r)); r.Headers["headgate.id"] == "" || line.Topic == "" {
+		r := Record{
+			Key: strings.TrimPrefix(string(line.Key), "null"), Value: string(line.Value), Headers: line.Headers, Op: "-",
+		}
+		Check(tb, json.Unmarshal(line.Value, &r))
+		if r.Headers["headgate.id"] == "" || line.Topic == "" {
 			tb.Fatalf("the line lacks its id or its topic: %s", text)
 		}
 		records = append(records, r)

@@ -20,12 +20,14 @@ type Tenant struct {
 // Onboard makes a tenant whose name is the site's id and suffix: all sites share one Kafka.
 func (s *Site) Onboard(suffix string, limits tenants.Overrides) *Tenant {
 	s.TB.Helper()
-	return s.Adopt(Must(s.Operator.CreateTenant(s.TB.Context(), tenants.Request{Name: s.ID + suffix, Limits: limits}))(s.TB))
+	return s.Adopt(Must(s.Operator.CreateTenant(s.TB.Context(),
+		tenants.Request{Name: s.ID + suffix, Limits: limits}))(s.TB))
 }
 
 // Adopt wraps a tenant that the test has created itself.
 func (s *Site) Adopt(created tenants.Tenant) *Tenant {
-	if s.Secrets = append(s.Secrets, created.APIKey); created.Kafka.Password != "" {
+	s.Secrets = append(s.Secrets, created.APIKey)
+	if created.Kafka.Password != "" {
 		s.Secrets = append(s.Secrets, created.Kafka.Password)
 	}
 	return &Tenant{Tenant: created, TB: s.TB, Site: s, API: client.New(s.URL, created.APIKey)}
@@ -72,7 +74,8 @@ func (t *Tenant) AwaitSettled() {
 
 // Activity returns the tenant's activity entries of some kinds, oldest first.
 func (t *Tenant) Activity(kinds ...tenants.Kind) []tenants.Activity {
-	entries := slices.DeleteFunc(Collect(t.TB, t.Site.Operator.Activity(t.TB.Context(), t.Name)), func(a tenants.Activity) bool { return !slices.Contains(kinds, a.Kind) })
+	entries := slices.DeleteFunc(Collect(t.TB, t.Site.Operator.Activity(t.TB.Context(), t.Name)),
+		func(a tenants.Activity) bool { return !slices.Contains(kinds, a.Kind) })
 	slices.Reverse(entries)
 	return entries
 }
@@ -80,7 +83,9 @@ func (t *Tenant) Activity(kinds ...tenants.Kind) []tenants.Activity {
 // RequireActivity checks that there is one entry of a kind for each text, and that it holds that text.
 func (t *Tenant) RequireActivity(kind tenants.Kind, texts ...string) {
 	t.TB.Helper()
-	if entries := t.Activity(kind); !slices.EqualFunc(entries, texts, func(a tenants.Activity, text string) bool { return strings.Contains(a.Message, text) }) {
+	entries := t.Activity(kind)
+	if !slices.EqualFunc(entries, texts,
+		func(a tenants.Activity, text string) bool { return strings.Contains(a.Message, text) }) {
 		t.TB.Fatalf("%s has the entries %+v, want %q", kind, entries, texts)
 	}
 }
@@ -90,7 +95,8 @@ func (t *Tenant) AwaitActivity(kind tenants.Kind, words ...string) {
 	t.TB.Helper()
 	Eventually(t.TB, func() error {
 		entries := t.Activity(kind)
-		return Unless(slices.ContainsFunc(entries, func(a tenants.Activity) bool { return ContainsAll(a.Message, words...) }), "%s has the entries %+v, want %q", kind, entries, words)
+		return Unless(slices.ContainsFunc(entries, func(a tenants.Activity) bool { return ContainsAll(a.Message, words...) }),
+			"%s has the entries %+v, want %q", kind, entries, words)
 	})
 }
 

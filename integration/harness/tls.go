@@ -24,15 +24,17 @@ import (
 func SelfSigned(name string) (certificate, key string) {
 	private, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true,
+		BasicConstraintsValid: true,
+		NotBefore:             time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 	}
 	der, certErr := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	packed, packErr := x509.MarshalPKCS8PrivateKey(private)
 	if err := errors.Join(keyErr, certErr, packErr); err != nil {
 		panic(err)
 	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: packed}))
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: packed}))
 }
 
 // The tests' own HTTP client trusts siteCert, which serves as every service's and client's.
@@ -54,7 +56,10 @@ func CertificateFolder(tb testing.TB) string {
 }
 
 func serviceTLS(tb testing.TB, clients tls.ClientAuthType) *tls.Config {
-	return &tls.Config{Certificates: []tls.Certificate{Must(tls.X509KeyPair([]byte(siteCert), []byte(siteKey)))(tb)}, ClientCAs: sitePool(), ClientAuth: clients}
+	return &tls.Config{
+		Certificates: []tls.Certificate{Must(tls.X509KeyPair([]byte(siteCert), []byte(siteKey)))(tb)}, ClientCAs: sitePool(),
+		ClientAuth: clients,
+	}
 }
 
 // NewSecureKafka returns a proxy in front of the shared broker that needs TLS.
@@ -62,12 +67,14 @@ func NewSecureKafka(tb testing.TB, clients tls.ClientAuthType) *KafkaProxy {
 	return newKafkaProxyOn(tb, Must(tls.Listen("tcp", "127.0.0.1:0", serviceTLS(tb, clients)))(tb))
 }
 
-// NewSecureTemporal returns the address of a front for Temporal that needs a client certificate and an API key. The development server has neither.
+// NewSecureTemporal returns the address of a front for Temporal that needs a client certificate and an API key. The
+// development server has neither.
 func NewSecureTemporal(tb testing.TB, apiKey string) string {
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: Stack(tb).Temporal.Address()})
-	proxy.Transport, proxy.ErrorHandler = transport, func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy.Transport = transport
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	// An error is one frame of headers, which a flush would split from the end of its stream.
 	proxy.ModifyResponse = func(r *http.Response) error {
 		if r.Header.Get("Grpc-Status") != "" {

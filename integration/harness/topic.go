@@ -56,7 +56,8 @@ func (t *Tenant) Scan(topic string, visit func(*kgo.Record)) {
 	t.TB.Helper()
 	ctx, cancel := context.WithTimeout(t.TB.Context(), 3*WaitLimit)
 	defer cancel()
-	reader := t.KafkaClient(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxPartitionBytes(256<<10))
+	reader := t.KafkaClient(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), kgo.FetchMaxPartitionBytes(256<<10))
 	defer reader.Close()
 	offsets := Must(kadm.NewClient(reader).ListEndOffsets(ctx, topic))(t.TB)
 	Check(t.TB, offsets.Error())
@@ -124,7 +125,9 @@ func (c *Connector) RecordsOf(topic string) []Record {
 	var records []Record
 	ids := map[string]bool{}
 	c.Tenant.Scan(topic, func(raw *kgo.Record) {
-		r := Record{Partition: raw.Partition, Key: string(raw.Key), Value: string(raw.Value), Op: "-", Headers: map[string]string{}}
+		r := Record{
+			Partition: raw.Partition, Key: string(raw.Key), Value: string(raw.Value), Op: "-", Headers: map[string]string{},
+		}
 		if raw.Value != nil {
 			Check(c.TB, json.Unmarshal(raw.Value, &r))
 		}
@@ -148,7 +151,8 @@ func (c *Connector) PlantRecord(id int, after string) {
 	if after != "" {
 		r.Value = fmt.Appendf(nil, `{"before":null,"after":%s,"op":"u"}`, after)
 	}
-	Check(c.TB, KafkaClient(c.TB, localstack.KafkaAdmin, Stack(c.TB).Kafka.Password).ProduceSync(c.TB.Context(), r).FirstErr())
+	Check(c.TB, KafkaClient(c.TB, localstack.KafkaAdmin, Stack(c.TB).Kafka.Password).ProduceSync(c.TB.Context(),
+		r).FirstErr())
 }
 
 // AwaitChanges waits until a table's topic has the records of a summary, in any order.

@@ -40,7 +40,8 @@ func (t *Tenant) AddWebhook(status int, kinds ...tenants.Kind) *WebhookReceiver 
 	t.TB.Cleanup(server.Close)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.Webhook = Must(t.API.CreateWebhook(t.TB.Context(), t.Name, tenants.WebhookRequest{URL: server.URL + "/" + webhookToken, Kinds: kinds}))(t.TB)
+	r.Webhook = Must(t.API.CreateWebhook(t.TB.Context(), t.Name,
+		tenants.WebhookRequest{URL: server.URL + "/" + webhookToken, Kinds: kinds}))(t.TB)
 	t.Site.Secrets = append(t.Site.Secrets, webhookToken, strings.TrimPrefix(r.Secret, "whsec_"))
 	return r
 }
@@ -50,18 +51,21 @@ func (r *WebhookReceiver) ServeHTTP(w http.ResponseWriter, request *http.Request
 	defer r.mu.Unlock()
 	body, _ := io.ReadAll(request.Body)
 	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(r.Secret, "whsec_"))
-	id, mac := request.Header.Get("webhook-id"), hmac.New(sha256.New, key)
+	id := request.Header.Get("webhook-id")
+	mac := hmac.New(sha256.New, key)
 	fmt.Fprint(mac, id, ".", request.Header.Get("webhook-timestamp"), ".", string(body))
 	var payload struct {
 		Type tenants.Kind
 		Data tenants.Activity
 	}
-	if json.Unmarshal(body, &payload) != nil || payload.Type != payload.Data.Kind || request.URL.Path != "/"+webhookToken ||
+	if json.Unmarshal(body, &payload) != nil || payload.Type != payload.Data.Kind ||
+		request.URL.Path != "/"+webhookToken ||
 		request.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
 		r.tb.Errorf("a bad request to %s: %v %s", request.URL, request.Header, body)
 	}
 	status := int(r.Status.Load())
-	if r.tries[id]++; status == http.StatusOK {
+	r.tries[id]++
+	if status == http.StatusOK {
 		r.accepted[id] = payload.Data
 	}
 	w.Header().Set("Location", "/elsewhere")

@@ -50,7 +50,8 @@ func (s *Source) StartWorkloadOf(keys int, rekeying bool) *Workload {
 	running, cancel := context.WithCancel(s.TB.Context())
 	var g errgroup.Group
 	for seed := range uint64(3) {
-		conn, random := s.Session(), rand.New(rand.NewPCG(seed, 1))
+		conn := s.Session()
+		random := rand.New(rand.NewPCG(seed, 1))
 		g.Go(func() error {
 			for tick := time.Tick(10 * time.Millisecond); running.Err() == nil; <-tick {
 				_, err := conn.Exec(s.TB.Context(), randomTransaction(random, keys, rekeying))
@@ -78,10 +79,12 @@ func randomTransaction(random *rand.Rand, keys int, rekeying bool) string {
 	for range 1 + random.IntN(4) {
 		id := random.IntN(keys)
 		sql = append(sql, []string{
-			fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, md5('%d')) ON CONFLICT (id) DO UPDATE SET n = t.n + 1", id, random.Int()),
+			fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, md5('%d')) ON CONFLICT (id) DO UPDATE SET n = t.n + 1", id,
+				random.Int()),
 			fmt.Sprintf("INSERT INTO t (id) SELECT generate_series(%d, %d) ON CONFLICT DO NOTHING", id, id+2),
 			fmt.Sprintf("UPDATE t SET n = n + 1, v = 'x''%d' WHERE id BETWEEN %d AND %d", random.Int(), id, id+2),
-			fmt.Sprintf("UPDATE t SET id = %d WHERE id = %d AND %t AND NOT EXISTS (SELECT FROM t WHERE id = %[1]d)", random.IntN(keys), id, rekeying),
+			fmt.Sprintf("UPDATE t SET id = %d WHERE id = %d AND %t AND NOT EXISTS (SELECT FROM t WHERE id = %[1]d)",
+				random.IntN(keys), id, rekeying),
 			fmt.Sprintf("DELETE FROM t WHERE id = %d", id),
 			fmt.Sprintf("SAVEPOINT s; DELETE FROM t WHERE id = %d; ROLLBACK TO s", id),
 		}[random.IntN(6)])
@@ -104,7 +107,8 @@ func (w *Workload) AwaitMore(count int64) {
 func (s *Source) RequireExact(records []Record) {
 	s.TB.Helper()
 	want := Query[map[string][]string](s.Database,
-		`SELECT json_object_agg(id, changes) FROM (SELECT id, array_agg(change ORDER BY seq) changes FROM audit.log GROUP BY id) keys`)
+		`SELECT json_object_agg(id, changes)
+			FROM (SELECT id, array_agg(change ORDER BY seq) changes FROM audit.log GROUP BY id) keys`)
 	got := map[string][]string{}
 	for _, r := range records {
 		subject := r.After

@@ -12,12 +12,17 @@ import (
 )
 
 const (
-	usersSchema = `CREATE TABLE users (id int PRIMARY KEY, email text NOT NULL UNIQUE, name text, card text, note text, region int);
-		ALTER TABLE users REPLICA IDENTITY FULL; INSERT INTO users VALUES (1, 'hidden-1', 'Ann-hidden', 'hidden', 'hidden', 1), (2, 'hidden-2', NULL, NULL, NULL, 2)`
+	usersSchema = `CREATE TABLE users (id int PRIMARY KEY, email text NOT NULL UNIQUE, name text, card text, note text,
+		region int);
+		ALTER TABLE users REPLICA IDENTITY FULL;
+		INSERT INTO users VALUES (1, 'hidden-1', 'Ann-hidden', 'hidden', 'hidden', 1), (2, 'hidden-2', NULL, NULL, NULL, 2)`
 	hidden = "hidden"
 )
 
-var hidingUsers = connectors.Choice{Exclude: []string{"note"}, Mask: map[string]connectors.Mask{"email": connectors.Hash, "name": "truncate:3", "card": connectors.Redact}}
+var hidingUsers = connectors.Choice{
+	Exclude: []string{"note"},
+	Mask:    map[string]connectors.Mask{"email": connectors.Hash, "name": "truncate:3", "card": connectors.Redact},
+}
 
 func requireNothingHidden(tb testing.TB, records []harness.Record) {
 	tb.Helper()
@@ -32,15 +37,19 @@ func TestMasksFiltersAndOwnKeysHoldInEveryPartOfARecord(t *testing.T) {
 	t.Parallel()
 	choice := hidingUsers
 	choice.Key, choice.Where = []string{"email"}, "region = 1"
-	s := harness.NewStandalone(t, harness.NewestSource(t, usersSchema+`; CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 2, 'hidden')`),
-		harness.WithTables(connectors.TableEntry{Name: "users", Choice: choice, Partitions: 3}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Columns: []string{"id", "a"}}}))
+	s := harness.NewStandalone(t, harness.NewestSource(t,
+		usersSchema+`; CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 2, 'hidden')`),
+		harness.WithTables(connectors.TableEntry{Name: "users", Choice: choice, Partitions: 3},
+			connectors.TableEntry{Name: "t", Choice: connectors.Choice{Columns: []string{"id", "a"}}}))
 	s.CatchUp()
 	copied := s.Records("users")
 	harness.RequireValues(t, copied, `"name":"Ann","card":"***","region":1}`)
 
 	// Rows enter and leave the filter, and one changes its key.
-	s.Source.Exec(`UPDATE users SET id = 7 WHERE id = 1`, `UPDATE users SET region = 1 WHERE id = 2`, `UPDATE users SET email = 'hidden-3' WHERE id = 2`,
-		`UPDATE users SET region = 2 WHERE id = 7`, `INSERT INTO users (id, email, region) VALUES (9, 'hidden-9', 2)`, `ALTER TABLE t ADD c text; UPDATE t SET c = 'hidden'`)
+	s.Source.Exec(`UPDATE users SET id = 7 WHERE id = 1`, `UPDATE users SET region = 1 WHERE id = 2`,
+		`UPDATE users SET email = 'hidden-3' WHERE id = 2`,
+		`UPDATE users SET region = 2 WHERE id = 7`, `INSERT INTO users (id, email, region) VALUES (9, 'hidden-9', 2)`,
+		`ALTER TABLE t ADD c text; UPDATE t SET c = 'hidden'`)
 	s.CatchUp()
 	s.CatchUp("--recopy", "--verify")
 	records := s.Records("users")
@@ -51,7 +60,8 @@ func TestMasksFiltersAndOwnKeysHoldInEveryPartOfARecord(t *testing.T) {
 			ops += r.Op
 		}
 	}
-	if rows := harness.Fold(t, records, false); ops != "rud-" || len(rows) != 1 || string(rows[0]["id"]) != "2" || string(rows[0]["card"]) != "null" {
+	rows := harness.Fold(t, records, false)
+	if ops != "rud-" || len(rows) != 1 || string(rows[0]["id"]) != "2" || string(rows[0]["card"]) != "null" {
 		t.Errorf("the first key has had %q, and the topic adds up to %s", ops, rows)
 	}
 	harness.RequireValues(t, s.Records("t"), `{"id":1,"a":2}`, `{"id":1,"a":2}`, `{"id":1,"a":2}`)
@@ -67,11 +77,15 @@ func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
 		"name used again": {`RENAME region TO x`, `DROP x`, `RENAME note TO remark`, `DROP remark, ADD remark text`},
 		"made anew":       {`DROP note`, `ADD note text`, `ALTER note SET DEFAULT 'hidden'`},
 		"neighbours gone": {`DROP name`, `RENAME note TO name`, `DROP card`, `RENAME name TO other`, `DROP other`},
-		"table gone":      {`RENAME note TO remark`, `DROP name`, `RENAME card TO pan`, `RENAME TO doomed; DROP TABLE doomed; CREATE TABLE users (id int)`},
+		"table gone": {
+			`RENAME note TO remark`, `DROP name`, `RENAME card TO pan`,
+			`RENAME TO doomed; DROP TABLE doomed; CREATE TABLE users (id int)`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.NewStandalone(t, harness.NewSource(t, usersSchema), harness.WithTables(connectors.TableEntry{Name: "users", Choice: hidingUsers}))
+			s := harness.NewStandalone(t, harness.NewSource(t, usersSchema),
+				harness.WithTables(connectors.TableEntry{Name: "users", Choice: hidingUsers}))
 			s.CatchUp()
 			// The stream meets each shape only after the catalog has moved on.
 			for _, statement := range statements {
@@ -83,7 +97,8 @@ func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
 			_, _, _ = s.Try("--until-caught-up")
 			_, _, _ = s.Try("--until-caught-up", "--recopy")
 			records := s.Records("users")
-			if requireNothingHidden(t, records); harness.Count(records, "u") < 6 {
+			requireNothingHidden(t, records)
+			if harness.Count(records, "u") < 6 {
 				t.Errorf("only %d updates", harness.Count(records, "u"))
 			}
 		})
@@ -92,10 +107,12 @@ func TestHiddenColumnStaysHiddenThroughRenames(t *testing.T) {
 
 func TestHiddenColumnStaysHiddenThroughANewSpecAndAGap(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, usersSchema), harness.WithTables(connectors.TableEntry{Name: "users", Choice: hidingUsers}), harness.RecopyOnGap)
+	s := harness.NewStandalone(t, harness.NewSource(t, usersSchema),
+		harness.WithTables(connectors.TableEntry{Name: "users", Choice: hidingUsers}), harness.RecopyOnGap)
 	s.CatchUp()
 	for _, old := range []string{"a", "b"} {
-		s.Source.Exec(fmt.Sprintf(`ALTER TABLE users RENAME card TO %s; ALTER TABLE users ADD card text; UPDATE users SET card = 'hidden'`, old))
+		s.Source.Exec(fmt.Sprintf(`ALTER TABLE users RENAME card TO %s; ALTER TABLE users ADD card text;
+			UPDATE users SET card = 'hidden'`, old))
 		s.CatchUp()
 	}
 	s.Spec.Tables[0].Exclude = []string{"note", "region"}
@@ -105,25 +122,31 @@ func TestHiddenColumnStaysHiddenThroughANewSpecAndAGap(t *testing.T) {
 	s.CatchUp()
 	records := s.Records("users")
 	requireNothingHidden(t, records)
-	harness.RequireValues(t, records[len(records)-3:], `"op":"t"`, `"a":"***","b":"***","card":"***"}`, `"a":null,"b":"***","card":"***"}`)
+	harness.RequireValues(t, records[len(records)-3:], `"op":"t"`, `"a":"***","b":"***","card":"***"}`,
+		`"a":null,"b":"***","card":"***"}`)
 }
 
 func TestWildcardShowsNothingThatAnotherEntryHides(t *testing.T) {
 	t.Parallel()
 	redacted := connectors.Choice{Mask: map[string]connectors.Mask{"v": connectors.Redact}}
-	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'hidden');
-		CREATE TABLE a_pii (a int PRIMARY KEY, b int, v text); INSERT INTO a_pii VALUES (1, 1, 'hidden'); CREATE TABLE tame (c int PRIMARY KEY, d int, e int, v text)`),
-		harness.WithTables(connectors.TableEntry{Name: "t", Choice: redacted}, connectors.TableEntry{Name: "*_pii", Choice: redacted}, connectors.TableEntry{Name: "*"}), harness.RecopyOnGap)
+	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id);
+		CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'hidden');
+		CREATE TABLE a_pii (a int PRIMARY KEY, b int, v text); INSERT INTO a_pii VALUES (1, 1, 'hidden');
+		CREATE TABLE tame (c int PRIMARY KEY, d int, e int, v text)`),
+		harness.WithTables(connectors.TableEntry{Name: "t", Choice: redacted},
+			connectors.TableEntry{Name: "*_pii", Choice: redacted}, connectors.TableEntry{Name: "*"}), harness.RecopyOnGap)
 	s.Args = []string{"--state-dir", t.TempDir()}
 	requireHidden := func(words ...string) {
 		t.Helper()
 		stdout, log, _ := s.Try("--until-caught-up")
-		if requireNothingHidden(t, harness.Printed(t, stdout)); !harness.ContainsAll(stdout+log, words...) {
+		requireNothingHidden(t, harness.Printed(t, stdout))
+		if !harness.ContainsAll(stdout+log, words...) {
 			t.Fatalf("want %q in\n%s%s", words, stdout, log)
 		}
 	}
 	requireHidden(`"v":"***"`)
-	s.Source.Exec(`ALTER TABLE t DETACH PARTITION t1; CREATE TABLE t_new (LIKE t INCLUDING ALL); INSERT INTO t_new VALUES (2, 'hidden')`)
+	s.Source.Exec(`ALTER TABLE t DETACH PARTITION t1; CREATE TABLE t_new (LIKE t INCLUDING ALL);
+		INSERT INTO t_new VALUES (2, 'hidden')`)
 	requireHidden("public.t1 has the columns of public.t", "public.t_new has the columns of")
 	s.Source.Exec(`DROP TABLE t; ALTER TABLE t_new RENAME TO t`)
 	requireHidden(`{"id":2,"v":"***"}`)
@@ -134,17 +157,22 @@ func TestWildcardShowsNothingThatAnotherEntryHides(t *testing.T) {
 	s.Spec.Messages = true
 	requireHidden("Part of public.a_old has so far been hidden")
 
-	s.Spec.Tables = []connectors.TableEntry{{Name: "t", Choice: redacted}, {Name: "t*"}, {Name: "*_secret", Choice: redacted}}
+	s.Spec.Tables = []connectors.TableEntry{
+		{Name: "t", Choice: redacted}, {Name: "t*"}, {Name: "*_secret", Choice: redacted},
+	}
 	s.Source.Exec(`CREATE TABLE x_secret (k int PRIMARY KEY, v text)`)
 	requireHidden()
-	s.Source.Exec(`CREATE TABLE top_secret (m int PRIMARY KEY, n int, v text); INSERT INTO top_secret VALUES (1, 1, 'hidden')`)
+	s.Source.Exec(`CREATE TABLE top_secret (m int PRIMARY KEY, n int, v text);
+		INSERT INTO top_secret VALUES (1, 1, 'hidden')`)
 	requireHidden("selected by both")
 }
 
 func TestChoiceThatWouldLeakOrBreakWritesIsRefused(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewestSource(t, usersSchema+`; ALTER TABLE users REPLICA IDENTITY DEFAULT`)
-	tenant, redact := site.NewTenant(), func(column string) map[string]connectors.Mask {
+	site := harness.NewSite(t)
+	source := harness.NewestSource(t, usersSchema+`; ALTER TABLE users REPLICA IDENTITY DEFAULT`)
+	tenant := site.NewTenant()
+	redact := func(column string) map[string]connectors.Mask {
 		return map[string]connectors.Mask{column: connectors.Redact}
 	}
 	for _, c := range []struct {

@@ -26,7 +26,8 @@ const (
 		CREATE TABLE t_high PARTITION OF t FOR VALUES FROM (1000) TO (4000);
 		CREATE TABLE t_old PARTITION OF t FOR VALUES FROM (4000) TO (6000);
 		CREATE TABLE t_markers PARTITION OF t FOR VALUES FROM (9000) TO (10000);
-		ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t_low REPLICA IDENTITY FULL; ALTER TABLE t_high REPLICA IDENTITY FULL;
+		ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t_low REPLICA IDENTITY FULL;
+		ALTER TABLE t_high REPLICA IDENTITY FULL;
 		ALTER TABLE t_old REPLICA IDENTITY FULL; ALTER TABLE t_markers REPLICA IDENTITY FULL;
 		INSERT INTO t SELECT g, g % 100, md5(g::text) FROM generate_series(0, 5999) g`
 	liveKeys = 2000
@@ -44,10 +45,12 @@ type consumed struct {
 	rounds int
 }
 
-// newConsumed returns once every consumer has the first copy. Both kinds need Debezium's schemas; all else is by default, but for edit.
+// newConsumed returns once every consumer has the first copy. Both kinds need Debezium's schemas; all else is by
+// default, but for edit.
 func newConsumed(t *testing.T, edit ...func(*connectors.Spec)) *consumed {
 	t.Helper()
-	edit = append(edit, harness.WithTableNames("t"), harness.WithPartitions(3), harness.WithFormat(connectors.FormatOptions{Dialect: connectors.Debezium, Schemas: true}))
+	edit = append(edit, harness.WithTableNames("t"), harness.WithPartitions(3),
+		harness.WithFormat(connectors.FormatOptions{Dialect: connectors.Debezium, Schemas: true}))
 	c := &consumed{Pipeline: harness.NewPipeline(t, consumedTable, edit...)}
 	c.flink = startFlink(t, c.Connector)
 	worker := startConnectForSinks(t)
@@ -77,7 +80,8 @@ func (c *consumed) awaitHealed() {
 	harness.Eventually(c.TB, func() error {
 		c.awaitSound()
 		got := c.foldTopic()
-		return harness.Unless(maps.Equal(got, want), "the topic has %d rows and the table %d, or their values differ", len(got), len(want))
+		return harness.Unless(maps.Equal(got, want),
+			"the topic has %d rows and the table %d, or their values differ", len(got), len(want))
 	})
 	c.awaitSound()
 }
@@ -123,7 +127,8 @@ func (c *consumed) requireRight() {
 	c.TB.Helper()
 	c.awaitHealed()
 	c.rounds++
-	c.Source.Exec(fmt.Sprintf(`INSERT INTO t (id, n, v) SELECT 9000 + 100 * %d + g, 1, 'marker' FROM generate_series(1, %d) g`, c.rounds, markersAtOnce))
+	c.Source.Exec(fmt.Sprintf(`INSERT INTO t (id, n, v) SELECT 9000 + 100 * %d + g, 1, 'marker'
+		FROM generate_series(1, %d) g`, c.rounds, markersAtOnce))
 	c.Source.AwaitConfirmed(c.Slot)
 
 	var faults []error
@@ -149,7 +154,8 @@ func (c *consumed) requireRight() {
 // compareTables compares every column of two servers' tables t.
 func compareTables(source, replica *harness.Source) error {
 	const rowsByID = `SELECT coalesce(json_object_agg(id, to_jsonb(t)::text), '{}') FROM t`
-	want, got := harness.Query[map[int]string](source.Database, rowsByID), harness.Query[map[int]string](replica.Database, rowsByID)
+	want := harness.Query[map[int]string](source.Database, rowsByID)
+	got := harness.Query[map[int]string](replica.Database, rowsByID)
 	if maps.Equal(want, got) {
 		return nil
 	}
@@ -160,7 +166,8 @@ func compareTables(source, replica *harness.Source) error {
 			example = want[id] + " as " + strconv.Quote(got[id])
 		}
 	}
-	return fmt.Errorf("the replica has %d rows and the source %d, of which %d are missing or differ, such as %s", len(got), len(want), wrong, example)
+	return fmt.Errorf("the replica has %d rows and the source %d, of which %d are missing or differ, such as %s", len(got),
+		len(want), wrong, example)
 }
 
 func TestConsumersStayRightThroughOrdinaryMigrations(t *testing.T) {

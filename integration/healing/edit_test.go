@@ -14,7 +14,8 @@ func TestPutAddsAndRemovesTablesAndCopiesOnlyTheNewOnes(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.TwoTables, harness.WithTableNames("t"))
 	generation := harness.Query[int](p.Site.Control, `SELECT generation FROM connectors`)
-	if harness.Check(t, p.Put(func(*connectors.Spec) {})); harness.Query[int](p.Site.Control, `SELECT generation FROM connectors`) != generation {
+	harness.Check(t, p.Put(func(*connectors.Spec) {}))
+	if harness.Query[int](p.Site.Control, `SELECT generation FROM connectors`) != generation {
 		t.Error("the same spec counted as a change")
 	}
 
@@ -33,7 +34,8 @@ func TestPutAddsAndRemovesTablesAndCopiesOnlyTheNewOnes(t *testing.T) {
 	p.Edit(harness.WithTableNames("d"))
 	p.Source.Exec(`DELETE FROM t WHERE id = 1`, `INSERT INTO d VALUES (6)`)
 	harness.RequireChanges(t, p.SettledRecords("t"), "r1 c2")
-	if published := harness.Query[string](p.Source.Database, `SELECT string_agg(tablename, ' ') FROM pg_publication_tables`); published != "d" || len(p.Topics) != 1 {
+	published := harness.Query[string](p.Source.Database, `SELECT string_agg(tablename, ' ') FROM pg_publication_tables`)
+	if published != "d" || len(p.Topics) != 1 {
 		t.Errorf("the publication has %q, and the status %v", published, p.Topics)
 	}
 
@@ -50,9 +52,11 @@ func TestPutOfAMaskTakesEffectAtOnceAndTheRowsThatItsFilterHidesAreAskedAbout(t 
 	filtered.Where = "region = 1"
 	p.Pause()
 	p.Source.Exec(`UPDATE users SET id = id`)
-	harness.Check(t, p.Put(harness.WithTables(connectors.TableEntry{Name: "users", Choice: filtered}, connectors.TableEntry{Name: "t"})))
+	harness.Check(t,
+		p.Put(harness.WithTables(connectors.TableEntry{Name: "users", Choice: filtered}, connectors.TableEntry{Name: "t"})))
 	p.Resume()
-	if status := p.AwaitNeedsSnapshot("users", "spec has changed"); status.State != connectors.Streaming || !strings.Contains(status.Reason, "1 of the 2 tables") {
+	status := p.AwaitNeedsSnapshot("users", "spec has changed")
+	if status.State != connectors.Streaming || !strings.Contains(status.Reason, "1 of the 2 tables") {
 		t.Errorf("the status is %+v", status)
 	}
 	p.Resnapshot()
@@ -71,12 +75,18 @@ func TestPutChangesThePasswordAndRefusesWhatCannotChange(t *testing.T) {
 	elsewhere := harness.NewSource(t, harness.TwoTables)
 	for words, edit := range map[string]func(*connectors.Spec){
 		"topics.delimiter: this change needs a new connector": func(spec *connectors.Spec) { spec.Topics.Delimiter = "_" },
-		"snapshot.mode: this change needs":                    func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotOnly },
-		"has 1 partitions":                                    harness.WithPartitions(2),
-		"public.missing does not exist":                       harness.WithTableNames("t", "missing"),
-		"does not have the connector's slot":                  func(spec *connectors.Spec) { spec.Source.URL = elsewhere.URL },
+		"snapshot.mode: this change needs": func(spec *connectors.Spec) {
+			spec.Snapshot.Mode = connectors.SnapshotOnly
+		},
+		"has 1 partitions":              harness.WithPartitions(2),
+		"public.missing does not exist": harness.WithTableNames("t", "missing"),
+		"does not have the connector's slot": func(spec *connectors.Spec) {
+			spec.Source.URL = elsewhere.URL
+		},
 		// The stored password goes to no other address than its own.
-		"password authentication failed": func(spec *connectors.Spec) { spec.Source = connectors.Source{URL: elsewhere.URL}.Redacted() },
+		"password authentication failed": func(spec *connectors.Spec) {
+			spec.Source = connectors.Source{URL: elsewhere.URL}.Redacted()
+		},
 	} {
 		harness.RequireProblem(t, p.Put(edit), http.StatusUnprocessableEntity, words)
 	}
@@ -90,7 +100,8 @@ func TestPutChangesThePasswordAndRefusesWhatCannotChange(t *testing.T) {
 
 func TestNewTableThatMatchesAWildcardIsCheckedPublishedAndCopied(t *testing.T) {
 	t.Parallel()
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{MaxPartitions: new(3)}, harness.SimpleTable, func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{MaxPartitions: new(3)}, harness.SimpleTable,
+		func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	p.Site.KeepRunning(harness.CatchUpSchedule)
 	awaitTables := func(topics, skipped int) connectors.Status {
 		t.Helper()
@@ -98,8 +109,10 @@ func TestNewTableThatMatchesAWildcardIsCheckedPublishedAndCopied(t *testing.T) {
 			return len(s.Topics) == topics && len(s.Skipped) == skipped && s.Pending == "" && s.State == connectors.Streaming
 		})
 	}
-	p.Source.Exec(`CREATE TABLE d (id int PRIMARY KEY); INSERT INTO d VALUES (1); CREATE TABLE keyless (id int); INSERT INTO keyless VALUES (7)`)
-	if skipped := awaitTables(2, 1).Skipped[0]; skipped.Table != "public.keyless" || !strings.Contains(skipped.Reason, "REPLICA IDENTITY FULL") {
+	p.Source.Exec(`CREATE TABLE d (id int PRIMARY KEY); INSERT INTO d VALUES (1); CREATE TABLE keyless (id int);
+		INSERT INTO keyless VALUES (7)`)
+	skipped := awaitTables(2, 1).Skipped[0]
+	if skipped.Table != "public.keyless" || !strings.Contains(skipped.Reason, "REPLICA IDENTITY FULL") {
 		t.Errorf("skipped %+v", skipped)
 	}
 	p.Source.Exec(`UPDATE keyless SET id = 8`, `INSERT INTO d VALUES (2)`)

@@ -25,13 +25,15 @@ const flinkTotals = `CREATE TABLE t (id INT, n BIGINT, v STRING) WITH (
 	'format' = 'debezium-json', 'debezium-json.schema-include' = 'true',
 	'properties.bootstrap.servers' = '%s', 'properties.isolation.level' = 'read_committed',
 	'properties.security.protocol' = 'SASL_PLAINTEXT', 'properties.sasl.mechanism' = 'SCRAM-SHA-512',
-	'properties.sasl.jaas.config' = 'org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;')
+	'properties.sasl.jaas.config' =
+	'org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;')
 
 CREATE TABLE totals (markers BIGINT, total_rows BIGINT, total_n BIGINT) WITH ('connector' = 'print')
 
 INSERT INTO totals SELECT coalesce(sum(id) FILTER (WHERE v = 'marker'), 0), count(*), sum(n) FROM t`
 
-// flinkJob is Flink SQL in a mini cluster of its own. It counts the rows of a connector's table t, and sums their column n.
+// flinkJob is Flink SQL in a mini cluster of its own. It counts the rows of a connector's table t, and sums their
+// column n.
 type flinkJob struct {
 	tb      testing.TB
 	process *harness.Process
@@ -44,19 +46,27 @@ func startFlink(tb testing.TB, from *harness.Connector) *flinkJob {
 	tb.Helper()
 	dir, login := tb.TempDir(), from.Tenant.Kafka
 	statements := filepath.Join(dir, "totals.sql")
-	harness.Check(tb, os.WriteFile(statements, fmt.Appendf(nil, flinkTotals, from.Topic("t"), harness.Stack(tb).Kafka.Address(), login.Username, login.Password), 0o600))
-	jvm := append(slices.Clone(harness.QuickJVM), "-Djava.io.tmpdir="+dir, "--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED")
-	return &flinkJob{tb, harness.Spawn(tb, harness.Java(context.Background(), tb, jvm, harness.Jars(tb, "flink=1.20.1", flinkPOM), "testdata/flink/RunSql.java", statements))}
+	harness.Check(tb,
+		os.WriteFile(statements, fmt.Appendf(nil, flinkTotals, from.Topic("t"), harness.Stack(tb).Kafka.Address(),
+			login.Username, login.Password), 0o600))
+	jvm := append(slices.Clone(harness.QuickJVM), "-Djava.io.tmpdir="+dir, "--add-opens=java.base/java.util=ALL-UNNAMED",
+		"--add-opens=java.base/java.lang=ALL-UNNAMED")
+	return &flinkJob{
+		tb, harness.Spawn(tb, harness.Java(context.Background(), tb, jvm, harness.Jars(tb, "flink=1.20.1", flinkPOM),
+			"testdata/flink/RunSql.java", statements)),
+	}
 }
 
 // printedTotals matches the rows that the job inserts or updates to, and not those that it retracts.
 var printedTotals = regexp.MustCompile(`(?m)^\+[IU]\[(\d+), (-?\d+), (-?\d+|null)\]$`)
 
-// awaitMarkers returns the latest totals once the ids of the rows whose v is "marker" add up to markers, or an error if the job fails.
+// awaitMarkers returns the latest totals once the ids of the rows whose v is "marker" add up to markers, or an error if
+// the job fails.
 func (j *flinkJob) awaitMarkers(markers int) (latest totals, failure error) {
 	j.tb.Helper()
 	harness.Eventually(j.tb, func() error {
-		ended, log := j.process.Ended(), j.process.Log()
+		ended := j.process.Ended()
+		log := j.process.Log()
 		if ended {
 			failure = fmt.Errorf("the job has failed: %s", lastCause(log))
 			return nil
@@ -68,7 +78,8 @@ func (j *flinkJob) awaitMarkers(markers int) (latest totals, failure error) {
 		last := printed[len(printed)-1]
 		var counted int
 		_, err := fmt.Sscan(last[1]+" "+last[2]+" "+last[3], &counted, &latest.Rows, &latest.Sum)
-		return harness.Unless(err == nil && counted == markers, "the job is at %s, and the markers add up to %d", last[0], markers)
+		return harness.Unless(err == nil && counted == markers,
+			"the job is at %s, and the markers add up to %d", last[0], markers)
 	})
 	return latest, failure
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// silentCase is a table t, statements that are run between two looks at the catalog, and the records that follow by default.
+// silentCase is a table t, statements that are run between two looks at the catalog, and the records that follow by
+// default.
 type silentCase struct {
 	schema, statements string
 	// story is sorted. vanished counts the rows whose deletion is asked about.
@@ -25,9 +26,12 @@ type silentCase struct {
 
 func silentCases() []silentCase {
 	const (
-		plain = `CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (id int PRIMARY KEY, n int, m mood); INSERT INTO t VALUES (1, 1, 'ok'), (11, 0, NULL)`
-		split = `CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id); CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
-			CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (1, 1), (11, 1); CREATE TABLE t2 (LIKE t INCLUDING ALL); INSERT INTO t2 VALUES (21, 1)`
+		plain = `CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (id int PRIMARY KEY, n int, m mood);
+			INSERT INTO t VALUES (1, 1, 'ok'), (11, 0, NULL)`
+		split = `CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+			CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
+			CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (1, 1), (11, 1);
+			CREATE TABLE t2 (LIKE t INCLUDING ALL); INSERT INTO t2 VALUES (21, 1)`
 		attach = `ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (20) TO (30)`
 		added  = `"w" was added with a value`
 	)
@@ -42,54 +46,92 @@ func silentCases() []silentCase {
 		{plain, `ALTER TABLE t ALTER id TYPE int USING id * 100`, `r100 r1100`, 2, `"id" was retyped or rewritten`},
 		{plain, `ALTER TABLE t DROP n, ADD n int`, `u1 u11`, 0, `now stands for another column`},
 		{plain, `ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'`, `u1`, 0, `type of the column "m"`},
-		{plain, `DROP TABLE t|CREATE TABLE t (id int PRIMARY KEY, n int)|INSERT INTO t VALUES (5), (11)`, `r5 u11`, 1, `made anew`},
-		{plain, `CREATE TABLE next (LIKE t INCLUDING ALL); INSERT INTO next TABLE t|ALTER TABLE t RENAME TO old; ALTER TABLE next RENAME TO t`, ``, 0, `made anew`},
-		{plain, `VACUUM FULL t|CLUSTER t USING t_pkey|ALTER TYPE mood ADD VALUE 'new'|ALTER TABLE t REPLICA IDENTITY FULL`, ``, 0, ``},
+		{
+			plain, `DROP TABLE t|CREATE TABLE t (id int PRIMARY KEY, n int)|INSERT INTO t VALUES (5), (11)`, `r5 u11`, 1,
+			`made anew`,
+		},
+		{plain, `CREATE TABLE next (LIKE t INCLUDING ALL); INSERT INTO next TABLE t|ALTER TABLE t RENAME TO old;
+			ALTER TABLE next RENAME TO t`, ``, 0, `made anew`},
+		{
+			plain, `VACUUM FULL t|CLUSTER t USING t_pkey|ALTER TYPE mood ADD VALUE 'new'|ALTER TABLE t REPLICA IDENTITY FULL`,
+			``, 0, ``,
+		},
 		{plain, `TRUNCATE t|INSERT INTO t VALUES (2)`, `c2 t`, 0, ``},
 
 		// What is done and undone, or hidden by the next statement.
-		{plain, `ALTER TABLE t SET UNLOGGED|UPDATE t SET n = 5 WHERE id = 1; INSERT INTO t VALUES (2); DELETE FROM t WHERE id = 11|ALTER TABLE t SET LOGGED`, `r2 u1`, 1, `unlogged`},
+		{plain, `ALTER TABLE t SET UNLOGGED|UPDATE t SET n = 5 WHERE id = 1; INSERT INTO t VALUES (2);
+			DELETE FROM t WHERE id = 11|ALTER TABLE t SET LOGGED`, `r2 u1`, 1, `unlogged`},
 		{plain, `ALTER TABLE t SET UNLOGGED|ALTER TABLE t SET LOGGED`, ``, 0, ``},
-		{plain, `TRUNCATE t; INSERT INTO t VALUES (2, 2); ALTER TABLE t ALTER n TYPE int USING n * 100`, `c2 t u2`, 0, `"n" was retyped or rewritten`},
-		{plain, `TRUNCATE t; ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (2); ALTER TABLE t SET LOGGED`, `r2 t`, 0, `truncated`},
+		{
+			plain, `TRUNCATE t; INSERT INTO t VALUES (2, 2); ALTER TABLE t ALTER n TYPE int USING n * 100`, `c2 t u2`, 0,
+			`"n" was retyped or rewritten`,
+		},
+		{
+			plain, `TRUNCATE t; ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (2); ALTER TABLE t SET LOGGED`, `r2 t`, 0,
+			`truncated`,
+		},
 		{
 			plain + `; CREATE TABLE parent (LIKE t) PARTITION BY RANGE (id)`,
-			`ALTER TABLE parent ATTACH PARTITION t DEFAULT|INSERT INTO t VALUES (2)|ALTER TABLE parent DETACH PARTITION t`, `r2`, 0, `a partition for a while`,
+			`ALTER TABLE parent ATTACH PARTITION t DEFAULT|INSERT INTO t VALUES (2)|ALTER TABLE parent DETACH PARTITION t`, `r2`,
+			0, `a partition for a while`,
 		},
-		{plain, `ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'|INSERT INTO t VALUES (2, 2, 'fine')|ALTER TYPE mood RENAME VALUE 'fine' TO 'ok'`, `c2 u2`, 0, `altered for a while`},
+		{
+			plain, `ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'|INSERT INTO t
+				VALUES (2, 2, 'fine')|ALTER TYPE mood RENAME VALUE 'fine' TO 'ok'`, `c2 u2`, 0, `altered for a while`,
+		},
 		{
 			plain + `; ALTER TABLE t REPLICA IDENTITY FULL`,
-			`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 9); DELETE FROM t WHERE n = 9; ALTER TABLE t ADD PRIMARY KEY (id)`, `-1 -1 c1 d1 d1 r1`, 0, `without its primary key`,
+			`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 9); DELETE FROM t WHERE n = 9;
+				ALTER TABLE t ADD PRIMARY KEY (id)`, `-1 -1 c1 d1 d1 r1`, 0, `without its primary key`,
 		},
 
 		{split, `TRUNCATE t0`, ``, 1, `partition was truncated`},
 		{split, `TRUNCATE t0; INSERT INTO t VALUES (2)`, `c2`, 1, `partition was truncated`},
 		{split, `TRUNCATE t; INSERT INTO t VALUES (2); TRUNCATE t0`, `c2 t`, 1, `truncated`},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99); TRUNCATE t3`, `c99`, 1, `may have been truncated`},
-		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|DROP TABLE t3`, `c99`, 1, `detached or dropped`},
+		{
+			split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99); TRUNCATE t3`, `c99`, 1,
+			`may have been truncated`,
+		},
+		{
+			split, `CREATE TABLE t3 PARTITION OF t DEFAULT|INSERT INTO t VALUES (99)|DROP TABLE t3`, `c99`, 1,
+			`detached or dropped`,
+		},
 		{split, `BEGIN; SAVEPOINT s; TRUNCATE t; RELEASE s; INSERT INTO t VALUES (2); COMMIT`, `c2 t`, 0, ``},
 		{split, `CREATE TABLE t3 PARTITION OF t DEFAULT; INSERT INTO t VALUES (99)`, `c99`, 0, ``},
-		{split + `|CREATE TABLE t3 PARTITION OF t DEFAULT|REVOKE SELECT ON t0 FROM app`, `VACUUM FULL t|DROP TABLE t3`, ``, 0, ``},
+		{
+			split + `|CREATE TABLE t3 PARTITION OF t DEFAULT|REVOKE SELECT ON t0 FROM app`, `VACUUM FULL t|DROP TABLE t3`, ``, 0,
+			``,
+		},
 		{split, `ALTER TABLE t ADD w text DEFAULT 'new'`, ``, 0, added},
 		{split, attach, `r21`, 0, `partition was attached`},
 		{split, `DELETE FROM t2|` + attach, ``, 0, ``},
 		// As pg_partman moves rows out of a default partition.
 		{
 			split + `; DELETE FROM t2; CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (22, 2)`,
-			`WITH moved AS (DELETE FROM rest RETURNING *) INSERT INTO t2 TABLE moved; ` + attach, `-22 d22 r22`, 0, `partition was attached`,
+			`WITH moved AS (DELETE FROM rest RETURNING *) INSERT INTO t2 TABLE moved; ` + attach, `-22 d22 r22`, 0,
+			`partition was attached`,
 		},
 		{split, `DROP TABLE t1`, ``, 1, `detached or dropped`},
-		{split, `ALTER TABLE t DETACH PARTITION t0|UPDATE t0 SET n = 2|ALTER TABLE t ATTACH PARTITION t0 FOR VALUES FROM (0) TO (10)`, `u1`, 0, `detached and attached`},
+		{
+			split, `ALTER TABLE t DETACH PARTITION t0|UPDATE t0 SET n = 2|ALTER TABLE t ATTACH PARTITION t0 FOR VALUES
+				FROM (0) TO (10)`, `u1`, 0, `detached and attached`,
+		},
 	}
 }
 
-// runSilentCases gives each case a schema of its own under one connector, which also shows that one table's doubt is no other's.
+// runSilentCases gives each case a schema of its own under one connector, which also shows that one table's doubt is no
+// other's.
 // It returns the last message of the run that follows the statements, and how many records each topic had before it.
-func runSilentCases(t *testing.T, cases []silentCase, edit ...func(*connectors.Spec)) (s *harness.Standalone, failure string, before []int) {
+func runSilentCases(
+	t *testing.T, cases []silentCase, edit ...func(*connectors.Spec),
+) (s *harness.Standalone, failure string, before []int) {
 	inSchema := func(i int, statements string) []string {
-		return append([]string{fmt.Sprintf(`CREATE SCHEMA IF NOT EXISTS s%d; SET search_path = s%[1]d`, i)}, strings.Split(statements, "|")...)
+		return append([]string{fmt.Sprintf(`CREATE SCHEMA IF NOT EXISTS s%d; SET search_path = s%[1]d`, i)},
+			strings.Split(statements, "|")...)
 	}
-	s = harness.NewStandalone(t, harness.NewSource(t, `SELECT`), append(edit, harness.WithTableNames("*.t"), func(spec *connectors.Spec) { spec.Source.Publication = "everything" })...)
+	s = harness.NewStandalone(t, harness.NewSource(t, `SELECT`),
+		append(edit, harness.WithTableNames("*.t"),
+			func(spec *connectors.Spec) { spec.Source.Publication = "everything" })...)
 	for i, c := range cases {
 		s.Source.Exec(inSchema(i, c.schema)...)
 		before = append(before, harness.Query[int](s.Source.Admin, fmt.Sprintf(`SELECT count(*) FROM s%d.t`, i)))
@@ -120,7 +162,8 @@ func TestWhateverChangesRowsWithoutEventsIsRepairedByJustTheDifferences(t *testi
 		if got := harness.SortedSummary(recordsInSchema(s, i)[before[i]:]); got != c.story {
 			t.Errorf("%s: got the records %q, want %q", c.statements, got, c.story)
 		}
-		if got := lineAbout(i, failure); (got == "") != (c.vanished == 0) || got != "" && !strings.Contains(got, fmt.Sprintf("has %d row", c.vanished)) {
+		got := lineAbout(i, failure)
+		if (got == "") != (c.vanished == 0) || got != "" && !strings.Contains(got, fmt.Sprintf("has %d row", c.vanished)) {
 			t.Errorf("%s: got %q, want a question about %d rows", c.statements, got, c.vanished)
 		}
 	}
@@ -129,7 +172,8 @@ func TestWhateverChangesRowsWithoutEventsIsRepairedByJustTheDifferences(t *testi
 	for i, c := range cases {
 		records := recordsInSchema(s, i)
 		if got, want := len(records), before[i]+len(strings.Fields(c.story))+2*c.vanished; got != want {
-			t.Errorf("%s: the answer has left %q, want only a delete and a tombstone for each vanished row", c.statements, harness.Summarize(records))
+			t.Errorf("%s: the answer has left %q, want only a delete and a tombstone for each vanished row", c.statements,
+				harness.Summarize(records))
 		}
 		if c.vanished > 0 {
 			s.Source.RequireTable(fmt.Sprintf("s%d.t", i), harness.Fold(t, records, false))
@@ -147,7 +191,8 @@ func TestUnderOnGapWaitWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) 
 		}
 	}
 	// The copy must also mend what happens after it was found to be needed.
-	s.Source.Exec(fmt.Sprintf(`DROP TABLE s%d.t0`, slices.IndexFunc(cases, func(c silentCase) bool { return c.story == "r21" })))
+	s.Source.Exec(fmt.Sprintf(`DROP TABLE s%d.t0`,
+		slices.IndexFunc(cases, func(c silentCase) bool { return c.story == "r21" })))
 	s.CatchUp("--recopy", "--verify")
 	for i := range cases {
 		s.Source.RequireTable(fmt.Sprintf("s%d.t", i), harness.Fold(t, recordsInSchema(s, i), false))
@@ -156,15 +201,18 @@ func TestUnderOnGapWaitWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) 
 
 func acceptRemoval(c *harness.Connector, tables ...string) {
 	c.TB.Helper()
-	harness.Must(c.Tenant.API.Accept(c.TB.Context(), c.Tenant.Name, c.Name, connectors.AcceptRequest{Tables: tables}))(c.TB)
+	harness.Must(c.Tenant.API.Accept(c.TB.Context(), c.Tenant.Name, c.Name,
+		connectors.AcceptRequest{Tables: tables}))(c.TB)
 	c.AwaitStatus(harness.NothingPending)
 }
 
 func TestRowsThatVanishAreDeletedOnlyAsOnDropOrAPersonSays(t *testing.T) {
 	t.Parallel()
 	names := []string{"answered", "accepted", "deleting", "keeping"}
-	p := harness.NewPipeline(t, harness.ForEach(harness.PartitionedByTen, names...), harness.WithPartitions(3), harness.WithTables(connectors.TableEntry{Name: "public.*"},
-		connectors.TableEntry{Name: "deleting", OnDrop: connectors.DeleteOnDrop}, connectors.TableEntry{Name: "keeping", OnDrop: connectors.KeepOnDrop}))
+	p := harness.NewPipeline(t, harness.ForEach(harness.PartitionedByTen, names...), harness.WithPartitions(3),
+		harness.WithTables(connectors.TableEntry{Name: "public.*"},
+			connectors.TableEntry{Name: "deleting", OnDrop: connectors.DeleteOnDrop},
+			connectors.TableEntry{Name: "keeping", OnDrop: connectors.KeepOnDrop}))
 	p.Site.KeepRunning(harness.CatchUpSchedule)
 	p.Source.Exec(harness.ForEach(`DROP TABLE @_parts.p0;`, names...))
 	p.AwaitNeedsSnapshot("answered", "detached or dropped", "1 row that the table lacks")
@@ -185,7 +233,8 @@ func TestRowsThatVanishAreDeletedOnlyAsOnDropOrAPersonSays(t *testing.T) {
 	p.AwaitChanges("accepted", "r1 r11 r21 u21")
 	p.AwaitChanges("keeping", "r1 r11 r21 u21")
 	p.AwaitHealthy()
-	if v := p.Verify(connectors.VerificationRequest{Tables: []string{"keeping"}, Repair: true}); v.State != connectors.Equal || v.Kept != 1 {
+	v := p.Verify(connectors.VerificationRequest{Tables: []string{"keeping"}, Repair: true})
+	if v.State != connectors.Equal || v.Kept != 1 {
 		t.Errorf("the verification of an archive has found %+v", v)
 	}
 	p.Source.Exec(`DROP TABLE accepted_parts.p1`)
@@ -208,21 +257,26 @@ func requireCountAndSum(s *harness.Source, table string, records []harness.Recor
 			}
 		}
 	}
-	if want := harness.Query[[2]int](s.Database, `SELECT json_build_array(count(*), coalesce(sum(n), 0)) FROM `+table); got != want {
+	want := harness.Query[[2]int](s.Database, `SELECT json_build_array(count(*), coalesce(sum(n), 0)) FROM `+table)
+	if got != want {
 		s.TB.Fatalf("the records count and sum to %d, and the table to %d: %s", got, want, harness.Summarize(records))
 	}
 }
 
 func TestHealingKeepsAConsumerThatCountsAndSumsRight(t *testing.T) {
 	t.Parallel()
-	const full = `ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t_parts.p0 REPLICA IDENTITY FULL; ALTER TABLE t_parts.p1 REPLICA IDENTITY FULL; ALTER TABLE t_parts.p2 REPLICA IDENTITY FULL`
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(harness.PartitionedByTen, "t")+full), harness.WithPartitions(3), harness.DeleteOnDrop)
+	const full = `ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE t_parts.p0 REPLICA IDENTITY FULL;
+		ALTER TABLE t_parts.p1 REPLICA IDENTITY FULL; ALTER TABLE t_parts.p2 REPLICA IDENTITY FULL`
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(harness.PartitionedByTen, "t")+full),
+		harness.WithPartitions(3), harness.DeleteOnDrop)
 	s.CatchUp()
 	// Each change follows its DDL before any comparison can.
 	for _, statements := range []string{
 		`ALTER TABLE t ADD flag bool NOT NULL DEFAULT false; UPDATE t SET n = n + 1 WHERE id = 1`,
-		`UPDATE t SET n = n + 1 WHERE id = 11; ALTER TABLE t ALTER n TYPE bigint USING n * 100; UPDATE t SET n = n + 1 WHERE id = 11; DELETE FROM t WHERE id = 21`,
-		`CREATE TABLE t_parts.p3 (LIKE t INCLUDING ALL); ALTER TABLE t_parts.p3 REPLICA IDENTITY FULL; INSERT INTO t_parts.p3 VALUES (31, 3), (32, 4), (33, 5);
+		`UPDATE t SET n = n + 1 WHERE id = 11; ALTER TABLE t ALTER n TYPE bigint USING n * 100;
+			UPDATE t SET n = n + 1 WHERE id = 11; DELETE FROM t WHERE id = 21`,
+		`CREATE TABLE t_parts.p3 (LIKE t INCLUDING ALL); ALTER TABLE t_parts.p3 REPLICA IDENTITY FULL;
+			INSERT INTO t_parts.p3 VALUES (31, 3), (32, 4), (33, 5);
 			ALTER TABLE t ATTACH PARTITION t_parts.p3 DEFAULT; UPDATE t SET n = 9 WHERE id = 31; DELETE FROM t WHERE id = 32`,
 		`TRUNCATE t_parts.p3; INSERT INTO t VALUES (31, 6)`,
 		`DROP TABLE t_parts.p0`,
@@ -234,7 +288,8 @@ func TestHealingKeepsAConsumerThatCountsAndSumsRight(t *testing.T) {
 	}
 
 	// So does healing a gap of the whole connector.
-	s.Source.Exec(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`, `UPDATE t SET n = 70 WHERE id = 11; DELETE FROM t WHERE id = 12; INSERT INTO t VALUES (13, 1)`)
+	s.Source.Exec(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`,
+		`UPDATE t SET n = 70 WHERE id = 11; DELETE FROM t WHERE id = 12; INSERT INTO t VALUES (13, 1)`)
 	s.RequireFailure(nil, "--recopy")
 	s.CatchUp("--recopy", "--verify")
 	requireCountAndSum(s.Source, "t", s.Records("t"))
@@ -243,11 +298,13 @@ func TestHealingKeepsAConsumerThatCountsAndSumsRight(t *testing.T) {
 func TestConstantDefaultIsAnnouncedAndAVerificationClearsADoubt(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, `CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)`)
-	p.Source.Exec(`ALTER TABLE t ADD flag bool NOT NULL DEFAULT false, ADD tags text[] DEFAULT '{a,"b c"}', ADD at timestamptz DEFAULT '2020-01-01 00:00+01'`)
+	p.Source.Exec(`ALTER TABLE t ADD flag bool NOT NULL DEFAULT false, ADD tags text[] DEFAULT '{a,"b c"}',
+		ADD at timestamptz DEFAULT '2020-01-01 00:00+01'`)
 	p.RequireVerified()
-	harness.RequireValues(t, p.MetadataRecords(connectors.SchemaChanges), `{"kind":"column-added","column":"flag","to":"boolean","default":false},`+
-		`{"kind":"column-added","column":"tags","to":"text[]","default":["a","b c"]},`+
-		`{"kind":"column-added","column":"at","to":"timestamp with time zone","default":"2019-12-31T23:00:00Z"}`)
+	harness.RequireValues(t, p.MetadataRecords(connectors.SchemaChanges),
+		`{"kind":"column-added","column":"flag","to":"boolean","default":false},`+
+			`{"kind":"column-added","column":"tags","to":"text[]","default":["a","b c"]},`+
+			`{"kind":"column-added","column":"at","to":"timestamp with time zone","default":"2019-12-31T23:00:00Z"}`)
 	harness.RequireChanges(t, p.Records("t"), "r1")
 
 	p.Edit(harness.WaitOnGap)
@@ -264,7 +321,8 @@ func TestConstantDefaultIsAnnouncedAndAVerificationClearsADoubt(t *testing.T) {
 
 func TestWidenedKeyKeepsItsBytesUnderASchema(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1, 'a')`), harness.WithPartitions(3), func(spec *connectors.Spec) { spec.Format.Schemas = true })
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1, 'a')`),
+		harness.WithPartitions(3), func(spec *connectors.Spec) { spec.Format.Schemas = true })
 	s.CatchUp()
 	s.Source.Exec(`ALTER TABLE t ALTER id TYPE bigint`, `UPDATE t SET v = 'b'; INSERT INTO t VALUES (5000000000)`)
 	s.CatchUp("--verify")
@@ -288,12 +346,15 @@ func expireRecords(c *harness.Connector, table string) {
 func TestHealingATopicWhoseRecordsHaveExpired(t *testing.T) {
 	t.Parallel()
 	names := []string{"rewritten", "asking", "deleting"}
-	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(32 * tenants.MiB)}, harness.ForEach(harness.PartitionedByTen, names...)+`CREATE TABLE large (id int PRIMARY KEY, v text);
-		INSERT INTO large SELECT generate_series(1, 400)`, harness.WithTables(connectors.TableEntry{Name: "public.*"}, connectors.TableEntry{Name: "deleting", OnDrop: connectors.DeleteOnDrop}))
+	p := harness.NewLimitedPipeline(t, tenants.Overrides{StorageBytes: new(32 * tenants.MiB)},
+		harness.ForEach(harness.PartitionedByTen, names...)+`CREATE TABLE large (id int PRIMARY KEY, v text);
+		INSERT INTO large SELECT generate_series(1, 400)`, harness.WithTables(connectors.TableEntry{Name: "public.*"},
+			connectors.TableEntry{Name: "deleting", OnDrop: connectors.DeleteOnDrop}))
 	for _, name := range names {
 		expireRecords(p.Connector, name)
 	}
-	p.Source.Exec(`UPDATE rewritten SET n = 2 WHERE id = 1`, `VACUUM FULL asking`, `ALTER TABLE rewritten ALTER n TYPE int USING n * 2; DROP TABLE asking_parts.p0, deleting_parts.p0;
+	p.Source.Exec(`UPDATE rewritten SET n = 2 WHERE id = 1`, `VACUUM FULL asking`,
+		`ALTER TABLE rewritten ALTER n TYPE int USING n * 2; DROP TABLE asking_parts.p0, deleting_parts.p0;
 		ALTER TABLE large ALTER v TYPE text USING repeat('x', 100000)`)
 	p.AwaitChanges("rewritten", "u1 u1 r11 r21")
 	p.AwaitNeedsSnapshot("asking", "whose records have expired")
@@ -310,10 +371,14 @@ func TestWithoutKafkaRowsAreSentAgainAndNoneIsDeletedUnasked(t *testing.T) {
 	s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(harness.PartitionedByTen, "t")))
 	s.Args = []string{"--state-dir", t.TempDir()}
 	s.CatchUp()
-	for _, step := range [][2]string{{`VACUUM FULL t`, ``}, {`ALTER TABLE t ADD w int DEFAULT 7`, ``}, {`ALTER TABLE t ALTER n TYPE int USING 2`, `r1 r11 r21`}} {
+	for _, step := range [][2]string{
+		{`VACUUM FULL t`, ``}, {`ALTER TABLE t ADD w int DEFAULT 7`, ``},
+		{`ALTER TABLE t ALTER n TYPE int USING 2`, `r1 r11 r21`},
+	} {
 		s.Source.Exec(step[0])
 		stdout, _ := s.CatchUp()
-		harness.RequireChanges(t, slices.DeleteFunc(harness.Printed(t, stdout), func(r harness.Record) bool { return r.Op == "-" }), step[1])
+		harness.RequireChanges(t, slices.DeleteFunc(harness.Printed(t, stdout),
+			func(r harness.Record) bool { return r.Op == "-" }), step[1])
 	}
 	s.Source.Exec(`DROP TABLE t_parts.p0`)
 	harness.RequireChanges(t, harness.Printed(t, s.RequireFailure(nil, "rows that the table lacks")), "")
@@ -324,9 +389,14 @@ func TestWithoutKafkaRowsAreSentAgainAndNoneIsDeletedUnasked(t *testing.T) {
 func TestOneMigrationOfManySchemasIsOneEntryAndHoldsUpNoOtherTenant(t *testing.T) {
 	t.Parallel()
 	const schemas = 20
-	p := harness.NewPipeline(t, harness.InEverySchema(schemas, `CREATE SCHEMA @; CREATE TABLE @.t (id int PRIMARY KEY, n int); INSERT INTO @.t VALUES (1, 1), (2, 0)`), harness.WithTableNames("*.t"))
-	neighbour := &harness.Pipeline{Site: p.Site, Source: harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 10)`)}
-	neighbour.Connector = p.Site.Onboard("b", tenants.Overrides{}).CreateConnector(harness.SpecFor(neighbour.Source.URL, "t"))
+	p := harness.NewPipeline(t, harness.InEverySchema(schemas,
+		`CREATE SCHEMA @; CREATE TABLE @.t (id int PRIMARY KEY, n int);
+			INSERT INTO @.t VALUES (1, 1), (2, 0)`), harness.WithTableNames("*.t"))
+	neighbour := &harness.Pipeline{
+		Site: p.Site, Source: harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 10)`),
+	}
+	neighbour.Connector = p.Site.Onboard("b",
+		tenants.Overrides{}).CreateConnector(harness.SpecFor(neighbour.Source.URL, "t"))
 	neighbour.Await(connectors.Streaming)
 
 	p.Source.Exec(harness.InEverySchema(schemas, `ALTER TABLE @.t ALTER n TYPE bigint USING n * 2`))
@@ -334,7 +404,8 @@ func TestOneMigrationOfManySchemasIsOneEntryAndHoldsUpNoOtherTenant(t *testing.T
 	// The last table to be compared is locked, and so is every verification's, while the other tenant is served.
 	lock := p.Source.Begin(`LOCK s9.t`)
 	for range 2 {
-		harness.Must(p.Tenant.API.Verify(t.Context(), p.Tenant.Name, p.Name, connectors.VerificationRequest{Tables: []string{"s9.t"}}))(t)
+		harness.Must(p.Tenant.API.Verify(t.Context(), p.Tenant.Name, p.Name,
+			connectors.VerificationRequest{Tables: []string{"s9.t"}}))(t)
 	}
 	neighbour.RequireVerified()
 	harness.Check(t, lock.Rollback(t.Context()))
@@ -348,30 +419,37 @@ func TestOneMigrationOfManySchemasIsOneEntryAndHoldsUpNoOtherTenant(t *testing.T
 
 func TestAlteredPublicationIsADoubtAboutItsTablesAndNoGap(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.TwoTables+`; CREATE PUBLICATION owners FOR TABLE t, d`), func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.TwoTables+`; CREATE PUBLICATION owners FOR TABLE t, d`),
+		func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
 	s.CatchUp()
-	s.Source.Exec(`ALTER PUBLICATION owners SET (publish = 'insert')`, `UPDATE t SET v = 'unseen'`, `ALTER PUBLICATION owners SET (publish = 'insert, update, delete, truncate')`)
+	s.Source.Exec(`ALTER PUBLICATION owners SET (publish = 'insert')`, `UPDATE t SET v = 'unseen'`,
+		`ALTER PUBLICATION owners SET (publish = 'insert, update, delete, truncate')`)
 	s.RequireEqual("t", "d")
 	harness.RequireChanges(t, s.Records("t"), "r1 u1")
 }
 
 func TestTableThatLeavesItsPublishedSchemaAndReturnsIsRepaired(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewestSource(t, harness.TwoTables+`; CREATE SCHEMA away`), func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
+	s := harness.NewStandalone(t, harness.NewestSource(t, harness.TwoTables+`; CREATE SCHEMA away`),
+		func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
 	s.Source.Admin.Exec(`CREATE PUBLICATION owners FOR TABLES IN SCHEMA public`)
 	s.CatchUp()
-	s.Source.Exec(`ALTER TABLE t SET SCHEMA away`, `UPDATE away.t SET v = 'unseen'`, `ALTER TABLE away.t SET SCHEMA public`)
+	s.Source.Exec(`ALTER TABLE t SET SCHEMA away`, `UPDATE away.t SET v = 'unseen'`,
+		`ALTER TABLE away.t SET SCHEMA public`)
 	s.RequireEqual("t", "d")
 }
 
 func TestTableThatCannotBeComparedIsCopiedOrAskedAboutAndNoSharedKeyIsDeleted(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, team int, n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 1, 1), (2, 1, 2);
+	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, team int, n int);
+		ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 1, 1), (2, 1, 2);
 		CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL; INSERT INTO keyless VALUES (1)`),
-		harness.WithTables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Key: []string{"team"}}}, connectors.TableEntry{Name: "keyless"}))
+		harness.WithTables(connectors.TableEntry{Name: "t", Choice: connectors.Choice{Key: []string{"team"}}},
+			connectors.TableEntry{Name: "keyless"}))
 	s.CatchUp()
 	expireRecords(s.Connector, "keyless")
-	s.Source.Exec(`ALTER TABLE t ALTER n TYPE int USING n * 2; INSERT INTO t VALUES (3, 1, 3); ALTER TABLE keyless ALTER n TYPE int USING 2`)
+	s.Source.Exec(`ALTER TABLE t ALTER n TYPE int USING n * 2; INSERT INTO t VALUES (3, 1, 3);
+		ALTER TABLE keyless ALTER n TYPE int USING 2`)
 	s.RequireFailure(nil, "public.keyless", "rows that the table lacks")
 	s.Source.Exec(`ALTER TABLE t ALTER n TYPE int USING n * 2`)
 	s.CatchUp("--recopy")
@@ -384,11 +462,17 @@ func TestTableThatCannotBeComparedIsCopiedOrAskedAboutAndNoSharedKeyIsDeleted(t 
 func TestArchiveOutlastsAGap(t *testing.T) {
 	t.Parallel()
 	for _, onGap := range []string{connectors.Repair, connectors.Recopy} {
-		s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(harness.PartitionedByTen, "t")), func(spec *connectors.Spec) { spec.OnGap, spec.OnDrop = onGap, connectors.KeepOnDrop })
+		s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(harness.PartitionedByTen, "t")),
+			func(spec *connectors.Spec) {
+				spec.OnGap = onGap
+				spec.OnDrop = connectors.KeepOnDrop
+			})
 		s.CatchUp()
-		s.Source.Exec(`DROP TABLE t_parts.p0`, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`, `UPDATE t SET n = 2`)
+		s.Source.Exec(`DROP TABLE t_parts.p0`, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots`,
+			`UPDATE t SET n = 2`)
 		s.CatchUp("--recopy")
-		if got := fmt.Sprintf("%s", harness.Fold(t, s.Records("t"), false)); strings.Count(got, "n:2") != 2 || !strings.Contains(got, "id:1 n:1") {
+		got := fmt.Sprintf("%s", harness.Fold(t, s.Records("t"), false))
+		if strings.Count(got, "n:2") != 2 || !strings.Contains(got, "id:1 n:1") {
 			t.Errorf("under %s the topic has %s", onGap, got)
 		}
 	}

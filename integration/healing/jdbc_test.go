@@ -22,7 +22,8 @@ func startConnectForSinks(tb testing.TB) *harness.KafkaConnect {
 	tb.Helper()
 	// The sink has jars of its own, since its version of Debezium is not that of the source connector.
 	jars := harness.Jars(tb, "debezium-jdbc=3.3.1", jdbcSinkPOM)
-	return harness.StartKafkaConnectAs(tb, jars, "ConnectStandalone", harness.QuickJVM, "offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
+	return harness.StartKafkaConnectAs(tb, jars, "ConnectStandalone", harness.QuickJVM,
+		"offset.storage.file.filename="+filepath.Join(tb.TempDir(), "offsets"))
 }
 
 // jdbcSink is Debezium's JDBC sink. It keeps the table t of a replica from a connector's topic for t.
@@ -36,10 +37,13 @@ type jdbcSink struct {
 // startJDBCSink makes a replica with a schema. evolution is the sink's schema.evolution: none or basic.
 func startJDBCSink(c *harness.KafkaConnect, from *harness.Connector, schema, evolution string) *jdbcSink {
 	c.TB.Helper()
-	s := &jdbcSink{worker: c, from: from, name: from.Tenant.Name + "-" + evolution, replica: harness.NewSource(c.TB, schema)}
+	s := &jdbcSink{
+		worker: c, from: from, name: from.Tenant.Name + "-" + evolution, replica: harness.NewSource(c.TB, schema),
+	}
 	c.Run(map[string]string{
 		"name": s.name, "connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": from.Topic("t"),
-		"connection.url": fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/app", s.replica.Server.Port), "connection.username": "app", "connection.password": harness.SourcePassword,
+		"connection.url":      fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/app", s.replica.Server.Port),
+		"connection.username": "app", "connection.password": harness.SourcePassword,
 		"insert.mode": "upsert", "primary.key.mode": "record_key", "delete.enabled": "true", "truncate.enabled": "true",
 		"collection.name.format": "t", "schema.evolution": evolution, "consumer.override.isolation.level": "read_committed",
 	})
@@ -47,7 +51,8 @@ func startJDBCSink(c *harness.KafkaConnect, from *harness.Connector, schema, evo
 	return s
 }
 
-// awaitTask waits until the sink has a task. A standalone worker can deadlock if it is asked for more while it starts one.
+// awaitTask waits until the sink has a task. A standalone worker can deadlock if it is asked for more while it starts
+// one.
 func (s *jdbcSink) awaitTask() {
 	s.worker.TB.Helper()
 	harness.Eventually(s.worker.TB, func() error {

@@ -22,10 +22,12 @@ func TestMisspeltExclusionIsRefusedButStopsNoRunningConnector(t *testing.T) {
 	checks := func(edit ...func(*connectors.Spec)) connectors.Checks {
 		return harness.ChecksNamed(source.Findings(math.MaxInt64, edit...).Checks, "excludeTables")
 	}
-	if failed := checks(harness.WithTableNames("*"), excludingTables("salares")).Failed(); !strings.Contains(failed.String(), "Did you mean public.salaries?") {
+	failed := checks(harness.WithTableNames("*"), excludingTables("salares")).Failed()
+	if !strings.Contains(failed.String(), "Did you mean public.salaries?") {
 		t.Errorf("a misspelt entry gave %q", failed)
 	}
-	if found := checks(harness.WithTableNames("*"), excludingTables("salaries_old", "t", connectors.PostGISTable)); len(found) != 1 || found[0].Status != connectors.Warn {
+	found := checks(harness.WithTableNames("*"), excludingTables("salaries_old", "t", connectors.PostGISTable))
+	if len(found) != 1 || found[0].Status != connectors.Warn {
 		t.Errorf("an entry for a later table gave %+v", found)
 	}
 	if failed := checks(harness.WithTableNames("*", "salaries"), excludingTables("salares")).Failed(); len(failed) > 0 {
@@ -54,9 +56,11 @@ func TestConfigNeverStreamsMoreThanItsPublication(t *testing.T) {
 	}
 	importing := exec.CommandContext(t.Context(), harness.Binary(t), "import", "--new", "-f", "-")
 	importing.Stdin = strings.NewReader(config())
-	imported := harness.Must(document.ReadSpec(strings.NewReader(string(harness.Must(importing.Output())(t))), func(string) (string, bool) { return harness.SourcePassword, true }))(t)
+	imported := harness.Must(document.ReadSpec(strings.NewReader(string(harness.Must(importing.Output())(t))),
+		func(string) (string, bool) { return harness.SourcePassword, true }))(t)
 	failures := func() string {
-		return source.Findings(math.MaxInt64, func(spec *connectors.Spec) { *spec = imported.Connector.Spec }).Checks.Failed().String()
+		return source.Findings(math.MaxInt64,
+			func(spec *connectors.Spec) { *spec = imported.Connector.Spec }).Checks.Failed().String()
 	}
 	if failed := failures(); failed != "" {
 		t.Errorf("without a publication: %s", failed)
@@ -87,15 +91,20 @@ func TestConfigNeverStreamsMoreThanItsPublication(t *testing.T) {
 
 	publish("TABLE t")
 	url := site.NewTenant().ConnectURL() + "/connectors/shop/config"
-	if status, answer := harness.AskConnect(t, "PUT", url, config()); status != 400 || !harness.ContainsAll(answer, "dbz_publication", "publication.name") {
+	status, answer := harness.AskConnect(t, "PUT", url, config())
+	if status != 400 || !harness.ContainsAll(answer, "dbz_publication", "publication.name") {
 		t.Errorf("Kafka Connect's API gave %d %s", status, answer)
 	}
-	if status, answer := harness.AskConnect(t, "PUT", url, config("publication.name=dbz_publication", "table.include.list=public.t")); status != 201 {
+	status, answer = harness.AskConnect(t, "PUT", url,
+		config("publication.name=dbz_publication", "table.include.list=public.t"))
+	if status != 201 {
 		t.Errorf("the remedy gave %d %s", status, answer)
 	}
 
 	publish("TABLE t, parts")
-	s := harness.NewStandalone(t, source, func(spec *connectors.Spec) { spec.Source.DebeziumPublication = "dbz_publication" })
+	s := harness.NewStandalone(t, source, func(spec *connectors.Spec) {
+		spec.Source.DebeziumPublication = "dbz_publication"
+	})
 	s.CatchUp()
 	publish("TABLE parts")
 	source.Exec(`CREATE TABLE later (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1)`)

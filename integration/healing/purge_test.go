@@ -19,21 +19,26 @@ func awaitPurge(p *harness.Pipeline) {
 	p.TB.Helper()
 	harness.Eventually(p.TB, func() error {
 		p.Site.RunWorkflows(harness.MeterSchedule)
-		return harness.Unless(!slices.ContainsFunc(p.Status().Topics, func(t connectors.Topic) bool { return t.Purging }), "the purge has not ended")
+		return harness.Unless(!slices.ContainsFunc(p.Status().Topics, func(t connectors.Topic) bool { return t.Purging }),
+			"the purge has not ended")
 	})
 }
 
 func TestPurgeDeletesOldValuesOnlyAfterAWholeCopy(t *testing.T) {
 	t.Parallel()
 	compacted := func(spec *connectors.Spec) { spec.Topics.Compact = true }
-	p := harness.NewPipeline(t, harness.UsersTable+`; INSERT INTO users SELECT n, CASE WHEN n % 2 = 0 THEN 'secret' END FROM generate_series(2, 20) n`, harness.WithTableNames("users"), harness.WithPartitions(3), compacted)
+	p := harness.NewPipeline(t, harness.UsersTable+`; INSERT INTO users SELECT n, CASE WHEN n % 2 = 0 THEN 'secret' END
+		FROM generate_series(2, 20) n`, harness.WithTableNames("users"), harness.WithPartitions(3), compacted)
 	api, tenant := p.Tenant.API, p.Tenant.Name
 	_, err := api.Purge(t.Context(), tenant, p.Name, connectors.PurgeRequest{})
 	harness.RequireProblem(t, err, http.StatusConflict, "name its table")
 
 	spec := p.Read().Spec
-	spec.Tables = []connectors.TableEntry{{Name: "users", Choice: connectors.Choice{Mask: map[string]connectors.Mask{"ssn": connectors.Redact}}}}
-	if plan := harness.Must(api.CheckChange(t.Context(), tenant, spec))(t); !strings.Contains(plan.Checks.Lines(), "still show what is now hidden") {
+	spec.Tables = []connectors.TableEntry{
+		{Name: "users", Choice: connectors.Choice{Mask: map[string]connectors.Mask{"ssn": connectors.Redact}}},
+	}
+	plan := harness.Must(api.CheckChange(t.Context(), tenant, spec))(t)
+	if !strings.Contains(plan.Checks.Lines(), "still show what is now hidden") {
 		t.Errorf("the check has found %s", plan.Checks.Lines())
 	}
 	p.Edit(harness.WithTables(spec.Tables...))

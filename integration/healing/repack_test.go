@@ -24,11 +24,13 @@ func installRepack(s *harness.Source) (repack func(table string)) {
 	lib := fmt.Sprintf("%s/usr/lib/postgresql/%d", dir, major)
 
 	// CREATE EXTENSION looks only in the server's own folders, so we run its script as that would.
-	scripts := harness.Must(filepath.Glob(fmt.Sprintf("%s/usr/share/postgresql/%d/extension/pg_repack--*.sql", dir, major)))(s.TB)
+	scripts := harness.Must(filepath.Glob(fmt.Sprintf("%s/usr/share/postgresql/%d/extension/pg_repack--*.sql", dir,
+		major)))(s.TB)
 	if len(scripts) != 1 {
 		s.TB.Fatalf("the package has the scripts %q", scripts)
 	}
-	s.Admin.Exec(strings.ReplaceAll(string(harness.Must(os.ReadFile(scripts[0]))(s.TB)), "MODULE_PATHNAME", lib+"/lib/pg_repack"))
+	s.Admin.Exec(strings.ReplaceAll(string(harness.Must(os.ReadFile(scripts[0]))(s.TB)), "MODULE_PATHNAME",
+		lib+"/lib/pg_repack"))
 
 	return func(table string) {
 		s.TB.Helper()
@@ -36,7 +38,8 @@ func installRepack(s *harness.Source) (repack func(table string)) {
 		before := harness.Query[uint32](s.Admin, file, table)
 		// pg_repack takes no connection string.
 		cmd := exec.CommandContext(s.TB.Context(), lib+"/bin/pg_repack",
-			"--host", "127.0.0.1", "--port", strconv.Itoa(s.Server.Port), "--username", "postgres", "--dbname", "app", "--table", table)
+			"--host", "127.0.0.1", "--port", strconv.Itoa(s.Server.Port), "--username", "postgres", "--dbname", "app", "--table",
+			table)
 		cmd.Env = []string{"PGPASSWORD=" + s.Server.Password}
 		out, err := cmd.CombinedOutput()
 		if err != nil || harness.Query[uint32](s.Admin, file, table) == before {

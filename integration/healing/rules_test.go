@@ -15,27 +15,32 @@ import (
 func shows(p *harness.Pipeline, text string) bool {
 	p.TB.Helper()
 	p.AwaitStatus(isSound)
-	return slices.ContainsFunc(p.SettledRecords("users"), func(r harness.Record) bool { return strings.Contains(r.Value, text) })
+	return slices.ContainsFunc(p.SettledRecords("users"),
+		func(r harness.Record) bool { return strings.Contains(r.Value, text) })
 }
 
 func isSound(s connectors.Status) bool {
-	return s.State == connectors.Streaming && s.Pending == "" && !slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool {
-		return t.State == connectors.Snapshotting || t.State == connectors.Checking
-	})
+	return s.State == connectors.Streaming && s.Pending == "" &&
+		!slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool {
+			return t.State == connectors.Snapshotting || t.State == connectors.Checking
+		})
 }
 
 func TestRulesReturnWithTheirTable(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable, harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t")))
+	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable,
+		harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t")))
 	api, tenant := p.Tenant.API, p.Tenant.Name
 
 	p.Edit(harness.WithTableNames("t"))
 	p.Source.Exec(`ALTER TABLE users RENAME ssn TO tax`)
 	file := harness.SpecFor(p.Source.URL, "t", "users")
-	if plan := harness.Must(api.CheckChange(t.Context(), tenant, file))(t); !plan.OK || !strings.Contains(plan.Checks.Lines(), "keeps the rules") {
+	plan := harness.Must(api.CheckChange(t.Context(), tenant, file))(t)
+	if !plan.OK || !strings.Contains(plan.Checks.Lines(), "keeps the rules") {
 		t.Errorf("the check has found %s", plan.Checks.Lines())
 	}
-	if preview := harness.Must(api.Preview(t.Context(), tenant, connectors.PreviewRequest{Spec: file, Table: "users"}))(t); strings.Contains(string(preview.Value), "secret") {
+	preview := harness.Must(api.Preview(t.Context(), tenant, connectors.PreviewRequest{Spec: file, Table: "users"}))(t)
+	if strings.Contains(string(preview.Value), "secret") {
 		t.Errorf("the preview is %s", preview.Value)
 	}
 	p.Edit(harness.WithTableNames("t", "users"))
@@ -58,7 +63,8 @@ func TestRulesReturnWithTheirTable(t *testing.T) {
 	}
 
 	p.Edit(harness.WithTableNames("t"))
-	p.Edit(harness.WithTables(harness.Excluding("t"), connectors.TableEntry{Name: "users", KeptRules: connectors.RulesIgnored}))
+	p.Edit(harness.WithTables(harness.Excluding("t"),
+		connectors.TableEntry{Name: "users", KeptRules: connectors.RulesIgnored}))
 	if !shows(p, "secret") {
 		t.Error("keptRules: ignore has revealed nothing")
 	}
@@ -91,7 +97,8 @@ func TestRulesReturnToATopicThatTransformsChose(t *testing.T) {
 
 func TestSpecFollowsRenames(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable, harness.WithTables(harness.Excluding("users", "ssn")))
+	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable,
+		harness.WithTables(harness.Excluding("users", "ssn")))
 	p.Source.Exec(`ALTER TABLE users RENAME ssn TO tax`, `ALTER TABLE users RENAME TO people`)
 	p.AwaitEntry("public.people (without tax)")
 
@@ -109,7 +116,10 @@ func TestSpecFollowsRenames(t *testing.T) {
 	}{
 		{`ALTER TABLE people RENAME tax TO tin`, harness.Excluding("people"), "people (without tin; keptRules: restored)"},
 		{`ALTER TABLE people RENAME TO persons`, harness.Excluding("persons"), "persons (without tin; keptRules: restored)"},
-		{`ALTER TABLE persons RENAME tin TO old; ALTER TABLE persons ADD tin text`, harness.Excluding("persons", "tin"), "persons (without tin, old; keptRules: restored)"},
+		{
+			`ALTER TABLE persons RENAME tin TO old; ALTER TABLE persons ADD tin text`, harness.Excluding("persons", "tin"),
+			"persons (without tin, old; keptRules: restored)",
+		},
 	} {
 		p.Pause()
 		p.Source.Exec(c.migration, fmt.Sprintf(`INSERT INTO t VALUES (%d)`, i))
@@ -126,7 +136,8 @@ func TestSpecFollowsRenames(t *testing.T) {
 
 func TestRunRefusesATableThatReturnsWithoutItsRules(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.UsersTable+";"+harness.SimpleTable), harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t")))
+	s := harness.NewStandalone(t, harness.NewSource(t, harness.UsersTable+";"+harness.SimpleTable),
+		harness.WithTables(harness.Excluding("users", "ssn"), harness.Excluding("t")))
 	s.Args = []string{"--state-dir", t.TempDir()}
 	s.CatchUp()
 	harness.WithTableNames("t")(&s.Spec)
@@ -141,12 +152,14 @@ func TestRunRefusesATableThatReturnsWithoutItsRules(t *testing.T) {
 
 func TestExcludedTableStaysOutWhenItIsRenamed(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable, func(spec *connectors.Spec) { spec.ExcludeTables = []string{"users"} })
+	p := harness.NewPipeline(t, harness.UsersTable+";"+harness.SimpleTable,
+		func(spec *connectors.Spec) { spec.ExcludeTables = []string{"users"} })
 	p.Site.KeepRunning(harness.CatchUpSchedule)
 	p.Source.Exec(`ALTER TABLE users RENAME TO people`)
 	p.AwaitStatus(func(s connectors.Status) bool { return len(s.Skipped)+len(s.Topics) == 2 })
 	p.Edit(func(spec *connectors.Spec) { spec.Messages = true })
-	if status := p.Status(); len(status.Topics) != 1 || !strings.Contains(fmt.Sprint(status.Skipped), "renamed from public.users") {
+	status := p.Status()
+	if len(status.Topics) != 1 || !strings.Contains(fmt.Sprint(status.Skipped), "renamed from public.users") {
 		t.Fatalf("it streams %+v, and skips %+v", status.Topics, status.Skipped)
 	}
 	p.Edit(harness.WithTableNames("public.*", "people"))

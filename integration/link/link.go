@@ -19,7 +19,8 @@ type Condition struct {
 	Hang bool
 	// Forge, unless it is nil, gives what the client gets in place of the server's next message. Nothing follows it.
 	Forge func() []byte
-	// LoseAnswer, unless it is nil, chooses requests that are passed on, and whose connection is closed in place of their answer.
+	// LoseAnswer, unless it is nil, chooses requests that are passed on, and whose connection is closed in place of their
+	// answer.
 	LoseAnswer func(request []byte) bool
 }
 
@@ -37,10 +38,10 @@ type Link struct {
 
 // pair is a client's connection and the one to the server that it is forwarded to.
 type pair struct {
-	client, server net.Conn
-	closed         chan struct{}
-	close          func()
-	stalled, losesAnswers  bool // under Link.mu
+	client, server        net.Conn
+	closed                chan struct{}
+	close                 func()
+	stalled, losesAnswers bool // under Link.mu
 }
 
 // Open listens at an address, until Close.
@@ -109,10 +110,12 @@ func (l *Link) serve(client net.Conn) {
 	p := &pair{client: client, server: server, closed: make(chan struct{})}
 	p.close = sync.OnceFunc(func() {
 		close(p.closed)
-		_, _ = client.Close(), server.Close()
+		_ = client.Close()
+		_ = server.Close()
 	})
 	l.mu.Lock()
-	if l.pairs[p] = struct{}{}; l.condition.Refuse {
+	l.pairs[p] = struct{}{}
+	if l.condition.Refuse {
 		p.close()
 	}
 	l.mu.Unlock()
@@ -161,12 +164,14 @@ func (l *Link) forwardRequests(p *pair) {
 func (l *Link) forwardAnswers(p *pair) {
 	defer p.close()
 	const bufferSize = 64 << 10
-	from, to := bufio.NewReaderSize(p.server, bufferSize), bufio.NewWriterSize(p.client, bufferSize)
+	from := bufio.NewReaderSize(p.server, bufferSize)
+	to := bufio.NewWriterSize(p.client, bufferSize)
 	for {
 		answer, err := l.protocol.readAnswer(from)
 		var condition Condition
 		var losesAnswers bool
-		if l.await(p, func(c Condition) { condition, losesAnswers = c, p.losesAnswers }); err != nil || losesAnswers {
+		l.await(p, func(c Condition) { condition, losesAnswers = c, p.losesAnswers })
+		if err != nil || losesAnswers {
 			_ = to.Flush()
 			return
 		}
@@ -175,7 +180,8 @@ func (l *Link) forwardAnswers(p *pair) {
 			_ = to.Flush()
 			return
 		}
-		if _, err = to.Write(answer); err == nil && from.Buffered() == 0 {
+		_, err = to.Write(answer)
+		if err == nil && from.Buffered() == 0 {
 			time.Sleep(condition.Delay)
 			err = to.Flush()
 		}

@@ -45,7 +45,8 @@ func TestKillInsideASplitTransactionRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	p := &harness.Pipeline{Site: harness.NewSite(t), Source: harness.NewSource(t, harness.SimpleTable)}
 	p.Worker = p.Site.StartWorker()
-	p.Connector = p.Site.Onboard("", tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).CreateConnector(harness.SpecFor(p.Source.URL, "t"))
+	p.Connector = p.Site.Onboard("",
+		tenants.Overrides{WriteBytesPerSecond: new(tenants.MiB)}).CreateConnector(harness.SpecFor(p.Source.URL, "t"))
 	p.Await(connectors.Streaming)
 
 	stall := p.Site.Kafka.Inject(harness.Hold, harness.RecordsAfterACommit())

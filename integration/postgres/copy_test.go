@@ -16,7 +16,8 @@ import (
 
 func TestCopyJoinsTheStreamWithNoSeamUnderLiveWrites(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.AuditedSchema+`; INSERT INTO t (id) SELECT generate_series(0, 20000, 2)`)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.AuditedSchema+`; INSERT INTO t (id) SELECT generate_series(0, 20000, 2)`)
 	load := source.StartWorkload(400)
 	acrossSlot := source.Begin(`INSERT INTO t (id) VALUES (-1)`)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
@@ -35,7 +36,8 @@ func TestCopyJoinsTheStreamWithNoSeamUnderLiveWrites(t *testing.T) {
 	source.AwaitConfirmed(c.Slot)
 	records := c.Records("t")
 	source.RequireTable("t", harness.Fold(t, records, true))
-	if copied := harness.Count(records, "r"); copied < 9000 || harness.Count(records[:copied], "r") != copied || harness.Count(records, "u") == 0 {
+	copied := harness.Count(records, "r")
+	if copied < 9000 || harness.Count(records[:copied], "r") != copied || harness.Count(records, "u") == 0 {
 		t.Errorf("want the copy and then the stream; got %d rows and %d updates", copied, harness.Count(records, "u"))
 	}
 	if slots := harness.Query[int](source.Database, `SELECT count(*) FROM pg_replication_slots`); slots != 1 {
@@ -74,11 +76,13 @@ func TestKilledCopyGoesOnFromItsKey(t *testing.T) {
 	stallCopy(p)
 	harness.Eventually(t, func() error {
 		s := p.Status()
-		return harness.Unless(s.State == connectors.Snapshotting && harness.SnapshotHasRows(s) && s.Copy.Table == "public.t", "the status is %+v", s)
+		return harness.Unless(s.State == connectors.Snapshotting && harness.SnapshotHasRows(s) && s.Copy.Table == "public.t",
+			"the status is %+v", s)
 	})
 	p.Worker.Kill()
 	p.Site.Kafka.Heal()
-	p.Source.Exec(`DELETE FROM t WHERE id IN (1, 8000)`, `UPDATE t SET v = 'new' WHERE id IN (2, 7999)`, `DELETE FROM untouched WHERE id = 1`)
+	p.Source.Exec(`DELETE FROM t WHERE id IN (1, 8000)`, `UPDATE t SET v = 'new' WHERE id IN (2, 7999)`,
+		`DELETE FROM untouched WHERE id = 1`)
 	p.Site.StartWorker()
 	if status := p.Await(connectors.Streaming); status.Copy != nil {
 		t.Errorf("the copy is over, but the status has %+v", status.Copy)
@@ -94,7 +98,8 @@ func TestKilledCopyGoesOnFromItsKey(t *testing.T) {
 		copied[r.Key] = copied[r.Key] || r.Op == "r"
 	}
 	if !copied[`{"name":"a","id":1}`] || harness.Count(records, "d") != 6 || harness.Count(records, "u") != 6 {
-		t.Errorf("want the first rows copied before the kill, and each change once; got %d deletes, %d updates", harness.Count(records, "d"), harness.Count(records, "u"))
+		t.Errorf("want the first rows copied before the kill, and each change once; got %d deletes, %d updates",
+			harness.Count(records, "d"), harness.Count(records, "u"))
 	}
 	harness.RequireChanges(t, p.Records("untouched"), "r2")
 }
@@ -124,10 +129,13 @@ func TestInterruptedCopyOfAKeylessTableStartsOverBehindATruncate(t *testing.T) {
 
 func TestCopyGivesWayToAnAlterTable(t *testing.T) {
 	t.Parallel()
-	for name, alteration := range map[string]string{"key retyped": `ALTER id TYPE bigint`, "rows rewritten": `ADD w int DEFAULT 7, ALTER id TYPE int USING -id`} {
+	for name, alteration := range map[string]string{
+		"key retyped": `ALTER id TYPE bigint`, "rows rewritten": `ADD w int DEFAULT 7, ALTER id TYPE int USING -id`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := slowCopy(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`, harness.DeleteOnDrop)
+			p := slowCopy(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 200)`,
+				harness.DeleteOnDrop)
 			stallCopy(p)
 			// Kafka stays stalled, so only giving way can end the wait before the copy times out.
 			began := time.Now()
@@ -147,7 +155,8 @@ func TestCopyOutlastsTheRolesTimeouts(t *testing.T) {
 	t.Parallel()
 	p := slowCopy(t, harness.SimpleTable+`; INSERT INTO t SELECT generate_series(1, 15000), repeat('x', 1900)`)
 	p.Source.Admin.Exec(`DO $$ DECLARE setting text; BEGIN
-		FOR setting IN SELECT name FROM pg_settings WHERE name ~ '^(statement|idle_in_transaction_session|idle_session|transaction)_timeout$' LOOP
+		FOR setting IN SELECT name FROM pg_settings
+		WHERE name ~ '^(statement|idle_in_transaction_session|idle_session|transaction)_timeout$' LOOP
 			EXECUTE format('ALTER ROLE app SET %s = 1000', setting);
 		END LOOP; END $$`)
 	const ourSession = `SELECT bool_or(state = $1 AND state_change < now() - $2::text::interval) FROM pg_stat_activity
@@ -170,8 +179,11 @@ func TestCopyOutlastsTheRolesTimeouts(t *testing.T) {
 
 func TestRowSecurityNeverEmptiesACopy(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2), (3); CREATE PUBLICATION p FOR TABLE t`)
-	source.Admin.Exec(`CREATE ROLE cdc LOGIN REPLICATION PASSWORD 'x'; GRANT CONNECT ON DATABASE app TO cdc; GRANT SELECT ON t TO cdc`)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable+
+		`; INSERT INTO t VALUES (1), (2), (3); CREATE PUBLICATION p FOR TABLE t`)
+	source.Admin.Exec(`CREATE ROLE cdc LOGIN REPLICATION PASSWORD 'x'; GRANT CONNECT ON DATABASE app TO cdc;
+		GRANT SELECT ON t TO cdc`)
 	spec := harness.SpecFor(source.Server.URL("cdc", "x", "app"), "t")
 	spec.Source.Publication = "p"
 	tenant := site.NewTenant()
@@ -191,7 +203,9 @@ func TestRowSecurityNeverEmptiesACopy(t *testing.T) {
 
 func TestSnapshotNeverSendsOnlyNewChanges(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`, func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
+	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`, func(spec *connectors.Spec) {
+		spec.Snapshot.Mode = connectors.SnapshotNever
+	})
 	p.Source.Exec(`INSERT INTO t VALUES (2)`)
 	harness.RequireChanges(t, p.SettledRecords("t"), "c2")
 }

@@ -18,10 +18,14 @@ func newStandby(s *harness.Source) *harness.Source {
 	s.TB.Helper()
 	server := harness.Must(s.Server.StartStandby(s.TB.Context(), s.TB.TempDir(), localstack.FreePort(), "standby"))(s.TB)
 	s.TB.Cleanup(server.Crash)
-	return &harness.Source{Database: &harness.Database{TB: s.TB, URL: server.URL("app", harness.SourcePassword, "app")}, Admin: &harness.Database{TB: s.TB, URL: server.SuperuserURL("app")}, Server: server}
+	return &harness.Source{
+		Database: &harness.Database{TB: s.TB, URL: server.URL("app", harness.SourcePassword, "app")},
+		Admin:    &harness.Database{TB: s.TB, URL: server.SuperuserURL("app")}, Server: server,
+	}
 }
 
-const documentTable = `CREATE TABLE t (id int PRIMARY KEY, n int, b text); ALTER TABLE t ALTER b SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, 0, repeat('a', 9000))`
+const documentTable = `CREATE TABLE t (id int PRIMARY KEY, n int, b text); ALTER TABLE t ALTER b SET STORAGE EXTERNAL;
+	INSERT INTO t VALUES (1, 0, repeat('a', 9000))`
 
 func TestStreamFollowsAFailoverWithSyncedSlotsAndSendsNothingThatWasLostInIt(t *testing.T) {
 	t.Parallel()
@@ -31,11 +35,14 @@ func TestStreamFollowsAFailoverWithSyncedSlotsAndSendsNothingThatWasLostInIt(t *
 		`ALTER SYSTEM SET primary_conninfo = '%s'`, old.Server.SuperuserURL("postgres")), `SELECT pg_reload_conf()`)
 	old.Admin.Exec(`ALTER SYSTEM SET synchronized_standby_slots = 'standby'`, `SELECT pg_reload_conf()`)
 	p.Worker = p.Site.StartWorker()
-	p.Connector = p.Site.NewTenant().CreateConnector(harness.SpecFor(strings.Replace(old.URL, "@", fmt.Sprintf("@127.0.0.1:%d,", standby.Server.Port), 1), "t"))
+	p.Connector = p.Site.NewTenant().CreateConnector(harness.SpecFor(strings.Replace(old.URL, "@",
+		fmt.Sprintf("@127.0.0.1:%d,", standby.Server.Port), 1), "t"))
 	p.Await(connectors.Streaming)
 	harness.Eventually(t, func() error {
 		old.Admin.Exec(`SELECT pg_log_standby_snapshot()`)
-		return harness.Unless(harness.Query[bool](standby.Admin, `SELECT count(*) = 1 FROM pg_replication_slots WHERE slot_name = $1 AND synced AND NOT temporary`, p.Slot), "the slot is not synced")
+		return harness.Unless(harness.Query[bool](standby.Admin,
+			`SELECT count(*) = 1 FROM pg_replication_slots
+				WHERE slot_name = $1 AND synced AND NOT temporary`, p.Slot), "the slot is not synced")
 	})
 
 	// The first update is looked up after the second, which the standby never gets.
@@ -70,10 +77,12 @@ func TestStreamFollowsAFailoverWithSyncedSlotsAndSendsNothingThatWasLostInIt(t *
 
 func TestStandbyIsCopiedAndStreamedThroughItsRestartAndPromotion(t *testing.T) {
 	t.Parallel()
-	site, primary := harness.NewSite(t), harness.NewestSource(t, documentTable+`; CREATE PUBLICATION own FOR TABLE t`)
+	site := harness.NewSite(t)
+	primary := harness.NewestSource(t, documentTable+`; CREATE PUBLICATION own FOR TABLE t`)
 	standby := newStandby(primary)
 	p := &harness.Pipeline{Site: site, Source: standby, Worker: site.StartWorker()}
-	owner, spec := site.NewTenant(), harness.SpecFor(standby.URL, "t")
+	owner := site.NewTenant()
+	spec := harness.SpecFor(standby.URL, "t")
 	_, err := owner.API.CreateConnector(t.Context(), owner.Name, spec)
 	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "standby")
 	spec.Source.URL += "?target_session_attrs=standby"
@@ -89,7 +98,8 @@ func TestStandbyIsCopiedAndStreamedThroughItsRestartAndPromotion(t *testing.T) {
 	})
 	deliver := func(sql string) {
 		primary.Exec(sql)
-		standby.Await(`SELECT confirmed_flush_lsn >= $1::text::pg_lsn FROM pg_replication_slots`, primary.CurrentLSN().String())
+		standby.Await(`SELECT confirmed_flush_lsn >= $1::text::pg_lsn FROM pg_replication_slots`,
+			primary.CurrentLSN().String())
 	}
 	deliver(`UPDATE t SET n = 1`)
 	standby.Server.Crash()
@@ -105,14 +115,16 @@ func TestStandbyIsCopiedAndStreamedThroughItsRestartAndPromotion(t *testing.T) {
 	harness.RequireChanges(t, records, "r1 u1 c2 r1 r2 c3 d2 -2")
 	standby.RequireTable("t", harness.Fold(t, records, false))
 	p.Delete()
-	if p.AwaitGone(); harness.Query[int](standby.Admin, `SELECT count(*) FROM pg_replication_slots`) != 0 {
+	p.AwaitGone()
+	if harness.Query[int](standby.Admin, `SELECT count(*) FROM pg_replication_slots`) != 0 {
 		t.Error("the slot is left")
 	}
 }
 
 func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 	t.Parallel()
-	const schema = `CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE d (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1), (2); INSERT INTO d VALUES (1)`
+	const schema = `CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE d (LIKE t INCLUDING ALL);
+		INSERT INTO t VALUES (1), (2); INSERT INTO d VALUES (1)`
 	p := harness.NewPipeline(t, schema)
 	ctx, owner := t.Context(), p.Tenant.Name
 	_, err := p.Tenant.API.Attach(ctx, owner, p.Name)
@@ -131,7 +143,9 @@ func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 		if !p.Await(connectors.Paused, "drained").Drained {
 			t.Error("the status does not say so")
 		}
-		harness.Eventually(t, func() error { return harness.Unless(len(p.Source.Leftovers()) == 0, "left: %q", p.Source.Leftovers()) })
+		harness.Eventually(t, func() error {
+			return harness.Unless(len(p.Source.Leftovers()) == 0, "left: %q", p.Source.Leftovers())
+		})
 		p.Source = to
 		harness.Check(t, p.Put(func(spec *connectors.Spec) { spec.Source.URL = to.URL }))
 		harness.Must(p.Tenant.API.Attach(ctx, owner, p.Name))(t)
@@ -142,13 +156,15 @@ func TestDrainedConnectorGoesOnFromANewServerWithNoCopy(t *testing.T) {
 	first := p.Source
 	first.WriteWAL(40)
 	first.Exec(`INSERT INTO t VALUES (3)`)
-	move(connectors.DrainRequest{}, harness.NewestSource(t, `CREATE TABLE d (id int PRIMARY KEY, v text); CREATE TABLE t (LIKE d INCLUDING ALL);
+	move(connectors.DrainRequest{}, harness.NewestSource(t, `CREATE TABLE d (id int PRIMARY KEY, v text);
+		CREATE TABLE t (LIKE d INCLUDING ALL);
 		INSERT INTO t VALUES (3), (2), (1); INSERT INTO d VALUES (1, '')`))
 	p.Tenant.AwaitActivity(tenants.TableChecked, "public.d is not as it was at the drain")
 	p.Deliver(4)
 	harness.RequireChanges(t, p.Records("t"), "r1 r2 c3 c4")
 	harness.RequireChanges(t, p.Records("d"), "r1 u1")
-	if v := p.Verify(connectors.VerificationRequest{Tables: []string{"t"}}); v.State != connectors.Equal || v.Tables[0].Rows != 4 || v.Tables[0].Superseded != 0 {
+	v := p.Verify(connectors.VerificationRequest{Tables: []string{"t"}})
+	if v.State != connectors.Equal || v.Tables[0].Rows != 4 || v.Tables[0].Superseded != 0 {
 		t.Errorf("the verification has found %+v", v)
 	}
 

@@ -55,9 +55,14 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 		harm   func(*harness.Pipeline)
 		reason string
 	}{
-		"slot dropped":   {stopped(insert, dropSlot), "is gone"},
-		"slot made anew": {stopped(insert, dropSlot, `SELECT pg_create_logical_replication_slot('$slot', 'pgoutput')`), "ahead of what was delivered"},
-		"slot advanced":  {stopped(insert, `SELECT pg_replication_slot_advance('$slot', pg_current_wal_lsn())`), "ahead of what was delivered"},
+		"slot dropped": {stopped(insert, dropSlot), "is gone"},
+		"slot made anew": {
+			stopped(insert, dropSlot, `SELECT pg_create_logical_replication_slot('$slot', 'pgoutput')`),
+			"ahead of what was delivered",
+		},
+		"slot advanced": {
+			stopped(insert, `SELECT pg_replication_slot_advance('$slot', pg_current_wal_lsn())`), "ahead of what was delivered",
+		},
 		"slot invalidated": {func(p *harness.Pipeline) {
 			stopped(insert)(p)
 			p.Source.Server.Stop()
@@ -66,19 +71,27 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 			p.Source.WriteWAL(50)
 			p.Source.Admin.Exec(`CHECKPOINT`)
 		}, "max_slot_wal_keep_size"},
-		"publication made anew": {stopped(`DROP PUBLICATION $slot`, insert, `SET ROLE app; CREATE PUBLICATION $slot FOR TABLE t`), "publication"},
+		"publication made anew": {
+			stopped(`DROP PUBLICATION $slot`, insert, `SET ROLE app; CREATE PUBLICATION $slot FOR TABLE t`), "publication",
+		},
 		"publication away and back": {
 			stopped(`ALTER PUBLICATION $slot RENAME TO away`, insert, `ALTER PUBLICATION away RENAME TO $slot`), "publication",
 		},
 		"publication narrowed for a while": {
-			stopped(`ALTER PUBLICATION $slot SET (publish = 'update')`, insert, `ALTER PUBLICATION $slot SET (publish = 'insert, update, delete, truncate')`), "publication",
+			stopped(`ALTER PUBLICATION $slot SET (publish = 'update')`, insert,
+				`ALTER PUBLICATION $slot SET (publish = 'insert, update, delete, truncate')`), "publication",
 		},
 		"table attached to a published one": {stopped(
-			`CREATE TABLE root (LIKE t INCLUDING ALL) PARTITION BY LIST (id); ALTER PUBLICATION $slot ADD TABLE root; ALTER TABLE root ATTACH PARTITION t DEFAULT`,
+			`CREATE TABLE root (LIKE t INCLUDING ALL) PARTITION BY LIST (id); ALTER PUBLICATION $slot ADD TABLE root;
+				ALTER TABLE root ATTACH PARTITION t DEFAULT`,
 		), "became a partition"},
-		"table out and in": {stopped(`ALTER PUBLICATION $slot DROP TABLE t`, insert, `ALTER PUBLICATION $slot ADD TABLE t`), "public.t"},
-		"table made anew":  {stopped(`DROP TABLE t`, `SET ROLE app; `+harness.SimpleTable, insert), "public.t was dropped"},
-		"key changed":      {stopped(`UPDATE t SET v = ''`, `ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)`), "key of public.t"},
+		"table out and in": {
+			stopped(`ALTER PUBLICATION $slot DROP TABLE t`, insert, `ALTER PUBLICATION $slot ADD TABLE t`), "public.t",
+		},
+		"table made anew": {stopped(`DROP TABLE t`, `SET ROLE app; `+harness.SimpleTable, insert), "public.t was dropped"},
+		"key changed": {
+			stopped(`UPDATE t SET v = ''`, `ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, v)`), "key of public.t",
+		},
 
 		"restored, with less WAL than before": {restored(func(s *harness.Source) { s.Start() }), "restored"},
 		"restored, with other changes at the old positions": {restored(func(s *harness.Source) {
@@ -123,7 +136,8 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 
 		"checkpoint deleted": {func(p *harness.Pipeline) {
 			stopped()(p)
-			harness.Must(harness.KafkaAdmin(p.TB).DeleteTopic(p.TB.Context(), "_headgate."+p.Tenant.Name+"."+p.Slot[len("headgate_"):]))(p.TB)
+			harness.Must(harness.KafkaAdmin(p.TB).DeleteTopic(p.TB.Context(),
+				"_headgate."+p.Tenant.Name+"."+p.Slot[len("headgate_"):]))(p.TB)
 		}, "checkpoint is missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,7 +148,8 @@ func TestGapsWhileStoppedAreAnnounced(t *testing.T) {
 			p.Site.StartWorker()
 			p.Await(connectors.NeedsCopy, c.reason)
 			p.Tenant.AwaitActivity(tenants.ConnectorGap, c.reason)
-			if !strings.Contains(c.reason, "public.t") && c.reason != "became a partition" { // one table's gap leaves the stream running
+			// One table's gap leaves the stream running.
+			if !strings.Contains(c.reason, "public.t") && c.reason != "became a partition" {
 				p.Site.Control.Await(`SELECT worker_id IS NULL FROM connector_details`)
 				harness.RequireChanges(t, p.Records("t"), "c1")
 			}

@@ -13,7 +13,8 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const documents = `CREATE TABLE @ (id int PRIMARY KEY, n int, who text, doc text); ALTER TABLE @ ALTER doc SET STORAGE EXTERNAL;
+const documents = `CREATE TABLE @ (id int PRIMARY KEY, n int, who text, doc text);
+	ALTER TABLE @ ALTER doc SET STORAGE EXTERNAL;
 	INSERT INTO @ SELECT g, 0, 'public', repeat('a', 10000) FROM generate_series(1, %d) g;`
 
 // describeDocuments gives each record that has a row as its op, id, n, and its document's first letter or "?" for none.
@@ -72,7 +73,8 @@ func TestLookUpSendsNoLaterValuePastAFilter(t *testing.T) {
 	conn := p.Source.Session()
 	for id := range 200 {
 		harness.Must(conn.Exec(t.Context(), `UPDATE t SET n = 1 WHERE id = $1`, id+1))(t)
-		harness.Must(conn.Exec(t.Context(), `UPDATE t SET who = 'private', doc = repeat('secret', 2000) WHERE id = $1`, id+1))(t)
+		harness.Must(conn.Exec(t.Context(), `UPDATE t SET who = 'private', doc = repeat('secret', 2000) WHERE id = $1`,
+			id+1))(t)
 	}
 	records := p.SettledRecords("t")
 	harness.RequireNoneHolds(t, records, "secret")
@@ -84,7 +86,9 @@ func TestLookUpSendsNoLaterValuePastAFilter(t *testing.T) {
 func TestEveryUpdateOfATransactionThatOutgrowsTheQueueHasItsLargeValue(t *testing.T) {
 	t.Parallel()
 	const rows = 12000
-	s := harness.NewStandalone(t, harness.NewSource(t, harness.ForEach(strings.ReplaceAll(fmt.Sprintf(documents, rows), "10000)", "2100)"), "t")), func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
+	s := harness.NewStandalone(t,
+		harness.NewSource(t, harness.ForEach(strings.ReplaceAll(fmt.Sprintf(documents, rows), "10000)", "2100)"), "t")),
+		func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	s.CatchUp()
 	s.Source.Exec(`UPDATE t SET n = 1; UPDATE t SET doc = repeat('b', 2100) WHERE id = 1`)
 	s.CatchUp()
@@ -98,18 +102,23 @@ func TestEveryUpdateOfATransactionThatOutgrowsTheQueueHasItsLargeValue(t *testin
 
 func TestSchemaHasDebeziumsPlaceholderForALargeValueThatIsNotKnown(t *testing.T) {
 	t.Parallel()
-	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, n int, doc text, raw bytea, list text[]);
+	s := harness.NewStandalone(t,
+		harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, n int, doc text, raw bytea, list text[]);
 		ALTER TABLE t ALTER doc SET STORAGE EXTERNAL, ALTER raw SET STORAGE EXTERNAL, ALTER list SET STORAGE EXTERNAL;
-		INSERT INTO t SELECT 1, 0, a, a::bytea, ARRAY[a] FROM repeat('a', 10000) a`), func(spec *connectors.Spec) { spec.Format.Schemas = true })
+		INSERT INTO t SELECT 1, 0, a, a::bytea, ARRAY[a] FROM repeat('a', 10000) a`),
+		func(spec *connectors.Spec) { spec.Format.Schemas = true })
 	s.CatchUp()
 	s.Source.Exec(`UPDATE t SET n = 1`, `DELETE FROM t`)
 	s.CatchUp("--verify")
-	harness.RequireValues(t, s.Records("t")[1:2], `"doc":"__debezium_unavailable_value","raw":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","list":["__debezium_unavailable_value"]`)
+	harness.RequireValues(t, s.Records("t")[1:2],
+		`"doc":"__debezium_unavailable_value","raw":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",`+
+			`"list":["__debezium_unavailable_value"]`)
 }
 
 func TestLookUpBehindALockIsToldOfAndGivenUpBeforeTheWALBudget(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.ForEach(fmt.Sprintf(documents, 1), "t", "d"), harness.WaitOnGap, func(spec *connectors.Spec) { spec.MaxWALBytes = new(9 * tenants.MiB) })
+	p := harness.NewPipeline(t, harness.ForEach(fmt.Sprintf(documents, 1), "t", "d"), harness.WaitOnGap,
+		func(spec *connectors.Spec) { spec.MaxWALBytes = new(9 * tenants.MiB) })
 	var lock pgx.Tx
 	p.RestartWorker(func() {
 		p.Source.Exec(`UPDATE t SET n = 1`, `INSERT INTO d VALUES (2)`)

@@ -16,21 +16,27 @@ import (
 // widePartitions, with seven indexes each, need several times the locks that newWideSource's server has room for.
 const widePartitions = 500
 
-// newWideSource has the partitioned table t, with ten ids to a partition and rows for half of them, and the role cdc, which may read only t itself.
+// newWideSource has the partitioned table t, with ten ids to a partition and rows for half of them, and the role cdc,
+// which may read only t itself.
 func newWideSource(t *testing.T) *harness.Source {
 	t.Helper()
-	s := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, a int, b int, doc text) PARTITION BY RANGE (id); ALTER TABLE t ALTER doc SET STORAGE EXTERNAL;
-		CREATE INDEX ON t (a); CREATE INDEX ON t (b); CREATE INDEX ON t (a, b); CREATE INDEX ON t (b, a); CREATE INDEX ON t (a, id); CREATE INDEX ON t (b, id)`,
+	s := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, a int, b int, doc text) PARTITION BY RANGE (id);
+		ALTER TABLE t ALTER doc SET STORAGE EXTERNAL;
+		CREATE INDEX ON t (a); CREATE INDEX ON t (b); CREATE INDEX ON t (a, b); CREATE INDEX ON t (b, a);
+		CREATE INDEX ON t (a, id); CREATE INDEX ON t (b, id)`,
 		"max_locks_per_transaction=10", "max_wal_senders=5")
 	var statements []string
 	for i := widePartitions - 1; i >= 0; i-- { // so that their OIDs do not follow the key
-		statements = append(statements, fmt.Sprintf(`CREATE TABLE t%d PARTITION OF t FOR VALUES FROM (%d) TO (%d)`, i, 10*i, 10*i+10))
+		statements = append(statements, fmt.Sprintf(`CREATE TABLE t%d PARTITION OF t FOR VALUES FROM (%d) TO (%d)`, i, 10*i,
+			10*i+10))
 	}
 	for i := range widePartitions / 50 {
-		statements = append(statements, fmt.Sprintf(`INSERT INTO t (id, doc) SELECT g, repeat('x', 3000) FROM generate_series(%d, %d) g`, 500*i, 500*i+249))
+		statements = append(statements,
+			fmt.Sprintf(`INSERT INTO t (id, doc) SELECT g, repeat('x', 3000) FROM generate_series(%d, %d) g`, 500*i, 500*i+249))
 	}
 	s.Exec(statements...)
-	s.Admin.Exec(`CREATE ROLE cdc LOGIN REPLICATION PASSWORD 'x'; GRANT CONNECT ON DATABASE app TO cdc; GRANT SELECT ON t TO cdc`)
+	s.Admin.Exec(`CREATE ROLE cdc LOGIN REPLICATION PASSWORD 'x'; GRANT CONNECT ON DATABASE app TO cdc;
+		GRANT SELECT ON t TO cdc`)
 	return s
 }
 
@@ -45,20 +51,23 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 		source.Exec(`UPDATE t SET a = 1 WHERE id BETWEEN 20 AND 59`)
 		s.CatchUp("--verify")
 		records := s.Records("t")
-		if len(records) != rows+40 || slices.ContainsFunc(records, func(r harness.Record) bool { return len(r.After["doc"]) != 3002 }) {
+		if len(records) != rows+40 || slices.ContainsFunc(records,
+			func(r harness.Record) bool { return len(r.After["doc"]) != 3002 }) {
 			t.Errorf("there are %d records, or one lacks its large value", len(records))
 		}
 	})
 
 	t.Run("is added to a publication", func(t *testing.T) {
 		source.Exec(`CREATE PUBLICATION ours WITH (publish_via_partition_root = true)`)
-		harness.Check(t, openDatabase(source).Follow(t.Context(), "ours", connectors.ResolvedSpec{}, connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(source, "t")}}}))
+		harness.Check(t, openDatabase(source).Follow(t.Context(), "ours", connectors.ResolvedSpec{},
+			connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(source, "t")}}}))
 	})
 
 	t.Run("is read in chunks by a role without rights to the partitions", func(t *testing.T) {
 		asCDC := *source
 		asCDC.Database = &harness.Database{TB: t, URL: source.Server.URL("cdc", "x", "app")}
-		reader, table := replication.Reader{DB: openDatabase(&asCDC)}, oidOf(source, "t")
+		reader := replication.Reader{DB: openDatabase(&asCDC)}
+		table := oidOf(source, "t")
 		selection := replication.Selection{Needs: func(column int) bool { return column == 0 }, Limit: 333}
 		var ids []string
 		for more := true; more; {
@@ -101,12 +110,14 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 	})
 
 	t.Run("is not read from a partition that has changed under the snapshot", func(t *testing.T) {
-		reader, table := replication.Reader{DB: openDatabase(source)}, oidOf(source, "t")
+		reader := replication.Reader{DB: openDatabase(source)}
+		table := oidOf(source, "t")
 		for _, change := range []string{`TRUNCATE t499`, `ALTER TABLE t498 RENAME TO aside; CREATE TABLE t498 (LIKE t)`} {
 			err := reader.View(t.Context(), table, func(ctx context.Context, s *replication.Snapshot) error {
 				whole := harness.Must(s.Copy(ctx, table, []string{"id"}))(t)
 				source.Exec(change)
-				return whole.Read(ctx, replication.Selection{Needs: func(int) bool { return false }}, func(*event.Change) error { return nil })
+				return whole.Read(ctx, replication.Selection{Needs: func(int) bool { return false }},
+					func(*event.Change) error { return nil })
 			})
 			if !errors.Is(err, replication.ErrContended) {
 				t.Errorf("after %s: got %v", change, err)

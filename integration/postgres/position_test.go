@@ -36,8 +36,10 @@ func TestStalledPartitionHoldsBackLaterTransactions(t *testing.T) {
 		idIn[r.Partition] = string(r.After["id"])
 	}
 
-	stalled := p.Site.Kafka.Inject(harness.Hold, func(r harness.KafkaRequest) bool { return slices.Contains(r.Produced(), 0) })
-	before := p.Source.LSN(`UPDATE t SET v = 'first' WHERE id = ` + idIn[0] + ` RETURNING pg_current_wal_insert_lsn()::text`)
+	stalled := p.Site.Kafka.Inject(harness.Hold,
+		func(r harness.KafkaRequest) bool { return slices.Contains(r.Produced(), 0) })
+	before := p.Source.LSN(`UPDATE t SET v = 'first' WHERE id = ` + idIn[0] +
+		` RETURNING pg_current_wal_insert_lsn()::text`)
 	p.Source.Exec(`UPDATE t SET v = 'second' WHERE id = ` + idIn[1])
 	stalled.AwaitHit(t)
 	p.Source.AwaitStatusUpdates()
@@ -162,8 +164,10 @@ func TestStatusTellsRetainedWALFromLagAndNamesTheTransaction(t *testing.T) {
 	p.Source.WriteWAL(100)
 	harness.Eventually(t, func() error {
 		s := p.Status()
-		named := s.OldestTransaction != nil && s.OldestTransaction.PID == int32(old.Conn().PgConn().PID()) && s.OldestTransaction.Role == "app"
-		return harness.Unless(s.State == connectors.Streaming && s.RetainedWALBytes > 100e6 && s.LagBytes < 1e6 && s.LagSeconds < 1 && named, "the status is %+v", s)
+		named := s.OldestTransaction != nil && s.OldestTransaction.PID == int32(old.Conn().PgConn().PID()) &&
+			s.OldestTransaction.Role == "app"
+		return harness.Unless(s.State == connectors.Streaming && s.RetainedWALBytes > 100e6 && s.LagBytes < 1e6 &&
+			s.LagSeconds < 1 && named, "the status is %+v", s)
 	})
 	harness.Check(t, old.Commit(t.Context()))
 	harness.RequireChanges(t, p.SettledRecords("t"), "c1")

@@ -12,18 +12,22 @@ import (
 
 func TestPreflightListsEveryProblemAtOnceAndItsFixesWork(t *testing.T) {
 	t.Parallel()
-	source := harness.NewSource(t, `CREATE SCHEMA "Sa les"; CREATE TABLE "Sa les"."x""; DROP TABLE t; --" (id int PRIMARY KEY); CREATE TABLE t (a int);
+	source := harness.NewSource(t,
+		`CREATE SCHEMA "Sa les"; CREATE TABLE "Sa les"."x""; DROP TABLE t; --" (id int PRIMARY KEY); CREATE TABLE t (a int);
 		CREATE TABLE secured (id int PRIMARY KEY); ALTER TABLE secured ENABLE ROW LEVEL SECURITY`)
-	source.Admin.Exec(`CREATE ROLE cdc LOGIN PASSWORD 'x'; GRANT CONNECT ON DATABASE app TO cdc`, `ALTER SYSTEM SET synchronous_standby_names = '*'`)
+	source.Admin.Exec(`CREATE ROLE cdc LOGIN PASSWORD 'x';
+		GRANT CONNECT ON DATABASE app TO cdc`, `ALTER SYSTEM SET synchronous_standby_names = '*'`)
 	source.Server.Stop()
 	usual := source.Server.Settings
-	source.Server.Settings = append(slices.Clone(usual), "wal_level=replica", "max_replication_slots=1", "synchronous_commit=local")
+	source.Server.Settings = append(slices.Clone(usual), "wal_level=replica", "max_replication_slots=1",
+		"synchronous_commit=local")
 	source.Start()
 
 	tenant := harness.NewSite(t).NewTenant()
 	spec := harness.SpecFor(source.Server.URL("cdc", "x", "app"), `"Sa les".*`, "T", "secured", "public.securd")
 	failed := tenant.RequireRefused(spec,
-		"wal_level", "slots", "replication", "synchronous_standby_names", "tables", "row_security", "replica_identity", "rights", "rights", "publication")
+		"wal_level", "slots", "replication", "synchronous_standby_names", "tables", "row_security", "replica_identity",
+		"rights", "rights", "publication")
 	if fix := failed[4].Fix; !strings.Contains(fix, "Did you mean public.secured?") {
 		t.Errorf("for a misspelt table: %s", fix)
 	}
@@ -53,9 +57,12 @@ func TestPreflightRefusesWhatWouldBreakTheApplicationsWrites(t *testing.T) {
 		CREATE TABLE keyless (a int);
 		CREATE TABLE deferred (a int PRIMARY KEY DEFERRABLE);
 		CREATE TABLE nothing (a int PRIMARY KEY); ALTER TABLE nothing REPLICA IDENTITY NOTHING;
-		CREATE TABLE beside (a int PRIMARY KEY, b int NOT NULL DEFAULT 0 UNIQUE); ALTER TABLE beside REPLICA IDENTITY USING INDEX beside_b_key;
-		CREATE TABLE split (a int) PARTITION BY LIST (a); ALTER TABLE split REPLICA IDENTITY FULL; CREATE TABLE split0 PARTITION OF split DEFAULT;
-		CREATE TABLE leafy (a int PRIMARY KEY) PARTITION BY LIST (a); CREATE TABLE leafy0 PARTITION OF leafy DEFAULT; ALTER TABLE leafy0 REPLICA IDENTITY NOTHING;
+		CREATE TABLE beside (a int PRIMARY KEY, b int NOT NULL DEFAULT 0 UNIQUE);
+		ALTER TABLE beside REPLICA IDENTITY USING INDEX beside_b_key;
+		CREATE TABLE split (a int) PARTITION BY LIST (a); ALTER TABLE split REPLICA IDENTITY FULL;
+		CREATE TABLE split0 PARTITION OF split DEFAULT;
+		CREATE TABLE leafy (a int PRIMARY KEY) PARTITION BY LIST (a); CREATE TABLE leafy0 PARTITION OF leafy DEFAULT;
+		ALTER TABLE leafy0 REPLICA IDENTITY NOTHING;
 		CREATE TABLE parent (a int PRIMARY KEY); CREATE TABLE child () INHERITS (parent); INSERT INTO child VALUES (1)`)
 	site := harness.NewSite(t)
 	tenant := site.NewTenant()
@@ -79,7 +86,8 @@ func TestPreflightRefusesWhatWouldBreakTheApplicationsWrites(t *testing.T) {
 
 func TestTableThatLosesItsKeyAfterThePreflightIsNotPublished(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable+`; INSERT INTO t VALUES (1)`)
 	site.Kafka.Inject(harness.Hold, harness.AnyRequest)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
 	source.Exec(`ALTER TABLE t DROP CONSTRAINT t_pkey`)
@@ -91,7 +99,8 @@ func TestTableThatLosesItsKeyAfterThePreflightIsNotPublished(t *testing.T) {
 
 func TestOwnersPublicationIsCheckedAndObeyed(t *testing.T) {
 	t.Parallel()
-	source := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, v text, private text); INSERT INTO t VALUES (1, 'a', 's'), (20, 'b', 's');
+	source := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, v text, private text);
+		INSERT INTO t VALUES (1, 'a', 's'), (20, 'b', 's');
 		CREATE TABLE whole (id int PRIMARY KEY, v text); ALTER TABLE whole REPLICA IDENTITY FULL;
 		CREATE PUBLICATION empty; CREATE PUBLICATION inserts FOR TABLE t WITH (publish = 'insert')`)
 	site := harness.NewSite(t)
@@ -110,7 +119,8 @@ func TestOwnersPublicationIsCheckedAndObeyed(t *testing.T) {
 	}
 
 	source.Exec(`CREATE PUBLICATION filtered FOR TABLE t WHERE (v <> ''); CREATE PUBLICATION listed FOR TABLE whole (id)`)
-	source.Exec(tenant.RequireRefused(with("filtered", "t"), "publication")[0].Fix, tenant.RequireRefused(with("listed", "whole"), "publication")[0].Fix)
+	source.Exec(tenant.RequireRefused(with("filtered", "t"), "publication")[0].Fix,
+		tenant.RequireRefused(with("listed", "whole"), "publication")[0].Fix)
 
 	source.Exec(`CREATE PUBLICATION "Owner's ""own""" FOR TABLE t (id, v) WHERE (id < 10), whole`)
 	site.StartWorker()
@@ -130,18 +140,22 @@ func TestPreflightExplainsAFailedConnection(t *testing.T) {
 		source.Server.URL("app", harness.SourcePassword, "misspelt"): {"connection", "database's name in source.url"},
 		source.URL + "?sslmode=require":                              {"tls", "ssl = on"},
 	} {
-		if failed := tenant.RequireRefused(harness.SpecFor(url, "t"), words[0]); !harness.ContainsAll(failed.String(), words[1]) || strings.Contains(failed.String(), "wrong-password") {
+		failed := tenant.RequireRefused(harness.SpecFor(url, "t"), words[0])
+		if !harness.ContainsAll(failed.String(), words[1]) || strings.Contains(failed.String(), "wrong-password") {
 			t.Errorf("got %s", failed)
 		}
 	}
 
 	guarded := harness.NewSite(t, "HEADGATE_ALLOW_NETWORKS=").NewTenant()
-	if failed := guarded.RequireRefused(harness.SpecFor(strings.Replace(source.URL, "127.0.0.1", "localhost", 1), "t"), "connection"); !harness.ContainsAll(failed.String(), "not at a public address") {
+	failed := guarded.RequireRefused(harness.SpecFor(strings.Replace(source.URL, "127.0.0.1", "localhost", 1), "t"),
+		"connection")
+	if !harness.ContainsAll(failed.String(), "not at a public address") {
 		t.Errorf("got %s", failed)
 	}
 
 	source.Server.Stop()
-	if failed := tenant.RequireRefused(harness.SpecFor(source.URL, "t"), "connection"); !harness.ContainsAll(failed.String(), "refuses connections") {
+	failed = tenant.RequireRefused(harness.SpecFor(source.URL, "t"), "connection")
+	if !harness.ContainsAll(failed.String(), "refuses connections") {
 		t.Errorf("got %s", failed)
 	}
 }

@@ -25,14 +25,28 @@ func TestTableWhoseWritesOurPublicationWouldBreakLeavesItAndReturns(t *testing.T
 	t.Parallel()
 	const plain = `CREATE TABLE @ (id int PRIMARY KEY, n int); INSERT INTO @ VALUES (1, 1);`
 	cases := []struct{ table, harm, cure, fix string }{
-		{"none", `ALTER TABLE none REPLICA IDENTITY NOTHING`, `ALTER TABLE none REPLICA IDENTITY DEFAULT`, "REPLICA IDENTITY DEFAULT"},
-		{"unkeyed", `ALTER TABLE unkeyed DROP CONSTRAINT unkeyed_pkey`, `ALTER TABLE unkeyed ADD PRIMARY KEY (id)`, "has no primary key"},
-		{"split", `ALTER TABLE split_parts.p0 REPLICA IDENTITY NOTHING`, `ALTER TABLE split_parts.p0 REPLICA IDENTITY DEFAULT`, "split_parts.p0"},
-		{"filtered", `ALTER TABLE filtered REPLICA IDENTITY DEFAULT`, `ALTER TABLE filtered REPLICA IDENTITY FULL`, "REPLICA IDENTITY FULL"},
+		{
+			"none", `ALTER TABLE none REPLICA IDENTITY NOTHING`, `ALTER TABLE none REPLICA IDENTITY DEFAULT`,
+			"REPLICA IDENTITY DEFAULT",
+		},
+		{
+			"unkeyed", `ALTER TABLE unkeyed DROP CONSTRAINT unkeyed_pkey`, `ALTER TABLE unkeyed ADD PRIMARY KEY (id)`,
+			"has no primary key",
+		},
+		{
+			"split", `ALTER TABLE split_parts.p0 REPLICA IDENTITY NOTHING`,
+			`ALTER TABLE split_parts.p0 REPLICA IDENTITY DEFAULT`, "split_parts.p0",
+		},
+		{
+			"filtered", `ALTER TABLE filtered REPLICA IDENTITY DEFAULT`, `ALTER TABLE filtered REPLICA IDENTITY FULL`,
+			"REPLICA IDENTITY FULL",
+		},
 	}
-	p := harness.NewPipelineFrom(harness.NewestSource(t, harness.ForEach(plain, "none", "unkeyed", "filtered", "sound")+harness.ForEach(harness.PartitionedByTen, "split")+
-		`ALTER TABLE filtered REPLICA IDENTITY FULL; INSERT INTO filtered VALUES (2, -1)`), tenants.Overrides{},
-		harness.WithTables(connectors.TableEntry{Name: "public.*"}, connectors.TableEntry{Name: "filtered", Choice: connectors.Choice{Where: "n > 0"}}))
+	p := harness.NewPipelineFrom(harness.NewestSource(t,
+		harness.ForEach(plain, "none", "unkeyed", "filtered", "sound")+harness.ForEach(harness.PartitionedByTen, "split")+
+			`ALTER TABLE filtered REPLICA IDENTITY FULL; INSERT INTO filtered VALUES (2, -1)`), tenants.Overrides{},
+		harness.WithTables(connectors.TableEntry{Name: "public.*"},
+			connectors.TableEntry{Name: "filtered", Choice: connectors.Choice{Where: "n > 0"}}))
 	for _, c := range cases {
 		p.Source.Exec(c.harm)
 	}
@@ -69,9 +83,11 @@ func TestTableWhoseWritesOurPublicationWouldBreakLeavesItAndReturns(t *testing.T
 
 func TestOwnersPublicationThatBreaksWritesIsToldOfWithItsFixAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.TwoTables+`; CREATE PUBLICATION owners FOR TABLE t, d`, func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
+	p := harness.NewPipeline(t, harness.TwoTables+`; CREATE PUBLICATION owners FOR TABLE t, d`,
+		func(spec *connectors.Spec) { spec.Source.Publication = "owners" })
 	p.Source.Exec(`ALTER TABLE t REPLICA IDENTITY NOTHING`)
-	p.Tenant.AwaitActivity(tenants.ConnectorGap, "updates and deletes of public.t fail", `ALTER TABLE "public"."t" REPLICA IDENTITY DEFAULT;`)
+	p.Tenant.AwaitActivity(tenants.ConnectorGap, "updates and deletes of public.t fail",
+		`ALTER TABLE "public"."t" REPLICA IDENTITY DEFAULT;`)
 	if published := harness.Query[int](p.Source.Database, `SELECT count(*) FROM pg_publication_tables`); published != 2 {
 		t.Errorf("the owner's publication has %d tables", published)
 	}

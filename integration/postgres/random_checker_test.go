@@ -28,7 +28,8 @@ type randomChecker struct {
 	emails map[string]string
 }
 
-// values is a row's JSON by column, under the part of each name before "_", and with a digest in place of the large value.
+// values is a row's JSON by column, under the part of each name before "_", and with a digest in place of the large
+// value.
 type values map[string]string
 
 func valuesOf(r harness.Row, digested bool) values {
@@ -44,13 +45,18 @@ func valuesOf(r harness.Row, digested bool) values {
 }
 
 func newRandomChecker(s *harness.Standalone, table string) *randomChecker {
-	c := &randomChecker{Standalone: s, tb: s.TB, table: table, records: s.Records(table), changes: map[string]values{}, states: map[string][]values{}, emails: map[string]string{}}
-	c.choice = s.Spec.Tables[slices.IndexFunc(s.Spec.Tables, func(e connectors.TableEntry) bool { return e.Name == table })].Choice
+	c := &randomChecker{
+		Standalone: s, tb: s.TB, table: table, records: s.Records(table), changes: map[string]values{},
+		states: map[string][]values{}, emails: map[string]string{},
+	}
+	c.choice = s.Spec.Tables[slices.IndexFunc(s.Spec.Tables,
+		func(e connectors.TableEntry) bool { return e.Name == table })].Choice
 	type entry struct {
 		Changed bool
 		State   harness.Row
 	}
-	for _, e := range harness.Query[[]entry](s.Source.Database, `SELECT json_agg(h) FROM (SELECT DISTINCT changed, state FROM side.history WHERE name = $1) h`, table) {
+	for _, e := range harness.Query[[]entry](s.Source.Database,
+		`SELECT json_agg(h) FROM (SELECT DISTINCT changed, state FROM side.history WHERE name = $1) h`, table) {
 		state := valuesOf(e.State, true)
 		c.states[state["n"]] = append(c.states[state["n"]], state)
 		if e.Changed {
@@ -72,7 +78,8 @@ func (c *randomChecker) check(chained bool) {
 	c.requireFolded()
 }
 
-// requireEveryRecordTrue compares a change with the state that its write left, and a copied or corrected row with those that it has had since.
+// requireEveryRecordTrue compares a change with the state that its write left, and a copied or corrected row with those
+// that it has had since.
 func (c *randomChecker) requireEveryRecordTrue() {
 	c.tb.Helper()
 	streamed, incomplete := map[string]bool{}, 0
@@ -102,10 +109,12 @@ func (c *randomChecker) requireEveryRecordTrue() {
 			}
 		}
 		if !slices.ContainsFunc(candidates, func(state values) bool { return c.isPartOf(after, state) }) {
-			c.tb.Fatalf("record %d of %s has %v, and the row had %v: %s %v", i, c.table, after, candidates, harness.Short(r.Value), r.Headers)
+			c.tb.Fatalf("record %d of %s has %v, and the row had %v: %s %v", i, c.table, after, candidates,
+				harness.Short(r.Value), r.Headers)
 		}
 	}
-	c.tb.Logf("%s: %d records, of which %d are changes, %d lack a large value and %d are truncates", c.table, len(c.records), len(streamed), incomplete, harness.Count(c.records, "t"))
+	c.tb.Logf("%s: %d records, of which %d are changes, %d lack a large value and %d are truncates", c.table,
+		len(c.records), len(streamed), incomplete, harness.Count(c.records, "t"))
 }
 
 func (c *randomChecker) isPartOf(sent, state values) bool {
@@ -122,7 +131,8 @@ func (c *randomChecker) isPartOf(sent, state values) bool {
 	return true
 }
 
-// requireChained requires what a consumer needs that counts and sums: each record takes back just what the last one of its key gave.
+// requireChained requires what a consumer needs that counts and sums: each record takes back just what the last one of
+// its key gave.
 func (c *randomChecker) requireChained() {
 	c.tb.Helper()
 	last := map[string]values{}
@@ -144,7 +154,8 @@ func (c *randomChecker) requireChained() {
 	}
 }
 
-// requireFolded applies the records as a consumer would that follows the schema changes, and compares the result with the table.
+// requireFolded applies the records as a consumer would that follows the schema changes, and compares the result with
+// the table.
 func (c *randomChecker) requireFolded() {
 	c.tb.Helper()
 	whenAbsent := c.announcedColumns()
@@ -183,7 +194,8 @@ func (c *randomChecker) requireFolded() {
 	if c.choice.Where != "" {
 		where = c.choice.Where
 	}
-	for _, r := range harness.Query[[]harness.Row](c.Source.Database, `SELECT coalesce(json_agg(side.state(to_jsonb(r))), '[]') FROM `+c.table+` r WHERE `+where) {
+	for _, r := range harness.Query[[]harness.Row](c.Source.Database,
+		`SELECT coalesce(json_agg(side.state(to_jsonb(r))), '[]') FROM `+c.table+` r WHERE `+where) {
 		surplus[text(r, true)]--
 	}
 	for text, n := range surplus {
@@ -197,7 +209,8 @@ func (c *randomChecker) requireFolded() {
 func (c *randomChecker) announcedColumns() values {
 	columns := values{}
 	for _, name := range harness.Query[[]string](c.Source.Database,
-		`SELECT array_agg(split_part(attname, '_', 1)) FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`, c.table) {
+		`SELECT array_agg(split_part(attname, '_', 1)) FROM pg_attribute
+			WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`, c.table) {
 		if held := c.choice.HoldsNewColumns() && name[0] == 'c'; name != "secret" && !held {
 			columns[name] = "null"
 		}

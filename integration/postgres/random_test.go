@@ -24,13 +24,17 @@ import (
 
 var seeds = flag.Int("seeds", 3, "how many random workloads to run")
 
-// In these tables n rises with every write. A further column is known by the part of its name before "_", whatever it is renamed to.
+// In these tables n rises with every write. A further column is known by the part of its name before "_", whatever it
+// is renamed to.
 // side.history has every state that a row has had: by a trigger for each change, and by side.note after DDL.
-const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side; CREATE TABLE side.signals (id serial PRIMARY KEY, type text, data text);
-	CREATE TABLE t (id int PRIMARY KEY, n bigint NOT NULL DEFAULT nextval('versions'), big text, email text, secret text DEFAULT 'secret-' || random());
+const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side;
+	CREATE TABLE side.signals (id serial PRIMARY KEY, type text, data text);
+	CREATE TABLE t (id int PRIMARY KEY, n bigint NOT NULL DEFAULT nextval('versions'), big text, email text,
+		secret text DEFAULT 'secret-' || random());
 	ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
 	CREATE TABLE p (LIKE t INCLUDING ALL) PARTITION BY HASH (id);
-	CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0); CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+	CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+	CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	CREATE TABLE whole (LIKE t INCLUDING ALL); ALTER TABLE whole REPLICA IDENTITY FULL;
 	CREATE TABLE keyless (LIKE t INCLUDING DEFAULTS INCLUDING STORAGE); ALTER TABLE keyless REPLICA IDENTITY FULL;
 
@@ -41,8 +45,11 @@ const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side; CREATE TABLE
 	CREATE FUNCTION side.note(name text) RETURNS void LANGUAGE plpgsql AS $$
 		BEGIN EXECUTE format('INSERT INTO side.history SELECT %L, false, side.state(to_jsonb(r)) FROM %1$I r', name); END $$;
 	DO $$ DECLARE name text; BEGIN FOREACH name IN ARRAY '{t,p,whole,keyless}'::text[] LOOP
-		EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE ON %I FOR EACH ROW EXECUTE FUNCTION side.changed(%1$L)', name);
-		EXECUTE format('INSERT INTO %I (id, big, email) SELECT g, CASE WHEN g %% 3 = 0 THEN repeat((1000 + g)::text, 700) END, g || ''@mail'' FROM generate_series(0, 399) g', name);
+		EXECUTE format('CREATE TRIGGER changed AFTER INSERT OR UPDATE ON %I FOR EACH ROW EXECUTE FUNCTION side.changed(%1$L)',
+			name);
+		EXECUTE format('INSERT INTO %I (id, big, email)
+			SELECT g, CASE WHEN g %% 3 = 0 THEN repeat((1000 + g)::text, 700) END, g || ''@mail''
+			FROM generate_series(0, 399) g', name);
 	END LOOP; END $$`
 
 // randomWriter writes only the keys of its own parity, so that each key's n rises in commit order.
@@ -59,12 +66,14 @@ type randomWriter struct {
 func oneOf(r *rand.Rand, texts ...string) string { return texts[r.IntN(len(texts))] }
 
 func (w *randomWriter) statement(table string) string {
-	id, other := 2*w.IntN(200)+w.parity, 2*w.IntN(200)+w.parity
+	id := 2*w.IntN(200) + w.parity
+	other := 2*w.IntN(200) + w.parity
 	big, more := fmt.Sprintf("repeat('%d', 700)", 1000+w.IntN(9000)), ""
 	if columns := w.columns[table]; len(columns) > 0 {
 		more = fmt.Sprintf(", %s = %d", oneOf(w.Rand, columns...), w.IntN(100))
 	}
-	return strings.NewReplacer("@", table, "$id", strconv.Itoa(id), "$other", strconv.Itoa(other), "$big", big, "$n", "n = nextval('versions')"+more).Replace(oneOf(w.Rand,
+	return strings.NewReplacer("@", table, "$id", strconv.Itoa(id), "$other", strconv.Itoa(other), "$big", big, "$n",
+		"n = nextval('versions')"+more).Replace(oneOf(w.Rand,
 		`INSERT INTO @ (id, big) VALUES ($id, $big) ON CONFLICT DO NOTHING`,
 		`INSERT INTO @ (id) SELECT g FROM generate_series($id, $id + 40, 2) g WHERE NOT EXISTS (SELECT FROM @ WHERE id = g)`,
 		`UPDATE @ SET $n WHERE id IN ($id, $id + 2, $id + 4, $other)`,
@@ -85,23 +94,29 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 	var sql string
 	switch choice := w.IntN(16); {
 	case choice < 2:
-		sql, columns = fmt.Sprintf("ALTER TABLE @ ADD %s int %s", fresh, oneOf(w.Rand, "", "DEFAULT 7", "DEFAULT random() * 9")), append(slices.Clone(columns), fresh)
+		sql = fmt.Sprintf("ALTER TABLE @ ADD %s int %s", fresh, oneOf(w.Rand, "", "DEFAULT 7", "DEFAULT random() * 9"))
+		columns = append(slices.Clone(columns), fresh)
 	case choice == 2 && len(columns) > 0:
 		sql, columns = "ALTER TABLE @ DROP "+columns[0], columns[1:]
 	case choice == 3 && len(columns) > 0:
 		renamed := strings.Split(columns[0], "_")[0] + "_" + fresh
-		sql, columns = fmt.Sprintf("ALTER TABLE @ RENAME %s TO %s", columns[0], renamed), append([]string{renamed}, columns[1:]...)
+		sql = fmt.Sprintf("ALTER TABLE @ RENAME %s TO %s", columns[0], renamed)
+		columns = append([]string{renamed}, columns[1:]...)
 	case choice == 4 && len(columns) > 0:
 		sql = fmt.Sprintf("ALTER TABLE @ ALTER %s TYPE %s USING %[1]s + 1", columns[0], oneOf(w.Rand, "int", "bigint"))
 	case choice < 6:
-		return oneOf(w.Rand, "VACUUM FULL "+table, `GRANT SELECT ON p0 TO public`, `TRUNCATE p0`, `ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
-			`ALTER TABLE p ADD leak text; UPDATE p SET n = nextval('versions'), leak = secret WHERE id IN (2, 4, 6); ALTER TABLE p DROP leak`,
-			`ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id < 50; UPDATE p1 SET n = nextval('versions'), big = reverse(big) WHERE id < 150;
+		return oneOf(w.Rand, "VACUUM FULL "+table, `GRANT SELECT ON p0 TO public`, `TRUNCATE p0`,
+			`ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
+			`ALTER TABLE p ADD leak text; UPDATE p SET n = nextval('versions'), leak = secret WHERE id IN (2, 4, 6);
+				ALTER TABLE p DROP leak`,
+			`ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id < 50;
+				UPDATE p1 SET n = nextval('versions'), big = reverse(big) WHERE id < 150;
 				ALTER TABLE p ATTACH PARTITION p1 FOR VALUES WITH (MODULUS 2, REMAINDER 1); SELECT side.note('p')`), columns
 	case choice < 13:
 		sql = w.doneAndUndone(table)
 	default:
-		return fmt.Sprintf(`INSERT INTO side.signals (type, data) VALUES ('execute-snapshot', '{"data-collections": ["public.%s"], "type": "%s"}')`,
+		return fmt.Sprintf(`INSERT INTO side.signals (type, data)
+			VALUES ('execute-snapshot', '{"data-collections": ["public.%s"], "type": "%s"}')`,
 			strings.ReplaceAll(table, "whole", "t"), oneOf(w.Rand, "incremental", "incremental", "blocking")), columns
 	}
 	return strings.ReplaceAll(sql+"; SELECT side.note('@')", "@", table), columns
@@ -110,14 +125,16 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 // doneAndUndone returns statements after which the catalog looks much as it did.
 func (w *randomWriter) doneAndUndone(table string) string {
 	const (
-		write   = `UPDATE @ SET n = nextval('versions') WHERE id % 20 = 6;`
-		unseen  = `UPDATE @ SET n = nextval('versions'), big = reverse(big) WHERE id % 10 = 6; DELETE FROM @ WHERE id % 100 = 8;`
+		write  = `UPDATE @ SET n = nextval('versions') WHERE id % 20 = 6;`
+		unseen = `UPDATE @ SET n = nextval('versions'), big = reverse(big) WHERE id % 10 = 6;
+			DELETE FROM @ WHERE id % 100 = 8;`
 		rewrite = `ALTER TABLE @ ALTER big TYPE text USING reverse(big); ALTER TABLE @ ALTER big SET STORAGE EXTERNAL`
 	)
 	choices := []string{
 		`TRUNCATE @`,
 		write + rewrite,
-		`TRUNCATE @; INSERT INTO @ (id, big) SELECT g, repeat((1000 + g)::text, 700) FROM generate_series(0, 98, 2) g; ` + rewrite,
+		`TRUNCATE @; INSERT INTO @ (id, big) SELECT g, repeat((1000 + g)::text, 700)
+			FROM generate_series(0, 98, 2) g; ` + rewrite,
 		`ALTER TABLE @ RENAME TO away; UPDATE away SET n = nextval('versions') WHERE id = 0; ALTER TABLE away RENAME TO @`,
 		`ALTER TABLE @ RENAME secret TO secret_shown; ` + write + ` ALTER TABLE @ RENAME secret_shown TO secret`,
 	}
@@ -125,7 +142,8 @@ func (w *randomWriter) doneAndUndone(table string) string {
 	case w.allTables && table != "p":
 		choices = append(choices, `ALTER TABLE @ SET UNLOGGED; `+unseen+` ALTER TABLE @ SET LOGGED`)
 	case !w.allTables && table == "whole":
-		const alter = `DO $$ BEGIN EXECUTE (SELECT format('ALTER PUBLICATION %%I %s TABLE @', pubname) FROM pg_publication); END $$;`
+		const alter = `DO $$ BEGIN EXECUTE (SELECT format('ALTER PUBLICATION %%I %s TABLE @', pubname) FROM pg_publication);
+			END $$;`
 		choices = append(choices, fmt.Sprintf(alter, "DROP")+unseen+fmt.Sprintf(alter, "ADD"))
 	}
 	if table == "whole" {
@@ -169,9 +187,13 @@ func (r randomSetup) tables() []string {
 	return []string{"t", "p", "whole", "keyless"}
 }
 
-// apply has every table hide two columns. The table p holds new columns back, and it and t have a row filter if they can.
+// apply has every table hide two columns. The table p holds new columns back, and it and t have a row filter if they
+// can.
 func (r randomSetup) apply(spec *connectors.Spec) {
-	spec.SignalTable, spec.Topics.Compact, spec.Topics.Partitions, spec.Tables = "side.signals", r.compact, 3, nil
+	spec.SignalTable = "side.signals"
+	spec.Topics.Compact = r.compact
+	spec.Topics.Partitions = 3
+	spec.Tables = nil
 	for _, table := range r.tables() {
 		choice := connectors.Choice{Exclude: []string{"secret"}, Mask: map[string]connectors.Mask{"email": connectors.Hash}}
 		if table != "p" {
@@ -214,7 +236,9 @@ func TestRandomWorkloadWithCopiesAndRestartsEndsEqual(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			setup := randomSetup{compact: seed%3 == 2, incremental: seed%2 == 1, allTables: seed%5 == 1 || seed%5 == 4, asks: seed%7 < 2}
+			setup := randomSetup{
+				compact: seed%3 == 2, incremental: seed%2 == 1, allTables: seed%5 == 1 || seed%5 == 4, asks: seed%7 < 2,
+			}
 			s := harness.NewStandalone(t, harness.NewSource(t, randomSchema, "deadlock_timeout=50ms"), setup.apply)
 			if setup.allTables {
 				s.Source.Admin.Exec(`CREATE PUBLICATION everything FOR ALL TABLES WITH (publish_via_partition_root)`)
@@ -242,7 +266,10 @@ func runAndKillUnderWrites(s *harness.Standalone, seed uint64, setup randomSetup
 	var provisioned atomic.Bool
 	for parity := range 2 {
 		conn := s.Source.Session()
-		w := &randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(parity))), parity: parity, tables: setup.tables(), columns: map[string][]string{}, allTables: setup.allTables}
+		w := &randomWriter{
+			Rand: rand.New(rand.NewPCG(seed, uint64(parity))), parity: parity, tables: setup.tables(),
+			columns: map[string][]string{}, allTables: setup.allTables,
+		}
 		writers.Go(func() (err error) {
 			defer stop()
 			for tick := time.Tick(15 * time.Millisecond); err == nil && writing.Err() == nil; <-tick {

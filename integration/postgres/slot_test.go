@@ -16,7 +16,8 @@ import (
 
 func TestSlotWaitNamesItsBlockerAndCanBeCancelled(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
 	site.StartWorker()
 	blocker := source.Begin(`SET application_name = 'nightly-import'; INSERT INTO t VALUES (1)`)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
@@ -34,7 +35,8 @@ func TestSlotWaitNamesItsBlockerAndCanBeCancelled(t *testing.T) {
 
 func TestPublicationIsCommittedBeforeTheSlotAndNeverRemade(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.AuditedSchema)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.AuditedSchema)
 	load := source.StartWorkload(100)
 	held := site.Kafka.Inject(harness.Hold, harness.RequestsOf(kmsg.EndTxn))
 	spec := harness.SpecFor(source.URL, "t")
@@ -62,7 +64,8 @@ func TestPublicationIsCommittedBeforeTheSlotAndNeverRemade(t *testing.T) {
 
 func TestSlotNamesAreShortStableAndOurOwn(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
 	worker := site.StartWorker()
 	tenant := site.Onboard(strings.Repeat("x", 31), tenants.Overrides{})
 	var all []*harness.Connector
@@ -95,7 +98,8 @@ func TestSomethingWithOurNameIsNotTakenForOurs(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+			site := harness.NewSite(t)
+			source := harness.NewSource(t, harness.SimpleTable)
 			site.Kafka.Inject(harness.Hold, harness.AnyRequest)
 			c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
 			source.Exec(fmt.Sprintf(create, c.Slot))
@@ -111,8 +115,10 @@ func TestSomethingWithOurNameIsNotTakenForOurs(t *testing.T) {
 func TestExhaustedServerIsReportedBySettingWhileOthersGoOn(t *testing.T) {
 	t.Parallel()
 	neighbour := harness.NewPipeline(t, harness.SimpleTable)
-	site, source := neighbour.Site, harness.NewSource(t, harness.SimpleTable, "max_replication_slots=2", "max_wal_senders=2")
-	tenant, spec := site.Onboard("-full", tenants.Overrides{}), harness.SpecFor(source.URL, "t")
+	site := neighbour.Site
+	source := harness.NewSource(t, harness.SimpleTable, "max_replication_slots=2", "max_wal_senders=2")
+	tenant := site.Onboard("-full", tenants.Overrides{})
+	spec := harness.SpecFor(source.URL, "t")
 
 	held := site.Kafka.Inject(harness.Hold, harness.RequestsOf(kmsg.CreateTopics))
 	c := tenant.CreateConnector(spec)

@@ -16,17 +16,24 @@ func TestIncrementalSnapshotIsPausedKilledAndResumedWithoutARepeat(t *testing.T)
 	// At this rate the copy would outlast our patience, so it cannot end before the rate is raised.
 	p := harness.NewLimitedPipeline(t, tenants.Overrides{WriteBytesPerSecond: new(16 * tenants.KiB)}, `
 		CREATE TABLE t (a text COLLATE "POSIX", b uuid, n int, noise text, PRIMARY KEY (a, b));
-		INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, g, encode(sha512(int4send(g)) || sha512(int4send(-g)) || sha512(int8send(g)), 'hex') FROM generate_series(1, 12000) g; ANALYZE`,
+		INSERT INTO t SELECT chr(65 + g % 50), md5(g::text)::uuid, g,
+			encode(sha512(int4send(g)) || sha512(int4send(-g)) || sha512(int8send(g)), 'hex') FROM generate_series(1, 12000) g;
+			ANALYZE`,
 		func(spec *connectors.Spec) { spec.Snapshot.Mode = connectors.SnapshotNever })
 	p.Snapshot(connectors.SnapshotRequest{})
-	if c := p.AwaitStatus(func(s connectors.Status) bool { return harness.SnapshotHasRows(s) && s.Copy.SecondsLeft != nil }).Copy; c.Type != "incremental" || c.Rows+c.RowsLeft != 12000 {
+	c := p.AwaitStatus(func(s connectors.Status) bool {
+		return harness.SnapshotHasRows(s) && s.Copy.SecondsLeft != nil
+	}).Copy
+	if c.Type != "incremental" || c.Rows+c.RowsLeft != 12000 {
 		t.Errorf("the progress is %+v", c)
 	}
 	p.Signal(connectors.PauseSnapshot, "")
 	paused := p.Await(connectors.Streaming).Copy
 	p.Source.Exec(`UPDATE t SET n = 0 WHERE a IN ('A', 'r') AND n <= 1200`)
-	if records := p.SettledRecords("t"); !paused.Paused || harness.Count(records, "r") != int(paused.Rows) || harness.Count(records, "u") != 48 {
-		t.Fatalf("paused at %+v, with %d rows and %d updates", paused, harness.Count(records, "r"), harness.Count(records, "u"))
+	if records := p.SettledRecords("t"); !paused.Paused || harness.Count(records, "r") != int(paused.Rows) ||
+		harness.Count(records, "u") != 48 {
+		t.Fatalf("paused at %+v, with %d rows and %d updates", paused, harness.Count(records, "r"),
+			harness.Count(records, "u"))
 	}
 
 	p.Signal(connectors.ResumeSnapshot, "")
@@ -69,7 +76,8 @@ func TestSnapshotTakesAConditionAndCanBeStopped(t *testing.T) {
 	harness.RequireChanges(t, p.SettledRecords("t"), "r1 r2 r3 r2 r3 r1")
 	harness.RequireChanges(t, p.Records("d"), "r1 r1")
 
-	_, err := p.Tenant.API.Snapshot(t.Context(), p.Tenant.Name, p.Name, connectors.SnapshotRequest{Tables: []string{"d", "typo"}})
+	_, err := p.Tenant.API.Snapshot(t.Context(), p.Tenant.Name, p.Name,
+		connectors.SnapshotRequest{Tables: []string{"d", "typo"}})
 	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "tables[1]: it selects none")
 	_, err = p.Tenant.API.Snapshot(t.Context(), p.Tenant.Name, p.Name, connectors.SnapshotRequest{Where: "true) OR (true"})
 	harness.RequireProblem(t, err, http.StatusUnprocessableEntity, "where: ")
@@ -78,13 +86,15 @@ func TestSnapshotTakesAConditionAndCanBeStopped(t *testing.T) {
 // A commit that waits for a synchronous standby is in the stream before any snapshot sees it.
 func TestCopyAndLookUpWaitForAStreamedTransactionToBeVisible(t *testing.T) {
 	t.Parallel()
-	source := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, n int, b text); ALTER TABLE t ALTER b SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, 0, 'small')`,
+	source := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, n int, b text);
+		ALTER TABLE t ALTER b SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, 0, 'small')`,
 		"synchronous_standby_names=nobody", "synchronous_commit=local")
 	s := harness.NewStandalone(t, source)
 	s.CatchUp()
 	const waiting = `FROM pg_stat_activity WHERE wait_event = 'SyncRep'`
 	commitUnseen := func(sql string) {
-		conn, done := source.Session(), make(chan struct{})
+		conn := source.Session()
+		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			_, _ = conn.Exec(t.Context(), `SET synchronous_commit = on; `+sql)
@@ -95,7 +105,8 @@ func TestCopyAndLookUpWaitForAStreamedTransactionToBeVisible(t *testing.T) {
 	// revealLater waits until the run has twice taken a snapshot of its own that cannot have seen the commit.
 	revealLater := func() {
 		for range 2 {
-			source.Admin.Await(`SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name LIKE 'headgate%' AND query = 'COMMIT' AND query_start > $1::text::timestamptz`,
+			source.Admin.Await(`SELECT count(*) > 0 FROM pg_stat_activity
+				WHERE application_name LIKE 'headgate%' AND query = 'COMMIT' AND query_start > $1::text::timestamptz`,
 				harness.Query[string](source.Admin, `SELECT now()::text`))
 		}
 		source.Admin.Exec(`SELECT pg_cancel_backend(pid) ` + waiting)
@@ -109,7 +120,8 @@ func TestCopyAndLookUpWaitForAStreamedTransactionToBeVisible(t *testing.T) {
 	harness.RequireValues(t, s.Records("t"), `"n":0`, `"n":1`, `"n":1`)
 
 	// The inserts push the value out of the cache.
-	commitUnseen(`UPDATE t SET b = repeat('x', 9000); INSERT INTO t SELECT g, 0, repeat('y', 9000) FROM generate_series(2, 1001) g; UPDATE t SET n = 2 WHERE id = 1`)
+	commitUnseen(`UPDATE t SET b = repeat('x', 9000);
+		INSERT INTO t SELECT g, 0, repeat('y', 9000) FROM generate_series(2, 1001) g; UPDATE t SET n = 2 WHERE id = 1`)
 	run = s.Start("--until-caught-up")
 	revealLater()
 	<-run.Done()
@@ -119,7 +131,9 @@ func TestCopyAndLookUpWaitForAStreamedTransactionToBeVisible(t *testing.T) {
 // A table that is rewritten after a snapshot was exported looks empty to it.
 func TestRewriteAsACopyBeginsLosesNoRow(t *testing.T) {
 	t.Parallel()
-	for name, rewrite := range map[string]string{"retyped": `ALTER TABLE t ALTER id TYPE bigint`, "refilled": `TRUNCATE t; INSERT INTO t VALUES (1), (2)`} {
+	for name, rewrite := range map[string]string{
+		"retyped": `ALTER TABLE t ALTER id TYPE bigint`, "refilled": `TRUNCATE t; INSERT INTO t VALUES (1), (2)`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := slowCopy(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2)`)
@@ -151,14 +165,17 @@ func TestConsistentCopyGivesWayToTheWALBudget(t *testing.T) {
 	p.Await(connectors.Streaming)
 	records := p.SettledRecords("t")
 	p.RequireKeys("t", 1, 15000)
-	if first, last := records[0].Source.Snapshot, records[len(records)-1].Source.Snapshot; first != "true" || last != "incremental" {
+	first := records[0].Source.Snapshot
+	last := records[len(records)-1].Source.Snapshot
+	if first != "true" || last != "incremental" {
 		t.Errorf("the copy began as %q and ended as %q", first, last)
 	}
 }
 
 func TestGapOfACompactedTopicIsHealedByDeletesAndByItselfIfAsked(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2), (3)`, harness.RecopyOnGap, func(spec *connectors.Spec) { spec.Topics.Compact = true })
+	p := harness.NewPipeline(t, harness.SimpleTable+`; INSERT INTO t VALUES (1), (2), (3)`, harness.RecopyOnGap,
+		func(spec *connectors.Spec) { spec.Topics.Compact = true })
 	p.Site.KeepRunning(harness.CatchUpSchedule)
 	p.RestartWorker(func() {
 		p.Source.Admin.Await(`SELECT NOT bool_or(active) FROM pg_replication_slots`)
@@ -172,7 +189,8 @@ func TestGapOfACompactedTopicIsHealedByDeletesAndByItselfIfAsked(t *testing.T) {
 
 func TestSnapshotOnlyCopiesAndKeepsNoSlot(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.TwoTables)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.TwoTables)
 	site.StartWorker()
 	site.KeepRunning(harness.CatchUpSchedule)
 	spec := harness.SpecFor(source.URL, "t")

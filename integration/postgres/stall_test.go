@@ -28,11 +28,13 @@ func TestStalledConnectionIsReplacedAndAnIdleOneIsKept(t *testing.T) {
 	t.Parallel()
 	idle := harness.NewPipeline(t, harness.SimpleTable)
 	const walsender = `SELECT active_pid FROM pg_replication_slots`
-	before, since := harness.Query[int](idle.Source.Admin, walsender), harness.Query[string](idle.Source.Admin, `SELECT now()::text`)
+	before := harness.Query[int](idle.Source.Admin, walsender)
+	since := harness.Query[string](idle.Source.Admin, `SELECT now()::text`)
 
 	p := &harness.Pipeline{Site: harness.NewSite(t), Source: harness.NewSource(t, harness.SimpleTable)}
 	proxy, url := behindLink(p.Source)
-	p.Worker, p.Connector = p.Site.StartWorker(), p.Site.NewTenant().CreateConnector(harness.SpecFor(url, "t"))
+	p.Worker = p.Site.StartWorker()
+	p.Connector = p.Site.NewTenant().CreateConnector(harness.SpecFor(url, "t"))
 	p.Await(connectors.Streaming)
 	p.Deliver(1)
 	proxy.Stall()
@@ -44,7 +46,8 @@ func TestStalledConnectionIsReplacedAndAnIdleOneIsKept(t *testing.T) {
 		waited = min(waited+time.Minute, *idleFor)
 		idle.Source.Admin.Await(`SELECT reply_time > $1::text::timestamptz + $2 FROM pg_stat_replication`, since, waited)
 	}
-	if idle.Worker.RequireUninterrupted(t); harness.Query[int](idle.Source.Admin, walsender) != before {
+	idle.Worker.RequireUninterrupted(t)
+	if harness.Query[int](idle.Source.Admin, walsender) != before {
 		t.Error("the idle stream has connected again")
 	}
 }

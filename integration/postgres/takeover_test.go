@@ -66,13 +66,15 @@ func startWorkerToCutOff(s *harness.Site) (*harness.Process, func()) {
 	role := s.ID + "_" + secret.NewID()
 	s.Control.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD 'x' IN ROLE %s`, role, s.ID))
 	return s.StartWorker("HEADGATE_DATABASE_URL=" + harness.Stack(s.TB).Postgres.URL(role, "x", s.ID)), func() {
-		s.Control.Exec(`ALTER ROLE `+role+` NOLOGIN`, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '`+role+`'`)
+		s.Control.Exec(`ALTER ROLE `+role+` NOLOGIN`,
+			`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '`+role+`'`)
 	}
 }
 
 func TestPauseBarsACutOffWorkerThatIsBetweenAttempts(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
 	cutOff, cut := startWorkerToCutOff(site)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
 	c.Await(connectors.Streaming)
@@ -87,7 +89,8 @@ func TestPauseBarsACutOffWorkerThatIsBetweenAttempts(t *testing.T) {
 
 func TestWorkerWithoutTheControlDatabaseStreamsOnUntilItIsFenced(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.AuditedSchema)
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.AuditedSchema)
 	cutOff, cut := startWorkerToCutOff(site)
 	c := site.NewTenant().CreateConnector(harness.SpecFor(source.URL, "t"))
 	c.Await(connectors.Streaming)
@@ -110,8 +113,10 @@ func TestWorkerWithoutTheControlDatabaseStreamsOnUntilItIsFenced(t *testing.T) {
 
 func TestWorkersShareConnectorsAndHandThemOver(t *testing.T) {
 	t.Parallel()
-	site, source := harness.NewSite(t), harness.NewSource(t, harness.SimpleTable)
-	first, tenant := site.StartWorker(), site.NewTenant()
+	site := harness.NewSite(t)
+	source := harness.NewSource(t, harness.SimpleTable)
+	first := site.StartWorker()
+	tenant := site.NewTenant()
 	var all []*harness.Connector
 	for i := range 4 {
 		spec := harness.SpecFor(source.URL, "t")
@@ -121,7 +126,8 @@ func TestWorkersShareConnectorsAndHandThemOver(t *testing.T) {
 	for _, c := range all {
 		c.Await(connectors.Streaming)
 	}
-	const loads = `SELECT array_agg(n) = $1 FROM (SELECT count(*)::int n FROM connectors WHERE worker_id IS NOT NULL GROUP BY worker_id) loads`
+	const loads = `SELECT array_agg(n) = $1
+		FROM (SELECT count(*)::int n FROM connectors WHERE worker_id IS NOT NULL GROUP BY worker_id) loads`
 	source.Exec(`INSERT INTO t VALUES (1)`)
 	site.StartWorker()
 	site.Control.Await(loads, []int{2, 2})

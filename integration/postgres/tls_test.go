@@ -50,7 +50,8 @@ func TestSourceBehindAPrivateCAAndClientCertificates(t *testing.T) {
 	source.Exec(`INSERT INTO t VALUES (2)`)
 	source.AwaitConfirmed(c.Slot)
 	harness.RequireChanges(t, c.Records("t"), "r1 c2")
-	if shown := harness.Must(tenant.API.Connector(t.Context(), tenant.Name, c.Name))(t).Source.TLS; shown.Key != "" || shown.CA != serverCert {
+	shown := harness.Must(tenant.API.Connector(t.Context(), tenant.Name, c.Name))(t).Source.TLS
+	if shown.Key != "" || shown.CA != serverCert {
 		t.Errorf("the answer has %+v", shown)
 	}
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/preflight"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 	"github.com/headgate-cdc/headgate/integration/harness"
 )
@@ -33,8 +35,9 @@ func oidOf(s *harness.Source, table string) uint32 {
 func failedChecks(s *harness.Source, spec connectors.Spec) string {
 	s.TB.Helper()
 	spec.Name, spec.Source.URL = "c", s.URL
-	circumstances := pgdb.PreflightOptions{Room: math.MaxInt64, Slot: spec.Source.Slot, TakesOver: spec.Source.Slot != ""}
-	return harness.Must(pgdb.Preflight(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext, circumstances))(s.TB).Checks.Failed().String()
+	options := source.PreflightOptions{Room: math.MaxInt64, Slot: spec.Source.Slot, TakesOver: spec.Source.Slot != ""}
+	return harness.Must(preflight.Run(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext,
+		options))(s.TB).Checks.Failed().String()
 }
 
 func readWhole(ctx context.Context, reader replication.Reader, table uint32, key ...string) error {
@@ -43,7 +46,8 @@ func readWhole(ctx context.Context, reader replication.Reader, table uint32, key
 		if err != nil {
 			return err
 		}
-		return rows.Read(ctx, replication.Selection{Needs: func(int) bool { return true }, KeyOrder: true}, func(*event.Change) error { return nil })
+		return rows.Read(ctx, replication.Selection{Needs: func(int) bool { return true }, KeyOrder: true},
+			func(*event.Change) error { return nil })
 	})
 }
 
@@ -68,21 +72,24 @@ func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
 	t.Parallel()
 	s := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	s.Begin(`REINDEX TABLE t`) // which lets the table be locked for reading, but no query of it be planned
-	if err := readWhole(t.Context(), replication.Reader{DB: openDatabase(s)}, oidOf(s, "t"), "id"); !errors.Is(err, replication.ErrContended) {
+	err := readWhole(t.Context(), replication.Reader{DB: openDatabase(s)}, oidOf(s, "t"), "id")
+	if !errors.Is(err, replication.ErrContended) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestEachLimitOfTheServerIsNamedWhenItIsReached(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSource(t, `CREATE TABLE t AS SELECT generate_series(1, 20000) id`, "max_replication_slots=1", "temp_file_limit=0", "work_mem=64kB")
+	s := harness.NewSource(t, `CREATE TABLE t AS SELECT generate_series(1, 20000) id`, "max_replication_slots=1",
+		"temp_file_limit=0", "work_mem=64kB")
 	db := openDatabase(s)
 	harness.Check(t, db.EnsureSlot(t.Context(), "one", func(string) {}))
 	for setting, err := range map[string]error{
 		"max_replication_slots": db.EnsureSlot(t.Context(), "two", func(string) {}),
 		"temp_file_limit":       readWhole(t.Context(), replication.Reader{DB: db}, oidOf(s, "t"), "id"),
 	} {
-		if state, reason := connectors.Explain(err); state != connectors.Blocked || !strings.Contains(reason, "Raise "+setting) {
+		state, reason := connectors.Explain(err)
+		if state != connectors.Blocked || !strings.Contains(reason, "Raise "+setting) {
 			t.Errorf("%s: got %s: %s", setting, state, reason)
 		}
 	}
@@ -92,7 +99,8 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 	t.Parallel()
 	s := harness.NewSource(t, `CREATE TABLE root (id int PRIMARY KEY) PARTITION BY RANGE (id);
 		CREATE TABLE middle PARTITION OF root DEFAULT PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF middle DEFAULT`)
-	db, next := openDatabase(s), connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(s, "middle")}}}
+	db := openDatabase(s)
+	next := connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(s, "middle")}}}
 	next.Spec.Source.Publication = "owners"
 	harness.Check(t, db.Follow(t.Context(), "", connectors.ResolvedSpec{}, next))
 
@@ -109,8 +117,11 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 func TestSlotThatSendsPreparedTransactionsIsNotTakenOver(t *testing.T) {
 	t.Parallel()
 	s := harness.NewestSource(t, `CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t`)
-	s.Exec(`SELECT pg_create_logical_replication_slot('plain', 'pgoutput')`, `SELECT pg_create_logical_replication_slot('phased', 'pgoutput', false, true)`)
-	spec := connectors.Spec{Source: connectors.Source{Slot: "plain", Publication: "p"}, Tables: []connectors.TableEntry{{Name: "public.t"}}}
+	s.Exec(`SELECT pg_create_logical_replication_slot('plain', 'pgoutput')`,
+		`SELECT pg_create_logical_replication_slot('phased', 'pgoutput', false, true)`)
+	spec := connectors.Spec{
+		Source: connectors.Source{Slot: "plain", Publication: "p"}, Tables: []connectors.TableEntry{{Name: "public.t"}},
+	}
 	if failed := failedChecks(s, spec); failed != "" {
 		t.Errorf("got %q", failed)
 	}
@@ -124,7 +135,9 @@ func TestRowFilterIsNotBlamedForALockOnItsTable(t *testing.T) {
 	t.Parallel()
 	s := harness.NewestSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	s.Begin(`LOCK t IN SHARE UPDATE EXCLUSIVE MODE`) // as VACUUM does
-	spec := connectors.Spec{Tables: []connectors.TableEntry{{Name: "public.t", Choice: connectors.Choice{Where: "id > 0"}}}}
+	spec := connectors.Spec{
+		Tables: []connectors.TableEntry{{Name: "public.t", Choice: connectors.Choice{Where: "id > 0"}}},
+	}
 	if failed := failedChecks(s, spec); !strings.Contains(failed, "holds a lock") {
 		t.Errorf("got %q", failed)
 	}

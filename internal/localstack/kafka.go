@@ -35,12 +35,15 @@ type Kafka struct {
 	process *Process
 }
 
-// NewKafkaCluster returns nodes that have yet to start, which they must do together. Each holds a replica of Kafka's own topics.
+// NewKafkaCluster returns nodes that have yet to start, which they must do together. Each holds a replica of Kafka's
+// own topics.
 func NewKafkaCluster(dir string, programs Programs, nodes int) []*Kafka {
-	cluster, password := make([]*Kafka, nodes), rand.Text()
+	cluster := make([]*Kafka, nodes)
+	password := rand.Text()
 	for i := range cluster {
 		cluster[i] = &Kafka{
-			Password: password, java: programs.Java, libs: programs.KafkaLibs, dir: filepath.Join(dir, fmt.Sprint("kafka-", i+1)),
+			Password: password, java: programs.Java, libs: programs.KafkaLibs,
+			dir:  filepath.Join(dir, fmt.Sprint("kafka-", i+1)),
 			port: FreePort(), controllerPort: FreePort(), cluster: cluster,
 		}
 	}
@@ -174,7 +177,8 @@ func (k *Kafka) command(args ...string) *exec.Cmd {
 
 // probe also has the broker make its two coordinator topics, which the first client would otherwise wait for.
 func (k *Kafka) probe(ctx context.Context) error {
-	// Kafka 4.3 can lose every SCRAM user if it restarts with a user's deletion in its metadata log and no snapshot before it.
+	// Kafka 4.3 can lose every SCRAM user if it restarts with a user's deletion in its metadata log and no snapshot before
+	// it.
 	snapshots, _ := fs.Glob(os.DirFS(k.DataDir()), "__cluster_metadata-0/*[1-9]*-*.checkpoint")
 	if len(snapshots) == 0 {
 		return errors.New("it has yet to take a snapshot of its metadata")

@@ -35,7 +35,8 @@ func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.It
 func requireFree(ctx context.Context, service string, port int) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(port))
 	if err != nil {
-		return fmt.Errorf("port %d, which this folder's %s uses, is taken: stop what listens there, or use another folder", port, service)
+		return fmt.Errorf("port %d, which this folder's %s uses, is taken: stop what listens there, or use another folder",
+			port, service)
 	}
 	return listener.Close()
 }

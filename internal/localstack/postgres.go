@@ -128,8 +128,10 @@ func (p *Postgres) EnsureDatabase(ctx context.Context, name, password string) (s
 
 // initialize builds the data folder under another name, so that an interruption leaves no half of one.
 func (p *Postgres) initialize(ctx context.Context, dir *os.File) error {
-	draft, passwordFile := filepath.Join(p.Dir, "draft"), filepath.Join(p.Dir, "password")
-	if err := errors.Join(os.RemoveAll(draft), folder.WritePrivate(passwordFile, []byte(p.Password)), GiveToPostgres(passwordFile)); err != nil {
+	draft := filepath.Join(p.Dir, "draft")
+	passwordFile := filepath.Join(p.Dir, "password")
+	if err := errors.Join(os.RemoveAll(draft), folder.WritePrivate(passwordFile, []byte(p.Password)),
+		GiveToPostgres(passwordFile)); err != nil {
 		return err
 	}
 	defer os.Remove(passwordFile)

@@ -57,7 +57,9 @@ func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 	}
 
 	s := &Stack{}
-	s.Postgres = &Postgres{Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password}
+	s.Postgres = &Postgres{
+		Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password,
+	}
 	s.Temporal = NewTemporal(dir, programs, set.TemporalPort)
 	s.Kafka = &Kafka{
 		Password: set.Password,

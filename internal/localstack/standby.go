@@ -7,7 +7,10 @@ import (
 
 // StartStandby runs a standby of the server in the folder dir, on a physical slot of that name.
 func (p *Postgres) StartStandby(ctx context.Context, dir string, port int, slot string) (*Postgres, error) {
-	standby := &Postgres{Bin: p.Bin, Dir: dir, Port: port, Password: p.Password, Settings: append(slices.Clip(p.Settings), "hot_standby_feedback=on")}
+	standby := &Postgres{
+		Bin: p.Bin, Dir: dir, Port: port, Password: p.Password,
+		Settings: append(slices.Clip(p.Settings), "hot_standby_feedback=on"),
+	}
 	if err := p.backUp(ctx, standby, "--write-recovery-conf", "--create-slot", "--slot", slot); err != nil {
 		return nil, err
 	}
@@ -26,7 +29,9 @@ func (p *Postgres) backUp(ctx context.Context, to *Postgres, options ...string) 
 		return err
 	}
 	defer dir.Close()
-	cmd, err := to.command(dir, "pg_basebackup", append(options, "--dbname", p.SuperuserURL("postgres"), "--pgdata", to.seenAs("data"), "--checkpoint=fast", "--no-sync", "--no-manifest")...)
+	cmd, err := to.command(dir, "pg_basebackup",
+		append(options, "--dbname", p.SuperuserURL("postgres"), "--pgdata", to.seenAs("data"), "--checkpoint=fast",
+			"--no-sync", "--no-manifest")...)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ func TestStoredSettingsOpenWholeAndNewerOnesAreRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		fixture.RequireRewritten(t, data, set)
-		if _, err := open(bytes.Replace(data, []byte(`"version": `), []byte(`"version": 9`), 1)); err == nil || !strings.Contains(err.Error(), "newer Headgate") {
+		_, err = open(bytes.Replace(data, []byte(`"version": `), []byte(`"version": 9`), 1))
+		if err == nil || !strings.Contains(err.Error(), "newer Headgate") {
 			t.Errorf("got %v", err)
 		}
 	})

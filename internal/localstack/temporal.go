@@ -51,7 +51,8 @@ func (t *Temporal) Start(ctx context.Context) (err error) {
 			return err
 		}
 		defer c.Close()
-		_, err = c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: client.DefaultNamespace})
+		_, err = c.WorkflowService().DescribeNamespace(ctx,
+			&workflowservice.DescribeNamespaceRequest{Namespace: client.DefaultNamespace})
 		return err
 	})
 }

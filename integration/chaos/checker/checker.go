@@ -30,20 +30,26 @@ type Progress struct {
 	Latest time.Time
 }
 
-// Start reads the topics whose names are prefix and a table's, by a client that has these options. They need not exist yet.
+// Start reads the topics whose names are prefix and a table's, by a client that has these options. They need not exist
+// yet.
 func Start(prefix string, options ...kgo.Opt) (*Checker, error) {
 	c := &Checker{ledgers: map[string]*ledger{}}
 	var topics []string
 	for _, table := range Tables() {
-		c.ledgers[prefix+table], topics = newLedger(table), append(topics, prefix+table)
+		c.ledgers[prefix+table] = newLedger(table)
+		topics = append(topics, prefix+table)
 	}
 	var err error
-	if c.client, err = kgo.NewClient(append(options, kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.MetadataMinAge(250*time.Millisecond), kgo.MetadataMaxAge(2*time.Second), kgo.FetchMaxWait(time.Second))...); err != nil {
+	c.client, err = kgo.NewClient(append(options, kgo.ConsumeTopics(topics...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.MetadataMaxAge(2*time.Second), kgo.FetchMaxWait(time.Second))...)
+	if err != nil {
 		return nil, err
 	}
 	c.reading.Go(func() {
-		for fetches := c.client.PollFetches(context.Background()); !fetches.IsClientClosed(); fetches = c.client.PollFetches(context.Background()) {
+		for fetches := c.client.PollFetches(context.Background()); !fetches.IsClientClosed(); fetches = c.client.PollFetches(
+			context.Background(),
+		) {
 			fetches.EachRecord(c.add)
 		}
 	})
@@ -142,7 +148,8 @@ func (c *Checker) Compare(rows Rows) (total Damage, findings []string) {
 	defer c.mu.Unlock()
 	for _, l := range c.ledgers {
 		damage, found := l.compare(rows[l.table])
-		total, findings = total.Plus(damage), append(findings, found...)
+		total = total.Plus(damage)
+		findings = append(findings, found...)
 	}
 	return total, findings
 }

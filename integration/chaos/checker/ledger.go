@@ -53,7 +53,8 @@ type history struct {
 	partition int32
 	// known is false until a record has told the row.
 	known, deleted, buried bool
-	// epoch is that of its last record. afterGap says that the next may have any n, and incomplete that the last lacked the body.
+	// epoch is that of its last record. afterGap says that the next may have any n, and incomplete that the last lacked
+	// the body.
 	epoch                string
 	afterGap, incomplete bool
 	copies               int
@@ -80,12 +81,16 @@ type ledger struct {
 }
 
 func newLedger(table string) *ledger {
-	return &ledger{table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{}, truncates: map[int32]int{}, epochs: map[int32][]string{}, allowedCopies: 1}
+	return &ledger{
+		table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{},
+		truncates: map[int32]int{}, epochs: map[int32][]string{}, allowedCopies: 1,
+	}
 }
 
 func (l *ledger) note(count *int, by int, format string, args ...any) {
 	const mostFindings = 5
-	if *count += by; len(l.findings) < mostFindings {
+	*count += by
+	if len(l.findings) < mostFindings {
 		l.findings = append(l.findings, l.table+": "+fmt.Sprintf(format, args...))
 	}
 }
@@ -114,7 +119,9 @@ func (l *ledger) add(r record) (e envelope) {
 		l.keys[key.ID] = h
 	}
 	if h.epoch != epoch {
-		h.epoch, h.afterGap, h.copies = epoch, true, l.allowedCopies-1
+		h.epoch = epoch
+		h.afterGap = true
+		h.copies = l.allowedCopies - 1
 		h.deleted, h.buried = false, false
 		clear(h.nonces)
 	}
@@ -144,7 +151,8 @@ func (l *ledger) noteEpoch(partition int32, epoch string) {
 }
 
 func (l *ledger) truncate(partition int32) {
-	if l.truncates[partition]++; l.truncates[partition] > l.allowedHealings {
+	l.truncates[partition]++
+	if l.truncates[partition] > l.allowedHealings {
 		l.note(&l.damage.Wrong, 1, "partition %d was truncated unasked", partition)
 	}
 	l.firstQueued = 0
@@ -176,7 +184,8 @@ func (l *ledger) put(h *history, e envelope, incomplete bool) {
 	}
 	next := h.N + 1
 	if copied {
-		if next, h.copies = h.N, h.copies+1; h.copies > l.allowedCopies {
+		next, h.copies = h.N, h.copies+1
+		if h.copies > l.allowedCopies {
 			l.note(&l.damage.Repeated, 1, "key %d was copied again", now.ID)
 		}
 	} else if l.transfers[e.Source.TxID] += now.Delta; l.transfers[e.Source.TxID] == 0 {
@@ -202,7 +211,10 @@ func (l *ledger) put(h *history, e envelope, incomplete bool) {
 	case !copied && now.Balance != h.Balance+now.Delta:
 		l.note(&l.damage.Wrong, 1, "key %d went from %d by %d to %d", now.ID, h.Balance, now.Delta, now.Balance)
 	}
-	h.row, h.known, h.afterGap, h.incomplete = now, true, false, incomplete
+	h.row = now
+	h.known = true
+	h.afterGap = false
+	h.incomplete = incomplete
 }
 
 // skip notes the changes up to n as missing, until they come late.
@@ -224,7 +236,8 @@ func (h *history) bodyFits(r row, incomplete bool) bool {
 	_, err := fmt.Sscan(r.Body, &revision, &nonce)
 	earlier, seen := h.nonces[revision]
 	h.nonces[revision] = nonce
-	return err == nil && r.Body == body(r.ID, revision, nonce) && (!seen || earlier == nonce) && revision == r.N/changesPerRevision
+	return err == nil && r.Body == body(r.ID, revision, nonce) && (!seen || earlier == nonce) &&
+		revision == r.N/changesPerRevision
 }
 
 // compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.

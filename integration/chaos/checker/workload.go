@@ -27,14 +27,16 @@ const (
 
 // body has a nonce, so that a revision which a failover has undone is not written alike again.
 func body(id, revision, nonce int64) string {
-	return fmt.Sprint(revision, nonce) + " " + strings.Repeat(fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, id, revision, nonce))), bodyRepeats) //nolint:gosec // Filler.
+	sum := md5.Sum(fmt.Append(nil, id, revision, nonce)) //nolint:gosec // Filler.
+	return fmt.Sprint(revision, nonce) + " " + strings.Repeat(fmt.Sprintf("%x", sum), bodyRepeats)
 }
 
 // Schema returns SQL that makes and fills the tables.
 func Schema(bulkRows int) string {
 	var sql strings.Builder
 	for _, table := range Tables() {
-		fmt.Fprintf(&sql, `CREATE TABLE %s (id bigint PRIMARY KEY, n bigint NOT NULL DEFAULT 0, balance bigint NOT NULL DEFAULT 0,
+		fmt.Fprintf(&sql,
+			`CREATE TABLE %s (id bigint PRIMARY KEY, n bigint NOT NULL DEFAULT 0, balance bigint NOT NULL DEFAULT 0,
 			delta bigint NOT NULL DEFAULT 0, body text NOT NULL DEFAULT '');`, table)
 	}
 	fmt.Fprintf(&sql, `
@@ -45,7 +47,8 @@ func Schema(bulkRows int) string {
 		INSERT INTO queue (id) SELECT generate_series(1, %[2]d);
 		INSERT INTO accounts (id, balance) SELECT generate_series(1, %[2]d), 1000;
 		INSERT INTO documents (id, body) SELECT id, body(id, 0, 0) FROM generate_series(1, %[2]d) id;
-		INSERT INTO bulk (id, body) SELECT id, encode(sha512(int4send(id)) || sha512(int4send(-id)), 'hex') FROM generate_series(1, %d) id;
+		INSERT INTO bulk (id, body) SELECT id, encode(sha512(int4send(id)) || sha512(int4send(-id)), 'hex')
+		FROM generate_series(1, %d) id;
 		ANALYZE`, bodyRepeats, keys, bulkRows)
 	return sql.String()
 }
@@ -53,14 +56,18 @@ func Schema(bulkRows int) string {
 // Step returns one transaction of a single writer's. Each changes Queue and Counters.
 func Step(random *rand.Rand) string {
 	from := 1 + random.IntN(keys)
-	to, amount := 1+(from+random.IntN(keys-1))%keys, 1+random.IntN(100)
+	to := 1 + (from+random.IntN(keys-1))%keys
+	amount := 1 + random.IntN(100)
 	sql := fmt.Sprintf(`UPDATE counters SET n = n + 1 WHERE id = %d;
-		INSERT INTO queue (id) SELECT max(id) + 1 FROM queue; DELETE FROM queue WHERE id = (SELECT min(id) FROM queue);`, from)
+		INSERT INTO queue (id) SELECT max(id) + 1 FROM queue;
+		DELETE FROM queue WHERE id = (SELECT min(id) FROM queue);`, from)
 	switch random.IntN(4) {
 	case 0:
-		sql += fmt.Sprintf(`UPDATE accounts SET n = n + 1, delta = d, balance = balance + d FROM (VALUES (%d, -%d), (%d, %[2]d)) t(k, d) WHERE id = k`, from, amount, to)
+		sql += fmt.Sprintf(`UPDATE accounts SET n = n + 1, delta = d, balance = balance + d
+			FROM (VALUES (%d, -%d), (%d, %[2]d)) t(k, d) WHERE id = k`, from, amount, to)
 	case 1:
-		sql += fmt.Sprintf(`UPDATE documents SET n = n + 1, body = CASE WHEN (n + 1) %% %d = 0 THEN body(id, (n + 1) / %[1]d, %d) ELSE body END WHERE id = %d`,
+		sql += fmt.Sprintf(`UPDATE documents SET n = n + 1, body = CASE
+			WHEN (n + 1) %% %d = 0 THEN body(id, (n + 1) / %[1]d, %d) ELSE body END WHERE id = %d`,
 			changesPerRevision, random.Int32(), 1+from%3)
 	case 2:
 		sql += fmt.Sprintf(`UPDATE bulk SET n = n + 1 WHERE id = %d`, from*amount)

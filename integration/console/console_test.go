@@ -204,8 +204,12 @@ func TestTenantRunsAConnectorFromTheConsole(t *testing.T) {
 		read))
 	p.Tenant.AddWebhook(http.StatusOK)
 	for _, page := range [][2]string{
-		{"Consumers", p.Tenant.Name + ".app"}, {"API keys", "Rotate"}, {"Webhooks", "All kinds"},
-		{"Activity", "Paused the connector."}, {"Settings", "Keeping records"}, {"Connectors", "Streaming"},
+		{"Consumers", p.Tenant.Name + ".app"},
+		{"API keys", "Rotate"},
+		{"Webhooks", "All kinds"},
+		{"Activity", "Paused the connector."},
+		{"Settings", "Keeping records"},
+		{"Connectors", "Streaming"},
 	} {
 		b.Click(page[0])
 		b.See(page[1])

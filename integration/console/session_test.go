@@ -30,7 +30,8 @@ func TestSessionIsGuardedAndEndsWithItsKey(t *testing.T) {
 	}{
 		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: cookie}, 200, "No connector yet"},
 		{
-			harness.ConsoleRequest{Method: "GET", Path: own + "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 200,
+			harness.ConsoleRequest{Method: "GET", Path: own + "/usage.csv", Origin: "", Form: "", Cookie: cookie},
+			200,
 			"hour,tenant",
 		},
 		{harness.ConsoleRequest{Method: "GET", Path: own, Origin: "", Form: "", Cookie: nil}, 303, "signin?next="},
@@ -44,11 +45,13 @@ func TestSessionIsGuardedAndEndsWithItsKey(t *testing.T) {
 			404, "no tenant",
 		},
 		{
-			harness.ConsoleRequest{Method: "GET", Path: "/fleet", Origin: "", Form: "", Cookie: cookie}, 403,
+			harness.ConsoleRequest{Method: "GET", Path: "/fleet", Origin: "", Form: "", Cookie: cookie},
+			403,
 			"Only the operator",
 		},
 		{
-			harness.ConsoleRequest{Method: "GET", Path: "/usage.csv", Origin: "", Form: "", Cookie: cookie}, 403,
+			harness.ConsoleRequest{Method: "GET", Path: "/usage.csv", Origin: "", Form: "", Cookie: cookie},
+			403,
 			"Only the operator",
 		},
 		{
@@ -56,11 +59,13 @@ func TestSessionIsGuardedAndEndsWithItsKey(t *testing.T) {
 			403, "only whenFull and retention",
 		},
 		{
-			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: viewer}, 403,
+			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: viewer},
+			403,
 			"read-only",
 		},
 		{
-			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: nil}, 401,
+			harness.ConsoleRequest{Method: "POST", Path: own + "/keys", Origin: "", Form: "name=x", Cookie: nil},
+			401,
 			"session has ended",
 		},
 		{

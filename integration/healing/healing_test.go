@@ -372,7 +372,8 @@ func TestWithoutKafkaRowsAreSentAgainAndNoneIsDeletedUnasked(t *testing.T) {
 	s.Args = []string{"--state-dir", t.TempDir()}
 	s.CatchUp()
 	for _, step := range [][2]string{
-		{`VACUUM FULL t`, ``}, {`ALTER TABLE t ADD w int DEFAULT 7`, ``},
+		{`VACUUM FULL t`, ``},
+		{`ALTER TABLE t ADD w int DEFAULT 7`, ``},
 		{`ALTER TABLE t ALTER n TYPE int USING 2`, `r1 r11 r21`},
 	} {
 		s.Source.Exec(step[0])

@@ -17,7 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
@@ -55,11 +54,6 @@ func (k *Kafka) Kill() { k.process.Stop(syscall.SIGKILL) }
 
 // Address returns the broker's host and port.
 func (k *Kafka) Address() string { return loopback(k.port) }
-
-// Admin returns the way to the broker as its superuser.
-func (k *Kafka) Admin() kafka.Cluster {
-	return kafka.Cluster{Brokers: []string{k.Address()}, User: KafkaAdmin, Password: k.Password}
-}
 
 // DataDir returns the broker's log folder.
 func (k *Kafka) DataDir() string { return filepath.Join(k.dir, "data") }

@@ -1,24 +1,18 @@
 // Package client is the Go client of Headgate's HTTP API.
+//
+// A request that the API refuses returns a *Problem. One that the rate limit refuses is tried again a few times.
+// Methods that return an iterator fetch one page at a time, and yield an error as their last element.
 package client
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"iter"
-	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// Client is safe for concurrent use.
+// Client calls the API with one key. It is safe for concurrent use.
 type Client struct{ url, key, ifMatch string }
 
 // New takes the API's URL, like http://127.0.0.1:8080, and the operator's key or a tenant's.
@@ -32,7 +26,7 @@ func (c *Client) IfMatch(etag string) *Client {
 	return &conditional
 }
 
-// Problem is the API's answer to a request that fails, after RFC 9457.
+// Problem is the API's answer to a request that fails, in the form of RFC 9457.
 type Problem struct {
 	Title  string            `json:"title"`
 	Status int               `json:"status"`
@@ -55,98 +49,4 @@ func StatusOf(err error) int {
 type Page[T any] struct {
 	Items []T    `json:"items" nullable:"false"`
 	Next  string `json:"next,omitempty" doc:"Pass it as after for the next page. Absent on the last."`
-}
-
-// noBody stands for the body of a request that has none.
-var noBody *struct{}
-
-// call tries again, a few times, when the API's rate limit refuses a request.
-func call[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (Out, error) {
-	for try := 1; ; try++ {
-		out, err := callOnce[Out](ctx, c, method, path, in)
-		if StatusOf(err) != http.StatusTooManyRequests || try == 5 {
-			return out, err
-		}
-		select {
-		case <-ctx.Done():
-			return out, err
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-func callOnce[Out, In any](ctx context.Context, c *Client, method, path string, in *In) (out Out, err error) {
-	var body io.Reader
-	if in != nil {
-		encoded, err := json.Marshal(in)
-		if err != nil {
-			return out, err
-		}
-		body = bytes.NewReader(encoded)
-	}
-	answer, err := c.send(ctx, method, path, body)
-	if err != nil {
-		return out, err
-	}
-	defer answer.Body.Close()
-	if err := json.NewDecoder(answer.Body).Decode(&out); err != nil {
-		return out, fmt.Errorf("%s does not answer as Headgate would: %w", c.url, err)
-	}
-	if tagged, ok := any(&out).(interface{ SetEntityTag(etag string) }); ok {
-		tagged.SetEntityTag(answer.Header.Get("ETag"))
-	}
-	return out, nil
-}
-
-// send returns an answer that is no Problem. The caller closes its body.
-func (c *Client) send(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.key)
-	request.Header.Set("Content-Type", "application/json")
-	if c.ifMatch != "" {
-		request.Header.Set("If-Match", c.ifMatch)
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode < http.StatusBadRequest {
-		return response, nil
-	}
-	defer response.Body.Close()
-	problem := &Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%s %s: %s", method, path, response.Status)}
-	_ = json.NewDecoder(response.Body).Decode(problem) // a proxy's answer is no problem document
-	return nil, problem
-}
-
-// all walks every page of a list. An error is the last thing that it yields.
-func all[T any](ctx context.Context, c *Client, path string, filters ...string) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for after := ""; ; {
-			query := strings.Join(append([]string{"after=" + url.QueryEscape(after)}, filters...), "&")
-			page, err := call[Page[T]](ctx, c, http.MethodGet, path+"?"+query, noBody)
-			if err != nil {
-				yield(*new(T), err)
-				return
-			}
-			for _, item := range page.Items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if page.Next == "" {
-				return
-			}
-			after = page.Next
-		}
-	}
-}
-
-// whole reads a list that has one page.
-func whole[T any](ctx context.Context, c *Client, path string) ([]T, error) {
-	page, err := call[Page[T]](ctx, c, http.MethodGet, path, noBody)
-	return page.Items, err
 }

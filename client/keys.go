@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/headgate-cdc/headgate/tenants"
@@ -18,44 +17,52 @@ func ownerPath(owner string) string {
 	return tenantPath(owner)
 }
 
-// IssueKey makes an API key for a tenant or the Operator. The result alone holds it.
+// IssueKey makes an API key for a tenant or the Operator. Only this result holds the key itself.
 func (c *Client) IssueKey(ctx context.Context, owner string, request tenants.KeyRequest) (tenants.Key, error) {
-	return call[tenants.Key](ctx, c, http.MethodPost, ownerPath(owner)+"/keys", &request)
+	return post[tenants.Key](ctx, c, ownerPath(owner)+"/keys", &request)
 }
 
 // Keys lists the API keys that work, oldest first.
 func (c *Client) Keys(ctx context.Context, owner string) ([]tenants.Key, error) {
-	return whole[tenants.Key](ctx, c, ownerPath(owner)+"/keys")
+	return listOnePage[tenants.Key](ctx, c, ownerPath(owner)+"/keys")
 }
 
-// RotateKey returns a new key in place of one that works until its grace ends.
+// RotateKey replaces a key and returns the new one. The old one works until the grace period ends.
 func (c *Client) RotateKey(ctx context.Context, owner, id string, rotation tenants.Rotation) (tenants.Key, error) {
-	return call[tenants.Key](ctx, c, http.MethodPost, ownerPath(owner)+"/keys/"+url.PathEscape(id)+"/rotate", &rotation)
+	return post[tenants.Key](ctx, c, ownerPath(owner)+"/keys/"+url.PathEscape(id)+"/rotate", &rotation)
 }
 
 // RevokeKey ends a key at once.
 func (c *Client) RevokeKey(ctx context.Context, owner, id string) (tenants.Key, error) {
-	return call[tenants.Key](ctx, c, http.MethodDelete, ownerPath(owner)+"/keys/"+url.PathEscape(id), noBody)
+	return remove[tenants.Key](ctx, c, ownerPath(owner)+"/keys/"+url.PathEscape(id))
 }
 
 func credentialsPath(tenant string) string { return tenantPath(tenant) + "/kafka-credentials" }
 
-// IssueCredential makes a Kafka login, which works once it is active. The result alone holds its password.
-func (c *Client) IssueCredential(ctx context.Context, tenant string, request tenants.CredentialRequest) (tenants.Credential, error) {
-	return call[tenants.Credential](ctx, c, http.MethodPost, credentialsPath(tenant), &request)
+// IssueCredential makes a Kafka login, which works once it is active. Only this result holds its password.
+func (c *Client) IssueCredential(
+	ctx context.Context,
+	tenant string,
+	request tenants.CredentialRequest,
+) (tenants.Credential, error) {
+	return post[tenants.Credential](ctx, c, credentialsPath(tenant), &request)
 }
 
 // Credentials lists a tenant's Kafka logins, oldest first.
 func (c *Client) Credentials(ctx context.Context, tenant string) ([]tenants.Credential, error) {
-	return whole[tenants.Credential](ctx, c, credentialsPath(tenant))
+	return listOnePage[tenants.Credential](ctx, c, credentialsPath(tenant))
 }
 
-// RotateCredential returns a new Kafka login in place of one that works until its grace ends.
-func (c *Client) RotateCredential(ctx context.Context, tenant, id string, rotation tenants.Rotation) (tenants.Credential, error) {
-	return call[tenants.Credential](ctx, c, http.MethodPost, credentialsPath(tenant)+"/"+url.PathEscape(id)+"/rotate", &rotation)
+// RotateCredential replaces a Kafka login and returns the new one. The old one works until the grace period ends.
+func (c *Client) RotateCredential(
+	ctx context.Context,
+	tenant, id string,
+	rotation tenants.Rotation,
+) (tenants.Credential, error) {
+	return post[tenants.Credential](ctx, c, credentialsPath(tenant)+"/"+url.PathEscape(id)+"/rotate", &rotation)
 }
 
 // RevokeCredential begins to remove a Kafka login. It stays listed until that is done.
 func (c *Client) RevokeCredential(ctx context.Context, tenant, id string) (tenants.Credential, error) {
-	return call[tenants.Credential](ctx, c, http.MethodDelete, credentialsPath(tenant)+"/"+url.PathEscape(id), noBody)
+	return remove[tenants.Credential](ctx, c, credentialsPath(tenant)+"/"+url.PathEscape(id))
 }

@@ -2,129 +2,148 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
-	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/internal/document"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func describeLimits(changes []tenants.Typed, old tenants.Overrides) (lines []string) {
-	before := old.Typed()
-	for _, limit := range changes {
-		was := before[slices.IndexFunc(before, func(t tenants.Typed) bool { return t.Name == limit.Name })]
-		line := fmt.Sprintf("limits.%s: %s → %s", limit.Name, cmp.Or(was.Text, "not set"), cmp.Or(limit.Text, "not set"))
-		if limit.Meaning != limit.Text {
-			line += " = " + limit.Meaning
-		}
-		lines = append(lines, line)
+func (a *applyCommand) applyPlan(ctx context.Context, plan tenants.Plan) (outcome, error) {
+	o := outcome{Kind: kindPlan, Name: plan.Name}
+	old, err := a.env.api.Plan(ctx, plan.Name)
+	if isNotFound(err) {
+		o.Action = created
+	} else if err != nil {
+		return outcome{}, err
 	}
-	return lines
-}
-
-func (a *applier) applyPlan(plan tenants.Plan) (outcome, error) {
-	o := outcome{Kind: "plan", Name: plan.Name}
-	old, err := a.api.Plan(a.ctx, plan.Name)
-	if client.StatusOf(err) == http.StatusNotFound {
-		o.Action, err = created, nil
-	}
-	_, changes := plan.Limits.ChangeFrom(old.Limits)
-	o.Changes = describeLimits(changes, old.Limits)
 	a.plans[plan.Name] = plan
-	if err != nil || o.Action != created && len(changes) == 0 {
-		return o, err
+	o.Changes = describeLimitChanges(old.Limits, plan.Limits)
+	if o.Action != created && len(o.Changes) == 0 {
+		return o, nil
 	}
-	losses, err := a.lossesOfPlan(plan)
-	if err != nil {
-		return o, err
+	if err := confirmPlanLosses(ctx, a.env, a.yes || a.dryRun, plan); err != nil {
+		return outcome{}, err
 	}
-	if err := a.confirmLosses(a.yes || a.dry, plan.Name, losses...); err != nil || a.dry {
-		return o, err
+	if a.dryRun {
+		return o, nil
 	}
-	_, err = a.api.IfMatch(old.ETag).PutPlan(a.ctx, plan)
+	_, err = a.env.api.IfMatch(old.ETag).PutPlan(ctx, plan)
 	return o, err
 }
 
-// lossesOfTenant returns what a document may cost a tenant that exists.
-func (a *applier) lossesOfTenant(wanted document.Tenant, old tenants.Tenant) ([]string, error) {
-	inherited := old.Inherited
-	if wanted.Plan != "" && wanted.Plan != old.Plan {
-		plan, applied := a.plans[wanted.Plan]
-		if !applied {
-			var err error
-			plan, err = a.api.Plan(a.ctx, wanted.Plan)
-			if client.StatusOf(err) == http.StatusNotFound {
-				return nil, field.Invalid("plan", "%s", err)
-			}
-			if err != nil {
-				return nil, err
-			}
+// applyTenant returns an outcome with Created set if it has created the tenant, even if it then fails.
+func (a *applyCommand) applyTenant(ctx context.Context, wanted document.Tenant) (outcome, error) {
+	o := outcome{Kind: kindTenant, Name: wanted.Name}
+	current, err := a.env.api.Tenant(ctx, wanted.Name)
+	switch {
+	case isNotFound(err) && a.dryRun:
+		o.Action = created
+		current = tenants.Tenant{Plan: tenants.DefaultPlan}
+	case isNotFound(err):
+		limits := cmp.Or(wanted.Limits, &tenants.Overrides{})
+		request := tenants.Request{Name: wanted.Name, Plan: wanted.Plan, Limits: *limits, Kafka: wanted.Kafka}
+		current, err = a.createTenant(ctx, request)
+		if err != nil {
+			return outcome{}, err
+		}
+		o.Action = created
+		o.Created = &current
+	case err != nil:
+		return outcome{}, err
+	default:
+		if err := a.confirmTenantLosses(ctx, wanted, current); err != nil {
+			return outcome{}, err
+		}
+	}
+
+	diff := diffTenant(current, wanted)
+	o.Changes = diff.lines
+	if a.dryRun {
+		return o, nil
+	}
+	return o, a.changeTenant(ctx, wanted.Name, diff)
+}
+
+// confirmTenantLosses asks before a document is applied under which an existing tenant may lose records.
+func (a *applyCommand) confirmTenantLosses(ctx context.Context, wanted document.Tenant, current tenants.Tenant) error {
+	inherited := current.Inherited
+	if wanted.Plan != "" && wanted.Plan != current.Plan {
+		plan, err := a.findPlan(ctx, wanted.Plan)
+		if err != nil {
+			return err
 		}
 		inherited = plan.InForce()
 	}
-	return inherited.With(*cmp.Or(wanted.Limits, &old.Overrides)).LossesFrom(old.Limits), nil
+	overrides := cmp.Or(wanted.Limits, &current.Overrides)
+	losses := inherited.With(*overrides).LossesFrom(current.Limits)
+	return a.env.console.confirmLosses(a.yes || a.dryRun, wanted.Name, losses...)
 }
 
-func (a *applier) applyTenant(wanted document.Tenant) (outcome, error) {
-	o := outcome{Kind: "tenant", Name: wanted.Name}
-	old, err := a.api.Tenant(a.ctx, wanted.Name)
-	if client.StatusOf(err) == http.StatusNotFound {
-		if o.Action, old.Plan, err = created, tenants.DefaultPlan, nil; !a.dry {
-			request := tenants.Request{Name: wanted.Name, Plan: wanted.Plan, Limits: *cmp.Or(wanted.Limits, &tenants.Overrides{}), Kafka: wanted.Kafka}
-			old, err = a.createTenant(request)
-			if err == nil {
-				o.Created = &old
-			}
-		}
+// findPlan returns a plan as it is once the files have been applied.
+func (a *applyCommand) findPlan(ctx context.Context, name string) (tenants.Plan, error) {
+	if plan, inFiles := a.plans[name]; inFiles {
+		return plan, nil
 	}
-	if err != nil {
-		return o, err
+	plan, err := a.env.api.Plan(ctx, name)
+	if isNotFound(err) {
+		return tenants.Plan{}, field.Invalid("plan", "%s", err)
 	}
+	return plan, err
+}
 
-	var change tenants.Change
-	if wanted.Plan != "" && wanted.Plan != old.Plan {
-		change.Plan, o.Changes = wanted.Plan, append(o.Changes, fmt.Sprintf("plan: %s → %s", old.Plan, wanted.Plan))
+// tenantDiff is what must change for a tenant to match its document. What the document leaves out stays as it is.
+type tenantDiff struct {
+	change tenants.Change
+	limits tenants.LimitsChange
+	// lines describes the changes for people.
+	lines []string
+}
+
+func diffTenant(current tenants.Tenant, wanted document.Tenant) tenantDiff {
+	var diff tenantDiff
+	if wanted.Plan != "" && wanted.Plan != current.Plan {
+		diff.change.Plan = wanted.Plan
+		diff.lines = append(diff.lines, fmt.Sprintf("plan: %s → %s", current.Plan, wanted.Plan))
 	}
-	if list := wanted.GroupPrefixes; list != nil && !slices.Equal(*list, old.GroupPrefixes) {
-		change.GroupPrefixes, o.Changes = list, append(o.Changes, fmt.Sprintf("groupPrefixes: %v → %v", old.GroupPrefixes, *list))
+	diff.change.GroupPrefixes = diff.compareList("groupPrefixes", current.GroupPrefixes, wanted.GroupPrefixes)
+	diff.change.TopicPrefixes = diff.compareList("topicPrefixes", current.TopicPrefixes, wanted.TopicPrefixes)
+	diff.change.Networks = diff.compareList("networks", current.Networks, wanted.Networks)
+	if wanted.Limits != nil {
+		diff.limits, _ = wanted.Limits.ChangeFrom(current.Overrides)
+		diff.lines = append(diff.lines, describeLimitChanges(current.Overrides, *wanted.Limits)...)
 	}
-	if list := wanted.TopicPrefixes; list != nil && !slices.Equal(*list, old.TopicPrefixes) {
-		change.TopicPrefixes, o.Changes = list, append(o.Changes, fmt.Sprintf("topicPrefixes: %v → %v", old.TopicPrefixes, *list))
+	return diff
+}
+
+// compareList returns wanted, and adds a line for it, if it differs from current. Otherwise it returns nil.
+func (d *tenantDiff) compareList(name string, current []string, wanted *[]string) *[]string {
+	if wanted == nil || slices.Equal(*wanted, current) {
+		return nil
 	}
-	if list := wanted.Networks; list != nil && !slices.Equal(*list, old.Networks) {
-		change.Networks, o.Changes = list, append(o.Changes, fmt.Sprintf("networks: %v → %v", old.Networks, *list))
-	}
-	limits, changes := cmp.Or(wanted.Limits, &old.Overrides).ChangeFrom(old.Overrides)
-	o.Changes = append(o.Changes, describeLimits(changes, old.Overrides)...)
-	if o.Action != created {
-		losses, err := a.lossesOfTenant(wanted, old)
-		if err == nil {
-			err = a.confirmLosses(a.yes || a.dry, wanted.Name, losses...)
-		}
-		if err != nil {
-			return o, err
-		}
-	}
-	if a.dry {
-		return o, nil
-	}
-	return o, a.changeTenant(wanted.Name, change, limits)
+	d.lines = append(d.lines, fmt.Sprintf("%s: %v → %v", name, current, *wanted))
+	return wanted
 }
 
 // changeTenant sets overrides before it changes the plan, and resets them after. So each limit has its old
 // value or its new one at every moment, and never a shorter retention that only one of the plans has.
-func (a *applier) changeTenant(name string, change tenants.Change, limits tenants.LimitsChange) (err error) {
-	if limits.Set != (tenants.Overrides{}) {
-		_, err = a.api.SetLimits(a.ctx, name, limits.Set)
+func (a *applyCommand) changeTenant(ctx context.Context, name string, diff tenantDiff) error {
+	if diff.limits.Set != (tenants.Overrides{}) {
+		if _, err := a.env.api.SetLimits(ctx, name, diff.limits.Set); err != nil {
+			return err
+		}
 	}
-	if err == nil && change != (tenants.Change{}) {
-		_, err = a.api.ChangeTenant(a.ctx, name, change)
+	if diff.change != (tenants.Change{}) {
+		if _, err := a.env.api.ChangeTenant(ctx, name, diff.change); err != nil {
+			return err
+		}
 	}
-	if err == nil && len(limits.Reset) > 0 {
-		_, err = a.api.SetLimits(a.ctx, name, tenants.Overrides{}, limits.Reset...)
+	if len(diff.limits.Reset) > 0 {
+		if _, err := a.env.api.SetLimits(ctx, name, tenants.Overrides{}, diff.limits.Reset...); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -7,25 +7,35 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (s *session) completeTenants(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if s.open(cmd) == nil {
-		all, _ := collect(s.api.Tenants(s.ctx))
-		for _, t := range all {
-			names = append(names, t.Name)
-		}
+// Completion has no way to show an error, so on any failure it offers nothing.
+
+func (e *environment) completeTenants(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if e.setUp(cmd) != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	all, _ := collect(e.api.Tenants(cmd.Context()))
+	var names []string
+	for _, tenant := range all {
+		names = append(names, tenant.Name)
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (s *session) completeConnectors(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if len(args) > 0 || s.open(cmd) != nil {
+func (e *environment) completeConnectors(
+	cmd *cobra.Command, args []string, _ string,
+) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 || e.setUp(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if tenant, err := s.tenant(cmp.Or(s.tenantFlag, os.Getenv("HEADGATE_TENANT"))); err == nil {
-		all, _ := collect(s.api.Connectors(s.ctx, tenant))
-		for _, c := range all {
-			names = append(names, cobra.CompletionWithDesc(c.Name, string(c.Status.State)))
-		}
+	// Flags are not filled from their variables during completion.
+	tenant, err := e.tenantName(cmd.Context(), cmp.Or(e.tenantFlag, os.Getenv("HEADGATE_TENANT")))
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	all, _ := collect(e.api.Connectors(cmd.Context(), tenant))
+	var names []string
+	for _, connector := range all {
+		names = append(names, cobra.CompletionWithDesc(connector.Name, string(connector.Status.State)))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

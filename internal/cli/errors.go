@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,9 +15,9 @@ import (
 // ExitCode is what a command that has failed exits with.
 type ExitCode int
 
-// The codes.
+// The codes, which ExitCodes describes.
 const (
-	No          ExitCode = 1 // the answer is no: a failed check, a difference, a connector that needs a person
+	No          ExitCode = 1
 	Misused     ExitCode = 2
 	Refused     ExitCode = 3
 	NotFound    ExitCode = 4
@@ -27,12 +28,12 @@ const (
 
 // ExitCodes describes them, for the help.
 const ExitCodes = `Exit codes:
-  1  the answer is no: a failed check, a difference, a connector that needs a person
-  2  the command or its file is wrong
-  3  the key is missing, wrong or not allowed to
-  4  there is no such thing
-  5  it conflicts with the present state
-  6  there is no answer: the API is unreachable, time ran out, or a verification could not judge`
+  1  a check failed, a verification found differences, or a connector needs attention
+  2  the command or its file is invalid
+  3  the API key is missing, wrong, or not allowed to do this
+  4  the resource does not exist
+  5  the request conflicts with the resource's present state
+  6  no result: the API is unreachable, the timeout passed, or a verification was inconclusive`
 
 // ExitError is an error with its code.
 type ExitError struct {
@@ -48,33 +49,51 @@ func misuse(format string, args ...any) error {
 	return &ExitError{Misused, fmt.Errorf(format, args...)}
 }
 
-// explain gives any error its code, and words that are safe on a terminal.
-func (s *session) explain(err error) error {
+// explain turns any error into an ExitError, with a text that is safe to print on a terminal.
+func explain(ctx context.Context, err error, apiURL string) error {
 	if err == nil {
 		return nil
 	}
-	code := NoAnswer
-	if coded, ok := errors.AsType[*ExitError](err); ok {
-		code = coded.Code
-	} else if problem, ok := errors.AsType[*client.Problem](err); ok && len(problem.Checks) > 0 {
-		code, err = No, fmt.Errorf("the preflight has failed:%s", problem.Checks.Lines())
-	} else if ok {
-		code = cmp.Or(codeOfStatus[problem.Status], NoAnswer)
-		if problem.Status == http.StatusUnauthorized {
-			err = errors.New("the API key is wrong, or has been revoked: check HEADGATE_TOKEN")
-		}
-	} else if _, ok := errors.AsType[field.Errors](err); ok {
-		code = Misused
-	} else if s.ctx.Err() != nil {
-		code, err = Interrupted, errors.New("interrupted")
-	} else if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("%s cannot be reached (%w): check HEADGATE_URL", s.url, failure.Err)
-	}
-	return &ExitError{code, errors.New(printable(err.Error()))}
+	code, text := classify(ctx, err, apiURL)
+	return &ExitError{code, errors.New(printable(text))}
 }
 
+func classify(ctx context.Context, err error, apiURL string) (ExitCode, string) {
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		return exit.Code, err.Error()
+	}
+	if problem, ok := errors.AsType[*client.Problem](err); ok {
+		switch {
+		case len(problem.Checks) > 0:
+			return No, "the preflight has failed:" + problem.Checks.Lines()
+		case problem.Status == http.StatusUnauthorized:
+			return Refused, "the API key is wrong, or has been revoked: check HEADGATE_TOKEN"
+		default:
+			return cmp.Or(codeOfStatus[problem.Status], NoAnswer), err.Error()
+		}
+	}
+	if _, ok := errors.AsType[field.Errors](err); ok {
+		return Misused, err.Error()
+	}
+	if ctx.Err() != nil {
+		return Interrupted, "interrupted"
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return NoAnswer, fmt.Sprintf("%s cannot be reached (%s): check HEADGATE_URL", apiURL, failure.Err)
+	}
+	return NoAnswer, err.Error()
+}
+
+func isNotFound(err error) bool { return client.StatusOf(err) == http.StatusNotFound }
+
+// codeOfStatus has the HTTP statuses that trying again would not change.
 var codeOfStatus = map[int]ExitCode{
-	http.StatusBadRequest: Misused, http.StatusUnprocessableEntity: Misused, http.StatusRequestEntityTooLarge: Misused,
-	http.StatusUnauthorized: Refused, http.StatusForbidden: Refused, http.StatusNotFound: NotFound, http.StatusConflict: Conflict,
-	http.StatusPreconditionFailed: Conflict,
+	http.StatusBadRequest:            Misused,
+	http.StatusUnprocessableEntity:   Misused,
+	http.StatusRequestEntityTooLarge: Misused,
+	http.StatusUnauthorized:          Refused,
+	http.StatusForbidden:             Refused,
+	http.StatusNotFound:              NotFound,
+	http.StatusConflict:              Conflict,
+	http.StatusPreconditionFailed:    Conflict,
 }

@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,110 +14,129 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-var fleetList = listing[connectors.Standing]{"TENANT,STATE,STORAGE,CONNECTORS,LAG,SLOT BUDGET,TROUBLE", tenantList.empty, func(t connectors.Standing) []string {
-	troubles := []string{t.Reason}
-	for _, trouble := range t.Troubles {
-		troubles = append(troubles, trouble.Connector+" is "+string(trouble.State)+".")
-	}
-	return []string{
-		t.Tenant, string(t.State), outOf(t.StorageBytes, t.StorageLimit), count(t.Connectors), tenants.Roughly(t.LagSeconds),
-		fmt.Sprint(t.SlotPercent, "%"), strings.TrimSpace(strings.Join(troubles, " ")),
-	}
-}}
+// maxStatusTables is how many tables status lists, so that its output fits a screen.
+const maxStatusTables = 20
 
-func (s *session) statusCommand() *cobra.Command {
-	cmd := s.command("status [CONNECTOR]", "Show a tenant's connectors and share; for an operator, the fleet, worst first",
-		"headgate status\nheadgate status shop\nheadgate status --tenant acme -o json", func(args []string) error {
-			if len(args) > 0 {
-				return s.ofConnector(s.showConnectorStatus)(args)
-			}
-			return s.ofOwner(func(owner string, _ []string) error {
-				if owner == client.Operator {
-					return s.showFleetStatus()
-				}
-				return s.onTenant(s.showTenantStatus)([]string{owner})
-			})(nil)
-		})
+type statusCommand struct{ env *environment }
+
+func newStatusCommand(env *environment) *cobra.Command {
+	cmd := env.command(statusCommand{env}.run, "status [CONNECTOR]",
+		"Show a tenant's connectors and usage; for an operator, all tenants, the least healthy first",
+		"headgate status",
+		"headgate status shop",
+		"headgate status --tenant acme -o json")
 	cmd.Long = cmd.Short + ".\n\nIt exits with 1 if a connector is blocked, or if it or one of its tables needs a copy."
 	return cmd
 }
 
-func (s *session) showConnectorStatus(at path, _ []string) error {
-	c, err := s.api.Connector(s.ctx, at.tenant, at.name)
+func (s statusCommand) run(ctx context.Context, args []string) error {
+	if len(args) > 0 {
+		return s.showConnector(ctx, args[0])
+	}
+	owner, err := s.env.owner(ctx, "")
 	if err != nil {
 		return err
 	}
-	return cmp.Or(s.showConnector(at, c, fewTables), verdictOn(c))
+	if owner == client.Operator {
+		return s.showFleet(ctx)
+	}
+	return s.showTenant(ctx, owner)
 }
 
-func (s *session) showTenantStatus(t tenants.Tenant) error {
-	all, listErr := collect(s.api.Connectors(s.ctx, t.Name))
-	usage, usageErr := s.api.Usage(s.ctx, t.Name)
-	err := show(s, all, cmp.Or(listErr, usageErr), func() {
-		fmt.Fprintf(s.out, "%s is %s\n\n", printable(t.Name), s.out.tint(printable(string(t.State))))
-		s.printShare(t, usage)
-		connectorList.print(s, all)
+func (s statusCommand) showConnector(ctx context.Context, argument string) error {
+	ref, err := s.env.connectorRef(ctx, argument)
+	if err != nil {
+		return err
+	}
+	connector, err := s.env.api.Connector(ctx, ref.tenant, ref.name)
+	if err != nil {
+		return err
+	}
+	if err := showConnector(s.env.console, ref, connector, maxStatusTables); err != nil {
+		return err
+	}
+	return attentionError(needingAttention(connector))
+}
+
+func (s statusCommand) showTenant(ctx context.Context, name string) error {
+	tenant, err := s.env.api.Tenant(ctx, name)
+	if err != nil {
+		return err
+	}
+	all, err := collect(s.env.api.Connectors(ctx, tenant.Name))
+	if err != nil {
+		return err
+	}
+	usage, err := s.env.api.Usage(ctx, tenant.Name)
+	if err != nil {
+		return err
+	}
+	console := s.env.console
+	err = show(console, all, func() {
+		console.out.headline(tenant.Name, string(tenant.State))
+		printUsageOfLimits(console.out, tenant.Limits, usage)
+		connectorList.print(console, all)
 	})
-	return cmp.Or(err, verdictOn(all...))
+	if err != nil {
+		return err
+	}
+	return attentionError(needingAttention(all...))
 }
 
-func (s *session) showFleetStatus() error {
-	fleet, err := collect(s.api.Fleet(s.ctx))
+var fleetList = listing[connectors.Standing]{
+	header: []string{"TENANT", "STATE", "STORAGE", "CONNECTORS", "LAG", "SLOT BUDGET", "TROUBLE"},
+	empty:  tenantList.empty,
+	row: func(t connectors.Standing) []string {
+		troubles := []string{t.Reason}
+		for _, trouble := range t.Troubles {
+			troubles = append(troubles, fmt.Sprintf("%s is %s.", trouble.Connector, trouble.State))
+		}
+		return []string{
+			t.Tenant,
+			string(t.State),
+			outOf(t.StorageBytes, t.StorageLimit),
+			count(t.Connectors),
+			tenants.Roughly(t.LagSeconds),
+			fmt.Sprint(t.SlotPercent, "%"),
+			strings.TrimSpace(strings.Join(troubles, " ")),
+		}
+	},
+}
+
+func (s statusCommand) showFleet(ctx context.Context) error {
+	fleet, err := collect(s.env.api.Fleet(ctx))
+	if err != nil {
+		return err
+	}
+	if err := fleetList.show(s.env.console, fleet); err != nil {
+		return err
+	}
 	var names []string
-	for _, t := range fleet {
-		if t.NeedPerson > 0 {
-			names = append(names, t.Tenant)
+	for _, standing := range fleet {
+		if standing.NeedPerson > 0 {
+			names = append(names, standing.Tenant)
 		}
 	}
-	return cmp.Or(fleetList.in(s)(fleet, err), needAttention(names))
+	return attentionError(names)
 }
 
-// verdictOn returns the error of status if any of the connectors, or of their tables, waits for a person.
-func verdictOn(all ...connectors.Connector) error {
+// needingAttention returns the names of the connectors that wait for a person, or have a table that does.
+func needingAttention(all ...connectors.Connector) []string {
 	var names []string
 	for _, c := range all {
-		tableWaits := slices.ContainsFunc(c.Status.Topics, func(t connectors.Topic) bool { return t.State.NeedsPerson() })
-		if c.Status.State.NeedsPerson() || tableWaits && c.Status.State != connectors.Deleting {
+		tableWaits := c.Status.State != connectors.Deleting &&
+			slices.ContainsFunc(c.Status.Topics, func(t connectors.Topic) bool { return t.State.NeedsPerson() })
+		if tableWaits || c.Status.State.NeedsPerson() {
 			names = append(names, c.Name)
 		}
 	}
-	return needAttention(names)
+	return names
 }
 
-func needAttention(names []string) error {
+// attentionError returns the error by which status exits with 1, or nil if there are no names.
+func attentionError(names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return &ExitError{No, errors.New(strings.TrimSpace(note("blocked or in need of a copy", names)))}
-}
-
-var workerList = listing[connectors.Worker]{"HOST,STATE,CONNECTORS,TENANTS,VERSION,STARTED,ID", "No worker is running. `headgate worker` starts one.", func(w connectors.Worker) []string {
-	return []string{w.Host, map[bool]string{true: "live", false: "silent"}[w.Live], count(w.Connectors), count(w.Tenants), w.Version, ago(&w.StartedAt), w.ID}
-}}
-
-func (s *session) workersCommand() *cobra.Command {
-	return s.command("workers", "List the workers", "headgate workers", func([]string) error { return workerList.in(s)(s.api.Workers(s.ctx)) })
-}
-
-var activityList = listing[tenants.Activity]{"TIME,ABOUT,KIND,BY,MESSAGE", "Nothing has happened yet.", func(a tenants.Activity) []string {
-	return []string{a.At.Local().Format(time.DateTime), strings.Trim(a.Tenant+"/"+a.Connector, "/"), string(a.Kind), a.Actor, a.Message}
-}}
-
-func (s *session) activityCommand() *cobra.Command {
-	var most int
-	cmd := s.command("activity", "List who did what, newest first; for an operator, across all tenants", "headgate activity\nheadgate activity --tenant acme -n 500 -o json",
-		s.ofOwner(func(owner string, _ []string) error {
-			entries := []tenants.Activity{}
-			for entry, err := range s.api.Activity(s.ctx, owner) {
-				if err != nil {
-					return err
-				}
-				if entries = append(entries, entry); len(entries) == most {
-					break
-				}
-			}
-			return activityList.in(s)(entries, nil)
-		}))
-	cmd.Flags().IntVarP(&most, "count", "n", 30, "how many entries; 0 for all")
-	return cmd
+	return &ExitError{No, errors.New(strings.TrimSpace(labelled("blocked or in need of a copy", names)))}
 }

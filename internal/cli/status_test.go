@@ -1,55 +1,35 @@
 package cli
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func answering[T any](body T) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(body) }
-}
-
 // runOn runs a command against an API whose one connector has a status, and returns its output and exit code.
 func runOn(t *testing.T, status connectors.Status, command string) (string, ExitCode) {
 	t.Helper()
 	status.Budget.MaxWALBytes = tenants.GiB
 	c := connectors.Connector{Spec: connectors.Spec{Name: "shop"}, Status: status}
-	api := http.NewServeMux()
-	api.Handle("/v1/tenants/acme", answering(tenants.Tenant{Name: "acme", Limits: tenants.DefaultLimits()}))
-	api.Handle("/v1/tenants/acme/usage", answering(tenants.Usage{}))
-	api.Handle("/v1/tenants/acme/connectors", answering(client.Page[connectors.Connector]{Items: []connectors.Connector{c}}))
-	api.Handle("/v1/tenants/acme/connectors/shop", answering(c))
-	server := httptest.NewServer(api)
-	defer server.Close()
-	t.Setenv("HEADGATE_URL", server.URL)
-	t.Setenv("HEADGATE_TOKEN", "key")
-
-	var out strings.Builder
-	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(Commands()...)
-	root.SetOut(&out)
-	root.SetArgs(strings.Fields(command + " --tenant acme"))
-	if exit, failed := errors.AsType[*ExitError](root.ExecuteContext(t.Context())); failed {
-		return out.String(), exit.Code
-	}
-	return out.String(), 0
+	page := client.Page[connectors.Connector]{Items: []connectors.Connector{c}}
+	api := newFakeAPI(t)
+	api.mux.Handle("/v1/tenants/acme", answering(tenants.Tenant{Name: "acme", Limits: tenants.DefaultLimits()}))
+	api.mux.Handle("/v1/tenants/acme/usage", answering(tenants.Usage{}))
+	api.mux.Handle("/v1/tenants/acme/connectors", answering(page))
+	api.mux.Handle("/v1/tenants/acme/connectors/shop", answering(c))
+	got := api.run("", strings.Fields(command+" --tenant acme")...)
+	return got.out, got.code
 }
 
 func TestStatusExitsWithOneOnlyIfAPersonIsNeeded(t *testing.T) {
 	table := func(state connectors.State) []connectors.Topic {
 		return []connectors.Topic{{Table: "public.t", State: state}}
 	}
+	held := []connectors.HeldColumns{{Table: "public.t", Columns: []string{"v"}}}
 	for _, c := range []struct {
 		status connectors.Status
 		shows  string
@@ -57,7 +37,7 @@ func TestStatusExitsWithOneOnlyIfAPersonIsNeeded(t *testing.T) {
 	}{
 		{connectors.Status{State: connectors.Streaming, Topics: table("")}, "streaming", 0},
 		{connectors.Status{State: connectors.Streaming, Topics: table(connectors.Checking)}, "hecking", 0},
-		{connectors.Status{State: connectors.Streaming, HeldColumns: []connectors.HeldColumns{{Table: "public.t", Columns: []string{"v"}}}}, "held back", 0},
+		{connectors.Status{State: connectors.Streaming, HeldColumns: held}, "held back", 0},
 		{connectors.Status{State: connectors.Streaming, Topics: table(connectors.NeedsCopy)}, "public.t", No},
 		{connectors.Status{State: connectors.Paused, Topics: table(connectors.NeedsCopy)}, "public.t", No},
 		{connectors.Status{State: connectors.Blocked}, "blocked", No},
@@ -80,7 +60,8 @@ func TestStatusOfManyTablesFitsAScreen(t *testing.T) {
 	}
 	status.Topics[600].State = connectors.NeedsCopy
 	out, _ := runOn(t, status, "status shop")
-	if strings.Count(out, "\n") > 20 || !strings.Contains(out, "602 tables: 1 needs-copy, 601 streaming") || !strings.Contains(out, "public.t600") {
+	const summary = "602 tables: 1 needs-copy, 601 streaming"
+	if strings.Count(out, "\n") > 20 || !strings.Contains(out, summary) || !strings.Contains(out, "public.t600") {
 		t.Errorf("status shows\n%s", out)
 	}
 	if out, code := runOn(t, status, "connector get shop"); code != 0 || strings.Count(out, "public.t") != 602 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"time"
@@ -10,86 +11,97 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-var verifiedList = listing[connectors.TableVerification]{"TABLE,STATE,ROWS,MISSING,EXTRA,DIFFERENT,NOTE", "It has yet to end.", func(t connectors.TableVerification) []string {
-	return []string{t.Table, string(t.State), count(t.Rows), count(t.Missing), count(t.Extra), count(t.Different), t.Note}
-}}
-
-var verificationList = listing[connectors.Verification]{"ID,STATE,ASKED,ROWS,DIFFERENCES", "There has been none. `headgate verify` makes one.", func(v connectors.Verification) []string {
-	return []string{v.ID, string(v.State), ago(&v.CreatedAt), count(v.Rows), count(v.Differences())}
-}}
-
-// shownKeys is how many of each kind of difference people are shown.
-const shownKeys = 10
-
-func (s *session) showVerification(v connectors.Verification, err error) error {
-	return show(s, v, err, func() {
-		if v.Note != "" {
-			s.out.marked("!", "%s", v.Note)
-			return
-		}
-		verifiedList.print(s, v.Tables)
-		for _, t := range v.Tables {
-			for i, keys := range [][]json.RawMessage{t.MissingKeys, t.ExtraKeys, t.DifferentKeys} {
-				for _, key := range keys[:min(len(keys), shownKeys)] {
-					s.out.marked([]string{"-", "+", "~"}[i], "%s %s %s", t.Table, key, []string{"is missing from the topic", "is only in the topic", "differs"}[i])
-				}
-			}
-		}
-	})
+type verifyCommand struct {
+	env     *environment
+	repair  bool
+	timeout time.Duration
 }
 
-func (s *session) verifyCommand() *cobra.Command {
-	var request connectors.VerificationRequest
-	var timeout time.Duration
-	cmd := s.command("verify CONNECTOR [TABLE...]", "Compare topics with their tables, and exit with 1 if they differ", "headgate verify shop\nheadgate verify shop public.orders --repair",
-		s.ofConnector(func(at path, tables []string) error {
-			request.Tables = tables
-			v, err := s.api.Verify(s.ctx, at.tenant, at.name, request)
-			if err != nil {
-				return err
-			}
-			if err := s.showVerification(s.awaitVerification(timeout, at, &v)); err != nil {
-				return err
-			}
-			switch v.State {
-			case connectors.Different:
-				return &ExitError{No, errors.New("the topics differ from their tables: --repair sends the corrections")}
-			case connectors.Inconclusive:
-				return &ExitError{NoAnswer, errors.New("nothing differs, but some of it could not be judged")}
-			default:
-				return nil
-			}
-		}))
-	cmd.Flags().BoolVar(&request.Repair, "repair", false, "send the records that correct what differs")
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up waiting after this long")
+func newVerifyCommand(env *environment) *cobra.Command {
+	v := &verifyCommand{env: env}
+	cmd := env.command(env.withConnector(v.run), "verify CONNECTOR [TABLE...]",
+		"Compare topics with their tables, and exit with 1 if they differ",
+		"headgate verify shop",
+		"headgate verify shop public.orders --repair")
+	cmd.Flags().BoolVar(&v.repair, "repair", false, "send the records that correct what differs")
+	addTimeoutFlag(cmd, &v.timeout)
 	return cmd
 }
 
-func (s *session) awaitVerification(timeout time.Duration, at path, v *connectors.Verification) (connectors.Verification, error) {
-	var told connectors.State
-	err := s.poll(timeout, func() (bool, error) {
-		now, err := s.api.Verification(s.ctx, at.tenant, at.name, v.ID)
+func (v *verifyCommand) run(ctx context.Context, ref connectorRef, tables []string) error {
+	request := connectors.VerificationRequest{Tables: tables, Repair: v.repair}
+	started, err := v.env.api.Verify(ctx, ref.tenant, ref.name, request)
+	if err != nil {
+		return err
+	}
+	result, err := v.await(ctx, ref, started.ID)
+	if err != nil {
+		return err
+	}
+	if err := showVerification(v.env.console, result); err != nil {
+		return err
+	}
+	switch result.State {
+	case connectors.Different:
+		return &ExitError{No, errors.New("the topics differ from their tables: --repair sends the corrections")}
+	case connectors.Inconclusive:
+		return &ExitError{NoAnswer, errors.New("no difference was found, but not everything could be compared")}
+	default:
+		return nil
+	}
+}
+
+// await waits for a verification's result. Meanwhile it reports each state of the connector that holds it up.
+func (v *verifyCommand) await(ctx context.Context, ref connectorRef, id string) (connectors.Verification, error) {
+	var result connectors.Verification
+	var reported connectors.State
+	err := poll(ctx, v.timeout, func(ctx context.Context) (done bool, err error) {
+		result, err = v.env.api.Verification(ctx, ref.tenant, ref.name, id)
 		if err != nil {
 			return false, err
 		}
-		if *v = now; v.State != connectors.Pending {
+		if result.State != connectors.Pending {
 			return true, nil
 		}
-		c, err := s.api.Connector(s.ctx, at.tenant, at.name)
-		if state := c.Status.State; err == nil && state != told && state != connectors.Streaming {
-			told = state
-			s.errOut.printf("The verification waits while %s is %s. %s\n", at, state, c.Status.Reason)
+		connector, err := v.env.api.Connector(ctx, ref.tenant, ref.name)
+		if err != nil {
+			return false, err
 		}
-		return false, err
+		status := connector.Status
+		if status.State != reported && status.State != connectors.Streaming {
+			reported = status.State
+			v.env.console.errOut.printf("The verification waits while %s is %s. %s\n", ref, status.State, status.Reason)
+		}
+		return false, nil
 	})
-	return *v, err
+	return result, err
 }
 
-func (s *session) verificationsCommand() *cobra.Command {
-	return s.command("verifications CONNECTOR [ID]", "List the latest verifications, or show one", "headgate connector verifications shop", s.ofConnector(func(at path, args []string) error {
-		if len(args) > 0 {
-			return s.showVerification(s.api.Verification(s.ctx, at.tenant, at.name, args[0]))
+var verifiedTableList = listing[connectors.TableVerification]{
+	header: []string{"TABLE", "STATE", "ROWS", "MISSING", "EXTRA", "DIFFERENT", "NOTE"},
+	empty:  "The verification has not finished yet.",
+	row: func(t connectors.TableVerification) []string {
+		return []string{t.Table, string(t.State), count(t.Rows), count(t.Missing), count(t.Extra), count(t.Different), t.Note}
+	},
+}
+
+func showVerification(console *console, v connectors.Verification) error {
+	const maxKeys = 10 // This is for each table and kind of difference.
+	printKeys := func(mark, table string, keys []json.RawMessage, difference string) {
+		for _, key := range keys[:min(len(keys), maxKeys)] {
+			console.out.marked(mark, "%s %s %s", table, key, difference)
 		}
-		return verificationList.in(s)(s.api.Verifications(s.ctx, at.tenant, at.name))
-	}))
+	}
+	return show(console, v, func() {
+		if v.Note != "" {
+			console.out.marked("!", "%s", v.Note)
+			return
+		}
+		verifiedTableList.print(console, v.Tables)
+		for _, t := range v.Tables {
+			printKeys("-", t.Table, t.MissingKeys, "is missing from the topic")
+			printKeys("+", t.Table, t.ExtraKeys, "is only in the topic")
+			printKeys("~", t.Table, t.DifferentKeys, "differs")
+		}
+	})
 }

@@ -1,5 +1,4 @@
-// Package broker administers Kafka: users, ACLs, quotas, topics and groups. Every method can be
-// repeated, and errors leave it as kafka.Explain makes them.
+// Package broker administers Kafka: users, ACLs, quotas, topics and groups.
 package broker
 
 import (
@@ -13,26 +12,40 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
-// Admin is safe for concurrent use.
+// Admin is a client of the cluster under the operator's login. It is safe for concurrent use.
+//
+// Every method can be repeated, because workflows retry their steps. Errors from Kafka have been through
+// kafka.Explain, so a tenant may be shown their reason.
 type Admin struct {
 	cluster  kafka.Cluster
 	raw      *kgo.Client
 	client   *kadm.Client
 	without  []Feature
 	verified atomic.Bool
-	// grants bounds those under way. A broker takes a connection's requests one by one, so many at once would all run out of time.
+	// grants bounds the calls to Grant that are under way. A broker answers a connection's requests one by one, so
+	// many at once would all run out of time.
 	grants *semaphore.Weighted
 }
 
-// New takes a cluster whose user may administer it, but for the features in without. It connects when first used.
+const concurrentGrants = 4
+
+// New returns an admin that connects when first used.
+// The cluster's user must be allowed to administer it, except for the features in without.
 func New(cluster kafka.Cluster, without ...Feature) (*Admin, error) {
 	client, err := cluster.Client()
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{cluster: cluster, raw: client, client: kadm.NewClient(client), without: without, grants: semaphore.NewWeighted(4)}, nil
+	return &Admin{
+		cluster: cluster,
+		raw:     client,
+		client:  kadm.NewClient(client),
+		without: without,
+		grants:  semaphore.NewWeighted(concurrentGrants),
+	}, nil
 }
 
 // Close ends its connections.
@@ -57,28 +70,20 @@ func (a *Admin) Ready(ctx context.Context) error {
 // Propagation is how long a change may take to reach every broker.
 const Propagation = 5 * time.Second
 
-// Eventually repeats check until it passes, or for patience, and returns its last error.
-func Eventually(ctx context.Context, patience time.Duration, check func() error) error {
-	deadline := time.After(patience)
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-deadline:
-			return err
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
+// namesPerRequest bounds the topics whose settings one request reads or changes.
+const namesPerRequest = 500
+
+// pollFor returns the policy by which the admin waits for a change to show.
+func pollFor(limit time.Duration) retry.Policy {
+	return retry.Policy{Pause: 100 * time.Millisecond, For: limit}
 }
 
-// unless returns nil in place of an error that says the work is done already.
-func unless(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
+// ignore returns nil in place of an error that is one of the harmless ones.
+func ignore(err error, harmless ...error) error {
+	for _, known := range harmless {
+		if errors.Is(err, known) {
+			return nil
+		}
 	}
 	return err
 }

@@ -36,8 +36,11 @@ func adminOf(t *testing.T, live int, offsets ...kmsg.MetadataResponseTopicPartit
 }
 
 func TestTopicsGetThreeReplicasEvenWhileBrokersAreDown(t *testing.T) {
-	for _, c := range []struct{ live, ofOffsets, replicas, inSync int }{{1, 1, 1, 1}, {2, 0, 2, 1}, {5, 0, 3, 2}, {5, 1, 3, 2}, {1, 3, 3, 2}, {6, 5, 5, 3}} {
-		replicas, err := adminOf(t, c.live, kmsg.MetadataResponseTopicPartition{Replicas: make([]int32, c.ofOffsets)}).replicas(t.Context())
+	for _, c := range []struct{ live, ofOffsets, replicas, inSync int }{
+		{1, 1, 1, 1}, {2, 0, 2, 1}, {5, 0, 3, 2}, {5, 1, 3, 2}, {1, 3, 3, 2}, {6, 5, 5, 3},
+	} {
+		admin := adminOf(t, c.live, kmsg.MetadataResponseTopicPartition{Replicas: make([]int32, c.ofOffsets)})
+		replicas, err := admin.replicas(t.Context())
 		if err != nil || int(replicas) != c.replicas || inSyncReplicas(replicas) != c.inSync {
 			t.Errorf("%+v: got %d, %v", c, replicas, err)
 		}
@@ -45,7 +48,8 @@ func TestTopicsGetThreeReplicasEvenWhileBrokersAreDown(t *testing.T) {
 }
 
 func TestReadersAreUnknownWhileACoordinatorHasNoLeader(t *testing.T) {
-	if _, err := adminOf(t, 1, kmsg.MetadataResponseTopicPartition{Leader: -1}).Readers(t.Context()); !errors.Is(err, errCoordinators) {
+	admin := adminOf(t, 1, kmsg.MetadataResponseTopicPartition{Leader: -1})
+	if _, err := admin.Readers(t.Context()); !errors.Is(err, errCoordinators) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -30,10 +30,14 @@ func (a *Admin) EndsOf(ctx context.Context, topic string, partitions int32) ([]i
 
 // DeleteRecordsBelow deletes each partition's records below its offset in ends. It can be repeated.
 func (a *Admin) DeleteRecordsBelow(ctx context.Context, topic Topic, ends []int64) (err error) {
-	// Kafka deletes records only where the cleanup policy includes delete. With no retention, that policy deletes nothing by itself.
-	if slices.ContainsFunc(topic.Settings, func(s kadm.AlterConfig) bool { return s.Name == "cleanup.policy" && *s.Value == "compact" }) {
+	// Kafka deletes records only where the cleanup policy includes delete, so a compacted topic has that for a moment.
+	// With unlimited retention, the policy deletes nothing by itself.
+	if topic.isCompacted() {
 		defer func() { err = errors.Join(err, a.ConfigureTopics(ctx, []Topic{topic})) }()
-		deletable := []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact,delete")}, setting("retention.ms", -1)}
+		deletable := []kadm.AlterConfig{
+			{Name: "cleanup.policy", Value: new("compact,delete")},
+			setting("retention.ms", -1),
+		}
 		if err := a.ConfigureTopics(ctx, []Topic{{Name: topic.Name, Settings: deletable}}); err != nil {
 			return err
 		}
@@ -43,8 +47,14 @@ func (a *Admin) DeleteRecordsBelow(ctx context.Context, topic Topic, ends []int6
 		cuts.AddOffset(topic.Name, int32(number), end, -1)
 	}
 	// The brokers learn of a new policy a moment after the controller.
-	return kafka.Explain(Eventually(ctx, kafka.Patience, func() error {
+	return kafka.Explain(pollFor(kafka.Patience).Do(ctx, func() error {
 		deleted, err := a.client.DeleteRecords(ctx, cuts)
 		return errors.Join(err, deleted.Error())
 	}))
+}
+
+func (t Topic) isCompacted() bool {
+	return slices.ContainsFunc(t.Settings, func(s kadm.AlterConfig) bool {
+		return s.Name == "cleanup.policy" && *s.Value == "compact"
+	})
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	scramIterations = 4096 // the passwords are random, so more would add nothing
+	scramIterations = 4096 // The passwords are random, so more would add nothing.
 
 	readQuota  = "consumer_byte_rate"
 	writeQuota = "producer_byte_rate"
@@ -23,41 +23,47 @@ const (
 // User is a Kafka user as it should be.
 type User struct {
 	Name string
-	// Supplied says that the operator made the login, and that only its rights and quota are ours.
+	// Supplied says that the operator made the login, and that Headgate sets only its ACLs and quota.
 	Supplied bool
 
-	rights []right
-	quota  string
-	rate   tenants.Size
+	acls  []acl
+	quota string
+	rate  tenants.Size
 }
 
-// LeastReadQuota lets the largest batch through. Kafka never serves one that is larger than ten seconds of the quota.
+// LeastReadQuota returns the lowest quota that lets the largest batch through.
+// Kafka never serves a batch that is larger than ten seconds of the quota.
 func LeastReadQuota(limits tenants.Limits) tenants.Size {
 	return tenants.Size(maxMessageBytes(int(limits.MaxRecordBytes)) / 9)
 }
 
-// AsReader makes u a user that a tenant is given: it can read the tenant's topics and use groups with these prefixes, and nothing else.
-// A quota binds only one user, so the tenant's readers each get a part of its rate.
+// AsReader makes u a user for the tenant's consumers. It can read the tenant's topics and use groups with these
+// prefixes, and nothing else. A quota binds only one user, so each of the tenant's readers gets a part of its rate.
 func (u User) AsReader(ns tenants.Namespace, groupPrefixes []string, limits tenants.Limits, readers int) User {
-	u.rights, u.quota, u.rate = readerRights(ns, groupPrefixes), readQuota, max(limits.ReadBytesPerSecond/tenants.Size(max(readers, 1)), LeastReadQuota(limits))
+	u.acls = readerACLs(ns, groupPrefixes)
+	u.quota = readQuota
+	u.rate = max(limits.ReadBytesPerSecond/tenants.Size(max(readers, 1)), LeastReadQuota(limits))
 	return u
 }
 
 // AsWriter makes u the user that workers produce as, so that the broker itself keeps a routing
 // mistake inside the tenant's namespace. Its quota only backs up the workers' own pacing. It is never
-// below one record a second: the broker would answer a larger one by stalling us past our patience.
+// below one record a second: the broker would answer a larger one by stalling the worker until it gave up.
 func (u User) AsWriter(ns tenants.Namespace, limits tenants.Limits) User {
-	u.rights, u.quota, u.rate = writerRights(ns), writeQuota, max(limits.WriteBytesPerSecond, limits.MaxRecordBytes)
+	u.acls = writerACLs(ns)
+	u.quota = writeQuota
+	u.rate = max(limits.WriteBytesPerSecond, limits.MaxRecordBytes)
 	return u
 }
 
-// Barred returns u without any right. That also stops the connections that are open.
+// Barred returns u without any ACL. That also stops the connections that are open.
 func (u User) Barred() User {
-	u.rights = nil
+	u.acls = nil
 	return u
 }
 
-// Grant makes the login last, so that the user never exists without its quota, and returns once that login works.
+// Grant gives a user its quota, ACLs and login, and returns once the login works.
+// The login comes last, so that the user never exists without its quota.
 func (a *Admin) Grant(ctx context.Context, u User, password string) error {
 	if err := a.Verify(ctx); err != nil {
 		return kafka.Explain(err)
@@ -66,18 +72,24 @@ func (a *Admin) Grant(ctx context.Context, u User, password string) error {
 		return connectors.Retry("It waits behind other changes to Kafka's users.").Because(err)
 	}
 	defer a.grants.Release(1)
-	err := a.alterQuotas(ctx, u.Name, kadm.AlterClientQuotaOp{Key: u.quota, Value: float64(u.rate)})
-	if err == nil {
-		err = a.setRights(ctx, u.Name, u.rights)
+	if err := a.alterQuotas(ctx, u.Name, kadm.AlterClientQuotaOp{Key: u.quota, Value: float64(u.rate)}); err != nil {
+		return kafka.Explain(fmt.Errorf("set quota: %w", err))
 	}
-	if err == nil && !u.Supplied {
-		err = a.createLogin(ctx, u.Name, password)
+	if err := a.setACLs(ctx, u.Name, u.acls); err != nil {
+		return kafka.Explain(fmt.Errorf("set ACLs: %w", err))
 	}
-	return kafka.Explain(err)
+	if u.Supplied {
+		return nil
+	}
+	if err := a.createLogin(ctx, u.Name, password); err != nil {
+		return kafka.Explain(fmt.Errorf("create login: %w", err))
+	}
+	return nil
 }
 
 func (a *Admin) createLogin(ctx context.Context, user, password string) error {
-	altered, err := a.client.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: user, Mechanism: kadm.ScramSha512, Iterations: scramIterations, Password: password}})
+	login := kadm.UpsertSCRAM{User: user, Mechanism: kadm.ScramSha512, Iterations: scramIterations, Password: password}
+	altered, err := a.client.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{login})
 	if err := errors.Join(err, altered.Error()); err != nil {
 		return err
 	}
@@ -86,24 +98,30 @@ func (a *Admin) createLogin(ctx context.Context, user, password string) error {
 		return err
 	}
 	defer client.Close()
-	return Eventually(ctx, Propagation, func() error { return client.Ping(ctx) })
+	return pollFor(Propagation).Do(ctx, func() error { return client.Ping(ctx) })
 }
 
 func (a *Admin) deleteLogin(ctx context.Context, user string) error {
 	altered, err := a.client.AlterUserSCRAMs(ctx, []kadm.DeleteSCRAM{{User: user, Mechanism: kadm.ScramSha512}}, nil)
-	return errors.Join(err, unless(altered.Error(), kerr.ResourceNotFound))
+	return errors.Join(err, ignore(altered.Error(), kerr.ResourceNotFound))
 }
 
-// Revoke removes a user's ACLs, login and quotas. The ACLs go first: they alone stop a connection that is already open.
+// Revoke removes a user's ACLs, login and quotas.
+// The ACLs go first, because they alone stop a connection that is already open.
 func (a *Admin) Revoke(ctx context.Context, u User) error {
-	err := a.setRights(ctx, u.Name, nil)
-	if err == nil && !u.Supplied {
-		err = a.deleteLogin(ctx, u.Name)
+	if err := a.setACLs(ctx, u.Name, nil); err != nil {
+		return kafka.Explain(fmt.Errorf("remove ACLs: %w", err))
 	}
-	if err == nil {
-		err = a.alterQuotas(ctx, u.Name, kadm.AlterClientQuotaOp{Key: readQuota, Remove: true}, kadm.AlterClientQuotaOp{Key: writeQuota, Remove: true})
+	if !u.Supplied {
+		if err := a.deleteLogin(ctx, u.Name); err != nil {
+			return kafka.Explain(fmt.Errorf("delete login: %w", err))
+		}
 	}
-	return kafka.Explain(err)
+	removals := []kadm.AlterClientQuotaOp{{Key: readQuota, Remove: true}, {Key: writeQuota, Remove: true}}
+	if err := a.alterQuotas(ctx, u.Name, removals...); err != nil {
+		return kafka.Explain(fmt.Errorf("remove quotas: %w", err))
+	}
+	return nil
 }
 
 func quotaEntry(user string, ops ...kadm.AlterClientQuotaOp) []kadm.AlterClientQuotaEntry {
@@ -122,50 +140,4 @@ func (a *Admin) alterQuotas(ctx context.Context, user string, ops ...kadm.AlterC
 		return nil
 	}
 	return quotaError(a.client.AlterClientQuotas(ctx, quotaEntry(user, ops...)))
-}
-
-// Roster is all users as Kafka has them. What Kafka lacks is nil.
-type Roster struct {
-	logins kadm.DescribedUserSCRAMs
-	rights map[string][]right
-	quotas map[userQuota]float64
-}
-
-type userQuota struct{ user, quota string }
-
-// Roster reads every login, ACL and user quota.
-func (a *Admin) Roster(ctx context.Context) (r Roster, err error) {
-	if !a.Lacks(Users) {
-		r.logins, err = a.client.DescribeUserSCRAMs(ctx)
-	}
-	if err == nil && !a.Lacks(ACLs) {
-		r.rights, err = a.rights(ctx, nil)
-	}
-	if err != nil || a.Lacks(Quotas) {
-		return r, kafka.Explain(err)
-	}
-	const anyName = 2
-	described, err := a.client.DescribeClientQuotas(ctx, true, []kadm.DescribeClientQuotaComponent{{Type: "user", MatchType: anyName}})
-	r.quotas = map[userQuota]float64{}
-	for _, entry := range described {
-		for _, value := range entry.Values {
-			if name := entry.Entity[0].Name; name != nil {
-				r.quotas[userQuota{*name, value.Key}] = value.Value
-			}
-		}
-	}
-	return r, kafka.Explain(err)
-}
-
-// Drift says how a user differs from what it should be, or returns "".
-func (r Roster) Drift(u User) string {
-	switch held := r.rights[u.Name]; {
-	case r.logins != nil && !u.Supplied && len(r.logins[u.Name].CredInfos) == 0:
-		return fmt.Sprintf("The Kafka user %s was removed.", u.Name)
-	case r.rights != nil && len(except(u.rights, held))+len(except(held, u.rights)) > 0:
-		return fmt.Sprintf("The ACLs of the Kafka user %s were changed.", u.Name)
-	case r.quotas != nil && r.quotas[userQuota{u.Name, u.quota}] != float64(u.rate):
-		return fmt.Sprintf("The quota of the Kafka user %s was changed.", u.Name)
-	}
-	return ""
 }

@@ -6,28 +6,60 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
-	"sync/atomic"
+	"sync"
 )
 
-// Ports come from below the kernel's ephemeral range, so that no outgoing connection takes one
-// between two starts.
-const firstPort, portCount = 15000, 17000
-
-var (
-	portOrigin = rand.IntN(portCount) //nolint:gosec // Spreads processes apart; no secret.
-	portsTried atomic.Int32
+// Ports come from below the kernel's ephemeral range, so that no outgoing connection takes one between two starts of
+// its server. For the same reason, a process takes its ports from blocks that it has reserved against other processes
+// which use this package.
+const (
+	firstPort  = 15000
+	blockSize  = 100
+	blockCount = 170
 )
+
+// portPool hands out the ports of one block after another.
+type portPool struct {
+	mu sync.Mutex
+	// next is the next port of the present block, and left the number that the block still has.
+	next, left int
+	// reservations holds a UDP socket on the first port of each block, until the process ends.
+	reservations []net.PacketConn
+}
+
+var ports portPool
 
 // FreePort returns a free loopback port that this process has not been given before.
-func FreePort() int {
-	var port int
-	for range portCount {
-		port = firstPort + (portOrigin+int(portsTried.Add(1)))%portCount
+func FreePort() int { return ports.take() }
+
+func (p *portPool) take() (port int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for range blockCount * blockSize {
+		if p.left == 0 {
+			p.reserveBlock()
+		}
+		port = p.next
+		p.next++
+		p.left--
 		if requireFree(context.Background(), "", port) == nil {
 			break
 		}
 	}
 	return port
+}
+
+// reserveBlock moves to another block. If none can be reserved, it shares the last one that it tried.
+func (p *portPool) reserveBlock() {
+	p.left = blockSize
+	for _, block := range rand.Perm(blockCount) {
+		p.next = firstPort + block*blockSize
+		reservation, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", loopback(p.next))
+		if err == nil {
+			p.reservations = append(p.reservations, reservation)
+			return
+		}
+	}
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

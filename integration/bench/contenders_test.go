@@ -28,7 +28,7 @@ type contender struct {
 	name string
 	// exact says that it must send no row twice.
 	exact bool
-	// open makes a connector, and returns once its topic is named. settings are debeziumConfig's.
+	// open makes a connector, and returns once its topic is named. settings are DebeziumConfig's.
 	open func(tb testing.TB, source *harness.Source, settings ...string) *feed
 }
 

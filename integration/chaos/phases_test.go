@@ -21,7 +21,7 @@ type phase struct {
 }
 
 const (
-	// bulkRows make a transaction that outgrows the engine's buffer, and take a minute at slowRate.
+	// bulkRows make a transaction that outgrows the pipeline's buffer, and take a minute at slowRate.
 	bulkRows  = 15_000
 	slowRate  = 32 * tenants.KiB
 	streaming = "streaming"

@@ -131,34 +131,34 @@ func TestActivitySaysWhoDidWhatAndIsPagedAndExpires(t *testing.T) {
 	harness.Must(deploy.Pause(ctx, name, p.Name))(t)
 	harness.Must(onCall.SetLimits(ctx, name, tenants.Overrides{MaxConnectors: new(3)}))(t)
 
-	paged := func() (story []string) {
-		for after := ""; story == nil || after != ""; {
+	paged := func() (summary []string) {
+		for after := ""; summary == nil || after != ""; {
 			var page client.Page[tenants.Activity]
 			_, answer := p.Site.Request(http.MethodGet, "/v1/tenants/"+name+"/activity?limit=2&after="+after, p.Tenant.APIKey,
 				"")
 			harness.Check(t, json.Unmarshal([]byte(answer), &page))
 			for _, entry := range page.Items {
-				story = append(story, fmt.Sprint(entry.Actor, " ", entry.Kind))
+				summary = append(summary, fmt.Sprint(entry.Actor, " ", entry.Kind))
 			}
 			after = page.Next
 		}
-		return story
+		return summary
 	}
-	story := []string{
+	summary := []string{
 		"operator/on-call limits.changed", "tenant/deploy connector.paused", "tenant/default key.changed",
 		"headgate copy.changed",
 		"tenant/default connector.created", "operator/root tenant.created",
 	}
-	harness.AwaitExactly(t, paged, story...)
+	harness.AwaitExactly(t, paged, summary...)
 	p.Tenant.RequireActivity(tenants.LimitsChanged, "Set maxConnectors to 3.")
-	if all := harness.Collect(t, onCall.Activity(ctx, client.Operator)); len(all) != len(story)+1 {
+	if all := harness.Collect(t, onCall.Activity(ctx, client.Operator)); len(all) != len(summary)+1 {
 		t.Errorf("the operator sees %+v", all)
 	}
 
 	p.Site.Control.Exec(`UPDATE activity SET at = at - CASE kind WHEN 'tenant.created' THEN interval '91 days'
 		ELSE '89 days' END`)
 	p.Site.RunWorkflows(harness.CatchUpSchedule)
-	harness.AwaitExactly(t, paged, story[:5]...)
+	harness.AwaitExactly(t, paged, summary[:5]...)
 }
 
 func TestHugeTenantStaysOutOfHistoriesAndIsDeletedInBatches(t *testing.T) {

@@ -21,7 +21,7 @@ func TestSlowWriteRateOnlySlowsAStream(t *testing.T) {
 	t.Parallel()
 	const rate = 32 * tenants.KiB
 	p := harness.NewLimitedPipeline(t, tenants.Overrides{WriteBytesPerSecond: new(rate)}, harness.SimpleTable)
-	// Paying for this row takes longer than the engine waits for a stalled Kafka.
+	// Paying for this row takes longer than the pipeline waits for a stalled Kafka.
 	p.Source.Exec(`INSERT INTO t VALUES (1, (` + largeRow + `))`)
 	writeNoise(p.Source.Database, "t", 2, 100)
 	p.Await(connectors.Streaming, "writeBytesPerSecond")

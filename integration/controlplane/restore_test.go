@@ -43,7 +43,7 @@ func TestRestoredControlDatabaseUndoesNoMaskAndForgetsNoSlotUnannounced(t *testi
 	p.AwaitStatus(func(s connectors.Status) bool {
 		return s.State == connectors.Blocked && harness.ContainsAll(s.Reason, "restore", "send it again")
 	})
-	// A request for a copy brings a new layout, but no word on the spec.
+	// A request for a snapshot resolves the spec again, but does not confirm that the spec is current.
 	p.Snapshot(connectors.SnapshotRequest{})
 	p.Site.Control.Await(`SELECT reported_revision = generation AND state = 'blocked' FROM connector_details`)
 	harness.RequireChanges(t, p.Records("t"), "")

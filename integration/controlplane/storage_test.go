@@ -156,7 +156,7 @@ func startOffset(c *harness.Connector) int64 {
 		c.Topic("t")))(c.TB)[c.Topic("t")][0].Offset
 }
 
-// awaitSlowly is awaitConfirmed for a backlog that takes many of Kafka's clean-ups: it asks only for progress.
+// awaitSlowly is AwaitConfirmed for a backlog that takes many of Kafka's clean-ups: it asks only for progress.
 func awaitSlowly(p *harness.Pipeline, rows int) {
 	for goal := rows / 10; goal < rows; goal += rows / 10 {
 		p.Site.Control.Await(`SELECT max(events_written) >= $1 FROM connector_details`, goal)

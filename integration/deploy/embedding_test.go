@@ -32,12 +32,12 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 		Spec: harness.SpecFor(source.URL, "t"), StateDir: t.TempDir(), UntilCaughtUp: true,
 		Log: slog.New(slog.DiscardHandler),
 	}
-	var story string
+	var summary string
 	run := func(ctx context.Context, outcome func() error) {
 		harness.Check(t, engine.Run(ctx, options, func(_ context.Context, batch []engine.Record) error {
 			for _, record := range batch {
 				if change, ok := record.Change(); ok {
-					story += string(change.Op) + gjson.GetBytes(record.Key, "id").Raw + " "
+					summary += string(change.Op) + gjson.GetBytes(record.Key, "id").Raw + " "
 				}
 			}
 			return outcome()
@@ -66,8 +66,8 @@ func TestHandlersErrorIsRetriedAndNeverSkipped(t *testing.T) {
 	})
 	run(t.Context(), succeed)
 	run(t.Context(), succeed)
-	if want := "r0 t r1 c2 c2 c2 c2 "; story != want {
-		t.Errorf("the handler has got %q, and not %q", story, want)
+	if want := "r0 t r1 c2 c2 c2 c2 "; summary != want {
+		t.Errorf("the handler has got %q, and not %q", summary, want)
 	}
 
 	harness.Check(t, engine.Remove(t.Context(), options))

@@ -23,10 +23,10 @@ func TestRunPrintsAndGoesOnFromItsStateFolder(t *testing.T) {
 			`; INSERT INTO t VALUES (1); CREATE TABLE d (id int PRIMARY KEY);
 				INSERT INTO d VALUES (7)`), harness.WithTableNames("t"), harness.WithPartitions(3))
 	s.Args, s.Spec.Source.URL = []string{"--state-dir", filepath.Join(t.TempDir(), "new", "state")}, "${SOURCE_URL}"
-	requirePrinted := func(story string, args ...string) {
+	requirePrinted := func(summary string, args ...string) {
 		t.Helper()
 		stdout, _ := s.CatchUp(args...)
-		harness.RequireChanges(t, harness.Printed(t, stdout), story)
+		harness.RequireChanges(t, harness.Printed(t, stdout), summary)
 	}
 	requirePrinted("r1")
 	requirePrinted("")

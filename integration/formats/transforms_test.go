@@ -145,12 +145,12 @@ func TestExpressionThatFailsBlocksUntilItIsMended(t *testing.T) {
 	for topic, want := range map[string]string{
 		p.Prefix + ".public.t": "c1 d1 -1 ", p.Tenant.Name + ".large": "c11 d11 -11 ",
 	} {
-		var story string
+		var summary string
 		for _, r := range p.RecordsOf(topic) {
-			story += r.Op + r.Key + " "
+			summary += r.Op + r.Key + " "
 		}
-		if story != want {
-			t.Errorf("%s has %q, and not %q", topic, story, want)
+		if summary != want {
+			t.Errorf("%s has %q, and not %q", topic, summary, want)
 		}
 	}
 	if v := p.Verify(connectors.VerificationRequest{}); v.State != connectors.Inconclusive {

@@ -155,6 +155,12 @@ func (b *Browser) Copyable(what string) string {
 	return Evaluate[string](b, `(`+FindControl+`).previousElementSibling.textContent`, "Copy "+what)
 }
 
+// listFaults is a script that gives a line for each thing that is wrong with the page.
+const listFaults = `axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => [
+	...violations.map((v) => v.help + ": " + v.nodes[0].html),
+	...(document.documentElement.scrollWidth > innerWidth ? ["it is wider than the screen"] : []),
+].map((fault) => location.pathname + ": " + fault))`
+
 // Audit runs axe-core on the page as it is: dark at a phone's width, and light at a desk's.
 func (b *Browser) Audit() {
 	b.TB.Helper()
@@ -164,15 +170,11 @@ func (b *Browser) Audit() {
 		width int64
 	}{{"dark", 360}, {"light", 1280}} {
 		b.Do(chromedp.EmulateViewport(view.width, 800))
-		Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
-			emulation.SetEmulatedMediaParams{
-				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}},
-			}))(b.TB)
-		for _, fault := range Evaluate[[]string](b,
-			`axe.run({preload: false, resultTypes: ["violations"]}).then(({violations}) => [
-			...violations.map((v) => v.help + ": " + v.nodes[0].html),
-			...(document.documentElement.scrollWidth > innerWidth ? ["it is wider than the screen"] : []),
-		].map((fault) => location.pathname + ": " + fault))`) {
+		theme := emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.theme}},
+		}
+		Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, theme))(b.TB)
+		for _, fault := range Evaluate[[]string](b, listFaults) {
 			b.TB.Errorf("in the %s theme, %s", view.theme, fault)
 		}
 	}

@@ -51,8 +51,7 @@ func buildOnce(tb testing.TB, name string, build func() (string, error)) string 
 // buildShared writes to the checkout's bin/test, where Go finds the program up to date if another package's tests have
 // built it. It returns a copy, so that a later build cannot change the program in the middle of a test.
 func buildShared(root, name string, args []string) (string, error) {
-	shared := filepath.Join(root, "bin", "test", name)
-	lock, err := folder.LockFile(shared+".lock", 0o755, syscall.LOCK_EX)
+	shared, lock, err := lockShared(root, name)
 	if err != nil {
 		return "", err
 	}
@@ -97,17 +96,38 @@ func BinaryOfCommit(tb testing.TB, commit string) string {
 	return buildOnce(tb, commit, func() (string, error) { return buildCommit(root, git, commit) })
 }
 
+// buildCommit keeps the program in the checkout's bin/test, since a commit never changes.
 func buildCommit(root, git, commit string) (string, error) {
-	dir := filepath.Join(scratch, commit)
-	archive := dir + ".tar"
-	err := runIn(root, git, "archive", "--output", archive, "--prefix", commit+"/", commit)
+	program, lock, err := lockShared(root, "headgate-"+commit)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(program); err == nil {
+		return program, nil
+	}
+
+	source := filepath.Join(scratch, commit)
+	archive := source + ".tar"
+	err = runIn(root, git, "archive", "--output", archive, "--prefix", commit+"/", commit)
 	if err != nil {
 		return "", fmt.Errorf("this test needs a git checkout that has the commit %s; "+
 			"in a shallow clone, run git fetch --unshallow: %w", commit, err)
 	}
-	err = runIn(scratch, "tar", "xf", archive)
-	if err != nil {
+	if err := runIn(scratch, "tar", "xf", archive); err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, "headgate"), runIn(dir, "go", "build", "-buildvcs=false", "./cmd/headgate")
+	// The rename keeps an interrupted build from leaving half a program.
+	draft := program + ".draft"
+	if err := runIn(source, "go", "build", "-buildvcs=false", "-o", draft, "./cmd/headgate"); err != nil {
+		return "", err
+	}
+	return program, os.Rename(draft, program)
+}
+
+// lockShared returns a program's path in the checkout's bin/test, and keeps other packages' tests from building it.
+func lockShared(root, name string) (path string, lock *os.File, err error) {
+	path = filepath.Join(root, "bin", "test", name)
+	lock, err = folder.LockFile(path+".lock", 0o755, syscall.LOCK_EX)
+	return path, lock, err
 }

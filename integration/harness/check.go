@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Must ends the test on an error: must(f())(t) is f's value.
+// Must ends the test on an error: Must(f())(t) is f's value.
 func Must[T any](value T, err error) func(testing.TB) T {
 	return func(tb testing.TB) T {
 		tb.Helper()

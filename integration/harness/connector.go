@@ -120,7 +120,7 @@ func (c *Connector) Put(edit func(*connectors.Spec)) error {
 	return err
 }
 
-// Edit is put that waits until the connector streams under the new spec.
+// Edit is Put that waits until the connector streams under the new spec.
 func (c *Connector) Edit(edit func(*connectors.Spec)) {
 	c.TB.Helper()
 	Check(c.TB, c.Put(edit))

@@ -67,7 +67,7 @@ func StartKafkaConnect(tb testing.TB) *KafkaConnect {
 // StartKafkaConnectAs starts a worker of a class, ConnectStandalone or ConnectDistributed, and waits until it answers.
 func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, moreProperties string) *KafkaConnect {
 	tb.Helper()
-	c := &KafkaConnect{TB: tb, URL: fmt.Sprintf("http://127.0.0.1:%d", localstack.FreePort())}
+	c := &KafkaConnect{TB: tb, URL: "http://" + FreeAddress()}
 	dir := tb.TempDir()
 	var login strings.Builder
 	for _, client := range []string{"", "producer.", "consumer.", "admin."} {
@@ -76,9 +76,8 @@ func StartKafkaConnectAs(tb testing.TB, jars, class string, jvm []string, morePr
 			client, localstack.KafkaAdmin, Stack(tb).Kafka.Password)
 	}
 	properties := filepath.Join(dir, "connect.properties")
-	Check(tb,
-		os.WriteFile(properties, fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.URL,
-			login.String()+moreProperties), 0o600))
+	text := fmt.Appendf(nil, connectProperties, Stack(tb).Kafka.Address(), c.URL, login.String()+moreProperties)
+	Check(tb, os.WriteFile(properties, text, 0o600))
 	c.Process = Spawn(tb, Java(context.Background(), tb, jvm, jars, "org.apache.kafka.connect.cli."+class, properties))
 	Eventually(tb, func() error {
 		if c.Process.Ended() {

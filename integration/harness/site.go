@@ -18,18 +18,23 @@ import (
 
 // Site is one installation of Headgate. Its processes reach Kafka through a proxy.
 type Site struct {
-	TB            testing.TB
-	ID            string
+	TB testing.TB
+	// ID is unique among the sites that share the services. It names the task queue, and begins each tenant's name.
+	ID string
+	// URL is the server's, Key is the operator's API key, and Operator is a client with that key.
 	URL           string
 	Key           string
-	EncryptionKey string
 	Operator      *api.Client
+	EncryptionKey string
 	Kafka         *KafkaProxy
-	Control       *Database
-	ControlURL    string // as its owner
-	Env           []string
-	Program       string
-	Server        *Process
+	// Control is the control database as its superuser, and ControlURL reaches it as its owner.
+	Control    *Database
+	ControlURL string
+	// Program and Env are what the site's processes start with. A test may change them between two starts.
+	Program string
+	Env     []string
+	// Server is the one that StartServer started last.
+	Server *Process
 	// Secrets must appear in no log.
 	Secrets []string
 }
@@ -42,7 +47,7 @@ func NewSite(tb testing.TB, env ...string) *Site {
 	return s
 }
 
-// NewReleaseSite is newSite without the race detector, for measuring.
+// NewReleaseSite is NewSite without the race detector, for measuring.
 func NewReleaseSite(tb testing.TB, env ...string) *Site {
 	tb.Helper()
 	s := PlanSite(tb, ReleaseBinary(tb), env...)
@@ -53,19 +58,32 @@ func NewReleaseSite(tb testing.TB, env ...string) *Site {
 // PlanSite prepares a site that will run program, and its control database. It starts no process.
 func PlanSite(tb testing.TB, program string, env ...string) *Site {
 	tb.Helper()
-	s := &Site{TB: tb, ID: "t" + secret.NewID()[:8], Key: secret.NewAPIKey(), Kafka: newKafkaProxy(tb), Program: program}
-	s.ControlURL = Must(Stack(tb).Postgres.EnsureDatabase(tb.Context(), s.ID, secret.NewPassword()))(tb)
-	s.Control = &Database{TB: tb, URL: Stack(tb).Postgres.SuperuserURL(s.ID)}
+	stack := Stack(tb)
 	address := FreeAddress()
-	s.URL, s.Secrets = "http://"+address, []string{s.Key, Stack(tb).Kafka.Password, SourcePassword}
+	s := &Site{
+		TB:            tb,
+		ID:            "t" + secret.NewID()[:8],
+		URL:           "http://" + address,
+		Key:           secret.NewAPIKey(),
+		EncryptionKey: secret.NewEncryptionKey(),
+		Kafka:         newKafkaProxy(tb),
+		Program:       program,
+	}
 	s.Operator = api.New(s.URL, s.Key)
-	s.EncryptionKey = secret.NewEncryptionKey()
+	s.ControlURL = Must(stack.Postgres.EnsureDatabase(tb.Context(), s.ID, secret.NewPassword()))(tb)
+	s.Control = &Database{TB: tb, URL: stack.Postgres.SuperuserURL(s.ID)}
+	s.Secrets = []string{s.Key, stack.Kafka.Password, SourcePassword}
 	s.Env = append([]string{
-		"HEADGATE_LISTEN=" + address, "HEADGATE_DATABASE_URL=" + s.ControlURL, "HEADGATE_OPERATOR_KEY=" + s.Key,
-		"HEADGATE_ENCRYPTION_KEYS=" + s.EncryptionKey, "HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
-		"HEADGATE_KAFKA_BROKERS=" + s.Kafka.Address, "HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin,
-		"HEADGATE_KAFKA_PASSWORD=" + Stack(tb).Kafka.Password,
-		"HEADGATE_TEMPORAL_ADDRESS=" + Stack(tb).Temporal.Address(), "HEADGATE_TEMPORAL_TASK_QUEUE=" + s.ID,
+		"HEADGATE_LISTEN=" + address,
+		"HEADGATE_DATABASE_URL=" + s.ControlURL,
+		"HEADGATE_OPERATOR_KEY=" + s.Key,
+		"HEADGATE_ENCRYPTION_KEYS=" + s.EncryptionKey,
+		"HEADGATE_ALLOW_NETWORKS=127.0.0.0/8",
+		"HEADGATE_KAFKA_BROKERS=" + s.Kafka.Address,
+		"HEADGATE_KAFKA_USER=" + localstack.KafkaAdmin,
+		"HEADGATE_KAFKA_PASSWORD=" + stack.Kafka.Password,
+		"HEADGATE_TEMPORAL_ADDRESS=" + stack.Temporal.Address(),
+		"HEADGATE_TEMPORAL_TASK_QUEUE=" + s.ID,
 		"HEADGATE_SCHEDULE_INTERVAL=87600h",
 	}, env...)
 	tb.Cleanup(func() {

@@ -17,8 +17,8 @@ import (
 // default.
 type silentCase struct {
 	schema, statements string
-	// story is sorted. vanished counts the rows whose deletion is asked about.
-	story    string
+	// summary is sorted. vanished counts the rows whose deletion is asked about.
+	summary    string
 	vanished int
 	// waits is part of the reason for which the table needs a copy under onGap: wait, or empty if it needs none.
 	waits string
@@ -159,8 +159,8 @@ func TestWhateverChangesRowsWithoutEventsIsRepairedByJustTheDifferences(t *testi
 	cases := silentCases()
 	s, failure, before := runSilentCases(t, cases)
 	for i, c := range cases {
-		if got := harness.SortedSummary(recordsInSchema(s, i)[before[i]:]); got != c.story {
-			t.Errorf("%s: got the records %q, want %q", c.statements, got, c.story)
+		if got := harness.SortedSummary(recordsInSchema(s, i)[before[i]:]); got != c.summary {
+			t.Errorf("%s: got the records %q, want %q", c.statements, got, c.summary)
 		}
 		got := lineAbout(i, failure)
 		if (got == "") != (c.vanished == 0) || got != "" && !strings.Contains(got, fmt.Sprintf("has %d row", c.vanished)) {
@@ -171,7 +171,7 @@ func TestWhateverChangesRowsWithoutEventsIsRepairedByJustTheDifferences(t *testi
 	s.CatchUp("--recopy", "--verify")
 	for i, c := range cases {
 		records := recordsInSchema(s, i)
-		if got, want := len(records), before[i]+len(strings.Fields(c.story))+2*c.vanished; got != want {
+		if got, want := len(records), before[i]+len(strings.Fields(c.summary))+2*c.vanished; got != want {
 			t.Errorf("%s: the answer has left %q, want only a delete and a tombstone for each vanished row", c.statements,
 				harness.Summarize(records))
 		}
@@ -192,7 +192,7 @@ func TestUnderOnGapWaitWhateverChangesRowsWithoutEventsNeedsACopy(t *testing.T) 
 	}
 	// The copy must also mend what happens after it was found to be needed.
 	s.Source.Exec(fmt.Sprintf(`DROP TABLE s%d.t0`,
-		slices.IndexFunc(cases, func(c silentCase) bool { return c.story == "r21" })))
+		slices.IndexFunc(cases, func(c silentCase) bool { return c.summary == "r21" })))
 	s.CatchUp("--recopy", "--verify")
 	for i := range cases {
 		s.Source.RequireTable(fmt.Sprintf("s%d.t", i), harness.Fold(t, recordsInSchema(s, i), false))

@@ -75,7 +75,7 @@ func TestTransactionThatBeganEarlyAndCommitsLateArrives(t *testing.T) {
 func TestTransactionThatCommitsJustWhereTheCheckpointEndsArrives(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
-	var story []string
+	var summary []string
 	// The server may put a record of its own between the two commits; then we try again.
 	for id, adjacent := 1, false; !adjacent; id += 2 {
 		if id > 20 {
@@ -90,8 +90,8 @@ func TestTransactionThatCommitsJustWhereTheCheckpointEndsArrives(t *testing.T) {
 			confirmed = fmt.Sprintf("%d:", p.Source.ConfirmedLSN(p.Slot))
 		})
 		records := p.SettledRecords("t")
-		story = append(story, fmt.Sprintf("c%d c%d", id+1, id))
-		harness.RequireChanges(t, records, strings.Join(story, " "))
+		summary = append(summary, fmt.Sprintf("c%d c%d", id+1, id))
+		harness.RequireChanges(t, records, strings.Join(summary, " "))
 		adjacent = strings.HasPrefix(records[len(records)-1].Headers["headgate.id"], confirmed)
 	}
 }
@@ -99,7 +99,7 @@ func TestTransactionThatCommitsJustWhereTheCheckpointEndsArrives(t *testing.T) {
 func TestCrashedSourceReplaysWithoutRepeats(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPipeline(t, harness.SimpleTable)
-	var story []string
+	var summary []string
 	// The server may just have saved the slot's position; then we try again.
 	for id, wentBack := 1, false; !wentBack; id += 2 {
 		if id > 20 {
@@ -114,8 +114,8 @@ func TestCrashedSourceReplaysWithoutRepeats(t *testing.T) {
 			wentBack = p.Source.ConfirmedLSN(p.Slot) < committed
 			p.Source.Exec(fmt.Sprintf(`INSERT INTO t VALUES (%d)`, id+1))
 		})
-		story = append(story, fmt.Sprintf("c%d c%d", id, id+1))
-		harness.RequireChanges(t, p.SettledRecords("t"), strings.Join(story, " "))
+		summary = append(summary, fmt.Sprintf("c%d c%d", id, id+1))
+		harness.RequireChanges(t, p.SettledRecords("t"), strings.Join(summary, " "))
 	}
 }
 

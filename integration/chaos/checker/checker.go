@@ -15,7 +15,7 @@ type Checker struct {
 	reading sync.WaitGroup
 
 	mu       sync.Mutex
-	ledgers  map[string]*ledger // by topic
+	topics  map[string]*topicState // by topic
 	progress Progress
 }
 
@@ -33,10 +33,10 @@ type Progress struct {
 // Start reads the topics whose names are prefix and a table's, by a client that has these options. They need not exist
 // yet.
 func Start(prefix string, options ...kgo.Opt) (*Checker, error) {
-	c := &Checker{ledgers: map[string]*ledger{}}
+	c := &Checker{topics: map[string]*topicState{}}
 	var topics []string
 	for _, table := range Tables() {
-		c.ledgers[prefix+table] = newLedger(table)
+		c.topics[prefix+table] = newTopicState(table)
 		topics = append(topics, prefix+table)
 	}
 	var err error
@@ -65,9 +65,9 @@ func (c *Checker) Close() {
 func (c *Checker) add(r *kgo.Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := c.ledgers[r.Topic]
+	state := c.topics[r.Topic]
 	if r.Attrs.IsControl() {
-		if isCommit := r.Key[3] == 1; isCommit && l.table == Queue && r.Partition == 0 {
+		if isCommit := r.Key[3] == 1; isCommit && state.table == Queue && r.Partition == 0 {
 			c.progress.Commits++
 		}
 		return
@@ -82,12 +82,12 @@ func (c *Checker) add(r *kgo.Record) {
 		}
 	}
 	c.progress.Records++
-	switch e := l.add(read); {
-	case l.table == Bulk && e.Op == "r":
+	switch e := state.add(read); {
+	case state.table == Bulk && e.Op == "r":
 		c.progress.BulkCopied++
-	case l.table == Bulk && e.Op == "u":
+	case state.table == Bulk && e.Op == "u":
 		c.progress.BulkUpdated++
-	case l.table == Queue && e.Op == "c":
+	case state.table == Queue && e.Op == "c":
 		c.progress.Latest = time.UnixMicro(e.Source.Micros)
 	}
 }
@@ -103,11 +103,11 @@ func (c *Checker) Progress() Progress {
 func (c *Checker) AllowCopy(table string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, l := range c.ledgers {
-		if l.table == table {
-			l.allowedCopies++
-			for _, h := range l.keys {
-				h.copies = max(h.copies, l.allowedCopies-1)
+	for _, state := range c.topics {
+		if state.table == table {
+			state.allowedCopies++
+			for _, h := range state.keys {
+				h.copies = max(h.copies, state.allowedCopies-1)
 			}
 		}
 	}
@@ -117,8 +117,8 @@ func (c *Checker) AllowCopy(table string) {
 func (c *Checker) AllowHealing() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, l := range c.ledgers {
-		l.allowedHealings++
+	for _, state := range c.topics {
+		state.allowedHealings++
 	}
 }
 
@@ -146,8 +146,8 @@ func ReadRows(ctx context.Context, conn *pgx.Conn) (Rows, error) {
 func (c *Checker) Compare(rows Rows) (total Damage, findings []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, l := range c.ledgers {
-		damage, found := l.compare(rows[l.table])
+	for _, state := range c.topics {
+		damage, found := state.compare(rows[state.table])
 		total = total.Plus(damage)
 		findings = append(findings, found...)
 	}

@@ -9,7 +9,7 @@ import (
 // Each event is an op, a key and an n; x is a tombstone. The table ends with key 1 at n = 3, and key 4.
 func TestEachKindOfDamageIsCounted(t *testing.T) {
 	const queue = " c2:0 c3:0 c4:0 d2:0 x2:0 d3:0 x3:0"
-	for story, want := range map[string]Damage{
+	for summary, want := range map[string]Damage{
 		"r1:1 u1:2 u1:3" + queue:                   {},
 		"u1:3" + queue:                             {},
 		"r1:0 u1:3" + queue:                        {Lost: 2},
@@ -28,17 +28,17 @@ func TestEachKindOfDamageIsCounted(t *testing.T) {
 		"r1:0 t0:0 r1:3" + queue:                   {Wrong: 1},
 		"r1:3 c2:0 c3:0 c4:0 d2:0 x2:0 d4:0 x4:0 ": {Lost: 1, Wrong: 1},
 	} {
-		l := newLedger(Queue)
-		for i, event := range strings.Fields(story) {
+		state := newTopicState(Queue)
+		for i, event := range strings.Fields(summary) {
 			key, n, _ := strings.Cut(event[1:], ":")
 			r := record{id: fmt.Sprint(i), key: fmt.Appendf(nil, `{"id":%s}`, key)}
 			if event[0] != 'x' {
 				r.value = fmt.Appendf(nil, `{"op":"%c","after":{"id":%s,"n":%s}}`, event[0], key, n)
 			}
-			l.add(r)
+			state.add(r)
 		}
-		if got, findings := l.compare(map[int64]row{1: {ID: 1, N: 3}, 4: {ID: 4}}); got != want {
-			t.Errorf("%s: got %+v, want %+v: %q", story, got, want, findings)
+		if got, findings := state.compare(map[int64]row{1: {ID: 1, N: 3}, 4: {ID: 4}}); got != want {
+			t.Errorf("%s: got %+v, want %+v: %q", summary, got, want, findings)
 		}
 	}
 }
@@ -65,9 +65,9 @@ func TestBodyIsTheRowsOwnOrNamedAsLeftOut(t *testing.T) {
 }
 
 func TestHalfATransferIsWrong(t *testing.T) {
-	l := newLedger(Accounts)
-	l.add(record{key: []byte(`{"id":1}`), value: []byte(`{"op":"u","after":{"id":1,"delta":5},"source":{"txId":7}}`)})
-	if got, _ := l.compare(map[int64]row{1: {ID: 1, Delta: 5}}); got != (Damage{Wrong: 1}) {
+	state := newTopicState(Accounts)
+	state.add(record{key: []byte(`{"id":1}`), value: []byte(`{"op":"u","after":{"id":1,"delta":5},"source":{"txId":7}}`)})
+	if got, _ := state.compare(map[int64]row{1: {ID: 1, Delta: 5}}); got != (Damage{Wrong: 1}) {
 		t.Errorf("got %+v", got)
 	}
 }

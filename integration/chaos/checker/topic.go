@@ -38,7 +38,7 @@ type envelope struct {
 	} `json:"source"`
 }
 
-// record is what the ledger needs of one of Kafka's.
+// record is what a topicState needs of a Kafka record.
 type record struct {
 	partition  int32
 	key, value []byte
@@ -62,8 +62,8 @@ type history struct {
 	nonces               map[int64]int64 // by revision
 }
 
-// ledger folds one topic.
-type ledger struct {
+// topicState is what the records of one topic add up to, and the damage that was found in them.
+type topicState struct {
 	table string
 	keys  map[int64]*history
 	ids   map[string]bool
@@ -80,136 +80,139 @@ type ledger struct {
 	findings                       []string
 }
 
-func newLedger(table string) *ledger {
-	return &ledger{
+func newTopicState(table string) *topicState {
+	return &topicState{
 		table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{},
 		truncates: map[int32]int{}, epochs: map[int32][]string{}, allowedCopies: 1,
 	}
 }
 
-func (l *ledger) note(count *int, by int, format string, args ...any) {
+func (state *topicState) note(count *int, by int, format string, args ...any) {
 	const mostFindings = 5
 	*count += by
-	if len(l.findings) < mostFindings {
-		l.findings = append(l.findings, l.table+": "+fmt.Sprintf(format, args...))
+	if len(state.findings) < mostFindings {
+		state.findings = append(state.findings, state.table+": "+fmt.Sprintf(format, args...))
 	}
 }
 
 // add returns the record's envelope, which is zero for a tombstone or a repeat.
-func (l *ledger) add(r record) (e envelope) {
-	if l.ids[r.id] {
-		l.note(&l.damage.Repeated, 1, "the id %s came again", r.id)
+func (state *topicState) add(r record) (e envelope) {
+	if state.ids[r.id] {
+		state.note(&state.damage.Repeated, 1, "the id %s came again", r.id)
 		return e
 	}
-	l.ids[r.id] = true
+	state.ids[r.id] = true
 	var key struct{ ID int64 }
 	if r.value != nil && json.Unmarshal(r.value, &e) != nil || e.Op != "t" && json.Unmarshal(r.key, &key) != nil {
-		l.note(&l.damage.Wrong, 1, "unreadable: %s %.200s", r.key, r.value)
+		state.note(&state.damage.Wrong, 1, "unreadable: %s %.200s", r.key, r.value)
 		return e
 	}
 	_, epoch, _ := strings.Cut(r.id, "@")
-	l.noteEpoch(r.partition, epoch)
+	state.noteEpoch(r.partition, epoch)
 	if e.Op == "t" {
-		l.truncate(r.partition)
+		state.truncate(r.partition)
 		return e
 	}
-	h := l.keys[key.ID]
+	h := state.keys[key.ID]
 	if h == nil {
-		h = &history{partition: r.partition, copies: l.allowedCopies - 1, nonces: map[int64]int64{}}
-		l.keys[key.ID] = h
+		h = &history{partition: r.partition, copies: state.allowedCopies - 1, nonces: map[int64]int64{}}
+		state.keys[key.ID] = h
 	}
 	if h.epoch != epoch {
 		h.epoch = epoch
 		h.afterGap = true
-		h.copies = l.allowedCopies - 1
+		h.copies = state.allowedCopies - 1
 		h.deleted, h.buried = false, false
 		clear(h.nonces)
 	}
 	switch {
 	case h.partition != r.partition:
-		l.note(&l.damage.Reordered, 1, "key %d is in two partitions", key.ID)
+		state.note(&state.damage.Reordered, 1, "key %d is in two partitions", key.ID)
 	case r.value == nil || e.Op == "d":
-		l.remove(h, key.ID, r.value == nil)
+		state.remove(h, key.ID, r.value == nil)
 	case e.After == nil || e.After.ID != key.ID:
-		l.note(&l.damage.Wrong, 1, "key %d has %.200s", key.ID, r.value)
+		state.note(&state.damage.Wrong, 1, "key %d has %.200s", key.ID, r.value)
 	default:
-		l.put(h, e, r.incomplete)
+		state.put(h, e, r.incomplete)
 	}
 	return e
 }
 
 // noteEpoch takes the end of a record's id, which is empty until a gap has been healed.
-func (l *ledger) noteEpoch(partition int32, epoch string) {
-	if epoch == "" || slices.Contains(l.epochs[partition], epoch) {
+func (state *topicState) noteEpoch(partition int32, epoch string) {
+	if epoch == "" || slices.Contains(state.epochs[partition], epoch) {
 		return
 	}
-	l.epochs[partition] = append(l.epochs[partition], epoch)
-	l.firstQueued = 0
-	if len(l.epochs[partition]) > l.allowedHealings {
-		l.note(&l.damage.Wrong, 1, "partition %d was healed unasked", partition)
+	state.epochs[partition] = append(state.epochs[partition], epoch)
+	state.firstQueued = 0
+	if len(state.epochs[partition]) > state.allowedHealings {
+		state.note(&state.damage.Wrong, 1, "partition %d was healed unasked", partition)
 	}
 }
 
-func (l *ledger) truncate(partition int32) {
-	l.truncates[partition]++
-	if l.truncates[partition] > l.allowedHealings {
-		l.note(&l.damage.Wrong, 1, "partition %d was truncated unasked", partition)
+func (state *topicState) truncate(partition int32) {
+	state.truncates[partition]++
+	if state.truncates[partition] > state.allowedHealings {
+		state.note(&state.damage.Wrong, 1, "partition %d was truncated unasked", partition)
 	}
-	l.firstQueued = 0
-	for id, h := range l.keys {
+	state.firstQueued = 0
+	for id, h := range state.keys {
 		if h.partition == partition {
-			l.damage.Lost += len(h.skipped)
-			delete(l.keys, id)
+			state.damage.Lost += len(h.skipped)
+			delete(state.keys, id)
 		}
 	}
 }
 
-func (l *ledger) remove(h *history, id int64, tombstone bool) {
+func (state *topicState) remove(h *history, id int64, tombstone bool) {
 	switch {
 	case tombstone && h.buried, !tombstone && h.deleted:
-		l.note(&l.damage.Repeated, 1, "key %d was deleted again", id)
+		state.note(&state.damage.Repeated, 1, "key %d was deleted again", id)
 	case tombstone && !h.deleted:
-		l.note(&l.damage.Lost, 1, "key %d has a tombstone and no delete", id)
+		state.note(&state.damage.Lost, 1, "key %d has a tombstone and no delete", id)
 	}
 	h.deleted, h.buried = true, tombstone
 }
 
-func (l *ledger) put(h *history, e envelope, incomplete bool) {
+func (state *topicState) put(h *history, e envelope, incomplete bool) {
 	now, copied := *e.After, e.Op == "r" || e.Source.Snapshot == "incremental"
 	if copied && h.incomplete && now.N == h.N { // It brings the body that the last change lacked.
 		h.copies--
 	}
-	if l.table == Documents && !h.bodyFits(now, incomplete) {
-		l.note(&l.damage.Wrong, 1, "key %d has at n = %d the body %.40s", now.ID, now.N, now.Body)
+	if state.table == Documents && !h.bodyFits(now, incomplete) {
+		state.note(&state.damage.Wrong, 1, "key %d has at n = %d the body %.40s", now.ID, now.N, now.Body)
 	}
 	next := h.N + 1
 	if copied {
 		next, h.copies = h.N, h.copies+1
-		if h.copies > l.allowedCopies {
-			l.note(&l.damage.Repeated, 1, "key %d was copied again", now.ID)
+		if h.copies > state.allowedCopies {
+			state.note(&state.damage.Repeated, 1, "key %d was copied again", now.ID)
 		}
-	} else if l.transfers[e.Source.TxID] += now.Delta; l.transfers[e.Source.TxID] == 0 {
-		delete(l.transfers, e.Source.TxID)
+	} else {
+		state.transfers[e.Source.TxID] += now.Delta
+		if state.transfers[e.Source.TxID] == 0 {
+			delete(state.transfers, e.Source.TxID)
+		}
 	}
-	if e.Op == "c" && l.firstQueued == 0 {
-		l.firstQueued = now.ID
+	if e.Op == "c" && state.firstQueued == 0 {
+		state.firstQueued = now.ID
 	}
 	switch {
 	case h.deleted:
-		l.note(&l.damage.Reordered, 1, "key %d came after its delete", now.ID)
+		state.note(&state.damage.Reordered, 1, "key %d came after its delete", now.ID)
 		return
 	case !h.known || h.afterGap:
 	case now.N < next && (copied || h.skipped[now.N]):
 		delete(h.skipped, now.N)
-		l.note(&l.damage.Reordered, 1, "key %d has n = %d after %d", now.ID, now.N, h.N)
+		state.note(&state.damage.Reordered, 1, "key %d has n = %d after %d", now.ID, now.N, h.N)
 		return
 	case now.N < next:
-		l.note(&l.damage.Repeated, 1, "key %d has n = %d again, at %d", now.ID, now.N, h.N)
+		state.note(&state.damage.Repeated, 1, "key %d has n = %d again, at %d", now.ID, now.N, h.N)
 		return
 	case now.N > next || now.N > h.N && copied:
 		h.skip(now.N, copied)
 	case !copied && now.Balance != h.Balance+now.Delta:
-		l.note(&l.damage.Wrong, 1, "key %d went from %d by %d to %d", now.ID, h.Balance, now.Delta, now.Balance)
+		state.note(&state.damage.Wrong, 1, "key %d went from %d by %d to %d", now.ID, h.Balance, now.Delta, now.Balance)
 	}
 	h.row = now
 	h.known = true
@@ -241,35 +244,35 @@ func (h *history) bodyFits(r row, incomplete bool) bool {
 }
 
 // compare returns what is amiss if the topic has had all that led to these rows. It changes nothing.
-func (l ledger) compare(rows map[int64]row) (Damage, []string) {
-	l.findings = slices.Clip(l.findings)
+func (state topicState) compare(rows map[int64]row) (Damage, []string) {
+	state.findings = slices.Clip(state.findings)
 	var newest int64
 	for id, want := range rows {
-		switch h := l.keys[id]; {
+		switch h := state.keys[id]; {
 		case h == nil:
-			l.note(&l.damage.Lost, 1, "key %d never came", id)
+			state.note(&state.damage.Lost, 1, "key %d never came", id)
 		case h.N < want.N && !h.deleted:
-			l.note(&l.damage.Lost, int(want.N-h.N), "key %d ends at n = %d, not %d", id, h.N, want.N)
+			state.note(&state.damage.Lost, int(want.N-h.N), "key %d ends at n = %d, not %d", id, h.N, want.N)
 		case h.row != want || h.deleted:
-			l.note(&l.damage.Wrong, 1, "key %d differs from its row", id)
+			state.note(&state.damage.Wrong, 1, "key %d differs from its row", id)
 		}
 		newest = max(newest, id)
 	}
-	for id, h := range l.keys {
+	for id, h := range state.keys {
 		if _, exists := rows[id]; !exists && !h.buried {
-			l.note(&l.damage.Lost, 1, "key %d was never deleted, or has no tombstone", id)
+			state.note(&state.damage.Lost, 1, "key %d was never deleted, or has no tombstone", id)
 		}
 		if len(h.skipped) > 0 {
-			l.note(&l.damage.Lost, len(h.skipped), "key %d lacks %d changes", id, len(h.skipped))
+			state.note(&state.damage.Lost, len(h.skipped), "key %d lacks %d changes", id, len(h.skipped))
 		}
 	}
-	for id := l.firstQueued; id > 0 && id < newest; id++ {
-		if _, exists := rows[id]; !exists && (l.keys[id] == nil || !l.keys[id].known) {
-			l.note(&l.damage.Lost, 1, "key %d came and went unseen", id)
+	for id := state.firstQueued; id > 0 && id < newest; id++ {
+		if _, exists := rows[id]; !exists && (state.keys[id] == nil || !state.keys[id].known) {
+			state.note(&state.damage.Lost, 1, "key %d came and went unseen", id)
 		}
 	}
-	for transaction, sum := range l.transfers {
-		l.note(&l.damage.Wrong, 1, "the transfers of transaction %d add up to %d", transaction, sum)
+	for transaction, sum := range state.transfers {
+		state.note(&state.damage.Wrong, 1, "the transfers of transaction %d add up to %d", transaction, sum)
 	}
-	return l.damage, l.findings
+	return state.damage, state.findings
 }

@@ -50,7 +50,7 @@ func BenchmarkDensity(b *testing.B) {
 	var waits []func()
 	ctx, stopWriting := context.WithCancel(b.Context())
 	for _, source := range sources {
-		waits = append(waits, pgbench(source.Database, ctx, harness.NarrowTable.Insert(1), harness.Million, 1))
+		waits = append(waits, pgbench(ctx, source.Database, harness.NarrowTable.Insert(1), harness.Million, 1))
 	}
 	for range *rounds {
 		cpu := cpuTime(b, worker.PID())

@@ -18,7 +18,7 @@ func (f *figures) addDelays(name string, sorted []time.Duration) {
 func (f *feed) trickle(source *harness.Source, perSecond, seconds int) []time.Duration {
 	rows := nextRows(source, perSecond*seconds)
 	return f.timeDelays(source.TB, rows, func() func() {
-		return pgbench(source.Database, source.TB.Context(), harness.NarrowTable.Insert(1), rows.count(), perSecond)
+		return pgbench(source.TB.Context(), source.Database, harness.NarrowTable.Insert(1), rows.count(), perSecond)
 	})
 }
 

@@ -23,7 +23,7 @@ func fillTable(s *harness.Source, of harness.TableShape, rows, perTransaction in
 
 // pgbench runs a statement a number of times at a rate, on a few connections, until that is done or ctx ends. wait
 // returns then.
-func pgbench(d *harness.Database, ctx context.Context, sql string, count, perSecond int) (wait func()) {
+func pgbench(ctx context.Context, d *harness.Database, sql string, count, perSecond int) (wait func()) {
 	const clients = 4
 	cmd := exec.CommandContext(ctx, filepath.Join(harness.Programs(d.TB).PostgresBin, "pgbench"), "--no-vacuum",
 		"--protocol=prepared", "--file=-",

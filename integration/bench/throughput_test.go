@@ -151,7 +151,7 @@ func BenchmarkIncrementalSnapshot(b *testing.B) {
 			feed := c.open(b, source, "table.include.list=public.t,public.signals", "signal.data.collection=public.signals")
 			feed.startStreaming(source)
 			ctx, stopWriting := context.WithCancel(b.Context())
-			wait := pgbench(source.Database, ctx,
+			wait := pgbench(ctx, source.Database,
 				fmt.Sprintf("\\set id random(1, %d)\nUPDATE t SET customer = customer + 1 WHERE id = :id", rows.last),
 				harness.Million, updatesPerSecond)
 			r := feed.timeRows(b, rows, "r", func() {

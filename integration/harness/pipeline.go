@@ -23,6 +23,7 @@ func NewPipeline(tb testing.TB, schema string, edit ...func(*connectors.Spec)) *
 	return NewLimitedPipeline(tb, tenants.Overrides{}, schema, edit...)
 }
 
+// NewLimitedPipeline is NewPipeline for a tenant with limits of its own.
 func NewLimitedPipeline(
 	tb testing.TB, limits tenants.Overrides, schema string, edit ...func(*connectors.Spec),
 ) *Pipeline {
@@ -30,6 +31,7 @@ func NewLimitedPipeline(
 	return NewPipelineFrom(NewSource(tb, schema), limits, edit...)
 }
 
+// NewPipelineFrom is NewLimitedPipeline for a source that the test has made.
 func NewPipelineFrom(source *Source, limits tenants.Overrides, edit ...func(*connectors.Spec)) *Pipeline {
 	source.TB.Helper()
 	p := &Pipeline{Site: NewSite(source.TB), Source: source}

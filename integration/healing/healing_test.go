@@ -18,7 +18,7 @@ import (
 type silentCase struct {
 	schema, statements string
 	// summary is sorted. vanished counts the rows whose deletion is asked about.
-	summary    string
+	summary  string
 	vanished int
 	// waits is part of the reason for which the table needs a copy under onGap: wait, or empty if it needs none.
 	waits string

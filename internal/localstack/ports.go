@@ -52,7 +52,7 @@ func (p *portPool) take() (port int) {
 // reserveBlock moves to another block. If none can be reserved, it shares the last one that it tried.
 func (p *portPool) reserveBlock() {
 	p.left = blockSize
-	for _, block := range rand.Perm(blockCount) {
+	for _, block := range rand.Perm(blockCount) { //nolint:gosec // Spreads processes apart; no secret.
 		p.next = firstPort + block*blockSize
 		reservation, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", loopback(p.next))
 		if err == nil {

@@ -15,7 +15,7 @@ type Checker struct {
 	reading sync.WaitGroup
 
 	mu       sync.Mutex
-	topics  map[string]*topicState // by topic
+	topics   map[string]*topicState // by topic
 	progress Progress
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 
@@ -36,7 +37,8 @@ type Client struct {
 // NewClient connects when first used.
 func NewClient(config Config, logger *slog.Logger) (*Client, error) {
 	options := client.Options{
-		HostPort: config.Address, Namespace: config.Namespace,
+		HostPort:          config.Address,
+		Namespace:         config.Namespace,
 		ConnectionOptions: client.ConnectionOptions{TLS: config.TLS, TLSDisabled: config.TLS == nil},
 		Logger:            log.NewStructuredLogger(slog.New(warningsOnly{logger.Handler()})),
 	}
@@ -44,20 +46,26 @@ func NewClient(config Config, logger *slog.Logger) (*Client, error) {
 		options.Credentials = client.NewAPIKeyStaticCredentials(config.APIKey)
 	}
 	temporal, err := client.NewLazyClient(options)
-	return &Client{temporal: temporal, namespace: config.Namespace, taskQueue: config.TaskQueue}, err
+	if err != nil {
+		return nil, fmt.Errorf("make Temporal client: %w", err)
+	}
+	return &Client{temporal: temporal, namespace: config.Namespace, taskQueue: config.TaskQueue}, nil
 }
 
 // Close ends the connection.
 func (c *Client) Close() { c.temporal.Close() }
 
 // Ready fails unless Temporal has our namespace and Serve runs workflows in it. Temporal's own health
-// check would say nothing of the namespace, and a key that is only for that may not ask for it.
+// check would say nothing of the namespace, and an API key for one namespace may not call it.
 func (c *Client) Ready(ctx context.Context) error {
-	_, err := c.temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace})
-	if err == nil && !c.serving.Load() {
+	request := &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace}
+	if _, err := c.temporal.WorkflowService().DescribeNamespace(ctx, request); err != nil {
+		return err
+	}
+	if !c.serving.Load() {
 		return errors.New("the workflows have yet to begin")
 	}
-	return err
+	return nil
 }
 
 // TenantChanged tells a tenant's workflow of a new generation, starting it if need be.
@@ -76,7 +84,7 @@ func (c *Client) signal(ctx context.Context, workflowType, id string, generation
 	return err
 }
 
-// warningsOnly keeps the SDK's account of its routine out of our log.
+// warningsOnly keeps the SDK's routine messages out of our log.
 type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {

@@ -6,32 +6,43 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// Connector is the workflow of one connector. Nothing else makes or drops its slot, but for one that a former primary has kept.
+// Connector is the workflow of one connector. Nothing else makes or drops its slot, except that the pipeline drops
+// the one that a former primary has kept. Package provision gives the reasons for the order of the steps.
 func Connector(ctx workflow.Context, in Input) error {
-	var a *Activities
-	return reconcile(ctx, in, a.ReadConnector, func(p *pass) error {
-		switch p.Goal {
+	// These only name the activities, and are never called through.
+	var (
+		state    *stateActivities
+		setup    *provisionActivities
+		update   *updateActivities
+		teardown *teardownActivities
+	)
+	return reconcile(ctx, in, state.ReadConnector, func(p *pass) error {
+		switch p.job.Goal {
 		case goalClear:
-			if err := p.run(a.DropSlot, a.DropPublication, a.StopStream, a.FinishClearing); err != nil {
+			err := p.run(teardown.DropSlot, teardown.DropPublication, state.StopStream, state.FinishClearing)
+			if err != nil {
 				return err
 			}
 			fallthrough
 		case goalProvision:
-			// Kafka comes first, so that no slot holds WAL while it is down. The publication comes before
-			// the slot, because the slot looks it up as of each change.
-			return p.run(a.AwaitTenant, a.MakeTopics, a.MakePublication, a.MakeSlot, a.WriteFirstCheckpoint, a.FinishProvisioning)
+			return p.run(setup.AwaitTenant, setup.MakeTopics, setup.MakePublication, setup.MakeSlot,
+				setup.WriteFirstCheckpoint, setup.FinishProvisioning)
 		case goalStop:
-			return p.run(a.DropCondemnedSlot, a.StopStream, a.RecopyIfAsked, a.FinishStop)
+			return p.run(teardown.DropCondemnedSlot, state.StopStream, update.RecopyIfAsked, state.FinishStop)
 		case goalUpdate:
-			return p.run(a.HoldStream, a.Reselect, a.AddWantedTopics, a.MakeTopics, a.UpdatePublication, a.FinishUpdate)
+			return p.run(state.HoldStream, update.Reselect, update.AddWantedTopics, setup.MakeTopics,
+				update.UpdatePublication, update.FinishUpdate)
 		case goalResume:
-			return p.run(a.FinishResume)
+			return p.run(state.FinishResume)
 		default:
-			// Neither side waits for the other. The slot goes first: it is what can fill a disk.
-			if err := errors.Join(p.run(a.DropSlot, a.DropPublication), p.run(a.StopStream, a.DeleteTopics)); err != nil {
+			// The database and Kafka are each cleared even if the other is away.
+			// The slot goes first, because it can fill a disk.
+			sourceErr := p.run(teardown.DropSlot, teardown.DropPublication)
+			kafkaErr := p.run(state.StopStream, teardown.DeleteTopics)
+			if err := errors.Join(sourceErr, kafkaErr); err != nil {
 				return err
 			}
-			return p.run(a.ForgetConnector)
+			return p.run(teardown.ForgetConnector)
 		}
 	})
 }

@@ -1,176 +1,136 @@
 package workflows
 
 import (
-	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/managed"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/provision"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// provisionActivities set up an epoch of a connector.
+type provisionActivities struct {
+	steps  connectorRunner
+	store  *store.Store
+	broker *broker.Admin
+	access managed.Access
+	log    *slog.Logger
+}
+
 // AwaitTenant waits until the tenant's users exist.
-func (a *Activities) AwaitTenant(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
-		return broker.Eventually(ctx, quick/2, func() error {
-			tenant, err := a.Store.Tenant(ctx, c.TenantID)
-			if err == nil && tenant.State == tenants.Provisioning {
+func (a *provisionActivities) AwaitTenant(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, shortLimit, func(ctx context.Context, c connector) error {
+		return pollFor(shortLimit/2).Do(ctx, func() error {
+			tenant, err := a.store.Tenant(ctx, c.tenant.ID)
+			if err != nil {
+				return fmt.Errorf("read tenant: %w", err)
+			}
+			if tenant.State == tenants.Provisioning {
 				return connectors.Retry("The tenant is still being set up. %s", tenant.Reason)
 			}
-			return err
+			return nil
 		})
 	})
 }
 
-// MakeTopics makes the connector's topics. Once it is provisioned, it makes only those that are new: any other that is missing is a gap.
-func (a *Activities) MakeTopics(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, lengthy, func(ctx context.Context, c connector) error {
-		topics, err := a.Store.TopicsOf(ctx, c.ID)
-		others := []broker.Topic{broker.CheckpointTopic(c.checkpointTopic())}
-		if c.Spec.Format.UsesOwnRegistry() {
-			others = append(others, broker.SchemaTopic(c.tenant.Namespace().SchemaTopic()))
-		}
-		if topics = slices.DeleteFunc(topics, store.Topic.IsRouteOnly); c.Provisioned {
-			topics, others = slices.DeleteFunc(topics, func(topic store.Topic) bool { return topic.Used }), nil
-		}
-		if err != nil || len(topics)+len(others) == 0 {
-			return err
-		}
-		existing, err := a.Broker.TopicNames(ctx)
+// MakeTopics makes the connector's topics. Once it is provisioned, it makes only those that are new.
+func (a *provisionActivities) MakeTopics(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, longLimit, func(ctx context.Context, c connector) error {
+		rows, err := a.store.TopicsOf(ctx, c.row.ID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read topics: %w", err)
 		}
-		var names []string
-		for _, topic := range topics {
-			if _, found := slices.BinarySearch(existing, topic.Name); found && !topic.Claimed && !topic.Adopted {
-				return connectors.Block("The topic %s exists, and Headgate did not make it. Ask the operator to delete it, give the connector another name, or take over the slot of whatever wrote it.", topic.Name)
-			}
-			names = append(names, topic.Name)
+		rows = slices.DeleteFunc(rows, store.Topic.IsRouteOnly)
+		topics := make([]provision.Topic, len(rows))
+		for i, row := range rows {
+			inUse := c.row.Provisioned && row.Used
+			topics[i] = provision.Topic{Name: row.Name, InUse: inUse, Reconfigure: !inUse}
 		}
-		if claimed, err := a.Store.ClaimTopics(ctx, &c.ID, names); err != nil || int(claimed) < len(names) {
-			return cmp.Or(err, errSuperseded)
+		anyNew := slices.ContainsFunc(topics, func(topic provision.Topic) bool { return !topic.InUse })
+		if c.row.Provisioned && !anyNew { // Most updates need nothing of Kafka.
+			return nil
 		}
-		// The tenant's workflow cannot apply a change of its limits to topics that are not there yet.
-		for {
-			limits := c.tenant.Limits()
-			if err := a.Broker.EnsureTopics(ctx, append(describeTopics(topics, c.tenant), others...)); err != nil {
-				return err
-			}
-			if c.tenant, err = a.Store.Tenant(ctx, c.TenantID); err != nil || c.tenant.Limits() == limits {
-				return err
-			}
-		}
+		return provision.MakeTopics(ctx, topicMaker{store: a.store, broker: a.broker, connector: c, topics: rows}, topics)
 	})
 }
 
-func describeTopic(t store.Topic, tenant store.Tenant) broker.Topic {
-	return broker.TableTopic(t.Name, t.Partitions, t.Compact, tenant.Limits())
+// MakePublication publishes the tables, unless the database's owner has.
+func (a *provisionActivities) MakePublication(ctx context.Context, job Job) error {
+	return a.makeObject(ctx, job, shortLimit, source.PublicationObject)
 }
 
-func describeTopics(topics []store.Topic, tenant store.Tenant) []broker.Topic {
-	described := make([]broker.Topic, len(topics))
-	for i, t := range topics {
-		described[i] = describeTopic(t, tenant)
-	}
-	return described
+// MakeSlot makes the slot, or checks the one that is to be taken over.
+func (a *provisionActivities) MakeSlot(ctx context.Context, job Job) error {
+	return a.makeObject(ctx, job, longLimit, source.SlotObject)
 }
 
-// claim enters a slot or publication in the ledger, provided that it does not exist yet. That
-// something has our name is no proof that we made it.
-func (a *Activities) claim(ctx context.Context, c connector, kind store.ObjectKind, exists bool) error {
-	if _, err := a.Store.SourceObject(ctx, c.ID, kind); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	if exists {
-		return connectors.Block("The source has a %s named %s, and Headgate did not make it. Drop it, or delete the connector and make it again.", kind, c.ID.ObjectName())
-	}
-	return a.Store.EnterSourceObject(ctx, c.ID, kind, c.ID.ObjectName())
-}
-
-// MakePublication publishes the tables, unless the owner has.
-func (a *Activities) MakePublication(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, quick, func(ctx context.Context, c connector, db *pgdb.DB) error {
-		exists, err := db.HasPublication(ctx, c.PublicationName())
-		switch ours := c.Spec.Source.Publication == ""; {
-		case err != nil || !ours && exists:
-			return err
-		case !ours:
-			return connectors.Block("The publication %q does not exist. Have the owner make it.", c.PublicationName())
-		}
-		if err := a.claim(ctx, c, store.Publication, exists); err != nil {
-			return err
-		}
-		return a.publishWanted(ctx, c, connectors.ResolvedSpec{}, func(layout connectors.ResolvedSpec) error {
-			return db.EnsurePublication(ctx, c.PublicationName(), layout)
+// makeObject shows in the connector's status what it is waiting for.
+func (a *provisionActivities) makeObject(ctx context.Context, job Job, limit time.Duration, kind source.ObjectKind) error {
+	return a.steps.run(ctx, job, limit, func(ctx context.Context, c connector) error {
+		return withSourceSteps(a.store, a.access, c, func(steps provision.SourceSteps) error {
+			steps.Waiting = func(reason string) {
+				err := a.store.SetConnectorState(ctx, c.row.ID, job.Generation, connectors.Retrying, store.FitText(reason))
+				if err != nil {
+					a.log.WarnContext(ctx, "status not saved", "error", err)
+				}
+			}
+			return steps.Make(ctx, kind)
 		})
 	})
 }
 
-// MakeSlot makes the slot, and meanwhile shows in the status what it waits for.
-func (a *Activities) MakeSlot(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *pgdb.DB) error {
-		if c.TakesOver() {
-			return db.RequireTakeover(ctx, c.Spec.Source)
+// WriteFirstCheckpoint records what has been made, for the pipeline to start from.
+func (a *provisionActivities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, mediumLimit, func(ctx context.Context, c connector) error {
+		writer, err := a.store.Writer(ctx, c.tenant.ID)
+		if err != nil {
+			return fmt.Errorf("read Kafka user: %w", err)
 		}
-		slot, err := db.Slot(ctx, c.ID.ObjectName())
+		resolved, err := a.store.WantedResolvedSpec(ctx, c.row)
+		if err != nil {
+			return fmt.Errorf("read wanted tables: %w", err)
+		}
+		config, err := a.access.PipelineConfig(c.tenant, writer, c.row, resolved, a.log)
 		if err != nil {
 			return err
 		}
-		if err := a.claim(ctx, c, store.Slot, slot.Exists); err != nil {
-			return err
-		}
-		return db.EnsureSlot(ctx, c.ID.ObjectName(), func(reason string) {
-			if err := a.Store.SetConnectorState(ctx, c.ID, job.Generation, connectors.Retrying, store.FitText(reason)); err != nil {
-				a.Log.WarnContext(ctx, "status not saved", "error", err)
-			}
-		})
-	})
-}
-
-// WriteFirstCheckpoint records what has been made, for the engine to start from.
-func (a *Activities) WriteFirstCheckpoint(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		writer, err := a.Store.Writer(ctx, c.TenantID)
-		if err != nil {
-			return err
-		}
-		layout, err := a.Store.WantedResolvedSpec(ctx, c.Connector)
-		if err != nil {
-			return err
-		}
-		config, err := a.Access.PipelineConfig(c.tenant, writer, c.Connector, layout, a.Log)
-		if err != nil {
-			return err
-		}
-		return pipeline.Initialize(ctx, config, c.Written())
+		return pipeline.Initialize(ctx, config, c.row.Written())
 	})
 }
 
 // FinishProvisioning lets a worker lease the connector. From here on, nothing is made again unless a person asks.
-func (a *Activities) FinishProvisioning(ctx context.Context, job Job) error {
-	return a.onLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
-		// Until now, deleting the connector has left that slot to its last reader.
-		if c.TakesOver() {
-			if err := q.EnterSourceObject(ctx, c.ID, store.Slot, c.SlotName()); err != nil {
+func (a *provisionActivities) FinishProvisioning(ctx context.Context, job Job) error {
+	return a.steps.runLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
+		if c.row.TakesOver() {
+			record := objectRecord{queries: q, id: c.row.ID}
+			if err := provision.RecordTakeovers(ctx, record, managed.Objects(c.row)); err != nil {
 				return err
 			}
 		}
-		if err := saveLayout(ctx, q, c); err != nil {
+		if err := saveResolvedSpec(ctx, q, c); err != nil {
 			return err
 		}
-		return q.FinishConnector(ctx, c.ID, job.Generation, connectors.Provisioning, "")
+		return q.FinishConnector(ctx, c.row.ID, job.Generation, connectors.Provisioning, "")
 	})
 }
 
-func saveLayout(ctx context.Context, q *store.Queries, c connector) error {
-	layout, err := q.WantedResolvedSpec(ctx, c.Connector)
+// saveResolvedSpec hands the workers the resolved spec that the connector's rows call for. All that it names exists.
+func saveResolvedSpec(ctx context.Context, q *store.Queries, c connector) error {
+	resolved, err := q.WantedResolvedSpec(ctx, c.row)
 	if err != nil {
-		return err
+		return fmt.Errorf("read wanted tables: %w", err)
 	}
-	return q.SaveResolvedSpec(ctx, c.ID, layout)
+	if err := q.SaveResolvedSpec(ctx, c.row.ID, resolved); err != nil {
+		return fmt.Errorf("save resolved spec: %w", err)
+	}
+	return nil
 }

@@ -1,116 +1,154 @@
 package workflows
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/managed"
+	"github.com/headgate-cdc/headgate/dataplane/provision"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/internal/store"
 	"github.com/headgate-cdc/headgate/tenants"
 	"github.com/headgate-cdc/headgate/workflows/placement"
 )
 
-// HoldStream stops the stream if the new spec forbids something that it sends. Otherwise that goes on until the layout is ready.
-func (a *Activities) HoldStream(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if !c.Held {
-			return nil
-		}
-		return a.stopStream(ctx, c)
-	})
+// updateActivities change which tables and topics a provisioned connector has.
+type updateActivities struct {
+	steps     connectorRunner
+	store     *store.Store
+	broker    *broker.Admin
+	access    managed.Access
+	workflows *Client
 }
 
 // Reselect gives topics to the tables that have come to match the spec, if a worker has seen any.
-func (a *Activities) Reselect(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if !c.Reselect {
+func (a *updateActivities) Reselect(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, mediumLimit, func(ctx context.Context, c connector) error {
+		if !c.row.Reselect {
 			return nil
 		}
-		return a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, pgdb.PreflightOptions) {
-			// No copy is too large: one that meets the storage limit waits, as changes would.
-			return spec, pgdb.PreflightOptions{Room: math.MaxInt64, Running: true, Routes: store.Routes(held.TopicsOf(c.ID)), Excluded: c.Excluded}
-		}, func(q *store.Queries, held placement.Holdings, c connector, found pgdb.Findings) error {
-			changed, err := held.Discover(ctx, q, c.Connector, found)
-			if err != nil {
-				return err
-			}
-			return q.FinishReselection(ctx, changed, c.ID)
+		found, err := a.preflight(ctx, c, func(inventory placement.Inventory, spec connectors.Spec) preflightRequest {
+			return preflightRequest{spec: spec, options: source.PreflightOptions{
+				// No snapshot is too large: one that meets the storage limit waits, as changes would.
+				Room:     math.MaxInt64,
+				Running:  true,
+				Routes:   store.Routes(inventory.TopicsOf(c.row.ID)),
+				Excluded: c.row.Excluded,
+			}}
 		})
-	})
-}
-
-// AddWantedTopics enters the outlets that records have asked for, as far as the tenant's share allows.
-func (a *Activities) AddWantedTopics(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, quick, func(ctx context.Context, c connector) error {
-		if len(c.WantedTopics) == 0 {
-			return nil
-		}
-		names, namesErr := a.Broker.TopicNames(ctx)
-		existing, existingErr := a.Broker.Adoptable(ctx, c.Spec.Source, c.tenant.Namespace().HoldsTopic)
-		if err := cmp.Or(namesErr, existingErr); err != nil {
-			return err
-		}
-		return a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
-			held, err := placement.Read(ctx, q, c.tenant)
-			if err != nil {
-				return err
-			}
-			return held.AddWanted(ctx, q, c.Connector, placement.ClusterTopics{Names: names, Adoptable: existing})
-		})
-	})
-}
-
-// RecopyIfAsked heals a connector's gap if its spec says so.
-func (a *Activities) RecopyIfAsked(ctx context.Context, job Job) error {
-	return a.onConnector(ctx, job, 2*quick, func(ctx context.Context, c connector) error {
-		if c.Gap == "" || c.Spec.OnGap != connectors.Recopy || c.Desired != store.Running || c.Suspended {
-			return nil
-		}
-		var next store.Connector
-		if err := a.afterPreflight(ctx, c, func(held placement.Holdings, spec connectors.Spec) (connectors.Spec, pgdb.PreflightOptions) {
-			return held.Anew(c.Connector, spec, false)
-		}, func(q *store.Queries, held placement.Holdings, c connector, found pgdb.Findings) (err error) {
-			if next, err = held.BeginAnew(ctx, q, c.Connector, found, false); err != nil {
-				return err
-			}
-			return q.Record(ctx, c.tenant.About(c.Name).Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied anew."))
-		}); err != nil {
-			return err
-		}
-		return a.Workflows.ConnectorChanged(ctx, c.ID, next.Generation)
-	})
-}
-
-// afterPreflight runs the preflight that prepare describes, and then place, unless a request has changed the connector meanwhile.
-func (a *Activities) afterPreflight(ctx context.Context, c connector,
-	prepare func(placement.Holdings, connectors.Spec) (connectors.Spec, pgdb.PreflightOptions),
-	place func(*store.Queries, placement.Holdings, connector, pgdb.Findings) error,
-) error {
-	held, readErr := placement.Read(ctx, a.Store.Queries, c.tenant)
-	spec, openErr := c.OpenSpec(a.Access.Keys)
-	if err := errors.Join(readErr, openErr); err != nil {
-		return err
-	}
-	spec, circumstances := prepare(held, spec)
-	found, err := pgdb.Preflight(ctx, spec, a.Access.Guard.With(c.tenant.Networks).DialContext, circumstances)
-	if err != nil || !found.Reached {
-		return cmp.Or(err, error(connectors.Retry("%s", found.Checks.Failed())))
-	}
-	if a.Access.WithoutSizes {
-		found.Copy = pgdb.Estimate{}
-	}
-	if found.Existing, err = a.Broker.Adoptable(ctx, spec.Source, c.tenant.Namespace().HoldsTopic); err != nil {
-		return err
-	}
-	err = a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
-		held, err := placement.Read(ctx, q, c.tenant)
 		if err != nil {
 			return err
 		}
-		return place(q, held, c, found)
+		return a.place(ctx, c, func(q *store.Queries, inventory placement.Inventory, c connector) error {
+			changed, err := inventory.Discover(ctx, q, c.row, found)
+			if err != nil {
+				return err
+			}
+			return q.FinishReselection(ctx, changed, c.row.ID)
+		})
+	})
+}
+
+// AddWantedTopics records the routed topics that records have asked for, as far as the tenant's limits allow.
+func (a *updateActivities) AddWantedTopics(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, shortLimit, func(ctx context.Context, c connector) error {
+		if len(c.row.WantedTopics) == 0 {
+			return nil
+		}
+		names, err := a.broker.TopicNames(ctx)
+		if err != nil {
+			return fmt.Errorf("list topics: %w", err)
+		}
+		adoptable, err := a.broker.Adoptable(ctx, c.row.Spec.Source, c.tenant.Namespace().HoldsTopic)
+		if err != nil {
+			return fmt.Errorf("list adoptable topics: %w", err)
+		}
+		return a.place(ctx, c, func(q *store.Queries, inventory placement.Inventory, c connector) error {
+			return inventory.AddWanted(ctx, q, c.row, placement.ClusterTopics{Names: names, Adoptable: adoptable})
+		})
+	})
+}
+
+// RecopyIfAsked begins a new epoch after a gap, if the connector's spec says so and nothing else stops it.
+func (a *updateActivities) RecopyIfAsked(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, mediumLimit, func(ctx context.Context, c connector) error {
+		healsGap := c.row.Gap != "" && c.row.Spec.OnGap == connectors.Recopy
+		mayRun := c.row.Desired == store.Running && !c.row.Suspended
+		if !healsGap || !mayRun {
+			return nil
+		}
+		found, err := a.preflight(ctx, c, func(inventory placement.Inventory, spec connectors.Spec) preflightRequest {
+			spec, options := inventory.NewEpochPreflight(c.row, spec, false)
+			return preflightRequest{spec: spec, options: options}
+		})
+		if err != nil {
+			return err
+		}
+		var generation int64
+		err = a.place(ctx, c, func(q *store.Queries, inventory placement.Inventory, c connector) error {
+			next, err := inventory.BeginEpoch(ctx, q, c.row, found, false)
+			if err != nil {
+				return err
+			}
+			generation = next.Generation
+			entry := c.subject().Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied anew.")
+			return q.Record(ctx, entry)
+		})
+		if err != nil {
+			return err
+		}
+		return a.workflows.ConnectorChanged(ctx, c.row.ID, generation)
+	})
+}
+
+type preflightRequest struct {
+	spec    connectors.Spec
+	options source.PreflightOptions
+}
+
+// preflight runs the preflight that describe makes of the tenant's inventory and the spec with its secrets.
+// It fails unless the database has answered. It holds no lock, since the database may be slow.
+func (a *updateActivities) preflight(
+	ctx context.Context, c connector, describe func(placement.Inventory, connectors.Spec) preflightRequest,
+) (source.Findings, error) {
+	inventory, err := placement.Read(ctx, a.store.Queries, c.tenant)
+	if err != nil {
+		return source.Findings{}, err
+	}
+	opened, err := a.access.Connector(c.tenant, c.row)
+	if err != nil {
+		return source.Findings{}, err
+	}
+	request := describe(inventory, opened.Spec)
+	found, err := provision.Preflight{
+		Adapter:      opened.Adapter,
+		Dial:         opened.Dial,
+		WithoutSizes: a.access.WithoutSizes,
+		Adoptable: func(ctx context.Context, src connectors.Source) (map[string]connectors.ExistingTopic, error) {
+			return a.broker.Adoptable(ctx, src, c.tenant.Namespace().HoldsTopic)
+		},
+	}.Run(ctx, request.spec, request.options)
+	if err != nil {
+		return source.Findings{}, fmt.Errorf("run preflight: %w", err)
+	}
+	return found, provision.RequireReached(found)
+}
+
+// place calls work with the tenant's inventory under its lock, unless a request has changed the connector meanwhile.
+// A placement that is refused blocks the connector.
+func (a *updateActivities) place(
+	ctx context.Context, c connector, work func(*store.Queries, placement.Inventory, connector) error,
+) error {
+	err := whileUnchanged(ctx, a.store, c, func(q *store.Queries, c connector) error {
+		inventory, err := placement.Read(ctx, q, c.tenant)
+		if err != nil {
+			return err
+		}
+		return work(q, inventory, c)
 	})
 	if refused, ok := errors.AsType[*placement.RefusedError](err); ok {
 		return connectors.Block("%s", refused)
@@ -118,49 +156,30 @@ func (a *Activities) afterPreflight(ctx context.Context, c connector,
 	return err
 }
 
-// UpdatePublication has the source send the tables that the connector now has.
-func (a *Activities) UpdatePublication(ctx context.Context, job Job) error {
-	return a.onSource(ctx, job, lengthy, func(ctx context.Context, c connector, db *pgdb.DB) error {
-		if !c.Outdated {
+// UpdatePublication has the database send the tables that the connector is to have.
+func (a *updateActivities) UpdatePublication(ctx context.Context, job Job) error {
+	return a.steps.run(ctx, job, longLimit, func(ctx context.Context, c connector) error {
+		if !c.row.Outdated {
 			return nil
 		}
-		before, err := a.Store.ResolvedSpec(ctx, c.ID)
+		before, err := a.store.ResolvedSpec(ctx, c.row.ID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read resolved spec: %w", err)
 		}
-		return a.publishWanted(ctx, c, before, func(next connectors.ResolvedSpec) error { return db.Follow(ctx, c.ID.ObjectName(), before, next) })
+		return withSourceSteps(a.store, a.access, c, func(steps provision.SourceSteps) error {
+			return steps.Update(ctx, before)
+		})
 	})
 }
 
-// publishWanted calls publish with the layout that the connector's rows call for. A new table that the
-// source refuses, such as one that has lost its key since the preflight, is left out, so that it holds up no other.
-func (a *Activities) publishWanted(ctx context.Context, c connector, before connectors.ResolvedSpec, publish func(connectors.ResolvedSpec) error) error {
-	for {
-		next, err := a.Store.WantedResolvedSpec(ctx, c.Connector)
-		if err != nil {
-			return err
-		}
-		err = publish(next)
-		route, reason, dispensable := pgdb.Dispensable(err, before, next)
-		if !dispensable {
-			return err
-		}
-		if err := a.whileUnchanged(ctx, c, func(q *store.Queries, c connector) error {
-			return placement.LeaveOut(ctx, q, c.tenant, c.Connector, route, reason)
-		}); err != nil {
-			return err
-		}
-	}
-}
-
-// FinishUpdate has the worker take up the new layout, if there is one.
-func (a *Activities) FinishUpdate(ctx context.Context, job Job) error {
-	return a.onLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
-		if c.Outdated {
-			if err := saveLayout(ctx, q, c); err != nil {
+// FinishUpdate has the worker go on with the next resolved spec, if there is one.
+func (a *updateActivities) FinishUpdate(ctx context.Context, job Job) error {
+	return a.steps.runLocked(ctx, job, func(ctx context.Context, q *store.Queries, c connector) error {
+		if c.row.Outdated {
+			if err := saveResolvedSpec(ctx, q, c); err != nil {
 				return err
 			}
 		}
-		return q.FinishResume(ctx, c.ID, job.Generation)
+		return q.FinishResume(ctx, c.row.ID, job.Generation)
 	})
 }

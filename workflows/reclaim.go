@@ -3,6 +3,7 @@ package workflows
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -14,95 +15,143 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// reclaimActivities delete records to keep tenants within their storage limit.
+type reclaimActivities struct {
+	steps  stepRunner
+	store  *store.Store
+	broker *broker.Admin
+}
+
 // ReclaimStorage deletes records of the tenants whose policy allows it and who are nearly full.
 //
 // Deleted records stay on disk until the brokers' next clean-up. Until then the tenant is credited
 // with them, so that its streams go on, and nothing more is deleted, since it would be measured again.
-func (a *Activities) ReclaimStorage(ctx context.Context) error {
-	return a.chore(ctx, func(ctx context.Context) error {
-		holdings, err := a.holdings(ctx, a.Store.TenantsToReclaim)
+func (a *reclaimActivities) ReclaimStorage(ctx context.Context) error {
+	return a.steps.runScheduled(ctx, func(ctx context.Context) error {
+		all, err := readTenantTopics(ctx, a.store, a.store.TenantsToReclaim)
 		if err != nil {
 			return err
 		}
-		holdings = slices.DeleteFunc(holdings, func(h holding) bool { return h.Limits().WhenFull == tenants.Pause && h.StorageCredit == 0 })
-		census, err := a.measure(ctx, holdings)
+		// A tenant that never deletes may still have a credit from an earlier policy, which has to be ended.
+		all = slices.DeleteFunc(all, func(t tenantTopics) bool {
+			return t.tenant.Limits().WhenFull == tenants.Pause && t.tenant.StorageCredit == 0
+		})
+		sizes, err := measureTopics(ctx, a.broker, all)
 		if err != nil {
 			return err
 		}
-		readers := sync.OnceValues(func() (map[broker.Partition][]broker.Reader, error) { return a.Broker.Readers(ctx) })
-		for _, h := range holdings {
-			err = errors.Join(err, a.reclaim(ctx, h, census, readers))
+		readers := sync.OnceValues(func() (partitionReaders, error) { return a.broker.Readers(ctx) })
+		var errs []error
+		for _, t := range all {
+			errs = append(errs, a.reclaim(ctx, t, sizes, readers))
 		}
-		return err
+		return errors.Join(errs...)
 	})
 }
 
-func (a *Activities) reclaim(ctx context.Context, h holding, census kafka.TopicSizes, readers func() (map[broker.Partition][]broker.Reader, error)) (err error) {
-	// Others' deletions may have taken a while, and the tenant may have changed its mind.
-	if h.Tenant, err = a.Store.Tenant(ctx, h.ID); err != nil {
-		return unlessGone(err)
+func (a *reclaimActivities) reclaim(
+	ctx context.Context, t tenantTopics, sizes kafka.TopicSizes, readers func() (partitionReaders, error),
+) error {
+	// Others' deletions may have taken a while, and the tenant may have changed its policy meanwhile.
+	latest, err := a.store.Tenant(ctx, t.tenant.ID)
+	if err != nil {
+		return unlessGone(fmt.Errorf("read tenant: %w", err))
 	}
-	limits := h.Limits()
-	storage, known := h.storage(census)
+	t.tenant = latest
+	storage, known := t.storage(sizes)
 	if !known {
 		return nil
 	}
-	excess, err := a.excess(ctx, h, storage)
+	excess, err := a.excess(ctx, t.tenant, storage)
 	if err != nil {
 		return err
 	}
-	var trimmed broker.Trimmed
-	what := "the oldest records, read or not"
-	if excess > 0 {
-		trim := broker.Trim{Topics: h.expiring(), Census: census, Bytes: excess, MostStranded: storage.MostCredit(), Before: time.Now()}
-		if limits.WhenFull == tenants.Reclaim {
-			all, err := readers()
-			if err != nil {
-				return err
-			}
-			trim.Before, trim.Bound, what = trim.Before.Add(-time.Duration(limits.ReclaimAfter)), h.readByAll(all), "records that every group had read"
-		}
-		if trimmed, err = a.Broker.Trim(ctx, trim); !trimmed.Asked && err != nil {
-			return err
-		}
+	if excess <= 0 {
+		return a.setCredit(ctx, t.tenant, 0)
 	}
 
-	if !trimmed.Asked {
-		if trimmed.Stranded == h.StorageCredit {
-			return nil
-		}
-		return a.Store.SetStorageCredit(ctx, trimmed.Stranded, 0, h.ID)
+	trim := broker.Trim{
+		Topics: t.uncompacted(), Census: sizes, Bytes: excess, MostStranded: storage.MostCredit(), Before: time.Now(),
 	}
-	wait := a.Broker.CleanupInterval(ctx)*11/10 + time.Second
-	return errors.Join(err, a.Store.InTransaction(ctx, func(q *store.Queries) error {
-		if err := q.SetStorageCredit(ctx, trimmed.Deleted+trimmed.Stranded, wait, h.ID); err != nil || trimmed.Deleted == 0 {
-			return err
+	if limits := t.tenant.Limits(); limits.WhenFull == tenants.Reclaim {
+		groups, err := readers()
+		if err != nil {
+			return fmt.Errorf("read group offsets: %w", err)
 		}
-		return q.Record(ctx, h.Subject().Tell(tenants.StorageReclaimed, "The topics held %s of %s and whenFull is %s, so Headgate deleted about %s of %s.",
-			storage.Stored, storage.Limit, limits.WhenFull, trimmed.Deleted, what))
-	}))
+		trim.Before = trim.Before.Add(-time.Duration(limits.ReclaimAfter))
+		trim.Bound = readByAll(t.tenant, groups)
+	}
+	trimmed, err := a.broker.Trim(ctx, trim)
+	if trimmed.Asked { // Records may have been deleted even if there is an error.
+		return errors.Join(err, a.recordDeletion(ctx, t.tenant, storage, trimmed))
+	}
+	if err != nil {
+		return fmt.Errorf("delete records: %w", err)
+	}
+	return a.setCredit(ctx, t.tenant, trimmed.Stranded)
 }
 
-func (a *Activities) excess(ctx context.Context, h holding, storage tenants.Storage) (tenants.Size, error) {
-	limits := h.Limits()
+// setCredit is for a run that has deleted nothing, so the next run need not wait for a clean-up.
+func (a *reclaimActivities) setCredit(ctx context.Context, t store.Tenant, credit tenants.Size) error {
+	if credit == t.StorageCredit {
+		return nil
+	}
+	return a.store.SetStorageCredit(ctx, credit, 0, t.ID)
+}
+
+// recordDeletion credits the tenant until the brokers' next clean-up, and tells it what was deleted.
+func (a *reclaimActivities) recordDeletion(
+	ctx context.Context, t store.Tenant, storage tenants.Storage, trimmed broker.Trimmed,
+) error {
+	policy := t.Limits().WhenFull
+	what := "the oldest records, read or not"
+	if policy == tenants.Reclaim {
+		what = "records that every group had read"
+	}
+	untilCleanedUp := a.broker.CleanupInterval(ctx)*11/10 + time.Second
+	return a.store.InTransaction(ctx, func(q *store.Queries) error {
+		if err := q.SetStorageCredit(ctx, trimmed.Deleted+trimmed.Stranded, untilCleanedUp, t.ID); err != nil {
+			return fmt.Errorf("save storage credit: %w", err)
+		}
+		if trimmed.Deleted == 0 {
+			return nil
+		}
+		return q.Record(ctx, t.Subject().Tell(tenants.StorageReclaimed,
+			"The topics held %s of %s and whenFull is %s, so Headgate deleted about %s of %s.",
+			storage.Stored, storage.Limit, policy, trimmed.Deleted, what))
+	})
+}
+
+// excess returns how much is to be deleted. If a stream is waiting for room, that includes room for its next change.
+func (a *reclaimActivities) excess(ctx context.Context, t store.Tenant, storage tenants.Storage) (tenants.Size, error) {
+	limits := t.Limits()
 	if limits.WhenFull == tenants.Pause {
 		return 0, nil
 	}
-	rows, err := a.Store.TenantConnectors(ctx, h.ID)
+	rows, err := a.store.TenantConnectors(ctx, t.ID)
+	if err != nil {
+		return 0, fmt.Errorf("list connectors: %w", err)
+	}
+	throttled := slices.ContainsFunc(rows, func(c store.TenantConnectorsRow) bool { return c.State == connectors.Throttled })
 	var waiting tenants.Size
-	if !h.Suspended && slices.ContainsFunc(rows, func(c store.TenantConnectorsRow) bool { return c.State == connectors.Throttled }) {
-		waiting = 2 * limits.MaxRecordBytes // a change of key makes two records
+	if throttled && !t.Suspended {
+		waiting = 2 * limits.MaxRecordBytes // A change of key makes two records.
 	}
 	storage.Writers = len(rows)
-	return storage.Excess(waiting), err
+	return storage.Excess(waiting), nil
 }
 
 // readByAll returns, for each partition that any group reads, how far all of them have come.
-func (h holding) readByAll(readers map[broker.Partition][]broker.Reader) broker.Offsets {
+// A group that is not the tenant's counts only once it has committed an offset.
+func readByAll(t store.Tenant, readers partitionReaders) broker.Offsets {
 	bound := broker.Offsets{}
 	for partition, groups := range readers {
 		for _, reader := range groups {
-			if least, seen := bound[partition]; (reader.Committed || h.OwnsGroup(reader.Group)) && (!seen || reader.Offset < least) {
+			if !reader.Committed && !t.OwnsGroup(reader.Group) {
+				continue
+			}
+			least, seen := bound[partition]
+			if !seen || reader.Offset < least {
 				bound[partition] = reader.Offset
 			}
 		}

@@ -3,9 +3,12 @@
 // Each tenant and each connector has one workflow. It reads the row, runs the steps that the row
 // calls for, and records the generation that it reached. Every step can be repeated, so after a
 // failure the workflow simply begins again. Histories hold ids and generations, never secrets.
+//
+// The activities are methods of small types, one for each resource. Server.registerActivities lists them all.
 package workflows
 
 import (
+	"context"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -49,33 +52,41 @@ const (
 	longestPause     = 15 * time.Second
 )
 
-// once leaves retrying to the workflow or its schedule: each try must begin from the rows as they are by then.
-var once = workflow.ActivityOptions{
+// singleTry leaves retrying to the workflow or its schedule: each try must begin from the rows as they are by then.
+var singleTry = workflow.ActivityOptions{
 	StartToCloseTimeout: stepTimeout,
 	HeartbeatTimeout:    heartbeatTimeout,
 	WaitForCancellation: true,
 	RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 }
 
+// The kinds of activity that a tenant's or a connector's workflow has.
+type (
+	jobReader = func(ctx context.Context, id string) (Job, error)
+	jobStep   = func(ctx context.Context, job Job) error
+)
+
 // pass is one try at a job.
 type pass struct {
-	Job
-	root, ctx  workflow.Context // ctx ends when the pass is superseded
-	cancel     workflow.CancelFunc
-	changes    workflow.ReceiveChannel
+	job Job
+	// root is the workflow's context. current is derived from it, and is cancelled when the pass is superseded.
+	root, current workflow.Context
+	cancel        workflow.CancelFunc
+	changes       workflow.ReceiveChannel
+	// superseded says that a newer generation than the job's has been signalled.
 	superseded bool
-	// steadfast lets the steps run to their end, even once the pass is superseded.
-	steadfast bool
+	// uninterruptible lets the steps run to their end, even once the pass is superseded.
+	uninterruptible bool
 }
 
 // run executes activities in order, up to the first that fails.
-func (p *pass) run(steps ...step) error {
-	ctx := p.ctx
-	if p.steadfast {
+func (p *pass) run(steps ...jobStep) error {
+	ctx := p.current
+	if p.uninterruptible {
 		ctx = p.root
 	}
-	for _, s := range steps {
-		if err := p.wait(workflow.ExecuteActivity(ctx, s, p.Job)); err != nil {
+	for _, step := range steps {
+		if err := p.wait(workflow.ExecuteActivity(ctx, step, p.job)); err != nil {
 			return err
 		}
 	}
@@ -95,8 +106,9 @@ func (p *pass) wait(future workflow.Future) error {
 }
 
 func (p *pass) takeSignals() {
-	for generation := int64(0); p.changes.ReceiveAsync(&generation); {
-		if generation > p.Generation {
+	var generation int64
+	for p.changes.ReceiveAsync(&generation) {
+		if generation > p.job.Generation {
 			p.superseded = true
 			p.cancel()
 		}
@@ -106,25 +118,29 @@ func (p *pass) takeSignals() {
 // reconcile makes one pass, and continues as a new run until a pass has reached the row's latest
 // generation. A newer generation cancels the step under way, and waits for it to have ended: a
 // teardown never runs beside the provisioning that it undoes.
-func reconcile(ctx workflow.Context, in Input, read reader, steps func(*pass) error) error {
-	ctx = workflow.WithActivityOptions(ctx, once)
+func reconcile(ctx workflow.Context, in Input, read jobReader, steps func(*pass) error) error {
+	ctx = workflow.WithActivityOptions(ctx, singleTry)
 	p := &pass{root: ctx, changes: workflow.GetSignalChannel(ctx, changedSignal)}
-	p.ctx, p.cancel = workflow.WithCancel(ctx)
+	p.current, p.cancel = workflow.WithCancel(ctx)
 
-	err := workflow.ExecuteActivity(ctx, read, in.ID).Get(ctx, &p.Job)
-	if err == nil && p.Generation == 0 { // the row is gone
-		return nil
-	}
+	err := workflow.ExecuteActivity(ctx, read, in.ID).Get(ctx, &p.job)
 	if err == nil {
-		if p.takeSignals(); p.Goal != goalNone {
+		if p.job.Generation == 0 { // The row is gone.
+			return nil
+		}
+		p.takeSignals()
+		if p.job.Goal != goalNone {
 			err = steps(p)
 		}
 	}
 	if err != nil {
-		_ = p.wait(workflow.NewTimer(p.ctx, min(time.Second<<min(in.Failures, 8), longestPause)))
+		// A newer generation cuts the pause short, which is no further failure.
+		pause := min(time.Second<<min(in.Failures, 8), longestPause)
+		_ = p.wait(workflow.NewTimer(p.current, pause))
 	}
 
-	switch p.takeSignals(); {
+	p.takeSignals()
+	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case p.superseded:

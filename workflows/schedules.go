@@ -14,40 +14,53 @@ import (
 // The scheduled workflows each run a fixed list of activities over all tenants, so their histories
 // have the same length however many connectors there are. What a run misses, the next one finds.
 
-// CatchUp makes a crash between a request's commit and its signal cost only time, and keeps house.
+// CatchUp signals the workflows that were never told of a request, as after a crash between its commit and its
+// signal. It also does the housekeeping of the control database.
 func CatchUp(ctx workflow.Context) error {
-	var a *Activities
-	return runAll(ctx, a.SignalLagging, a.AnnounceStates, a.DispatchAlerts, a.TakeSamples, a.ExpireRows)
+	var a *housekeepingActivities
+	var alerts *alertActivities
+	return runAll(ctx, a.SignalLagging, a.AnnounceStates, alerts.DispatchAlerts, a.TakeSamples, a.ExpireRows)
 }
 
 // Sweep watches every slot, and has those dropped that threaten their source.
 func Sweep(ctx workflow.Context) error {
-	var a *Activities
-	return runAll(ctx, a.SweepSlots, a.DispatchAlerts)
+	var a *sweepActivities
+	var alerts *alertActivities
+	return runAll(ctx, a.SweepSlots, alerts.DispatchAlerts)
 }
 
 // Meter measures storage, and carries out purges. Nothing else deletes records.
 func Meter(ctx workflow.Context) error {
-	var a *Activities
-	if workflow.GetVersion(ctx, "purge", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
-		return runAll(ctx, a.MeasureStorage, a.ReclaimStorage, a.WarnOfExpiry, a.DispatchAlerts)
+	var (
+		meter   *meterActivities
+		reclaim *reclaimActivities
+		purges  *purgeActivities
+		alerts  *alertActivities
+	)
+	activities := []scheduledStep{meter.MeasureStorage, reclaim.ReclaimStorage, meter.WarnOfExpiry}
+	if workflow.GetVersion(ctx, "purge", workflow.DefaultVersion, 1) != workflow.DefaultVersion {
+		activities = append(activities, purges.PurgeTopics)
 	}
-	return runAll(ctx, a.MeasureStorage, a.ReclaimStorage, a.WarnOfExpiry, a.PurgeTopics, a.DispatchAlerts)
+	return runAll(ctx, append(activities, alerts.DispatchAlerts)...)
 }
 
-// Drift finds what has been changed in Kafka behind our back.
+// Drift finds what others have changed in Kafka.
 func Drift(ctx workflow.Context) error {
-	var a *Activities
-	return runAll(ctx, a.FindDrift, a.DispatchAlerts)
+	var a *driftActivities
+	var alerts *alertActivities
+	return runAll(ctx, a.FindDrift, alerts.DispatchAlerts)
 }
 
-// runAll goes on after a failure.
-func runAll(ctx workflow.Context, chores ...func(context.Context) error) (err error) {
-	ctx = workflow.WithActivityOptions(ctx, once)
-	for _, chore := range chores {
-		err = errors.Join(err, workflow.ExecuteActivity(ctx, chore).Get(ctx, nil))
+type scheduledStep = func(context.Context) error
+
+// runAll runs activities in order, and goes on after a failure.
+func runAll(ctx workflow.Context, activities ...scheduledStep) error {
+	ctx = workflow.WithActivityOptions(ctx, singleTry)
+	var errs []error
+	for _, step := range activities {
+		errs = append(errs, workflow.ExecuteActivity(ctx, step).Get(ctx, nil))
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 func (c *Client) ensureSchedules(ctx context.Context, every time.Duration) error {
@@ -66,7 +79,9 @@ func (c *Client) ensureSchedules(ctx context.Context, every time.Duration) error
 }
 
 // ensureSchedule makes a workflow's schedule, or sets the interval of the one that exists.
-func (c *Client) ensureSchedule(ctx context.Context, workflowType string, every time.Duration, overlap enums.ScheduleOverlapPolicy) error {
+func (c *Client) ensureSchedule(
+	ctx context.Context, workflowType string, every time.Duration, overlap enums.ScheduleOverlapPolicy,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	id := c.taskQueue + "/" + workflowType
@@ -74,7 +89,9 @@ func (c *Client) ensureSchedule(ctx context.Context, workflowType string, every 
 	_, err := c.temporal.ScheduleClient().Create(ctx, client.ScheduleOptions{
 		ID: id, Spec: spec, CatchupWindow: 10 * time.Second, Overlap: overlap,
 		// Without a timeout, runs would pile up while no server takes them.
-		Action: &client.ScheduleWorkflowAction{ID: id, Workflow: workflowType, TaskQueue: c.taskQueue, WorkflowExecutionTimeout: stepTimeout},
+		Action: &client.ScheduleWorkflowAction{
+			ID: id, Workflow: workflowType, TaskQueue: c.taskQueue, WorkflowExecutionTimeout: stepTimeout,
+		},
 	})
 	if !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
 		return err

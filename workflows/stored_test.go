@@ -18,7 +18,7 @@ func TestStoredHistoriesReplay(t *testing.T) {
 		Delivery store.Delivery
 	}](t, "workflow-payloads")
 	replayer := worker.NewWorkflowReplayer()
-	register(replayer)
+	registerWorkflows(replayer)
 	fixture.Each(t, "histories/*.json", func(t *testing.T, path string, _ []byte) {
 		if err := replayer.ReplayWorkflowHistoryFromJSONFile(slog.New(slog.DiscardHandler), path); err != nil {
 			t.Error(err)

@@ -9,6 +9,8 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
+	"github.com/headgate-cdc/headgate/dataplane/provision"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/adapters"
 	"github.com/headgate-cdc/headgate/internal/lib/egress"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
@@ -24,22 +26,39 @@ type Access struct {
 	WithoutSizes bool
 }
 
+// Connector decrypts a connector's secrets, and confines its connections to what its tenant may reach.
+func (a Access) Connector(t store.Tenant, c store.Connector) (provision.Connector, error) {
+	spec, err := c.OpenSpec(a.Keys)
+	if err != nil {
+		return provision.Connector{}, fmt.Errorf("decrypt spec: %w", err)
+	}
+	return provision.Connector{
+		ID:      c.ID,
+		Epoch:   c.Epoch,
+		Spec:    spec,
+		Adapter: adapters.For(spec.Source),
+		Dial:    a.Guard.With(t.Networks).DialContext,
+	}, nil
+}
+
+// Objects lists what a connector's present epoch needs on its database. That takes none of its secrets.
+func Objects(c store.Connector) []source.Object {
+	return adapters.For(c.Spec.Source).Objects(c.Spec.Source, c.ID, c.Epoch)
+}
+
 // PipelineConfig describes a stored connector to the pipeline. The caller adds the quotas that it shares with others.
 func (a Access) PipelineConfig(
 	t store.Tenant, writer store.KafkaUser, c store.Connector, resolved connectors.ResolvedSpec, log *slog.Logger,
 ) (pipeline.Config, error) {
-	spec, err := c.OpenSpec(a.Keys)
+	opened, err := a.Connector(t, c)
 	if err != nil {
-		return pipeline.Config{}, fmt.Errorf("decrypt spec: %w", err)
+		return pipeline.Config{}, err
 	}
 	password, err := writer.OpenPassword(a.Keys)
 	if err != nil {
 		return pipeline.Config{}, fmt.Errorf("decrypt Kafka password: %w", err)
 	}
-	config := pipeline.Config{
-		Adapter: adapters.For(spec.Source), Source: spec.Source, Registry: spec.Format.Registry, Dial: a.Guard.With(t.Networks).DialContext,
-		Slot: c.SlotName(), Publication: c.PublicationName(), Resolved: resolved, Epoch: c.Epoch, BufferBytes: pipeline.DefaultBufferBytes,
-	}
+	config := opened.PipelineConfig(resolved)
 	config.Kafka = a.Kafka.As(writer.Username, password)
 	config.SchemaTopic = t.Namespace().SchemaTopic()
 	config.CheckpointTopic = c.ID.CheckpointTopic(t.Namespace())

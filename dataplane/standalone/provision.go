@@ -70,10 +70,13 @@ func (r *runner) prepareSource(ctx context.Context) error {
 	return r.initialize(ctx, r.pipelineConfig(), tenants.Written{})
 }
 
-// objects lists what the present epoch needs on the database.
-func (r *runner) objects() []source.Object {
-	return r.adapter.Objects(r.options.Spec.Source, r.state.ID, r.state.Epoch)
+// connector describes the present epoch.
+func (r *runner) connector() provision.Connector {
+	return provision.Connector{ID: r.state.ID, Epoch: r.state.Epoch, Spec: r.options.Spec, Adapter: r.adapter, Dial: dial}
 }
+
+// objects lists what the present epoch needs on the database.
+func (r *runner) objects() []source.Object { return r.connector().Objects() }
 
 func (r *runner) sourceSteps(ctx context.Context, tables provision.TableRecord) provision.SourceSteps {
 	return provision.SourceSteps{
@@ -86,13 +89,7 @@ func (r *runner) sourceSteps(ctx context.Context, tables provision.TableRecord) 
 }
 
 func (r *runner) pipelineConfig() pipeline.Config {
-	spec := r.options.Spec
-	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
-	publication, _ := source.ObjectOf(r.objects(), source.PublicationObject)
-	config := pipeline.Config{
-		Adapter: r.adapter, Source: spec.Source, Registry: spec.Format.Registry, Dial: dial, Slot: slot.Name, Publication: publication.Name,
-		Resolved: r.state.Resolved, Epoch: r.state.Epoch, BufferBytes: pipeline.DefaultBufferBytes,
-	}
+	config := r.connector().PipelineConfig(r.state.Resolved)
 	config.MaxRecordBytes = r.options.MaxRecordBytes
 	config.Log = r.log
 	r.target.configure(&config)

@@ -34,7 +34,6 @@ func (p Preflight) Run(
 	if p.WithoutSizes {
 		found.Snapshot = source.Estimate{}
 	}
-	found.Copy = found.Snapshot
 	found.Existing, err = p.Adoptable(ctx, spec.Source)
 	if err != nil {
 		return source.Findings{}, err

@@ -47,8 +47,6 @@ type Findings struct {
 	HasSlot bool
 	// Snapshot is zero unless the first snapshot was estimated.
 	Snapshot Estimate
-	// Copy is Snapshot under its former name.
-	Copy Estimate
 	// Existing has the Kafka topics that a takeover may adopt. An adapter leaves it to provision.Preflight.
 	Existing map[string]connectors.ExistingTopic
 }

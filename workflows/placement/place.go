@@ -62,7 +62,7 @@ func (inv Inventory) Place(id connectors.ID, router provision.Router, found sour
 		added += admitting.admit(&p.topics[i], &p.Checks)
 	}
 	inv.checkCounts(spec, index.partitions, added, &p.Checks)
-	inv.checkStorage(spec, found.Copy, index.partitions+added, &p.Checks)
+	inv.checkStorage(spec, found.Snapshot, index.partitions+added, &p.Checks)
 	if spec.Source.Slot != "" && len(own) == 0 {
 		inv.checkTakeover(resolved, found.Existing, index, &p.Checks)
 	}

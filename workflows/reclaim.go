@@ -71,7 +71,7 @@ func (a *reclaimActivities) reclaim(
 	}
 
 	trim := broker.Trim{
-		Topics: t.uncompacted(), Census: sizes, Bytes: excess, MostStranded: storage.MostCredit(), Before: time.Now(),
+		Topics: t.uncompacted(), Sizes: sizes, Bytes: excess, MostStranded: storage.MostCredit(), Before: time.Now(),
 	}
 	if limits := t.tenant.Limits(); limits.WhenFull == tenants.Reclaim {
 		groups, err := readers()

@@ -82,7 +82,7 @@ func measureTopics(ctx context.Context, admin *broker.Admin, all []tenantTopics)
 	if len(wanted) == 0 {
 		return kafka.TopicSizes{}, nil
 	}
-	sizes, err := admin.Census(ctx, func(topic string) bool { return wanted[topic] || granted.IsGranted(topic) })
+	sizes, err := admin.MeasureTopics(ctx, func(topic string) bool { return wanted[topic] || granted.IsGranted(topic) })
 	if err != nil {
 		return kafka.TopicSizes{}, fmt.Errorf("measure topics: %w", err)
 	}

@@ -24,6 +24,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -33,23 +34,24 @@ import (
 
 // Options describes a stream.
 type Options struct {
-	// Spec is as for any connector, but that its encoding is JSON.
+	// Spec is as for any connector, except that its encoding must be JSON.
 	Spec connectors.Spec
 	// StateDir is a folder for the position, which one process at a time may use. It goes with a slot
 	// in the source, and that keeps WAL until Remove is called.
 	StateDir string
 	// UntilCaughtUp has Run return once it has handled all that was committed before it began.
 	UntilCaughtUp bool
-	// Recopy copies the tables that need it, or if none does, all.
+	// Recopy takes a new snapshot of the tables that need one, or if none does, of every table.
 	Recopy bool
 	// MaxRecordBytes is 16 MiB unless it is set.
 	MaxRecordBytes int
-	// Log is slog's default unless it is set. It gets the handler's errors, and no row data of ours.
+	// Log is slog's default unless it is set. It gets the handler's errors. Headgate itself logs no row data.
 	Log *slog.Logger
 }
 
 // Handler takes a batch that is not empty, in commit order, and may keep it. One call ends before the next begins.
-// It must return when ctx ends. After an error the records come again, a little later each time, and perhaps batched otherwise.
+// It must return when ctx ends. After an error the records come again, a little later each time, and
+// perhaps in other batches.
 type Handler func(ctx context.Context, batch []Record) error
 
 // Run makes a slot and a publication unless an earlier run has, and streams until ctx ends; it then returns nil.
@@ -65,14 +67,17 @@ func Run(ctx context.Context, options Options, handle Handler) error {
 			batch[i] = Record(record)
 		}
 		if err := handle(ctx, batch); err != nil {
-			return connectors.Retry("The handler has failed, and gets the records again.").Because(errors.New(err.Error()))
+			// Only the text is passed on, so that the pipeline cannot take the handler's error for one of its own.
+			cause := errors.New(err.Error())
+			return connectors.Retry("The handler has failed, and gets the records again.").Because(cause)
 		}
 		return nil
 	}
-	if err := standalone.Run(ctx, run); ctx.Err() == nil {
-		return err
+	err = standalone.Run(ctx, run)
+	if ctx.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // Remove drops the slot, the publication and the saved position.
@@ -84,17 +89,29 @@ func Remove(ctx context.Context, options Options) error {
 	return standalone.Remove(ctx, run, false)
 }
 
+// standalone checks the options, and fills in their defaults.
 func (o Options) standalone() (standalone.Options, error) {
-	run := standalone.Options{
-		Spec: o.Spec.WithDefaults(), StateDir: o.StateDir, UntilCaughtUp: o.UntilCaughtUp, Recopy: o.Recopy,
-		MaxRecordBytes: cmp.Or(o.MaxRecordBytes, 16<<20), Log: cmp.Or(o.Log, slog.Default()),
-	}
 	if o.StateDir == "" {
-		return run, errors.New("set StateDir to a folder that outlasts the process")
+		return standalone.Options{}, errors.New("set StateDir to a folder that outlasts the process")
 	}
+	// Reading the spec back from JSON holds it to the same schema as a file.
 	text, err := json.Marshal(o.Spec)
-	if err == nil {
-		_, err = document.ReadSpec(bytes.NewReader(text), nil) // which holds it to its schema
+	if err != nil {
+		return standalone.Options{}, fmt.Errorf("encode spec: %w", err)
 	}
-	return run, cmp.Or(err, run.Spec.Validate())
+	if _, err := document.ReadSpec(bytes.NewReader(text), nil); err != nil {
+		return standalone.Options{}, err
+	}
+	spec := o.Spec.WithDefaults()
+	if err := spec.Validate(); err != nil {
+		return standalone.Options{}, err
+	}
+	return standalone.Options{
+		Spec:           spec,
+		StateDir:       o.StateDir,
+		UntilCaughtUp:  o.UntilCaughtUp,
+		Recopy:         o.Recopy,
+		MaxRecordBytes: cmp.Or(o.MaxRecordBytes, 16<<20),
+		Log:            cmp.Or(o.Log, slog.Default()),
+	}, nil
 }

@@ -29,18 +29,20 @@ const (
 	Inserted  Op = "c"
 	Updated   Op = "u"
 	Deleted   Op = "d"
-	Truncated Op = "t" // all rows of the table are gone, or a new copy of it follows
+	Truncated Op = "t" // All rows of the table are gone, or a new snapshot of it follows.
 )
 
 // Change is a table's record, taken apart.
 type Change struct {
 	Op            Op
 	Schema, Table string
-	// After is the row, or nil. Before is nil, or little but the key, unless the table's replica identity is FULL.
+	// After is the row, or nil. Unless the table's replica identity is FULL,
+	// Before is nil or has only the key's values.
 	Before, After json.RawMessage
 }
 
-// Change reports false for a tombstone, a record that is no table's, and one that a transform has taken out of its envelope.
+// Change takes the record apart. It reports false for a tombstone, for a record that belongs to no table, and for one
+// that a transform has taken out of its envelope.
 func (r Record) Change() (Change, bool) {
 	value := connectors.Payload(r.Value)
 	row := func(row gjson.Result) json.RawMessage {
@@ -50,6 +52,12 @@ func (r Record) Change() (Change, bool) {
 		return json.RawMessage(row.Raw)
 	}
 	source := value.Get("source")
-	change := Change{Op(value.Get("op").Str), source.Get("schema").Str, source.Get("table").Str, row(value.Get("before")), row(value.Get("after"))}
+	change := Change{
+		Op:     Op(value.Get("op").Str),
+		Schema: source.Get("schema").Str,
+		Table:  source.Get("table").Str,
+		Before: row(value.Get("before")),
+		After:  row(value.Get("after")),
+	}
 	return change, change.Table != "" && value.Get("after").Exists()
 }

@@ -35,8 +35,10 @@ func run() error {
 	defer stop()
 
 	options := engine.Options{StateDir: *state, Spec: connectors.Spec{
-		Name: "rediscache", Source: connectors.Source{URL: os.Getenv("SOURCE_URL")}, Tables: []connectors.TableEntry{{Name: *table}},
-		OnGap: connectors.Recopy, // a cache is ours to empty
+		Name:   "rediscache",
+		Source: connectors.Source{URL: os.Getenv("SOURCE_URL")},
+		Tables: []connectors.TableEntry{{Name: *table}},
+		OnGap:  connectors.Recopy, // A cache can be emptied and filled again without asking.
 	}}
 	if *remove {
 		return engine.Remove(ctx, options)
@@ -47,18 +49,26 @@ func run() error {
 		// In one transaction, so that readers see all of a batch or none.
 		_, err := cache.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 			for _, record := range batch {
-				switch change, ok := record.Change(); {
-				case !ok:
-				case change.Op == engine.Truncated:
-					tx.Del(ctx, *table)
-				case change.Op == engine.Deleted:
-					tx.HDel(ctx, *table, string(record.Key))
-				default:
-					tx.HSet(ctx, *table, string(record.Key), string(change.After))
-				}
+				apply(ctx, tx, *table, record)
 			}
 			return nil
 		})
 		return err
 	})
+}
+
+// apply queues the command that brings the hash in line with one record.
+func apply(ctx context.Context, tx redis.Pipeliner, hash string, record engine.Record) {
+	change, ok := record.Change()
+	if !ok {
+		return
+	}
+	switch change.Op {
+	case engine.Truncated:
+		tx.Del(ctx, hash)
+	case engine.Deleted:
+		tx.HDel(ctx, hash, string(record.Key))
+	default:
+		tx.HSet(ctx, hash, string(record.Key), string(change.After))
+	}
 }

@@ -74,7 +74,9 @@ func (a *provisionActivities) MakeSlot(ctx context.Context, job Job) error {
 }
 
 // makeObject shows in the connector's status what it is waiting for.
-func (a *provisionActivities) makeObject(ctx context.Context, job Job, limit time.Duration, kind source.ObjectKind) error {
+func (a *provisionActivities) makeObject(
+	ctx context.Context, job Job, limit time.Duration, kind source.ObjectKind,
+) error {
 	return a.steps.run(ctx, job, limit, func(ctx context.Context, c connector) error {
 		return withSourceSteps(a.store, a.access, c, func(steps provision.SourceSteps) error {
 			steps.Waiting = func(reason string) {

@@ -73,7 +73,9 @@ func (r connectorRunner) runLocked(
 
 // whileUnchanged calls work in a transaction during which no request can change the connector or its tenant, and
 // gives it their rows afresh. It returns errSuperseded if a request has changed the connector since c was read.
-func whileUnchanged(ctx context.Context, db *store.Store, c connector, work func(*store.Queries, connector) error) error {
+func whileUnchanged(
+	ctx context.Context, db *store.Store, c connector, work func(*store.Queries, connector) error,
+) error {
 	return db.InTransaction(ctx, func(q *store.Queries) error {
 		tenant, err := q.LockTenant(ctx, c.row.TenantID)
 		if err != nil {

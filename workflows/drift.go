@@ -69,7 +69,9 @@ func (a *driftActivities) findDrift(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (a *driftActivities) expectedTopics(ctx context.Context, byID map[tenants.ID]store.Tenant) ([]expectedTopic, error) {
+func (a *driftActivities) expectedTopics(
+	ctx context.Context, byID map[tenants.ID]store.Tenant,
+) ([]expectedTopic, error) {
 	topics, err := a.store.StandingTopics(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read topics: %w", err)

@@ -132,7 +132,9 @@ func (a *reclaimActivities) excess(ctx context.Context, t store.Tenant, storage 
 	if err != nil {
 		return 0, fmt.Errorf("list connectors: %w", err)
 	}
-	throttled := slices.ContainsFunc(rows, func(c store.TenantConnectorsRow) bool { return c.State == connectors.Throttled })
+	throttled := slices.ContainsFunc(rows, func(c store.TenantConnectorsRow) bool {
+		return c.State == connectors.Throttled
+	})
 	var waiting tenants.Size
 	if throttled && !t.Suspended {
 		waiting = 2 * limits.MaxRecordBytes // A change of key makes two records.

@@ -63,7 +63,9 @@ func (a *tenantActivities) CheckNamespace(ctx context.Context, job Job) error {
 }
 
 // topics returns those of a tenant's topics that meet a condition.
-func (a *tenantActivities) topics(ctx context.Context, t store.Tenant, is func(store.Topic) bool) ([]store.Topic, error) {
+func (a *tenantActivities) topics(
+	ctx context.Context, t store.Tenant, is func(store.Topic) bool,
+) ([]store.Topic, error) {
 	topics, err := a.store.TenantTopics(ctx, t.ID)
 	if err != nil {
 		return nil, fmt.Errorf("read topics: %w", err)

@@ -118,7 +118,9 @@ func (r *runner) resolve(found source.Findings, router provision.Router) (connec
 
 // tryResolve names the topics for the tables that were found, and returns the checks that fail.
 // It takes the router's Routes and Strict, and fills in the rest.
-func (r *runner) tryResolve(found source.Findings, router provision.Router) (connectors.ResolvedSpec, connectors.Checks) {
+func (r *runner) tryResolve(
+	found source.Findings, router provision.Router,
+) (connectors.ResolvedSpec, connectors.Checks) {
 	router.Naming = connectors.Naming{Spec: r.options.Spec.Redacted()}
 	router.Existing = found.Existing
 	router.RoutedTopics = r.state.Resolved.RoutedTopics

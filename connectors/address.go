@@ -35,12 +35,12 @@ type Endpoint struct {
 
 // Address is a connection string taken apart. It names no file and takes nothing from the environment.
 type Address struct {
-	// Endpoints are servers of one cluster, of which the primary counts.
+	// Endpoints are servers of one cluster. Headgate reads from whichever is the primary.
 	Endpoints []Endpoint
 	// Standby asks to read from the one endpoint even if it is a standby.
 	Standby                  bool
 	Database, User, Password string
-	SSLMode                  SSLMode // empty if the string does not say
+	SSLMode                  SSLMode // It is empty if the URL does not say.
 	ChannelBinding           string
 	ApplicationName          string
 	Options                  string
@@ -58,10 +58,13 @@ func (a Address) First() Endpoint {
 // IsLoopback reports whether the host names this machine, without resolving it.
 func (e Endpoint) IsLoopback() bool {
 	ip, err := netip.ParseAddr(e.Host)
-	return e.Host == "localhost" || err == nil && ip.IsLoopback()
+	if err != nil {
+		return e.Host == "localhost"
+	}
+	return ip.IsLoopback()
 }
 
-// IsLoopback is Endpoint's, for a host that may have a port.
+// IsLoopback is Endpoint.IsLoopback for a host that may have a port.
 func IsLoopback(address string) bool {
 	return Endpoint{Host: (&url.URL{Host: address}).Hostname()}.IsLoopback()
 }
@@ -70,7 +73,9 @@ const mostEndpoints = 8
 
 const urlForm = "postgres://user:password@host:5432/database" //nolint:gosec // A form to show, not a password.
 
-var errMalformedURL = errors.New("write it like " + urlForm + `, and percent-encode any of / ? # % and space in the password ("#" is %23)`)
+var errMalformedURL = errors.New(
+	"write it like " + urlForm + `, and percent-encode any of / ? # % and space in the password ("#" is %23)`,
+)
 
 // ParseAddress reads a connection URL. Its errors never repeat any part of a password.
 func ParseAddress(text string) (Address, error) {
@@ -79,19 +84,22 @@ func ParseAddress(text string) (Address, error) {
 		return Address{}, errors.New("write it as a URL, like " + urlForm)
 	}
 	u, err := parseURL(text)
-	// An "@" beyond the host is the sign of a password that was cut short by a "/" or "?" in it.
 	if err != nil || strings.Contains(text, "#") || atBeyondHost(text) {
 		return Address{}, errMalformedURL
 	}
 	a := Address{
-		Database: strings.TrimPrefix(u.Path, "/"), User: u.User.Username(),
-		ChannelBinding: "prefer", ApplicationName: "headgate", ConnectTimeout: 10 * time.Second,
+		Database:        strings.TrimPrefix(u.Path, "/"),
+		User:            u.User.Username(),
+		ChannelBinding:  "prefer",
+		ApplicationName: "headgate",
+		ConnectTimeout:  10 * time.Second,
 	}
-	if a.Endpoints, err = parseEndpoints(u.Host); err != nil {
+	a.Endpoints, err = parseEndpoints(u.Host)
+	if err != nil {
 		return Address{}, err
 	}
 	a.Password, _ = u.User.Password()
-	// A plus sign is itself here, as in libpq, and not a space.
+	// As in libpq, a plus sign stands for itself, and not for a space.
 	query, err := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B"))
 	if err != nil {
 		return Address{}, errMalformedURL
@@ -107,7 +115,8 @@ func ParseAddress(text string) (Address, error) {
 	if a.Standby && len(a.Endpoints) > 1 {
 		return Address{}, errors.New("name just the standby to read from: its slot exists on no other server")
 	}
-	if all := u.Host + a.Database + a.User + a.Password + a.ApplicationName + a.Options; hasControl(all) || !utf8.ValidString(all) {
+	all := u.Host + a.Database + a.User + a.Password + a.ApplicationName + a.Options
+	if hasControl(all) || !utf8.ValidString(all) {
 		return Address{}, errors.New("remove the control characters, and percent-encode other text as UTF-8")
 	}
 	return a, nil
@@ -122,10 +131,11 @@ func parseURL(text string) (*url.URL, error) {
 		return url.Parse(text)
 	}
 	u, err := url.Parse(parts[1] + "hosts" + parts[3])
-	if err == nil {
-		u.Host = parts[2]
+	if err != nil {
+		return nil, err
 	}
-	return u, err
+	u.Host = parts[2]
+	return u, nil
 }
 
 func parseEndpoints(list string) (endpoints []Endpoint, err error) {
@@ -138,13 +148,16 @@ func parseEndpoints(list string) (endpoints []Endpoint, err error) {
 		if err != nil || port == 0 {
 			return nil, errors.New("use a port from 1 to 65535")
 		}
-		if endpoints = append(endpoints, Endpoint{u.Hostname(), uint16(port)}); len(endpoints) > mostEndpoints {
+		endpoints = append(endpoints, Endpoint{u.Hostname(), uint16(port)})
+		if len(endpoints) > mostEndpoints {
 			return nil, fmt.Errorf("name at most %d hosts", mostEndpoints)
 		}
 	}
 	return endpoints, nil
 }
 
+// atBeyondHost reports whether a URL has an "@" after its host.
+// That is the sign of a password which was cut short by a "/" or "?" in it.
 func atBeyondHost(text string) bool {
 	_, rest, _ := strings.Cut(text, "://")
 	end := strings.IndexAny(rest, "/?")
@@ -177,9 +190,16 @@ func (a *Address) set(name, value string) error {
 		}
 		a.ConnectTimeout = time.Duration(seconds) * time.Second
 	case "sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "service", "servicefile":
-		return fmt.Errorf("remove %s, as Headgate reads no file for a tenant; certificates go in source.tls, as PEM text", name)
+		return fmt.Errorf(
+			"remove %s, as Headgate reads no file for a tenant; certificates go in source.tls, as PEM text",
+			name,
+		)
 	default:
-		return fmt.Errorf("remove the parameter %.40q; the ones allowed are sslmode, channel_binding, application_name, connect_timeout, target_session_attrs, options, user and password", name)
+		return fmt.Errorf(
+			"remove the parameter %.40q; the ones allowed are sslmode, channel_binding, application_name, "+
+				"connect_timeout, target_session_attrs, options, user and password",
+			name,
+		)
 	}
 	return nil
 }

@@ -14,7 +14,8 @@ type Binding struct {
 	Columns map[string]int16 `json:"columns,omitempty"`
 }
 
-// ExcludedTable ties a name in excludeTables to the table that had it, so that a rename does not let a wildcard select that table.
+// ExcludedTable ties a name in excludeTables to the table that had it, so that a rename does not let a wildcard
+// select that table.
 type ExcludedTable struct {
 	OID  uint32    `json:"oid"`
 	Name TableName `json:"name"`
@@ -98,17 +99,19 @@ func (c Choice) Renamed(renames map[string]string) Choice {
 	return c
 }
 
-// renameInCondition leaves alone strings, and the names of functions and types.
+// renameInCondition renames columns in a SQL condition. It leaves alone strings, and the names of functions and types.
 func renameInCondition(condition string, renames map[string]string) string {
 	var result strings.Builder
 	done := 0
 	for _, span := range quoted.FindAllStringIndex(condition, -1) {
 		start, end := span[0], span[1]
 		token := condition[start:end]
+		before := strings.TrimSpace(condition[:start])
+		after := strings.TrimSpace(condition[end:])
 		renamed, found := renames[parseGlob(token)[0]]
 		isString := strings.HasSuffix(token, "'")
-		isFunction := strings.HasPrefix(strings.TrimSpace(condition[end:]), "(")
-		isType := strings.HasSuffix(strings.TrimSpace(condition[:start]), "::") || strings.HasPrefix(strings.TrimSpace(condition[end:]), "'")
+		isFunction := strings.HasPrefix(after, "(")
+		isType := strings.HasSuffix(before, "::") || strings.HasPrefix(after, "'")
 		if found && !isString && !isFunction && !isType {
 			result.WriteString(condition[done:start] + QuoteIdentifier(renamed))
 			done = end

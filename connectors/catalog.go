@@ -21,7 +21,7 @@ func (r CatalogRequest) Validate() error {
 	return faults.Err()
 }
 
-// Catalog is the checks that concern a whole server, and a database's tables.
+// Catalog lists a database's tables, with the checks that concern its whole server.
 type Catalog struct {
 	Report
 	Provider string         `json:"provider,omitempty" example:"Amazon RDS"`

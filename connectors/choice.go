@@ -1,10 +1,8 @@
 package connectors
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +10,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// Choice says what of a table goes to its topic. The zero Choice is all of it.
+// Choice is a table's rules: which of its columns and rows go to its topic, and which columns are masked.
+// The zero Choice sends everything.
 type Choice struct {
 	Columns    []string        `json:"columns,omitempty" minItems:"1" maxItems:"1600" doc:"Only these columns."`
 	Exclude    []string        `json:"exclude,omitempty" minItems:"1" maxItems:"1600" doc:"All columns but these."`
@@ -32,11 +31,16 @@ func (c Choice) HoldsNewColumns() bool {
 
 // Equal reports whether the two give the same records.
 func (c Choice) Equal(other Choice) bool {
-	sameSet := func(a, b []string) bool {
-		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-	}
-	return sameSet(c.Columns, other.Columns) && sameSet(c.Exclude, other.Exclude) && maps.Equal(c.Mask, other.Mask) &&
-		c.Where == other.Where && slices.Equal(c.Key, other.Key) && c.HoldsNewColumns() == other.HoldsNewColumns()
+	return sameSet(c.Columns, other.Columns) &&
+		sameSet(c.Exclude, other.Exclude) &&
+		maps.Equal(c.Mask, other.Mask) &&
+		c.Where == other.Where &&
+		slices.Equal(c.Key, other.Key) &&
+		c.HoldsNewColumns() == other.HoldsNewColumns()
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 // Named returns every column that the choice names, in order and once each.
@@ -53,14 +57,22 @@ func (c Choice) Hidden() []string {
 
 // HidesMoreThan reports whether other may let through something that c does not.
 func (c Choice) HidesMoreThan(other Choice) bool {
-	return c.Where != "" && c.Where != other.Where ||
-		len(c.Columns) > 0 && (len(other.Columns) == 0 || slices.ContainsFunc(other.Columns, func(column string) bool { return !c.Keeps(column) })) ||
-		slices.ContainsFunc(c.Hidden(), func(column string) bool { return other.Keeps(column) && other.Mask[column] == "" })
+	if c.Where != "" && c.Where != other.Where {
+		return true
+	}
+	if len(c.Columns) > 0 {
+		leftOut := func(column string) bool { return !c.Keeps(column) }
+		if len(other.Columns) == 0 || slices.ContainsFunc(other.Columns, leftOut) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.Hidden(), func(column string) bool { return !other.Hides(column) })
 }
 
 // Keeps reports whether the column of that name is sent, masked or not.
 func (c Choice) Keeps(column string) bool {
-	return !slices.Contains(c.Exclude, column) && (len(c.Columns) == 0 || slices.Contains(c.Columns, column))
+	isListed := len(c.Columns) == 0 || slices.Contains(c.Columns, column)
+	return isListed && !slices.Contains(c.Exclude, column)
 }
 
 func (c Choice) validate(faults *field.Errors, entry string) {
@@ -70,15 +82,19 @@ func (c Choice) validate(faults *field.Errors, entry string) {
 	if len(c.Columns) > 0 && len(c.Exclude) > 0 {
 		faults.Add(entry+".exclude", "give either columns or exclude")
 	}
-	if slices.ContainsFunc(c.Named(), func(name string) bool { return name == "" || len(name) > maxIdentifierBytes || hasControl(name) }) {
+	isIllegal := func(name string) bool { return name == "" || len(name) > maxIdentifierBytes || hasControl(name) }
+	if slices.ContainsFunc(c.Named(), isIllegal) {
 		faults.Add(entry, "give each column's name as the catalog has it, without quotes")
 	}
 	if len(slices.Compact(slices.Sorted(slices.Values(c.Key)))) != len(c.Key) {
 		faults.Add(entry+".key", "name each column once")
 	}
 	for _, column := range slices.Sorted(maps.Keys(c.Mask)) {
-		if mask := c.Mask[column]; mask != Hash && mask != Redact && mask.Length() == 0 && mask.Stars() == 0 {
-			faults.Add(fmt.Sprintf("%s.mask.%.63s", entry, column), `write hash, redact, or truncate or stars with a length, like "truncate:4"`)
+		if !c.Mask[column].isValid() {
+			faults.Add(
+				fmt.Sprintf("%s.mask.%.63s", entry, column),
+				`write hash, redact, or truncate or stars with a length, like "truncate:4"`,
+			)
 		}
 	}
 	if c.Where != "" {
@@ -86,7 +102,7 @@ func (c Choice) validate(faults *field.Errors, entry string) {
 	}
 }
 
-// Mask says how a column's values are hidden. Null stays null, but under stars.
+// Mask says how a column's values are hidden. Null stays null, except under a mask of stars.
 type Mask string
 
 // The masks, beside "truncate:N" and "stars:N".
@@ -101,6 +117,8 @@ func (m Mask) Length() int { return m.count("truncate:", 24) }
 // Stars returns how many asterisks replace each value, and 0 for any other mask.
 func (m Mask) Stars() int { return m.count("stars:", 8) }
 
+func (m Mask) isValid() bool { return m == Hash || m == Redact || m.Length() > 0 || m.Stars() > 0 }
+
 func (m Mask) count(prefix string, bits int) int {
 	digits, found := strings.CutPrefix(string(m), prefix)
 	length, err := strconv.ParseUint(strings.TrimSpace(digits), 10, bits)
@@ -108,36 +126,4 @@ func (m Mask) count(prefix string, bits int) int {
 		return 0
 	}
 	return int(length)
-}
-
-const maxConditionBytes = 4096
-
-// quoted matches SQL's strings and quoted names. Backslashes escape only after an E that is no end of a name.
-var quoted = regexp.MustCompile(`[eE]'(?s:[^'\\]|\\.|'')*'|[\pL_][\pL\pN_]*|'[^']*'|"[^"]*"`)
-
-// CheckCondition refuses a text that could be more than one SQL expression once it stands in parentheses.
-func CheckCondition(condition string) error {
-	if strings.TrimSpace(condition) == "" || len(condition) > maxConditionBytes || strings.ContainsRune(condition, 0) {
-		return fmt.Errorf("write a SQL condition of up to %d bytes, like status <> 'draft'", maxConditionBytes)
-	}
-	bare := quoted.ReplaceAllString(condition, " ")
-	if strings.ContainsAny(bare, `;$'"`) || strings.Contains(bare, "--") || strings.Contains(bare, "/*") {
-		return errors.New("write one SQL condition, with its quotes closed and without ; $ or comments")
-	}
-	depth := 0
-	for _, c := range bare {
-		switch c {
-		case '(':
-			depth++
-		case ')':
-			depth--
-		}
-		if depth < 0 {
-			break
-		}
-	}
-	if depth != 0 {
-		return errors.New("balance its parentheses")
-	}
-	return nil
 }

@@ -14,8 +14,8 @@ import (
 // ID tells a connector from every other, even from an earlier one of the same name.
 type ID string
 
-// ObjectName returns the name of the connector's slot, and of its publication. It comes from the
-// id because a slot's name is short, of few characters, and shared by the whole server.
+// ObjectName returns the name of the connector's slot, and of its publication. It comes from the id and not from the
+// connector's name, because a slot's name must be short, use few kinds of character, and be unique on its server.
 func (id ID) ObjectName() string { return "headgate_" + string(id) }
 
 // CheckpointTopic returns the connector's checkpoint topic, which is also its transactional id.
@@ -32,14 +32,15 @@ const (
 	Snapshotting State = "snapshotting"
 	Streaming    State = "streaming"
 	Paused       State = "paused"
-	Throttled    State = "throttled"  // by a limit
-	Retrying     State = "retrying"   // clears by itself
-	Blocked      State = "blocked"    // goes on once a person has removed the cause
-	NeedsCopy    State = "needs-copy" // changes may have been lost
+	Throttled    State = "throttled"  // A limit holds it back.
+	Retrying     State = "retrying"   // The cause clears by itself.
+	Blocked      State = "blocked"    // It goes on once a person has removed the cause.
+	NeedsCopy    State = "needs-copy" // Changes may have been lost.
 	Deleting     State = "deleting"
 )
 
-// Checking is the state of a table, never of a connector, while it is compared with its topic. Its changes flow, and it needs no person.
+// Checking is the state of a table while it is compared with its topic. Its changes flow, and it needs no person.
+// No connector is ever in this state.
 const Checking State = "checking"
 
 // Connector is a connector as the API shows it: the spec without its secrets, and the status.
@@ -86,27 +87,28 @@ type Topic struct {
 	Purging    bool   `json:"purging,omitempty" doc:"Its older records are deleted once a new copy is complete."`
 }
 
-// TableStatus is what an engine has to say of a table that does not simply stream under its first name.
+// TableStatus is what a pipeline reports of one table.
+// It reports nothing of a table that simply streams under the name that it had at first.
 type TableStatus struct {
 	Topic   string    `json:"topic"`
 	Name    TableName `json:"name"`
 	Copying bool      `json:"copying,omitempty"`
 	Dropped bool      `json:"dropped,omitempty"`
-	// Stale says why the table needs a copy.
+	// Stale says why the table needs a snapshot.
 	Stale string `json:"stale,omitempty"`
 	// Checking says why it is being compared with its topic.
 	Checking    string   `json:"checking,omitempty"`
 	HeldColumns []string `json:"heldColumns,omitempty"`
 	// RenamedColumns gives the present name of each column that the table's entry names by an earlier one.
 	RenamedColumns map[string]string `json:"renamedColumns,omitempty"`
-	// SnapshotCommand is the serial of the last order for which every row has been sent.
+	// SnapshotCommand is the serial of the last command for which every row has been sent.
 	SnapshotCommand int64 `json:"copiedOrder,omitempty"`
 }
 
 // Equal reports whether the two say the same.
 func (t TableStatus) Equal(other TableStatus) bool { return reflect.DeepEqual(t, other) }
 
-// NeedsCopy reports whether the topic may differ from the table, and no copy is on its way.
+// NeedsCopy reports whether the topic may differ from the table, and no snapshot is on its way.
 func (t TableStatus) NeedsCopy() bool { return t.Stale != "" }
 
 // HeldColumns lists the new columns that are kept back from one table's records.
@@ -121,7 +123,7 @@ type SkippedTable struct {
 	Reason string `json:"reason"`
 }
 
-// CopyProgress says how far a copy is.
+// CopyProgress says how far a snapshot is.
 type CopyProgress struct {
 	Tables      int    `json:"tables"`
 	TablesDone  int    `json:"tablesDone"`
@@ -151,14 +153,15 @@ func (p CopyProgress) String() string {
 	return text
 }
 
-// Fraction returns how much of the copy is done, from 0 to 1.
+// Fraction returns how much of the snapshot is done, from 0 to 1.
 func (p CopyProgress) Fraction() float64 {
 	return float64(p.RowsDone) / float64(max(p.RowsDone+p.RowsLeft, 1))
 }
 
 // StateOf returns the state of one of the connector's tables.
 func (s Status) StateOf(table Topic) State {
-	switch running := s.State == Streaming || s.State == Snapshotting; {
+	running := s.State == Streaming || s.State == Snapshotting
+	switch {
 	case table.State == NeedsCopy:
 		return NeedsCopy
 	case running:

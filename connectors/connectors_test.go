@@ -79,14 +79,22 @@ func TestTopicsAreLegalAndDistinct(t *testing.T) {
 }
 
 func TestPlainTableKeepsItsPlainTopic(t *testing.T) {
-	topics := NameTopics("acme.shop.", ".", []TableName{{"public", "a b"}, {"public", "a_b"}, {"public", "Order Lines"}}, noneTaken)
-	if !strings.HasPrefix(topics[0], "acme.shop.public.a_b-") || topics[1] != "acme.shop.public.a_b" || topics[2] != "acme.shop.public.Order_Lines" {
+	topics := NameTopics(
+		"acme.shop.",
+		".",
+		[]TableName{{"public", "a b"}, {"public", "a_b"}, {"public", "Order Lines"}},
+		noneTaken,
+	)
+	if !strings.HasPrefix(topics[0], "acme.shop.public.a_b-") || topics[1] != "acme.shop.public.a_b" ||
+		topics[2] != "acme.shop.public.Order_Lines" {
 		t.Errorf("got %q", topics)
 	}
 }
 
 func TestAddressIsReadLikeLibpq(t *testing.T) {
-	got, err := ParseAddress(" postgresql://cdc:p@s%2Fs$@[::1]:6432,b,[::2]:5433/my%20db?sslmode=require&application_name=a+b\n")
+	got, err := ParseAddress(
+		" postgresql://cdc:p@s%2Fs$@[::1]:6432,b,[::2]:5433/my%20db?sslmode=require&application_name=a+b\n",
+	)
 	want := Address{
 		Endpoints: []Endpoint{{"::1", 6432}, {"b", 5432}, {"::2", 5433}}, Database: "my db", User: "cdc", Password: "p@s/s$",
 		SSLMode: SSLRequire, ChannelBinding: "prefer", ApplicationName: "a+b", ConnectTimeout: 10 * time.Second,
@@ -97,7 +105,9 @@ func TestAddressIsReadLikeLibpq(t *testing.T) {
 }
 
 func TestEveryHostIsShownWithoutThePassword(t *testing.T) {
-	if got := WithoutPassword("postgres://u:a,b@[::1]:1,[::2],c:3/db?password=x"); got != "postgres://u@[::1]:1,[::2],c:3/db" {
+	if got := WithoutPassword(
+		"postgres://u:a,b@[::1]:1,[::2],c:3/db?password=x",
+	); got != "postgres://u@[::1]:1,[::2],c:3/db" {
 		t.Error(got)
 	}
 }
@@ -118,7 +128,9 @@ func TestAddressNamesNoFileAndErrorsHoldNoPassword(t *testing.T) {
 }
 
 func TestRedactedURLKeepsItsSpacesAndPluses(t *testing.T) {
-	if got := WithoutPassword("postgres://u:x@h/db?options=-c%20a%3Db+c"); got != "postgres://u@h/db?options=-c%20a%3Db%2Bc" {
+	if got := WithoutPassword(
+		"postgres://u:x@h/db?options=-c%20a%3Db+c",
+	); got != "postgres://u@h/db?options=-c%20a%3Db%2Bc" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -134,7 +146,10 @@ func TestPatternThatCannotBeReadSelectsNothing(t *testing.T) {
 }
 
 func TestRedactedSourceHoldsNoSecret(t *testing.T) {
-	got := Source{URL: "postgres://u:hunter2@h/db?password=hunter2&sslmode=require", TLS: TLS{CA: "ca", Key: "hunter2"}}.Redacted()
+	got := Source{
+		URL: "postgres://u:hunter2@h/db?password=hunter2&sslmode=require",
+		TLS: TLS{CA: "ca", Key: "hunter2"},
+	}.Redacted()
 	if want := (Source{URL: "postgres://u@h/db?sslmode=require", TLS: TLS{CA: "ca"}}); got != want {
 		t.Errorf("got %+v", got)
 	}
@@ -151,18 +166,32 @@ func TestValidateNamesEveryBadField(t *testing.T) {
 	for _, fault := range faults {
 		fields = append(fields, fault.Field)
 	}
-	if want := []string{"name", "source.url", "source.tls.ca", "tables[1]", "tables[2].partitions"}; !slices.Equal(fields, want) {
+	if want := []string{
+		"name",
+		"source.url",
+		"source.tls.ca",
+		"tables[1]",
+		"tables[2].partitions",
+	}; !slices.Equal(
+		fields,
+		want,
+	) {
 		t.Errorf("got %v", faults)
 	}
 }
 
 func TestTenantSeesReasonsAndLogSeesCauses(t *testing.T) {
-	halt := Block("Too large.").Because(errors.New("broker 7"))
-	halt.RowData = "Key: 42."
-	if state, reason := Explain(halt); state != Blocked || reason != "Too large." || RowData(halt) != "Key: 42." || halt.Error() != "Too large. (broker 7)" {
-		t.Errorf("status %s %q, log %q", state, reason, halt)
+	failure := Block("Too large.").Because(errors.New("broker 7"))
+	failure.RowData = "Key: 42."
+	state, reason := Explain(failure)
+	if state != Blocked || reason != "Too large." || RowData(failure) != "Key: 42." ||
+		failure.Error() != "Too large. (broker 7)" {
+		t.Errorf("status %s %q, log %q", state, reason, failure)
 	}
-	if state, reason := Explain(errors.New("dial control-db.internal")); state != Retrying || strings.Contains(reason, "control-db") {
+	if state, reason := Explain(
+		errors.New("dial control-db.internal"),
+	); state != Retrying ||
+		strings.Contains(reason, "control-db") {
 		t.Errorf("got %s %q", state, reason)
 	}
 }

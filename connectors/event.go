@@ -24,14 +24,14 @@ type Event struct {
 type Tail struct {
 	// Tables holds patterns for Selector. None stands for all tables.
 	Tables []string
-	// Last is how many of the records that are there already come first.
+	// Last is how many of the existing records are shown before the new ones.
 	Last int
 }
 
 // MostLast bounds Tail.Last.
 const MostLast = 100
 
-// Op is what an Event tells of, in a word.
+// Op is the operation that an Event records, in a word.
 type Op string
 
 // The operations.
@@ -63,7 +63,9 @@ func (c ChangedColumn) Changed() bool { return c.Before != "" && c.After != "" &
 // Payload returns a record's key or value without any schema around it.
 func Payload(text []byte) gjson.Result {
 	whole := gjson.ParseBytes(text)
-	if bytes.HasPrefix(text, []byte(`{"schema":{"type":`)) || bytes.HasPrefix(text, []byte(`{"schema":null,"payload":`)) {
+	hasSchema := bytes.HasPrefix(text, []byte(`{"schema":{"type":`))
+	hasNullSchema := bytes.HasPrefix(text, []byte(`{"schema":null,"payload":`))
+	if hasSchema || hasNullSchema {
 		return whole.Get("payload")
 	}
 	return whole
@@ -72,31 +74,48 @@ func Payload(text []byte) gjson.Result {
 // Change reads the event's envelope.
 func (e Event) Change() Change {
 	value := Payload(e.Value)
-	ops := map[string]Op{"r": Copied, "c": Inserted, "u": Updated, "d": Deleted, "t": Truncated}
-	change := Change{Op: cmp.Or(ops[value.Get("op").Str], Tombstone), Table: e.Topic, HasBefore: value.Get("before").IsObject()}
-	if !value.Get("source.connector").Exists() && value.Type != gjson.Null { // a transform has replaced the envelope
-		if change.Op, change.HasBefore = Sent, false; !value.IsObject() {
+	// A transform has replaced the envelope if the value is no tombstone and has no source block.
+	if value.Type != gjson.Null && !value.Get("source.connector").Exists() {
+		if !value.IsObject() {
 			value = gjson.Parse(`{"value":` + value.Raw + "}")
 		}
-		value = gjson.Parse(`{"after":` + value.Raw + "}")
+		return Change{Op: Sent, Table: e.Topic, Columns: changedColumns(gjson.Result{}, value)}
+	}
+
+	ops := map[string]Op{"r": Copied, "c": Inserted, "u": Updated, "d": Deleted, "t": Truncated}
+	before := value.Get("before")
+	change := Change{
+		Op:        cmp.Or(ops[value.Get("op").Str], Tombstone),
+		Table:     e.Topic,
+		HasBefore: before.IsObject(),
+		Columns:   changedColumns(before, value.Get("after")),
 	}
 	if table := value.Get("source.table"); table.Exists() {
 		change.Table = TableName{value.Get("source.schema").Str, table.Str}.String()
 	}
-	at := map[string]int{}
-	for _, side := range []string{"after", "before"} {
-		if row := value.Get(side); row.IsObject() {
-			for name, text := range row.ForEach {
-				if _, seen := at[name.Str]; !seen {
-					at[name.Str], change.Columns = len(change.Columns), append(change.Columns, ChangedColumn{Name: name.Str})
-				}
-				if column := &change.Columns[at[name.Str]]; side == "after" {
-					column.After = text.Raw
-				} else {
-					column.Before = text.Raw
-				}
-			}
+	return change
+}
+
+// changedColumns lists the columns of after in their order, and then those that only before has.
+func changedColumns(before, after gjson.Result) []ChangedColumn {
+	var columns []ChangedColumn
+	indexes := map[string]int{}
+	column := func(name string) *ChangedColumn {
+		if _, seen := indexes[name]; !seen {
+			indexes[name] = len(columns)
+			columns = append(columns, ChangedColumn{Name: name})
+		}
+		return &columns[indexes[name]]
+	}
+	if after.IsObject() {
+		for name, value := range after.ForEach {
+			column(name.Str).After = value.Raw
 		}
 	}
-	return change
+	if before.IsObject() {
+		for name, value := range before.ForEach {
+			column(name.Str).Before = value.Raw
+		}
+	}
+	return columns
 }

@@ -33,7 +33,8 @@ type Trouble struct {
 	SlotPercent int    `json:"slotPercent"`
 }
 
-// Severity is 0 for a connector that is well. It is on the scale of percentages, so that full storage and slots rank among the states.
+// Severity is 0 for a connector that is well. It is on the scale of percentages, so that nearly full storage and
+// slots can be ranked among the states.
 func (t Trouble) Severity() int {
 	severity := map[State]int{NeedsCopy: 130, Blocked: 120, Throttled: 100, Retrying: 75}[t.State]
 	if t.SlotPercent >= 50 {
@@ -47,7 +48,7 @@ func (s Standing) StoragePercent() int {
 	return tenants.Storage{Limit: s.StorageLimit, Stored: s.StorageBytes}.Percent()
 }
 
-// Severity ranks tenants.
+// Severity ranks tenants: the higher it is, the sooner the operator should look.
 func (s Standing) Severity() int {
 	severity := max(s.StoragePercent(), s.SlotPercent)
 	if len(s.Troubles) > 0 {

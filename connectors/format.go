@@ -3,6 +3,7 @@ package connectors
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/internal/lib/field"
@@ -38,15 +39,15 @@ const (
 	Text = "text"
 )
 
-// Encodings returns those of keys and of values.
+// Encodings returns the encodings of keys and of values.
 func (f FormatOptions) Encodings() (key, value string) {
 	return cmp.Or(f.KeyEncoding, f.Encoding), f.Encoding
 }
 
-// UsesAvro reports whether keys or values do.
+// UsesAvro reports whether keys or values are encoded as Avro.
 func (f FormatOptions) UsesAvro() bool { return f.Encoding == Avro || f.KeyEncoding == Avro }
 
-// UsesOwnRegistry reports whether its schemas go to the built-in registry.
+// UsesOwnRegistry reports whether the schemas go to the built-in registry.
 func (f FormatOptions) UsesOwnRegistry() bool { return f.UsesAvro() && f.Registry == "" }
 
 func (f FormatOptions) validate(faults *field.Errors) {
@@ -54,17 +55,23 @@ func (f FormatOptions) validate(faults *field.Errors) {
 		return
 	}
 	u, err := url.Parse(f.Registry)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(f.Registry, "?#") || atBeyondHost(f.Registry) {
-		faults.Add("format.registry", "write it like https://user:password@registry.example.com, and percent-encode any of / ? # %% and space in the password")
+	isHTTP := err == nil && slices.Contains([]string{"http", "https"}, u.Scheme) && u.Hostname() != ""
+	if !isHTTP || strings.ContainsAny(f.Registry, "?#") || atBeyondHost(f.Registry) {
+		faults.Add(
+			"format.registry",
+			"write it like https://user:password@registry.example.com, "+
+				"and percent-encode any of / ? # %% and space in the password",
+		)
 	}
 	if !f.UsesAvro() {
 		faults.Add("format.registry", "only Avro has a registry: remove it, or set format.encoding to avro")
 	}
 }
 
-// fixedPart returns all of it that decides the records' bytes.
+// fixedPart returns the options that decide the records' bytes, and so cannot change.
+// The registry's address is among them, since another registry would give every key another schema id.
 func (f FormatOptions) fixedPart() FormatOptions {
-	if u, err := url.Parse(f.Registry); err == nil { // another registry would give every key another id
+	if u, err := url.Parse(f.Registry); err == nil {
 		u.User = nil
 		f.Registry = u.String()
 	}
@@ -74,15 +81,25 @@ func (f FormatOptions) fixedPart() FormatOptions {
 // HasKeySchemas reports whether keys are wrapped with their schemas.
 func (f FormatOptions) HasKeySchemas() bool { return *cmp.Or(f.KeySchemas, &f.Schemas) }
 
-// withUsual replaces each choice by what pick makes of it and of the dialect's default.
-func (f FormatOptions) withUsual(pick func(choice, usual string) string) FormatOptions {
+// againstDefaults replaces each option by what pick makes of its value and of the dialect's default.
+// Options that only repeat what holds without them are always left out.
+func (f FormatOptions) againstDefaults(pick func(value, usual string) string) FormatOptions {
 	usual := FormatOptions{Decimals: "string", Times: "iso", Intervals: "iso", HStore: "text"}
 	if f.Dialect == Debezium {
 		usual = FormatOptions{Decimals: "precise", Times: "adaptive", Intervals: "numeric", HStore: "json"}
 	}
-	f.Encoding, f.Dialect, f.Binary, f.OtherTypes = pick(f.Encoding, "json"), pick(f.Dialect, "headgate"), pick(f.Binary, "bytes"), pick(f.OtherTypes, "text")
-	f.Decimals, f.Times, f.Intervals, f.HStore = pick(f.Decimals, usual.Decimals), pick(f.Times, usual.Times), pick(f.Intervals, usual.Intervals), pick(f.HStore, usual.HStore)
-	f.KeyEncoding, f.SchemaNames, f.FieldNames = unless(f.KeyEncoding, f.Encoding), unless(f.SchemaNames, "none"), unless(f.FieldNames, "none")
+	f.Encoding = pick(f.Encoding, "json")
+	f.Dialect = pick(f.Dialect, "headgate")
+	f.Binary = pick(f.Binary, "bytes")
+	f.OtherTypes = pick(f.OtherTypes, "text")
+	f.Decimals = pick(f.Decimals, usual.Decimals)
+	f.Times = pick(f.Times, usual.Times)
+	f.Intervals = pick(f.Intervals, usual.Intervals)
+	f.HStore = pick(f.HStore, usual.HStore)
+
+	f.KeyEncoding = unless(f.KeyEncoding, f.Encoding)
+	f.SchemaNames = unless(f.SchemaNames, "none")
+	f.FieldNames = unless(f.FieldNames, "none")
 	if f.HasKeySchemas() == f.Schemas {
 		f.KeySchemas = nil
 	}
@@ -90,7 +107,7 @@ func (f FormatOptions) withUsual(pick func(choice, usual string) string) FormatO
 }
 
 func (f FormatOptions) withDefaults() FormatOptions {
-	return f.withUsual(func(choice, usual string) string { return cmp.Or(choice, usual) })
+	return f.againstDefaults(func(value, usual string) string { return cmp.Or(value, usual) })
 }
 
-func (f FormatOptions) withoutDefaults() FormatOptions { return f.withUsual(unless) }
+func (f FormatOptions) withoutDefaults() FormatOptions { return f.againstDefaults(unless) }

@@ -1,7 +1,6 @@
 package connectors
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,40 +17,61 @@ type Rewrite struct {
 	Replacement string `json:"replacement" minLength:"1" maxLength:"249" doc:"$1 or ${name} stands for a group." example:"$1"`
 }
 
-// Rewriter also reports whether the text has matched.
+// Rewriter applies a Rewrite to a text, and reports whether the text has matched.
 type Rewriter func(text string) (string, bool)
 
-// replacementPart is Java's syntax, in which a group's number ends at its first letter or underscore.
+// replacementPart matches an escape or a reference to a group, in Java's syntax. Unlike in Go's, a group's number
+// ends at the first letter or underscore.
 var replacementPart = regexp.MustCompile(`\\.|\$\d+|\$\{\w+\}|\$`)
 
-// Compile returns, for nil, a Rewriter that matches nothing.
+// Compile returns the function that applies the rewrite. For a nil Rewrite, that function matches nothing.
 func (r *Rewrite) Compile() (Rewriter, error) {
 	if r == nil {
 		return func(text string) (string, bool) { return text, false }, nil
 	}
 	pattern, err := WholeRegexp(r.Regex)
-	if err != nil || len(r.Replacement) > maxTopicLength {
-		return nil, cmp.Or(err, fmt.Errorf("keep the replacement within %d bytes", maxTopicLength))
+	if err != nil {
+		return nil, err
 	}
-	template := replacementPart.ReplaceAllStringFunc(r.Replacement, func(part string) string {
-		group := strings.Trim(part, "${}")
+	if len(r.Replacement) > maxTopicLength {
+		return nil, fmt.Errorf("keep the replacement within %d bytes", maxTopicLength)
+	}
+	template, err := goTemplate(r.Replacement, pattern)
+	return func(text string) (string, bool) {
+		// No topic can be this long, and each further rewrite could multiply the length.
+		if len(text) > 4*maxTopicLength {
+			return text, false
+		}
+		match := pattern.FindStringSubmatchIndex(text)
+		if match == nil {
+			return text, false
+		}
+		return string(pattern.ExpandString(nil, template, text, match)), true
+	}, err
+}
+
+// goTemplate translates a replacement from Java's syntax to that of Regexp.Expand.
+// A reference to a group that the pattern lacks is an error, and expands to nothing.
+func goTemplate(replacement string, pattern *regexp.Regexp) (string, error) {
+	var err error
+	template := replacementPart.ReplaceAllStringFunc(replacement, func(part string) string {
 		if part[0] == '\\' {
 			return strings.ReplaceAll(part[1:], "$", "$$")
 		}
-		if number, notNumber := strconv.Atoi(group); notNumber == nil && number > pattern.NumSubexp() || notNumber != nil && pattern.SubexpIndex(group) < 0 {
+		group := strings.Trim(part, "${}")
+		if !hasGroup(pattern, group) {
 			err = fmt.Errorf("the replacement has %s, and the regex has no such group", part)
 		}
 		return "${" + group + "}"
 	})
-	return func(text string) (string, bool) {
-		if len(text) > 4*maxTopicLength { // which no topic can be, and which each further rewrite could multiply
-			return text, false
-		}
-		if match := pattern.FindStringSubmatchIndex(text); match != nil {
-			return string(pattern.ExpandString(nil, template, text, match)), true
-		}
-		return text, false
-	}, err
+	return template, err
+}
+
+func hasGroup(pattern *regexp.Regexp, group string) bool {
+	if number, err := strconv.Atoi(group); err == nil {
+		return number <= pattern.NumSubexp()
+	}
+	return pattern.SubexpIndex(group) >= 0
 }
 
 func (r *Rewrite) validate(faults *field.Errors, at string) {
@@ -59,7 +79,8 @@ func (r *Rewrite) validate(faults *field.Errors, at string) {
 	faults.Check(at, err)
 }
 
-// WholeRegexp compiles an expression that must match all of a text. It refuses one that would take far more memory than its own.
+// WholeRegexp compiles an expression that must match all of a text.
+// It refuses one whose compiled form would take far more memory than its own text.
 func WholeRegexp(pattern string) (*regexp.Regexp, error) {
 	const longest = 1024
 	if len(pattern) > longest {

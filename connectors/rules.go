@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// KeptRules says how a table's entry stands to the rules under which its topic was last written.
+// KeptRules says whether a table's entry takes over the rules under which its topic was last written.
 type KeptRules string
 
 // Without one of these values, an entry is given those rules when its table returns to a kept topic.
@@ -29,13 +29,15 @@ func (c Choice) HidesAnything() bool { return c.HidesMoreThan(Choice{}) }
 // Tightens reports whether records that were written under earlier may hold something that c hides.
 func (c Choice) Tightens(earlier Choice) bool {
 	return c.HidesMoreThan(earlier) || slices.ContainsFunc(c.Hidden(), func(column string) bool {
-		shown := earlier.Mask[column]
-		tellsOfValues := shown == Hash || shown.Length() > 0
-		if !earlier.Keeps(column) || !tellsOfValues {
+		// The column was hidden before too. A hash or a prefix still said something of its values, though.
+		was, is := earlier.Mask[column], c.Mask[column]
+		revealedSomething := was == Hash || was.Length() > 0
+		if !earlier.Keeps(column) || !revealedSomething {
 			return false
 		}
-		showsAsMuch := c.Mask[column] == shown || shown.Length() > 0 && c.Mask[column].Length() >= shown.Length()
-		return !c.Keeps(column) || !showsAsMuch
+		prefixIsNoShorter := was.Length() > 0 && is.Length() >= was.Length()
+		revealsAsMuch := is == was || prefixIsNoShorter
+		return !c.Keeps(column) || !revealsAsMuch
 	})
 }
 
@@ -65,8 +67,13 @@ func (c Choice) WithRulesOf(other Choice) Choice {
 // RequireRules fails a table whose entry lacks rules that it was last sent with, unless the entry ignores them.
 func (e TableEntry) RequireRules(table TableName, kept Choice, checks *Checks) {
 	if e.KeptRules != RulesIgnored && !e.WithRulesOf(kept).Equal(e.Choice) {
-		checks.Fail("columns", "List it by name with those rules, under its columns' present names. To drop them, list it with keptRules: ignore.",
-			"%s was last sent with rules that the spec lacks: %s.", table, kept.Describe())
+		checks.Fail(
+			"columns",
+			"List it by name with those rules, under its columns' present names. To drop them, list it with keptRules: ignore.",
+			"%s was last sent with rules that the spec lacks: %s.",
+			table,
+			kept.Describe(),
+		)
 	}
 }
 
@@ -157,4 +164,21 @@ func (s Spec) WithEntry(table TableName, entry TableEntry) Spec {
 		s.Tables = append(s.Tables, entry)
 	}
 	return s
+}
+
+// Forbids reports whether the spec hides more of a table that has been given this name than the table's own rules do.
+// It does not if one of the matching entries has exactly those rules.
+func (s Spec) Forbids(name TableName, choice Choice) bool {
+	forbidden := false
+	for _, entry := range s.Tables {
+		pattern, _ := ParsePattern(entry.Name)
+		if !pattern.Matches(name) {
+			continue
+		}
+		if entry.Equal(choice) && !choice.Equal(Choice{}) {
+			return false
+		}
+		forbidden = forbidden || entry.HidesMoreThan(choice)
+	}
+	return forbidden
 }

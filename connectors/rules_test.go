@@ -8,12 +8,24 @@ import (
 func TestRenamedChoiceNamesThePresentColumns(t *testing.T) {
 	before := Binding{Columns: map[string]int16{"id": 1, "ssn": 2, "date": 3, "gone": 4}}
 	now := Binding{Columns: map[string]int16{"id": 1, "tax id": 2, "day": 3, "new": 5}}
-	choice := Choice{Exclude: []string{"ssn"}, Mask: map[string]Mask{"date": Hash}, Where: `DATE > date '2020-01-01' AND "ssn" <> 'ssn' AND date(x) = y::date`}
-	const want = `without tax id; day masked (hash); rows where "day" > date '2020-01-01' AND "tax id" <> 'ssn' AND date(x) = y::date`
+	choice := Choice{
+		Exclude: []string{"ssn"},
+		Mask:    map[string]Mask{"date": Hash},
+		Where:   `DATE > date '2020-01-01' AND "ssn" <> 'ssn' AND date(x) = y::date`,
+	}
+	const want = `without tax id; day masked (hash); ` +
+		`rows where "day" > date '2020-01-01' AND "tax id" <> 'ssn' AND date(x) = y::date`
 	if got := choice.Renamed(before.RenamesUntil(now)).Describe(); got != want {
 		t.Errorf("got %s", got)
 	}
-	if got := now.WithFormerNames(before).RenamesUntil(now); !maps.Equal(got, map[string]string{"ssn": "tax id", "date": "day"}) {
+	if got := now.WithFormerNames(
+		before,
+	).RenamesUntil(
+		now,
+	); !maps.Equal(
+		got,
+		map[string]string{"ssn": "tax id", "date": "day"},
+	) {
 		t.Errorf("the former names lead to %v", got)
 	}
 }

@@ -5,18 +5,19 @@ import (
 	"strings"
 )
 
-// Secrets is the parts of a spec that hold any.
+// Secrets is the parts of a spec that can hold a password or a private key.
 type Secrets struct {
 	Source   Source `json:"source"`
 	Registry string `json:"registry,omitempty"`
 }
 
-// Secrets returns them.
+// Secrets returns the parts of the spec that must be stored encrypted.
 func (s Spec) Secrets() Secrets { return Secrets{s.Source, s.Format.Registry} }
 
 // With reverses Redacted.
 func (s Spec) With(secrets Secrets) Spec {
-	s.Source, s.Format.Registry = secrets.Source, secrets.Registry
+	s.Source = secrets.Source
+	s.Format.Registry = secrets.Registry
 	return s
 }
 
@@ -27,13 +28,14 @@ func (s Spec) Redacted() Spec {
 
 // WithSecretsOf fills in the secrets that Redacted left out, where s still leads to the same place as the same user.
 func (s Spec) WithSecretsOf(old Spec) Spec {
-	if s.Source = s.Source.WithSecretsOf(old.Source); s.Format.Registry == WithoutPassword(old.Format.Registry) {
+	s.Source = s.Source.WithSecretsOf(old.Source)
+	if s.Format.Registry == WithoutPassword(old.Format.Registry) {
 		s.Format.Registry = old.Format.Registry
 	}
 	return s
 }
 
-// WithoutPassword returns "" for a text that is no URL.
+// WithoutPassword returns a URL without its password, or "" for a text that is not a URL.
 func WithoutPassword(address string) string {
 	u, err := parseURL(strings.TrimSpace(address))
 	if err != nil {
@@ -42,7 +44,8 @@ func WithoutPassword(address string) string {
 	if u.User != nil {
 		u.User = url.User(u.User.Username())
 	}
-	query, _ := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B")) // to PostgreSQL a plus is no space
+	// As in libpq, a plus sign stands for itself, and not for a space.
+	query, _ := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B"))
 	query.Del("password")
 	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	return u.String()

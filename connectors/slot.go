@@ -38,7 +38,7 @@ type ForeignSlot struct {
 	RetainedWALBytes int64  `json:"retainedWalBytes"`
 }
 
-// SlotReading is one look at a connector's slot.
+// SlotReading is one measurement of a connector's slot.
 type SlotReading struct {
 	WAL
 	// Gone says that the slot does not exist, and Lost that the server has invalidated it.
@@ -49,13 +49,17 @@ type SlotReading struct {
 	Inactive []ForeignSlot `json:"inactive,omitempty"`
 }
 
-// Gap returns a halt if the slot can no longer send what it held.
+// Gap returns a StatusError if the slot can no longer send what it held.
 func (r SlotReading) Gap(slot string) error {
 	switch {
 	case r.Gone:
 		return Gap("The slot %s is gone: it was dropped, or the source failed over without it.", slot)
 	case r.Lost:
-		return Gap("The source has invalidated the slot %s, most likely at max_slot_wal_keep_size or, on a standby, for want of hot_standby_feedback.", slot)
+		return Gap(
+			"The source has invalidated the slot %s, most likely at max_slot_wal_keep_size or, on a standby, "+
+				"for want of hot_standby_feedback.",
+			slot,
+		)
 	}
 	return nil
 }
@@ -71,5 +75,7 @@ type SlotBudget struct {
 
 // Percent returns how much of the budget a slot has used, by the nearer of its two limits.
 func (b SlotBudget) Percent(wal WAL) int {
-	return int(100 * max(float64(wal.RetainedWALBytes)/float64(b.MaxWALBytes), float64(b.IdleSeconds)/time.Duration(b.MaxSlotIdle).Seconds()))
+	ofWAL := float64(wal.RetainedWALBytes) / float64(b.MaxWALBytes)
+	ofIdle := float64(b.IdleSeconds) / time.Duration(b.MaxSlotIdle).Seconds()
+	return int(100 * max(ofWAL, ofIdle))
 }

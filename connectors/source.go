@@ -29,18 +29,21 @@ type TLS struct {
 
 // Redacted returns s without its secrets.
 func (s Source) Redacted() Source {
-	s.URL, s.TLS.Key = WithoutPassword(s.URL), ""
+	s.URL = WithoutPassword(s.URL)
+	s.TLS.Key = ""
 	return s
 }
 
-// SameDatabase reports whether the two name one database, and s no server that other lacks.
+// SameDatabase reports whether the two name the same database, and s names no server that other lacks.
 func (s Source) SameDatabase(other Source) bool {
 	a, _ := ParseAddress(s.URL)
 	b, _ := ParseAddress(other.URL)
-	return a.Database == b.Database && !slices.ContainsFunc(a.Endpoints, func(e Endpoint) bool { return !slices.Contains(b.Endpoints, e) })
+	isNew := func(e Endpoint) bool { return !slices.Contains(b.Endpoints, e) }
+	return a.Database == b.Database && !slices.ContainsFunc(a.Endpoints, isNew)
 }
 
-// WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the same user.
+// WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the
+// same user.
 func (s Source) WithSecretsOf(old Source) Source {
 	if s.Redacted().URL != old.Redacted().URL {
 		return s
@@ -64,19 +67,28 @@ func (s Source) validate(faults *field.Errors) {
 	if address.SSLMode == SSLDisable && s.TLS != (TLS{}) {
 		faults.Add("source.tls", "sslmode=disable would leave these certificates unused: remove one or the other")
 	}
-	if s.TLS.CA != "" && (strings.ContainsRune(s.TLS.CA, 0) || !x509.NewCertPool().AppendCertsFromPEM([]byte(s.TLS.CA))) {
-		faults.Add("source.tls.ca", "give the certificate itself, as PEM text from -----BEGIN CERTIFICATE-----")
-	}
-	if s.TLS.Cert != "" || s.TLS.Key != "" {
-		if _, err := tls.X509KeyPair([]byte(s.TLS.Cert), []byte(s.TLS.Key)); err != nil || strings.ContainsRune(s.TLS.Cert, 0) {
-			faults.Add("source.tls.cert", "give cert and key as the PEM texts of a certificate and its unencrypted private key")
-		}
-	}
-	if strings.Contains(s.TLS.CA+s.TLS.Cert, "PRIVATE KEY") {
-		faults.Add("source.tls", "ca and cert are shown in answers: move the private key to source.tls.key")
-	}
+	s.TLS.validate(faults)
 	checkPublicationName(faults, "source.publication", s.Publication)
 	checkPublicationName(faults, "source.debeziumPublication", s.DebeziumPublication)
+}
+
+func (t TLS) validate(faults *field.Errors) {
+	if t.CA != "" {
+		isPEM := x509.NewCertPool().AppendCertsFromPEM([]byte(t.CA))
+		if !isPEM || strings.ContainsRune(t.CA, 0) {
+			faults.Add("source.tls.ca", "give the certificate itself, as PEM text from -----BEGIN CERTIFICATE-----")
+		}
+	}
+	if t.Cert != "" || t.Key != "" {
+		_, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
+		if err != nil || strings.ContainsRune(t.Cert, 0) {
+			faults.Add("source.tls.cert",
+				"give cert and key as the PEM texts of a certificate and its unencrypted private key")
+		}
+	}
+	if strings.Contains(t.CA+t.Cert, "PRIVATE KEY") {
+		faults.Add("source.tls", "ca and cert are shown in answers: move the private key to source.tls.key")
+	}
 }
 
 func checkPublicationName(faults *field.Errors, path, name string) {

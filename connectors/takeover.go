@@ -17,16 +17,26 @@ type Offset struct {
 	Events uint64 `json:"events,omitempty" doc:"Debezium's lsn_events_processed: how many of the changes at lsn were sent. By default 1."`
 }
 
-// Covers reports whether Debezium has sent the change at lsn, of index among those there, and whether that was its last.
+// Covers reports whether Debezium has sent a change, and whether that was the last that it sent. The change is of the
+// transaction xid, which commits at commit. Of the changes at its lsn, it is number index, counted from 0.
 func (o *Offset) Covers(commit uint64, xid uint32, lsn, index uint64) (sent, last bool) {
-	if o == nil || xid != o.TxID || commit < o.Commit {
-		return o != nil && commit < o.Commit, false
+	if o == nil {
+		return false, false
+	}
+	if commit < o.Commit {
+		return true, false
+	}
+	if xid != o.TxID {
+		return false, false
+	}
+	if lsn != o.LSN {
+		return lsn < o.LSN, false
 	}
 	events := max(o.Events, 1)
-	return lsn < o.LSN || lsn == o.LSN && index < events, lsn == o.LSN && index == events-1
+	return index < events, index == events-1
 }
 
-// SlotName returns the slot that was taken over until the connector first begins anew, and else its own.
+// SlotName returns the slot that a connector reads in an epoch. A slot that was taken over serves only the first.
 func (s Source) SlotName(id ID, epoch int64) string {
 	if s.Slot != "" && epoch == 0 {
 		return s.Slot
@@ -44,13 +54,19 @@ func (s Source) validateTakeover(faults *field.Errors) {
 	case !slotName.MatchString(s.Slot):
 		faults.Add("source.slot", "give the name as pg_replication_slots.slot_name has it")
 	case strings.HasPrefix(s.Slot, ID("").ObjectName()):
-		faults.Add("source.slot", "this is the name of a slot that Headgate made: take over a copy of it, made by pg_copy_logical_replication_slot")
+		faults.Add(
+			"source.slot",
+			"this is the name of a slot that Headgate made: take over a copy of it, made by pg_copy_logical_replication_slot",
+		)
 	case s.Publication == "":
-		faults.Add("source.publication", "name the publication that the slot has been read with: a new one would not cover the changes that wait in it")
+		faults.Add(
+			"source.publication",
+			"name the publication that the slot has been read with: a new one would not cover the changes that wait in it",
+		)
 	}
 }
 
-// ExistingTopic is one that Kafka has, and that Headgate did not make.
+// ExistingTopic is a topic that Kafka has, and that Headgate did not make.
 type ExistingTopic struct {
 	Partitions int32
 	Compact    bool

@@ -15,13 +15,14 @@ var illegalInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 func CollisionKey(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
 
 func legalTopic(name, delimiter string) string {
-	if name = illegalInTopic.ReplaceAllString(name, "_"); delimiter == "_" {
+	name = illegalInTopic.ReplaceAllString(name, "_")
+	if delimiter == "_" {
 		return CollisionKey(name)
 	}
 	return name
 }
 
-// CheckTopic refuses a name that Kafka would.
+// CheckTopic refuses a name that Kafka would refuse.
 func CheckTopic(name string) error {
 	if name == "" || name == "." || name == ".." || len(name) > maxTopicLength || illegalInTopic.MatchString(name) {
 		return fmt.Errorf(`use 1 to %d letters, digits, ".", "_" and "-"`, maxTopicLength)
@@ -38,7 +39,8 @@ func NameTopics(prefix, delimiter string, tables []TableName, taken func(topic s
 	used := map[string]bool{}
 	for _, wantUnchanged := range []bool{true, false} {
 		for i, table := range tables {
-			if unchanged := !illegalInTopic.MatchString(table.Schema + table.Name); unchanged != wantUnchanged {
+			unchanged := !illegalInTopic.MatchString(table.Schema + table.Name)
+			if unchanged != wantUnchanged {
 				continue
 			}
 			plain := legalTopic(prefix+table.Schema+delimiter+table.Name, delimiter)
@@ -47,7 +49,8 @@ func NameTopics(prefix, delimiter string, tables []TableName, taken func(topic s
 				hash := sha256.Sum256(fmt.Appendf(nil, "%s %d", table.SQL(), try))
 				topic = fmt.Sprintf("%.*s-%x", maxTopicLength-9, plain, hash[:4])
 			}
-			topics[i], used[CollisionKey(topic)] = topic, true
+			topics[i] = topic
+			used[CollisionKey(topic)] = true
 		}
 	}
 	return topics

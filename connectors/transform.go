@@ -2,13 +2,8 @@ package connectors
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/headgate-cdc/headgate/internal/lib/expression"
-	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
 // Transform is one step that every table's records go through, in the list's order. It has one of its seven kinds.
@@ -56,7 +51,7 @@ const (
 // Rewrites reports whether a delete keeps its row, and every row says whether it is deleted.
 func (m DeleteMode) Rewrites() bool { return m == RewriteDeletes || m == RewriteDeletesAndRemove }
 
-// DeletedField is where a rewritten row says so.
+// DeletedField is the field in which a rewritten row says whether it is deleted.
 const DeletedField = "__deleted"
 
 // AddedField names a value, and where it goes.
@@ -65,21 +60,31 @@ type AddedField struct {
 	As    string `json:"as,omitempty"`
 }
 
-// envelopeFields gives the fields of each part of the envelope.
-var envelopeFields = [][]string{
-	{"", "op", "ts_ms", "ts_us", "ts_ns", "before", "after", "source", "transaction"},
-	{"transaction", "id", "total_order", "data_collection_order"},
-	{"source", "version", "connector", "name", "ts_ms", "snapshot", "db", "sequence", "ts_us", "ts_ns", "schema", "table", "txId", "lsn", "xmin", "origin", "origin_lsn"},
+// envelopeParts lists the fields of each part of the envelope. The envelope itself has the name "".
+// A field that is named without its part is looked for in this order.
+var envelopeParts = []struct {
+	name   string
+	fields []string
+}{
+	{"", []string{"op", "ts_ms", "ts_us", "ts_ns", "before", "after", "source", "transaction"}},
+	{"transaction", []string{"id", "total_order", "data_collection_order"}},
+	{"source", []string{
+		"version", "connector", "name", "ts_ms", "snapshot", "db", "sequence", "ts_us", "ts_ns", "schema", "table",
+		"txId", "lsn", "xmin", "origin", "origin_lsn",
+	}},
 }
 
 // InEnvelope returns the part of the envelope that has the field, or "" for the envelope itself, and its name there.
 func (f AddedField) InEnvelope() (part, name string, known bool) {
-	if part, name, _ = strings.Cut(f.Field, "."); name == "" {
-		part, name = "", part
+	part, name, _ = strings.Cut(f.Field, ".")
+	if name == "" {
+		name = part
+		part = ""
 	}
-	for _, fields := range envelopeFields {
-		if (part == "" || part == fields[0]) && slices.Contains(fields[1:], name) {
-			return fields[0], name, true
+	for _, candidate := range envelopeParts {
+		mayBeThere := part == "" || part == candidate.name
+		if mayBeThere && slices.Contains(candidate.fields, name) {
+			return candidate.name, name, true
 		}
 	}
 	return part, name, part == "before" || part == "after"
@@ -113,9 +118,12 @@ type Outbox struct {
 	RefuseUpdates    bool         `json:"refuseUpdates,omitempty" doc:"Take an update for a bad record, rather than pass over it."`
 }
 
-// WithDefaults fills what it leaves out.
+// WithDefaults fills what the outbox leaves out with Debezium's defaults.
 func (o Outbox) WithDefaults() Outbox {
-	o.ID, o.Key, o.Payload, o.RouteBy = cmp.Or(o.ID, "id"), cmp.Or(o.Key, "aggregateid"), cmp.Or(o.Payload, "payload"), cmp.Or(o.RouteBy, "aggregatetype")
+	o.ID = cmp.Or(o.ID, "id")
+	o.Key = cmp.Or(o.Key, "aggregateid")
+	o.Payload = cmp.Or(o.Payload, "payload")
+	o.RouteBy = cmp.Or(o.RouteBy, "aggregatetype")
 	o.Topic = cmp.Or(o.Topic, &Rewrite{"(?<routedByValue>.*)", "outbox.event.${routedByValue}"})
 	return o
 }
@@ -132,7 +140,7 @@ type ContentRoute struct {
 	Tombstones Tombstones `json:"tombstones,omitempty" enum:"follow,keep,drop,evaluate"`
 }
 
-// Tombstones says what an expression does with one. By default it goes where its delete went.
+// Tombstones says what a filter or a route does with a tombstone. By default it goes where its delete went.
 type Tombstones string
 
 // The other choices.
@@ -141,88 +149,3 @@ const (
 	DropTombstones     Tombstones = "drop"
 	EvaluateTombstones Tombstones = "evaluate"
 )
-
-// MaxTransforms bounds a spec's.
-const MaxTransforms = 20
-
-func validateTransforms(faults *field.Errors, transforms []Transform) {
-	const longest = 64 << 10
-	if text := jsonOf(transforms); len(transforms) > MaxTransforms || len(text) > longest || strings.Contains(text, `\u0000`) {
-		faults.Add("transforms", "list up to %d, in up to %d bytes, without a NUL character", MaxTransforms, longest)
-		return
-	}
-	varied := false
-	for i, t := range transforms {
-		at := fmt.Sprintf("transforms[%d]", i)
-		if t.validate(faults, at); varied && t.Outbox != nil && t.Topics+t.ExceptTopics != "" {
-			faults.Add(at, "put it before the transforms that choose topics by content: after them, nothing tells which table is the outbox")
-		}
-		varied = varied || t.RouteBy != nil || t.Flatten != nil && t.Flatten.TopicField != ""
-	}
-}
-
-func (t Transform) validate(faults *field.Errors, at string) {
-	for name, pattern := range map[string]string{".topics": t.Topics, ".exceptTopics": t.ExceptTopics} {
-		_, err := WholeRegexp(pattern)
-		faults.Check(at+name, err)
-	}
-	kinds := 0
-	has := func(kind bool) bool {
-		if kind {
-			kinds++
-		}
-		return kind
-	}
-	if has(t.Route != nil) {
-		t.Route.validate(faults, at+".route")
-	}
-	if has(t.Merge != nil) {
-		t.Merge.validate(faults, at+".merge")
-		t.Merge.KeyValue.validate(faults, at+".merge.keyValue")
-	}
-	if has(t.Flatten != nil) {
-		for _, added := range slices.Concat(t.Flatten.AddFields, t.Flatten.AddHeaders) {
-			if _, _, known := added.InEnvelope(); !known {
-				faults.Add(at+".flatten", "the envelope has no field %.60q: name one like op, source.ts_ms, table or before.COLUMN", added.Field)
-			}
-		}
-	}
-	if has(t.Outbox != nil) {
-		t.Outbox.Topic.validate(faults, at+".outbox.topic")
-	}
-	if has(t.Filter != nil) {
-		_, err := expression.Condition(t.Filter.Condition)
-		faults.Check(at+".filter.condition", err)
-	}
-	if has(t.RouteBy != nil) {
-		_, err := expression.Text(t.RouteBy.Topic)
-		faults.Check(at+".routeBy.topic", err)
-	}
-	if has(t.ScalarKey != nil); kinds != 1 {
-		faults.Add(at, "give it one of route, merge, flatten, scalarKey, outbox, filter and routeBy, with {} if it needs no options")
-	}
-}
-
-// fixedPart returns all of a list that decides a table's keys, values and topic, and so cannot change.
-func fixedPart(transforms []Transform) string {
-	fixed := slices.Clone(transforms)
-	for i, t := range fixed {
-		switch {
-		case t.Filter != nil:
-			fixed[i].Filter = &Filter{}
-		case t.RouteBy != nil:
-			fixed[i].RouteBy = &ContentRoute{}
-		case t.Outbox != nil:
-			fixed[i].Outbox = &Outbox{}
-		}
-	}
-	return jsonOf(fixed)
-}
-
-func jsonOf(transforms []Transform) string {
-	if len(transforms) == 0 {
-		return ""
-	}
-	text, _ := json.Marshal(transforms)
-	return string(text)
-}

@@ -21,7 +21,7 @@ const (
 	Equal        Outcome = "equal"
 	Different    Outcome = "different"
 	Repaired     Outcome = "repaired"
-	Inconclusive Outcome = "inconclusive" // nothing differs, and some of it could not be judged
+	Inconclusive Outcome = "inconclusive" // Nothing differs, but some rows could not be judged.
 )
 
 // Verification is one comparison of a connector's topics with its tables.
@@ -36,7 +36,7 @@ type Verification struct {
 	FinishedAt time.Time           `json:"finishedAt,omitzero"`
 }
 
-// Counts sorts the keys of a table and its topic.
+// Counts says how the keys of a table and its topic compare.
 type Counts struct {
 	Rows      int64 `json:"rows" doc:"In the table, at the point of comparison."`
 	Missing   int64 `json:"missing" doc:"In the table and not in the topic."`
@@ -66,17 +66,30 @@ type TableVerification struct {
 // Add counts a table in. The verification's state is the worst of its tables'.
 func (v *Verification) Add(table TableVerification) {
 	v.Tables = append(v.Tables, table)
-	v.Counts = Counts{
-		v.Rows + table.Rows, v.Missing + table.Missing, v.Extra + table.Extra, v.Different + table.Different, v.Superseded + table.Superseded, v.Unjudged + table.Unjudged,
-		v.Kept + table.Kept,
-	}
-	if badness := map[Outcome]int{Equal: 1, Repaired: 2, Inconclusive: 3, Different: 4}; badness[table.State] > badness[v.State] {
+	v.Rows += table.Rows
+	v.Missing += table.Missing
+	v.Extra += table.Extra
+	v.Different += table.Different
+	v.Superseded += table.Superseded
+	v.Unjudged += table.Unjudged
+	v.Kept += table.Kept
+	severity := map[Outcome]int{Equal: 1, Repaired: 2, Inconclusive: 3, Different: 4}
+	if severity[table.State] > severity[v.State] {
 		v.State = table.State
 	}
 }
 
-// Summary holds no key.
+// Summary describes the outcome in two sentences. It names no key, so it may go to the activity log.
 func (v *Verification) Summary() string {
-	return fmt.Sprintf("The verification %s ended as %s. Of %d rows, %d were missing, %d different and %d not judged, and %d keys were extra.",
-		v.ID, v.State, v.Rows, v.Missing, v.Different, v.Unjudged, v.Extra)
+	return fmt.Sprintf(
+		"The verification %s ended as %s. Of %d rows, %d were missing, %d different and %d not judged, "+
+			"and %d keys were extra.",
+		v.ID,
+		v.State,
+		v.Rows,
+		v.Missing,
+		v.Different,
+		v.Unjudged,
+		v.Extra,
+	)
 }

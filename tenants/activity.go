@@ -2,10 +2,10 @@ package tenants
 
 import "time"
 
-// Kind is what an entry of the activity tells of.
+// Kind is the kind of event that an entry of the activity log records.
 type Kind string
 
-// What people do.
+// The kinds of entry for what people do.
 const (
 	TenantCreated         Kind = "tenant.created"
 	TenantChanged         Kind = "tenant.changed"
@@ -31,7 +31,7 @@ const (
 	RowDataSeen           Kind = "row-data.seen"
 )
 
-// What Headgate does and finds.
+// The kinds of entry for what Headgate does and finds.
 const (
 	StorageWarning     Kind = "storage.warning"
 	StorageFull        Kind = "storage.full"
@@ -65,11 +65,12 @@ const (
 func Alerts() []Kind {
 	return []Kind{
 		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped,
-		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap, TableSkipped, ColumnHeld, RecordDeadLettered,
+		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap,
+		TableSkipped, ColumnHeld, RecordDeadLettered,
 	}
 }
 
-// Headgate is the actor of what no person did.
+// Headgate is the actor of the entries for what no person did.
 const Headgate = "headgate"
 
 // Activity is one entry of the activity log. It never holds row data or a secret.

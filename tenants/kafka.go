@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,8 @@ func (k KafkaAccess) LoginOrPlaceholders() (username, password string) {
 	return cmp.Or(k.Username, "USERNAME"), cmp.Or(k.Password, "PASSWORD")
 }
 
-// WithClients fills Clients. No value needs quoting: a login that is shown is one that Headgate made.
+// WithClients returns k with Clients filled. No value needs quoting, since a login that is shown is one that
+// Headgate made.
 func (k KafkaAccess) WithClients() KafkaAccess {
 	username, password := k.LoginOrPlaceholders()
 	common := []string{
@@ -52,10 +54,12 @@ func (k KafkaAccess) WithClients() KafkaAccess {
 	}
 	login := []string{"sasl.username=" + username, "sasl.password=" + password}
 	file := func(more ...string) string {
-		return fmt.Sprintf("%s\n%s\n# group.id must begin with %s\n", strings.Join(common, "\n"), strings.Join(more, "\n"), k.GroupPrefix)
+		return strings.Join(slices.Concat(common, more), "\n") + "\n# group.id must begin with " + k.GroupPrefix + "\n"
 	}
+	const loginModule = "org.apache.kafka.common.security.scram.ScramLoginModule"
+	jaas := fmt.Sprintf("sasl.jaas.config=%s required username=%q password=%q;", loginModule, username, password)
 	k.Clients = ClientSettings{
-		Java:       file(fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", username, password)),
+		Java:       file(jaas),
 		Librdkafka: file(login...),
 		Kcat:       "kcat -X " + strings.Join(common, " -X ") + " -X " + strings.Join(login, " -X "),
 	}
@@ -70,7 +74,7 @@ type Login struct {
 
 var plainKafkaName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
-// Check adds what is wrong with the login, which stands at name, to faults.
+// Check adds what is wrong with the login to faults. name is the login's field in the request.
 func (l Login) Check(faults *field.Errors, name string) {
 	faults.Check(name+".username", CheckKafkaName(l.Username))
 	if l.Password == "" {
@@ -78,7 +82,7 @@ func (l Login) Check(faults *field.Errors, name string) {
 	}
 }
 
-// CheckKafkaName holds the rule for a user's name, and for a prefix of groups or topics.
+// CheckKafkaName checks the name of a Kafka user, or a prefix of groups or topics.
 func CheckKafkaName(name string) error {
 	if !plainKafkaName.MatchString(name) {
 		return errors.New(`use 1 to 200 letters, digits, ".", "_" and "-", with a letter or digit first`)

@@ -33,9 +33,10 @@ type Identity struct {
 	Suspended bool   `json:"suspended,omitempty"`
 }
 
-// RevocationWarning says what a tenant is left without if the key of that id is revoked, or returns "" if another key can stand in.
+// RevocationWarning says what a tenant is left without if the key of that id is revoked.
+// It returns "" if another key can take its place.
 func RevocationWarning(keys []Key, id string) string {
-	revokesFull, hasFull, hasLasting := false, false, false
+	var revokesFull, hasFull, hasLasting bool
 	for _, key := range keys {
 		switch {
 		case key.ID == id && len(keys) == 1:
@@ -53,6 +54,7 @@ func RevocationWarning(keys []Key, id string) string {
 	case hasFull:
 		return "This is the tenant's last key with full access that does not expire. Make another before the rest do."
 	default:
-		return "This is the tenant's last key with full access. Only the operator, or someone with single sign-on, can then make another."
+		return "This is the tenant's last key with full access. Only the operator, or someone with single sign-on, " +
+			"can then make another."
 	}
 }

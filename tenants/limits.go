@@ -15,9 +15,9 @@ type WhenFull string
 
 // The policies.
 const (
-	Pause      WhenFull = "pause"       // hold the streams and delete nothing
-	Reclaim    WhenFull = "reclaim"     // delete what every group has read; if that is not enough, pause
-	DropOldest WhenFull = "drop-oldest" // delete the oldest records, read or not
+	Pause      WhenFull = "pause"       // Hold the streams, and delete nothing.
+	Reclaim    WhenFull = "reclaim"     // Delete what every group has read. If that is not enough, pause.
+	DropOldest WhenFull = "drop-oldest" // Delete the oldest records, read or not.
 )
 
 // InWords says what the policy does.
@@ -25,7 +25,7 @@ func (w WhenFull) InWords() string {
 	return map[WhenFull]string{Pause: "pause the streams", Reclaim: "delete what has been read, then pause", DropOldest: "delete the oldest records"}[w]
 }
 
-// Limits is a tenant's share.
+// Limits says how much of the shared Kafka cluster, and of its own sources' disks, a tenant may use.
 type Limits struct {
 	StorageBytes        Size     `json:"storageBytes"`
 	WhenFull            WhenFull `json:"whenFull" enum:"pause,reclaim,drop-oldest"`
@@ -115,7 +115,10 @@ func (o Overrides) Check(prefix string) field.Errors {
 }
 
 func within[T cmp.Ordered](faults *field.Errors, name string, value *T, least, most T) {
-	if value != nil && (*value < least || *value > most) {
+	if value == nil {
+		return
+	}
+	if *value < least || *value > most {
 		faults.Add(name, "choose a value from %v to %v", least, most)
 	}
 }
@@ -140,12 +143,12 @@ func (c *LimitsChange) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON implements json.Marshaler.
 func (c LimitsChange) MarshalJSON() ([]byte, error) {
-	var members map[string]json.RawMessage
 	set, err := json.Marshal(c.Set)
-	if err == nil {
-		err = json.Unmarshal(set, &members)
-	}
 	if err != nil {
+		return nil, err
+	}
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(set, &members); err != nil {
 		return nil, err
 	}
 	for _, name := range c.Reset {
@@ -156,8 +159,11 @@ func (c LimitsChange) MarshalJSON() ([]byte, error) {
 
 // TenantMayMake reports whether the change touches only the limits that are a tenant's own choice.
 func (c LimitsChange) TenantMayMake() bool {
-	return c.Set == Overrides{WhenFull: c.Set.WhenFull, Retention: c.Set.Retention} &&
-		!slices.ContainsFunc(c.Reset, func(name string) bool { return name != "whenFull" && name != "retention" })
+	setsOthers := c.Set != Overrides{WhenFull: c.Set.WhenFull, Retention: c.Set.Retention}
+	resetsOthers := slices.ContainsFunc(c.Reset, func(name string) bool {
+		return name != "whenFull" && name != "retention"
+	})
+	return !setsOthers && !resetsOthers
 }
 
 // DefaultPlan is the plan of a tenant for whom none is named. It always exists.

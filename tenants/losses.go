@@ -9,7 +9,11 @@ import (
 func (l Limits) LossesFrom(old Limits) (losses []string) {
 	add := func(format string, args ...any) { losses = append(losses, fmt.Sprintf(format, args...)) }
 	if l.Retention < old.Retention {
-		add("Retention falls from %s to %s. Older records will be deleted, read or not.", old.Retention.InWords(), l.Retention.InWords())
+		add(
+			"Retention falls from %s to %s. Older records will be deleted, read or not.",
+			old.Retention.InWords(),
+			l.Retention.InWords(),
+		)
 	}
 	switch {
 	case l.WhenFull == DropOldest && old.WhenFull != DropOldest:
@@ -17,16 +21,28 @@ func (l Limits) LossesFrom(old Limits) (losses []string) {
 	case l.WhenFull == Reclaim && old.WhenFull == Pause:
 		add("When storage is nearly full, records that every consumer group has read will be deleted.")
 	case l.WhenFull == Reclaim && l.ReclaimAfter < old.ReclaimAfter:
-		add("Records that have been read may be deleted after %s, and no longer after %s.", l.ReclaimAfter.InWords(), old.ReclaimAfter.InWords())
+		add(
+			"Records that have been read may be deleted after %s, and no longer after %s.",
+			l.ReclaimAfter.InWords(),
+			old.ReclaimAfter.InWords(),
+		)
 	}
 	if l.WhenFull != Pause && l.StorageBytes < old.StorageBytes {
 		add("Storage falls from %s to %s. Records will be deleted to fit.", old.StorageBytes, l.StorageBytes)
 	}
 	if l.MaxWALBytes < old.MaxWALBytes {
-		add("A slot will be dropped, and its unsent changes lost, at %s of WAL, and no longer at %s.", l.MaxWALBytes, old.MaxWALBytes)
+		add(
+			"A slot will be dropped, and its unsent changes lost, at %s of WAL, and no longer at %s.",
+			l.MaxWALBytes,
+			old.MaxWALBytes,
+		)
 	}
 	if l.MaxSlotIdle < old.MaxSlotIdle {
-		add("An idle slot will be dropped, and its unsent changes lost, after %s, and no longer after %s.", l.MaxSlotIdle.InWords(), old.MaxSlotIdle.InWords())
+		add(
+			"An idle slot will be dropped, and its unsent changes lost, after %s, and no longer after %s.",
+			l.MaxSlotIdle.InWords(),
+			old.MaxSlotIdle.InWords(),
+		)
 	}
 	return losses
 }
@@ -34,7 +50,8 @@ func (l Limits) LossesFrom(old Limits) (losses []string) {
 // InForce returns the limits of a tenant that is on the plan and has no overrides.
 func (p Plan) InForce() Limits { return DefaultLimits().With(p.Limits) }
 
-// Losses returns what saving the plan may cost those of the tenants that are on it. It gives each sentence once, and only the first few.
+// Losses returns what saving the plan may cost those of the tenants that are on it.
+// It gives each sentence once, and only the first few.
 func (p Plan) Losses(all []Tenant) (losses []string) {
 	const most = 8
 	for _, t := range all {

@@ -43,6 +43,8 @@ func tenantWith(plan string, own Overrides) Tenant {
 
 func TestOnlyAChangeThatCanLoseDataHasLosses(t *testing.T) {
 	long, dropping := Overrides{Retention: new(30 * Day)}, Overrides{WhenFull: new(DropOldest)}
+	brief := Plan{Name: "a", Limits: Overrides{Retention: new(Day)}}
+	small := Plan{Name: "a", Limits: Overrides{StorageBytes: new(GiB)}}
 	for name, c := range map[string]struct {
 		losses []string
 		want   string
@@ -52,8 +54,8 @@ func TestOnlyAChangeThatCanLoseDataHasLosses(t *testing.T) {
 		"less storage, pausing":     {tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{StorageBytes: new(GiB)}}), ""},
 		"a policy that deletes":     {tenantWith("", long).LossesOf(LimitsChange{Set: dropping}), "oldest records"},
 		"a shorter idle time":       {tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{MaxSlotIdle: new(Day)}}), "idle slot"},
-		"a plan that is overridden": {Plan{Name: "a", Limits: Overrides{Retention: new(Day)}}.Losses([]Tenant{tenantWith("a", long), tenantWith("b", Overrides{})}), ""},
-		"a plan with less storage":  {Plan{Name: "a", Limits: Overrides{StorageBytes: new(GiB)}}.Losses([]Tenant{tenantWith("a", dropping)}), "deleted to fit"},
+		"a plan that is overridden": {brief.Losses([]Tenant{tenantWith("a", long), tenantWith("b", Overrides{})}), ""},
+		"a plan with less storage":  {small.Losses([]Tenant{tenantWith("a", dropping)}), "deleted to fit"},
 	} {
 		if got := strings.Join(c.losses, " "); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -41,8 +41,8 @@ type Role string
 
 // The roles.
 const (
-	Reader Role = "reader" // given to the tenant
-	Writer Role = "writer" // used by workers
+	Reader Role = "reader" // The tenant's consumers log in as it.
+	Writer Role = "writer" // Workers produce as it.
 )
 
 // User names a Kafka user. The name holds an id because Kafka keeps a deleted user's connections

@@ -10,7 +10,10 @@ import (
 // Connectors measure and write in any order, and one may sit on its grant while the others fill the storage.
 func TestGrantsKeepTheLimitInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		storage := Storage{Limit: Size(rapid.Int64Range(1<<20, 1<<40).Draw(t, "limit")), Writers: rapid.IntRange(1, 12).Draw(t, "writers")}
+		storage := Storage{
+			Limit:   Size(rapid.Int64Range(1<<20, 1<<40).Draw(t, "limit")),
+			Writers: rapid.IntRange(1, 12).Draw(t, "writers"),
+		}
 		storage.Credit = Size(rapid.Int64Range(0, int64(storage.Limit)).Draw(t, "credit"))
 		ceiling := storage.Limit + min(storage.Credit, storage.Limit/2)
 		storage.Stored = ceiling - storage.Limit/25
@@ -19,7 +22,8 @@ func TestGrantsKeepTheLimitInAnyOrder(t *testing.T) {
 			if grants[i] == 0 {
 				grants[i] = storage.Grant(1)
 			} else {
-				storage.Stored, grants[i] = storage.Stored+grants[i], 0
+				storage.Stored += grants[i]
+				grants[i] = 0
 			}
 			if storage.Stored > ceiling+storage.Limit/50 {
 				t.Fatalf("%+v is over 2%% beyond %d", storage, ceiling)

@@ -61,11 +61,14 @@ const maxNameLength = 40
 
 var namePattern = regexp.MustCompile(`^[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
-// CheckName holds the rule for the names of tenants, connectors, plans, keys and credentials. Because a name has no "." or
-// "_", the prefixes "acme." and "acme_" belong to acme alone.
+// CheckName checks the name of a tenant, connector, plan, key or credential.
+// Because a name has no "." or "_", the prefixes "acme." and "acme_" belong to acme alone.
 func CheckName(name string) error {
 	if len(name) > maxNameLength || !namePattern.MatchString(name) {
-		return fmt.Errorf(`use 1 to %d lower-case letters, digits and hyphens, with a letter first and no hyphen last, like "acme-eu"`, maxNameLength)
+		return fmt.Errorf(
+			`use 1 to %d lower-case letters, digits and hyphens, with a letter first and no hyphen last, like "acme-eu"`,
+			maxNameLength,
+		)
 	}
 	return nil
 }

@@ -66,7 +66,8 @@ func TestOverridesReplaceOnlyWhatTheyName(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	faults := Overrides{MaxRecordBytes: new(GiB), MaxConnectors: new(-1), MaxPartitions: new(5)}.Check("limits.")
-	if len(faults) != 2 || !strings.Contains(faults.Error(), "limits.maxRecordBytes: choose a value from 4.0 KiB to 16 MiB") {
+	if len(faults) != 2 ||
+		!strings.Contains(faults.Error(), "limits.maxRecordBytes: choose a value from 4.0 KiB to 16 MiB") {
 		t.Errorf("got %v", faults)
 	}
 }
@@ -74,7 +75,8 @@ func TestOverridesReplaceOnlyWhatTheyName(t *testing.T) {
 func TestNullResetsALimit(t *testing.T) {
 	const text = `{"maxConnectors":3,"storageBytes":null}`
 	var change LimitsChange
-	if err := json.Unmarshal([]byte(text), &change); err != nil || *change.Set.MaxConnectors != 3 || len(change.Reset) != 1 || change.Reset[0] != "storageBytes" {
+	err := json.Unmarshal([]byte(text), &change)
+	if err != nil || *change.Set.MaxConnectors != 3 || len(change.Reset) != 1 || change.Reset[0] != "storageBytes" {
 		t.Fatalf("got %+v, %v", change, err)
 	}
 	if again, err := json.Marshal(change); err != nil || string(again) != text {

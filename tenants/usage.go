@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// Usage is what a tenant has of its share now.
+// Usage is how much of its limits a tenant uses at present.
 type Usage struct {
 	StorageBytes Size             `json:"storageBytes" doc:"On the brokers' disks, for one replica."`
 	Partitions   int              `json:"partitions"`
 	Connectors   int              `json:"connectors"`
-	Written                       // by all its connectors, deleted ones too
+	Written                       // By all its connectors, deleted ones too.
 	ByConnector  []ConnectorUsage `json:"byConnector" nullable:"false"`
 	MeasuredAt   time.Time        `json:"measuredAt,omitzero" doc:"When storage was last measured."`
 }
@@ -54,11 +54,14 @@ func NewUsageFile(w io.Writer) *csv.Writer {
 	return out
 }
 
-// Record returns it as a line of such a file.
+// Record returns the hour as a line for NewUsageFile.
 func (h HourlyUsage) Record() []string {
 	return []string{
 		h.Hour.Format(time.RFC3339), h.Tenant, h.Connector,
-		strconv.FormatInt(int64(h.StorageBytes), 10), strconv.FormatInt(h.Bytes, 10), strconv.FormatInt(h.Events, 10), string(h.TenantID),
+		strconv.FormatInt(int64(h.StorageBytes), 10),
+		strconv.FormatInt(h.Bytes, 10),
+		strconv.FormatInt(h.Events, 10),
+		string(h.TenantID),
 	}
 }
 

@@ -19,8 +19,10 @@ type WebhookRequest struct {
 // Validate returns, as field.Errors, all that is wrong with the request.
 func (r WebhookRequest) Validate() error {
 	var faults field.Errors
-	switch u, err := url.Parse(r.URL); {
-	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || len(r.URL) > 2000:
+	u, err := url.Parse(r.URL)
+	isHTTP := err == nil && slices.Contains([]string{"https", "http"}, u.Scheme) && u.Hostname() != ""
+	switch {
+	case !isHTTP || len(r.URL) > 2000:
 		faults.Add("url", "write it like https://hooks.example.com/headgate, in at most 2,000 characters")
 	case u.User != nil:
 		faults.Add("url", "remove the user and password; the signature shows that a request is Headgate's")

@@ -34,10 +34,17 @@ func typed[T Size | Duration | WhenFull | int](name string, value *T) Typed {
 // Typed lists every limit.
 func (o Overrides) Typed() []Typed {
 	return []Typed{
-		typed("storageBytes", o.StorageBytes), typed("whenFull", o.WhenFull), typed("reclaimAfter", o.ReclaimAfter), typed("retention", o.Retention),
-		typed("writeBytesPerSecond", o.WriteBytesPerSecond), typed("readBytesPerSecond", o.ReadBytesPerSecond),
-		typed("maxConnectors", o.MaxConnectors), typed("maxPartitions", o.MaxPartitions), typed("maxRecordBytes", o.MaxRecordBytes),
-		typed("maxWalBytes", o.MaxWALBytes), typed("maxSlotIdle", o.MaxSlotIdle),
+		typed("storageBytes", o.StorageBytes),
+		typed("whenFull", o.WhenFull),
+		typed("reclaimAfter", o.ReclaimAfter),
+		typed("retention", o.Retention),
+		typed("writeBytesPerSecond", o.WriteBytesPerSecond),
+		typed("readBytesPerSecond", o.ReadBytesPerSecond),
+		typed("maxConnectors", o.MaxConnectors),
+		typed("maxPartitions", o.MaxPartitions),
+		typed("maxRecordBytes", o.MaxRecordBytes),
+		typed("maxWalBytes", o.MaxWALBytes),
+		typed("maxSlotIdle", o.MaxSlotIdle),
 	}
 }
 
@@ -62,38 +69,49 @@ func (o Overrides) ChangeFrom(old Overrides) (change LimitsChange, changed []Typ
 }
 
 // ReadLimits sets each limit that has a text, and resets the others. Its error is field.Errors.
-func ReadLimits(limits ...Typed) (change LimitsChange, err error) {
+func ReadLimits(limits ...Typed) (LimitsChange, error) {
+	var change LimitsChange
 	var faults field.Errors
-	var names []string
-	for _, limit := range (Overrides{}).Typed() {
-		names = append(names, limit.Name)
-	}
 	for _, limit := range limits {
-		value := strings.TrimSpace(limit.Text)
-		if _, err := strconv.ParseUint(value, 10, 63); err != nil {
-			value = strconv.Quote(value)
-		}
-		switch near, isNear := field.Nearest(limit.Name, names); {
-		case isNear && near != limit.Name:
-			faults.Add(limit.Name, "there is no such limit; did you mean %q?", near)
-		case !isNear:
-			faults.Add(limit.Name, "there is no such limit; they are %s", strings.Join(names, ", "))
-		case value == `""`:
-			change.Reset = append(change.Reset, limit.Name)
-		default:
-			err := json.Unmarshal(fmt.Appendf(nil, `{%q:%s}`, limit.Name, value), &change.Set)
-			_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
-			_, noJSON := errors.AsType[*json.SyntaxError](err)
-			if wrongType || noJSON {
-				err = fmt.Errorf("write it like %s", DefaultLimits().Typed()[slices.Index(names, limit.Name)].Text)
-			}
-			faults.Check(limit.Name, err)
-		}
+		faults.Check(limit.Name, change.read(limit))
 	}
 	if len(faults) > 0 {
 		return change, faults
 	}
 	return change, change.Set.Check("").Err()
+}
+
+// read adds one typed limit to the change.
+func (c *LimitsChange) read(limit Typed) error {
+	defaults := DefaultLimits().Typed()
+	var names []string
+	for _, known := range defaults {
+		names = append(names, known.Name)
+	}
+	nearest, isNear := field.Nearest(limit.Name, names)
+	if !isNear {
+		return fmt.Errorf("there is no such limit; they are %s", strings.Join(names, ", "))
+	}
+	if nearest != limit.Name {
+		return fmt.Errorf("there is no such limit; did you mean %q?", nearest)
+	}
+
+	value := strings.TrimSpace(limit.Text)
+	if value == "" {
+		c.Reset = append(c.Reset, limit.Name)
+		return nil
+	}
+	// The text is read as JSON, so that it means what it would in a request.
+	if _, err := strconv.ParseUint(value, 10, 63); err != nil {
+		value = strconv.Quote(value)
+	}
+	err := json.Unmarshal(fmt.Appendf(nil, `{%q:%s}`, limit.Name, value), &c.Set)
+	_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	if wrongType || notJSON {
+		return fmt.Errorf("write it like %s", defaults[slices.Index(names, limit.Name)].Text)
+	}
+	return err
 }
 
 // With returns o after a change.
@@ -104,7 +122,7 @@ func (o Overrides) With(change LimitsChange) Overrides {
 			limits[i] = set
 		}
 	}
-	changed, _ := ReadLimits(limits...) // every text is one that Typed has written
+	changed, _ := ReadLimits(limits...) // This cannot fail, since Typed has written every text.
 	return changed.Set
 }
 

@@ -7,39 +7,10 @@ import (
 	"strings"
 )
 
-const maxIdentifierBytes = 63
-
-// TableName is a table's name as the catalog has it.
-type TableName struct {
-	Schema string `json:"schema"`
-	Name   string `json:"name"`
-}
-
-var plainIdentifier = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
-
-// String returns the name as a spec spells it. It does not quote keywords: use SQL in statements.
-func (t TableName) String() string {
-	spell := func(identifier string) string {
-		if plainIdentifier.MatchString(identifier) {
-			return identifier
-		}
-		return QuoteIdentifier(identifier)
-	}
-	return spell(t.Schema) + "." + spell(t.Name)
-}
-
-// SQL returns the name quoted for a statement.
-func (t TableName) SQL() string { return QuoteIdentifier(t.Schema) + "." + QuoteIdentifier(t.Name) }
-
-// QuoteIdentifier makes any text one SQL identifier.
-func QuoteIdentifier(identifier string) string {
-	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
-}
-
 // Pattern selects tables by name.
 type Pattern struct {
 	schema, name glob
-	// expression, unless it is nil, narrows two bare wildcards.
+	// expression is set for a regular expression. Schema and name then match anything.
 	expression *regexp.Regexp
 }
 
@@ -60,7 +31,9 @@ func ParsePattern(text string) (Pattern, error) {
 	}
 	parts := patternSyntax.FindStringSubmatch(text)
 	if parts == nil || strings.ContainsRune(text, 0) {
-		return Pattern{}, errors.New(`name one table in SQL spelling, like public.orders or public."Order Lines", or several, like sales.*`)
+		return Pattern{}, errors.New(
+			`name one table in SQL spelling, like public.orders or public."Order Lines", or several, like sales.*`,
+		)
 	}
 	if parts[1] == "" {
 		parts[1] = "public"
@@ -95,10 +68,13 @@ func (p Pattern) Exact() (TableName, bool) {
 
 // Matches reports whether the pattern selects table.
 func (p Pattern) Matches(table TableName) bool {
-	return p.schema.matches(table.Schema) && p.name.matches(table.Name) && (p.expression == nil || p.expression.MatchString(table.Schema+"."+table.Name))
+	if !p.schema.matches(table.Schema) || !p.name.matches(table.Name) {
+		return false
+	}
+	return p.expression == nil || p.expression.MatchString(table.Schema+"."+table.Name)
 }
 
-// MatchesAny returns whether any of some valid patterns selects a table.
+// MatchesAny returns a test of whether any of some valid patterns selects a table.
 func MatchesAny(texts []string) func(TableName) bool {
 	patterns := make([]Pattern, len(texts))
 	for i, text := range texts {
@@ -118,7 +94,10 @@ func (p Pattern) Overlaps(other Pattern) bool {
 		if len(a) < len(b) {
 			a, b = b, a
 		}
-		return len(b) > 1 || len(b) == 1 && a.matches(b[0])
+		if len(b) == 1 { // It has no wildcard.
+			return a.matches(b[0])
+		}
+		return len(b) > 1
 	}
 	return overlap(p.schema, other.schema) && overlap(p.name, other.name)
 }

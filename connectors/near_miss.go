@@ -7,7 +7,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// PostGISTable is the entry of excludeTables that stands for Debezium's table.ignore.builtin. Most databases have no such table.
+// PostGISTable is the entry of excludeTables that stands for Debezium's table.ignore.builtin.
+// Most databases have no such table.
 const PostGISTable = "*.spatial_ref_sys"
 
 var (
@@ -17,9 +18,9 @@ var (
 	asWildcards      = strings.NewReplacer(`\.`, ".", `.*`, "*")
 )
 
-// NearMissOf returns whether an entry that matches no table was probably meant for a given one: it would match but for
-// case, quotes, the schema or a typing error. Names with different numbers or words, like events_2028 and events_2027
-// or orders_old and orders, are taken to be different on purpose.
+// NearMissOf returns a test of whether an entry that matches no table was probably meant for a given table: it would
+// match but for case, quotes, the schema or a typing error. Names with different numbers or words, like events_2028
+// and events_2027 or orders_old and orders, are taken to be different on purpose.
 func NearMissOf(entry string) func(TableName) bool {
 	if simple := simpleExpression.FindStringSubmatch(entry); simple != nil {
 		entry = asWildcards.Replace(simple[1])
@@ -47,7 +48,10 @@ func NearMissOf(entry string) func(TableName) bool {
 	}
 }
 
-// resembles allows for a typing error only where there is no wildcard.
+// resembles is matches that also allows for a typing error, if the glob has no wildcard.
 func (g glob) resembles(text string) bool {
-	return g.matches(text) || len(g) == 1 && field.IsMistyped(g[0], text)
+	if g.matches(text) {
+		return true
+	}
+	return len(g) == 1 && field.IsMistyped(g[0], text)
 }

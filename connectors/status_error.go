@@ -16,61 +16,62 @@ type StatusError struct {
 	Cause error
 }
 
-// Retry returns a halt that clears by itself.
+// Retry returns an error that clears by itself.
 func Retry(format string, args ...any) *StatusError {
 	return &StatusError{State: Retrying, Reason: fmt.Sprintf(format, args...)}
 }
 
-// Block returns a halt that needs a person. Nothing is lost meanwhile.
+// Block returns an error that needs a person. Nothing is lost meanwhile.
 func Block(format string, args ...any) *StatusError {
 	return &StatusError{State: Blocked, Reason: fmt.Sprintf(format, args...)}
 }
 
-// Throttle returns a halt that clears once the tenant is within its limit.
+// Throttle returns an error that clears once the tenant is within its limit.
 func Throttle(format string, args ...any) *StatusError {
 	return &StatusError{State: Throttled, Reason: fmt.Sprintf(format, args...)}
 }
 
-// Gap returns a halt that says that changes may have been lost.
+// Gap returns an error that says that changes may have been lost.
 func Gap(format string, args ...any) *StatusError {
 	return &StatusError{State: NeedsCopy, Reason: fmt.Sprintf(format, args...)}
 }
 
-// Because sets the cause and returns h.
-func (h *StatusError) Because(cause error) *StatusError {
-	h.Cause = cause
-	return h
+// Because sets the cause and returns e.
+func (e *StatusError) Because(cause error) *StatusError {
+	e.Cause = cause
+	return e
 }
 
-func (h *StatusError) Error() string {
-	if h.Cause != nil {
-		return h.Reason + " (" + h.Cause.Error() + ")"
+func (e *StatusError) Error() string {
+	if e.Cause != nil {
+		return e.Reason + " (" + e.Cause.Error() + ")"
 	}
-	return h.Reason
+	return e.Reason
 }
 
-func (h *StatusError) Unwrap() error { return h.Cause }
+func (e *StatusError) Unwrap() error { return e.Cause }
 
 // Explain returns the state and reason that a tenant is shown for err. The text of an error that
-// is no Halt may describe the operator's systems, and is withheld.
+// is no StatusError may describe the operator's systems, and is withheld.
 func Explain(err error) (State, string) {
-	halt, ok := errors.AsType[*StatusError](err)
+	status, ok := errors.AsType[*StatusError](err)
 	if !ok {
-		return Retrying, "Headgate met an error of its own and is trying again. If this lasts, tell the operator, whose log has the cause."
+		return Retrying, "Headgate met an error of its own and is trying again. If this lasts, tell the operator, " +
+			"whose log has the cause."
 	}
-	return halt.State, halt.Reason
+	return status.State, status.Reason
 }
 
 // RowData returns what err says of the tenant's rows, if anything.
 func RowData(err error) string {
-	if halt, ok := errors.AsType[*StatusError](err); ok {
-		return halt.RowData
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.RowData
 	}
 	return ""
 }
 
-// IsGap reports whether err is a Halt that needs a copy.
+// IsGap reports whether err says that changes may have been lost.
 func IsGap(err error) bool {
-	halt, ok := errors.AsType[*StatusError](err)
-	return ok && halt.State == NeedsCopy
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && status.State == NeedsCopy
 }

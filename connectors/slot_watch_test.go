@@ -21,18 +21,21 @@ func judge(looks ...look) (string, SlotBudget) {
 	var story strings.Builder
 	s := SlotObservation{At: time.Unix(1e9, 0), Interval: time.Minute}
 	for _, l := range looks {
-		s.At, s.Running, s.WAL = s.At.Add(time.Duration(l.minutes)*time.Minute), l.running, WAL{LagBytes: int64(l.lag) << 30, RetainedWALBytes: int64(max(l.lag, l.retained)) << 30}
+		s.At = s.At.Add(time.Duration(l.minutes) * time.Minute)
+		s.Running = l.running
+		s.WAL = WAL{LagBytes: int64(l.lag) << 30, RetainedWALBytes: int64(max(l.lag, l.retained)) << 30}
 		if l.moved {
 			s.Confirmed++
 		}
 		if l.held {
 			s.OldestTransaction = &Transaction{PID: 7}
 		}
-		var ruling SlotDecision
-		switch watch, ruling = watch.Judge(s, limits); {
-		case ruling.Drop != "":
+		var decision SlotDecision
+		watch, decision = watch.Judge(s, limits)
+		switch {
+		case decision.Drop != "":
 			story.WriteByte('D')
-		case ruling.Warning != "":
+		case decision.Warning != "":
 			story.WriteByte('w')
 		default:
 			story.WriteByte('.')
@@ -71,11 +74,13 @@ func TestTimeLeftIsTheNearerOfTheTwoLimits(t *testing.T) {
 		3 * 60: {{lag: 20}, {minutes: 1, lag: 40}},
 		9 * 60: {{lag: 20}, {minutes: 1, lag: 21}},
 	} {
-		if _, budget := judge(looks...); budget.SecondsLeft == nil || *budget.SecondsLeft < want-1 || *budget.SecondsLeft > want {
+		_, budget := judge(looks...)
+		if budget.SecondsLeft == nil || *budget.SecondsLeft < want-1 || *budget.SecondsLeft > want {
 			t.Errorf("got %+v, want %d s", budget, want)
 		}
 	}
-	if _, budget := judge(look{lag: 20}, look{minutes: 1, lag: 40}, look{minutes: 1, running: true}); budget.SecondsLeft != nil {
+	_, budget := judge(look{lag: 20}, look{minutes: 1, lag: 40}, look{minutes: 1, running: true})
+	if budget.SecondsLeft != nil {
 		t.Errorf("a stream that has caught up has %d s left", *budget.SecondsLeft)
 	}
 }

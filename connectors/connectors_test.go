@@ -114,12 +114,17 @@ func TestEveryHostIsShownWithoutThePassword(t *testing.T) {
 
 func TestAddressNamesNoFileAndErrorsHoldNoPassword(t *testing.T) {
 	for _, text := range []string{
-		"host=db password=hunter2", "jdbc:postgresql://db/x?password=hunter2", "postgres://u:hunter2@/db", "postgres://u:hunter2@h",
-		"postgres://u:12/hunter2@h/db", "postgres://u:1?hunter2@h/db", "postgres://u:a@b/hunter2@h/db", "postgres://u:hunter2#@h/db",
-		"postgres://u:hunter2%zz@h/db", "postgres://u:hunter2@h:99999/db", "postgres://u:hunter2@a,/db", "postgres://u%00:hunter2@h/db",
-		"postgres://u:hunter2@a,b,c,d,e,f,g,h,i/db", "postgres://u:hunter2@a,b/db?target_session_attrs=standby", "postgres://u:1,hunter2/x@h/db", "postgres://u@a,%2Fvar/db",
+		"host=db password=hunter2", "jdbc:postgresql://db/x?password=hunter2", "postgres://u:hunter2@/db",
+		"postgres://u:hunter2@h",
+		"postgres://u:12/hunter2@h/db", "postgres://u:1?hunter2@h/db", "postgres://u:a@b/hunter2@h/db",
+		"postgres://u:hunter2#@h/db",
+		"postgres://u:hunter2%zz@h/db", "postgres://u:hunter2@h:99999/db", "postgres://u:hunter2@a,/db",
+		"postgres://u%00:hunter2@h/db",
+		"postgres://u:hunter2@a,b,c,d,e,f,g,h,i/db", "postgres://u:hunter2@a,b/db?target_session_attrs=standby",
+		"postgres://u:1,hunter2/x@h/db", "postgres://u@a,%2Fvar/db",
 		"postgres://u:hunter2@h/db?sslrootcert=/etc/x", "postgres://u@h/db?passfile=/x", "postgres://u@h/db?service=x",
-		"postgres://u@h/db?host=/var/run", "postgres://u@%2Fvar%2Frun/db", "postgres://u@h/db?sslmode=hunter2", "postgres://u@h/db?replication=true",
+		"postgres://u@h/db?host=/var/run", "postgres://u@%2Fvar%2Frun/db", "postgres://u@h/db?sslmode=hunter2",
+		"postgres://u@h/db?replication=true",
 	} {
 		if _, err := ParseAddress(text); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", text, err)
@@ -199,7 +204,8 @@ func TestTenantSeesReasonsAndLogSeesCauses(t *testing.T) {
 func TestSelectorTakesNamesAndExpressionsButNoneThatSwell(t *testing.T) {
 	table := TableName{"public", "Orders_2024"}
 	for pattern, want := range map[string]bool{
-		`public."Orders_2024"`: true, `public.*`: true, `public\.orders_\d{4}`: true, `"public"."Orders_2024"`: true, `public.orders`: false, `(`: false,
+		`public."Orders_2024"`: true, `public.*`: true, `public\.orders_\d{4}`: true, `"public"."Orders_2024"`: true,
+		`public.orders`: false, `(`: false,
 		`.*|(?:` + strings.Repeat(".", 100) + `){1000}`: false, `.*|` + strings.Repeat(`\pL`, 100): false,
 	} {
 		if got := Selector(pattern)(table); got != want {

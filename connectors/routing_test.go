@@ -40,7 +40,10 @@ func TestNoNameLeavesTheNamespace(t *testing.T) {
 }
 
 func TestReplacementIsReadAsInJava(t *testing.T) {
-	for replacement, want := range map[string]string{`$1_x`: "a_x", `${t}$1`: "ba", `\$1`: "$1", `$0`: "a.b", `$3`: "", `${none}`: "", `x$`: ""} {
+	for replacement, want := range map[string]string{
+		`$1_x`: "a_x", `${t}$1`: "ba", `\$1`: "$1", `$0`: "a.b", `$3`: "", `${none}`: "",
+		`x$`: "",
+	} {
 		rename, err := (&Rewrite{`(\w)\.(?<t>\w)`, replacement}).Compile()
 		if got, _ := rename("a.b"); want == "" && err == nil || want != "" && got != want {
 			t.Errorf("%s gives %q, %v", replacement, got, err)
@@ -67,7 +70,14 @@ func TestOffsetCoversUpToItsChange(t *testing.T) {
 		xid        uint32
 		lsn, index uint64
 		sent       bool
-	}{{99, 6, 95, 0, true}, {100, 7, 80, 5, true}, {100, 7, 90, 1, true}, {100, 7, 90, 2, false}, {100, 7, 91, 0, false}, {120, 5, 10, 0, false}} {
+	}{
+		{99, 6, 95, 0, true},
+		{100, 7, 80, 5, true},
+		{100, 7, 90, 1, true},
+		{100, 7, 90, 2, false},
+		{100, 7, 91, 0, false},
+		{120, 5, 10, 0, false},
+	} {
 		if sent, _ := offset.Covers(c.commit, c.xid, c.lsn, c.index); sent != c.sent {
 			t.Errorf("%+v is not so", c)
 		}

@@ -43,7 +43,10 @@ func TestSizesAndDurationsAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("size %s = %d, %v; want %d", text, got, err, want)
 		}
 	}
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "1.5s": 1500 * time.Millisecond} {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour,
+		"1.5s": 1500 * time.Millisecond,
+	} {
 		var got, again Duration
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != Duration(want) {
 			t.Errorf("duration %s = %v, %v", text, got, err)

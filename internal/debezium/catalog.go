@@ -10,91 +10,215 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// Group is some properties that nothing in a spec stands for. In a name, * is any text.
+// Group is some properties that have no counterpart in a spec, and that share a verdict.
 type Group struct {
-	// Names may each have, after "=", the value under which Headgate does as Debezium would.
+	// Names lists the properties, with spaces between them. In a name, * matches any text. A name may be followed by
+	// "=" and the one value under which Headgate behaves as Debezium would, and which is therefore accepted.
 	Names   string
 	Verdict Verdict
-	// Note gives the reason, or the way round.
+	// Note gives the reason, or a workaround.
 	Note string
 }
 
 const noJava = "Headgate runs no Java: a consumer can do its work, but " + otherWays
 
-// Catalog is searched in order.
+// Catalog lists the known properties that the conversion does not read. The first group that matches decides.
 var Catalog = []Group{
-	{"headgate.spec", Refused, "the connector has a spec that properties cannot stand for: change that, by PUT on the connector in Headgate's own API"},
 	{
-		"producer.override.partitioner.class producer.override.partitioner.ignore.keys=false",
-		Refused, "Headgate runs no Java, and spreads keys only as Kafka does by default: remove it, and begin new topics",
-	},
-	{"producer.override.interceptor.classes", Refused, noJava},
-	{
-		"tasks.max tasks.max.enforce max.batch.size max.queue.size max.queue.size.in.bytes poll.interval.ms status.update.interval.ms executor.shutdown.timeout.ms queue.provider.type " +
-			"topic.cache.size transforms.*.logical.table.cache.size transforms.*.logical.destination.cache.size schema.refresh.mode query.fetch.size producer.override.* admin.override.* consumer.override.*",
-		NoBearing, "Headgate has its own buffers and Kafka clients.",
+		Names:   "headgate.spec",
+		Verdict: Refused,
+		Note: "the connector has a spec that properties cannot stand for: change that, by PUT on the " +
+			"connector in Headgate's own API",
 	},
 	{
-		"snapshot.fetch.size snapshot.max.threads snapshot.max.threads.multiplier legacy.snapshot.max.threads snapshot.isolation.mode snapshot.locking.mode snapshot.lock.timeout.ms " +
-			"snapshot.tables.order.by.row.count snapshot.delay.ms streaming.delay.ms incremental.snapshot.* read.only signal.poll.interval.ms signal.emit.*",
-		NoBearing, "Headgate copies in its own way, and writes nothing to the source for it.",
+		Names:   "producer.override.partitioner.class producer.override.partitioner.ignore.keys=false",
+		Verdict: Refused,
+		Note: "Headgate runs no Java, and spreads keys only as Kafka does by default: remove it, and begin " +
+			"new topics",
 	},
 	{
-		"exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic offset.flush.* offset.mismatch.strategy lsn.flush.timeout.* slot.drop.on.stop slot.drop_on_stop",
-		NoBearing, "Delivery is always exactly once, a gap never passes unnoticed, and the slot lasts as long as the connector.",
+		Names:   "producer.override.interceptor.classes",
+		Verdict: Refused,
+		Note:    noJava,
 	},
 	{
-		"errors.max.retries errors.retry.* errors.log.* retriable.restart.connector.wait.ms slot.max.retries slot.retry.delay.ms connection.validation.timeout.ms " +
-			"database.tcpKeepAlive database.query.timeout.ms database.connectTimeout database.loginTimeout config.action.reload",
-		NoBearing, "Headgate tries again for as long as it takes, and tells why in the status.",
-	},
-	{"heartbeat.action.query", NoBearing, "It is not run: a quiet slot moves on without it."},
-	{"heartbeat.topics.prefix topic.heartbeat.prefix topic.heartbeat.name", NoBearing, "Heartbeats go to <topic.prefix>.heartbeat, in the tenant's namespace."},
-	{
-		"unavailable.value.placeholder toasted.value.placeholder *.replace.null.with.default reselector.* post.processors.reselector.*",
-		NoBearing, "An unchanged value is looked up, and null stays null.",
-	},
-	{"slot.failover", NoBearing, "A slot that Headgate makes is a failover slot wherever the server has them."},
-	{"publish.via.partition.root", NoBearing, "A partitioned table is always one topic. To give a partition its own, list it by name."},
-	{
-		"topic.creation.enable topic.creation.default.replication.factor topic.creation.default.compression.type topic.creation.default.*.ms topic.creation.default.*.bytes topic.creation.default.min.insync.replicas",
-		NoBearing, "The brokers and the tenant's limits decide it.",
+		Names: "tasks.max tasks.max.enforce max.batch.size max.queue.size max.queue.size.in.bytes poll.interval.ms " +
+			"status.update.interval.ms executor.shutdown.timeout.ms queue.provider.type topic.cache.size " +
+			"transforms.*.logical.table.cache.size transforms.*.logical.destination.cache.size schema.refresh.mode " +
+			"query.fetch.size producer.override.* admin.override.* consumer.override.*",
+		Verdict: NoBearing,
+		Note:    "Headgate has its own buffers and Kafka clients.",
 	},
 	{
-		"custom.metric.tags statistics.metrics.enabled custom.sanitize.pattern guardrail.* include.schema.changes schema.history.internal* database.history* *.converter.schemas.enable *.converter.schemas.cache.size " +
-			"*.plugin.version memory.management.* internal.* openlineage.integration.*.* notification.http.* notification.sink.*",
-		NoBearing, "It is about Debezium's own process, or about another connector or converter.",
+		Names: "snapshot.fetch.size snapshot.max.threads snapshot.max.threads.multiplier legacy.snapshot.max.threads " +
+			"snapshot.isolation.mode snapshot.locking.mode snapshot.lock.timeout.ms " +
+			"snapshot.tables.order.by.row.count snapshot.delay.ms streaming.delay.ms incremental.snapshot.* " +
+			"read.only signal.poll.interval.ms signal.emit.*",
+		Verdict: NoBearing,
+		Note:    "Headgate copies in its own way, and writes nothing to the source for it.",
 	},
 	{
-		"post.processors=reselector converters *.converter.delegate.* sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker " +
-			"transaction.metadata.factory=io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory topic.naming.strategy=io.debezium.schema.SchemaTopicNamingStrategy " +
-			"header.converter=org.apache.kafka.connect.storage.SimpleHeaderConverter *.custom.name snapshot.query.mode=select_all database.sslfactory openlineage.integration.enabled=false",
-		Refused, noJava,
+		Names: "exactly.once.support transaction.boundary transaction.boundary.interval.ms offsets.storage.topic " +
+			"offset.flush.* offset.mismatch.strategy lsn.flush.timeout.* slot.drop.on.stop slot.drop_on_stop",
+		Verdict: NoBearing,
+		Note: "Delivery is always exactly once, a gap never passes unnoticed, and the slot lasts as long as " +
+			"the connector.",
 	},
-	{"column.mask.hash.*", Refused, "Headgate's hashes differ from Debezium's: hide the columns by column.mask.with.N.chars in its place, and then change that to mask: hash in the spec"},
-	{"column.mask.* column.truncate.*", Refused, "write column.mask.with.N.chars or column.truncate.to.N.chars, with an N of at least 1; column.exclude.list hides a column whole"},
-	{"database.include.list database.exclude.list database.whitelist database.blacklist", Refused, "a connector reads the one database in database.dbname: choose within it by schema.include.list or schema.exclude.list in its place"},
 	{
-		"snapshot.include.collection.list snapshot.select.statement.overrides* snapshot.mode.configuration.based.*=false",
-		Refused, "set snapshot.mode to no_data, and ask for the tables and rows by a signal",
+		Names: "errors.max.retries errors.retry.* errors.log.* retriable.restart.connector.wait.ms slot.max.retries " +
+			"slot.retry.delay.ms connection.validation.timeout.ms database.tcpKeepAlive database.query.timeout.ms " +
+			"database.connectTimeout database.loginTimeout config.action.reload",
+		Verdict: NoBearing,
+		Note:    "Headgate tries again for as long as it takes, and tells why in the status.",
 	},
-	{"replica.identity.autoset.values", Refused, "Headgate alters no table: run ALTER TABLE ... REPLICA IDENTITY yourself"},
-	{"topic.creation.groups topic.creation.*", Refused, "use topic.creation.default.partitions, or give a table's entry in the spec its own partitions"},
-	{"topic.transaction=transaction", Refused, "remove it: the topic is <topic.prefix>.transaction"},
-	{"notification.enabled.channels signal.kafka.* signal.consumer.* signal.file", Refused, "remove it: signals come by the table or the API, and notices are in the activity and go to webhooks"},
-	{"skip.messages.without.change=false", Refused, "use the transform io.debezium.transforms.Filter, with the condition value.before != value.after"},
-	{"message.prefix.include.list", Refused, "Headgate cannot choose among messages: exclude them all, by message.prefix.exclude.list=.* in its place"},
-	{"lsn.flush.mode=connector flush.lsn.source=true", Refused, "remove it: Headgate always confirms what is in Kafka"},
-	{"database.sslpassword", Refused, "give the key unencrypted; Headgate encrypts what it stores"},
-	{"slot.stream.params", Refused, "Headgate passes no options to the plugin; " + otherWays},
-	{"database.initial.statements database.*", Refused, "settings of a session go in the role, by ALTER ROLE ... SET; " + otherWays},
 	{
-		"money.fraction.digits=2 include.schema.comments=false column.propagate.source.type datatype.propagate.source.type xmin.fetch.interval.ms=0 *.converter.decimal.format=base64 " +
-			"*.converter.auto.register.schemas=true *.converter.use.latest.version=false *.converter.enhanced.avro.schema.support=false *.converter.connect.meta.data=true",
-		Refused, "remove it: Headgate writes only what Debezium does without it",
+		Names:   "heartbeat.action.query",
+		Verdict: NoBearing,
+		Note:    "It is not run: a quiet slot moves on without it.",
 	},
-	{"*.converter.*", Refused, "Headgate's converters have no such setting; " + otherWays},
-	{"transforms.* predicates.*", Refused, "no transform that is listed takes it: check its spelling, and that transforms lists its name; " + otherWays},
+	{
+		Names:   "heartbeat.topics.prefix topic.heartbeat.prefix topic.heartbeat.name",
+		Verdict: NoBearing,
+		Note:    "Heartbeats go to <topic.prefix>.heartbeat, in the tenant's namespace.",
+	},
+	{
+		Names: "unavailable.value.placeholder toasted.value.placeholder *.replace.null.with.default reselector.* " +
+			"post.processors.reselector.*",
+		Verdict: NoBearing,
+		Note:    "An unchanged value is looked up, and null stays null.",
+	},
+	{
+		Names:   "slot.failover",
+		Verdict: NoBearing,
+		Note:    "A slot that Headgate makes is a failover slot wherever the server has them.",
+	},
+	{
+		Names:   "publish.via.partition.root",
+		Verdict: NoBearing,
+		Note:    "A partitioned table is always one topic. To give a partition its own, list it by name.",
+	},
+	{
+		Names: "topic.creation.enable topic.creation.default.replication.factor " +
+			"topic.creation.default.compression.type topic.creation.default.*.ms topic.creation.default.*.bytes " +
+			"topic.creation.default.min.insync.replicas",
+		Verdict: NoBearing,
+		Note:    "The brokers and the tenant's limits decide it.",
+	},
+	{
+		Names: "custom.metric.tags statistics.metrics.enabled custom.sanitize.pattern guardrail.* " +
+			"include.schema.changes schema.history.internal* database.history* *.converter.schemas.enable " +
+			"*.converter.schemas.cache.size *.plugin.version memory.management.* internal.* " +
+			"openlineage.integration.*.* notification.http.* notification.sink.*",
+		Verdict: NoBearing,
+		Note:    "It is about Debezium's own process, or about another connector or converter.",
+	},
+	{
+		Names: "post.processors=reselector converters *.converter.delegate.* " +
+			"sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker " +
+			"transaction.metadata.factory=io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory " +
+			"topic.naming.strategy=io.debezium.schema.SchemaTopicNamingStrategy " +
+			"header.converter=org.apache.kafka.connect.storage.SimpleHeaderConverter *.custom.name " +
+			"snapshot.query.mode=select_all database.sslfactory openlineage.integration.enabled=false",
+		Verdict: Refused,
+		Note:    noJava,
+	},
+	{
+		Names:   "column.mask.hash.*",
+		Verdict: Refused,
+		Note: "Headgate's hashes differ from Debezium's: hide the columns by column.mask.with.N.chars in " +
+			"its place, and then change that to mask: hash in the spec",
+	},
+	{
+		Names:   "column.mask.* column.truncate.*",
+		Verdict: Refused,
+		Note: "write column.mask.with.N.chars or column.truncate.to.N.chars, with an N of at least 1; " +
+			"column.exclude.list hides a column whole",
+	},
+	{
+		Names:   "database.include.list database.exclude.list database.whitelist database.blacklist",
+		Verdict: Refused,
+		Note: "a connector reads the one database in database.dbname: choose within it by " +
+			"schema.include.list or schema.exclude.list in its place",
+	},
+	{
+		Names: "snapshot.include.collection.list snapshot.select.statement.overrides* " +
+			"snapshot.mode.configuration.based.*=false",
+		Verdict: Refused,
+		Note:    "set snapshot.mode to no_data, and ask for the tables and rows by a signal",
+	},
+	{
+		Names:   "replica.identity.autoset.values",
+		Verdict: Refused,
+		Note:    "Headgate alters no table: run ALTER TABLE ... REPLICA IDENTITY yourself",
+	},
+	{
+		Names:   "topic.creation.groups topic.creation.*",
+		Verdict: Refused,
+		Note: "use topic.creation.default.partitions, or give a table's entry in the spec its own " +
+			"partitions",
+	},
+	{
+		Names:   "topic.transaction=transaction",
+		Verdict: Refused,
+		Note:    "remove it: the topic is <topic.prefix>.transaction",
+	},
+	{
+		Names:   "notification.enabled.channels signal.kafka.* signal.consumer.* signal.file",
+		Verdict: Refused,
+		Note: "remove it: signals come by the table or the API, and notices are in the activity and go to " +
+			"webhooks",
+	},
+	{
+		Names:   "skip.messages.without.change=false",
+		Verdict: Refused,
+		Note: "use the transform io.debezium.transforms.Filter, with the condition value.before != " +
+			"value.after",
+	},
+	{
+		Names:   "message.prefix.include.list",
+		Verdict: Refused,
+		Note: "Headgate cannot choose among messages: exclude them all, by message.prefix.exclude.list=.* " +
+			"in its place",
+	},
+	{
+		Names:   "lsn.flush.mode=connector flush.lsn.source=true",
+		Verdict: Refused,
+		Note:    "remove it: Headgate always confirms what is in Kafka",
+	},
+	{
+		Names:   "database.sslpassword",
+		Verdict: Refused,
+		Note:    "give the key unencrypted; Headgate encrypts what it stores",
+	},
+	{
+		Names:   "slot.stream.params",
+		Verdict: Refused,
+		Note:    "Headgate passes no options to the plugin; " + otherWays,
+	},
+	{
+		Names:   "database.initial.statements database.*",
+		Verdict: Refused,
+		Note:    "settings of a session go in the role, by ALTER ROLE ... SET; " + otherWays,
+	},
+	{
+		Names: "money.fraction.digits=2 include.schema.comments=false column.propagate.source.type " +
+			"datatype.propagate.source.type xmin.fetch.interval.ms=0 *.converter.decimal.format=base64 " +
+			"*.converter.auto.register.schemas=true *.converter.use.latest.version=false " +
+			"*.converter.enhanced.avro.schema.support=false *.converter.connect.meta.data=true",
+		Verdict: Refused,
+		Note:    "remove it: Headgate writes only what Debezium does without it",
+	},
+	{
+		Names:   "*.converter.*",
+		Verdict: Refused,
+		Note:    "Headgate's converters have no such setting; " + otherWays,
+	},
+	{
+		Names:   "transforms.* predicates.*",
+		Verdict: Refused,
+		Note: "no transform that is listed takes it: check its spelling, and that transforms lists its " +
+			"name; " + otherWays,
+	},
 }
 
 // Properties returns the group's names.
@@ -106,17 +230,26 @@ func (g Group) Properties() (names []string) {
 	return names
 }
 
-// Read lists the properties that a spec stands for, but for those of transforms and masks.
-var Read = strings.Fields(`name connector.class topic.prefix topic.delimiter topic.creation.default.partitions topic.creation.default.cleanup.policy
-	database.hostname database.port database.user database.password database.dbname database.targetServerType database.sslmode database.sslrootcert database.sslcert database.sslkey
+// Read lists the properties that the conversion reads, except those of transforms and masks.
+var Read = strings.Fields(`
+	name connector.class topic.prefix topic.delimiter topic.creation.default.partitions
+	topic.creation.default.cleanup.policy
+	database.hostname database.port database.user database.password database.dbname database.targetServerType
+	database.sslmode database.sslrootcert database.sslcert database.sslkey
 	plugin.name slot.name publication.name publication.autocreate.mode snapshot.mode skipped.operations
-	schema.include.list schema.exclude.list table.include.list table.exclude.list table.ignore.builtin column.include.list column.exclude.list message.key.columns
-	decimal.handling.mode time.precision.mode interval.handling.mode binary.handling.mode hstore.handling.mode include.unknown.datatypes
-	schema.name.adjustment.mode field.name.adjustment.mode extended.headers.enabled tombstones.on.delete key.converter value.converter
-	provide.transaction.metadata heartbeat.interval.ms message.prefix.exclude.list signal.data.collection signal.enabled.channels
-	event.processing.failure.handling.mode event.converting.failure.handling.mode errors.tolerance transforms predicates`)
+	schema.include.list schema.exclude.list table.include.list table.exclude.list table.ignore.builtin
+	column.include.list column.exclude.list message.key.columns
+	decimal.handling.mode time.precision.mode interval.handling.mode binary.handling.mode hstore.handling.mode
+	include.unknown.datatypes
+	schema.name.adjustment.mode field.name.adjustment.mode extended.headers.enabled tombstones.on.delete
+	key.converter value.converter
+	provide.transaction.metadata heartbeat.interval.ms message.prefix.exclude.list signal.data.collection
+	signal.enabled.channels
+	event.processing.failure.handling.mode event.converting.failure.handling.mode errors.tolerance transforms
+	predicates
+`)
 
-// judge gives the verdict on a property that no spec stands for.
+// judge gives the verdict on a property that the conversion has not read.
 func judge(name, value string) Finding {
 	for _, group := range Catalog {
 		for entry := range strings.FieldsSeq(group.Names) {
@@ -130,6 +263,10 @@ func judge(name, value string) Finding {
 			return Finding{name, group.Verdict, group.Note}
 		}
 	}
+	return judgeUnknown(name)
+}
+
+func judgeUnknown(name string) Finding {
 	known := slices.AppendSeq(slices.Clone(Read), maps.Values(oldNames))
 	for _, group := range Catalog {
 		known = append(known, group.Properties()...)

@@ -59,7 +59,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"money.fraction.digits=3":                                       "money.fraction.digits: remove it",
 		"tombstones.on.delete=no":                                       "choose one of true, false",
 		"transforms=a\ntransforms.a.type=com.example.Mine":              "transforms.a.type: use RegexRouter",
-		"transforms=a\ntransforms.a.type=io.debezium.transforms.Filter\ntransforms.a.condition=value.after.tags.any { it }":    "scripts are run as CEL",
+		"transforms=a\ntransforms.a.type=io.debezium.transforms.Filter\ntransforms.a.condition=value.after.tags.any { " +
+			"it }": "scripts are run as CEL",
 		"transforms=a\ntransforms.a.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.a.drop.fields.from.key=true": "transforms.a.drop.fields.from.key",
 	} {
 		if err := convert(t, properties).Err(); err == nil || !strings.Contains(err.Error(), want) {
@@ -122,7 +123,9 @@ func TestOffsetSaysOnlyWhatWasSurelySent(t *testing.T) {
 
 func TestPropertyThatCannotChangeIsNamed(t *testing.T) {
 	old, _ := ParseConfig(usual + "binary.handling.mode=hex")
-	config, _ := ParseConfig(usual + "decimal.handling.mode=string\nheartbeat.interval.ms=5000\nslot.name=debezium\npublication.name=other")
+	config, _ := ParseConfig(
+		usual + "decimal.handling.mode=string\nheartbeat.interval.ms=5000\nslot.name=debezium\npublication.name=other",
+	)
 	var named []string
 	for _, fault := range config.Unchangeable(old) {
 		named = append(named, fault.Field)

@@ -6,12 +6,14 @@ import (
 )
 
 // narrowing matches the properties that keep tables, columns, rows or messages out of the topics.
-var narrowing = regexp.MustCompile(`^(?:(?:schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|column\.(?:mask|truncate)\..*|message\.key\.columns|transforms)$`)
+var narrowing = regexp.MustCompile(`^(?:(?:schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|` +
+	`column\.(?:mask|truncate)\..*|message\.key\.columns|transforms)$`)
 
-// matchesNothing finds in a list what no name has: a variable or template that was not filled in, or quotes around the value.
+// matchesNothing finds in a list what no name has: a variable or template that was not filled in, or quotes around
+// the value.
 var matchesNothing = regexp.MustCompile(`\$\{|\{\{|<no value>|^\s*["'\x60]`)
 
-// refuseEmptyRules refuses a narrowing property that names nothing, as a template leaves it when a value is missing.
+// refuseEmptyRules refuses a narrowing property that names nothing, which a template leaves when a value is missing.
 func (c *converter) refuseEmptyRules() {
 	for name, value := range c.config {
 		switch {
@@ -21,10 +23,15 @@ func (c *converter) refuseEmptyRules() {
 		case name == "transforms":
 			// An empty list is Kafka Connect's own default. A transform that is defined but not listed is refused elsewhere.
 		case strings.Trim(value, ",; \t\r\n") == "":
-			c.refuse(name, "it is empty, so it would keep nothing out of the topics: give it the value that it was meant to have")
+			c.refuse(
+				name,
+				"it is empty, so it would keep nothing out of the topics: give it the value that it was meant to have",
+			)
 		}
 	}
 }
 
-// otherWays ends a refusal of a property that may narrow or hide, so that nobody drops it and sends more than before.
-const otherWays = "if it keeps data out of the topics, do the same by table.include.list, table.exclude.list, column.exclude.list or column.mask.with.N.chars in its place"
+// otherWays ends the refusal of a property that may narrow or hide what is sent, so that nobody simply removes the
+// property and sends more than before.
+const otherWays = "if it keeps data out of the topics, do the same by table.include.list, table.exclude.list, " +
+	"column.exclude.list or column.mask.with.N.chars in its place"

@@ -11,7 +11,8 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// ParseOffset reads what Kafka Connect answers to GET /connectors/NAME/offsets, or the one offset in that. prefix is topic.prefix.
+// ParseOffset reads what Kafka Connect answers to GET /connectors/NAME/offsets, or the one offset in that answer.
+// prefix is the connector's topic.prefix.
 func ParseOffset(text, prefix string) (*connectors.Offset, error) {
 	o := gjson.Parse(text)
 	if all := o.Get("offsets"); all.Exists() {
@@ -22,23 +23,39 @@ func ParseOffset(text, prefix string) (*connectors.Offset, error) {
 			}
 		}
 	}
-	kind := o.Get("snapshot").String()
-	switch {
-	case !gjson.Valid(text) || o.Get("lsn").Uint() == 0:
-		return nil, errors.New("it has no offset for the server " + prefix + ": give what GET /connectors/NAME/offsets answers once Debezium has stopped")
-	case kind != "" && kind != "false" && !strings.EqualFold(kind, "incremental") && !o.Get("snapshot_completed").Bool() && !o.Get("last_snapshot_record").Bool(),
-		len(o.Get("incremental_snapshot_collections").String()) > len("[]"):
+	if !gjson.Valid(text) || o.Get("lsn").Uint() == 0 {
+		return nil, errors.New("it has no offset for the server " + prefix +
+			": give what GET /connectors/NAME/offsets answers once Debezium has stopped")
+	}
+	if isInSnapshot(o) {
 		return nil, errors.New("it is from the middle of a snapshot: let Debezium finish that, and stop it then")
 	}
 	offset := &connectors.Offset{Commit: o.Get("lsn_commit").Uint()}
-	// After a commit or a snapshot, txId is no transaction that has been begun.
+	// Only after a change does txId name a transaction that is partly sent, and not after a commit or a snapshot.
 	if slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "TRUNCATE", "MESSAGE"}, o.Get("messageType").Str) {
-		offset.TxID, offset.LSN, offset.Events = uint32(o.Get("txId").Uint()), cmp.Or(o.Get("lsn_proc").Uint(), o.Get("lsn").Uint()), o.Get("lsn_events_processed").Uint()
+		offset.TxID = uint32(o.Get("txId").Uint())
+		offset.LSN = cmp.Or(o.Get("lsn_proc").Uint(), o.Get("lsn").Uint())
+		offset.Events = o.Get("lsn_events_processed").Uint()
 		// What had committed before that change was made has been sent before it.
 		offset.Commit = cmp.Or(offset.Commit, offset.LSN)
 	}
 	if offset.Commit == 0 && !o.Get("snapshot").Exists() {
-		return nil, errors.New("it has neither lsn_commit nor a change's messageType: give the offset whole, or none if Debezium has sent no change")
+		return nil, errors.New(
+			"it has neither lsn_commit nor a change's messageType: give the offset whole, " +
+				"or none if Debezium has sent no change",
+		)
 	}
 	return offset, nil
+}
+
+// isInSnapshot reports whether Debezium was in the middle of a snapshot, of any kind, when it wrote the offset.
+func isInSnapshot(offset gjson.Result) bool {
+	if len(offset.Get("incremental_snapshot_collections").String()) > len("[]") {
+		return true
+	}
+	kind := offset.Get("snapshot").String()
+	if kind == "" || kind == "false" || strings.EqualFold(kind, "incremental") {
+		return false
+	}
+	return !offset.Get("snapshot_completed").Bool() && !offset.Get("last_snapshot_record").Bool()
 }

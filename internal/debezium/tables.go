@@ -1,7 +1,7 @@
 package debezium
 
 import (
-	"maps"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,164 +9,153 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// literalName is an expression that people mean as one name, although a bare dot matches any character.
+// literalName matches an expression that people mean as one name, although a bare dot matches any character.
 var literalName = regexp.MustCompile(`^\^?(\w+)\\?\.(\w+)(?:\\?\.(\w+))?\$?$`)
 
 var (
 	wholeSchema   = regexp.MustCompile(`^\^?([a-z_][a-z0-9_]*)\\\.(?:\.\*|\(\.\*\))\$?$`)
 	leadingSchema = regexp.MustCompile(`^/?\^?(\w+)\\?\.[^|]*$`)
-	// innerAnchor could never match once an expression for a schema has a table's name after it.
+	// innerAnchor finds an anchor that could never match once a table's name follows the expression for a schema.
 	innerAnchor = regexp.MustCompile(`(?:^|[^\\])\$|\\[zZ]`)
 )
 
-// patterns returns a spec's for a list of expressions. What is included is spelled as a name where it
-// can be: the preflight tells if that selects nothing. Nothing would tell of an exclusion that has become narrower.
-func (c *converter) patterns(property string) (patterns []string) {
+// patterns translates a property's list of regular expressions into a spec's patterns.
+func (c *converter) patterns(property string) []string {
 	expressions := c.list(property)
 	if len(expressions) > connectors.MaxTables {
 		c.refuse(property, "have at most %d entries: an expression can stand for many tables", connectors.MaxTables)
 		return nil
 	}
+	var patterns []string
 	for _, expression := range expressions {
 		if strings.HasPrefix(property, "schema.") {
-			if expression = strings.TrimSuffix(strings.TrimPrefix(expression, "^"), "$"); innerAnchor.MatchString(expression) {
-				c.refuse(property, "write it without ^ and $: each expression matches a whole name anyway")
-			}
-			if !literalName.MatchString(expression + ".t") {
-				expression = "(?:" + expression + ")"
-			}
-			expression += `\..*`
+			expression = c.tablesOfSchemas(property, expression)
 		}
-		if _, err := connectors.ParsePattern("/" + expression + "/"); err != nil {
+		pattern := "/" + expression + "/"
+		if _, err := connectors.ParsePattern(pattern); err != nil {
 			c.refuse(property, "%s", err)
 		}
-		name, schema, pattern := literalName.FindStringSubmatch(expression), wholeSchema.FindStringSubmatch(expression), "/"+expression+"/"
-		switch {
-		case strings.HasSuffix(property, ".exclude.list"):
-		case name != nil && name[3] == "" && expression == strings.ToLower(expression):
-			pattern = connectors.TableName{Schema: name[1], Name: name[2]}.String()
-		case schema != nil:
-			pattern = schema[1] + ".*"
+		// A name may select less than the expression. For an inclusion, the preflight reports if it selects nothing.
+		// Nothing would report an exclusion that has become narrower, so that stays an expression.
+		if !strings.HasSuffix(property, ".exclude.list") {
+			pattern = cmp.Or(asName(expression), pattern)
 		}
 		patterns = append(patterns, pattern)
 	}
 	return patterns
 }
 
+// tablesOfSchemas turns an expression for schemas into one for all their tables.
+func (c *converter) tablesOfSchemas(property, expression string) string {
+	expression = strings.TrimSuffix(strings.TrimPrefix(expression, "^"), "$")
+	if innerAnchor.MatchString(expression) {
+		c.refuse(property, "write it without ^ and $: each expression matches a whole name anyway")
+	}
+	if !literalName.MatchString(expression + ".t") {
+		expression = "(?:" + expression + ")"
+	}
+	return expression + `\..*`
+}
+
+// asName spells an expression for one table, or for one whole schema, as a spec would. It returns "" for any other.
+func asName(expression string) string {
+	name := literalName.FindStringSubmatch(expression)
+	if name != nil && name[3] == "" && expression == strings.ToLower(expression) {
+		return connectors.TableName{Schema: name[1], Name: name[2]}.String()
+	}
+	if schema := wholeSchema.FindStringSubmatch(expression); schema != nil {
+		return schema[1] + ".*"
+	}
+	return ""
+}
+
+// tableLists is Debezium's four lists as patterns.
+// A table is selected if it is in tables, in schemas unless that is nil, and not in excluded.
+type tableLists struct{ tables, schemas, excluded []string }
+
+func (c *converter) readTableLists() tableLists {
+	lists := tableLists{
+		tables:   c.patterns("table.include.list"),
+		schemas:  c.patterns("schema.include.list"),
+		excluded: slices.Concat(c.patterns("table.exclude.list"), c.patterns("schema.exclude.list")),
+	}
+	if len(lists.tables)+len(lists.schemas)+len(lists.excluded) > connectors.MaxTables {
+		c.refuse("table.include.list",
+			"have at most %d entries in all the lists: an expression can stand for many tables", connectors.MaxTables)
+	}
+	properties := []string{"table.include.list", "schema.include.list", "table.exclude.list", "schema.exclude.list"}
+	if slices.ContainsFunc(properties, c.refused) {
+		lists = tableLists{} // This selects everything, so that the rules for columns can still be judged.
+	}
+	switch {
+	case lists.tables == nil && lists.schemas == nil:
+		lists.tables = []string{"*.*"}
+	case lists.tables == nil:
+		lists.tables = lists.schemas
+		lists.schemas = nil
+	}
+	return lists
+}
+
+// inSchemas returns a test of whether the list of schemas admits a table.
+func (l tableLists) inSchemas() func(connectors.TableName) bool {
+	if l.schemas == nil {
+		return func(connectors.TableName) bool { return true }
+	}
+	return connectors.MatchesAny(l.schemas)
+}
+
 func (c *converter) readTables() {
 	s := &c.Spec
-	tables, schemas := c.patterns("table.include.list"), c.patterns("schema.include.list")
-	s.ExcludeTables = slices.Concat(c.patterns("table.exclude.list"), c.patterns("schema.exclude.list"))
-	if len(tables)+len(schemas)+len(s.ExcludeTables) > connectors.MaxTables {
-		c.refuse("table.include.list", "have at most %d entries in all the lists: an expression can stand for many tables", connectors.MaxTables)
-	}
-	for _, property := range []string{"table.include.list", "schema.include.list", "table.exclude.list", "schema.exclude.list"} {
-		if c.refused(property) {
-			tables, schemas, s.ExcludeTables = nil, nil, nil // so that the columns can still be judged
-		}
-	}
-	inSchemas, excluded := connectors.MatchesAny(schemas), connectors.MatchesAny(s.ExcludeTables)
-	switch {
-	case tables == nil && schemas == nil:
-		tables = []string{"*.*"}
-	case tables == nil:
-		tables, schemas = schemas, nil
-	}
-	wildcards := false
-	for _, text := range tables {
-		pattern, _ := connectors.ParsePattern(text)
-		name, exact := pattern.Exact()
-		if schema := leadingSchema.FindStringSubmatch(text); !exact && schema != nil {
-			name.Schema = schema[1]
-		} else if !exact && schemas != nil {
-			c.refuse("schema.include.list", "have each entry of table.include.list begin with its schema, like sales\\..*_log, so that the two can be combined")
-		}
-		if (schemas == nil || inSchemas(name)) && (!exact || !excluded(name)) {
-			s.Tables, wildcards = append(s.Tables, connectors.TableEntry{Name: text}), wildcards || !exact
-		}
-	}
-	if c.flag("table.ignore.builtin", true) && wildcards {
+	lists := c.readTableLists()
+	s.ExcludeTables = lists.excluded
+	hasWildcards := c.addTableEntries(lists)
+	if c.flag("table.ignore.builtin", true) && hasWildcards {
 		s.ExcludeTables = append(s.ExcludeTables, connectors.PostGISTable)
 	}
-	included := connectors.MatchesAny(tables)
-	c.selects = func(table connectors.TableName) bool {
-		return included(table) && (schemas == nil || inSchemas(table)) && !excluded(table)
-	}
-	for i, entry := range slices.Backward(s.Tables) {
+
+	included := connectors.MatchesAny(lists.tables)
+	inSchemas := lists.inSchemas()
+	excluded := connectors.MatchesAny(lists.excluded)
+	c.selects = func(table connectors.TableName) bool { return included(table) && inSchemas(table) && !excluded(table) }
+	for i, entry := range slices.Backward(s.Tables) { // The first entry of a name counts.
 		c.entries[entry.Name] = i
 	}
-	c.readColumns(wildcards)
-	if s.SignalTable != "" && !slices.ContainsFunc(s.Tables, func(e connectors.TableEntry) bool { return e.Name == s.SignalTable }) {
+	c.readColumnLists(hasWildcards)
+	c.readMasks()
+	c.readKeys()
+
+	isSignalTable := func(e connectors.TableEntry) bool { return e.Name == s.SignalTable }
+	if s.SignalTable != "" && !slices.ContainsFunc(s.Tables, isSignalTable) {
 		s.Tables = append(s.Tables, connectors.TableEntry{Name: s.SignalTable})
 	}
 }
 
-// entry returns a table's own, which it adds if a wildcard selects the table, or nil if nothing does.
-func (c *converter) entry(schema, name string) *connectors.TableEntry {
-	s, table := &c.Spec, connectors.TableName{Schema: schema, Name: name}
-	spelled := table.String()
-	if i, known := c.entries[spelled]; known {
-		return &s.Tables[i]
-	}
-	if len(s.Tables) >= connectors.MaxTables || !c.selects(table) {
-		return nil
-	}
-	c.entries[spelled] = len(s.Tables)
-	s.Tables = append(s.Tables, connectors.TableEntry{Name: spelled})
-	return &s.Tables[len(s.Tables)-1]
-}
-
-// eachColumn refuses an expression: a spec hides columns by name, so that one which is misspelt is an error and not a leak.
-func (c *converter) eachColumn(property string, apply func(entry *connectors.TableEntry, column string)) {
-	for _, expression := range c.list(property) {
-		parts := literalName.FindStringSubmatch(expression)
-		if parts == nil || parts[3] == "" {
-			c.refuse(property, "name each column in full, as schema.table.column, without wildcards")
-			return
+// addTableEntries gives the spec an entry for each pattern of tables that the other lists do not rule out.
+// It reports whether any of them is a wildcard.
+func (c *converter) addTableEntries(lists tableLists) (hasWildcards bool) {
+	inSchemas := lists.inSchemas()
+	excluded := connectors.MatchesAny(lists.excluded)
+	for _, text := range lists.tables {
+		pattern, _ := connectors.ParsePattern(text)
+		name, exact := pattern.Exact()
+		if exact {
+			if inSchemas(name) && !excluded(name) {
+				c.Spec.Tables = append(c.Spec.Tables, connectors.TableEntry{Name: text})
+			}
+			continue
 		}
-		entry := c.entry(parts[1], parts[2])
-		if entry == nil {
-			c.refuse(property, "%s.%s is not among the tables, in this spelling: spell it as the list of tables does, or add it there", parts[1], parts[2])
-			return
+		// A spec has no list of schemas, so a wildcard must show which schema it is for.
+		if schema := leadingSchema.FindStringSubmatch(text); schema != nil {
+			name.Schema = schema[1]
+		} else if lists.schemas != nil {
+			c.refuse("schema.include.list", "have each entry of table.include.list begin with its schema, "+
+				"like sales\\..*_log, so that the two can be combined")
 		}
-		apply(entry, parts[3])
-	}
-}
-
-var lengthMask = regexp.MustCompile(`^column\.(truncate\.to|mask\.with)\.([1-9]\d*)\.chars$`)
-
-func (c *converter) readColumns(wildcards bool) {
-	c.eachColumn("column.exclude.list", func(entry *connectors.TableEntry, column string) { entry.Exclude = append(entry.Exclude, column) })
-	c.eachColumn("column.include.list", func(entry *connectors.TableEntry, column string) { entry.Columns = append(entry.Columns, column) })
-	unlisted := slices.ContainsFunc(c.Spec.Tables, func(entry connectors.TableEntry) bool {
-		return entry.Columns == nil && entry.Name != c.Spec.SignalTable
-	})
-	if c.get("column.include.list") != "" && !c.refused("column.include.list") && (wildcards || unlisted) {
-		c.refuse("column.include.list", "name each table in table.include.list, in lower case, and columns of every one here; or use column.exclude.list")
-	}
-	for _, property := range slices.Sorted(maps.Keys(c.config)) {
-		if parts := lengthMask.FindStringSubmatch(property); parts != nil {
-			c.eachColumn(property, func(entry *connectors.TableEntry, column string) {
-				if entry.Mask == nil {
-					entry.Mask = map[string]connectors.Mask{}
-				}
-				if entry.Mask[column] != "" {
-					c.refuse(property, "give the column %s one mask", column)
-				}
-				entry.Mask[column] = connectors.Mask(map[string]string{"truncate.to": "truncate:", "mask.with": "stars:"}[parts[1]] + parts[2])
-			})
+		if inSchemas(name) {
+			c.Spec.Tables = append(c.Spec.Tables, connectors.TableEntry{Name: text})
+			hasWildcards = true
 		}
 	}
-	for rule := range strings.SplitSeq(c.get("message.key.columns"), ";") {
-		table, columns, _ := strings.Cut(strings.ReplaceAll(rule, " ", ""), ":")
-		parts := literalName.FindStringSubmatch(table)
-		switch {
-		case table == "":
-		case parts == nil || parts[3] != "" || c.entry(parts[1], parts[2]) == nil:
-			c.refuse("message.key.columns", "name each table and its columns in full, as schema.table:column,column")
-			return
-		default:
-			c.entry(parts[1], parts[2]).Key = strings.Split(columns, ",")
-		}
-	}
+	return hasWildcards
 }

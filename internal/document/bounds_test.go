@@ -22,8 +22,14 @@ func repeat(count int, format string) string {
 func TestFileThatWouldTakeLongOrSwellIsRefused(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	for name, c := range map[string]struct{ text, want string }{
-		"nested merges":         {"a0: &a0 {k: v}\n" + repeat(12, "a%d: &a%[1]d {<<: ["+strings.Repeat("*a%[2]d, ", 9)+"]}\n"), "more than 200000 values"},
-		"merges of nothing":     {"a0: &a0 {}\n" + repeat(12, "a%d: &a%[1]d {<<: ["+strings.Repeat("*a%[2]d, ", 9)+"]}\n"), "more than 200000 values"},
+		"nested merges": {
+			"a0: &a0 {k: v}\n" + repeat(12, "a%d: &a%[1]d {<<: ["+strings.Repeat("*a%[2]d, ", 9)+"]}\n"),
+			"more than 200000 values",
+		},
+		"merges of nothing": {
+			"a0: &a0 {}\n" + repeat(12, "a%d: &a%[1]d {<<: ["+strings.Repeat("*a%[2]d, ", 9)+"]}\n"),
+			"more than 200000 values",
+		},
 		"aliases of a text":     {"a: &a " + long + "\nb: [" + strings.Repeat("*a, ", 5000) + "]", "over the limit"},
 		"aliases as keys":       {"a: &a " + long + "\nb: [" + strings.Repeat("{*a : 1}, ", 5000) + "]", "over the limit"},
 		"aliases in documents":  {"name: &a " + long + "\n" + strings.Repeat("---\nname: *a\n", 5000), ""},
@@ -50,13 +56,19 @@ func TestAliasesAndMergesKeepTheirMeaning(t *testing.T) {
   - {name: b, <<: [{where: id > 2}, *first]}
   - {name: c, exclude: *secret}
 `)
-	if got, want := fmt.Sprint(spec.Tables[1:]), `[{"name":"b","exclude":["ssn"],"where":"id \u003e 2"} {"name":"c","exclude":["ssn"]}]`; err != nil || got != want {
+	if got, want := fmt.Sprint(
+		spec.Tables[1:],
+	), `[{"name":"b","exclude":["ssn"],"where":"id \u003e 2"} {"name":"c","exclude":["ssn"]}]`; err != nil ||
+		got != want {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
 func TestJSONKeepsEveryCharacter(t *testing.T) {
-	spec, err := readSpec(`{"name": "a", "source": {"url": "postgres:\/\/u@db/d"}, "tables": [{"name": "t", "where": "v <> '\ud83d\ude00\\ud83d` + " \u2028 " + `'"}]}`)
+	spec, err := readSpec(
+		`{"name": "a", "source": {"url": "postgres:\/\/u@db/d"}, "tables": [{"name": "t", "where": ` +
+			`"v <> '\ud83d\ude00\\ud83d` + " \u2028 " + `'"}]}`,
+	)
 	if err != nil || spec.Tables[0].Where != "v <> '😀\\ud83d \u2028 '" {
 		t.Errorf("got %q, %v", spec.Tables, err)
 	}

@@ -64,7 +64,7 @@ func (x *expansion) count(length, depth int) bool {
 	return x.exceeded == nil
 }
 
-// value returns that of the node, which is the field of that name.
+// value expands a node. name is its field, for faults.
 func (x *expansion) value(node *yaml.Node, name string, depth int) any {
 	if !x.count(len(node.Value), depth) {
 		return nil
@@ -93,7 +93,8 @@ func (x *expansion) value(node *yaml.Node, name string, depth int) any {
 	}
 }
 
-// mapping lets a key of its own win over a merged one, and an earlier merged one over a later, as YAML says.
+// mapping expands a mapping and its merge keys. As YAML says, a key of its own wins over a merged one, and an earlier
+// merged one over a later.
 func (x *expansion) mapping(node *yaml.Node, name string, depth int) map[string]any {
 	members := map[string]any{}
 	var merged []any
@@ -122,15 +123,21 @@ func (x *expansion) mapping(node *yaml.Node, name string, depth int) map[string]
 			members[key.Value] = x.value(value, memberName(name, key.Value), depth+1)
 		}
 	}
+	all := x.merge(merged, name)
+	maps.Copy(all, members)
+	return all
+}
+
+// merge joins the values of a mapping's merge keys.
+func (x *expansion) merge(sources []any, name string) map[string]any {
 	all := map[string]any{}
-	for _, source := range slices.Backward(merged) {
+	for _, source := range slices.Backward(sources) {
 		inherited, isMapping := source.(map[string]any)
 		if !isMapping {
 			x.faults.Add(name, "give << a mapping, or a list of mappings")
 		}
 		maps.Copy(all, inherited)
 	}
-	maps.Copy(all, members)
 	return all
 }
 
@@ -153,7 +160,7 @@ func (x *expansion) scalar(node *yaml.Node, name string) any {
 	if strings.ContainsRune(node.Value, utf8.RuneError) {
 		x.faults.Add(name, "it holds a character that is not UTF-8: save the file as UTF-8")
 	}
-	if x.lookUp == nil || strings.HasSuffix(name, ".replacement") { // in which ${name} is a group
+	if x.lookUp == nil || strings.HasSuffix(name, ".replacement") { // There, ${name} is a regex group.
 		return node.Value
 	}
 	if parts := passwordVariable.FindStringSubmatch(node.Value); parts != nil {

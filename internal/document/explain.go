@@ -14,14 +14,15 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-// Explain words huma's findings as fields and remedies. body is the schema of what they call "body", or nil.
+// Explain turns huma's validation errors into fields and remedies.
+// body is the schema of the location that they call "body", or nil.
 func Explain(registry huma.Registry, body *huma.Schema, findings []error) field.Errors {
 	e := explainer{registry: registry, body: body}
 	e.explain(findings)
 	return e.faults
 }
 
-// mostFaults is how many faults are worded, since looking for a field's right spelling takes time.
+// mostFaults is how many faults are explained, since looking for a field's right spelling takes time.
 const mostFaults = 50
 
 const emptyField = "it is empty: give it a value, or leave the field out if none is meant"
@@ -71,11 +72,13 @@ func isEmpty(value any) bool {
 	}
 }
 
-// explainAlternative judges a value that may be a string or something else by the alternative that it was meant as.
+// explainAlternative explains a value that matches neither of a schema's two alternatives, a string and another type.
+// An object was evidently meant as the second, so it is validated against that alone.
 func (e *explainer) explainAlternative(schema *huma.Schema, finding *huma.ErrorDetail) {
 	if _, isObject := finding.Value.(map[string]any); isObject && e.resolve(schema).Type == huma.TypeObject {
 		var result huma.ValidateResult
-		huma.Validate(e.registry, e.resolve(schema), huma.NewPathBuffer([]byte(finding.Location), len(finding.Location)), huma.ModeWriteToServer, finding.Value, &result)
+		path := huma.NewPathBuffer([]byte(finding.Location), len(finding.Location))
+		huma.Validate(e.registry, e.resolve(schema), path, huma.ModeWriteToServer, finding.Value, &result)
 		e.explain(result.Errors)
 		return
 	}
@@ -105,7 +108,8 @@ func (e *explainer) schemaAt(location string) *huma.Schema {
 	}
 	schema := e.body
 	for _, step := range locationStep.FindAllString(path, -1) {
-		switch schema = e.resolve(schema); {
+		schema = e.resolve(schema)
+		switch {
 		case schema == nil:
 			return nil
 		case step[0] == '[':
@@ -117,7 +121,7 @@ func (e *explainer) schemaAt(location string) *huma.Schema {
 	return schema
 }
 
-// resolve follows a reference, and of two alternatives takes the second: the one that is no string.
+// resolve follows a reference, and of two alternatives takes the second: the one that is not a string.
 func (e *explainer) resolve(schema *huma.Schema) *huma.Schema {
 	if schema != nil && len(schema.OneOf) > 0 {
 		schema = schema.OneOf[1]

@@ -24,7 +24,8 @@ const (
 	longFileBytes = 64 << 10
 )
 
-// longFiles has a server read one long file at a time, since its nodes can take over a hundred times its size. Short ones never wait.
+// longFiles has a server read one long file at a time, since its nodes can take over a hundred times its size.
+// Short files never wait.
 var longFiles sync.Mutex
 
 // Connector is a spec as a file has it.
@@ -52,7 +53,7 @@ type Plan struct {
 	tenants.Plan
 }
 
-// Document is one of a file's. Just one of the three is set.
+// Document is one document of a file. Exactly one of its three exported fields is set.
 type Document struct {
 	Connector *Connector
 	Tenant    *Tenant
@@ -72,7 +73,8 @@ func (d Document) String() string {
 	}
 }
 
-// Validate returns, as field.Errors, what can be found wrong without asking a server. That may have the key of a certificate.
+// Validate returns, as field.Errors, what can be found wrong without asking a server.
+// It accepts a certificate without its key, since the server may have that already.
 func (d Document) Validate() error {
 	var faults field.Errors
 	switch {
@@ -94,17 +96,21 @@ func (d Document) Validate() error {
 
 // ReadText returns a small file's text in UTF-8.
 func ReadText(file io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("it is over the limit of %d bytes; a wildcard can stand for many tables", maxFileBytes)
 	}
-	return text, err
+	return text, nil
 }
 
 // LookUp gives the value of a variable.
 type LookUp func(name string) (string, bool)
 
-// Read reads a file of YAML or JSON, and holds each document to its schema. Unless lookUp is nil,
+// Read reads a file of YAML or JSON, and checks each document against its schema. Unless lookUp is nil,
 // ${NAME} in a text stands for a variable, whose value is never read as YAML.
 func Read(file io.Reader, lookUp LookUp) (documents []Document, err error) {
 	text, err := ReadText(file)
@@ -160,22 +166,35 @@ func (d *Document) decode(tree any) error {
 		return field.Invalid("", "write a spec, with name, source.url and tables")
 	}
 	kind, _ := members["kind"].(string)
-	if kind = strings.ToLower(kind); kind != "" {
+	kind = strings.ToLower(kind)
+	if kind != "" {
 		members["kind"] = kind
 	}
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return members[name] != nil })
-	}
-	looksLikeTenant := !has("source", "tables") && (len(members) == 1 && has("name") || has("plan", "limits", "groupPrefixes", "topicPrefixes", "networks", "kafka"))
-	switch {
-	case kind == "plan":
+	switch cmp.Or(kind, guessKind(members)) {
+	case "plan":
 		return decodeAs(members, &d.Plan)
-	case kind == "tenant" || kind == "" && looksLikeTenant:
+	case "tenant":
 		return decodeAs(members, &d.Tenant)
-	case kind == "" || kind == "connector":
+	case "connector":
 		return decodeAs(members, &d.Connector)
 	default:
 		return field.Invalid("kind", "choose connector, tenant or plan")
+	}
+}
+
+// guessKind returns the kind of a document that does not say.
+func guessKind(members map[string]any) string {
+	hasAny := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return members[name] != nil })
+	}
+	isJustName := len(members) == 1 && hasAny("name")
+	switch {
+	case hasAny("source", "tables"):
+		return "connector"
+	case isJustName || hasAny("plan", "limits", "groupPrefixes", "topicPrefixes", "networks", "kafka"):
+		return "tenant"
+	default:
+		return "connector"
 	}
 }
 

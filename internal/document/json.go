@@ -17,7 +17,7 @@ var errTooDeep = fmt.Errorf("it is nested more than %d deep", mostDepth)
 const repeatedKey = "it is given twice, and one would be lost: keep one"
 
 // Inspect finds in a JSON text what huma's validation lets pass: deep nesting, a key that is given
-// twice, and null for a field that must not be empty. It leaves a text that is no JSON to its decoder.
+// twice, and null for a field that must not be empty. It leaves a text that is not JSON to its decoder.
 func Inspect(registry huma.Registry, schema *huma.Schema, text []byte) field.Errors {
 	if !json.Valid(text) {
 		return nil
@@ -39,7 +39,8 @@ func (e *explainer) inspect(schema *huma.Schema, value gjson.Result, name string
 	if value.Type != gjson.JSON {
 		return
 	}
-	if schema = e.resolve(schema); schema == nil {
+	schema = e.resolve(schema)
+	if schema == nil {
 		schema = &huma.Schema{}
 	}
 	seen := map[string]bool{}
@@ -61,7 +62,10 @@ func (e *explainer) inspect(schema *huma.Schema, value gjson.Result, name string
 // hasLeastSize reports whether a field's tags give it a least length, even one of 0. Such a field may be
 // left out, but may not be null, which is what a template leaves when it fails to fill in a value.
 func hasLeastSize(schema *huma.Schema) bool {
-	return schema != nil && (schema.MinItems != nil || schema.MinLength != nil || schema.MinProperties != nil)
+	if schema == nil {
+		return false
+	}
+	return schema.MinItems != nil || schema.MinLength != nil || schema.MinProperties != nil
 }
 
 // documentSchemas holds the schemas of all kinds of document. It is only read once it is made.
@@ -71,7 +75,7 @@ var documentSchemas = sync.OnceValue(func() huma.Registry {
 	return registry
 })
 
-// check holds a JSON text to the schema of T. Its error is field.Errors.
+// check validates a JSON text against the schema of T. Its error is field.Errors.
 func check[T Connector | Tenant | Plan](text []byte) error {
 	var tree any
 	if err := json.Unmarshal(text, &tree); err != nil {
@@ -80,7 +84,8 @@ func check[T Connector | Tenant | Plan](text []byte) error {
 	registry := documentSchemas()
 	schema := registry.Schema(reflect.TypeFor[T](), false, "")
 	var result huma.ValidateResult
-	huma.Validate(registry, schema, huma.NewPathBuffer([]byte("body"), len("body")), huma.ModeWriteToServer, tree, &result)
+	path := huma.NewPathBuffer([]byte("body"), len("body"))
+	huma.Validate(registry, schema, path, huma.ModeWriteToServer, tree, &result)
 	faults := Inspect(registry, schema, text)
 	if len(faults) == 0 {
 		faults = Explain(registry, schema, result.Errors)

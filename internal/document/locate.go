@@ -29,12 +29,14 @@ func (d Document) Locate(err error) error {
 	})
 	located := make([]error, len(faults))
 	for i, fault := range faults {
-		located[i] = fmt.Errorf("line %d: %s", lines[fault.Field], strings.TrimPrefix(fault.Field+": "+fault.Message, ": "))
+		message := strings.TrimPrefix(fault.Field+": "+fault.Message, ": ")
+		located[i] = fmt.Errorf("line %d: %s", lines[fault.Field], message)
 	}
 	return errors.Join(located...)
 }
 
-// line returns that of a field such as tables[0].mask, or of the nearest thing around it that is there.
+// line returns the line of a field such as tables[0].mask. If the file lacks the field, it returns the line of the
+// nearest enclosing one.
 func (d Document) line(name string) int {
 	node, line := d.node, d.node.Line
 	for _, step := range locationStep.FindAllString("."+name, -1) {

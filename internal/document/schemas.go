@@ -1,4 +1,5 @@
-// Package document holds requests and spec files to the schemas of their types, and words what is wrong with them.
+// Package document reads and writes spec files. It checks them, and API requests, against the schemas of their types,
+// and explains what is wrong.
 package document
 
 import (
@@ -32,7 +33,8 @@ func newRegistry() huma.Registry {
 
 // describeKinds adds the schema of each kind of document, and returns references to them.
 func describeKinds(registry huma.Registry) (kinds []*huma.Schema) {
-	for _, kind := range []reflect.Type{reflect.TypeFor[Connector](), reflect.TypeFor[Tenant](), reflect.TypeFor[Plan]()} {
+	types := []reflect.Type{reflect.TypeFor[Connector](), reflect.TypeFor[Tenant](), reflect.TypeFor[Plan]()}
+	for _, kind := range types {
 		kinds = append(kinds, registry.Schema(kind, true, ""))
 	}
 	return kinds
@@ -50,15 +52,24 @@ var SpecSchema = sync.OnceValue(func() []byte {
 		Title   string                  `json:"title"`
 		AnyOf   []*huma.Schema          `json:"anyOf"`
 		Defs    map[string]*huma.Schema `json:"$defs"`
-	}{"https://json-schema.org/draft/2020-12/schema", "A Headgate connector, tenant or plan", kinds, registry.Map()}, "", "  ")
+	}{
+		Dialect: "https://json-schema.org/draft/2020-12/schema",
+		Title:   "A Headgate connector, tenant or plan",
+		AnyOf:   kinds,
+		Defs:    registry.Map(),
+	}, "", "  ")
 	return text
 })
 
-// AllowNulls has an object's schema say what validation does: a field that may be left out may be null, unless it has a least size.
+// AllowNulls makes an object's schema say what validation does: a field that may be left out may also be null, unless
+// it has a least size.
 func AllowNulls(object *huma.Schema) {
 	for name, property := range object.Properties {
 		if !slices.Contains(object.Required, name) && !hasLeastSize(property) {
-			object.Properties[name] = &huma.Schema{Description: property.Description, AnyOf: []*huma.Schema{property, {Type: "null"}}}
+			object.Properties[name] = &huma.Schema{
+				Description: property.Description,
+				AnyOf:       []*huma.Schema{property, {Type: "null"}},
+			}
 		}
 	}
 }
@@ -71,8 +82,11 @@ type (
 	longTableEntry connectors.TableEntry
 )
 
+// stringOr returns the schema of a value that is either a string or of another type.
 func stringOr(description string, text, other *huma.Schema) *huma.Schema {
-	text.Type, text.Description = huma.TypeString, description // a field's own replaces the outer one
+	text.Type = huma.TypeString
+	// The description is kept here too, because a field's own description replaces the outer one.
+	text.Description = description
 	schema := &huma.Schema{Description: description, OneOf: []*huma.Schema{text, other}}
 	schema.PrecomputeMessages()
 	return schema
@@ -85,8 +99,10 @@ func (size) Schema(huma.Registry) *huma.Schema {
 
 func (duration) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
-		Type: huma.TypeString, Examples: []any{"7d"},
-		Pattern: `^(([0-9]{1,3}w([0-9]{1,4}d)?|[0-9]{1,4}d)([0-9]{1,5}[hms]){0,3}|([0-9]{1,6}[hms]){1,3})$`, PatternDescription: `a duration like "90s", "30m" (minutes), "12h", "7d" or "2w"`,
+		Type:               huma.TypeString,
+		Examples:           []any{"7d"},
+		Pattern:            `^(([0-9]{1,3}w([0-9]{1,4}d)?|[0-9]{1,4}d)([0-9]{1,5}[hms]){0,3}|([0-9]{1,6}[hms]){1,3})$`,
+		PatternDescription: `a duration like "90s", "30m" (minutes), "12h", "7d" or "2w"`,
 	}
 }
 

@@ -47,7 +47,10 @@ transforms: []
 
 func TestSpecIsTheSameHoweverItIsSaved(t *testing.T) {
 	want, err := readSpec(clean)
-	if address, _ := connectors.ParseAddress(want.Source.URL); err != nil || address.Password != password || want.Tables[1].Mask["email"].Length() != 4 {
+	if address, _ := connectors.ParseAddress(
+		want.Source.URL,
+	); err != nil || address.Password != password ||
+		want.Tables[1].Mask["email"].Length() != 4 {
 		t.Fatalf("got %+v, %v", want, err)
 	}
 	windows := strings.ReplaceAll(typed, "\n", "\r\n")
@@ -80,7 +83,10 @@ func TestBadSpecGetsItsCauseAndShowsNoPassword(t *testing.T) {
 		strings.Repeat("[", 500_000):            "max depth",
 		aliasesThatSwell():                      "more than 200000 values",
 	} {
-		if _, err := readSpec(text); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secret") {
+		if _, err := readSpec(
+			text,
+		); err == nil || !strings.Contains(err.Error(), words) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.120q: got %v, want %q", text, err, words)
 		}
 	}
@@ -96,8 +102,15 @@ func aliasesThatSwell() string {
 
 func TestWrittenSpecIsReadBackTheSame(t *testing.T) {
 	spec, _ := readSpec(clean)
-	for _, text := range []string{"*.*", `public."a: b #c"`, "yes", "1e3", "0x1f", "null", "~", "a-", "2024-01-01", "'", "é", "a\tb", " a\n b", "\x1b[2J"} {
-		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: text}, connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{text}, Where: text}})
+	for _, text := range []string{
+		"*.*", `public."a: b #c"`, "yes", "1e3", "0x1f", "null", "~", "a-", "2024-01-01", "'", "é",
+		"a\tb", " a\n b", "\x1b[2J",
+	} {
+		spec.Tables = append(
+			spec.Tables,
+			connectors.TableEntry{Name: text},
+			connectors.TableEntry{Name: "t", Choice: connectors.Choice{Exclude: []string{text}, Where: text}},
+		)
 	}
 	spec.MaxWALBytes = new(tenants.Size(1<<50 - 1))
 	var file strings.Builder

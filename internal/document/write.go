@@ -31,15 +31,23 @@ func WriteYAML[T any](w io.Writer, value T) error {
 	if err != nil {
 		return err
 	}
-	text, err = yaml.Dump(nodeOf(gjson.ParseBytes(text)),
-		yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
-	if err == nil {
-		_, err = w.Write(text)
+	text, err = yaml.Dump(
+		nodeOf(gjson.ParseBytes(text)),
+		yaml.WithIndent(
+			2,
+		),
+		yaml.WithCompactSeqIndent(false),
+		yaml.WithLineWidth(-1),
+		yaml.WithQuotePreference(yaml.QuoteDouble),
+	)
+	if err != nil {
+		return fmt.Errorf("encode YAML: %w", err)
 	}
+	_, err = w.Write(text)
 	return err
 }
 
-// nodeOf keeps the digits of numbers as they are, where decoding would round them.
+// nodeOf converts JSON to YAML. It keeps the digits of numbers as they are, where decoding would round them.
 func nodeOf(value gjson.Result) *yaml.Node {
 	switch {
 	case value.IsObject():
@@ -63,10 +71,11 @@ func nodeOf(value gjson.Result) *yaml.Node {
 	}
 }
 
-// olderLiteral is what a reader of YAML 1.1 takes for a boolean, a merge key or a number in base 60.
+// olderLiteral matches what a reader of YAML 1.1 takes for a boolean, a merge key or a number in base 60.
 var olderLiteral = regexp.MustCompile(`(?i)^(?:y|n|yes|no|on|off|<<|[-+]?\d[\d_]*(?::\d+)+(?:\.\d*)?)$`)
 
-// needsQuotes finds the texts that the encoder would leave bare, but which could be misread or could move a terminal's cursor.
+// needsQuotes finds the texts that the encoder would leave bare, but which could be misread or could move a terminal's
+// cursor.
 func needsQuotes(text string) bool {
 	return olderLiteral.MatchString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
 }

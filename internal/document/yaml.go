@@ -20,9 +20,10 @@ var tagDirective = regexp.MustCompile(`(?:^|[\r\n\x{85}\x{2028}\x{2029}\x{feff}]
 // versionDirective is dropped, because the parser reads YAML 1.2 but refuses a file that says so.
 var versionDirective = regexp.MustCompile(`(?m)^%YAML 1\.2\b`)
 
-// parse yields the root of each document that is not empty. It follows no alias, so its work is in proportion to the text.
+// parse yields the root of each document that is not empty. It follows no alias, so its work is in proportion to the
+// text.
 func parse(text []byte) iter.Seq2[*yaml.Node, error] {
-	// Bytes that are no UTF-8 do no harm in a comment. In a value, expansion refuses what replaces them.
+	// Invalid UTF-8 does no harm in a comment. In a value, the expansion refuses the replacement character.
 	text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	text = versionDirective.ReplaceAll(text, nil)
 	return func(yield func(*yaml.Node, error) bool) {
@@ -50,7 +51,8 @@ func parse(text []byte) iter.Seq2[*yaml.Node, error] {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// jsonAsYAML quotes the strings of a JSON text anew, since YAML has no surrogate pairs and has more line breaks than JSON.
+// jsonAsYAML quotes the strings of a JSON text anew, since YAML has no surrogate pairs and has more line breaks than
+// JSON.
 // It returns any other text as it is.
 func jsonAsYAML(text []byte) []byte {
 	if !json.Valid(text) {
@@ -61,12 +63,16 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
-// notYAML quotes no line, which may hold a password.
+// notYAML explains a syntax error. It does not quote the line, which may hold a password.
 func notYAML(err error) error {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok || syntax.Mark.Line == 0 {
 		return fmt.Errorf("this is no YAML: %w", err)
 	}
-	return fmt.Errorf("line %d: this is no YAML: %.200s. Indent with spaces, and put quotes around a text that begins with * or holds \": \" or {",
-		syntax.Mark.Line, syntax.Message)
+	return fmt.Errorf(
+		"line %d: this is no YAML: %.200s. Indent with spaces, "+
+			"and put quotes around a text that begins with * or holds \": \" or {",
+		syntax.Mark.Line,
+		syntax.Message,
+	)
 }

@@ -4,9 +4,12 @@ import "strings"
 
 // oldNames gives, for a property, the name that it had in Debezium 1.x or before.
 var oldNames = map[string]string{
-	"schema.include.list": "schema.whitelist", "schema.exclude.list": "schema.blacklist",
-	"table.include.list": "table.whitelist", "table.exclude.list": "table.blacklist",
-	"column.include.list": "column.whitelist", "column.exclude.list": "column.blacklist",
+	"schema.include.list": "schema.whitelist",
+	"schema.exclude.list": "schema.blacklist",
+	"table.include.list":  "table.whitelist",
+	"table.exclude.list":  "table.blacklist",
+	"column.include.list": "column.whitelist",
+	"column.exclude.list": "column.blacklist",
 }
 
 // given returns the name under which the config has a property: its old one, if only that is there.

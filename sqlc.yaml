@@ -21,8 +21,6 @@ sql:
           connector: connectorRow
           phase: StoredPhase          # Phase is the method that works it out
         overrides:
-          - {db_type: topic_kind, go_type: {type: TopicKind}} # OLD
-          - {db_type: metadata_kind, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind} # OLD
           - {db_type: timestamptz, go_type: time.Time}
           - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
           - {db_type: pg_catalog.interval, go_type: time.Duration}
@@ -48,7 +46,6 @@ sql:
           - {column: "connector*.spec", go_type: github.com/headgate-cdc/headgate/connectors.Spec}
           - {column: "connector*.namespace", go_type: github.com/headgate-cdc/headgate/tenants.Namespace}
           - {column: "connector*.topic_refusal", go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal}
-          - {column: "connector*.denial", go_type: github.com/headgate-cdc/headgate/connectors.TopicRefusal} # OLD
           - {column: "connector*.phase", go_type: {type: Phase}}
           - {column: connector_status.connector_id, go_type: *connectorID}
           - {column: leases.kind, go_type: {type: LeaseKind}}
@@ -61,7 +58,6 @@ sql:
           - {column: "connector*.tables", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
           - {column: "connector*.skipped", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
           - {column: "connector*.excluded", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
-          - {column: topics.side, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind} # OLD
           - {column: topics.kind, go_type: {type: TopicKind}}
           - {column: topics.metadata_kind, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}

@@ -48,9 +48,6 @@ const (
 	Transactions  MetadataKind = "transaction"
 	Heartbeats    MetadataKind = "heartbeat"
 	Messages      MetadataKind = "message"
-
-	// RoutedKind is no side, but stands for an outlet wherever topics are listed by side.
-	RoutedKind MetadataKind = "outlet"
 )
 
 // MetadataKinds returns the kinds of metadata that the spec asks for.

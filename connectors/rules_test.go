@@ -33,10 +33,12 @@ func TestRenamedChoiceNamesThePresentColumns(t *testing.T) {
 func TestKeptRulesJoinThoseOfAnEntry(t *testing.T) {
 	hiding := Choice{Exclude: []string{"ssn"}, Mask: map[string]Mask{"email": Hash}, Where: "id > 2"}
 	listing := Choice{Columns: []string{"id", "a", "b"}}
+	stricter := Choice{Exclude: []string{"note"}, Mask: map[string]Mask{"email": Redact}, Where: "id > 5"}
+	narrow := Choice{Columns: []string{"id", "email"}}
 	for want, got := range map[string]Choice{
 		"without ssn; email masked (hash); rows where id > 2":         Choice{}.WithRulesOf(hiding),
-		"without note, ssn; email masked (redact); rows where id > 5": Choice{Exclude: []string{"note"}, Mask: map[string]Mask{"email": Redact}, Where: "id > 5"}.WithRulesOf(hiding),
-		"only id, email; email masked (hash); rows where id > 2":      Choice{Columns: []string{"id", "email"}}.WithRulesOf(hiding),
+		"without note, ssn; email masked (redact); rows where id > 5": stricter.WithRulesOf(hiding),
+		"only id, email; email masked (hash); rows where id > 2":      narrow.WithRulesOf(hiding),
 		"only id, a": Choice{Exclude: []string{"b"}}.WithRulesOf(listing),
 	} {
 		if got.Describe() != want {

@@ -51,15 +51,24 @@ func TestSweepWarnsAndDrops(t *testing.T) {
 		looks []look
 		want  string
 	}{
-		"growing WAL":                         {[]look{{lag: 49}, {lag: 50}, {lag: 79}, {lag: 80}, {lag: 99}, {lag: 100}}, ".w.w.D"},
-		"a leap is warned of first":           {[]look{{lag: 1}, {lag: 500}, {lag: 500}}, ".wD"},
-		"a stream that cannot keep up":        {[]look{{lag: 90, running: true}, {lag: 100, running: true, moved: true}}, "wD"},
-		"hovering is told once":               {[]look{{lag: 51}, {lag: 45}, {lag: 52}, {lag: 10}, {lag: 52}}, "w...w"},
-		"idle":                                {[]look{idle, idle, idle, idle, idle, idle}, "...wwD"},
-		"our own outage is not idleness":      {[]look{idle, outage, outage}, "..."},
-		"a slot that moves is not idle":       {[]look{idle, idle, idle, {minutes: 2, moved: true}, idle, idle}, "......"},
-		"an open transaction":                 {[]look{held, held, held, held}, "w..."},
-		"a stream about to release its WAL":   {[]look{released, released, {minutes: 5, retained: 300, running: true}}, "w.."},
+		"growing WAL": {
+			[]look{{lag: 49}, {lag: 50}, {lag: 79}, {lag: 80}, {lag: 99}, {lag: 100}},
+			".w.w.D",
+		},
+		"a leap is warned of first": {[]look{{lag: 1}, {lag: 500}, {lag: 500}}, ".wD"},
+		"a stream that cannot keep up": {
+			[]look{{lag: 90, running: true}, {lag: 100, running: true, moved: true}},
+			"wD",
+		},
+		"hovering is told once":          {[]look{{lag: 51}, {lag: 45}, {lag: 52}, {lag: 10}, {lag: 52}}, "w...w"},
+		"idle":                           {[]look{idle, idle, idle, idle, idle, idle}, "...wwD"},
+		"our own outage is not idleness": {[]look{idle, outage, outage}, "..."},
+		"a slot that moves is not idle":  {[]look{idle, idle, idle, {minutes: 2, moved: true}, idle, idle}, "......"},
+		"an open transaction":            {[]look{held, held, held, held}, "w..."},
+		"a stream about to release its WAL": {
+			[]look{released, released, {minutes: 5, retained: 300, running: true}},
+			"w..",
+		},
 		"a stopped one that never will":       {[]look{released, {minutes: 1, retained: 300}}, "wD"},
 		"an open transaction excuses not lag": {[]look{held, {lag: 100, retained: 300, held: true}}, "wD"},
 	} {

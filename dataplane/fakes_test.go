@@ -114,7 +114,9 @@ func (d *memoryDatabase) Writer(context.Context, tenants.ID) (store.KafkaUser, e
 	return d.writer, nil
 }
 
-func (d *memoryDatabase) ConnectorWithTenant(_ context.Context, id connectors.ID) (store.ConnectorWithTenantRow, error) {
+func (d *memoryDatabase) ConnectorWithTenant(
+	_ context.Context, id connectors.ID,
+) (store.ConnectorWithTenantRow, error) {
 	return store.ConnectorWithTenantRow{Connector: *d.find(id), Tenant: d.tenant}, nil
 }
 

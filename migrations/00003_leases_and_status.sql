@@ -103,7 +103,6 @@ SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.de
     s.state, s.reason, s.row_data, s.workflow_error, s.announced, s.slot, s.watch, s.bytes_written, s.events_written,
     s.copy, s.tables, s.reported_revision, s.running_revision, s.applied_command, s.last_notification,
     s.current_as_of, s.reported_at,
-    c.topic_refusal AS denial, c.resolved_revision AS layout_revision, c.last_command AS last_order, c.last_snapshot_command AS copy_order, s.applied_command AS taken_order, s.workflow_error AS holdup, -- OLD
     l.worker_id, l.runnable
 FROM connectors c
 JOIN connector_status s ON s.connector_id = c.id
@@ -148,8 +147,6 @@ ALTER TABLE topics
 UPDATE topics SET kind = 'route-only' WHERE name ~ '/';
 UPDATE topics SET kind = 'routed', metadata_kind = '' WHERE metadata_kind = 'outlet';
 UPDATE topics SET kind = 'metadata' WHERE metadata_kind <> '';
-ALTER TABLE topics ADD side text NOT NULL GENERATED ALWAYS AS (CASE kind WHEN 'routed' THEN 'outlet' ELSE metadata_kind END) STORED, ADD doomed boolean NOT NULL GENERATED ALWAYS AS (deleting) STORED; -- OLD
-CREATE DOMAIN topic_kind AS text; CREATE DOMAIN metadata_kind AS text; -- OLD
 
 -- A request to delete the records that a topic got before a new snapshot of its tables.
 CREATE TABLE purges (

@@ -22,7 +22,11 @@ const (
 
 // InWords says what the policy does.
 func (w WhenFull) InWords() string {
-	return map[WhenFull]string{Pause: "pause the streams", Reclaim: "delete what has been read, then pause", DropOldest: "delete the oldest records"}[w]
+	return map[WhenFull]string{
+		Pause:      "pause the streams",
+		Reclaim:    "delete what has been read, then pause",
+		DropOldest: "delete the oldest records",
+	}[w]
 }
 
 // Limits says how much of the shared Kafka cluster, and of its own sources' disks, a tenant may use.

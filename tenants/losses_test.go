@@ -49,11 +49,20 @@ func TestOnlyAChangeThatCanLoseDataHasLosses(t *testing.T) {
 		losses []string
 		want   string
 	}{
-		"a longer retention":        {tenantWith("", Overrides{}).LossesOf(LimitsChange{Set: long}), ""},
-		"back to the plan's":        {tenantWith("", long).LossesOf(LimitsChange{Reset: []string{"retention"}}), "from 30 days to 7 days"},
-		"less storage, pausing":     {tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{StorageBytes: new(GiB)}}), ""},
-		"a policy that deletes":     {tenantWith("", long).LossesOf(LimitsChange{Set: dropping}), "oldest records"},
-		"a shorter idle time":       {tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{MaxSlotIdle: new(Day)}}), "idle slot"},
+		"a longer retention": {tenantWith("", Overrides{}).LossesOf(LimitsChange{Set: long}), ""},
+		"back to the plan's": {
+			tenantWith("", long).LossesOf(LimitsChange{Reset: []string{"retention"}}),
+			"from 30 days to 7 days",
+		},
+		"less storage, pausing": {
+			tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{StorageBytes: new(GiB)}}),
+			"",
+		},
+		"a policy that deletes": {tenantWith("", long).LossesOf(LimitsChange{Set: dropping}), "oldest records"},
+		"a shorter idle time": {
+			tenantWith("", long).LossesOf(LimitsChange{Set: Overrides{MaxSlotIdle: new(Day)}}),
+			"idle slot",
+		},
 		"a plan that is overridden": {brief.Losses([]Tenant{tenantWith("a", long), tenantWith("b", Overrides{})}), ""},
 		"a plan with less storage":  {small.Losses([]Tenant{tenantWith("a", dropping)}), "deleted to fit"},
 	} {

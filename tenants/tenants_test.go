@@ -37,7 +37,9 @@ func TestNamespacesNeverOverlap(t *testing.T) {
 }
 
 func TestSizesAndDurationsAsPeopleWriteThem(t *testing.T) {
-	for text, want := range map[string]Size{`1024`: KiB, `"1024"`: KiB, `"10GiB"`: 10 * GiB, `"10 GB"`: 10e9, `"1.5mib"`: 1536 * KiB, `1e6`: 1e6} {
+	for text, want := range map[string]Size{
+		`1024`: KiB, `"1024"`: KiB, `"10GiB"`: 10 * GiB, `"10 GB"`: 10e9, `"1.5mib"`: 1536 * KiB, `1e6`: 1e6,
+	} {
 		var got Size
 		if err := json.Unmarshal([]byte(text), &got); err != nil || got != want {
 			t.Errorf("size %s = %d, %v; want %d", text, got, err, want)

@@ -16,7 +16,6 @@ import (
 type Trim struct {
 	Topics []string
 	Sizes  kafka.TopicSizes
-	Census kafka.TopicSizes // OLD
 	// Bytes is how much is to be freed. Up to MostStranded of it may be bytes that are stranded already.
 	Bytes, MostStranded tenants.Size
 	// Before spares the records since then.
@@ -37,9 +36,6 @@ type Trimmed struct {
 // Trim deletes records, oldest first across all topics, until about that many bytes are gone or all that remain are
 // spared. Kafka reports sizes only by partition, so the records of one partition are taken to be equal in size.
 func (a *Admin) Trim(ctx context.Context, t Trim) (Trimmed, error) {
-	if t.Sizes.Sizes == nil {
-		t.Sizes = t.Census
-	} // OLD
 	var trimmed Trimmed
 	starts, ends, err := a.readableRanges(ctx, t.Topics)
 	if err != nil {

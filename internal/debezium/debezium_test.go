@@ -10,7 +10,8 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-const usual = "name=shop\nconnector.class=" + Class + "\ntopic.prefix=shop\ndatabase.hostname=db\ndatabase.user=cdc\ndatabase.dbname=app\n"
+const usual = "name=shop\nconnector.class=" + Class + "\ntopic.prefix=shop\n" +
+	"database.hostname=db\ndatabase.user=cdc\ndatabase.dbname=app\n"
 
 func convert(t *testing.T, more string) Conversion {
 	t.Helper()
@@ -22,23 +23,39 @@ func convert(t *testing.T, more string) Conversion {
 }
 
 func TestPropertiesBecomeASpec(t *testing.T) {
-	for properties, want := range map[string]string{
-		"":                             `"tables":["*.*"],"excludeTables":["*.spatial_ref_sys"]`,
-		"database.password=p@ss/#? w":  `"url":"postgres://cdc:p%40ss%2F%23%3F%20w@db:5432/app?sslmode=prefer"`,
-		"schema.include.list=a, b_\\d": `"tables":["a.*","/(?:b_\\d)\\..*/"]`,
-		`table.include.list=public.a,^public\.b$,public.Mixed,public\.c_\d{1,2}`: `"tables":["public.a","public.b","/public.Mixed/","/public\\.c_\\d{1,2}/"]`,
-		"table.include.list=a.x,b.y,b.z.*\nschema.exclude.list=a":                `"tables":["b.y","/b.z.*/"],"excludeTables":["/a\\..*/",`,
-		"table.include.list=a.x,b.y,a.z.*\nschema.include.list=b":                `"tables":["b.y"],`,
-		"column.exclude.list=public.Users.ssn":                                   `"tables":["*.*",{"name":"public.\"Users\"","exclude":["ssn"]}]`,
-		"publication.autocreate.mode=no_tables":                                  `prefer","publication":"dbz_publication"}`,
-		"publication.name=theirs":                                                `prefer","debeziumPublication":"theirs"}`,
-		"snapshot.mode=when_needed\nskipped.operations=none":                     `},"onGap":"recopy"`,
-		"value.converter=io.confluent.connect.avro.AvroConverter\nvalue.converter.schema.registry.url=https://r\nvalue.converter.basic.auth.user.info=u:p:w": `"encoding":"avro","keyEncoding":"json","registry":"https://u:p%3Aw@r"`,
-		"transforms=u\ntransforms.u.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.u.delete.handling.mode=rewrite":                            `"flatten":{"deletes":"rewrite"}`,
+	for _, test := range []struct{ properties, want string }{
+		{"", `"tables":["*.*"],"excludeTables":["*.spatial_ref_sys"]`},
+		{"database.password=p@ss/#? w", `"url":"postgres://cdc:p%40ss%2F%23%3F%20w@db:5432/app?sslmode=prefer"`},
+		{"schema.include.list=a, b_\\d", `"tables":["a.*","/(?:b_\\d)\\..*/"]`},
+		{
+			`table.include.list=public.a,^public\.b$,public.Mixed,public\.c_\d{1,2}`,
+			`"tables":["public.a","public.b","/public.Mixed/","/public\\.c_\\d{1,2}/"]`,
+		},
+		{
+			"table.include.list=a.x,b.y,b.z.*\nschema.exclude.list=a",
+			`"tables":["b.y","/b.z.*/"],"excludeTables":["/a\\..*/",`,
+		},
+		{"table.include.list=a.x,b.y,a.z.*\nschema.include.list=b", `"tables":["b.y"],`},
+		{"column.exclude.list=public.Users.ssn", `"tables":["*.*",{"name":"public.\"Users\"","exclude":["ssn"]}]`},
+		{"publication.autocreate.mode=no_tables", `prefer","publication":"dbz_publication"}`},
+		{"publication.name=theirs", `prefer","debeziumPublication":"theirs"}`},
+		{"snapshot.mode=when_needed\nskipped.operations=none", `},"onGap":"recopy"`},
+		{
+			"value.converter=io.confluent.connect.avro.AvroConverter\n" +
+				"value.converter.schema.registry.url=https://r\n" +
+				"value.converter.basic.auth.user.info=u:p:w",
+			`"encoding":"avro","keyEncoding":"json","registry":"https://u:p%3Aw@r"`,
+		},
+		{
+			"transforms=u\n" +
+				"transforms.u.type=io.debezium.transforms.ExtractNewRecordState\n" +
+				"transforms.u.delete.handling.mode=rewrite",
+			`"flatten":{"deletes":"rewrite"}`,
+		},
 	} {
-		c := convert(t, properties)
-		if got, _ := json.Marshal(c.Spec.WithoutDefaults()); c.Err() != nil || !strings.Contains(string(got), want) {
-			t.Errorf("%s\ngives %v and %s,\nwhich lacks %s", properties, c.Err(), got, want)
+		c := convert(t, test.properties)
+		if got, _ := json.Marshal(c.Spec.WithoutDefaults()); c.Err() != nil || !strings.Contains(string(got), test.want) {
+			t.Errorf("%s\ngives %v and %s,\nwhich lacks %s", test.properties, c.Err(), got, test.want)
 		}
 	}
 }
@@ -61,7 +78,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"transforms=a\ntransforms.a.type=com.example.Mine":              "transforms.a.type: use RegexRouter",
 		"transforms=a\ntransforms.a.type=io.debezium.transforms.Filter\ntransforms.a.condition=value.after.tags.any { " +
 			"it }": "scripts are run as CEL",
-		"transforms=a\ntransforms.a.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.a.drop.fields.from.key=true": "transforms.a.drop.fields.from.key",
+		"transforms=a\ntransforms.a.type=io.debezium.transforms.ExtractNewRecordState\n" +
+			"transforms.a.drop.fields.from.key=true": "transforms.a.drop.fields.from.key",
 	} {
 		if err := convert(t, properties).Err(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v, and not %s", properties, err, want)
@@ -71,8 +89,10 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 
 func TestExclusionIsNeverNarrowerThanDebeziums(t *testing.T) {
 	for properties, table := range map[string]connectors.TableName{
-		"schema.exclude.list=^audit$": {Schema: "audit", Name: "t"}, "schema.exclude.list=^(audit|hr)$": {Schema: "HR", Name: "t"},
-		"table.exclude.list=public.secrets": {Schema: "public", Name: "Secrets"}, "table.exclude.list=audit.*": {Schema: "audit_old", Name: "t"},
+		"schema.exclude.list=^audit$":       {Schema: "audit", Name: "t"},
+		"schema.exclude.list=^(audit|hr)$":  {Schema: "HR", Name: "t"},
+		"table.exclude.list=public.secrets": {Schema: "public", Name: "Secrets"},
+		"table.exclude.list=audit.*":        {Schema: "audit_old", Name: "t"},
 	} {
 		if c := convert(t, properties); c.Err() != nil || !connectors.MatchesAny(c.Spec.ExcludeTables)(table) {
 			t.Errorf("%s gives %q, %v", properties, c.Spec.ExcludeTables, c.Err())
@@ -95,8 +115,11 @@ func TestConfigIsReadInEachOfItsForms(t *testing.T) {
 
 func TestRedactedConfigHoldsNoSecret(t *testing.T) {
 	for name, value := range (Config{
-		"database.password": "hunter2", "database.sslkey": "-----BEGIN hunter2", "producer.override.sasl.jaas.config": "hunter2",
-		"value.converter.basic.auth.user.info": "u:hunter2", "key.converter.schema.registry.url": "https://u:hunter2@r,https://u:hunter2@s",
+		"database.password":                    "hunter2",
+		"database.sslkey":                      "-----BEGIN hunter2",
+		"producer.override.sasl.jaas.config":   "hunter2",
+		"value.converter.basic.auth.user.info": "u:hunter2",
+		"key.converter.schema.registry.url":    "https://u:hunter2@r,https://u:hunter2@s",
 	}).Redacted() {
 		if strings.Contains(value, "hunter2") {
 			t.Errorf("%s is %s", name, value)
@@ -105,18 +128,24 @@ func TestRedactedConfigHoldsNoSecret(t *testing.T) {
 }
 
 func TestOffsetSaysOnlyWhatWasSurelySent(t *testing.T) {
-	for text, want := range map[string]*connectors.Offset{
-		`{"lsn":30,"lsn_proc":30,"lsn_commit":20,"txId":7,"messageType":"UPDATE","lsn_events_processed":2}`: {Commit: 20, TxID: 7, LSN: 30, Events: 2},
-		`{"lsn":30,"lsn_commit":20,"txId":7,"messageType":"BEGIN"}`:                                         {Commit: 20},
-		`{"lsn":30,"txId":7,"messageType":"INSERT"}`:                                                        {Commit: 30, TxID: 7, LSN: 30},
-		`{"lsn":30,"txId":7}`: nil,
-		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":true}`:                      {},
-		`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":false}`:                     nil,
-		`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`: nil,
-		`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`:      nil,
+	for _, test := range []struct {
+		text string
+		want *connectors.Offset
+	}{
+		{
+			`{"lsn":30,"lsn_proc":30,"lsn_commit":20,"txId":7,"messageType":"UPDATE","lsn_events_processed":2}`,
+			&connectors.Offset{Commit: 20, TxID: 7, LSN: 30, Events: 2},
+		},
+		{`{"lsn":30,"lsn_commit":20,"txId":7,"messageType":"BEGIN"}`, &connectors.Offset{Commit: 20}},
+		{`{"lsn":30,"txId":7,"messageType":"INSERT"}`, &connectors.Offset{Commit: 30, TxID: 7, LSN: 30}},
+		{`{"lsn":30,"txId":7}`, nil},
+		{`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":true}`, &connectors.Offset{}},
+		{`{"lsn":30,"txId":7,"snapshot":"INITIAL","snapshot_completed":false}`, nil},
+		{`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`, nil},
+		{`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`, nil},
 	} {
-		if got, err := ParseOffset(text, "shop"); !cmp.Equal(got, want) || (err == nil) != (want != nil) {
-			t.Errorf("%s gives %+v, %v", text, got, err)
+		if got, err := ParseOffset(test.text, "shop"); !cmp.Equal(got, test.want) || (err == nil) != (test.want != nil) {
+			t.Errorf("%s gives %+v, %v", test.text, got, err)
 		}
 	}
 }

@@ -10,17 +10,32 @@ import (
 )
 
 func TestOldNamesGiveTheSameSpecAsNewOnes(t *testing.T) {
-	for old, current := range map[string]string{
-		"table.whitelist=public.a\ncolumn.blacklist=public.a.ssn":               "table.include.list=public.a\ncolumn.exclude.list=public.a.ssn",
-		"table.whitelist=public.a\ncolumn.whitelist=public.a.id":                "table.include.list=public.a\ncolumn.include.list=public.a.id",
-		"schema.whitelist=sales\ntable.blacklist=sales.cards":                   "schema.include.list=sales\ntable.exclude.list=sales.cards",
-		"schema.blacklist=hr\nschema.exclude.list=hr":                           "schema.exclude.list=hr",
-		"snapshot.mode=exported\nplugin.name=wal2json":                          "",
-		"sanitize.field.names=true\ntruncate.handling.mode=include":             "field.name.adjustment.mode=avro\nskipped.operations=none",
-		"transforms=u\ntransforms.u.type=" + debeziumSMT + "UnwrapFromEnvelope": "transforms=u\ntransforms.u.type=" + debeziumSMT + "ExtractNewRecordState",
+	for _, test := range []struct{ old, current string }{
+		{
+			"table.whitelist=public.a\ncolumn.blacklist=public.a.ssn",
+			"table.include.list=public.a\ncolumn.exclude.list=public.a.ssn",
+		},
+		{
+			"table.whitelist=public.a\ncolumn.whitelist=public.a.id",
+			"table.include.list=public.a\ncolumn.include.list=public.a.id",
+		},
+		{
+			"schema.whitelist=sales\ntable.blacklist=sales.cards",
+			"schema.include.list=sales\ntable.exclude.list=sales.cards",
+		},
+		{"schema.blacklist=hr\nschema.exclude.list=hr", "schema.exclude.list=hr"},
+		{"snapshot.mode=exported\nplugin.name=wal2json", ""},
+		{
+			"sanitize.field.names=true\ntruncate.handling.mode=include",
+			"field.name.adjustment.mode=avro\nskipped.operations=none",
+		},
+		{
+			"transforms=u\ntransforms.u.type=" + debeziumSMT + "UnwrapFromEnvelope",
+			"transforms=u\ntransforms.u.type=" + debeziumSMT + "ExtractNewRecordState",
+		},
 	} {
-		if got, want := convert(t, old), convert(t, current); got.Err() != nil || !got.Spec.Equal(want.Spec) {
-			t.Errorf("%s\ngives %v and %+v", old, got.Err(), got.Spec)
+		if got, want := convert(t, test.old), convert(t, test.current); got.Err() != nil || !got.Spec.Equal(want.Spec) {
+			t.Errorf("%s\ngives %v and %+v", test.old, got.Err(), got.Spec)
 		}
 	}
 }

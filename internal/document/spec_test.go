@@ -22,7 +22,8 @@ func readSpec(text string) (connectors.Spec, error) {
 }
 
 const clean = `{"name": "shop", "source": {"url": "postgres://cdc:${PASSWORD}@db/shop"},
-	"tables": ["sales.*", {"name": "public.\"Users\"", "mask": {"email": "truncate:4"}, "partitions": 6}], "maxWalBytes": "10GB"}`
+	"tables": ["sales.*", {"name": "public.\"Users\"", "mask": {"email": "truncate:4"}, "partitions": 6}],
+	"maxWalBytes": "10GB"}`
 
 const typed = `---
 # Every default is spelled out.
@@ -55,7 +56,13 @@ func TestSpecIsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 	windows := strings.ReplaceAll(typed, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	for name, text := range map[string]string{"YAML": typed, "BOM and CRLF": "\ufeff" + windows, "UTF-16": utf16, "among others": "%YAML 1.2\n---\n---\nname: acme\nlimits: {}\n---\n# name: old\n" + typed + "---\n# nothing\n---\n"} {
+	const others = "%YAML 1.2\n---\n---\nname: acme\nlimits: {}\n---\n# name: old\n"
+	for name, text := range map[string]string{
+		"YAML":         typed,
+		"BOM and CRLF": "\ufeff" + windows,
+		"UTF-16":       utf16,
+		"among others": others + typed + "---\n# nothing\n---\n",
+	} {
 		if got, err := readSpec(text); err != nil || !got.Equal(want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -64,6 +71,7 @@ func TestSpecIsTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestBadSpecGetsItsCauseAndShowsNoPassword(t *testing.T) {
 	const good = "name: shop\nsource: {url: 'postgres://cdc:secret@db/shop'}\ntables: [t]\n"
+	const bare = "name: x\nsource: {url: 'postgres://u@db/d'}\n"
 	for text, words := range map[string]string{
 		good + "tabels: [t]":                    `line 4: tabels: there is no such field; did you mean "tables"?`,
 		good + "name: again":                    "line 4: name: it is given twice",
@@ -74,9 +82,9 @@ func TestBadSpecGetsItsCauseAndShowsNoPassword(t *testing.T) {
 		good + "transforms: [{}]":               "line 4: transforms",
 		good + "---\n" + good:                   "it holds 2 connectors",
 		good + "---\nkind: Tennant":             "line 5: kind: choose",
-		"name: x\nsource:\n  url: postgres://cdc:a/secret@db/shop\ntables: [t]":                         "line 3: source.url: write it like",
-		"name: x\nsource: {url: 'postgres://u@db/d'}\ntables:\n  - t\n  - name: u\n    mask: {v: blur}": "line 6: tables[1].mask.v",
-		"name: x\nsource: {url: 'postgres://u@db/d'}\ntables: [*]":                                      "line 3: this is no YAML",
+		"name: x\nsource:\n  url: postgres://cdc:a/secret@db/shop\ntables: [t]": "line 3: source.url: write it like",
+		bare + "tables:\n  - t\n  - name: u\n    mask: {v: blur}":               "line 6: tables[1].mask.v",
+		bare + "tables: [*]":                    "line 3: this is no YAML",
 		"":                                      "it is empty",
 		"- a":                                   "line 1: write a spec",
 		good + "#" + strings.Repeat("x", 1<<20): "over the limit",

@@ -46,10 +46,11 @@ func (q *Queries) AllActivity(ctx context.Context, before int64, rowLimit int32)
 
 const deleteTenantActivity = `-- name: DeleteTenantActivity :execrows
 DELETE FROM activity WHERE id = ANY(ARRAY(
-    SELECT id FROM activity a WHERE a.tenant_id = $1 AND a.actor NOT LIKE 'operator/%' AND a.kind <> 'slot.abandoned' ORDER BY a.id LIMIT $2))
+    SELECT id FROM activity a WHERE a.tenant_id = $1 AND a.actor NOT LIKE 'operator/%'
+        AND a.kind <> 'slot.abandoned' ORDER BY a.id LIMIT $2))
 `
 
-// DeleteTenantActivity leaves to the audit trail what operators have done, and what has been left on a source.
+// DeleteTenantActivity keeps, for the audit trail, what operators have done and what has been left on a source.
 func (q *Queries) DeleteTenantActivity(ctx context.Context, tenantID tenants.ID, rowLimit int32) (int64, error) {
 	result, err := q.db.Exec(ctx, deleteTenantActivity, tenantID, rowLimit)
 	if err != nil {
@@ -144,7 +145,8 @@ func (q *Queries) DequeueDelivery(ctx context.Context, activityID int64, webhook
 }
 
 const expireActivity = `-- name: ExpireActivity :execrows
-DELETE FROM activity WHERE id = ANY(ARRAY(SELECT id FROM activity WHERE at < now() - $1::interval ORDER BY at LIMIT $2))
+DELETE FROM activity WHERE id = ANY(ARRAY(SELECT id FROM activity
+    WHERE at < now() - $1::interval ORDER BY at LIMIT $2))
 `
 
 func (q *Queries) ExpireActivity(ctx context.Context, age time.Duration, rowLimit int32) (int64, error) {
@@ -161,7 +163,8 @@ WITH entry AS (
     SELECT $1::text, $2::text, $3::text, $4::text, $5::text, $6::text
     WHERE $7::interval = '0' OR NOT EXISTS (SELECT FROM activity
         WHERE tenant_id = $1::text AND kind = $4::text AND at > now() - $7::interval
-            AND connector_name = $3::text AND actor = $5::text AND (kind <> 'row-data.seen' OR message = $6::text))
+            AND connector_name = $3::text AND actor = $5::text
+                AND (kind <> 'row-data.seen' OR message = $6::text))
     RETURNING id, at, tenant_id, kind
 ), queued AS (
     INSERT INTO deliveries (activity_id, webhook_id)
@@ -185,7 +188,8 @@ type InsertActivityRow struct {
 	At time.Time
 }
 
-// InsertActivity queues the entry for the tenant's webhooks. It returns no row if there is one like it within quiet.
+// InsertActivity queues the entry for the tenant's webhooks. It does nothing, and returns no row, if a like
+// entry is more recent than quiet.
 func (q *Queries) InsertActivity(ctx context.Context, arg InsertActivityParams) ([]InsertActivityRow, error) {
 	rows, err := q.db.Query(ctx, insertActivity,
 		arg.TenantID,
@@ -261,7 +265,8 @@ func (q *Queries) NoteWebhookTry(ctx context.Context, iD string, lastError strin
 }
 
 const queuedDeliveries = `-- name: QueuedDeliveries :many
-SELECT d.activity_id, d.webhook_id, coalesce(a.at, 'epoch')::timestamptz AS at FROM deliveries d LEFT JOIN activity a ON a.id = d.activity_id ORDER BY activity_id LIMIT 1000
+SELECT d.activity_id, d.webhook_id, coalesce(a.at, 'epoch')::timestamptz AS at
+FROM deliveries d LEFT JOIN activity a ON a.id = d.activity_id ORDER BY activity_id LIMIT 1000
 `
 
 type QueuedDeliveriesRow struct {

@@ -21,7 +21,7 @@ const assignTopic = `-- name: AssignTopic :batchexec
 INSERT INTO topics (
     name, tenant_id, connector_id, connector_name, kind, metadata_kind, table_oid, table_schema, table_name, choice,
     discovered, partitions, compact, adopted, binding, hidden_at)
-VALUES ($1, $2, $3, $4, CASE WHEN $5::topic_kind <> '' THEN $5::topic_kind WHEN $6::metadata_kind = 'outlet' THEN 'routed' WHEN $6::metadata_kind <> '' THEN 'metadata' WHEN $1 ~ '/' THEN 'route-only' ELSE 'table' END, CASE WHEN $6::metadata_kind IN ('', 'outlet') THEN $7::metadata_kind ELSE $6::metadata_kind END, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 ON CONFLICT (name) DO UPDATE SET
     connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
     table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice,
@@ -41,7 +41,6 @@ type AssignTopicParams struct {
 	ConnectorID   *connectors.ID
 	ConnectorName string
 	Kind          TopicKind
-	Side          connectors.MetadataKind
 	MetadataKind  connectors.MetadataKind
 	TableOID      uint32
 	TableSchema   string
@@ -65,7 +64,6 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.ConnectorID,
 			a.ConnectorName,
 			a.Kind,
-			a.Side,
 			a.MetadataKind,
 			a.TableOID,
 			a.TableSchema,

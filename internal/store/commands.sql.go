@@ -148,7 +148,8 @@ func (q *Queries) insertCommand(ctx context.Context, connectorID connectors.ID, 
 const numberCommand = `-- name: numberCommand :one
 UPDATE connectors SET
     last_command = next_serial(last_command),
-    last_snapshot_command = CASE WHEN $1::boolean THEN next_serial(last_command) ELSE last_snapshot_command END
+    last_snapshot_command = CASE WHEN $1::boolean
+        THEN next_serial(last_command) ELSE last_snapshot_command END
 WHERE id = $2 RETURNING last_command
 `
 

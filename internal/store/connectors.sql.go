@@ -42,7 +42,7 @@ func (q *Queries) AwaitedConnectors(ctx context.Context) ([]AwaitedConnectorsRow
 }
 
 const connectorByName = `-- name: ConnectorByName :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name = $2
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name string) (Connector, error) {
@@ -102,12 +102,6 @@ func (q *Queries) ConnectorByName(ctx context.Context, tenantID tenants.ID, name
 		&i.LastNotification,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
-		&i.Denial,
-		&i.LayoutRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.Holdup,
 		&i.WorkerID,
 		&i.Runnable,
 	)
@@ -139,7 +133,7 @@ func (q *Queries) ConnectorIDs(ctx context.Context) ([]connectors.ID, error) {
 }
 
 const connectorWithTenant = `-- name: ConnectorWithTenant :one
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.denial, c.layout_revision, c.last_order, c.copy_order, c.taken_order, c.holdup, c.worker_id, c.runnable, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connector_details c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.worker_id, c.runnable, t.id, t.name, t.state, t.reason, t.suspended, t.plan, t.plan_limits, t.overrides, t.group_prefixes, t.topic_prefixes, t.networks, t.generation, t.reached_generation, t.storage_credit, t.cleanup_due, t.storage_alert, t.metered_at, t.sweep_claim, t.created_at FROM connector_details c JOIN tenants t ON t.id = c.tenant_id WHERE c.id = $1
 `
 
 type ConnectorWithTenantRow struct {
@@ -204,12 +198,6 @@ func (q *Queries) ConnectorWithTenant(ctx context.Context, id connectors.ID) (Co
 		&i.Connector.LastNotification,
 		&i.Connector.CurrentAsOf,
 		&i.Connector.ReportedAt,
-		&i.Connector.Denial,
-		&i.Connector.LayoutRevision,
-		&i.Connector.LastOrder,
-		&i.Connector.CopyOrder,
-		&i.Connector.TakenOrder,
-		&i.Connector.Holdup,
 		&i.Connector.WorkerID,
 		&i.Connector.Runnable,
 		&i.Tenant.ID,
@@ -289,7 +277,7 @@ func (q *Queries) LaggingConnectors(ctx context.Context) ([]LaggingConnectorsRow
 }
 
 const listConnectors = `-- name: ListConnectors :many
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, worker_id, runnable FROM connector_details WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3
 `
 
 func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after string, rowLimit int32) ([]Connector, error) {
@@ -355,12 +343,6 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 			&i.LastNotification,
 			&i.CurrentAsOf,
 			&i.ReportedAt,
-			&i.Denial,
-			&i.LayoutRevision,
-			&i.LastOrder,
-			&i.CopyOrder,
-			&i.TakenOrder,
-			&i.Holdup,
 			&i.WorkerID,
 			&i.Runnable,
 		); err != nil {
@@ -375,7 +357,7 @@ func (q *Queries) ListConnectors(ctx context.Context, tenantID tenants.ID, after
 }
 
 const lockConnector = `-- name: LockConnector :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, worker_id, runnable FROM connector_details WHERE id = $1 FOR NO KEY UPDATE
 `
 
 // LockConnector keeps the connector, its status and its lease as they are until the transaction ends.
@@ -436,12 +418,6 @@ func (q *Queries) LockConnector(ctx context.Context, id connectors.ID) (Connecto
 		&i.LastNotification,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
-		&i.Denial,
-		&i.LayoutRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.Holdup,
 		&i.WorkerID,
 		&i.Runnable,
 	)
@@ -545,7 +521,7 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 }
 
 const connectorByID = `-- name: connectorByID :one
-SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, denial, layout_revision, last_order, copy_order, taken_order, holdup, worker_id, runnable FROM connector_details WHERE id = $1
+SELECT id, tenant_id, name, spec, source, namespace, connect, desired, delete_topics, abandon_source, generation, reached_generation, provisioned, suspended, gap, drop_reason, epoch, attached, rebuild, finished, outdated, held, reselect, phase, signal_table, skipped, excluded, unrouted, unrouted_at, wanted_topics, topic_refusal, spec_revision, resolved_revision, last_command, last_snapshot_command, created_at, state, reason, row_data, workflow_error, announced, slot, watch, bytes_written, events_written, copy, tables, reported_revision, running_revision, applied_command, last_notification, current_as_of, reported_at, worker_id, runnable FROM connector_details WHERE id = $1
 `
 
 func (q *Queries) connectorByID(ctx context.Context, id connectors.ID) (Connector, error) {
@@ -605,12 +581,6 @@ func (q *Queries) connectorByID(ctx context.Context, id connectors.ID) (Connecto
 		&i.LastNotification,
 		&i.CurrentAsOf,
 		&i.ReportedAt,
-		&i.Denial,
-		&i.LayoutRevision,
-		&i.LastOrder,
-		&i.CopyOrder,
-		&i.TakenOrder,
-		&i.Holdup,
 		&i.WorkerID,
 		&i.Runnable,
 	)

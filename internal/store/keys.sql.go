@@ -13,7 +13,8 @@ import (
 
 const aPIKeyByHash = `-- name: APIKeyByHash :one
 SELECT k.id, k.hash, k.tenant_id, k.name, k.read_only, k.created_at, k.last_used_at, k.expires_at, coalesce(t.name, '') AS tenant_name, coalesce(t.suspended, false) AS suspended
-FROM api_keys k LEFT JOIN tenants t ON t.id = k.tenant_id WHERE k.hash = $1 AND (k.expires_at IS NULL OR k.expires_at > now())
+FROM api_keys k LEFT JOIN tenants t ON t.id = k.tenant_id
+WHERE k.hash = $1 AND (k.expires_at IS NULL OR k.expires_at > now())
 `
 
 type APIKeyByHashRow struct {
@@ -114,7 +115,7 @@ UPDATE api_keys SET expires_at = now() + $1::interval
 WHERE tenant_id = $2 AND id = $3 AND (expires_at IS NULL OR expires_at > now()) RETURNING id, hash, tenant_id, name, read_only, created_at, last_used_at, expires_at
 `
 
-// ExpireAPIKey replaces any earlier grace. It finds no key that has ended.
+// ExpireAPIKey replaces any earlier grace period. It finds no key that has expired.
 func (q *Queries) ExpireAPIKey(ctx context.Context, grace time.Duration, tenantID tenants.ID, iD string) (APIKey, error) {
 	row := q.db.QueryRow(ctx, expireAPIKey, grace, tenantID, iD)
 	var i APIKey
@@ -133,10 +134,11 @@ func (q *Queries) ExpireAPIKey(ctx context.Context, grace time.Duration, tenantI
 
 const expireReader = `-- name: ExpireReader :one
 UPDATE kafka_users SET expires_at = now() + $1::interval
-WHERE tenant_id = $2 AND id = $3 AND role = 'reader' AND (expires_at IS NULL OR expires_at > clock_timestamp() OR $1::interval = '0') RETURNING id, tenant_id, role, name, username, password, supplied, claimed, ready, created_at, expires_at
+WHERE tenant_id = $2 AND id = $3 AND role = 'reader'
+    AND (expires_at IS NULL OR expires_at > clock_timestamp() OR $1::interval = '0') RETURNING id, tenant_id, role, name, username, password, supplied, claimed, ready, created_at, expires_at
 `
 
-// ExpireReader replaces any earlier grace. A login that has ended is found only to be ended again.
+// ExpireReader replaces any earlier grace period. It finds an expired login only if the new period is 0.
 func (q *Queries) ExpireReader(ctx context.Context, grace time.Duration, tenantID tenants.ID, iD string) (KafkaUser, error) {
 	row := q.db.QueryRow(ctx, expireReader, grace, tenantID, iD)
 	var i KafkaUser
@@ -273,9 +275,11 @@ func (q *Queries) NoteAPIKeyUse(ctx context.Context, id string) error {
 }
 
 const putKafkaUser = `-- name: PutKafkaUser :one
-INSERT INTO kafka_users (id, tenant_id, role, name, username, password, supplied, claimed) VALUES ($1, $2, $3, $4, $5, $6, $7, NOT $7)
+INSERT INTO kafka_users (id, tenant_id, role, name, username, password, supplied, claimed)
+VALUES ($1, $2, $3, $4, $5, $6, $7, NOT $7)
 ON CONFLICT (username) DO UPDATE SET password = excluded.password
-WHERE kafka_users.tenant_id = excluded.tenant_id AND kafka_users.role = 'writer' AND excluded.role = 'writer' AND kafka_users.expires_at IS NULL
+WHERE kafka_users.tenant_id = excluded.tenant_id AND kafka_users.role = 'writer' AND excluded.role = 'writer'
+    AND kafka_users.expires_at IS NULL
 RETURNING id, tenant_id, role, name, username, password, supplied, claimed, ready, created_at, expires_at
 `
 

@@ -207,7 +207,8 @@ func (q *Queries) saveLifecycle(ctx context.Context, arg saveLifecycleParams) er
 
 const saveUnrouted = `-- name: saveUnrouted :execrows
 UPDATE connectors SET unrouted = $2, unrouted_at = now()
-WHERE id = $1 AND spec->'snapshot'->>'mode' <> 'only' AND (unrouted <> $2 OR unrouted_at < now() - interval '5 minutes')
+WHERE id = $1 AND spec->'snapshot'->>'mode' <> 'only'
+    AND (unrouted <> $2 OR unrouted_at < now() - interval '5 minutes')
 `
 
 // saveUnrouted changes nothing if the same tables were looked at in the last five minutes, or if the connector only

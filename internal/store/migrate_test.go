@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -121,3 +123,31 @@ func TestTopicsCommandsAndResolvedSpecsOf010AreKept(t *testing.T) {
 		t.Errorf("the resolved spec is %+v", resolved)
 	}
 }
+
+// sqlc checks queries with a parser of its own, which accepts some that PostgreSQL does not.
+func TestServerAcceptsEveryQuery(t *testing.T) {
+	s := emptyStore(t)
+	check(t, s.Migrate(t.Context()))
+	conn, err := s.pool.Acquire(t.Context())
+	check(t, err)
+	defer conn.Release()
+
+	files, err := filepath.Glob("*.sql.go")
+	check(t, err)
+	prepared := 0
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		check(t, err)
+		for _, match := range generatedQuery.FindAllStringSubmatch(string(text), -1) {
+			prepared++
+			if _, err := conn.Conn().Prepare(t.Context(), "", match[2]); err != nil {
+				t.Errorf("%s: %v", match[1], err)
+			}
+		}
+	}
+	if prepared < 100 {
+		t.Errorf("only %d queries were found", prepared)
+	}
+}
+
+var generatedQuery = regexp.MustCompile("const (\\w+) = `([^`]*)`")

@@ -86,12 +86,6 @@ type Connector struct {
 	LastNotification    int64
 	CurrentAsOf         time.Time
 	ReportedAt          time.Time
-	Denial              connectors.TopicRefusal
-	LayoutRevision      int64
-	LastOrder           int64
-	CopyOrder           int64
-	TakenOrder          int64
-	Holdup              string
 	WorkerID            *string
 	Runnable            bool
 }
@@ -190,8 +184,6 @@ type Topic struct {
 	Binding       *connectors.Binding
 	KeptFrom      connectors.ID
 	HiddenAt      *time.Time
-	Side          connectors.MetadataKind
-	Doomed        bool
 }
 
 type Verification struct {

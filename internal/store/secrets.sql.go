@@ -8,8 +8,10 @@ import (
 )
 
 const replaceSecret = `-- name: ReplaceSecret :exec
-WITH sources AS (UPDATE connectors SET source = $1::bytea WHERE connectors.id = $2::text AND source = $3::bytea),
-    users AS (UPDATE kafka_users SET password = $1::bytea WHERE username = $2::text AND password = $3::bytea)
+WITH sources AS (UPDATE connectors SET source = $1::bytea
+    WHERE connectors.id = $2::text AND source = $3::bytea),
+    users AS (UPDATE kafka_users SET password = $1::bytea
+        WHERE username = $2::text AND password = $3::bytea)
 UPDATE webhooks SET target = $1::bytea WHERE webhooks.id = $2::text AND target = $3::bytea
 `
 

@@ -28,8 +28,10 @@ func (q *Queries) DeleteSession(ctx context.Context, hash []byte) error {
 }
 
 const insertSession = `-- name: InsertSession :exec
-WITH crowded AS (DELETE FROM sessions WHERE sessions.hash IN (SELECT s.hash FROM sessions s WHERE s.key_hash = $2 ORDER BY s.expires_at DESC OFFSET 100))
-INSERT INTO sessions (hash, key_hash, person, groups, expires_at) VALUES ($1, $2, $3, $4, now() + $5::interval)
+WITH crowded AS (DELETE FROM sessions WHERE sessions.hash IN (SELECT s.hash FROM sessions s
+    WHERE s.key_hash = $2 ORDER BY s.expires_at DESC OFFSET 100))
+INSERT INTO sessions (hash, key_hash, person, groups, expires_at)
+VALUES ($1, $2, $3, $4, now() + $5::interval)
 `
 
 type InsertSessionParams struct {

@@ -54,7 +54,8 @@ func (q *Queries) ActiveTenants(ctx context.Context) ([]Tenant, error) {
 }
 
 const changeOverrides = `-- name: ChangeOverrides :one
-UPDATE tenants SET overrides = (overrides || $1) - coalesce($2::text[], '{}'), generation = generation + 1 WHERE id = $3 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET overrides = (overrides || $1) - coalesce($2::text[], '{}'),
+    generation = generation + 1 WHERE id = $3 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 func (q *Queries) ChangeOverrides(ctx context.Context, overrides tenants.Overrides, reset []string, iD tenants.ID) (Tenant, error) {
@@ -94,7 +95,8 @@ func (q *Queries) DeleteTenant(ctx context.Context, id tenants.ID) error {
 }
 
 const finishTenant = `-- name: FinishTenant :exec
-UPDATE tenants SET reached_generation = $2, reason = '', state = CASE state WHEN 'provisioning' THEN 'active' ELSE state END
+UPDATE tenants SET reached_generation = $2, reason = '',
+    state = CASE state WHEN 'provisioning' THEN 'active' ELSE state END
 WHERE id = $1 AND reached_generation < $2
 `
 
@@ -117,7 +119,8 @@ func (q *Queries) GroupPrefixOwner(ctx context.Context, iD tenants.ID, prefix st
 }
 
 const insertTenant = `-- name: InsertTenant :one
-INSERT INTO tenants (id, name, plan, plan_limits, overrides) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+INSERT INTO tenants (id, name, plan, plan_limits, overrides)
+VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 type InsertTenantParams struct {
@@ -422,11 +425,13 @@ func (q *Queries) TenantsByName(ctx context.Context, names []string) ([]Tenant, 
 }
 
 const topicPrefixOwner = `-- name: TopicPrefixOwner :one
-SELECT t.name FROM tenants t, unnest(t.topic_prefixes || (t.name || '.')) prefixes, translate(prefixes, '.', '_') held, translate($1::text, '.', '_') wanted
+SELECT t.name FROM tenants t, unnest(t.topic_prefixes || (t.name || '.')) prefixes, translate(prefixes, '.', '_') held,
+    translate($1::text, '.', '_') wanted
 WHERE t.id <> $2 AND (starts_with(held, wanted) OR starts_with(wanted, held)) LIMIT 1
 `
 
-// TopicPrefixOwner names another tenant that could have a topic which Kafka cannot tell from one whose name begins with prefix.
+// TopicPrefixOwner names another tenant that could have a topic which Kafka cannot tell from one whose name begins
+// with prefix.
 func (q *Queries) TopicPrefixOwner(ctx context.Context, prefix string, iD tenants.ID) (string, error) {
 	row := q.db.QueryRow(ctx, topicPrefixOwner, prefix, iD)
 	var name string
@@ -498,7 +503,8 @@ func (q *Queries) TouchTenant(ctx context.Context, id tenants.ID) (Tenant, error
 }
 
 const updateTenant = `-- name: UpdateTenant :one
-UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, topic_prefixes = $7, generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
+UPDATE tenants SET suspended = $2, plan = $3, plan_limits = $4, group_prefixes = $5, networks = $6, topic_prefixes = $7,
+    generation = generation + 1 WHERE id = $1 RETURNING id, name, state, reason, suspended, plan, plan_limits, overrides, group_prefixes, topic_prefixes, networks, generation, reached_generation, storage_credit, cleanup_due, storage_alert, metered_at, sweep_claim, created_at
 `
 
 type UpdateTenantParams struct {

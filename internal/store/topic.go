@@ -64,9 +64,6 @@ func (t Topic) ListedAs() connectors.TableName {
 // CountedPartitions returns what the topic takes of the limit maxPartitions.
 // A connector's few metadata topics are free for as long as the connector has them.
 func (t Topic) CountedPartitions() int {
-	if t.Kind == "" && (t.IsSide() && t.ConnectorID != nil || t.Unmade()) {
-		return 0
-	} // OLD
 	isFree := t.Kind == MetadataTopic && t.ConnectorID != nil
 	if isFree || t.IsRouteOnly() {
 		return 0

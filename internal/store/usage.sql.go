@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at, side, doomed FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -46,8 +46,6 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.Binding,
 			&i.KeptFrom,
 			&i.HiddenAt,
-			&i.Side,
-			&i.Doomed,
 		); err != nil {
 			return nil, err
 		}
@@ -91,7 +89,8 @@ func (q *Queries) DeletedUsage(ctx context.Context, tenantID tenants.ID) ([]Dele
 
 const expireUsage = `-- name: ExpireUsage :execrows
 DELETE FROM hourly_usage WHERE (hour, tenant_id, connector_name) IN (
-    SELECT hour, tenant_id, connector_name FROM hourly_usage WHERE hour < now() - $1::interval ORDER BY hour LIMIT $2)
+    SELECT hour, tenant_id, connector_name FROM hourly_usage
+        WHERE hour < now() - $1::interval ORDER BY hour LIMIT $2)
 `
 
 func (q *Queries) ExpireUsage(ctx context.Context, age time.Duration, rowLimit int32) (int64, error) {
@@ -104,8 +103,10 @@ func (q *Queries) ExpireUsage(ctx context.Context, age time.Duration, rowLimit i
 
 const hourlyUsage = `-- name: HourlyUsage :many
 SELECT hour, tenant_id, connector_name, tenant_name, storage_bytes, bytes_written, events_written FROM hourly_usage
-WHERE (hour, tenant_id, connector_name) > ($1::timestamptz, $2::text, $3::text) AND hour < $4
-    AND ($5::text = '' OR tenant_id = $5::text) AND ($6::text = '' OR tenant_name = $6::text)
+WHERE (hour, tenant_id, connector_name) > ($1::timestamptz, $2::text, $3::text)
+    AND hour < $4
+    AND ($5::text = '' OR tenant_id = $5::text)
+        AND ($6::text = '' OR tenant_name = $6::text)
 ORDER BY hour, tenant_id, connector_name LIMIT $7
 `
 
@@ -156,7 +157,8 @@ func (q *Queries) HourlyUsage(ctx context.Context, arg HourlyUsageParams) ([]Hou
 }
 
 const markMetered = `-- name: MarkMetered :exec
-UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t WHERE t.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED)
+UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t
+    WHERE t.id = ANY($1::text[]) FOR NO KEY UPDATE SKIP LOCKED)
 `
 
 func (q *Queries) MarkMetered(ctx context.Context, ids []string) error {
@@ -166,9 +168,11 @@ func (q *Queries) MarkMetered(ctx context.Context, ids []string) error {
 
 const recordStorage = `-- name: RecordStorage :exec
 INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name, storage_bytes)
-SELECT date_trunc('hour', now(), 'UTC'), t.id, topics.connector_name, t.name, sum(topics.bytes) FROM topics JOIN tenants t ON t.id = topics.tenant_id
+SELECT date_trunc('hour', now(), 'UTC'), t.id, topics.connector_name, t.name, sum(topics.bytes)
+FROM topics JOIN tenants t ON t.id = topics.tenant_id
 WHERE topics.claimed GROUP BY t.id, topics.connector_name ORDER BY t.id, topics.connector_name
-ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET storage_bytes = excluded.storage_bytes WHERE hourly_usage.storage_bytes < excluded.storage_bytes
+ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET storage_bytes = excluded.storage_bytes
+WHERE hourly_usage.storage_bytes < excluded.storage_bytes
 `
 
 func (q *Queries) RecordStorage(ctx context.Context) error {
@@ -220,12 +224,13 @@ func (q *Queries) SetStorageCredit(ctx context.Context, credit tenants.Size, wai
 
 const setTopicSizes = `-- name: SetTopicSizes :exec
 UPDATE topics SET bytes = measured.bytes FROM (
-    SELECT t.name, m.bytes FROM topics t JOIN (SELECT unnest($1::text[]) AS name, unnest($2::bigint[]) AS bytes) m ON t.name = m.name
+    SELECT t.name, m.bytes FROM topics t JOIN (SELECT unnest($1::text[]) AS name,
+        unnest($2::bigint[]) AS bytes) m ON t.name = m.name
     WHERE t.bytes <> m.bytes FOR NO KEY UPDATE OF t SKIP LOCKED) measured
 WHERE topics.name = measured.name
 `
 
-// SetTopicSizes passes over rows that are being changed, rather than wait for each while holding the others.
+// SetTopicSizes skips rows that are being changed, rather than wait for each while it holds the others' locks.
 func (q *Queries) SetTopicSizes(ctx context.Context, names []string, sizes []int64) error {
 	_, err := q.db.Exec(ctx, setTopicSizes, names, sizes)
 	return err

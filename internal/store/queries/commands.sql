@@ -1,7 +1,8 @@
 -- name: numberCommand :one
 UPDATE connectors SET
     last_command = next_serial(last_command),
-    last_snapshot_command = CASE WHEN @is_snapshot::boolean THEN next_serial(last_command) ELSE last_snapshot_command END
+    last_snapshot_command = CASE WHEN @is_snapshot::boolean
+        THEN next_serial(last_command) ELSE last_snapshot_command END
 WHERE id = @id RETURNING last_command;
 
 -- name: insertCommand :exec

@@ -3,7 +3,8 @@ INSERT INTO api_keys (id, hash, tenant_id, name, read_only) VALUES ($1, $2, $3, 
 
 -- name: APIKeyByHash :one
 SELECT sqlc.embed(k), coalesce(t.name, '') AS tenant_name, coalesce(t.suspended, false) AS suspended
-FROM api_keys k LEFT JOIN tenants t ON t.id = k.tenant_id WHERE k.hash = $1 AND (k.expires_at IS NULL OR k.expires_at > now());
+FROM api_keys k LEFT JOIN tenants t ON t.id = k.tenant_id
+WHERE k.hash = $1 AND (k.expires_at IS NULL OR k.expires_at > now());
 
 -- name: NoteAPIKeyUse :exec
 UPDATE api_keys SET last_used_at = now() WHERE id = $1;
@@ -15,7 +16,7 @@ SELECT pg_advisory_xact_lock(hashtext('headgate operator keys'));
 SELECT * FROM api_keys WHERE tenant_id = $1 AND (expires_at IS NULL OR expires_at > now()) ORDER BY created_at, id;
 
 -- name: ExpireAPIKey :one
--- ExpireAPIKey replaces any earlier grace. It finds no key that has ended.
+-- ExpireAPIKey replaces any earlier grace period. It finds no key that has expired.
 UPDATE api_keys SET expires_at = now() + @grace::interval
 WHERE tenant_id = @tenant_id AND id = @id AND (expires_at IS NULL OR expires_at > now()) RETURNING *;
 
@@ -27,9 +28,11 @@ DELETE FROM api_keys WHERE expires_at < now();
 
 -- name: PutKafkaUser :one
 -- PutKafkaUser finds no row if the username is another's. A tenant's own writer gets the new password.
-INSERT INTO kafka_users (id, tenant_id, role, name, username, password, supplied, claimed) VALUES ($1, $2, $3, $4, $5, $6, $7, NOT $7)
+INSERT INTO kafka_users (id, tenant_id, role, name, username, password, supplied, claimed)
+VALUES ($1, $2, $3, $4, $5, $6, $7, NOT $7)
 ON CONFLICT (username) DO UPDATE SET password = excluded.password
-WHERE kafka_users.tenant_id = excluded.tenant_id AND kafka_users.role = 'writer' AND excluded.role = 'writer' AND kafka_users.expires_at IS NULL
+WHERE kafka_users.tenant_id = excluded.tenant_id AND kafka_users.role = 'writer' AND excluded.role = 'writer'
+    AND kafka_users.expires_at IS NULL
 RETURNING *;
 
 -- name: KafkaUsers :many
@@ -52,9 +55,10 @@ WHERE u.tenant_id = f.tenant_id AND u.role = 'writer' AND f.role = 'writer' AND 
 UPDATE kafka_users SET expires_at = now() WHERE tenant_id = $1 AND role = 'writer' AND NOT ready AND username <> $2;
 
 -- name: ExpireReader :one
--- ExpireReader replaces any earlier grace. A login that has ended is found only to be ended again.
+-- ExpireReader replaces any earlier grace period. It finds an expired login only if the new period is 0.
 UPDATE kafka_users SET expires_at = now() + @grace::interval
-WHERE tenant_id = @tenant_id AND id = @id AND role = 'reader' AND (expires_at IS NULL OR expires_at > clock_timestamp() OR @grace::interval = '0') RETURNING *;
+WHERE tenant_id = @tenant_id AND id = @id AND role = 'reader'
+    AND (expires_at IS NULL OR expires_at > clock_timestamp() OR @grace::interval = '0') RETURNING *;
 
 -- name: DeleteKafkaUser :exec
 DELETE FROM kafka_users WHERE id = $1;

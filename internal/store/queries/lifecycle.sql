@@ -55,4 +55,5 @@ UPDATE connectors SET wanted_topics = $2 WHERE id = $1;
 -- saveUnrouted changes nothing if the same tables were looked at in the last five minutes, or if the connector only
 -- takes a snapshot.
 UPDATE connectors SET unrouted = $2, unrouted_at = now()
-WHERE id = $1 AND spec->'snapshot'->>'mode' <> 'only' AND (unrouted <> $2 OR unrouted_at < now() - interval '5 minutes');
+WHERE id = $1 AND spec->'snapshot'->>'mode' <> 'only'
+    AND (unrouted <> $2 OR unrouted_at < now() - interval '5 minutes');

@@ -3,7 +3,7 @@
 INSERT INTO topics (
     name, tenant_id, connector_id, connector_name, kind, metadata_kind, table_oid, table_schema, table_name, choice,
     discovered, partitions, compact, adopted, binding, hidden_at)
-VALUES (@name, @tenant_id, @connector_id, @connector_name, CASE WHEN @kind::topic_kind <> '' THEN @kind::topic_kind WHEN @side::metadata_kind = 'outlet' THEN 'routed' WHEN @side::metadata_kind <> '' THEN 'metadata' WHEN @name ~ '/' THEN 'route-only' ELSE 'table' END, CASE WHEN @side::metadata_kind IN ('', 'outlet') THEN @metadata_kind::metadata_kind ELSE @side::metadata_kind END, @table_oid, @table_schema, @table_name, @choice, @discovered, @partitions, @compact, @adopted, @binding, @hidden_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 ON CONFLICT (name) DO UPDATE SET
     connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
     table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice,

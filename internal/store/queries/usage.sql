@@ -23,20 +23,24 @@ SELECT connector_name, bytes_written, events_written FROM deleted_usage WHERE te
 SELECT * FROM topics WHERE claimed;
 
 -- name: SetTopicSizes :exec
--- SetTopicSizes passes over rows that are being changed, rather than wait for each while holding the others.
+-- SetTopicSizes skips rows that are being changed, rather than wait for each while it holds the others' locks.
 UPDATE topics SET bytes = measured.bytes FROM (
-    SELECT t.name, m.bytes FROM topics t JOIN (SELECT unnest(@names::text[]) AS name, unnest(@sizes::bigint[]) AS bytes) m ON t.name = m.name
+    SELECT t.name, m.bytes FROM topics t JOIN (SELECT unnest(@names::text[]) AS name,
+        unnest(@sizes::bigint[]) AS bytes) m ON t.name = m.name
     WHERE t.bytes <> m.bytes FOR NO KEY UPDATE OF t SKIP LOCKED) measured
 WHERE topics.name = measured.name;
 
 -- name: RecordStorage :exec
 INSERT INTO hourly_usage (hour, tenant_id, connector_name, tenant_name, storage_bytes)
-SELECT date_trunc('hour', now(), 'UTC'), t.id, topics.connector_name, t.name, sum(topics.bytes) FROM topics JOIN tenants t ON t.id = topics.tenant_id
+SELECT date_trunc('hour', now(), 'UTC'), t.id, topics.connector_name, t.name, sum(topics.bytes)
+FROM topics JOIN tenants t ON t.id = topics.tenant_id
 WHERE topics.claimed GROUP BY t.id, topics.connector_name ORDER BY t.id, topics.connector_name
-ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET storage_bytes = excluded.storage_bytes WHERE hourly_usage.storage_bytes < excluded.storage_bytes;
+ON CONFLICT (hour, tenant_id, connector_name) DO UPDATE SET storage_bytes = excluded.storage_bytes
+WHERE hourly_usage.storage_bytes < excluded.storage_bytes;
 
 -- name: MarkMetered :exec
-UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t WHERE t.id = ANY(@ids::text[]) FOR NO KEY UPDATE SKIP LOCKED);
+UPDATE tenants SET metered_at = now() WHERE id IN (SELECT t.id FROM tenants t
+    WHERE t.id = ANY(@ids::text[]) FOR NO KEY UPDATE SKIP LOCKED);
 
 -- name: SetStorageAlert :exec
 UPDATE tenants SET storage_alert = $2 WHERE id = $1;
@@ -49,10 +53,13 @@ UPDATE tenants SET storage_credit = @credit, cleanup_due = now() + @wait::interv
 
 -- name: HourlyUsage :many
 SELECT * FROM hourly_usage
-WHERE (hour, tenant_id, connector_name) > (@after_hour::timestamptz, @after_tenant::text, @after_connector::text) AND hour < @until
-    AND (@tenant_id::text = '' OR tenant_id = @tenant_id::text) AND (@tenant_name::text = '' OR tenant_name = @tenant_name::text)
+WHERE (hour, tenant_id, connector_name) > (@after_hour::timestamptz, @after_tenant::text, @after_connector::text)
+    AND hour < @until
+    AND (@tenant_id::text = '' OR tenant_id = @tenant_id::text)
+        AND (@tenant_name::text = '' OR tenant_name = @tenant_name::text)
 ORDER BY hour, tenant_id, connector_name LIMIT @row_limit;
 
 -- name: ExpireUsage :execrows
 DELETE FROM hourly_usage WHERE (hour, tenant_id, connector_name) IN (
-    SELECT hour, tenant_id, connector_name FROM hourly_usage WHERE hour < now() - @age::interval ORDER BY hour LIMIT @row_limit);
+    SELECT hour, tenant_id, connector_name FROM hourly_usage
+        WHERE hour < now() - @age::interval ORDER BY hour LIMIT @row_limit);

@@ -2,28 +2,44 @@ package web
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const activityRows = 50
 
-func showActivity(v *visit) error {
-	entries, next, err := v.service.Activity.List(v.ctx, v.caller, v.tenant.Name, v.page(activityRows))
+func showActivity(r *request) error {
+	entries, next, err := r.service.Activity.List(r.ctx, r.caller, r.tenant.Name, r.page(activityRows))
 	if err != nil {
 		return err
 	}
-	return v.render(activityPage(v, "Activity", "Who did what, and what Headgate did and why.", entries, next))
+	return r.render(activityPage(r, "Activity", "Who did what, and what Headgate did and why.", entries, next))
 }
 
-func showAudit(v *visit) error {
-	entries, next, err := v.service.Activity.ListAll(v.ctx, v.caller, v.page(activityRows))
+func showAudit(r *request) error {
+	entries, next, err := r.service.Activity.ListAll(r.ctx, r.caller, r.page(activityRows))
 	if err != nil {
 		return err
 	}
-	return v.render(activityPage(v, "Audit trail", "Every tenant's activity, and the operators' own.", entries, next))
+	return r.render(activityPage(r, "Audit trail", "Every tenant's activity, and the operators' own.", entries, next))
 }
 
 func toneOfKind(kind tenants.Kind) tone {
-	return either(kind == tenants.ConnectorRecovered, good, either(slices.Contains(tenants.Alerts(), kind), wary, neutral))
+	switch {
+	case kind == tenants.ConnectorRecovered:
+		return good
+	case slices.Contains(tenants.Alerts(), kind):
+		return wary
+	default:
+		return neutral
+	}
+}
+
+// subjectOf names what an entry is about: its connector, and on the operator's page its tenant too.
+func subjectOf(r *request, entry tenants.Activity) string {
+	if r.tenant.Name != "" {
+		return entry.Connector
+	}
+	return strings.Trim(entry.Tenant+"/"+entry.Connector, "/")
 }

@@ -72,7 +72,7 @@ func specVersion(c connectors.Connector) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = shownAs("spec", jsonText(c.Spec)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = originalValue("spec", jsonText(c.Spec)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -1,93 +1,127 @@
 package web
 
 import (
-	"cmp"
-
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
 )
 
-func showConnector(v *visit) error {
-	c, err := v.service.Connectors.Get(v.ctx, v.caller, v.connectorPath())
+func showConnector(r *request) error {
+	c, err := r.service.Connectors.Get(r.ctx, r.caller, r.connectorPath())
 	if err != nil {
 		return err
 	}
-	history, historyErr := v.service.Connectors.History(v.ctx, v.caller, v.connectorPath())
-	verifications, verificationsErr := v.service.Verifications.List(v.ctx, v.caller, v.connectorPath())
-	if err := cmp.Or(historyErr, verificationsErr); err != nil {
+	history, err := r.service.Connectors.History(r.ctx, r.caller, r.connectorPath())
+	if err != nil {
 		return err
 	}
-	return v.render(connectorPage(v, c, history, verifications))
+	verifications, err := r.service.Verifications.List(r.ctx, r.caller, r.connectorPath())
+	if err != nil {
+		return err
+	}
+	return r.render(connectorPage(r, c, history, verifications))
 }
 
-// chosenTables reads a tableSelect. Nil stands for all.
-func (v *visit) chosenTables() []string {
-	if table := v.text("table"); table != "" {
+// chosenTables reads a tableSelect. It returns nil if no single table is chosen.
+func chosenTables(r *request) []string {
+	if table := r.text("table"); table != "" {
 		return []string{table}
 	}
 	return nil
 }
 
-func attach(v *visit) error {
-	c, err := v.service.Commands.Attach(v.ctx, v.caller, v.connectorPath())
-	return v.done(err, here, "Attaching %s.", c.Name)
-}
-
-func pause(v *visit) error {
-	c, err := v.service.Connectors.Pause(v.ctx, v.caller, v.connectorPath())
-	return v.done(err, here, "Pausing %s.", c.Name)
-}
-
-func resume(v *visit) error {
-	c, err := v.service.Connectors.Resume(v.ctx, v.caller, v.connectorPath())
-	return v.done(err, here, "Resuming %s.", c.Name)
-}
-
-func recopy(v *visit) error {
-	request := connectors.SnapshotRequest{Tables: v.chosenTables()}
-	if request.Tables == nil && v.checked("all") { // without any, a dropped table would narrow the request to itself
-		request.Tables = []string{connectors.EveryTable}
-	}
-	_, err := v.service.Commands.Snapshot(v.ctx, v.caller, v.connectorPath(), request)
-	return v.done(err, here, "Asked for a copy.")
-}
-
-func accept(v *visit) error {
-	_, err := v.service.Commands.Accept(v.ctx, v.caller, v.connectorPath(), connectors.AcceptRequest{Tables: v.chosenTables()})
-	return v.done(err, here, "Accepted.")
-}
-
-func purge(v *visit) error {
-	_, err := v.service.Commands.Purge(v.ctx, v.caller, v.connectorPath(), connectors.PurgeRequest{Tables: v.chosenTables()})
-	return v.done(err, here, "Asked for a purge.")
-}
-
-func steerCopy(v *visit) error {
-	_, err := v.service.Commands.Signal(v.ctx, v.caller, v.connectorPath(), connectors.Signal{Type: connectors.SignalType(v.text("type"))})
-	return v.done(err, here, "Sent to the connector.")
-}
-
-func verify(v *visit) error {
-	begun, err := v.service.Verifications.Start(v.ctx, v.caller, v.connectorPath(), connectors.VerificationRequest{Tables: v.chosenTables(), Repair: v.checked("repair")})
+func attach(r *request) error {
+	c, err := r.service.Commands.Attach(r.ctx, r.caller, r.connectorPath())
 	if err != nil {
 		return err
 	}
-	return v.goTo(v.atConnector("verifications", begun.ID))
+	return r.done(here, "Attaching %s.", c.Name)
 }
 
-func showVerification(v *visit) error {
-	verification, err := v.service.Verifications.Get(v.ctx, v.caller, v.connectorPath(), v.r.PathValue("id"))
+func pause(r *request) error {
+	c, err := r.service.Connectors.Pause(r.ctx, r.caller, r.connectorPath())
 	if err != nil {
 		return err
 	}
-	return v.render(verificationPage(v, verification))
+	return r.done(here, "Pausing %s.", c.Name)
 }
 
-func deleteConnector(v *visit) error {
-	deletion := controlplane.Deletion{Topics: v.checked("topics"), AbandonSource: v.checked("abandon"), IfMatch: v.precondition()}
-	c, err := v.service.Connectors.Delete(v.ctx, v.caller, v.connectorPath(), deletion)
+func resume(r *request) error {
+	c, err := r.service.Connectors.Resume(r.ctx, r.caller, r.connectorPath())
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Resuming %s.", c.Name)
+}
+
+func requestSnapshot(r *request) error {
+	snapshot := connectors.SnapshotRequest{Tables: chosenTables(r)}
+	// A request without tables means only those that need a snapshot, if any do, and a dropped table counts as one.
+	if snapshot.Tables == nil && r.checked("all") {
+		snapshot.Tables = []string{connectors.EveryTable}
+	}
+	_, err := r.service.Commands.Snapshot(r.ctx, r.caller, r.connectorPath(), snapshot)
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Requested a snapshot.")
+}
+
+func accept(r *request) error {
+	accepted := connectors.AcceptRequest{Tables: chosenTables(r)}
+	_, err := r.service.Commands.Accept(r.ctx, r.caller, r.connectorPath(), accepted)
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Accepted.")
+}
+
+func purge(r *request) error {
+	purged := connectors.PurgeRequest{Tables: chosenTables(r)}
+	_, err := r.service.Commands.Purge(r.ctx, r.caller, r.connectorPath(), purged)
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Requested a purge.")
+}
+
+func signalSnapshot(r *request) error {
+	signal := connectors.Signal{Type: connectors.SignalType(r.text("type"))}
+	_, err := r.service.Commands.Signal(r.ctx, r.caller, r.connectorPath(), signal)
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Sent to the connector.")
+}
+
+func verify(r *request) error {
+	wanted := connectors.VerificationRequest{Tables: chosenTables(r), Repair: r.checked("repair")}
+	verification, err := r.service.Verifications.Start(r.ctx, r.caller, r.connectorPath(), wanted)
+	if err != nil {
+		return err
+	}
+	return r.redirect(r.connectorLink("verifications", verification.ID))
+}
+
+func showVerification(r *request) error {
+	verification, err := r.service.Verifications.Get(r.ctx, r.caller, r.connectorPath(), r.pathValue("id"))
+	if err != nil {
+		return err
+	}
+	return r.render(verificationPage(r, verification))
+}
+
+func deleteConnector(r *request) error {
+	deletion := controlplane.Deletion{
+		Topics:        r.checked("topics"),
+		AbandonSource: r.checked("abandon"),
+		IfMatch:       readPrecondition(r),
+	}
+	c, err := r.service.Connectors.Delete(r.ctx, r.caller, r.connectorPath(), deletion)
 	if controlplane.Stale.Is(err) {
 		return conflict("This connector", nil)
 	}
-	return v.done(err, v.at(), "Deleting %s.", c.Name)
+	if err != nil {
+		return err
+	}
+	return r.done(r.link(), "Deleting %s.", c.Name)
 }

@@ -1,79 +1,102 @@
 package web
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func showConsumers(v *visit) error {
-	credentials, err := v.service.Credentials.List(v.ctx, v.caller, v.tenant.Name)
+func showConsumers(r *request) error {
+	credentials, err := r.service.Credentials.List(r.ctx, r.caller, r.tenant.Name)
 	if err != nil {
 		return err
 	}
-	return v.render(consumersPage(v, credentials, v.snippets(v.tenant.Kafka)))
+	return r.render(consumersPage(r, credentials, snippetsFor(r, r.tenant.Kafka)))
 }
 
 // showGroups has a request of its own, since it waits for Kafka.
-func showGroups(v *visit) error {
-	groups, err := v.service.Groups.List(v.ctx, v.caller, v.tenant.Name)
+func showGroups(r *request) error {
+	groups, err := r.service.Groups.List(r.ctx, r.caller, r.tenant.Name)
 	if err != nil {
-		return v.render(groupsFailed(v.problemOf(err)))
+		return r.render(groupsFailed(r.problemOf(err)))
 	}
-	return v.render(groupList(v, groups))
+	return r.render(groupList(r, groups))
 }
 
-func issueCredential(v *visit) error {
-	return v.revealCredential(v.service.Credentials.Issue(v.ctx, v.caller, v.tenant.Name, tenants.CredentialRequest{Name: v.text("name")}))
-}
-
-func rotateCredential(v *visit) error {
-	rotation, err := v.rotation()
+func issueCredential(r *request) error {
+	wanted := tenants.CredentialRequest{Name: r.text("name")}
+	credential, err := r.service.Credentials.Issue(r.ctx, r.caller, r.tenant.Name, wanted)
 	if err != nil {
 		return err
 	}
-	return v.revealCredential(v.service.Credentials.Rotate(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"), rotation))
+	return r.render(credentialSecrets(credential, snippetsFor(r, credential.Kafka)))
 }
 
-func (v *visit) revealCredential(credential tenants.Credential, err error) error {
+func rotateCredential(r *request) error {
+	rotation, err := readRotation(r)
 	if err != nil {
 		return err
 	}
-	return v.render(credentialReveal(credential, v.snippets(credential.Kafka)))
+	credential, err := r.service.Credentials.Rotate(r.ctx, r.caller, r.tenant.Name, r.pathValue("id"), rotation)
+	if err != nil {
+		return err
+	}
+	return r.render(credentialSecrets(credential, snippetsFor(r, credential.Kafka)))
 }
 
-func revokeCredential(v *visit) error {
-	credential, err := v.service.Credentials.Revoke(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("id"))
-	return v.done(err, here, "Revoking the login %s.", credential.Name)
+// isLastLogin reports whether revoking a login would leave the tenant's consumers without any.
+func isLastLogin(all []tenants.Credential, login tenants.Credential) bool {
+	return !slices.ContainsFunc(all, func(other tenants.Credential) bool {
+		return other.ID != login.ID && other.State != tenants.CredentialRevoking
+	})
 }
 
-// snippet is a way to read a topic.
+func revokeCredential(r *request) error {
+	credential, err := r.service.Credentials.Revoke(r.ctx, r.caller, r.tenant.Name, r.pathValue("id"))
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Revoking the login %s.", credential.Name)
+}
+
+// snippet is the settings or the code with which one kind of client reads a topic.
 type snippet struct{ client, text string }
 
-// snippets read the tenant's fullest topic. A failure to find that must not cost a password that is shown once.
-func (v *visit) snippets(k tenants.KafkaAccess) []snippet {
-	chosen := tenants.HeldTopic{Name: k.TopicPrefix + "CONNECTOR.public.TABLE", StorageBytes: -1}
-	topics, _, _ := v.service.Topics.List(v.ctx, v.caller, v.tenant.Name, controlplane.Page{Limit: 100})
-	for _, topic := range topics {
-		if topic.Table != "" && topic.StorageBytes > chosen.StorageBytes {
-			chosen = topic
-		}
-	}
-	dial := ""
-	if k.SecurityProtocol == tenants.OverTLS {
-		dial = "\n\tkgo.DialTLS(),"
-	}
-	username, password := k.LoginOrPlaceholders()
-	fill := strings.NewReplacer("$DIAL", dial, "$BROKERS", strings.Join(k.Brokers, ","), "$PROTOCOL", k.SecurityProtocol, "$MECHANISM", k.Mechanism,
-		"$USER", username, "$PASSWORD", password, "$GROUP", k.GroupPrefix+"app", "$TOPIC", chosen.Name)
+func snippetsFor(r *request, access tenants.KafkaAccess) []snippet {
+	topic := exampleTopic(r, access)
+	username, password := access.LoginOrPlaceholders()
+	fill := strings.NewReplacer(
+		"$DIAL", either(access.SecurityProtocol == tenants.OverTLS, "\n\tkgo.DialTLS(),", ""),
+		"$BROKERS", strings.Join(access.Brokers, ","),
+		"$PROTOCOL", access.SecurityProtocol,
+		"$MECHANISM", access.Mechanism,
+		"$USER", username,
+		"$PASSWORD", password,
+		"$GROUP", access.GroupPrefix+"app",
+		"$TOPIC", topic,
+	)
 	return []snippet{
-		{"kcat", strings.ReplaceAll(k.Clients.Kcat, " -X ", " \\\n  -X ") + " \\\n  -C -t " + chosen.Name},
-		{"Java", k.Clients.Java},
-		{"librdkafka", k.Clients.Librdkafka},
+		{"kcat", strings.ReplaceAll(access.Clients.Kcat, " -X ", " \\\n  -X ") + " \\\n  -C -t " + topic},
+		{"Java", access.Clients.Java},
+		{"librdkafka", access.Clients.Librdkafka},
 		{"Python", fill.Replace(pythonSnippet)},
 		{"Go", fill.Replace(goSnippet)},
 	}
+}
+
+// exampleTopic returns the name of the tenant's largest topic of a table, or else a placeholder.
+// It ignores errors, because failing here would lose a password that is shown only once.
+func exampleTopic(r *request, access tenants.KafkaAccess) string {
+	largest := tenants.HeldTopic{Name: access.TopicPrefix + "CONNECTOR.public.TABLE", StorageBytes: -1}
+	topics, _, _ := r.service.Topics.List(r.ctx, r.caller, r.tenant.Name, controlplane.Page{Limit: 100})
+	for _, topic := range topics {
+		if topic.Table != "" && topic.StorageBytes > largest.StorageBytes {
+			largest = topic
+		}
+	}
+	return largest.Name
 }
 
 const pythonSnippet = `from confluent_kafka import Consumer

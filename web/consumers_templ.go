@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippet) templ.Component {
+func consumersPage(r *request, credentials []tenants.Credential, snippets []snippet) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -55,8 +55,8 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if v.may(controlplane.Change) {
-					templ_7745c5c3_Err = opener("new-login", "New Kafka login", "primary").Render(ctx, templ_7745c5c3_Buffer)
+				if r.may(controlplane.Change) {
+					templ_7745c5c3_Err = dialogButton("new-login", "New Kafka login", "primary").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -83,7 +83,7 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if v.tenant.Kafka.Username == "" {
+				if r.tenant.Kafka.Username == "" {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"banner wary\">There is no Kafka login. Make one, and put it in place of USERNAME and PASSWORD.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -99,7 +99,10 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = card("Read a topic", "A password is shown only when its login is made. A new login comes with these filled in.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = card(
+				"Read a topic",
+				"A password is shown only when its login is made. A new login comes with these examples filled in.",
+			).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -120,9 +123,9 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var6 string
-				templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.at("groups")).Resolve(ctx)
+				templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.link("groups")).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 24, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 27, Col: 48}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 				if templ_7745c5c3_Err != nil {
@@ -134,7 +137,7 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = card("Consumer groups", "Lag is the offsets that a group has yet to commit.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = card("Consumer groups", "Lag is the number of offsets that a group has not yet committed.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -155,7 +158,7 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 					return templ_7745c5c3_Err
 				}
 				if len(credentials) == 0 {
-					templ_7745c5c3_Err = empty("keys", "No login", "No consumer can read your topics until you make one.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = emptyState("keys", "No login", "No consumer can read your topics until you make one.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -173,14 +176,14 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 						}
 						ctx = templ.InitializeContext(ctx)
 						for _, credential := range credentials {
-							templ_7745c5c3_Err = credentialRow(v, credential, isLastLogin(credentials, credential)).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = credentialRow(r, credential, isLastLogin(credentials, credential)).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = table("Name", "~State", "~Made", "_Actions").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = table("Name", "~State", "~Created", "_Actions").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -213,13 +216,18 @@ func consumersPage(v *visit, credentials []tenants.Credential, snippets []snippe
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ask(question{id: "new-login", title: "New Kafka login", action: v.at("credentials"), verb: "Make the login"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = confirmDialog(dialog{
+				id:     "new-login",
+				title:  "New Kafka login",
+				action: r.link("credentials"),
+				verb:   "Create the login",
+			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "consumers", "Consumers").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "consumers", "Consumers").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -256,7 +264,7 @@ func snippetTabs(group string, snippets []snippet) templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(group).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 50, Col: 57}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 58, Col: 57}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 			if templ_7745c5c3_Err != nil {
@@ -279,7 +287,7 @@ func snippetTabs(group string, snippets []snippet) templ.Component {
 			var templ_7745c5c3_Var12 string
 			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(one.client)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 50, Col: 93}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 58, Col: 93}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 			if templ_7745c5c3_Err != nil {
@@ -289,7 +297,7 @@ func snippetTabs(group string, snippets []snippet) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = code("the settings for "+one.client, one.text).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = codeBlock("the settings for "+one.client, one.text).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -302,7 +310,7 @@ func snippetTabs(group string, snippets []snippet) templ.Component {
 	})
 }
 
-func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component {
+func credentialRow(r *request, c tenants.Credential, isLast bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -326,7 +334,7 @@ func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component 
 		var templ_7745c5c3_Var14 string
 		templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression("login-" + c.ID).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 57, Col: 25}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 65, Col: 25}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
 		if templ_7745c5c3_Err != nil {
@@ -339,7 +347,7 @@ func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component 
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(c.Name)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 59, Col: 19}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 67, Col: 19}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 		if templ_7745c5c3_Err != nil {
@@ -373,7 +381,7 @@ func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component 
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = when(&c.CreatedAt, "").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = relativeTime(&c.CreatedAt, "").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -382,8 +390,14 @@ func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component 
 			return templ_7745c5c3_Err
 		}
 		if c.State != tenants.CredentialRevoking {
-			templ_7745c5c3_Err = rotateOrRevoke(v, v.at("credentials", c.ID), c.ID, "login", c.Name, "Consumers that use it are cut off within seconds. Their offsets and your topics stay.",
-				either(isLast, "This is the last login. No consumer can read until you make another.", "")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = rotateOrRevoke(r, revocable{
+				path:    r.link("credentials", c.ID),
+				id:      c.ID,
+				kind:    "login",
+				name:    c.Name,
+				loss:    "Consumers that use it are cut off within seconds. Their offsets and your topics stay.",
+				warning: either(isLast, "This is the last login. No consumer can read until you make another.", ""),
+			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -396,7 +410,7 @@ func credentialRow(v *visit, c tenants.Credential, isLast bool) templ.Component 
 	})
 }
 
-func credentialReveal(c tenants.Credential, snippets []snippet) templ.Component {
+func credentialSecrets(c tenants.Credential, snippets []snippet) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -425,7 +439,7 @@ func credentialReveal(c tenants.Credential, snippets []snippet) templ.Component 
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = secret("Password", c.Kafka.Password).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = secretField("Password", c.Kafka.Password).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -439,7 +453,7 @@ func credentialReveal(c tenants.Credential, snippets []snippet) templ.Component 
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = reveal("The Kafka login "+c.Name, here).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = secretsDialog("The Kafka login "+c.Name, here).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -447,7 +461,7 @@ func credentialReveal(c tenants.Credential, snippets []snippet) templ.Component 
 	})
 }
 
-func groupList(v *visit, groups []tenants.Group) templ.Component {
+func groupList(r *request, groups []tenants.Group) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -469,7 +483,11 @@ func groupList(v *visit, groups []tenants.Group) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if len(groups) == 0 {
-			templ_7745c5c3_Err = empty("consumers", "No group has read yet", "A group shows here once it commits an offset. Its id must begin with “"+v.tenant.Kafka.GroupPrefix+"”.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = emptyState(
+				"consumers",
+				"No group has read yet",
+				"A group shows here once it commits an offset. Its id must begin with “"+r.tenant.Kafka.GroupPrefix+"”.",
+			).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -494,7 +512,7 @@ func groupList(v *visit, groups []tenants.Group) templ.Component {
 					var templ_7745c5c3_Var20 string
 					templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(group.Name)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 98, Col: 35}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 116, Col: 35}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 					if templ_7745c5c3_Err != nil {
@@ -520,7 +538,7 @@ func groupList(v *visit, groups []tenants.Group) templ.Component {
 						var templ_7745c5c3_Var21 string
 						templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(": " + count(topic.Lag))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 102, Col: 35}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 120, Col: 35}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 						if templ_7745c5c3_Err != nil {
@@ -546,7 +564,7 @@ func groupList(v *visit, groups []tenants.Group) templ.Component {
 					var templ_7745c5c3_Var22 string
 					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(count(group.Lag))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 110, Col: 43}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `consumers.templ`, Line: 128, Col: 43}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 					if templ_7745c5c3_Err != nil {
@@ -593,7 +611,7 @@ func groupsFailed(p *problem) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = empty("warn", "The groups cannot be listed", p.message).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = emptyState("warn", "The groups cannot be listed", p.message).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

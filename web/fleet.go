@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -9,51 +8,55 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func showFleet(v *visit) error {
-	fleet, err := v.service.Fleet.List(v.ctx, v.caller, v.text("search"), v.page(50))
+func showFleet(r *request) error {
+	fleet, err := r.service.Fleet.List(r.ctx, r.caller, r.text("search"), r.page(50))
 	if err != nil {
 		return err
 	}
-	return v.render(fleetPage(v, fleet))
+	return r.render(fleetPage(r, fleet))
 }
 
-// findTenant leads to the tenant of just that name, or else to those whose names contain it.
-func findTenant(v *visit) error {
-	name := v.text("tenant")
-	t, err := v.service.Tenants.Get(v.ctx, v.caller, strings.ToLower(name))
+// findTenant redirects to the tenant with exactly that name, or else to the list of those whose names contain it.
+func findTenant(r *request) error {
+	name := r.text("tenant")
+	t, err := r.service.Tenants.Get(r.ctx, r.caller, strings.ToLower(name))
 	if controlplane.NotFound.Is(err) {
-		return v.goTo(pathOf("fleet") + "?search=" + url.QueryEscape(name))
+		return r.redirect(pathOf("fleet") + "?search=" + url.QueryEscape(name))
 	}
 	if err != nil {
 		return err
 	}
-	return v.goTo(tenantPath(t.Name))
+	return r.redirect(tenantPath(t.Name))
 }
 
-func showWorkers(v *visit) error {
-	workers, err := v.service.Fleet.Workers(v.ctx, v.caller)
+func showWorkers(r *request) error {
+	workers, err := r.service.Fleet.Workers(r.ctx, r.caller)
 	if err != nil {
 		return err
 	}
-	return v.render(workersPage(v, workers))
+	return r.render(workersPage(r, workers))
 }
 
-func showOnboarding(v *visit) error {
-	plans, err := v.allPlans()
-	if err := cmp.Or(err, v.caller.May(controlplane.OperatorChange, "")); err != nil {
+func showOnboarding(r *request) error {
+	plans, err := allPlans(r)
+	if err != nil {
 		return err
 	}
-	return v.render(onboardingPage(v, plans))
+	if err := r.caller.May(controlplane.OperatorChange, ""); err != nil {
+		return err
+	}
+	return r.render(onboardingPage(r, plans))
 }
 
-func onboard(v *visit) error {
-	limits, err := v.readLimits(false)
+func onboard(r *request) error {
+	limits, err := readChangedLimits(r)
 	if err != nil {
 		return err
 	}
-	t, err := v.service.Tenants.Create(v.ctx, v.caller, tenants.Request{Name: v.text("name"), Plan: v.text("plan"), Limits: limits.Set})
+	wanted := tenants.Request{Name: r.text("name"), Plan: r.text("plan"), Limits: limits.Set}
+	t, err := r.service.Tenants.Create(r.ctx, r.caller, wanted)
 	if err != nil {
 		return err
 	}
-	return v.render(tenantReveal(t, v.origin()))
+	return r.render(tenantSecrets(t, r.origin()))
 }

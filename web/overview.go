@@ -1,18 +1,19 @@
 package web
 
 import (
-	"cmp"
-
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-func showOverview(v *visit) error {
-	list, next, listErr := v.service.Connectors.List(v.ctx, v.caller, v.tenant.Name, v.page(50))
-	usage, usageErr := v.service.Usage.Current(v.ctx, v.caller, v.tenant.Name)
-	if err := cmp.Or(listErr, usageErr); err != nil {
+func showOverview(r *request) error {
+	list, next, err := r.service.Connectors.List(r.ctx, r.caller, r.tenant.Name, r.page(50))
+	if err != nil {
 		return err
 	}
-	return v.render(overviewPage(v, list, next, usage))
+	usage, err := r.service.Usage.Current(r.ctx, r.caller, r.tenant.Name)
+	if err != nil {
+		return err
+	}
+	return r.render(overviewPage(r, list, next, usage))
 }
 
 // databaseOf names a source briefly.

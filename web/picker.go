@@ -2,7 +2,6 @@ package web
 
 import (
 	"encoding/hex"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// picker is a catalog with what a draft selects of it.
+// picker is the wizard's second step: a database's tables, with what a draft selects of them.
 type picker struct {
 	connectors.Catalog
 	entries []connectors.TableEntry
@@ -19,7 +18,7 @@ type picker struct {
 	others []connectors.TableEntry
 	ticked map[string]bool
 	rules  map[string]connectors.Choice
-	// wildcards are all that have a box, by the value of that box.
+	// wildcards has every wildcard that has a checkbox, by the value of that checkbox.
 	wildcards map[string]connectors.Pattern
 	excluded  func(connectors.TableName) bool
 }
@@ -30,60 +29,94 @@ type schemaGroup struct {
 }
 
 func newPicker(catalog connectors.Catalog, d draft) picker {
-	p := picker{Catalog: catalog, entries: d.known, ticked: map[string]bool{}, rules: map[string]connectors.Choice{}}
-	listed, bySchema := map[string]bool{}, map[string][]connectors.CatalogTable{}
-	for _, table := range catalog.Tables {
-		name := tableNamed(table.Name)
-		listed[table.Name], bySchema[name.Schema] = true, append(bySchema[name.Schema], table)
-	}
-	for _, schema := range slices.Sorted(maps.Keys(bySchema)) {
-		wildcard := strings.TrimSuffix(connectors.TableName{Schema: schema, Name: "t"}.String(), "t") + "*"
-		listed[wildcard], p.schemas = true, append(p.schemas, schemaGroup{schema, wildcard, bySchema[schema]})
+	p := picker{
+		Catalog:   catalog,
+		entries:   d.known,
+		schemas:   groupBySchema(catalog.Tables),
+		ticked:    map[string]bool{},
+		rules:     map[string]connectors.Choice{},
+		wildcards: map[string]connectors.Pattern{},
+		excluded:  connectors.MatchesAny(d.ExcludeTables),
 	}
 	for _, entry := range d.Tables {
 		p.ticked[entry.Spelled()] = true
 	}
+
+	checkboxes := map[string]bool{}
+	for _, schema := range p.schemas {
+		checkboxes[schema.wildcard] = true
+	}
+	for _, table := range catalog.Tables {
+		checkboxes[table.Name] = true
+	}
 	for _, entry := range d.known {
-		if p.rules[entry.Spelled()] = entry.Choice; !listed[entry.Spelled()] {
+		p.rules[entry.Spelled()] = entry.Choice
+		if !checkboxes[entry.Spelled()] {
 			p.others = append(p.others, entry)
 		}
 	}
-	p.excluded = connectors.MatchesAny(d.ExcludeTables)
-	p.wildcards = map[string]connectors.Pattern{}
-	for _, boxes := range []iter.Seq[string]{maps.Keys(listed), maps.Keys(p.rules)} {
-		for name := range boxes {
-			if pattern, _ := connectors.ParsePattern(name); pattern.IsWildcard() {
-				p.wildcards[name] = pattern
-			}
+	for _, entry := range p.others {
+		checkboxes[entry.Spelled()] = true
+	}
+	for name := range checkboxes {
+		if pattern, _ := connectors.ParsePattern(name); pattern.IsWildcard() {
+			p.wildcards[name] = pattern
 		}
 	}
 	return p
 }
 
-// pick is a table's row in the picker.
-type pick struct {
-	connectors.CatalogTable
-	rules connectors.Choice
-	// wildcards are the boxes that select it too.
-	wildcards []string
-	// listed says that an entry names it, covered that a ticked wildcard matches it, and excluded that excludeTables does.
-	listed, covered, excluded bool
+func groupBySchema(tables []connectors.CatalogTable) []schemaGroup {
+	bySchema := map[string][]connectors.CatalogTable{}
+	for _, table := range tables {
+		schema := tableNamed(table.Name).Schema
+		bySchema[schema] = append(bySchema[schema], table)
+	}
+	var groups []schemaGroup
+	for _, schema := range slices.Sorted(maps.Keys(bySchema)) {
+		// Spelling a table's name quotes the schema if it needs that. The wildcard then replaces the table's part.
+		wildcard := strings.TrimSuffix(connectors.TableName{Schema: schema, Name: "t"}.String(), "t") + "*"
+		groups = append(groups, schemaGroup{name: schema, wildcard: wildcard, tables: bySchema[schema]})
+	}
+	return groups
 }
 
-func (p picker) pick(table connectors.CatalogTable) pick {
+// pickerTable is a table's row in the picker.
+type pickerTable struct {
+	connectors.CatalogTable
+	rules connectors.Choice
+	// wildcards are the values of the other checkboxes that select it.
+	wildcards []string
+	// listed says that an entry names it.
+	listed bool
+	// covered says that a ticked wildcard matches it.
+	covered bool
+	// excluded says that excludeTables matches it.
+	excluded bool
+}
+
+func (p picker) rowOf(table connectors.CatalogTable) pickerTable {
 	name := tableNamed(table.Name)
-	row := pick{CatalogTable: table, rules: p.rules[table.Name], listed: p.ticked[table.Name], excluded: p.excluded(name)}
-	for box, pattern := range p.wildcards {
+	row := pickerTable{
+		CatalogTable: table,
+		rules:        p.rules[table.Name],
+		listed:       p.ticked[table.Name],
+		excluded:     p.excluded(name),
+	}
+	for checkbox, pattern := range p.wildcards {
 		if pattern.Matches(name) {
-			row.wildcards = append(row.wildcards, box)
-			row.covered = row.covered || p.ticked[box]
+			row.wildcards = append(row.wildcards, checkbox)
+			row.covered = row.covered || p.ticked[checkbox]
 		}
 	}
 	slices.Sort(row.wildcards)
 	return row
 }
 
-func (row pick) isTicked() bool { return row.listed || row.covered && !row.excluded }
+func (row pickerTable) isTicked() bool {
+	selectedByWildcard := row.covered && !row.excluded
+	return row.listed || selectedByWildcard
+}
 
 // columnsWith adds the columns that a choice names and the table lacks, so that no rule is dropped unseen.
 func columnsWith(columns []connectors.CatalogColumn, choice connectors.Choice) []connectors.CatalogColumn {

@@ -9,89 +9,106 @@ import (
 )
 
 // allPages returns the items of every page of a list.
-func allPages[T any](v *visit, list func(context.Context, controlplane.Caller, controlplane.Page) ([]T, string, error)) (all []T, err error) {
-	for r := (controlplane.Page{Limit: 500}); ; {
-		var items []T
-		items, r.After, err = list(v.ctx, v.caller, r)
-		all = append(all, items...)
-		if err != nil || r.After == "" {
-			return all, err
+func allPages[T any](
+	r *request, list func(context.Context, controlplane.Caller, controlplane.Page) ([]T, string, error),
+) ([]T, error) {
+	var all []T
+	page := controlplane.Page{Limit: 500}
+	for {
+		items, next, err := list(r.ctx, r.caller, page)
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		page.After = next
 	}
 }
 
-func (v *visit) allPlans() ([]tenants.Plan, error) { return allPages(v, v.service.Plans.List) }
+func allPlans(r *request) ([]tenants.Plan, error) { return allPages(r, r.service.Plans.List) }
 
-func showPlans(v *visit) error {
-	plans, next, err := v.service.Plans.List(v.ctx, v.caller, v.page(100))
+func showPlans(r *request) error {
+	plans, next, err := r.service.Plans.List(r.ctx, r.caller, r.page(100))
 	if err != nil {
 		return err
 	}
-	return v.render(plansPage(v, plans, next))
+	return r.render(plansPage(r, plans, next))
 }
 
-func showNewPlan(v *visit) error {
-	if err := v.caller.May(controlplane.OperatorChange, ""); err != nil {
+func showNewPlan(r *request) error {
+	if err := r.caller.May(controlplane.OperatorChange, ""); err != nil {
 		return err
 	}
-	return v.render(newPlanPage(v))
+	return r.render(newPlanPage(r))
 }
 
-func showPlan(v *visit) error {
-	plan, err := v.service.Plans.Get(v.ctx, v.caller, v.r.PathValue("plan"))
+func showPlan(r *request) error {
+	plan, err := r.service.Plans.Get(r.ctx, r.caller, r.pathValue("plan"))
 	if err != nil {
 		return err
 	}
-	return v.render(planPage(v, plan))
+	return r.render(planPage(r, plan))
 }
 
-func createPlan(v *visit) error {
-	limits, err := v.readLimits(true)
+func createPlan(r *request) error {
+	limits, err := readAllLimits(r)
 	if err != nil {
 		return err
 	}
-	plan, err := v.service.Plans.Create(v.ctx, v.caller, tenants.Plan{Name: v.text("name"), Limits: limits.Set})
-	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, tenants.Overrides{}))
+	plan, err := r.service.Plans.Create(r.ctx, r.caller, tenants.Plan{Name: r.text("name"), Limits: limits.Set})
+	if err != nil {
+		return err
+	}
+	return r.done(pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, tenants.Overrides{}))
 }
 
-// shownPlan returns the plan that the path names, if it is still as the form has shown it.
-func (v *visit) shownPlan() (tenants.Plan, error) {
-	plan, err := v.service.Plans.Get(v.ctx, v.caller, v.r.PathValue("plan"))
+// unchangedPlan returns the plan that the path names, if it is still as the form has shown it.
+func unchangedPlan(r *request) (tenants.Plan, error) {
+	plan, err := r.service.Plans.Get(r.ctx, r.caller, r.pathValue("plan"))
 	if controlplane.NotFound.Is(err) {
-		return plan, refuse(http.StatusPreconditionFailed, "This plan was deleted after you opened this page, so nothing was saved. Make a new plan if you still need it.")
+		return plan, refuse(http.StatusPreconditionFailed, "This plan was deleted after you opened this page, "+
+			"so nothing was saved. Make a new plan if you still need it.")
 	}
 	if err != nil {
 		return plan, err
 	}
-	return plan, v.requireUnchanged("This plan", limitSettings(plan.Limits))
+	return plan, requireUnchanged(r, "This plan", limitSettings(plan.Limits))
 }
 
-func savePlan(v *visit) error {
-	old, err := v.shownPlan()
+func savePlan(r *request) error {
+	old, err := unchangedPlan(r)
 	if err != nil {
 		return err
 	}
-	limits, err := v.readLimits(true)
+	limits, err := readAllLimits(r)
 	if err != nil {
 		return err
 	}
-	all, err := allPages(v, v.service.Tenants.List)
+	all, err := allPages(r, r.service.Tenants.List)
 	if err != nil {
 		return err
 	}
 	plan := tenants.Plan{Name: old.Name, Limits: limits.Set}
-	if v.askedForConsent(plan.Losses(all)) {
+	if askedForConsent(r, plan.Losses(all)) {
 		return nil
 	}
-	_, err = v.service.Plans.Put(v.ctx, v.caller, plan, controlplane.Precondition(old.ETag))
-	return v.done(err, pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, old.Limits))
-}
-
-func deletePlan(v *visit) error {
-	plan, err := v.shownPlan()
+	_, err = r.service.Plans.Put(r.ctx, r.caller, plan, controlplane.Precondition(old.ETag))
 	if err != nil {
 		return err
 	}
-	_, err = v.service.Plans.Delete(v.ctx, v.caller, plan.Name, controlplane.Precondition(plan.ETag))
-	return v.done(err, pathOf("plans"), "Deleted the plan %s.", plan.Name)
+	return r.done(pathOf("plans"), "Saved the plan %s.%s", plan.Name, changesInWords(plan.Limits, old.Limits))
+}
+
+func deletePlan(r *request) error {
+	plan, err := unchangedPlan(r)
+	if err != nil {
+		return err
+	}
+	_, err = r.service.Plans.Delete(r.ctx, r.caller, plan.Name, controlplane.Precondition(plan.ETag))
+	if err != nil {
+		return err
+	}
+	return r.done(pathOf("plans"), "Deleted the plan %s.", plan.Name)
 }

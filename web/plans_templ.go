@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
+func plansPage(r *request, plans []tenants.Plan, next string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -55,7 +55,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if v.may(controlplane.OperatorChange) {
+				if r.may(controlplane.OperatorChange) {
 					templ_7745c5c3_Err = linkToNew(pathOf("new-plan"), "New plan").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -187,7 +187,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = pager(v, next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pager(r, next).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -197,7 +197,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "plans", "Plans").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "plans", "Plans").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -205,7 +205,7 @@ func plansPage(v *visit, plans []tenants.Plan, next string) templ.Component {
 	})
 }
 
-func newPlanPage(v *visit) templ.Component {
+func newPlanPage(r *request) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -234,7 +234,7 @@ func newPlanPage(v *visit) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = back(pathOf("plans"), "Plans").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = backLink(pathOf("plans"), "Plans").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -276,7 +276,7 @@ func newPlanPage(v *visit) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = saveForm(pathOf("new-plan"), "Make the plan").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = saveForm(pathOf("new-plan"), "Create the plan").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -286,7 +286,7 @@ func newPlanPage(v *visit) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "plans", "New plan").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "plans", "New plan").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -294,7 +294,7 @@ func newPlanPage(v *visit) templ.Component {
 	})
 }
 
-func planPage(v *visit, plan tenants.Plan) templ.Component {
+func planPage(r *request, plan tenants.Plan) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -323,7 +323,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = back(pathOf("plans"), "Plans").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = backLink(pathOf("plans"), "Plans").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -339,8 +339,8 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if v.may(controlplane.OperatorChange) && plan.Name != tenants.DefaultPlan {
-					templ_7745c5c3_Err = opener("delete", "Delete the plan", "caution").Render(ctx, templ_7745c5c3_Buffer)
+				if r.may(controlplane.OperatorChange) && plan.Name != tenants.DefaultPlan {
+					templ_7745c5c3_Err = dialogButton("delete", "Delete the plan", "caution").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -355,7 +355,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if v.may(controlplane.OperatorChange) {
+			if r.may(controlplane.OperatorChange) {
 				templ_7745c5c3_Var18 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -400,7 +400,7 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = shownSettings(limitSettings(plan.Limits)...).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = originalSettings(limitSettings(plan.Limits)...).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -410,13 +410,19 @@ func planPage(v *visit, plan tenants.Plan) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ask(question{id: "delete", title: "Delete the plan " + plan.Name + "?", action: pathOf("plans", plan.Name, "delete"), verb: "Delete the plan", danger: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = confirmDialog(dialog{
+				id:     "delete",
+				title:  "Delete the plan " + plan.Name + "?",
+				action: pathOf("plans", plan.Name, "delete"),
+				verb:   "Delete the plan",
+				danger: true,
+			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "plans", "Plan "+plan.Name).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "plans", "Plan "+plan.Name).Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -24,24 +24,27 @@ func refuse(status int, message string) error { return &problem{status: status, 
 
 var (
 	errNoPage     = refuse(http.StatusNotFound, "There is no such page. Check the address.")
-	errUnreadable = refuse(http.StatusBadRequest, "The form is over the limit of 1 MiB, or cannot be read. Send less: a whole schema can stand for many tables.")
+	errUnreadable = refuse(http.StatusBadRequest, "The form is over the limit of 1 MiB, or cannot be read. "+
+		"Send less: a whole schema can stand for many tables.")
 )
 
-func (v *visit) problemOf(err error) *problem {
+func (r *request) problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	failure := v.service.Explainer.Explain(v.ctx, err)
+	failure := r.service.Explainer.Explain(r.ctx, err)
 	if failure.Checks != nil {
 		failure.Message = "Nothing was changed, because some checks have failed."
 	}
 	return &problem{status: failure.Status, message: failure.Message, faults: failure.Faults, checks: failure.Checks}
 }
 
-func (v *visit) fail(err error) {
-	if p := v.problemOf(err); v.r.Method == http.MethodPost {
-		v.renderAs(p.status, problemBox(p))
+// fail answers with an error: for a form, a box that goes into the form, and otherwise a whole page.
+func (r *request) fail(err error) {
+	p := r.problemOf(err)
+	if r.http.Method == http.MethodPost {
+		r.renderAs(p.status, problemBox(p))
 	} else {
-		v.renderAs(p.status, problemPage(v, p))
+		r.renderAs(p.status, problemPage(r, p))
 	}
 }

@@ -8,66 +8,68 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// selection is what the picker says of a spec's tables.
+// selection is what the table picker says of a spec's tables.
 type selection struct {
 	// chosen is the spec's tables, and excluded its excludeTables.
 	chosen   []connectors.TableEntry
 	excluded []string
-	// known is chosen, and the entries whose boxes are cleared but whose rules come back with them.
+	// known is chosen, plus the entries that are unticked but would get their rules back if they were ticked again.
 	known []connectors.TableEntry
 }
 
-// readSelection lays the picker's boxes and column rules over the entries that it was shown with, and over the spec's excludeTables.
-func readSelection(form url.Values, excludeTables []string) (s selection, err error) {
+// readSelection applies the picker's checkboxes and column rules to the entries that it was shown with, and to the
+// spec's excludeTables.
+func readSelection(form url.Values, excludeTables []string) (selection, error) {
 	var shown []connectors.TableEntry
 	if json.Unmarshal([]byte(form.Get("entries")), &shown) != nil {
-		return s, errUnreadable
+		return selection{}, errUnreadable
 	}
 	ticked := setOf(form["table"])
 	unticked := setOf(form["excluded"])
 	opened := setOf(form["opened"])
-	var wildcards []connectors.Pattern
-	for _, name := range form["table"] {
-		if pattern, err := connectors.ParsePattern(name); err == nil && pattern.IsWildcard() {
-			wildcards = append(wildcards, pattern)
-		}
-	}
-	s.excluded = readExclusions(excludeTables, form["excluded"], ticked, shown)
+	wildcards := wildcardsAmong(form["table"])
+
+	s := selection{excluded: readExclusions(excludeTables, form["excluded"], ticked, shown)}
 	isExcluded := connectors.MatchesAny(s.excluded)
 
 	for i, entry := range withEntriesFor(shown, slices.Concat(form["table"], form["opened"])) {
 		name := entry.Spelled()
 		wasListed := i < len(shown)
-		inherited := either(wasListed, connectors.Choice{}, entry.Choice)
+		var inherited connectors.Choice
+		if !wasListed {
+			inherited = entry.Choice
+		}
 		if opened[name] {
 			entry = readRules(form, entry)
 		}
-		ownRules := !entry.Equal(inherited) || !wasListed && entry.KeptRules == connectors.RulesIgnored
+		dropsKeptRules := !wasListed && entry.KeptRules == connectors.RulesIgnored
+		hasOwnRules := !entry.Equal(inherited) || dropsKeptRules
 
 		pattern, _ := connectors.ParsePattern(name)
-		table, exact := pattern.Exact()
+		table, isOneTable := pattern.Exact()
 		covered := slices.ContainsFunc(wildcards, pattern.Overlaps) && !unticked[name]
-		if exact && covered && !isExcluded(table) && !wasListed && !ownRules {
-			continue // its box is ticked by a wildcard, which says it all
+		tickedByWildcard := isOneTable && covered && !isExcluded(table)
+		if tickedByWildcard && !wasListed && !hasOwnRules {
+			continue // The wildcard's entry says all there is to say.
 		}
-		if ticked[name] || ownRules {
+		if ticked[name] || hasOwnRules {
 			s.known = append(s.known, entry)
 		}
 		// Rules must stay for as long as a wildcard selects their tables, or hidden columns would be sent.
-		if ticked[name] || ownRules && covered {
+		rulesStillApply := hasOwnRules && covered
+		if ticked[name] || rulesStillApply {
 			s.chosen = append(s.chosen, entry)
 		}
 	}
 	return s, nil
 }
 
-// readExclusions adds the tables that were unticked under a wildcard, and takes out those that were ticked again.
+// readExclusions adds the tables that were unticked under a wildcard, and removes those that were ticked again.
 func readExclusions(old, unticked []string, ticked map[string]bool, shown []connectors.TableEntry) []string {
 	exclusions := slices.DeleteFunc(slices.Clone(old), func(text string) bool {
 		name := connectors.TableEntry{Name: text}.Spelled()
-		pattern, _ := connectors.ParsePattern(text)
-		wasListed := slices.ContainsFunc(shown, func(entry connectors.TableEntry) bool { return entry.Spelled() == name })
-		return !pattern.IsWildcard() && ticked[name] && !wasListed
+		wasListed := slices.ContainsFunc(shown, func(e connectors.TableEntry) bool { return e.Spelled() == name })
+		return !isWildcard(text) && ticked[name] && !wasListed
 	})
 	isExcluded := connectors.MatchesAny(exclusions)
 	for _, name := range unticked {
@@ -78,7 +80,62 @@ func readExclusions(old, unticked []string, ticked map[string]bool, shown []conn
 	return exclusions
 }
 
-// tableNamed reads a name as the catalog spells it.
+// withEntriesFor adds an entry for each name that has none, with the settings that a wildcard has given it so far.
+func withEntriesFor(entries []connectors.TableEntry, names []string) []connectors.TableEntry {
+	listed := map[string]bool{}
+	var wildcards []connectors.TableEntry
+	for _, entry := range entries {
+		listed[entry.Spelled()] = true
+		if isWildcard(entry.Name) {
+			wildcards = append(wildcards, entry)
+		}
+	}
+	for _, name := range names {
+		if !listed[name] {
+			listed[name] = true
+			entries = append(entries, entryFor(wildcards, name))
+		}
+	}
+	return entries
+}
+
+// entryFor returns an entry for a table with the settings that are in force for it: its own, or else a wildcard's.
+func entryFor(entries []connectors.TableEntry, table string) connectors.TableEntry {
+	own, _ := connectors.ParsePattern(table)
+	var found connectors.TableEntry
+	for _, entry := range entries {
+		pattern, _ := connectors.ParsePattern(entry.Name)
+		if own.IsWildcard() || !pattern.Overlaps(own) {
+			continue
+		}
+		isOwnWithRules := !pattern.IsWildcard() && hasRules(entry)
+		if isOwnWithRules || !hasRules(found) {
+			found = entry
+		}
+	}
+	found.Name = table
+	return found
+}
+
+func hasRules(entry connectors.TableEntry) bool { return !entry.Equal(connectors.Choice{}) }
+
+func isWildcard(name string) bool {
+	pattern, _ := connectors.ParsePattern(name)
+	return pattern.IsWildcard()
+}
+
+func wildcardsAmong(names []string) []connectors.Pattern {
+	var wildcards []connectors.Pattern
+	for _, name := range names {
+		pattern, err := connectors.ParsePattern(name)
+		if err == nil && pattern.IsWildcard() {
+			wildcards = append(wildcards, pattern)
+		}
+	}
+	return wildcards
+}
+
+// tableNamed parses a name as the catalog spells it.
 func tableNamed(spelled string) connectors.TableName {
 	pattern, _ := connectors.ParsePattern(spelled)
 	name, _ := pattern.Exact()

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -16,22 +15,18 @@ const (
 	signInPath = Root + "/signin"
 
 	sessionCookie = "headgate"
-	// A browser takes a cookie with this prefix only over HTTPS, and from no other host. One without it counts on loopback alone.
+	// A browser takes a cookie with securePrefix only over HTTPS, and from no other host.
+	// The console accepts a cookie without it only on loopback.
 	securePrefix = "__Host-"
 )
 
 // SignInLink returns a link that signs in with a key. The key is in the fragment, which reaches no log.
 func SignInLink(serverURL, key string) string { return serverURL + signInPath + "#key=" + key }
 
-func (v *visit) from() string {
-	address, _, _ := net.SplitHostPort(v.r.RemoteAddr)
-	return address
-}
-
-func (v *visit) cookie(name string) string {
-	cookie, err := v.r.Cookie(securePrefix + name)
-	if err != nil && connectors.IsLoopback(v.r.Host) {
-		cookie, err = v.r.Cookie(name)
+func (r *request) cookie(name string) string {
+	cookie, err := r.http.Cookie(securePrefix + name)
+	if err != nil && connectors.IsLoopback(r.http.Host) {
+		cookie, err = r.http.Cookie(name)
 	}
 	if err != nil {
 		return ""
@@ -39,48 +34,70 @@ func (v *visit) cookie(name string) string {
 	return cookie.Value
 }
 
-// plainOrigin returns the host of the page that has posted, if it came by plain HTTP. A proxy hides that from the request itself.
-func (v *visit) plainOrigin() (host string, plain bool) {
-	return strings.CutPrefix(v.r.Header.Get("Origin"), "http://")
+// plainOrigin returns the host of the page that has posted, and whether it came by plain HTTP.
+// The request itself cannot tell, because a proxy may have ended TLS.
+func plainOrigin(r *request) (host string, plain bool) {
+	return strings.CutPrefix(r.http.Header.Get("Origin"), "http://")
 }
 
-func (v *visit) setCookie(name, value string, maxAge int, plain bool) {
+func (r *request) setCookie(name, value string, maxAge int, plain bool) {
 	if !plain {
 		name = securePrefix + name
 	}
 	//nolint:gosec // It is not Secure only on plain HTTP to loopback.
-	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: !plain, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(r.w, &http.Cookie{
+		Name:     name,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   maxAge,
+		Secure:   !plain,
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+	})
 }
 
-func (v *visit) setToken(token string, maxAge int) {
-	host, plain := v.plainOrigin()
-	v.setCookie(sessionCookie, token, maxAge, plain && connectors.IsLoopback(host))
+func setSessionCookie(r *request, token string, maxAge int) {
+	host, plain := plainOrigin(r)
+	r.setCookie(sessionCookie, token, maxAge, plain && connectors.IsLoopback(host))
 }
 
-// signedIn finds the caller, and the tenant that the path names.
+// signedIn adapts a handler that needs a session. It finds the caller, and the tenant that the path names.
 func signedIn(handle handler) handler {
-	return func(v *visit) (err error) {
-		token := v.cookie(sessionCookie)
-		if token != "" {
-			v.caller, err = v.service.Sessions.Authenticate(v.ctx, token, v.from(), v.r.PathValue("tenant"))
+	return func(r *request) error {
+		token := r.cookie(sessionCookie)
+		if token == "" {
+			return askToSignIn(r)
 		}
-		if signedOut := token == "" || controlplane.Unauthenticated.Is(err); signedOut && v.r.Method == http.MethodPost {
-			return refuse(http.StatusUnauthorized, "Your session has ended. Sign in again in another tab, and what you have typed here is kept.")
-		} else if signedOut {
-			return v.goTo(signInPath + "?next=" + url.QueryEscape(v.r.URL.RequestURI()))
-		}
-		v.who = v.caller.Identity()
-		if name := v.r.PathValue("tenant"); err == nil && name != "" {
-			v.tenant, err = v.service.Tenants.Get(v.ctx, v.caller, name)
+		tenant := r.pathValue("tenant")
+		caller, err := r.service.Sessions.Authenticate(r.ctx, token, r.clientAddress(), tenant)
+		if controlplane.Unauthenticated.Is(err) {
+			return askToSignIn(r)
 		}
 		if err != nil {
 			return err
 		}
-		return handle(v)
+		r.caller = caller
+		r.identity = caller.Identity()
+		if tenant != "" {
+			r.tenant, err = r.service.Tenants.Get(r.ctx, caller, tenant)
+			if err != nil {
+				return err
+			}
+		}
+		return handle(r)
 	}
 }
 
-func showSignIn(v *visit) error { return v.render(signInPage(v)) }
+// askToSignIn redirects a page to the sign-in. A form gets a message instead, so that what was typed is not lost.
+func askToSignIn(r *request) error {
+	if r.http.Method == http.MethodPost {
+		return refuse(http.StatusUnauthorized,
+			"Your session has ended. Sign in again in another tab, and what you have typed here is kept.")
+	}
+	return r.redirect(signInPath + "?next=" + url.QueryEscape(r.http.URL.RequestURI()))
+}
+
+func showSignIn(r *request) error { return r.render(signInPage(r)) }
 
 // ownPage matches only what a browser will take for a path of the console's.
 var ownPage = regexp.MustCompile(`^` + Root + `/[\w/%?=&.-]*$`)
@@ -92,26 +109,30 @@ func ownPageOrHome(page string) string {
 	return Root + "/"
 }
 
-// next is where to go once signed in.
-func (v *visit) next() string { return ownPageOrHome(v.text("next")) }
+// pageAfterSignIn returns where to go once signed in. That is never outside the console.
+func pageAfterSignIn(r *request) string { return ownPageOrHome(r.text("next")) }
 
-func signIn(v *visit) error {
-	if host, plain := v.plainOrigin(); plain && !connectors.IsLoopback(host) {
-		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. Open it by HTTPS, or through a tunnel to localhost.")
+func signIn(r *request) error {
+	if host, plain := plainOrigin(r); plain && !connectors.IsLoopback(host) {
+		return refuse(http.StatusForbidden, "The console keeps no session over plain HTTP. "+
+			"Open it by HTTPS, or through a tunnel to localhost.")
 	}
-	token, err := v.service.Sessions.SignIn(v.ctx, v.text("key"), v.from())
+	token, err := r.service.Sessions.SignIn(r.ctx, r.text("key"), r.clientAddress())
 	if controlplane.Unauthenticated.Is(err) {
 		return field.Invalid("key", "this key is not known, or has been revoked; check that all of it was copied")
 	}
 	if err != nil {
 		return err
 	}
-	v.setToken(token, int(controlplane.SessionLife.Seconds()))
-	return v.goTo(v.next())
+	setSessionCookie(r, token, int(controlplane.SessionLife.Seconds()))
+	return r.redirect(pageAfterSignIn(r))
 }
 
-func signOut(v *visit) error {
-	err := v.service.Sessions.SignOut(v.ctx, v.cookie(sessionCookie))
-	v.setToken("", -1)
-	return v.done(err, signInPath, "Signed out.")
+func signOut(r *request) error {
+	err := r.service.Sessions.SignOut(r.ctx, r.cookie(sessionCookie))
+	setSessionCookie(r, "", -1) // The browser forgets the token even if the session could not be deleted.
+	if err != nil {
+		return err
+	}
+	return r.done(signInPath, "Signed out.")
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func showSettings(v *visit) error {
-	if !v.may(controlplane.OperatorChange) {
-		return v.render(ownSettingsPage(v))
+func showSettings(r *request) error {
+	if !r.may(controlplane.OperatorChange) {
+		return r.render(ownSettingsPage(r))
 	}
-	plans, err := v.allPlans()
+	plans, err := allPlans(r)
 	if err != nil {
 		return err
 	}
-	return v.render(settingsPage(v, plans))
+	return r.render(settingsPage(r, plans))
 }
 
-// identity tells the tenant from an earlier one of the same name.
-func identity(t tenants.Tenant) setting {
+// onboardingTime is the setting that tells a tenant from an earlier one of the same name.
+func onboardingTime(t tenants.Tenant) setting {
 	return setting{"created", "Onboarded", t.CreatedAt.Format("2006-01-02 15:04:05.000 MST")}
 }
 
@@ -33,78 +33,92 @@ func grantSettings(t tenants.Tenant) []setting {
 	}
 }
 
-// tenantPrecondition is that of a form which has shown some of the tenant's settings, if those are still the present ones.
-func (v *visit) tenantPrecondition() (controlplane.Precondition, error) {
-	t := v.tenant
-	present := slices.Concat([]setting{identity(t)}, limitSettings(t.Overrides), grantSettings(t))
-	return controlplane.Precondition(t.ETag), v.requireUnchanged("This tenant", present)
+// tenantPrecondition returns the tenant's ETag for a change to send.
+// It refuses a form that has shown settings which have changed since.
+func tenantPrecondition(r *request) (controlplane.Precondition, error) {
+	t := r.tenant
+	present := slices.Concat([]setting{onboardingTime(t)}, limitSettings(t.Overrides), grantSettings(t))
+	return controlplane.Precondition(t.ETag), requireUnchanged(r, "This tenant", present)
 }
 
-func setLimits(v *visit) error {
-	ifMatch, err := v.tenantPrecondition()
+func setLimits(r *request) error {
+	ifMatch, err := tenantPrecondition(r)
 	if err != nil {
 		return err
 	}
-	change, err := v.readLimits(false)
+	change, err := readChangedLimits(r)
 	if err != nil {
 		return err
 	}
 	if change.Set == (tenants.Overrides{}) && len(change.Reset) == 0 {
-		return v.done(nil, here, "Nothing was changed.")
+		return r.done(here, "Nothing was changed.")
 	}
-	if v.askedForConsent(v.tenant.LossesOf(change)) {
+	if askedForConsent(r, r.tenant.LossesOf(change)) {
 		return nil
 	}
-	_, err = v.service.Tenants.SetLimits(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
-	old := v.tenant.Overrides
-	return v.done(err, here, "Saved. The limits are in force within seconds.%s", changesInWords(old.With(change), old))
+	_, err = r.service.Tenants.SetLimits(r.ctx, r.caller, r.tenant.Name, change, ifMatch)
+	if err != nil {
+		return err
+	}
+	old := r.tenant.Overrides
+	return r.done(here, "Saved. The limits are in force within seconds.%s", changesInWords(old.With(change), old))
 }
 
-func setGrants(v *visit) error {
+func setGrants(r *request) error {
 	var change tenants.Change
-	if v.changed("networks") {
-		change.Networks = new(v.words("networks"))
+	if r.changed("networks") {
+		change.Networks = new(r.list("networks"))
 	}
-	if v.changed("groupPrefixes") {
-		change.GroupPrefixes = new(v.words("groupPrefixes"))
+	if r.changed("groupPrefixes") {
+		change.GroupPrefixes = new(r.list("groupPrefixes"))
 	}
-	if v.changed("topicPrefixes") {
-		change.TopicPrefixes = new(v.words("topicPrefixes"))
+	if r.changed("topicPrefixes") {
+		change.TopicPrefixes = new(r.list("topicPrefixes"))
 	}
 	var losses []string
-	if v.changed("plan") {
-		plan, err := v.service.Plans.Get(v.ctx, v.caller, v.text("plan"))
+	if r.changed("plan") {
+		plan, err := r.service.Plans.Get(r.ctx, r.caller, r.text("plan"))
 		if err != nil {
 			return err
 		}
 		change.Plan = plan.Name
-		losses = plan.InForce().With(v.tenant.Overrides).LossesFrom(v.tenant.Limits)
+		losses = plan.InForce().With(r.tenant.Overrides).LossesFrom(r.tenant.Limits)
 	}
-	return v.changeTenant(change, losses, "Saved %s.")
+	return changeTenant(r, change, losses, "Saved %s.")
 }
 
-func suspendTenant(v *visit) error {
-	return v.changeTenant(tenants.Change{State: tenants.Suspended}, nil, "Suspended %s.")
+func suspendTenant(r *request) error {
+	return changeTenant(r, tenants.Change{State: tenants.Suspended}, nil, "Suspended %s.")
 }
 
-func reinstateTenant(v *visit) error {
-	return v.changeTenant(tenants.Change{State: tenants.Active}, nil, "Reinstated %s.")
+func reinstateTenant(r *request) error {
+	return changeTenant(r, tenants.Change{State: tenants.Active}, nil, "Reinstated %s.")
 }
 
-func (v *visit) changeTenant(change tenants.Change, losses []string, format string) error {
-	ifMatch, err := v.tenantPrecondition()
-	if err != nil || v.askedForConsent(losses) {
-		return err
-	}
-	t, err := v.service.Tenants.Change(v.ctx, v.caller, v.tenant.Name, change, ifMatch)
-	return v.done(err, here, format, t.Name)
-}
-
-func deleteTenant(v *visit) error {
-	ifMatch, err := v.tenantPrecondition()
+// changeTenant saves a change once any losses are confirmed. format is the toast, and takes the tenant's name.
+func changeTenant(r *request, change tenants.Change, losses []string, format string) error {
+	ifMatch, err := tenantPrecondition(r)
 	if err != nil {
 		return err
 	}
-	t, err := v.service.Tenants.Delete(v.ctx, v.caller, v.tenant.Name, v.checked("abandon"), ifMatch)
-	return v.done(err, pathOf("fleet"), "Deleting %s.", t.Name)
+	if askedForConsent(r, losses) {
+		return nil
+	}
+	t, err := r.service.Tenants.Change(r.ctx, r.caller, r.tenant.Name, change, ifMatch)
+	if err != nil {
+		return err
+	}
+	return r.done(here, format, t.Name)
+}
+
+func deleteTenant(r *request) error {
+	ifMatch, err := tenantPrecondition(r)
+	if err != nil {
+		return err
+	}
+	t, err := r.service.Tenants.Delete(r.ctx, r.caller, r.tenant.Name, r.checked("abandon"), ifMatch)
+	if err != nil {
+		return err
+	}
+	return r.done(pathOf("fleet"), "Deleting %s.", t.Name)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func ownSettingsPage(v *visit) templ.Component {
+func ownSettingsPage(r *request) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -45,11 +45,11 @@ func ownSettingsPage(v *visit) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Settings", v.tenant.Name+" is on the plan “"+v.tenant.Plan+"”.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Settings", r.tenant.Name+" is on the plan “"+r.tenant.Plan+"”.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if v.may(controlplane.Change) {
+			if r.may(controlplane.Change) {
 				templ_7745c5c3_Var3 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -74,7 +74,7 @@ func ownSettingsPage(v *visit) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = shownSettings(identity(v.tenant)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = originalSettings(onboardingTime(r.tenant)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -82,9 +82,9 @@ func ownSettingsPage(v *visit) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						for i, limit := range v.tenant.Overrides.Typed() {
+						for i, limit := range r.tenant.Overrides.Typed() {
 							if tenantMaySet(limit.Name) {
-								templ_7745c5c3_Err = limitField(limit, limitInWords(v.tenant.Inherited.Typed()[i])).Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = limitField(limit, limitInWords(r.tenant.Inherited.Typed()[i])).Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
@@ -96,13 +96,13 @@ func ownSettingsPage(v *visit) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = saveForm(v.at("limits"), "Save").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = saveForm(r.link("limits"), "Save").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = card("Keeping records", "These two are your own choice. Write times like 30m (minutes), 12h, 7d or 2w.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = card("Keeping records", "You can change these two yourself. Write times like 30m (minutes), 12h, 7d or 2w.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -123,7 +123,7 @@ func ownSettingsPage(v *visit) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = limitList(v.tenant.Limits).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = limitList(r.tenant.Limits).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -135,7 +135,7 @@ func ownSettingsPage(v *visit) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "settings", "Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "settings", "Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -207,7 +207,7 @@ func saveForm(action, verb string) templ.Component {
 	})
 }
 
-func shownSettings(settings ...setting) templ.Component {
+func originalSettings(settings ...setting) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -225,7 +225,7 @@ func shownSettings(settings ...setting) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		for _, s := range settings {
-			templ_7745c5c3_Err = shownAs(s.name, s.text).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = originalValue(s.name, s.text).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -287,7 +287,7 @@ func planSelect(plans []tenants.Plan, chosen string) templ.Component {
 	})
 }
 
-func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
+func settingsPage(r *request, plans []tenants.Plan) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -304,7 +304,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		t := v.tenant
+		t := r.tenant
 		templ_7745c5c3_Var13 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -342,18 +342,18 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = shownSettings(identity(t)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = originalSettings(onboardingTime(t)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = act(v.at("reinstate"), "Reinstate", "primary").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = postButton(r.link("reinstate"), "Reinstate", "primary").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else if t.State != tenants.Deleting {
-					templ_7745c5c3_Err = opener("suspend", "Suspend", "").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = dialogButton("suspend", "Suspend", "").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -362,7 +362,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = opener("delete", "Delete the tenant", "caution").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = dialogButton("delete", "Delete the tenant", "caution").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -396,7 +396,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = shownSettings(identity(t)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = originalSettings(onboardingTime(t)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -406,7 +406,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = saveForm(v.at("limits"), "Save the limits").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = saveForm(r.link("limits"), "Save the limits").Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -440,7 +440,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = shownSettings(append(grantSettings(t), identity(t))...).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = originalSettings(append(grantSettings(t), onboardingTime(t))...).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -518,7 +518,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = labelled("Other group prefixes", "Consumer groups that it may use beside its own.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = labelled("Other group prefixes", "Consumer groups that it may use in addition to its own.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var22), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -553,7 +553,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = labelled("Other topic prefixes", "Topics that it may read and take over beside its own.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = labelled("Other topic prefixes", "Topics that it may read and take over in addition to its own.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var24), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -563,7 +563,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = saveForm(v.at("grants"), "Save the plan and grants").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = saveForm(r.link("grants"), "Save the plan and grants").Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -585,7 +585,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = shownSettings(identity(t)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = originalSettings(onboardingTime(t)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -596,7 +596,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 				var templ_7745c5c3_Var27 string
 				templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(t.Limits.MaxSlotIdle.InWords())
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 98, Col: 44}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 105, Col: 42}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 				if templ_7745c5c3_Err != nil {
@@ -609,19 +609,25 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 				var templ_7745c5c3_Var28 string
 				templ_7745c5c3_Var28, templ_7745c5c3_Err = templ.JoinStringErrs(t.Limits.MaxWALBytes.String())
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 98, Col: 85}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 105, Col: 83}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var28))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, " of WAL, a slot is dropped. Its changes are then lost, and its tables need a new copy.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, " of WAL, a slot is dropped. Its changes are then lost, and its tables need a new snapshot.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ask(question{id: "suspend", title: "Suspend " + t.Name + "?", action: v.at("suspend"), verb: "Suspend", danger: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = confirmDialog(dialog{
+				id:     "suspend",
+				title:  "Suspend " + t.Name + "?",
+				action: r.link("suspend"),
+				verb:   "Suspend",
+				danger: true,
+			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -637,7 +643,7 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = shownSettings(identity(t)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = originalSettings(onboardingTime(t)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -646,20 +652,31 @@ func settingsPage(v *visit, plans []tenants.Plan) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if t.State == tenants.Deleting {
-					templ_7745c5c3_Err = checkbox("abandon", "Give up on databases that cannot be reached", "Their owner must drop the slots, or those fill the disks.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = checkbox(
+						"abandon",
+						"Give up on databases that cannot be reached",
+						"Their owner must drop the slots, or those fill the disks.",
+					).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ask(question{id: "delete", title: "Delete " + t.Name + "?", action: v.at("delete"), verb: "Delete the tenant", danger: true, retype: t.Name}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = confirmDialog(dialog{
+				id:     "delete",
+				title:  "Delete " + t.Name + "?",
+				action: r.link("delete"),
+				verb:   "Delete the tenant",
+				danger: true,
+				retype: t.Name,
+			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "settings", "Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "settings", "Settings").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

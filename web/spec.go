@@ -2,6 +2,7 @@ package web
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -10,47 +11,55 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
-func showSpec(v *visit) error {
-	c, err := v.service.Connectors.Get(v.ctx, v.caller, v.connectorPath())
-	var text strings.Builder
-	if err == nil {
-		err = document.Write(&text, document.Connector{Spec: c.WithoutDefaults()})
-	}
+func showSpec(r *request) error {
+	c, err := r.service.Connectors.Get(r.ctx, r.caller, r.connectorPath())
 	if err != nil {
 		return err
 	}
-	return v.render(specPage(v, c, text.String()))
+	var text strings.Builder
+	if err := document.Write(&text, document.Connector{Spec: c.WithoutDefaults()}); err != nil {
+		return fmt.Errorf("write spec: %w", err)
+	}
+	return r.render(specPage(r, c, text.String()))
 }
 
-// withSpec reads the form's YAML, and gives the faults that use finds in it their lines.
-func (v *visit) withSpec(use func(connectors.Spec) error) error {
-	read, err := document.ReadSpec(strings.NewReader(v.r.Form.Get("spec")), nil)
-	if err == nil {
-		err = v.showSpecConflict(use(read.Connector.Spec), v.connectorPath())
-		if _, isFaults := errors.AsType[field.Errors](err); !isFaults {
-			return err
-		}
-		err = read.Locate(err)
+// withSpec calls use with the spec in the form's YAML. It adds line numbers to the faults that use finds.
+func withSpec(r *request, use func(connectors.Spec) error) error {
+	read, err := document.ReadSpec(strings.NewReader(r.http.Form.Get("spec")), nil)
+	if err != nil {
+		return invalidSpec(err)
 	}
+	err = use(read.Connector.Spec)
+	if _, isInvalid := errors.AsType[field.Errors](err); isInvalid {
+		return invalidSpec(read.Locate(err))
+	}
+	return explainSpecConflict(r, err, r.connectorPath())
+}
+
+func invalidSpec(err error) error {
 	return refuse(http.StatusUnprocessableEntity, sentence(err.Error()))
 }
 
-func checkSpec(v *visit) error {
-	return v.withSpec(func(spec connectors.Spec) error {
-		plan, err := v.service.Specs.CheckChange(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
+func checkSpec(r *request) error {
+	return withSpec(r, func(spec connectors.Spec) error {
+		plan, err := r.service.Specs.CheckChange(r.ctx, r.caller, r.connectorPath(), spec, readPrecondition(r))
 		if err != nil {
 			return err
 		}
-		return v.render(specPlan(plan))
+		return r.render(specPlan(plan))
 	})
 }
 
-func saveSpec(v *visit) error {
-	return v.withSpec(func(spec connectors.Spec) error {
-		saved, err := v.service.Specs.Change(v.ctx, v.caller, v.connectorPath(), spec, v.precondition())
-		if saved.HasRestoredRules() && !spec.HasRestoredRules() {
-			return v.done(err, here, "Saved %s. Some tables keep the rules that they were last sent with, as the spec now shows.", spec.Name)
+func saveSpec(r *request) error {
+	return withSpec(r, func(spec connectors.Spec) error {
+		saved, err := r.service.Specs.Change(r.ctx, r.caller, r.connectorPath(), spec, readPrecondition(r))
+		if err != nil {
+			return err
 		}
-		return v.done(err, v.atConnector(), "Saved %s.", spec.Name)
+		if saved.HasRestoredRules() && !spec.HasRestoredRules() {
+			return r.done(here,
+				"Saved %s. Some tables keep the rules that they were last sent with, as the spec now shows.", spec.Name)
+		}
+		return r.done(r.connectorLink(), "Saved %s.", spec.Name)
 	})
 }

@@ -19,52 +19,56 @@ const (
 	attemptSeconds = 600
 )
 
-// withSSO passes on whether people reach the console by plain HTTP, which is so only on loopback.
-func withSSO(handle func(v *visit, plain bool) error) handler {
-	return func(v *visit) error {
-		if v.service.Sessions.Provider() == nil {
+// withSSO adapts a handler that needs a provider. It tells the handler whether people reach the console by plain
+// HTTP, which is allowed only on loopback.
+func withSSO(handle func(r *request, plain bool) error) handler {
+	return func(r *request) error {
+		if r.service.Sessions.Provider() == nil {
 			return errNoPage
 		}
-		return handle(v, strings.HasPrefix(v.service.Sessions.Provider().RedirectURL, "http://"))
+		return handle(r, strings.HasPrefix(r.service.Sessions.Provider().RedirectURL, "http://"))
 	}
 }
 
-func beginSSO(v *visit, plain bool) error {
+func beginSSO(r *request, plain bool) error {
 	attempt := sso.NewAttempt()
-	page, err := v.service.Sessions.Provider().Begin(v.ctx, attempt)
+	page, err := r.service.Sessions.Provider().Begin(r.ctx, attempt)
 	if err != nil {
-		return v.providerFailed(err)
+		return providerFailed(r, err)
 	}
-	v.setCookie(attemptCookie, string(attempt)+"."+url.QueryEscape(v.next()), attemptSeconds, plain)
-	return v.goTo(page)
+	r.setCookie(attemptCookie, string(attempt)+"."+url.QueryEscape(pageAfterSignIn(r)), attemptSeconds, plain)
+	return r.redirect(page)
 }
 
-func finishSSO(v *visit, plain bool) error {
-	secret, next, _ := strings.Cut(v.cookie(attemptCookie), ".")
+func finishSSO(r *request, plain bool) error {
+	secret, next, _ := strings.Cut(r.cookie(attemptCookie), ".")
 	attempt := sso.Attempt(secret)
-	// Or a stranger's link could sign someone in as the stranger.
-	if attempt == "" || v.text("state") != attempt.State() {
-		return refuse(http.StatusBadRequest, "This sign-in was not begun in this browser, or has taken over ten minutes. Sign in again.")
+	// Without this check, a stranger's link could sign someone in as the stranger.
+	if attempt == "" || r.text("state") != attempt.State() {
+		return refuse(http.StatusBadRequest,
+			"This sign-in was not begun in this browser, or has taken over ten minutes. Sign in again.")
 	}
-	v.setCookie(attemptCookie, "", -1, plain)
-	if v.text("error") != "" {
-		logs.Note(v.ctx, "refusal", v.text("error")[:min(len(v.text("error")), 60)])
-		return refuse(http.StatusForbidden, "Your identity provider has refused the sign-in. Try again, or ask whoever runs it for access to Headgate.")
+	r.setCookie(attemptCookie, "", -1, plain)
+	if refusal := r.text("error"); refusal != "" {
+		logs.Note(r.ctx, "refusal", refusal[:min(len(refusal), 60)])
+		return refuse(http.StatusForbidden,
+			"Your identity provider has refused the sign-in. Try again, or ask whoever runs it for access to Headgate.")
 	}
-	person, err := v.service.Sessions.Provider().Finish(v.ctx, attempt, v.text("code"))
+	person, err := r.service.Sessions.Provider().Finish(r.ctx, attempt, r.text("code"))
 	if err != nil {
-		return v.providerFailed(err)
+		return providerFailed(r, err)
 	}
-	token, err := v.service.Sessions.SignInPerson(v.ctx, person)
+	token, err := r.service.Sessions.SignInPerson(r.ctx, person)
 	if err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, token, int(controlplane.SessionLife.Seconds()), plain)
+	r.setCookie(sessionCookie, token, int(controlplane.SessionLife.Seconds()), plain)
 	next, _ = url.QueryUnescape(next)
-	return v.goTo(ownPageOrHome(next))
+	return r.redirect(ownPageOrHome(next))
 }
 
-func (v *visit) providerFailed(err error) error {
-	v.service.Sessions.LogProviderFailure(v.ctx, err)
-	return refuse(http.StatusBadGateway, "The identity provider does not answer as it should. Try again, or use an API key; the operator's log has the cause under "+logs.RequestID(v.ctx)+".")
+func providerFailed(r *request, err error) error {
+	r.service.Sessions.LogProviderFailure(r.ctx, err)
+	return refuse(http.StatusBadGateway, "The identity provider does not answer as it should. "+
+		"Try again, or use an API key; the operator's log has the cause under "+logs.RequestID(r.ctx)+".")
 }

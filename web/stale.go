@@ -5,16 +5,18 @@ import (
 	"fmt"
 )
 
-// setting is a value that a form shows, and posts back as it was shown.
+// setting is a value that a form shows, and also posts back unedited as its originalValue.
 type setting struct{ name, label, text string }
 
-// requireUnchanged refuses a form that was filled from other settings than the present ones, and says what has changed.
-// The caller then sends the ETag of those settings with its change, so that nothing can come between the two.
-func (v *visit) requireUnchanged(what string, present []setting) error {
+// requireUnchanged refuses a form whose original values differ from the present settings, and says what has changed.
+// The caller then sends the ETag of the present settings with its change, so that nothing can come between the two.
+func requireUnchanged(r *request, what string, present []setting) error {
 	var changes []string
 	for _, s := range present {
-		if shown := v.text("was." + s.name); v.checked("was."+s.name) && shown != s.text {
-			changes = append(changes, fmt.Sprintf("%s: %s → %s", s.label, cmp.Or(shown, "not set"), cmp.Or(s.text, "not set")))
+		original := r.text("was." + s.name)
+		if r.checked("was."+s.name) && original != s.text {
+			change := fmt.Sprintf("%s: %s → %s", s.label, cmp.Or(original, "not set"), cmp.Or(s.text, "not set"))
+			changes = append(changes, change)
 		}
 	}
 	if len(changes) > 0 {

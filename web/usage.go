@@ -1,35 +1,42 @@
 package web
 
 import (
-	"cmp"
-
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func showUsage(v *visit) error {
-	usage, usageErr := v.service.Usage.Current(v.ctx, v.caller, v.tenant.Name)
-	topics, next, topicsErr := v.service.Topics.List(v.ctx, v.caller, v.tenant.Name, v.page(100))
-	if err := cmp.Or(usageErr, topicsErr); err != nil {
+func showUsage(r *request) error {
+	usage, err := r.service.Usage.Current(r.ctx, r.caller, r.tenant.Name)
+	if err != nil {
 		return err
 	}
-	return v.render(usagePage(v, usage, topics, next))
-}
-
-func exportUsage(v *visit) error {
-	hours := either(v.tenant.Name == "", v.service.Usage.AllHourly, v.service.Usage.Hourly)
-	write, err := controlplane.ExportHours(func(r controlplane.Page) ([]tenants.HourlyUsage, string, error) {
-		return hours(v.ctx, v.caller, v.tenant.Name, controlplane.Period{From: v.text("from"), To: v.text("to")}, r)
-	})
-	if err == nil {
-		v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		v.w.Header().Set("Content-Disposition", `attachment; filename="usage.csv"`)
-		write(v.w)
+	topics, next, err := r.service.Topics.List(r.ctx, r.caller, r.tenant.Name, r.page(100))
+	if err != nil {
+		return err
 	}
-	return err
+	return r.render(usagePage(r, usage, topics, next))
 }
 
-func deleteTopic(v *visit) error {
-	topic, err := v.service.Topics.Delete(v.ctx, v.caller, v.tenant.Name, v.r.PathValue("topic"))
-	return v.done(err, here, "Deleting %s.", topic.Name)
+// exportUsage answers with the tenant's hourly usage as CSV, or on the operator's pages, with every tenant's.
+func exportUsage(r *request) error {
+	listHours := either(r.tenant.Name == "", r.service.Usage.AllHourly, r.service.Usage.Hourly)
+	period := controlplane.Period{From: r.text("from"), To: r.text("to")}
+	write, err := controlplane.ExportHours(func(page controlplane.Page) ([]tenants.HourlyUsage, string, error) {
+		return listHours(r.ctx, r.caller, r.tenant.Name, period, page)
+	})
+	if err != nil {
+		return err
+	}
+	r.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	r.w.Header().Set("Content-Disposition", `attachment; filename="usage.csv"`)
+	write(r.w)
+	return nil
+}
+
+func deleteTopic(r *request) error {
+	topic, err := r.service.Topics.Delete(r.ctx, r.caller, r.tenant.Name, r.pathValue("topic"))
+	if err != nil {
+		return err
+	}
+	return r.done(here, "Deleting %s.", topic.Name)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next string) templ.Component {
+func usagePage(r *request, usage tenants.Usage, topics []tenants.HeldTopic, next string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -60,9 +60,9 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var4 string
-				templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.at("settings")).ResolveURL(ctx)
+				templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.link("settings")).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 11, Col: 44}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 11, Col: 46}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 				if templ_7745c5c3_Err != nil {
@@ -72,17 +72,17 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = opener("export", "By the hour, as CSV", "").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = dialogButton("export", "By the hour, as CSV", "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = heading("Usage", "When storage is full: "+v.tenant.Limits.WhenFull.InWords()+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Usage", "When storage is full: "+r.tenant.Limits.WhenFull.InWords()+".").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = usageExport(v).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = usageExport(r).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -90,7 +90,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = share(v.tenant.Limits, usage).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = usageFigures(r.tenant.Limits, usage).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -99,7 +99,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = empty("usage", "Nothing is stored yet", "Each connector's topics and their sizes will show here.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("usage", "Nothing is stored yet", "Each connector's topics and their sizes will show here.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -108,7 +108,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = usageByConnector(v, usage.ByConnector).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = usageByConnector(r, usage.ByConnector).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -137,7 +137,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 						}
 						ctx = templ.InitializeContext(ctx)
 						for _, topic := range topics {
-							templ_7745c5c3_Err = topicRow(v, topic).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = topicRow(r, topic).Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
@@ -148,7 +148,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = pager(v, next).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = pager(r, next).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -165,7 +165,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = page(v, "usage", "Usage").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = page(r, "usage", "Usage").Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -174,7 +174,7 @@ func usagePage(v *visit, usage tenants.Usage, topics []tenants.HeldTopic, next s
 }
 
 // usageExport asks for the period of a CSV file: the tenant's, or on the operator's pages, every tenant's.
-func usageExport(v *visit) templ.Component {
+func usageExport(r *request) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -196,9 +196,9 @@ func usageExport(v *visit) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var8 string
-		templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.at("usage.csv")).ResolveURL(ctx)
+		templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.link("usage.csv")).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 39, Col: 34}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 39, Col: 36}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 		if templ_7745c5c3_Err != nil {
@@ -260,7 +260,7 @@ func usageExport(v *visit) templ.Component {
 	})
 }
 
-func usageByConnector(v *visit, parts []tenants.ConnectorUsage) templ.Component {
+func usageByConnector(r *request, parts []tenants.ConnectorUsage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -326,9 +326,9 @@ func usageByConnector(v *visit, parts []tenants.ConnectorUsage) templ.Component 
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var15 string
-						templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.at("connectors", part.Connector)).ResolveURL(ctx)
+						templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.link("connectors", part.Connector)).ResolveURL(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 65, Col: 64}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 65, Col: 66}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var15)
 						if templ_7745c5c3_Err != nil {
@@ -341,7 +341,7 @@ func usageByConnector(v *visit, parts []tenants.ConnectorUsage) templ.Component 
 						var templ_7745c5c3_Var16 string
 						templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(part.Connector)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 65, Col: 83}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 65, Col: 85}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 						if templ_7745c5c3_Err != nil {
@@ -425,7 +425,7 @@ func usageByConnector(v *visit, parts []tenants.ConnectorUsage) templ.Component 
 	})
 }
 
-func topicRow(v *visit, topic tenants.HeldTopic) templ.Component {
+func topicRow(r *request, topic tenants.HeldTopic) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -501,8 +501,8 @@ func topicRow(v *visit, topic tenants.HeldTopic) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if topic.State == tenants.TopicKept && v.may(controlplane.Protect) {
-			templ_7745c5c3_Err = opener("delete-"+topic.Name, "Delete", "small caution").Render(ctx, templ_7745c5c3_Buffer)
+		if topic.State == tenants.TopicKept && r.may(controlplane.Protect) {
+			templ_7745c5c3_Err = dialogButton("delete-"+topic.Name, "Delete", "small caution").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -525,7 +525,7 @@ func topicRow(v *visit, topic tenants.HeldTopic) templ.Component {
 				var templ_7745c5c3_Var26 string
 				templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(topic.Name)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 92, Col: 42}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 99, Col: 40}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 				if templ_7745c5c3_Err != nil {
@@ -538,7 +538,7 @@ func topicRow(v *visit, topic tenants.HeldTopic) templ.Component {
 				var templ_7745c5c3_Var27 string
 				templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(topic.StorageBytes.String())
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 92, Col: 114}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 99, Col: 112}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 				if templ_7745c5c3_Err != nil {
@@ -550,7 +550,13 @@ func topicRow(v *visit, topic tenants.HeldTopic) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ask(question{id: "delete-" + topic.Name, title: "Delete this topic?", action: v.at("topics", topic.Name, "delete"), verb: "Delete the topic", danger: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = confirmDialog(dialog{
+				id:     "delete-" + topic.Name,
+				title:  "Delete this topic?",
+				action: r.link("topics", topic.Name, "delete"),
+				verb:   "Delete the topic",
+				danger: true,
+			}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

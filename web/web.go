@@ -1,7 +1,7 @@
 // Package web is the console: pages for tenants and the operator, over the control plane's use cases.
 //
-// Pages are rendered here. assets/forms.js posts their forms, and acts on the answer: it follows
-// the header X-Go, shows X-Toast, and puts each element of a body in place of the one with its id.
+// The server renders the pages. assets/forms.js posts their forms and acts on the answer: it goes to the page in the
+// header X-Go, shows the text in X-Toast, and puts each element of the body in place of the one that has its id.
 package web
 
 import (
@@ -21,7 +21,9 @@ const Root = "/console"
 
 const (
 	maxBodyBytes = 1 << 20
-	policy       = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+	securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 //go:embed assets
@@ -38,9 +40,7 @@ var assetsPath = func() string {
 	return fmt.Sprintf("%s/assets/%x/", Root, hash.Sum(nil)[:6])
 }()
 
-type handler func(*visit) error
-
-// routes need a session. Their paths follow Root.
+// routes are the pages and actions that need a session. Their paths are relative to Root.
 var routes = map[string]handler{
 	"GET /{$}": goHome,
 
@@ -91,9 +91,9 @@ var routes = map[string]handler{
 	"POST /t/{tenant}/wizard/check":   checkSource,
 	"POST /t/{tenant}/wizard/tables":  listTables,
 	"POST /t/{tenant}/wizard/columns": listColumns,
-	"POST /t/{tenant}/wizard/review":  reviewSpec,
-	"POST /t/{tenant}/wizard/plan":    replan,
-	"POST /t/{tenant}/wizard/start":   start,
+	"POST /t/{tenant}/wizard/review":  showReview,
+	"POST /t/{tenant}/wizard/plan":    refreshReview,
+	"POST /t/{tenant}/wizard/start":   saveDraft,
 
 	"GET /t/{tenant}/connectors/{connector}":                    showConnector,
 	"GET /t/{tenant}/connectors/{connector}/tail":               streamTail,
@@ -104,18 +104,18 @@ var routes = map[string]handler{
 	"POST /t/{tenant}/connectors/{connector}/attach":            attach,
 	"POST /t/{tenant}/connectors/{connector}/pause":             pause,
 	"POST /t/{tenant}/connectors/{connector}/resume":            resume,
-	"POST /t/{tenant}/connectors/{connector}/copy":              recopy,
+	"POST /t/{tenant}/connectors/{connector}/copy":              requestSnapshot,
 	"POST /t/{tenant}/connectors/{connector}/accept":            accept,
 	"POST /t/{tenant}/connectors/{connector}/purge":             purge,
-	"POST /t/{tenant}/connectors/{connector}/signal":            steerCopy,
+	"POST /t/{tenant}/connectors/{connector}/signal":            signalSnapshot,
 	"POST /t/{tenant}/connectors/{connector}/verify":            verify,
 	"GET /t/{tenant}/connectors/{connector}/verifications/{id}": showVerification,
 	"POST /t/{tenant}/connectors/{connector}/delete":            deleteConnector,
 
-	"GET /": func(*visit) error { return errNoPage },
+	"GET /": func(*request) error { return errNoPage },
 }
 
-// Handler serves the console under Root, and leads there from "/". It leaves every other path to rest.
+// Handler serves the console under Root, and redirects "/" there. It leaves every other path to rest.
 func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 	pages := http.NewServeMux()
 	for route, handle := range routes {
@@ -124,7 +124,8 @@ func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 	}
 	pages.Handle("GET "+signInPath, serve(service, showSignIn))
 	pages.Handle("POST "+signInPath, serve(service, signIn))
-	pages.Handle("POST "+Root+"/signout", serve(service, signOut)) // which must work once the session has ended, too
+	// Signing out needs no session, since it must work after the session has ended too.
+	pages.Handle("POST "+Root+"/signout", serve(service, signOut))
 	pages.Handle("GET "+ssoPath, serve(service, withSSO(beginSSO)))
 	pages.Handle("GET "+CallbackPath, serve(service, withSSO(finishSSO)))
 	pages.HandleFunc("GET "+Root+"/assets/{version}/{name}", serveAsset)
@@ -135,7 +136,7 @@ func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 		case r.URL.Path == "/" && r.Method == http.MethodGet:
 			http.Redirect(w, r, Root+"/", http.StatusSeeOther)
 		case strings.HasPrefix(r.URL.Path+"/", Root+"/"):
-			w.Header().Set("Content-Security-Policy", policy)
+			w.Header().Set("Content-Security-Policy", securityPolicy)
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Referrer-Policy", "same-origin")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -147,7 +148,8 @@ func Handler(service *controlplane.Service, rest http.Handler) http.Handler {
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	if strings.HasPrefix(r.URL.Path, assetsPath) { // else another version's server has rendered the page
+	// Under any other path, a server of another version has rendered the page, and these may not be its assets.
+	if strings.HasPrefix(r.URL.Path, assetsPath) {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	http.ServeFileFS(w, r, assets, path.Join("assets", path.Base(r.PathValue("name"))))

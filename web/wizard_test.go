@@ -21,18 +21,25 @@ func TestPastedConnectionStringsLeadToTheSamePlace(t *testing.T) {
 		{"jdbc:postgresql://db.example.com/shop?user=cdc&password=old&sslmode=require", "new", "new"},
 		{"psql 'postgres://cdc:pw@db.example.com/shop?sslmode=require' -c 'select 1'", "", "pw"},
 		{"postgres://cdc@db.example.com/shop?sslmode=require", awkward, awkward},
-		{`psql "host=db.example.com port=5432 dbname=shop user=cdc password='p@ss/w\'o#r?d% +' sslmode=require"`, "", awkward},
+		{
+			`psql "host=db.example.com port=5432 dbname=shop user=cdc password='p@ss/w\'o#r?d% +' sslmode=require"`,
+			"", awkward,
+		},
 	} {
 		a, err := connectors.ParseAddress(connectionURL(c.pasted, c.typed))
-		if got := fmt.Sprintln(a.User, a.First().Host, a.First().Port, a.Database, a.SSLMode); err != nil || got != "cdc db.example.com 5432 shop require\n" || a.Password != c.password {
+		got := fmt.Sprintln(a.User, a.First().Host, a.First().Port, a.Database, a.SSLMode)
+		if err != nil || got != "cdc db.example.com 5432 shop require\n" || a.Password != c.password {
 			t.Errorf("%s: got %+v, %v", c.pasted, a, err)
 		}
 	}
 }
 
 func TestSuggestedNameIsValidAndFree(t *testing.T) {
-	for database, want := range map[string]string{"My_Shop": "my-shop", "2024": "main", "check": "main", "taken": "taken-2", "_x_": "x"} {
-		if got := nameFor(connectors.Source{URL: "postgres://u@h/" + database}, func(name string) bool { return name == "taken" }); got != want {
+	isTaken := func(name string) bool { return name == "taken" }
+	for database, want := range map[string]string{
+		"My_Shop": "my-shop", "2024": "main", "check": "main", "taken": "taken-2", "_x_": "x",
+	} {
+		if got := nameFor(connectors.Source{URL: "postgres://u@h/" + database}, isTaken); got != want {
 			t.Errorf("%s: got %s, want %s", database, got, want)
 		}
 	}
@@ -44,19 +51,46 @@ func TestPickerNeverDropsARuleUnasked(t *testing.T) {
 		"unopened":                  {masked, "table=public.users", masked},
 		"unticked":                  {masked, "table=public.orders", "public.orders"},
 		"unticked under a wildcard": {masked, "table=public.*", masked + " public.*"},
-		"a narrower wildcard":       {`{"name":"u*","exclude":["a"]}`, "table=public.*", `{"name":"u*","exclude":["a"]} public.*`},
+		"a narrower wildcard": {
+			`{"name":"u*","exclude":["a"]}`,
+			"table=public.*",
+			`{"name":"u*","exclude":["a"]} public.*`,
+		},
 		"another schema's wildcard": {masked, "table=sales.*", "sales.*"},
-		"opened and left alone":     {masked, "table=public.users&opened=public.users&column:public.users=email&rule:public.users=hash", masked},
-		"a wildcard narrowed":       {`{"name":"*","partitions":6,"exclude":["a"]}`, "table=public.t", `{"name":"public.t","partitions":6,"exclude":["a"]}`},
-		"opened under a wildcard":   {`{"name":"*","columns":["a"]}`, "table=*&opened=public.t&column:public.t=a&rule:public.t=send&column:public.t=b&rule:public.t=exclude", `{"name":"*","columns":["a"]}`},
+		"opened and left alone": {
+			masked,
+			"table=public.users&opened=public.users&column:public.users=email&rule:public.users=hash",
+			masked,
+		},
+		"a wildcard narrowed": {
+			`{"name":"*","partitions":6,"exclude":["a"]}`,
+			"table=public.t",
+			`{"name":"public.t","partitions":6,"exclude":["a"]}`,
+		},
+		"opened under a wildcard": {
+			`{"name":"*","columns":["a"]}`,
+			"table=*&opened=public.t&column:public.t=a&rule:public.t=send&column:public.t=b&rule:public.t=exclude",
+			`{"name":"*","columns":["a"]}`,
+		},
 		"newer settings": {
-			`{"name":"t","onDrop":"keep","exclude":["a"],"newColumns":"send"}`, "table=public.t&opened=public.t&column:public.t=b&rule:public.t=exclude",
+			`{"name":"t","onDrop":"keep","exclude":["a"],"newColumns":"send"}`,
+			"table=public.t&opened=public.t&column:public.t=b&rule:public.t=exclude",
 			`{"name":"t","onDrop":"keep","exclude":["b"],"newColumns":"send"}`,
 		},
-		"a kept rule left alone": {"", `table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=exclude`, `{"name":"public.t","exclude":["a"]}`},
-		"a kept rule removed":    {"", `table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=send`, `{"name":"public.t","keptRules":"ignore"}`},
+		"a kept rule left alone": {
+			"",
+			`table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=exclude`,
+			`{"name":"public.t","exclude":["a"]}`,
+		},
+		"a kept rule removed": {
+			"",
+			`table=public.t&opened=public.t&kept:public.t={"exclude":["a"]}&column:public.t=a&rule:public.t=send`,
+			`{"name":"public.t","keptRules":"ignore"}`,
+		},
 		"a list of columns stays one": {
-			`{"name":"t","partitions":3,"columns":["a"],"key":["a"]}`, "table=public.t&opened=public.t&column:public.t=a&rule:public.t=send&column:public.t=b&rule:public.t=redact&column:public.t=c&rule:public.t=exclude",
+			`{"name":"t","partitions":3,"columns":["a"],"key":["a"]}`,
+			"table=public.t&opened=public.t&column:public.t=a&rule:public.t=send" +
+				"&column:public.t=b&rule:public.t=redact&column:public.t=c&rule:public.t=exclude",
 			`{"name":"t","partitions":3,"columns":["a","b"],"mask":{"b":"redact"},"key":["a"]}`,
 		},
 	} {
@@ -78,11 +112,26 @@ func TestRulesComeBackWithTheirBox(t *testing.T) {
 
 func TestUntickedTableIsExcludedFromItsWildcard(t *testing.T) {
 	for name, c := range map[string]struct{ entries, exclusions, form, want string }{
-		"unticked":              {"", "", "table=public.*&table=public.a&excluded=public.b", "[public.*] [public.b]"},
-		"unticked with rules":   {`{"name":"b","exclude":["x"]}`, "", "table=public.*&excluded=public.b", "[public.*] [public.b]"},
-		"left excluded":         {`"public.*"`, "B tmp_*", "table=public.*&excluded=public.b&excluded=public.tmp_1", "[public.*] [B tmp_*]"},
-		"ticked again":          {`"public.*"`, "B", "table=public.*&table=public.b", "[public.*] []"},
-		"ticked from a pattern": {`"public.*"`, "tmp_*", "table=public.*&table=public.tmp_1", "[public.* public.tmp_1] [tmp_*]"},
+		"unticked": {"", "", "table=public.*&table=public.a&excluded=public.b", "[public.*] [public.b]"},
+		"unticked with rules": {
+			`{"name":"b","exclude":["x"]}`,
+			"",
+			"table=public.*&excluded=public.b",
+			"[public.*] [public.b]",
+		},
+		"left excluded": {
+			`"public.*"`,
+			"B tmp_*",
+			"table=public.*&excluded=public.b&excluded=public.tmp_1",
+			"[public.*] [B tmp_*]",
+		},
+		"ticked again": {`"public.*"`, "B", "table=public.*&table=public.b", "[public.*] []"},
+		"ticked from a pattern": {
+			`"public.*"`,
+			"tmp_*",
+			"table=public.*&table=public.tmp_1",
+			"[public.* public.tmp_1] [tmp_*]",
+		},
 	} {
 		form, _ := url.ParseQuery(c.form)
 		form.Set("entries", "["+c.entries+"]")

@@ -24,12 +24,15 @@ on("click", "[data-theme-switch]", () => {
 
 on("pointermove", "[data-readings]", (plot, event) => {
   const readings = plot.dataset.readings.split("|"), { left, width } = plot.getBoundingClientRect();
-  plot.parentElement.querySelector(".reading").textContent = readings[Math.round(((event.clientX - left) / width) * (readings.length - 1))];
+  const index = Math.round(((event.clientX - left) / width) * (readings.length - 1));
+  plot.parentElement.querySelector(".reading").textContent = readings[index];
 });
 
-// Elsewhere than on this machine, a stranger's link could sign a person in to the stranger's tenant.
+// A link can carry a key only on loopback.
+// Elsewhere, a stranger's link could sign a person in to the stranger's tenant.
 function signInByLink() {
-  const form = document.querySelector("[data-key-from-link]"), key = new URLSearchParams(location.hash.slice(1)).get("key");
+  const form = document.querySelector("[data-key-from-link]");
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
   if (!key) return;
   history.replaceState(null, "", location.pathname + location.search);
   if (!form) return;

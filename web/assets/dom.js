@@ -2,7 +2,7 @@
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-// on also hears of elements that come later.
+// on handles an event of every element that matches the selector, including those that are added later.
 export function on(type, selector, handle) {
   document.addEventListener(type, (event) => {
     const element = event.target.closest?.(selector);
@@ -10,12 +10,12 @@ export function on(type, selector, handle) {
   });
 }
 
-// parse takes HTML that the server has rendered, and so has escaped.
+// parse takes HTML that the server has rendered, and has therefore escaped.
 export function parse(html) {
   return Object.assign(document.createElement("template"), { innerHTML: html }).content;
 }
 
-// morph makes old like fresh, and keeps its focus, scrolling and what the person has opened.
+// morph updates old to match fresh, and keeps its focus, its scrolling and whatever the person has opened.
 export function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {

@@ -10,7 +10,9 @@ export function go(page) {
 // latest is each form's last request, which the next one supersedes.
 const latest = new WeakMap();
 
-// post returns whether the server has accepted it.
+const refusalBanner = (status) => banner(`The request was refused (${status}). Reload the page, and try again.`);
+
+// post sends a form, and returns whether the server has accepted it.
 export async function post(form, action, button) {
   if (button?.ariaBusy === "true") return false;
   const request = new AbortController();
@@ -19,7 +21,8 @@ export async function post(form, action, button) {
   button?.setAttribute("aria-busy", "true");
   let leaving = false;
   try {
-    const answer = await fetch(action, { method: "POST", body: new URLSearchParams(new FormData(form, button)), signal: request.signal });
+    const fields = new URLSearchParams(new FormData(form, button));
+    const answer = await fetch(action, { method: "POST", body: fields, signal: request.signal });
     const body = parse(await answer.text());
     clearProblems(form);
     if (answer.headers.has("X-Toast")) sessionStorage.toast = decodeURIComponent(answer.headers.get("X-Toast"));
@@ -27,10 +30,12 @@ export async function post(form, action, button) {
     if (leaving) form.dispatchEvent(new Event("saved", { bubbles: true }));
     if (leaving) go(answer.headers.get("X-Go"));
     else if (answer.ok) [...body.children].forEach(place);
-    else showProblem(form, body.querySelector(".banner") ?? banner(`The request was refused (${answer.status}). Reload the page, and try again.`));
+    else showProblem(form, body.querySelector(".banner") ?? refusalBanner(answer.status));
     return answer.ok;
   } catch {
-    if (!request.signal.aborted) showProblem(form, banner("Headgate does not answer. Try again; what you have typed is kept."));
+    if (!request.signal.aborted) {
+      showProblem(form, banner("Headgate does not answer. Try again; what you have typed is kept."));
+    }
     return false;
   } finally {
     if (!leaving) button?.removeAttribute("aria-busy");

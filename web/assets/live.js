@@ -1,4 +1,4 @@
-// Keeps current each element with data-live, from the URL in that or else from the page's own.
+// Refreshes each element that has data-live, from the URL in that attribute or else from the page's own URL.
 
 import { all, morph, parse } from "./dom.js";
 import { go } from "./forms.js";
@@ -22,8 +22,11 @@ async function keepCurrent(url, regions) {
   for (; ; await rest()) {
     // A page that shows a secret must stay, even once its session has ended.
     if (document.hidden || document.getElementById("reveal")) continue;
-    document.getElementById("offline").hidden = await refresh(url || location.href, regions).then(() => true, () => false);
+    const refreshed = await refresh(url || location.href, regions).then(() => true, () => false);
+    document.getElementById("offline").hidden = refreshed;
   }
 }
 
-for (const [url, regions] of Map.groupBy(all("[data-live]"), (region) => region.dataset.live)) keepCurrent(url, regions);
+for (const [url, regions] of Map.groupBy(all("[data-live]"), (region) => region.dataset.live)) {
+  keepCurrent(url, regions);
+}

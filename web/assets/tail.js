@@ -5,7 +5,8 @@ import { all, on, parse } from "./dom.js";
 const most = 100;
 
 function follow(card) {
-  const [panel, list, detail, note, hold, table, gate] = ["[data-tail]", "ol", ".detail", "[data-tail-note]", "[data-tail-hold]", "select", "[data-tail-gate]"]
+  const [panel, list, detail, note, hold, table, gate] =
+    ["[data-tail]", "ol", ".detail", "[data-tail-note]", "[data-tail-hold]", "select", "[data-tail-gate]"]
     .map((selector) => card.querySelector(selector));
   let source, state = "", held = false, waiting = [];
   const seen = new Set();
@@ -39,7 +40,7 @@ function follow(card) {
     show();
   }
 
-  // A tenant has few tails, so one that nobody sees gives its own back.
+  // A tenant may have only a few tails open, so a page that nobody is looking at closes its own.
   function connect() {
     source?.close();
     if (document.hidden || panel.hidden) return;

@@ -9,7 +9,9 @@ on("saved", "form", (saved) => {
   for (const form of all("form[data-keep]").filter((form) => form !== saved)) {
     for (const control of all(".field :is(input, select)", form).filter(isEdited)) {
       // The value that was shown goes along, so that the server can still tell if someone else has changed it.
-      for (const name of [control.name, `was.${control.name}`]) typed.push([form.getAttribute("action"), name, form.elements[name].value]);
+      for (const name of [control.name, `was.${control.name}`]) {
+        typed.push([form.getAttribute("action"), name, form.elements[name].value]);
+      }
     }
   }
   sessionStorage.unsaved = JSON.stringify(typed);

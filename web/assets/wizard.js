@@ -13,7 +13,9 @@ function showStep(id) {
 
 // A step is stale once something on an earlier one has changed.
 function markLaterStepsStale(step) {
-  for (let later = step.nextElementSibling; later; later = later.nextElementSibling) later.toggleAttribute("data-stale", true);
+  for (let later = step.nextElementSibling; later; later = later.nextElementSibling) {
+    later.toggleAttribute("data-stale", true);
+  }
 }
 
 // Each step is an entry of the browser's history, so that its Back button goes back one.
@@ -42,13 +44,15 @@ function noteEdit(step) {
   markLaterStepsStale(step);
 }
 
-for (const type of ["input", "change"]) on(type, ".step :is(input, select, textarea):not([data-search])", (control) => noteEdit(control.closest(".step")));
+for (const type of ["input", "change"]) {
+  on(type, ".step :is(input, select, textarea):not([data-search])", (control) => noteEdit(control.closest(".step")));
+}
 on("saved", "form:has(.step)", () => (unsaved = false));
 addEventListener("beforeunload", (event) => {
   if (unsaved) event.preventDefault();
 });
 
-// What a check has said of the spec's text does not hold for the next text.
+// The result of a check no longer holds once the spec's text is edited.
 on("input", "[data-spec-editor]", () => document.getElementById("plan").replaceChildren());
 
 on("placed", "#checklist:has([data-needs-certificate])", () => (document.getElementById("certificates").open = true));
@@ -87,7 +91,8 @@ function tally() {
     box(row).checked = row.hasAttribute("data-listed") || (isCovered(row) && !row.hasAttribute("data-excluded"));
     row.querySelector("[name=excluded]").disabled = box(row).checked || !isCovered(row);
   }
-  document.querySelector("[data-tally]").textContent = `${rows.filter((row) => box(row).checked).length.toLocaleString("en")} chosen`;
+  const chosenCount = rows.filter((row) => box(row).checked).length;
+  document.querySelector("[data-tally]").textContent = `${chosenCount.toLocaleString("en")} chosen`;
 }
 
 on("change", ".picker [name=table]", (input) => choose([input.closest(".pick")].filter(Boolean), input.checked));

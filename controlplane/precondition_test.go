@@ -8,7 +8,7 @@ func TestPreconditionHoldsOnlyForThePresentETag(t *testing.T) {
 		`"a"`: false, `"bb"`: false, `""`: false, `,`: false, `"*"`: false,
 	} {
 		err := header.require(`"b"`, "plan small")
-		if holds != (err == nil) || !holds && !Stale.Is(err) {
+		if holds != (err == nil) || holds == Stale.Is(err) {
 			t.Errorf("If-Match: %s gives %v", header, err)
 		}
 	}

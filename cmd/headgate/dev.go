@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -52,7 +51,8 @@ func devCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&options.dir, "dir", ".headgate", "the folder that keeps all state")
 	cmd.Flags().StringVar(&options.listen, "listen", defaultListen, "the API's address; port 0 picks a free one")
-	cmd.Flags().BoolVar(&options.demo, "demo", false, "add two tenants, each with a small shop database and light traffic")
+	cmd.Flags().BoolVar(&options.demo, "demo", false,
+		"add two tenants, each with a small shop database and light traffic")
 	return cmd
 }
 
@@ -71,7 +71,7 @@ func (o devOptions) run(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	// The file says that we are ready, so one that a killed run left behind must go first.
+	// Scripts take this file as the sign that everything is ready, so one that a killed run left must go first.
 	envFile := filepath.Join(o.dir, "env")
 	_ = os.Remove(envFile)
 
@@ -101,61 +101,93 @@ func (o devOptions) linkKcat(ctx context.Context) error {
 	return os.Symlink(kcat, link)
 }
 
+// serve runs a server and a worker on the stack, until ctx ends or any part fails.
 func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *localstack.Stack, envFile string) error {
-	secrets, err := folder.Keep(filepath.Join(o.dir, "secrets.json"), func() (devSecrets, error) {
-		return devSecrets{secret.NewAPIKey(), secret.NewEncryptionKey(), secret.NewPassword(), secret.NewPassword()}, nil
-	})
+	secrets, err := folder.Keep(filepath.Join(o.dir, "secrets.json"), newDevSecrets)
 	if err != nil {
-		return err
+		return fmt.Errorf("load secrets: %w", err)
 	}
-	controlURL, controlErr := stack.Postgres.EnsureDatabase(ctx, "headgate", secrets.ControlPassword)
-	sampleURL, sampleErr := stack.Postgres.EnsureDatabase(ctx, "sample", secrets.SamplePassword)
-	if err := errors.Join(controlErr, sampleErr); err != nil {
-		return err
+	controlURL, err := stack.Postgres.EnsureDatabase(ctx, "headgate", secrets.ControlPassword)
+	if err != nil {
+		return fmt.Errorf("create control database: %w", err)
 	}
-	cluster := kafka.Cluster{
-		Brokers:  []string{stack.Kafka.Address()},
-		User:     localstack.KafkaAdmin,
-		Password: stack.Kafka.Password,
+	sampleURL, err := stack.Postgres.EnsureDatabase(ctx, "sample", secrets.SamplePassword)
+	if err != nil {
+		return fmt.Errorf("create sample database: %w", err)
 	}
-	options := serverOptions{
-		sharedOptions: sharedOptions{
-			databaseURL: controlURL, kafka: kafkaOptions{Cluster: cluster},
-			encryptionKeys: []string{secrets.EncryptionKey}, allowNetworks: []string{"127.0.0.0/8", "::1/128"},
-		},
-		operatorKey:      secrets.OperatorKey,
-		temporal:         workflows.Config{Address: stack.Temporal.Address(), Namespace: "default", TaskQueue: "headgate"},
-		scheduleInterval: 3 * time.Second, apiRate: defaultAPIRate,
-	}
+	options := devServerOptions(stack, secrets, controlURL)
 	m := newMonitor(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	url := "http://" + listener.Addr().String()
+	key := secrets.OperatorKey
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return stack.Wait(ctx) })
 	g.Go(func() error { return options.run(ctx, listener, nil, m) })
 	g.Go(func() error {
-		// The listener holds this request until the server has migrated the schema, which the worker needs.
-		operator := client.New(url, secrets.OperatorKey)
-		for _, err := range operator.Tenants(ctx) {
-			if err != nil {
-				return err
-			}
+		operator := client.New(url, key)
+		if err := awaitServer(ctx, operator); err != nil {
+			return err
 		}
-		g.Go(func() error { return runWorker(ctx, options.sharedOptions, dataplane.UsualBufferMemory, m) })
+		g.Go(func() error { return runWorker(ctx, options.shared, dataplane.UsualBufferMemory, m) })
 
 		var shops demo.Shops
 		if o.demo {
-			if shops, err = demo.Open(ctx, o.dir, stack.Postgres, operator); err != nil {
+			shops, err = demo.Open(ctx, o.dir, stack.Postgres, operator)
+			if err != nil {
 				return err
 			}
-			g.Go(func() error { return shops.Trade(ctx) })
+			g.Go(func() error { return shops.MakeTraffic(ctx) })
 		}
-		fmt.Fprintf(o.out, devBanner, web.SignInLink(url, secrets.OperatorKey), url, secrets.OperatorKey, stack.Kafka.Address(), envFile)
-		shops.Introduce(o.out, url, filepath.Join(o.dir, "kcat"))
+		fmt.Fprintf(o.out, devBanner, web.SignInLink(url, key), url, key, stack.Kafka.Address(), envFile)
+		shops.PrintGuide(o.out, url, filepath.Join(o.dir, "kcat"))
 		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
-		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, secrets.OperatorKey, stack.Kafka.Address(), sampleURL))
+		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, key, stack.Kafka.Address(), sampleURL))
 	})
 	return g.Wait()
+}
+
+func newDevSecrets() (devSecrets, error) {
+	return devSecrets{
+		OperatorKey:     secret.NewAPIKey(),
+		EncryptionKey:   secret.NewEncryptionKey(),
+		ControlPassword: secret.NewPassword(),
+		SamplePassword:  secret.NewPassword(),
+	}, nil
+}
+
+func devServerOptions(stack *localstack.Stack, secrets devSecrets, controlURL string) serverOptions {
+	cluster := kafka.Cluster{
+		Brokers:  []string{stack.Kafka.Address()},
+		User:     localstack.KafkaAdmin,
+		Password: stack.Kafka.Password,
+	}
+	return serverOptions{
+		shared: sharedOptions{
+			databaseURL:    controlURL,
+			encryptionKeys: []string{secrets.EncryptionKey},
+			allowNetworks:  []string{"127.0.0.0/8", "::1/128"},
+			kafka:          kafkaOptions{given: cluster},
+		},
+		operatorKey: secrets.OperatorKey,
+		temporal: workflows.Config{
+			Address:   stack.Temporal.Address(),
+			Namespace: "default",
+			TaskQueue: "headgate",
+		},
+		scheduleInterval: 3 * time.Second,
+		apiRate:          defaultAPIRate,
+	}
+}
+
+// awaitServer returns once the server has migrated the schema, which the worker needs.
+// One request is enough, because the listener is open already and holds it until the server answers.
+func awaitServer(ctx context.Context, operator *client.Client) error {
+	for _, err := range operator.Tenants(ctx) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const devBanner = `

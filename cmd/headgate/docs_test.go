@@ -58,15 +58,19 @@ func flagTable(title string, flags *pflag.FlagSet, wanted func(name string) bool
 }
 
 func TestSettingsPageIsCurrent(t *testing.T) {
-	server, worker, all := serverCommand().Flags(), workerCommand().Flags(), func(string) bool { return true }
-	tables := flagTable("`server` and `worker`", server, func(name string) bool { return worker.Lookup(name) != nil }) +
+	server := serverCommand().Flags()
+	worker := workerCommand().Flags()
+	all := func(string) bool { return true }
+	shared := func(name string) bool { return worker.Lookup(name) != nil }
+	tables := flagTable("`server` and `worker`", server, shared) +
 		flagTable("`server`", server, func(name string) bool { return worker.Lookup(name) == nil }) +
 		flagTable("`worker`", worker, func(name string) bool { return server.Lookup(name) == nil })
 	for _, cmd := range []*cobra.Command{migrateCommand(), rekeyCommand(), devCommand(), runCommand()} {
 		tables += flagTable("`"+cmd.Name()+"`", cmd.Flags(), all)
 	}
 	for path, text := range read(t, "docs/settings.md") {
-		if head, _, _ := strings.Cut(text, "\n## "); *update {
+		head, _, _ := strings.Cut(text, "\n## ")
+		if *update {
 			check(t, os.WriteFile(path, []byte(head+tables), 0o600))
 		} else if text != head+tables {
 			t.Error("run make generate")
@@ -85,7 +89,8 @@ func TestDocsAndDeploymentsNameOnlySettingsThatExist(t *testing.T) {
 	}
 	walk(rootCommand(nil))
 	setting := regexp.MustCompile("`--([a-z-]+)|HEADGATE_([A-Z_]+)")
-	for _, texts := range []map[string]string{manual(t), read(t, "deploy/compose.yaml"), read(t, "deploy/systemd/*")} {
+	sources := []map[string]string{manual(t), read(t, "deploy/compose.yaml"), read(t, "deploy/systemd/*")}
+	for _, texts := range sources {
 		for path, text := range texts {
 			for _, match := range setting.FindAllStringSubmatch(text, -1) {
 				if !slices.Contains(known, strings.ToLower(strings.ReplaceAll(match[1]+match[2], "_", "-"))) {
@@ -132,7 +137,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	anchors := map[string]bool{}
 	for path, text := range pages {
 		for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(text, -1) {
-			anchors[path+"#"+strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")] = true
+			words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+			anchors[path+"#"+strings.ReplaceAll(words, " ", "-")] = true
 		}
 	}
 	for path, text := range pages {
@@ -141,7 +147,9 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(path), link[1])
 			}
-			if _, err := os.Stat(target); err != nil || link[2] != "" && !anchors[target+link[2]] {
+			_, err := os.Stat(target)
+			lacksAnchor := link[2] != "" && !anchors[target+link[2]]
+			if err != nil || lacksAnchor {
 				t.Errorf("%s links to %s%s", path, link[1], link[2])
 			}
 		}

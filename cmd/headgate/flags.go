@@ -11,28 +11,37 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/dataplane/broker"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
+	"github.com/headgate-cdc/headgate/dataplane/managed"
 	"github.com/headgate-cdc/headgate/internal/lib/egress"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
+// fillFromEnvironment sets each flag that was not given from its variable: --database-url from HEADGATE_DATABASE_URL.
+func fillFromEnvironment(flags *pflag.FlagSet) error {
+	var failures []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "HEADGATE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := strings.TrimRight(os.Getenv(name), "\r\n") // as a secret has it that came from a file
+		// A secret that was read from a file often ends with a newline.
+		value := strings.TrimRight(os.Getenv(name), "\r\n")
 		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}
-		if failure := flags.Set(flag.Name, value); failure != nil {
-			// Any other error may quote a secret.
-			remedy, _ := errors.AsType[remedyError](failure)
-			err = errors.Join(err, fmt.Errorf("%s is no valid %s%s", name, flag.Value.Type(), strings.TrimSuffix(": "+string(remedy), ": ")))
+		if err := flags.Set(flag.Name, value); err != nil {
+			failures = append(failures, invalidVariable(name, flag, err))
 		}
 	})
-	return err
+	return errors.Join(failures...)
+}
+
+// invalidVariable includes the cause only if it is a remedyError, since any other may quote a secret.
+func invalidVariable(name string, flag *pflag.Flag, cause error) error {
+	if remedy, ok := errors.AsType[remedyError](cause); ok {
+		return fmt.Errorf("%s is no valid %s: %w", name, flag.Value.Type(), remedy)
+	}
+	return fmt.Errorf("%s is no valid %s", name, flag.Value.Type())
 }
 
 // remedyError says what a flag takes, and nothing of what it was given.
@@ -50,26 +59,29 @@ func (f sizeFlag) String() string { return f.size.Exact() }
 func (sizeFlag) Type() string     { return "size" }
 
 func (f sizeFlag) Set(text string) error {
-	if f.size.UnmarshalJSON(strconv.AppendQuote(nil, text)) != nil || *f.size < f.least || *f.size > f.most {
+	err := f.size.UnmarshalJSON(strconv.AppendQuote(nil, text))
+	if err != nil || *f.size < f.least || *f.size > f.most {
 		return remedyError(fmt.Sprintf("give a size from %s to %s", f.least.Exact(), f.most.Exact()))
 	}
 	return nil
 }
 
-func require(cmd *cobra.Command, flags ...string) {
+func requireFlags(cmd *cobra.Command, flags ...string) {
 	for _, flag := range flags {
 		cobra.CheckErr(cmd.MarkFlagRequired(flag))
 	}
 }
 
 func addDatabaseFlag(cmd *cobra.Command, url *string) {
-	cmd.Flags().StringVar(url, "database-url", "", "the control database, like postgres://user:password@host/headgate?sslmode=verify-full")
-	require(cmd, "database-url")
+	cmd.Flags().StringVar(url, "database-url", "",
+		"the control database, like postgres://user:password@host/headgate?sslmode=verify-full")
+	requireFlags(cmd, "database-url")
 }
 
 func addKeysFlag(cmd *cobra.Command, keys *[]string) {
-	cmd.Flags().StringSliceVar(keys, "encryption-keys", nil, "keys for stored secrets, each 32 bytes in base64; the first encrypts")
-	require(cmd, "encryption-keys")
+	cmd.Flags().StringSliceVar(keys, "encryption-keys", nil,
+		"keys for stored secrets, each 32 bytes in base64; the first encrypts")
+	requireFlags(cmd, "encryption-keys")
 }
 
 func newKeyring(keys []string) (*secret.Keyring, error) {
@@ -94,25 +106,46 @@ func (o *sharedOptions) addFlags(cmd *cobra.Command) {
 	flags.SortFlags = false
 	addDatabaseFlag(cmd, &o.databaseURL)
 	addKeysFlag(cmd, &o.encryptionKeys)
-	flags.StringSliceVar(&o.allowNetworks, "allow-networks", nil, "private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
-	flags.StringSliceVar(&o.kafka.Brokers, "kafka-brokers", nil, "Kafka's bootstrap addresses, as host:port")
-	flags.StringSliceVar(&o.kafkaWithout, "kafka-without", nil, "what Kafka does not let Headgate manage: users, acls, quotas, sizes")
+	flags.StringSliceVar(&o.allowNetworks, "allow-networks", nil,
+		"private networks in which tenants may have sources and webhooks, like 10.20.0.0/16")
+	flags.StringSliceVar(&o.kafka.given.Brokers, "kafka-brokers", nil, "Kafka's bootstrap addresses, as host:port")
+	flags.StringSliceVar(&o.kafkaWithout, "kafka-without", nil,
+		"what Kafka does not let Headgate manage: users, acls, quotas, sizes")
 	o.kafka.tls.addFlags(flags, "kafka", "Kafka")
-	require(cmd, "kafka-brokers")
+	requireFlags(cmd, "kafka-brokers")
 }
 
-// access also returns the cluster with the administrator's login, if one was given.
-func (o *sharedOptions) access() (access dataplane.Access, cluster kafka.Cluster, without []broker.Feature, err error) {
-	if access.Keys, err = newKeyring(o.encryptionKeys); err != nil {
-		return access, cluster, nil, err
+// sharedSettings is sharedOptions once it has been checked.
+type sharedSettings struct {
+	// access has the cluster without a login, since connectors use their tenants' own.
+	access managed.Access
+	// adminCluster has the administrator's login, if one was given.
+	adminCluster kafka.Cluster
+	kafkaWithout []broker.Feature
+}
+
+func (o *sharedOptions) settings() (sharedSettings, error) {
+	keyring, err := newKeyring(o.encryptionKeys)
+	if err != nil {
+		return sharedSettings{}, err
 	}
-	if access.Guard, err = egress.NewGuard(o.allowNetworks...); err != nil {
-		return access, cluster, nil, fmt.Errorf("--allow-networks: %w", err)
+	guard, err := egress.NewGuard(o.allowNetworks...)
+	if err != nil {
+		return sharedSettings{}, fmt.Errorf("--allow-networks: %w", err)
 	}
-	if without, err = broker.ParseFeatures(o.kafkaWithout); err != nil {
-		return access, cluster, nil, fmt.Errorf("--kafka-without: %w", err)
+	without, err := broker.ParseFeatures(o.kafkaWithout)
+	if err != nil {
+		return sharedSettings{}, fmt.Errorf("--kafka-without: %w", err)
 	}
-	cluster, err = o.kafka.cluster()
-	access.Kafka, access.WithoutSizes = cluster.As("", ""), slices.Contains(without, broker.Sizes)
-	return access, cluster, without, err
+	cluster, err := o.kafka.cluster()
+	if err != nil {
+		return sharedSettings{}, err
+	}
+	access := managed.Access{
+		Keys:         keyring,
+		Guard:        guard,
+		Kafka:        cluster.As("", ""),
+		WithoutSizes: slices.Contains(without, broker.Sizes),
+	}
+	return sharedSettings{access: access, adminCluster: cluster, kafkaWithout: without}, nil
 }

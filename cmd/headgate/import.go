@@ -18,7 +18,7 @@ import (
 
 type importOptions struct {
 	file, offsets string
-	anew          bool
+	newSlot       bool
 }
 
 func importCommand() *cobra.Command {
@@ -36,9 +36,9 @@ func importCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "the config, as JSON or a properties file; - for standard input")
 	cmd.Flags().StringVar(&o.offsets, "offsets", "", "the stopped connector's offsets, so that nothing is sent twice")
-	cmd.Flags().BoolVar(&o.anew, "new", false, "take nothing over: make a slot, and copy as snapshot.mode says")
+	cmd.Flags().BoolVar(&o.newSlot, "new", false, "take nothing over: create a slot, and follow snapshot.mode")
 	cmd.MarkFlagsMutuallyExclusive("offsets", "new")
-	require(cmd, "file")
+	requireFlags(cmd, "file")
 	return cmd
 }
 
@@ -52,35 +52,54 @@ func readWith[T any](cmd *cobra.Command, name string, parse func(string) (T, err
 	})
 }
 
+// run writes the spec to standard output, and all that it has to say about it to standard error.
 func (o importOptions) run(cmd *cobra.Command) error {
 	config, err := readWith(cmd, o.file, debezium.ParseConfig)
 	if err != nil {
 		return err
 	}
 	conversion := debezium.Convert(config.Redacted())
-	if report(cmd.ErrOrStderr(), conversion.Findings); conversion.Err() != nil {
+	printFindings(cmd.ErrOrStderr(), conversion.Findings)
+	if conversion.Err() != nil {
 		return errors.New("no spec was written: mend the properties that are refused")
 	}
-	var offset *connectors.Offset
-	if o.offsets != "" {
-		if offset, err = readWith(cmd, o.offsets, func(text string) (*connectors.Offset, error) {
-			return debezium.ParseOffset(text, conversion.Spec.Topics.Prefix)
-		}); err != nil {
-			return err
-		}
+	offset, err := o.readOffset(cmd, conversion.Spec.Topics.Prefix)
+	if err != nil {
+		return err
 	}
-	if !o.anew && conversion.Spec.Snapshot.Mode != connectors.SnapshotOnly {
+	if !o.newSlot && conversion.Spec.Snapshot.Mode != connectors.SnapshotOnly {
 		conversion.TakeOver(offset)
-		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n", conversion.Slot, conversion.Publication)
+		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n",
+			conversion.Slot, conversion.Publication)
 	}
-
 	if conversion.Spec.Source.Publication == "" {
-		cmd.PrintErrf("\nThe spec makes its own publication. It will be refused if the publication %s exists and leaves out tables, columns or rows: then name that as source.publication.\n", conversion.Publication)
+		cmd.PrintErrf("\nThe spec makes its own publication. It will be refused if the publication %s exists and "+
+			"leaves out tables, columns or rows: then name that as source.publication.\n", conversion.Publication)
 	}
 
-	spec := conversion.Spec.WithoutDefaults()
-	variable := func(name string) string {
+	spec, variables := withSecretVariables(conversion.Spec.WithoutDefaults(), config)
+	for _, name := range variables {
 		cmd.PrintErrf("It holds no secret: set %s before you apply it.\n", name)
+	}
+	return document.Write(cmd.OutOrStdout(), document.Connector{Spec: spec})
+}
+
+// readOffset returns nil without --offsets.
+func (o importOptions) readOffset(cmd *cobra.Command, topicPrefix string) (*connectors.Offset, error) {
+	if o.offsets == "" {
+		return nil, nil
+	}
+	return readWith(cmd, o.offsets, func(text string) (*connectors.Offset, error) {
+		return debezium.ParseOffset(text, topicPrefix)
+	})
+}
+
+// withSecretVariables puts a variable, like ${SOURCE_PASSWORD}, wherever the config has a secret.
+// It also returns the names of those variables.
+func withSecretVariables(spec connectors.Spec, config debezium.Config) (connectors.Spec, []string) {
+	var names []string
+	variable := func(name string) string {
+		names = append(names, name)
 		return "${" + name + "}"
 	}
 	if config["database.password"] != "" {
@@ -92,15 +111,18 @@ func (o importOptions) run(cmd *cobra.Command) error {
 	if user, host, hasLogin := strings.Cut(spec.Format.Registry, "@"); hasLogin {
 		spec.Format.Registry = user + ":" + variable("REGISTRY_PASSWORD") + "@" + host
 	}
-	return document.Write(cmd.OutOrStdout(), document.Connector{Spec: spec})
+	return spec, names
 }
 
-func report(w io.Writer, findings []debezium.Finding) {
+// printFindings lists what became of each property, with the refused ones last.
+func printFindings(w io.Writer, findings []debezium.Finding) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, verdict := range []debezium.Verdict{debezium.Honoured, debezium.NoBearing, debezium.Refused} {
 		for _, finding := range findings {
 			if finding.Verdict == verdict {
-				fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, strings.Trim(strconv.Quote(finding.Property), `"`), finding.Note)
+				// Quoting escapes any control characters, which would break the table.
+				property := strings.Trim(strconv.Quote(finding.Property), `"`)
+				fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, property, finding.Note)
 			}
 		}
 	}

@@ -25,12 +25,13 @@ import (
 type monitorOptions struct{ metricsListen, profileListen, logLevel string }
 
 func (o *monitorOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.metricsListen, "metrics-listen", "", "an address for /metrics, /healthz and /readyz, which anyone who can reach it may read")
+	flags.StringVar(&o.metricsListen, "metrics-listen", "",
+		"an address for /metrics, /healthz and /readyz, which anyone who can reach it may read")
 	flags.StringVar(&o.profileListen, "profile-listen", "", "an address for Go's /debug/pprof/, likewise")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 }
 
-// monitor is where a process tells how it is doing.
+// monitor has a process's log, metrics and readiness checks.
 type monitor struct {
 	log      *slog.Logger
 	registry *prometheus.Registry
@@ -38,15 +39,19 @@ type monitor struct {
 	checks atomic.Pointer[health.Checks]
 }
 
-func newMonitor(to slog.Handler) *monitor {
-	m := &monitor{log: logs.New(to), registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func newMonitor(logHandler slog.Handler) *monitor {
+	m := &monitor{log: logs.New(logHandler), registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector())
+	m.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	promauto.With(m.registry).NewGauge(prometheus.GaugeOpts{
-		Name: "headgate_build_info", Help: "1, for the version that runs.", ConstLabels: prometheus.Labels{"version": build.Version},
+		Name:        "headgate_build_info",
+		Help:        "1, for the version that runs.",
+		ConstLabels: prometheus.Labels{"version": build.Version},
 	}).Set(1)
 	return m
 }
 
+// watch registers a started process's checks and metrics. Until then, it is not ready.
 func (m *monitor) watch(role string, checks health.Checks, figures health.Figures) {
 	m.registry.MustRegister(checks.Figures(role), figures)
 	m.checks.Store(&checks)
@@ -54,14 +59,22 @@ func (m *monitor) watch(role string, checks health.Checks, figures health.Figure
 
 // instrument logs and counts a handler's requests.
 func (m *monitor) instrument(handler http.Handler) http.Handler {
-	requests := promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: "headgate_http_requests_total", Help: "Requests to the API and the console."}, []string{"method", "code"})
+	requests := promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "headgate_http_requests_total",
+		Help: "Requests to the API and the console.",
+	}, []string{"method", "code"})
 	return promhttp.InstrumentHandlerCounter(requests, logs.Requests(m.log, handler))
 }
 
+// handler serves the metrics and the probes. The process stops being ready as soon as lifetime ends.
 func (m *monitor) handler(lifetime context.Context) http.Handler {
 	mux := http.NewServeMux()
-	// A connector that is made anew can for a moment share its name with the old one's stream, which must not cost the whole scrape.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 8}))
+	// A connector that is deleted and made again can for a moment share its name with the old one's stream.
+	// The duplicate series must not fail the whole scrape.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{
+		ErrorHandling:       promhttp.ContinueOnError,
+		MaxRequestsInFlight: 8,
+	}))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if checks := m.checks.Load(); checks != nil && lifetime.Err() == nil {

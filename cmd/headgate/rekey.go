@@ -29,10 +29,11 @@ func rekeyCommand() *cobra.Command {
 				return fmt.Errorf("the control database: %w", err)
 			}
 			changed, err := db.Rekey(cmd.Context(), keyring)
-			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "Secrets encrypted anew: %d. None needs any key but the first.\n", changed)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(cmd.OutOrStdout(), "Secrets encrypted anew: %d. None needs any key but the first.\n", changed)
+			return nil
 		},
 	}
 	addDatabaseFlag(cmd, &url)

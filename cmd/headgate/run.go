@@ -18,7 +18,7 @@ import (
 )
 
 type runOptions struct {
-	standalone.Options
+	connector                            standalone.Options
 	file                                 string
 	maxRecordBytes                       tenants.Size
 	kafka                                kafkaOptions
@@ -45,66 +45,79 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&o.file, "file", "f", "", "the connector's spec, in YAML or JSON; - for standard input")
-	flags.StringVar(&o.StateDir, "state-dir", "", "without --kafka: a folder that lets the next run go on from this one")
-	flags.BoolVar(&o.UntilCaughtUp, "until-caught-up", false, "end once all that has been committed so far is sent")
+	flags.StringVar(&o.connector.StateDir, "state-dir", "",
+		"without --kafka: a folder that lets the next run go on from this one")
+	flags.BoolVar(&o.connector.UntilCaughtUp, "until-caught-up", false,
+		"end once all that has been committed so far is sent")
 	o.maxRecordBytes = tenants.DefaultLimits().MaxRecordBytes
-	flags.Var(sizeFlag{&o.maxRecordBytes, tenants.LeastMaxRecordBytes, tenants.MostMaxRecordBytes}, "max-record-bytes", "the largest record")
-	flags.BoolVar(&o.Recopy, "recopy", false, "copy the tables that need it, or if none does, all")
+	maxRecordBytes := sizeFlag{&o.maxRecordBytes, tenants.LeastMaxRecordBytes, tenants.MostMaxRecordBytes}
+	flags.Var(maxRecordBytes, "max-record-bytes", "the largest record")
+	flags.BoolVar(&o.connector.Recopy, "recopy", false,
+		"copy the tables that need it, or if none does, all")
 	flags.BoolVar(&o.verify, "verify", false, "compare the topics with their tables, print the result, and end")
 	flags.BoolVar(&o.repair, "repair", false, "as --verify, and send the corrections")
 	flags.BoolVar(&o.remove, "remove", false, "drop the slot, the publication and the state, and end")
 	flags.BoolVar(&o.removeTopics, "remove-topics", false, "as --remove, and delete the topics that it made")
-	flags.StringSliceVar(&o.kafka.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
+	flags.StringSliceVar(&o.kafka.given.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
 	o.kafka.addAdminFlags(flags, "a SASL user")
 	o.kafka.tls.addFlags(flags, "kafka", "Kafka")
-	require(cmd, "file")
+	requireFlags(cmd, "file")
 	return cmd
 }
 
-func (o *runOptions) complete(cmd *cobra.Command) (err error) {
-	o.verify, o.remove = o.verify || o.repair, o.remove || o.removeTopics
-	o.Out, o.Log = cmd.OutOrStdout(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	if o.Kafka, err = o.kafka.cluster(); err != nil {
+// complete checks the flags, reads the spec, and fills in the rest of the connector's options.
+func (o *runOptions) complete(cmd *cobra.Command) error {
+	o.verify = o.verify || o.repair
+	o.remove = o.remove || o.removeTopics
+	cluster, err := o.kafka.cluster()
+	if err != nil {
 		return err
 	}
-	switch o.MaxRecordBytes = int(o.maxRecordBytes); {
-	case o.verify && len(o.Kafka.Brokers) == 0:
+	if o.verify && len(cluster.Brokers) == 0 {
 		return errors.New("only topics can be verified: add --kafka")
-	case o.remove && (o.verify || o.Recopy):
+	}
+	if o.remove && (o.verify || o.connector.Recopy) {
 		return errors.New("--remove goes with none of --verify, --repair and --recopy")
 	}
-
 	read, err := cli.ReadFile(o.file, cmd.InOrStdin(), document.ReadSpec)
 	if err != nil {
 		return err
 	}
-	o.Spec = read.Connector.WithDefaults()
-	return cli.InFile(o.file, read.Locate(o.Spec.Validate()))
+
+	o.connector.Spec = read.Connector.WithDefaults()
+	o.connector.Kafka = cluster
+	o.connector.MaxRecordBytes = int(o.maxRecordBytes)
+	o.connector.Out = cmd.OutOrStdout()
+	o.connector.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	return cli.InFile(o.file, read.Locate(o.connector.Spec.Validate()))
 }
 
 func (o *runOptions) run(ctx context.Context) error {
-	// A reader that goes away, as `head` does, must leave us the time to drop the slot.
+	// If the reader of the output goes away, as `head` does, the process must live on to drop the slot.
 	signal.Ignore(syscall.SIGPIPE)
 	switch {
 	case o.remove:
-		return standalone.Remove(ctx, o.Options, o.removeTopics)
+		return standalone.Remove(ctx, o.connector, o.removeTopics)
 	case o.verify:
 		return o.runVerification(ctx)
 	}
-	if err := standalone.Run(ctx, o.Options); !errors.Is(err, syscall.EPIPE) {
-		return err
+	err := standalone.Run(ctx, o.connector)
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
 	}
-	return nil
+	return err
 }
 
+// runVerification prints the result if there is one, even after an error. It fails unless the topics are now right.
 func (o *runOptions) runVerification(ctx context.Context) error {
-	result, err := standalone.Verify(ctx, o.Options, o.repair)
+	result, err := standalone.Verify(ctx, o.connector, o.repair)
 	if result.ID == "" {
 		return err
 	}
-	encoder := json.NewEncoder(o.Out)
+	encoder := json.NewEncoder(o.connector.Out)
 	encoder.SetIndent("", "  ")
-	switch err = errors.Join(err, encoder.Encode(result)); result.State {
+	err = errors.Join(err, encoder.Encode(result))
+	switch result.State {
 	case connectors.Different:
 		return errors.Join(err, errors.New("the topics differ from their tables: --repair sends the corrections"))
 	case connectors.Inconclusive:

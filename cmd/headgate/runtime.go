@@ -6,16 +6,19 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
 const trimInterval = 30 * time.Second
 
-// tuneRuntime sets what the environment has not, for a worker.
+// tuneRuntime sets a worker's GOGC and GOMAXPROCS, unless the environment does.
 func tuneRuntime() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // streams leave little garbage, so collecting more often costs little
+		debug.SetGCPercent(50) // Streams leave little garbage, so collecting more often costs little.
 	}
-	// One backlog keeps two threads busy. With no third, Go looks at the other streams' sockets only every 10 ms.
+	// A stream with a backlog keeps two threads busy. Without a spare one, Go polls the other streams' sockets
+	// only every 10 ms.
 	const fewestThreads = 4
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < fewestThreads {
 		runtime.GOMAXPROCS(fewestThreads)
@@ -24,14 +27,9 @@ func tuneRuntime() {
 
 // trimMemory gives spare memory back to the system now and then, until ctx ends.
 func trimMemory(ctx context.Context) {
-	for tick := time.Tick(trimInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		// Each Kafka client pools the megabyte that its largest request took, and keeps it alive with every small one.
-		// Only two collections in a row empty a pool that is in use.
+	for retry.Sleep(ctx, trimInterval) {
+		// Each Kafka client pools the megabyte buffer of its largest request, and every small request keeps it alive.
+		// Only two collections in a row empty a pool that is in use. FreeOSMemory makes the second.
 		runtime.GC()
 		debug.FreeOSMemory()
 	}

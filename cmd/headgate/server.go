@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strings"
 	"time"
 
@@ -16,8 +17,8 @@ import (
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/controlplane/api"
 	"github.com/headgate-cdc/headgate/controlplane/connect"
-	"github.com/headgate-cdc/headgate/dataplane"
 	"github.com/headgate-cdc/headgate/dataplane/broker"
+	"github.com/headgate-cdc/headgate/dataplane/managed"
 	"github.com/headgate-cdc/headgate/internal/lib/health"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/store"
@@ -33,7 +34,7 @@ const (
 )
 
 type serverOptions struct {
-	sharedOptions
+	shared           sharedOptions
 	operatorKey      string
 	tenantBrokers    []string
 	tenantProtocol   string
@@ -56,7 +57,7 @@ func serverCommand() *cobra.Command {
 		Short: "Run the control plane: the HTTP API, the console and the workflows",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			secure, err := apiTLS.config(address)
+			tlsConfig, err := apiTLS.config(address)
 			if err != nil {
 				return err
 			}
@@ -65,33 +66,43 @@ func serverCommand() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
-			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error { return options.run(ctx, listener, secure, m) })
+			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error {
+				return options.run(ctx, listener, tlsConfig, m)
+			})
 		},
 	}
-	options.addFlags(cmd)
+	options.shared.addFlags(cmd)
 	flags := cmd.Flags()
 	monitoring.addFlags(flags)
 	flags.StringVar(&address, "listen", defaultListen, "the API's address")
 	apiTLS.addFlags(flags)
 	flags.StringVar(&options.operatorKey, "operator-key", "", "the operator's API key: 32 random characters or more")
-	flags.IntVar(&options.apiRate, "api-rate", defaultAPIRate, "the requests a second that each tenant may make of this server")
-	options.kafka.addAdminFlags(flags, "a user that may administer Kafka")
-	flags.StringSliceVar(&options.tenantBrokers, "tenant-brokers", nil, "the bootstrap addresses that tenants are given, if they have a listener of their own")
-	flags.StringVar(&options.tenantProtocol, "tenant-protocol", "", "SASL_SSL or SASL_PLAINTEXT, if that listener's is not as Headgate's")
+	flags.IntVar(&options.apiRate, "api-rate", defaultAPIRate,
+		"the requests a second that each tenant may make of this server")
+	options.shared.kafka.addAdminFlags(flags, "a user that may administer Kafka")
+	flags.StringSliceVar(&options.tenantBrokers, "tenant-brokers", nil,
+		"the bootstrap addresses that tenants are given, if they have a listener of their own")
+	flags.StringVar(&options.tenantProtocol, "tenant-protocol", "",
+		"SASL_SSL or SASL_PLAINTEXT, if that listener's is not as Headgate's")
 	flags.StringVar(&options.temporal.Address, "temporal-address", "127.0.0.1:7233", "Temporal's host:port")
 	flags.StringVar(&options.temporal.Namespace, "temporal-namespace", "default", "Temporal's namespace")
-	flags.StringVar(&options.temporal.TaskQueue, "temporal-task-queue", "headgate", "one for each installation that shares the namespace")
+	flags.StringVar(&options.temporal.TaskQueue, "temporal-task-queue", "headgate",
+		"one for each installation that shares the namespace")
 	flags.StringVar(&options.temporal.APIKey, "temporal-api-key", "", "an API key or token for that namespace")
 	options.temporalTLS.addFlags(flags, "temporal", "Temporal")
-	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second, "how often slots are swept, storage is metered, drift is sought and alerts go out")
+	flags.DurationVar(&options.scheduleInterval, "schedule-interval", 30*time.Second,
+		"how often slots are swept, storage is metered, drift is sought and alerts go out")
 	options.sso.addFlags(flags)
-	require(cmd, "operator-key", "kafka-user", "kafka-password")
+	requireFlags(cmd, "operator-key", "kafka-user", "kafka-password")
 	return cmd
 }
 
+// validate normalizes the options, and checks those that are the server's own.
 func (o *serverOptions) validate() error {
 	const remedy = "make one with `openssl rand -hex 32`"
-	switch o.operatorKey, o.tenantProtocol = strings.TrimSpace(o.operatorKey), strings.ToUpper(o.tenantProtocol); {
+	o.operatorKey = strings.TrimSpace(o.operatorKey)
+	o.tenantProtocol = strings.ToUpper(o.tenantProtocol)
+	switch {
 	case len(o.operatorKey) < shortestOperatorKey:
 		return fmt.Errorf("--operator-key is shorter than %d characters: %s", shortestOperatorKey, remedy)
 	case secret.LooksMadeUp([]byte(o.operatorKey)):
@@ -106,8 +117,12 @@ func (o *serverOptions) validate() error {
 	return nil
 }
 
-func (o *serverOptions) tenantListener(access dataplane.Access) controlplane.Listener {
-	listener := controlplane.Listener{Brokers: access.Kafka.Brokers, Protocol: cmp.Or(o.tenantProtocol, tenants.InTheClear)}
+// tenantListener returns where tenants reach Kafka. Unless the flags say otherwise, that is where Headgate does.
+func (o *serverOptions) tenantListener(access managed.Access) controlplane.Listener {
+	listener := controlplane.Listener{
+		Brokers:  access.Kafka.Brokers,
+		Protocol: cmp.Or(o.tenantProtocol, tenants.InTheClear),
+	}
 	if o.tenantProtocol == "" && access.Kafka.TLS != nil {
 		listener.Protocol = tenants.OverTLS
 	}
@@ -117,18 +132,26 @@ func (o *serverOptions) tenantListener(access dataplane.Access) controlplane.Lis
 	return listener
 }
 
-func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *tls.Config, m *monitor) error {
+func (o *serverOptions) run(ctx context.Context, listener net.Listener, tlsConfig *tls.Config, m *monitor) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
-	access, cluster, without, accessErr := o.access()
-	provider, providerErr := o.sso.provider()
-	temporal, temporalErr := o.temporal, error(nil)
-	temporal.TLS, temporalErr = o.temporalTLS.config(temporal.Address)
-	if err := cmp.Or(accessErr, providerErr, temporalErr); err != nil {
+	settings, err := o.shared.settings()
+	if err != nil {
 		return err
 	}
-	db, err := store.Open(o.databaseURL)
+	access := settings.access
+	provider, err := o.sso.provider()
+	if err != nil {
+		return err
+	}
+	temporal := o.temporal
+	temporal.TLS, err = o.temporalTLS.config(temporal.Address)
+	if err != nil {
+		return err
+	}
+
+	db, err := store.Open(o.shared.databaseURL)
 	if err != nil {
 		return err
 	}
@@ -139,21 +162,21 @@ func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *
 	if err := db.RequireKeys(ctx, access.Keys); err != nil {
 		return err
 	}
-	admin, err := broker.New(cluster, without...)
+	admin, err := broker.New(settings.adminCluster, settings.kafkaWithout...)
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	flows, err := workflows.NewClient(temporal, m.log)
+	temporalClient, err := workflows.NewClient(temporal, m.log)
 	if err != nil {
 		return err
 	}
-	defer flows.Close()
+	defer temporalClient.Close()
 
 	service := controlplane.New(controlplane.Config{
 		Store:             db,
 		Broker:            admin,
-		Workflows:         flows,
+		Workflows:         temporalClient,
 		Keyring:           access.Keys,
 		Guard:             access.Guard,
 		TenantListener:    o.tenantListener(access),
@@ -162,16 +185,27 @@ func (o *serverOptions) run(ctx context.Context, listener net.Listener, secure *
 		SSO:               provider,
 		Log:               m.log,
 	})
-	activities := &workflows.Activities{
-		Store: db, Broker: admin, Workflows: flows, Access: access, Interval: o.scheduleInterval, Metrics: workflows.NewMetrics(m.registry), Log: m.log,
+	workflowServer := &workflows.Server{
+		Store:     db,
+		Broker:    admin,
+		Workflows: temporalClient,
+		Access:    access,
+		Interval:  o.scheduleInterval,
+		Metrics:   workflows.NewMetrics(m.registry),
+		Log:       m.log,
 	}
 	m.watch("server", service.Health.Checks(), service.Fleet.Collect)
 	g, ctx := errgroup.WithContext(ctx)
-	// While Kafka is down the server runs, since slots must still be swept, but gives nobody access.
+	// The server runs even while Kafka is down, since slots must still be swept. It gives nobody access meanwhile.
 	g.Go(func() error { return health.Check{Dependency: health.Kafka, Try: admin.Verify}.Await(ctx, m.log) })
-	g.Go(func() error { return workflows.Serve(ctx, activities) })
+	g.Go(func() error { return workflowServer.Serve(ctx) })
 	g.Go(func() error {
-		return serveHTTP(ctx, "api", listener, secure, m.instrument(web.Handler(service, connect.Handler(service, api.Handler(service)))), m.log)
+		return serveHTTP(ctx, "api", listener, tlsConfig, m.instrument(frontEnds(service)), m.log)
 	})
 	return g.Wait()
+}
+
+// frontEnds serves the console, the Kafka Connect API and Headgate's own API. Each passes on the paths of the others.
+func frontEnds(service *controlplane.Service) http.Handler {
+	return web.Handler(service, connect.Handler(service, api.Handler(service)))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -21,24 +20,28 @@ type ssoOptions struct {
 }
 
 func (o *ssoOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.issuer, "oidc-issuer", "", "an OpenID Connect provider, through which people sign in to the console")
+	flags.StringVar(&o.issuer, "oidc-issuer", "",
+		"an OpenID Connect provider, through which people sign in to the console")
 	flags.StringVar(&o.clientID, "oidc-client-id", "", "Headgate's id there")
 	flags.StringVar(&o.clientSecret, "oidc-client-secret", "", "its secret, unless it is a public client")
-	flags.StringSliceVar(&o.rules, "oidc-groups", nil, "which groups have which role, like platform=operator,cdc-*=tenant/*")
+	flags.StringSliceVar(&o.rules, "oidc-groups", nil,
+		"which groups have which role, like platform=operator,cdc-*=tenant/*")
 	flags.StringVar(&o.groupsClaim, "oidc-groups-claim", "groups", "the ID token's claim that lists them")
-	flags.StringVar(&o.publicURL, "public-url", "", "where people reach the server, like https://headgate.example.com; only OpenID Connect needs it")
+	flags.StringVar(&o.publicURL, "public-url", "",
+		"where people reach the server, like https://headgate.example.com; only OpenID Connect needs it")
 }
 
-// provider returns nil if there is none.
+// provider returns nil if single sign-on is not configured.
 func (o *ssoOptions) provider() (*sso.Provider, error) {
-	if cmp.Or(o.issuer, o.clientID) == "" && len(o.rules) == 0 {
+	if o.issuer == "" && o.clientID == "" && len(o.rules) == 0 {
 		return nil, nil
 	}
 	if o.issuer == "" || o.clientID == "" || len(o.rules) == 0 || o.publicURL == "" {
-		return nil, errors.New("OpenID Connect needs all of --oidc-issuer, --oidc-client-id, --oidc-groups and --public-url")
+		return nil, errors.New("OpenID Connect needs all of " +
+			"--oidc-issuer, --oidc-client-id, --oidc-groups and --public-url")
 	}
 	for flag, text := range map[string]string{"oidc-issuer": o.issuer, "public-url": o.publicURL} {
-		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !connectors.IsLoopback(u.Host)) {
+		if !isSecureURL(text) {
 			return nil, fmt.Errorf("--%s takes a URL that begins with https://", flag)
 		}
 	}
@@ -47,7 +50,21 @@ func (o *ssoOptions) provider() (*sso.Provider, error) {
 		return nil, fmt.Errorf("--oidc-groups: %w", err)
 	}
 	return &sso.Provider{
-		Issuer: o.issuer, ClientID: o.clientID, ClientSecret: o.clientSecret, GroupsClaim: o.groupsClaim, Rules: rules,
-		RedirectURL: strings.TrimSuffix(strings.TrimRight(o.publicURL, "/"), web.Root) + web.CallbackPath,
+		Issuer:       o.issuer,
+		ClientID:     o.clientID,
+		ClientSecret: o.clientSecret,
+		GroupsClaim:  o.groupsClaim,
+		Rules:        rules,
+		RedirectURL:  strings.TrimSuffix(strings.TrimRight(o.publicURL, "/"), web.Root) + web.CallbackPath,
 	}, nil
+}
+
+// isSecureURL reports whether a text is an HTTPS URL, or an HTTP one on loopback.
+func isSecureURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	isLocalHTTP := u.Scheme == "http" && connectors.IsLoopback(u.Host)
+	return u.Scheme == "https" || isLocalHTTP
 }

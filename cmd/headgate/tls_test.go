@@ -31,7 +31,10 @@ func TestOnlyLoopbackIsPlainUnlessToldSo(t *testing.T) {
 		{"0.0.0.0:1", "--x-tls=false --tls=false", "plain", "plain"},
 		{"127.0.0.1:1", "--x-tls --tls", "TLS", "give --tls-cert"},
 		{"127.0.0.1:1", "--x-server-name=a --tls-key=none", "TLS", "take the PEM files"},
-		{"kafka:1", "--x-tls=false --x-ca=a --tls=false --tls-cert=a", "goes with no certificate", "goes with no certificate"},
+		{
+			"kafka:1", "--x-tls=false --x-ca=a --tls=false --tls-cert=a",
+			"goes with no certificate", "goes with no certificate",
+		},
 	} {
 		var client clientTLS
 		var server serverTLS
@@ -47,8 +50,10 @@ func TestOnlyLoopbackIsPlainUnlessToldSo(t *testing.T) {
 		}
 		dialled, dialErr := client.config(strings.Fields(c.addresses)...)
 		served, serveErr := server.config(strings.Fields(c.addresses)[0])
-		if client, server := outcome(dialled != nil, dialErr), outcome(served != nil, serveErr); !strings.Contains(client, c.client) || !strings.Contains(server, c.server) {
-			t.Errorf("%s %s: the client gets %q, and the server %q", c.addresses, c.flags, client, server)
+		gotClient := outcome(dialled != nil, dialErr)
+		gotServer := outcome(served != nil, serveErr)
+		if !strings.Contains(gotClient, c.client) || !strings.Contains(gotServer, c.server) {
+			t.Errorf("%s %s: the client gets %q, and the server %q", c.addresses, c.flags, gotClient, gotServer)
 		}
 	}
 }

@@ -20,17 +20,20 @@ func workerCommand() *cobra.Command {
 		Short: "Run the data plane: stream a share of the connectors",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error { return runWorker(ctx, options, bufferMemory, m) })
+			return monitoring.run(cmd.Context(), func(ctx context.Context, m *monitor) error {
+				return runWorker(ctx, options, bufferMemory, m)
+			})
 		},
 	}
 	options.addFlags(cmd)
 	monitoring.addFlags(cmd.Flags())
-	cmd.Flags().Var(sizeFlag{&bufferMemory, 16 * tenants.MiB, tenants.TiB}, "buffer-memory", "for the rows that all streams have read and Kafka does not have yet; tenants share it")
+	cmd.Flags().Var(sizeFlag{&bufferMemory, 16 * tenants.MiB, tenants.TiB}, "buffer-memory",
+		"for the rows that all streams have read and Kafka does not have yet; tenants share it")
 	return cmd
 }
 
 func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.Size, m *monitor) error {
-	access, _, _, err := options.access()
+	settings, err := options.settings()
 	if err != nil {
 		return err
 	}
@@ -40,7 +43,7 @@ func runWorker(ctx context.Context, options sharedOptions, bufferMemory tenants.
 	}
 	defer db.Close()
 	tuneRuntime()
-	worker := dataplane.NewWorker(db, access, bufferMemory, m.log)
+	worker := dataplane.NewWorker(db, settings.access, bufferMemory, m.log)
 	m.watch("worker", worker.Checks(), worker.Figures)
 	ctx, cancel := context.WithCancel(ctx)
 	var trimmer sync.WaitGroup

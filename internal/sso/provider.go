@@ -1,4 +1,5 @@
-// Package sso signs people in to the console through an OpenID Connect provider, and gives them roles by their groups.
+// Package sso signs people in to the console through an OpenID Connect provider,
+// and gives them roles by their groups.
 package sso
 
 import (
@@ -17,7 +18,8 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// Provider is Headgate's registration with one. It is first asked when someone signs in, so its outage stops nothing else.
+// Provider is Headgate's registration with an OpenID Connect provider.
+// The provider is first contacted when someone signs in, so an outage of it stops nothing else.
 type Provider struct {
 	Issuer, ClientID, ClientSecret string
 	// RedirectURL is where it sends people back to.
@@ -29,10 +31,10 @@ type Provider struct {
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-// Attempt is one browser's way through a sign-in: a secret that the browser keeps, so that any server can finish it.
+// Attempt is the secret of one sign-in, and its PKCE verifier. The browser keeps it, so that any server can finish.
 type Attempt string
 
-// NewAttempt returns a fresh one.
+// NewAttempt returns a random attempt.
 func NewAttempt() Attempt { return Attempt(oauth2.GenerateVerifier()) }
 
 // State is what the provider must send back. It is the nonce too, and does not give the secret away.
@@ -47,24 +49,35 @@ type Person struct {
 
 var client = &http.Client{Timeout: 10 * time.Second}
 
+// discover returns the provider's endpoints, which it asks for only once, and the OAuth 2 settings for them.
 func (p *Provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
 	provider := p.discovered.Load()
 	if provider == nil {
 		var err error
-		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, client), p.Issuer); err != nil {
+		provider, err = oidc.NewProvider(oidc.ClientContext(ctx, client), p.Issuer)
+		if err != nil {
 			return nil, nil, fmt.Errorf("discover %s: %w", p.Issuer, err)
 		}
 		p.discovered.Store(provider)
 	}
-	// Some providers tell groups only under a scope of that name, and others refuse it.
 	var offered struct {
 		Scopes []string `json:"scopes_supported"`
 	}
-	scopes, err := []string{oidc.ScopeOpenID, "profile", "email"}, provider.Claims(&offered)
+	if err := provider.Claims(&offered); err != nil {
+		return nil, nil, fmt.Errorf("read the scopes: %w", err)
+	}
+	scopes := []string{oidc.ScopeOpenID, "profile", "email"}
+	// Some providers list groups only under a scope of that name, and others refuse that scope.
 	if slices.Contains(offered.Scopes, "groups") {
 		scopes = append(scopes, "groups")
 	}
-	return provider, &oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: scopes}, err
+	return provider, &oauth2.Config{
+		ClientID:     p.ClientID,
+		ClientSecret: p.ClientSecret,
+		Endpoint:     provider.Endpoint(),
+		RedirectURL:  p.RedirectURL,
+		Scopes:       scopes,
+	}, nil
 }
 
 // Begin returns the provider's page at which to sign in.
@@ -73,7 +86,8 @@ func (p *Provider) Begin(ctx context.Context, attempt Attempt) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return config.AuthCodeURL(attempt.State(), oidc.Nonce(attempt.State()), oauth2.S256ChallengeOption(string(attempt))), nil
+	challenge := oauth2.S256ChallengeOption(string(attempt))
+	return config.AuthCodeURL(attempt.State(), oidc.Nonce(attempt.State()), challenge), nil
 }
 
 // Finish redeems the code that the provider has sent back.
@@ -84,9 +98,11 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (Pe
 	}
 	ctx = oidc.ClientContext(ctx, client)
 	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(string(attempt)))
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // whose description can quote the client's secret
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		// The provider's description is left out, since it can quote the client's secret.
 		return Person{}, fmt.Errorf("redeem the code: %s %.60q", refusal.Response.Status, refusal.ErrorCode)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Person{}, fmt.Errorf("redeem the code: %w", err)
 	}
 	text, _ := tokens.Extra("id_token").(string)
@@ -98,10 +114,13 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (Pe
 		return Person{}, errors.New("the ID token is of another sign-in")
 	}
 	var raw json.RawMessage
-	err = token.Claims(&raw)
-	return personOf(gjson.ParseBytes(raw), p.GroupsClaim), err
+	if err := token.Claims(&raw); err != nil {
+		return Person{}, fmt.Errorf("read the claims: %w", err)
+	}
+	return personOf(gjson.ParseBytes(raw), p.GroupsClaim), nil
 }
 
+// personOf names a person by email address, unless the provider says that it is unverified.
 func personOf(claims gjson.Result, groupsClaim string) Person {
 	person := Person{Subject: claims.Get("sub").Str}
 	email := claims.Get("email").Str

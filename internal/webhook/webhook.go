@@ -30,7 +30,7 @@ type Target struct {
 	Key []byte `json:"key"`
 }
 
-// NewTarget draws a signing key for url.
+// NewTarget generates a signing key for url.
 func NewTarget(url string) Target {
 	target := Target{URL: url, Key: make([]byte, 32)}
 	_, _ = rand.Read(target.Key)
@@ -53,9 +53,10 @@ type payload struct {
 	Data      tenants.Activity `json:"data"`
 }
 
-// Send makes one try, and returns why it failed, or "". That is for the tenant, and holds neither the URL nor anything of the operator's network.
+// Send posts an alert once, and returns why that failed, or "".
+// The tenant sees that text, so it holds neither the URL nor anything about the operator's network.
 func (t Target) Send(ctx context.Context, guard egress.Guard, alert tenants.Activity) (failure string) {
-	body, err := json.Marshal(payload{alert.Kind, alert.At, alert})
+	body, err := json.Marshal(payload{Type: alert.Kind, Timestamp: alert.At, Data: alert})
 	if err != nil {
 		return "the alert cannot be written as JSON"
 	}
@@ -63,17 +64,22 @@ func (t Target) Send(ctx context.Context, guard egress.Guard, alert tenants.Acti
 	if err != nil {
 		return "the URL cannot be read"
 	}
-	// With its time, since a restored database numbers its activity again.
-	id, timestamp := fmt.Sprint("msg_", alert.ID, "_", alert.At.Unix()), strconv.FormatInt(time.Now().Unix(), 10)
+	// The id includes the alert's time, because a restored database gives out the same numbers again.
+	id := fmt.Sprint("msg_", alert.ID, "_", alert.At.Unix())
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "headgate/"+build.Version)
 	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", timestamp)
 	request.Header.Set("Webhook-Signature", t.sign(id, timestamp, body))
 
-	// No proxy, and no connection shared with another tenant: either would go round the guard.
+	// The client uses no proxy and shares no connection with another tenant, since either would bypass the guard.
 	client := http.Client{
-		Transport:     &http.Transport{DialContext: guard.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: 32 << 10},
+		Transport: &http.Transport{
+			DialContext:            guard.DialContext,
+			DisableKeepAlives:      true,
+			MaxResponseHeaderBytes: 32 << 10,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
 	}

@@ -4,12 +4,12 @@ package demo
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +17,7 @@ import (
 	"github.com/headgate-cdc/headgate/client"
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 	"github.com/headgate-cdc/headgate/internal/lib/secret"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -47,46 +48,67 @@ func Open(ctx context.Context, dir string, postgres *localstack.Postgres, operat
 		shops = append(shops, s)
 	}
 	for _, s := range shops {
-		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-			c, err := operator.Connector(ctx, s.tenant.Name, connectorName)
-			if state := c.Status.State; err != nil || state != connectors.Provisioning && state != connectors.Snapshotting && state != connectors.Retrying {
-				break
-			}
-		}
+		s.awaitStream(ctx, operator)
 	}
 	return shops, ctx.Err()
 }
 
-// openShop keeps what is shown only once in files whose names begin with stem.
-func openShop(ctx context.Context, stem, name string, postgres *localstack.Postgres, operator *client.Client) (shop, error) {
-	s := shop{kcatFile: stem + ".kcat"}
+// awaitStream waits up to a minute for the shop's connector to get past its first snapshot.
+func (s shop) awaitStream(ctx context.Context, operator *client.Client) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	starting := []connectors.State{connectors.Provisioning, connectors.Snapshotting, connectors.Retrying}
+	for {
+		c, err := operator.Connector(ctx, s.tenant.Name, connectorName)
+		if err != nil || !slices.Contains(starting, c.Status.State) {
+			return
+		}
+		retry.Sleep(ctx, 100*time.Millisecond)
+	}
+}
+
+// openShop sets up one tenant with its database and connector. The API shows secrets only once, so it keeps them in
+// files whose names begin with stem.
+func openShop(
+	ctx context.Context, stem, name string, postgres *localstack.Postgres, operator *client.Client,
+) (shop, error) {
 	password, err := folder.Keep(stem+".database.json", func() (string, error) { return secret.NewPassword(), nil })
 	if err != nil {
-		return s, err
+		return shop{}, fmt.Errorf("load password: %w", err)
 	}
-	if s.databaseURL, err = postgres.EnsureDatabase(ctx, name+"_shop", password); err != nil {
-		return s, err
+	s := shop{kcatFile: stem + ".kcat"}
+	s.databaseURL, err = postgres.EnsureDatabase(ctx, name+"_shop", password)
+	if err != nil {
+		return shop{}, fmt.Errorf("create database: %w", err)
 	}
 	if err := s.execute(ctx, schema); err != nil {
-		return s, err
+		return shop{}, fmt.Errorf("create tables: %w", err)
 	}
 
+	tenantFile := stem + ".tenant.json"
 	if _, err := operator.Tenant(ctx, name); client.StatusOf(err) == http.StatusNotFound {
-		_ = os.Remove(stem + ".tenant.json") // its secrets went with the tenant
+		_ = os.Remove(tenantFile) // Someone has deleted the tenant, so any secrets in the file are void.
 	}
-	if s.tenant, err = folder.Keep(stem+".tenant.json", func() (tenants.Tenant, error) {
+	s.tenant, err = folder.Keep(tenantFile, func() (tenants.Tenant, error) {
 		return operator.CreateTenant(ctx, tenants.Request{Name: name})
-	}); err != nil {
-		return s, err
+	})
+	if err != nil {
+		return shop{}, fmt.Errorf("create tenant: %w", err)
 	}
+	if err := folder.WritePrivate(s.kcatFile, []byte(s.tenant.Kafka.Clients.Librdkafka+"log_level=3\n")); err != nil {
+		return shop{}, fmt.Errorf("write kcat settings: %w", err)
+	}
+
 	_, err = operator.CreateConnector(ctx, name, connectors.Spec{
-		Name: connectorName, Source: connectors.Source{URL: s.databaseURL},
+		Name:   connectorName,
+		Source: connectors.Source{URL: s.databaseURL},
 		Tables: []connectors.TableEntry{{Name: "customers"}, {Name: "products"}, {Name: "orders"}},
 	})
-	if client.StatusOf(err) == http.StatusConflict {
-		err = nil
+	existsAlready := client.StatusOf(err) == http.StatusConflict
+	if err != nil && !existsAlready {
+		return shop{}, fmt.Errorf("create connector: %w", err)
 	}
-	return s, errors.Join(err, folder.WritePrivate(s.kcatFile, []byte(s.tenant.Kafka.Clients.Librdkafka+"log_level=3\n")))
+	return s, nil
 }
 
 func (s shop) execute(ctx context.Context, sql string) error {
@@ -99,34 +121,35 @@ func (s shop) execute(ctx context.Context, sql string) error {
 	return err
 }
 
-// trade places an order, ships the oldest open one, and deletes old ones.
-const trade = `
+// traffic places an order, ships the oldest open one, and deletes old ones.
+const traffic = `
 	INSERT INTO orders (customer_id, sku, quantity)
 	SELECT customers.id, sku, 1 + (random() * 4)::int FROM customers, products ORDER BY random() LIMIT 1;
-	UPDATE orders SET status = 'shipped' WHERE id = (SELECT id FROM orders WHERE status = 'placed' ORDER BY id DESC OFFSET 3 LIMIT 1);
+	UPDATE orders SET status = 'shipped'
+	WHERE id = (SELECT id FROM orders WHERE status = 'placed' ORDER BY id DESC OFFSET 3 LIMIT 1);
 	DELETE FROM orders WHERE id <= (SELECT max(id) - 200 FROM orders)`
 
-// Trade makes light traffic until ctx ends. It shrugs off errors, since people experiment with these databases.
-func (shops Shops) Trade(ctx context.Context) error {
-	for tick := time.Tick(2 * time.Second); ; {
+// MakeTraffic writes to every shop until ctx ends. It ignores errors, since people experiment with these databases.
+func (shops Shops) MakeTraffic(ctx context.Context) error {
+	for {
 		for _, s := range shops {
-			_ = s.execute(ctx, trade)
+			_ = s.execute(ctx, traffic)
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 2*time.Second) {
 			return nil
-		case <-tick:
 		}
 	}
 }
 
-// Introduce prints the tenants' keys, and lines to paste that show a change arriving.
-func (shops Shops) Introduce(out io.Writer, serverURL, kcat string) {
+// PrintGuide prints the tenants' keys, and lines to paste that show a change arriving.
+func (shops Shops) PrintGuide(out io.Writer, serverURL, kcat string) {
 	if len(shops) == 0 {
 		return
 	}
 	for _, s := range shops {
-		fmt.Fprintf(out, "  Tenant %-7s API key %s\n  %14s Console %s\n  %14[3]s Kafka login in %[5]s\n", s.tenant.Name, s.tenant.APIKey, "", web.SignInLink(serverURL, s.tenant.APIKey), s.kcatFile)
+		fmt.Fprintf(out, "  Tenant %-7s API key %s\n", s.tenant.Name, s.tenant.APIKey)
+		fmt.Fprintf(out, "                 Console %s\n", web.SignInLink(serverURL, s.tenant.APIKey))
+		fmt.Fprintf(out, "                 Kafka login in %s\n", s.kcatFile)
 	}
 	first := shops[0]
 	fmt.Fprintf(out, `

@@ -41,7 +41,7 @@ echo '<fontconfig><dir prefix="relative">usr/share/fonts</dir><cachedir prefix="
 <alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias></fontconfig>' > fonts.conf
 cat > chromium <<'END'
 #!/bin/sh
-root=$(dirname "$0")
+root=$(cd "$(dirname "$0")" && pwd)
 for libraries in "$root"/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu "$root"/usr/lib/*-linux-gnu/pulseaudio; do
 	export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 done

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 )
 
@@ -12,7 +11,7 @@ import (
 type castKey struct{ text, casts string }
 
 // Cast returns the server's text for a literal that is cast to each of some types in turn, which are named in SQL.
-// It returns nil if the server refuses that, as it does a number that is out of range. Answers are remembered.
+// It returns nil if the server refuses that, as it does a number that is out of range. Results are cached.
 func (d *DB) Cast(ctx context.Context, text string, types []string) ([]byte, error) {
 	key := castKey{text, strings.Join(types, "::")}
 	if known, ok := d.casts.Load(key); ok {
@@ -21,9 +20,8 @@ func (d *DB) Cast(ctx context.Context, text string, types []string) ([]byte, err
 	var result []byte
 	// format uses the type's output function, as the stream does. A cast to text does not.
 	err := d.pool.QueryRow(ctx, `SELECT format('%s', $1::text::`+key.casts+`)`, pgx.QueryExecModeExec, text).Scan(&result)
-	code := Code(err)
-	if err != nil && !pgerrcode.IsDataException(code) && !pgerrcode.IsSyntaxErrororAccessRuleViolation(code) {
-		return nil, Explain(err)
+	if err != nil && !isInvalidSQL(err) {
+		return nil, explainStep("cast literal", err)
 	}
 	d.casts.Store(key, result)
 	return result, nil

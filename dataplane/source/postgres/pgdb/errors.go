@@ -17,14 +17,26 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/egress"
 )
 
-// Explain turns an error from a source into a connectors.Halt. It passes on nil, a cancellation,
-// and what is a Halt already.
+// Explain turns an error from a source into a connectors.StatusError. It returns nil, a cancellation and
+// a StatusError unchanged.
 func Explain(err error) error {
-	if _, done := errors.AsType[*connectors.StatusError](err); done || err == nil || errors.Is(err, context.Canceled) {
+	if !needsExplaining(err) {
 		return err
 	}
 	d := Diagnose(err)
 	return &connectors.StatusError{State: d.State, Reason: strings.TrimSpace(d.Message + " " + d.Fix), Cause: err}
+}
+
+// explainStep is Explain, with the name of the failed step added to the cause. The tenant does not see that name.
+func explainStep(step string, err error) error {
+	if !needsExplaining(err) {
+		return err
+	}
+	return Explain(fmt.Errorf("%s: %w", step, err))
+}
+
+func needsExplaining(err error) bool {
+	return err != nil && !is[*connectors.StatusError](err) && !errors.Is(err, context.Canceled)
 }
 
 // Code returns the SQLSTATE of a server's error, or "" for any other error.
@@ -40,11 +52,26 @@ func IsLockConflict(err error) bool {
 	return Code(err) == pgerrcode.LockNotAvailable || Code(err) == pgerrcode.DeadlockDetected
 }
 
-// Diagnosis never quotes a network error, whose text can hold the operator's addresses.
+// isInvalidSQL reports whether the server refuses a statement for its text or its values, or for want of a right.
+func isInvalidSQL(err error) bool {
+	return pgerrcode.IsSyntaxErrororAccessRuleViolation(Code(err)) || pgerrcode.IsDataException(Code(err))
+}
+
+// Diagnosis describes an error to the tenant. It never quotes a network error, whose text can hold the operator's
+// addresses.
 type Diagnosis struct {
-	State        connectors.State
+	State connectors.State
+	// Check is the name of the preflight check that the error fails.
 	Check        string
 	Message, Fix string
+}
+
+func blocked(check, message, fix string) Diagnosis {
+	return Diagnosis{State: connectors.Blocked, Check: check, Message: message, Fix: fix}
+}
+
+func retrying(message, fix string) Diagnosis {
+	return Diagnosis{State: connectors.Retrying, Check: "connection", Message: message, Fix: fix}
 }
 
 func is[E error](err error) bool {
@@ -52,81 +79,81 @@ func is[E error](err error) bool {
 	return ok
 }
 
+// Diagnose says what an error from a source means, whether trying again can help, and what the tenant can do.
 func Diagnose(err error) Diagnosis {
-	const reachable = "Check the host and port in source.url, and that the server and its firewall let Headgate in."
-	if halt, ok := errors.AsType[*connectors.StatusError](err); ok && halt.Cause == nil {
-		return Diagnosis{halt.State, "connection", halt.Reason, ""}
+	const checkAddress = "Check the host and port in source.url, and that the server and its firewall let Headgate in."
+	if status, ok := errors.AsType[*connectors.StatusError](err); ok && status.Cause == nil {
+		return Diagnosis{State: status.State, Check: "connection", Message: status.Reason}
 	}
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return diagnoseServer(server, is[*pgconn.ConnectError](err))
+		state, fix := adviseOn(server, is[*pgconn.ConnectError](err))
+		message := fmt.Sprintf("The source says: %.500s (%.5s).", server.Message, server.Code)
+		return Diagnosis{State: state, Check: "connection", Message: message, Fix: fix}
 	}
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Diagnosis{
-			connectors.Blocked, "tls", fmt.Sprintf("The server's certificate cannot be trusted: %s.", certificate.Err),
-			"Put the certificate of its CA in source.tls.ca, and use a host name that the server's certificate lists.",
-		}
+		return blocked("tls", fmt.Sprintf("The server's certificate cannot be trusted: %s.", certificate.Err),
+			"Put the certificate of its CA in source.tls.ca, and use a host name that the server's certificate lists.")
 	}
 	switch {
 	case is[*egress.RefusedError](err):
-		return Diagnosis{
-			connectors.Blocked, "connection", "The host in source.url is not at a public address.",
-			"Use the database's public address, or ask the operator to allow its network.",
-		}
+		return blocked("connection", "The host in source.url is not at a public address.",
+			"Use the database's public address, or ask the operator to allow its network.")
 	case is[*pgproto3.ExceededMaxBodyLenErr](err):
-		return Diagnosis{
-			connectors.Blocked, "connection", fmt.Sprintf("The server sent a message of over %d MiB.", MaxMessageBytes>>20),
-			"A row that large cannot be captured; if there is none, check that source.url names a PostgreSQL server.",
-		}
+		return blocked("connection", fmt.Sprintf("The server sent a message of over %d MiB.", MaxMessageBytes>>20),
+			"A row that large cannot be captured; if there is none, check that source.url names a PostgreSQL server.")
 	case is[*net.DNSError](err):
-		return Diagnosis{connectors.Retrying, "connection", "The host name in source.url does not resolve.", "Check its spelling."}
+		return retrying("The host name in source.url does not resolve.", "Check its spelling.")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return Diagnosis{connectors.Retrying, "connection", "The source refuses connections.", reachable}
+		return retrying("The source refuses connections.", checkAddress)
 	case refusedTLS(err):
-		return Diagnosis{
-			connectors.Blocked, "tls", "The server does not offer TLS.",
-			"Set ssl = on in postgresql.conf, or, on a network that you trust, add ?sslmode=disable to source.url.",
-		}
+		return blocked("tls", "The server does not offer TLS.",
+			"Set ssl = on in postgresql.conf, or, on a network that you trust, add ?sslmode=disable to source.url.")
 	case is[*pgconn.ConnectError](err):
-		return Diagnosis{connectors.Retrying, "connection", "No PostgreSQL server answered at the source's address.", reachable}
+		return retrying("No PostgreSQL server answered at the source's address.", checkAddress)
 	default:
-		return Diagnosis{connectors.Retrying, "connection", "The connection to the source was lost or timed out.", ""}
+		return retrying("The connection to the source was lost or timed out.", "")
 	}
 }
 
-// refusedTLS has to match on text: pgx gives this error no type. It also lists it if it went on without TLS, and failed for another reason.
+// refusedTLS reports whether connecting failed because the server has no TLS. It has to match on text, since pgx
+// gives this error no type. With a fallback to plain text, pgx lists the error too, although it was not the cause.
 func refusedTLS(err error) bool {
 	connecting, ok := errors.AsType[*pgconn.ConnectError](err)
 	return ok && len(connecting.Config.Fallbacks) == 0 && strings.Contains(err.Error(), "server refused TLS connection")
 }
 
-func diagnoseServer(server *pgconn.PgError, connecting bool) Diagnosis {
-	d := Diagnosis{connectors.Blocked, "connection", fmt.Sprintf("The source says: %.500s (%.5s).", server.Message, server.Code), ""}
-	switch code := server.Code; {
+// adviseOn returns the state and the fix for an error that the server has sent.
+func adviseOn(server *pgconn.PgError, connecting bool) (connectors.State, string) {
+	code := server.Code
+	switch {
 	case code == pgerrcode.InvalidPassword:
-		d.Fix = "Make the user and password in source.url match the role's."
+		return connectors.Blocked, "Make the user and password in source.url match the role's."
 	case code == pgerrcode.InvalidAuthorizationSpecification:
-		d.Fix = "Check the user in source.url, that the role has LOGIN, and that pg_hba.conf lets it in from Headgate's address."
+		return connectors.Blocked, "Check the user in source.url, that the role has LOGIN, " +
+			"and that pg_hba.conf lets it in from Headgate's address."
 	case code == pgerrcode.InvalidCatalogName:
-		d.Fix = "Correct the database's name in source.url."
+		return connectors.Blocked, "Correct the database's name in source.url."
 	case code == pgerrcode.InsufficientPrivilege:
-		d.Fix = "Give the role that right (for row security, BYPASSRLS); a check of the connector's spec lists the SQL."
-	case code == pgerrcode.UndefinedObject && connecting:
-		d.Fix = "Headgate needs PostgreSQL 14 or later."
+		return connectors.Blocked, "Give the role that right (for row security, BYPASSRLS); " +
+			"a check of the connector's spec lists the SQL."
+	case code == pgerrcode.UndefinedObject && connecting: // An older server does not know one of sessionSettings.
+		return connectors.Blocked, "Headgate needs PostgreSQL 14 or later."
 	case code == pgerrcode.ProtocolViolation && connecting:
-		d.Fix = "If source.url names a pooler such as PgBouncer, use the database's own host and port."
+		return connectors.Blocked, "If source.url names a pooler such as PgBouncer, use the database's own host and port."
 	case code == pgerrcode.ConfigurationLimitExceeded && strings.HasPrefix(server.Routine, "FileWrite"):
-		d.Fix = "Raise temp_file_limit for the role."
+		return connectors.Blocked, "Raise temp_file_limit for the role."
 	case code == pgerrcode.ConfigurationLimitExceeded && !connecting:
-		d.Fix = "Raise max_replication_slots and restart the server, or drop a slot that nobody uses."
+		return connectors.Blocked, "Raise max_replication_slots and restart the server, or drop a slot that nobody uses."
 	case code == pgerrcode.OutOfMemory && server.Routine == "LockAcquireExtended":
-		d.State = connectors.Retrying
-		d.Fix = "Raise max_locks_per_transaction. For a table with many partitions, granting the role SELECT on each lets Headgate read them one at a time."
+		return connectors.Retrying, "Raise max_locks_per_transaction. For a table with many partitions, " +
+			"granting the role SELECT on each lets Headgate read them one at a time."
 	case code == pgerrcode.UntranslatableCharacter:
-		d.Fix = "A row holds a byte that is no character in the database's encoding. Correct it; if a change has brought it, also drop the slot and ask for a copy."
+		return connectors.Blocked, "A row holds a byte that is not a character in the database's encoding. " +
+			"Correct it; if a change has brought it, also drop the slot and ask for a snapshot."
 	case code == pgerrcode.TooManyConnections:
-		d.State, d.Fix = connectors.Retrying, "Close other connections, or raise the limit: max_wal_senders, max_connections or the role's own."
+		return connectors.Retrying, "Close other connections, or raise the limit: " +
+			"max_wal_senders, max_connections or the role's own."
 	default:
-		d.State = connectors.Retrying
+		return connectors.Retrying, ""
 	}
-	return d
 }

@@ -12,21 +12,22 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// Server tells one server's history from another's.
+// Server identifies a server and the history of its WAL.
 type Server struct {
 	SystemID string
 	Timeline int32
 	Flushed  pglogrepl.LSN
-	// Recovering says that it is a standby, which may not yet have replayed again all that it had.
+	// Recovering says that it is a standby, which after a restart may be behind where it was before.
 	Recovering bool
 	Version    int
-	// Forks holds, for each ancestor of Timeline, where its successor left it.
+	// Forks holds, for each ancestor of Timeline, the position at which the next timeline branched off.
 	Forks map[int32]pglogrepl.LSN
 }
 
-var errStandby = connectors.Retry("source.url leads to a standby at the moment. Headgate goes on once it leads to a primary.")
+var errStandby = connectors.Retry(
+	"source.url leads to a standby at the moment. Headgate goes on once it leads to a primary.")
 
-// Identify asks the server who it is.
+// Identify reads the server's system id, timeline and position.
 func (d *DB) Identify(ctx context.Context) (Server, error) {
 	conn, err := d.Replicate(ctx, nil)
 	if err != nil {
@@ -44,18 +45,27 @@ func (d *DB) IdentifyOn(ctx context.Context, conn *pgconn.PgConn) (Server, error
 	}
 	system, err := pglogrepl.IdentifySystem(ctx, conn)
 	if err != nil {
-		return Server{}, Explain(err)
+		return Server{}, explainStep("identify system", err)
 	}
-	server := Server{SystemID: system.SystemID, Timeline: system.Timeline, Flushed: system.XLogPos, Recovering: isRecovering(conn), Version: MajorVersion(conn)}
+	server := Server{
+		SystemID:   system.SystemID,
+		Timeline:   system.Timeline,
+		Flushed:    system.XLogPos,
+		Recovering: isRecovering(conn),
+		Version:    MajorVersion(conn),
+	}
 	if server.Timeline == 1 || server.Recovering {
 		return server, nil
 	}
 	history, err := pglogrepl.TimelineHistory(ctx, conn, server.Timeline)
 	if Code(err) == pgerrcode.UndefinedFile {
-		return server, nil // as after pg_resetwal
+		return server, nil // There is no history file after pg_resetwal.
+	}
+	if err != nil {
+		return Server{}, explainStep("read timeline history", err)
 	}
 	server.Forks = parseForks(string(history.Content))
-	return server, Explain(err)
+	return server, nil
 }
 
 func isRecovering(conn *pgconn.PgConn) bool { return conn.ParameterStatus("in_hot_standby") == "on" }

@@ -1,6 +1,7 @@
 package pgdb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -13,78 +14,102 @@ import (
 )
 
 const (
-	// locationLife is how long a server is taken for the primary before all are asked again.
-	locationLife = 10 * time.Second
-	// rivalGrace is how long the others have to claim a later timeline, once one has answered as primary.
-	rivalGrace = time.Second
+	// primaryValidFor is how long a server is taken for the primary before all are asked again.
+	primaryValidFor = 10 * time.Second
+	// otherAnswersWait is how long the other servers have to report a later timeline once one has answered as primary.
+	otherAnswersWait = time.Second
 )
 
-// locator finds the primary among a connection string's servers. It asks all at once, so a silent one
-// costs little, and takes the latest timeline, so a former primary that has come back misleads nobody.
+// locator finds the primary among a connection string's servers.
+//
+// It asks all of them at once, so that a silent one costs little time. It chooses the one with the latest timeline,
+// and never goes back to an earlier timeline, so that it is not misled by a former primary that has come back.
 type locator struct {
 	servers []*pgx.ConnConfig
 
-	mu            sync.Mutex
-	chosen        int
-	timeline      int64 // 0 until a primary has been found
-	foundAt       time.Time
-	polled, moved bool
+	mu sync.Mutex
+	// chosen indexes servers.
+	chosen int
+	// timeline is the latest that a primary has reported, at foundAt. It is 0 until one has.
+	timeline int64
+	foundAt  time.Time
+	polled   bool
+	// moved says that the choice has changed since RequireUnmoved was last called.
+	moved bool
 }
 
-// locate returns a copy of the primary's config. If none is found, connecting by what it returns tells why.
+// locate returns a copy of the primary's config. If there is no primary, it returns the config of the server whose
+// error, on connecting, will best explain why.
 func (l *locator) locate(ctx context.Context) *pgx.ConnConfig {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.servers) > 1 && time.Since(l.foundAt) > locationLife {
-		best := l.poll(ctx)
-		if best.timeline >= l.timeline || l.timeline == 0 {
-			l.moved, l.chosen = l.moved || l.polled && best.server != l.chosen, best.server
-		}
-		if l.polled = true; best.timeline >= max(l.timeline, 1) {
-			l.timeline, l.foundAt = best.timeline, time.Now()
-		}
+	if len(l.servers) > 1 && time.Since(l.foundAt) > primaryValidFor {
+		l.choose(l.poll(ctx))
 	}
 	return l.servers[l.chosen].Copy()
 }
 
-// Claims below a timeline, from the least telling.
-const (
-	unreached = iota - 2
-	refusing
-	inRecovery
-)
-
-type claim struct {
+// serverAnswer is a primary's timeline, or one of the values below.
+type serverAnswer struct {
 	server   int
 	timeline int64
 }
 
-func (l *locator) poll(ctx context.Context) claim {
+// These stand in for the timeline of a server that is not a usable primary. The more informative ranks higher.
+const (
+	unreached  = -2
+	refusing   = -1
+	inRecovery = 0
+)
+
+// choose takes the best answer of a poll. The caller holds mu.
+func (l *locator) choose(best serverAnswer) {
+	wasPolled := l.polled
+	l.polled = true
+	if l.timeline > 0 && best.timeline < l.timeline {
+		return
+	}
+	if wasPolled && best.server != l.chosen {
+		l.moved = true
+	}
+	l.chosen = best.server
+	if best.timeline > 0 {
+		l.timeline = best.timeline
+		l.foundAt = time.Now()
+	}
+}
+
+// poll asks every server, and returns the best answer.
+func (l *locator) poll(ctx context.Context) serverAnswer {
 	ctx, cancel := context.WithTimeout(ctx, l.servers[0].ConnectTimeout)
 	defer cancel()
-	claims := make([]claim, len(l.servers))
+	answers := make([]serverAnswer, len(l.servers))
 	var wg sync.WaitGroup
 	for i, server := range l.servers {
 		wg.Go(func() {
-			if claims[i] = (claim{i, askTimeline(ctx, server)}); claims[i].timeline > 0 {
-				time.AfterFunc(rivalGrace, cancel)
+			answers[i] = serverAnswer{server: i, timeline: readTimeline(ctx, server)}
+			if answers[i].timeline > 0 {
+				time.AfterFunc(otherAnswersWait, cancel)
 			}
 		})
 	}
 	wg.Wait()
-	return slices.MaxFunc(claims, func(a, b claim) int { return int(a.timeline - b.timeline) })
+	return slices.MaxFunc(answers, func(a, b serverAnswer) int { return cmp.Compare(a.timeline, b.timeline) })
 }
 
-func askTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
-	conn, err := connectAside(ctx, server)
-	if err != nil && Diagnose(err).State == connectors.Blocked {
-		return refusing
-	} else if err != nil {
+func readTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
+	conn, err := connectForProbe(ctx, server)
+	if err != nil {
+		if Diagnose(err).State == connectors.Blocked {
+			return refusing
+		}
 		return unreached
 	}
 	defer Hangup(conn.PgConn())
+	// The name of a WAL file begins with its timeline.
+	const query = `SELECT CASE WHEN pg_is_in_recovery() THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END`
 	var hex string
-	if conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END`, pgx.QueryExecModeExec).Scan(&hex) != nil {
+	if err := conn.QueryRow(ctx, query, pgx.QueryExecModeExec).Scan(&hex); err != nil {
 		return refusing
 	}
 	timeline, _ := strconv.ParseUint(hex, 16, 32)
@@ -94,7 +119,8 @@ func askTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
 func (l *locator) current() connectors.Endpoint {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return connectors.Endpoint{Host: l.servers[l.chosen].Host, Port: l.servers[l.chosen].Port}
+	server := l.servers[l.chosen]
+	return connectors.Endpoint{Host: server.Host, Port: server.Port}
 }
 
 // ErrFailedOver says that what was begun on one server must begin again on another.
@@ -103,6 +129,7 @@ var ErrFailedOver = connectors.Retry("The source has failed over. Headgate goes 
 // RequireUnmoved returns ErrFailedOver if another server has become the primary since the last call.
 func (d *DB) RequireUnmoved(ctx context.Context) error {
 	d.locator.locate(ctx)
+	// The lock is held over the reset, so that no other caller goes on with a connection to the former primary.
 	d.locator.mu.Lock()
 	defer d.locator.mu.Unlock()
 	if !d.locator.moved {

@@ -13,42 +13,66 @@ const largeMessageBytes = 1 << 20
 // Allowance sets memory aside for a message until release is called. It returns nil if there is none.
 type Allowance func(bytes int) (release func())
 
-// MeterLargeMessages has a connection fail rather than read a large message that is not allowed. It must come before any use.
+// MeterLargeMessages has a connection fail rather than read a large message that is not allowed.
+// It must be called before the first connection is made.
 func (d *DB) MeterLargeMessages(allow Allowance) { d.sockets.allow = allow }
 
-var errNoMemory = connectors.Retry("The worker has no memory to spare for a row of over 1 MiB just now. Nothing is lost; if this lasts, tell the operator.")
+var errNoMemory = connectors.Retry("The worker has no memory to spare for a row of over 1 MiB just now. " +
+	"Nothing is lost; if this lasts, tell the operator.")
 
-// meter follows the framing of a server's messages, since the driver makes room for a whole one as soon as it has the header.
+// headerBytes is the size of a message's header: a byte for its kind, and a length that counts its own four bytes.
+const headerBytes = 1 + 4
+
+// meter sets memory aside for each large message from the server. It must follow the framing of messages on the
+// wire, because the driver allocates a whole message as soon as it has read the header.
 type meter struct {
 	from io.Reader
 	// hold replaces what is set aside for the connection, and reports whether that is allowed.
 	hold func(bytes int) bool
 
+	// header collects the next message's header, which can span two reads.
 	header []byte
-	// unread is what remains of the current message, and large says whether it is.
-	unread         int
+	// unread counts the bytes of the current message that are still to come.
+	unread int
+	// large says that the current message is large, and holding that memory is set aside.
 	large, holding bool
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	const headerBytes = 1 + 4 // a kind, and a length that counts itself
-	// The driver reads on only when it is done with every message that it has whole.
-	if m.holding && (!m.large || m.unread == 0) {
+	// The driver reads again only when it is done with every complete message that it has.
+	withinLarge := m.large && m.unread > 0
+	if m.holding && !withinLarge {
 		m.holding = !m.hold(0)
 	}
 	n, err := m.from.Read(p)
-	for rest := p[:n]; ; {
-		skipped := min(m.unread, len(rest))
-		rest, m.unread = rest[skipped:], m.unread-skipped
-		taken := min(headerBytes-len(m.header), len(rest))
-		if m.header, rest = append(m.header, rest[:taken]...), rest[taken:]; len(m.header) < headerBytes {
-			return n, err
+	if !m.follow(p[:n]) {
+		return 0, errNoMemory
+	}
+	return n, err
+}
+
+// follow goes through bytes that have been read. It returns false at the header of a message that is not allowed.
+func (m *meter) follow(data []byte) bool {
+	for {
+		bodyPart := min(m.unread, len(data))
+		m.unread -= bodyPart
+		data = data[bodyPart:]
+
+		headerPart := min(headerBytes-len(m.header), len(data))
+		m.header = append(m.header, data[:headerPart]...)
+		data = data[headerPart:]
+		if len(m.header) < headerBytes {
+			return true
 		}
-		m.unread, m.header = max(int(binary.BigEndian.Uint32(m.header[1:]))-4, 0), m.header[:0]
-		// One beyond the limit is refused by the driver.
-		if m.large = m.unread > largeMessageBytes && m.unread <= MaxMessageBytes; m.large {
-			if m.holding = m.hold(m.unread); !m.holding {
-				return 0, errNoMemory
+
+		m.unread = max(int(binary.BigEndian.Uint32(m.header[1:]))-4, 0)
+		m.header = m.header[:0]
+		// The driver itself refuses a message beyond MaxMessageBytes.
+		m.large = m.unread > largeMessageBytes && m.unread <= MaxMessageBytes
+		if m.large {
+			m.holding = m.hold(m.unread)
+			if !m.holding {
+				return false
 			}
 		}
 	}

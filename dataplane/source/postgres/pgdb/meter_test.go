@@ -17,16 +17,25 @@ func TestLargeMessageIsHeldUntilTheDriverReadsOnOrElseRefused(t *testing.T) {
 	for _, size := range sizes {
 		wire, _ = (&pgproto3.CopyData{Data: bytes.Repeat([]byte{0x01}, size)}).Encode(wire)
 	}
-	for name, from := range map[string]io.Reader{"whole": bytes.NewReader(wire), "byte by byte": iotest.OneByteReader(bytes.NewReader(wire))} {
+	for name, from := range map[string]io.Reader{
+		"whole":        bytes.NewReader(wire),
+		"byte by byte": iotest.OneByteReader(bytes.NewReader(wire)),
+	} {
 		held := 0
 		frontend := pgproto3.NewFrontend(&meter{from: from, hold: func(bytes int) bool {
 			held = bytes
 			return bytes <= allowed
 		}}, io.Discard)
 		var err error
-		for i := 0; err == nil; i++ {
-			if _, err = frontend.Receive(); err == nil && (sizes[i] > largeMessageBytes && held < sizes[i] || sizes[i] == 20_000 && held > 0) {
-				t.Errorf("%s: %d are held for a message of %d", name, held, sizes[i])
+		for _, size := range sizes {
+			_, err = frontend.Receive()
+			if err != nil {
+				break
+			}
+			tooLittle := size > largeMessageBytes && held < size
+			notReleased := size == 20_000 && held > 0
+			if tooLittle || notReleased {
+				t.Errorf("%s: %d are held for a message of %d", name, held, size)
 			}
 		}
 		if !errors.Is(err, errNoMemory) {

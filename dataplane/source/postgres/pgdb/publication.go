@@ -19,13 +19,16 @@ type Table struct {
 	Name connectors.TableName
 }
 
-// CreatePublicationSQL takes entries from publishedAs. Partitions are always included, under their root's name.
+// CreatePublicationSQL takes entries from PublicationEntrySQL.
+//
+//	Partitions are always included, under their root's name.
 func CreatePublicationSQL(name string, entries ...string) string {
 	tables := ""
 	if len(entries) > 0 {
 		tables = " FOR TABLE " + JoinNames(entries)
 	}
-	return fmt.Sprintf("CREATE PUBLICATION %s%s WITH (publish_via_partition_root = true);", connectors.QuoteIdentifier(name), tables)
+	const statement = "CREATE PUBLICATION %s%s WITH (publish_via_partition_root = true);"
+	return fmt.Sprintf(statement, connectors.QuoteIdentifier(name), tables)
 }
 
 // PublicationEntrySQL takes a condition that has passed connectors.CheckCondition, or "". It says ONLY, which leaves
@@ -40,39 +43,42 @@ func PublicationEntrySQL(table connectors.TableName, where string) string {
 // HasPublication reports whether a publication exists.
 func (d *DB) HasPublication(ctx context.Context, name string) (exists bool, err error) {
 	err = d.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)`, name).Scan(&exists)
-	return exists, Explain(err)
+	return exists, explainStep("look up publication", err)
 }
 
 // PublicationOptions returns a text that changes whenever a publication's options are set, since they
 // may have been narrowed for a while. It is empty if there is no such publication.
 func (d *DB) PublicationOptions(ctx context.Context, name string) (version string, err error) {
-	err = d.pool.QueryRow(ctx, `SELECT coalesce(min(xmin::text), '') FROM pg_publication WHERE pubname = $1`, name).Scan(&version)
-	return version, Explain(err)
+	const query = `SELECT coalesce(min(xmin::text), '') FROM pg_publication WHERE pubname = $1`
+	err = d.pool.QueryRow(ctx, query, name).Scan(&version)
+	return version, explainStep("read publication options", err)
 }
 
-// wantedIn returns the tables that a layout has published, each with its row filter.
-func wantedIn(layout connectors.ResolvedSpec) (oids []uint32, where map[uint32]string) {
+// publishedTables returns the tables that must be published for a spec, and their row filters.
+func publishedTables(resolved connectors.ResolvedSpec) (oids []uint32, where map[uint32]string) {
 	where = map[uint32]string{}
-	for _, route := range layout.Routes {
-		oids, where[route.OID] = append(oids, route.OID), route.Choice.Where
+	for _, route := range resolved.Routes {
+		oids = append(oids, route.OID)
+		where[route.OID] = route.Choice.Where
 	}
-	if _, routed := where[layout.SignalTable]; layout.SignalTable != 0 && !routed {
-		oids = append(oids, layout.SignalTable)
+	if resolved.SignalTable != 0 && !slices.Contains(oids, resolved.SignalTable) {
+		oids = append(oids, resolved.SignalTable)
 	}
 	return oids, where
 }
 
-// EnsurePublication makes a publication that no slot reads yet hold a layout's tables. The caller vouches that the name is its own.
-func (d *DB) EnsurePublication(ctx context.Context, name string, layout connectors.ResolvedSpec) error {
+// EnsurePublication creates or changes a publication that no slot reads yet, so that it holds a spec's tables.
+// The caller must be sure that the name is its own.
+func (d *DB) EnsurePublication(ctx context.Context, name string, resolved connectors.ResolvedSpec) error {
 	exists, err := d.HasPublication(ctx, name)
 	if err != nil {
 		return err
 	}
 	if exists {
-		return d.republish(ctx, name, connectors.ResolvedSpec{}, layout)
+		return d.republish(ctx, name, connectors.ResolvedSpec{}, resolved)
 	}
-	oids, where := wantedIn(layout)
-	return d.alter(ctx, func(tx pgx.Tx) error {
+	oids, where := publishedTables(resolved)
+	return d.inDDLTransaction(ctx, "create publication", func(tx pgx.Tx) error {
 		facts, err := ReadFacts(ctx, tx, oids)
 		if err != nil {
 			return err
@@ -88,7 +94,7 @@ func (d *DB) EnsurePublication(ctx context.Context, name string, layout connecto
 	})
 }
 
-// RefusedTable is the cause of a halt because one table cannot be published. The others can be, once a layout leaves it out.
+// RefusedTable is the cause of an error if one table cannot be published. The others can be, once it is left out.
 type RefusedTable struct {
 	OID    uint32
 	Reason string
@@ -102,7 +108,7 @@ func refuseTable(oid uint32, reason string) error {
 	return connectors.Block("%s", reason).Because(&RefusedTable{oid, reason})
 }
 
-// recheck judges tables again under the publication's locks, so that nothing done since the
+// recheck checks tables again under the publication's locks, so that nothing done since the
 // preflight can make it break the application's writes.
 func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) error {
 	facts, err := ReadFacts(ctx, tx, oids)
@@ -110,6 +116,9 @@ func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) 
 		return err
 	}
 	filters, err := ReadFilters(ctx, tx, publication)
+	if err != nil {
+		return err
+	}
 	for _, table := range facts {
 		var checks connectors.Checks
 		table.CheckIdentity(&checks, MajorVersion(tx.Conn().PgConn()))
@@ -118,11 +127,15 @@ func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) 
 			return refuseTable(table.OID, failed.String())
 		}
 	}
-	return err
+	return nil
 }
 
-// Follow readies the source for a stream that goes from one layout to the next. ours names the
-// publication that the stream reads unless the spec names the owner's. A new table that cannot be published gives a RefusedTable.
+// Follow prepares the source for a stream that goes from one spec to the next. ours names Headgate's own
+// publication, which the stream reads unless the spec names another. If an added table cannot be published,
+// the error's cause names it.
+//
+// A transaction that wrote to a table before it was published, and commits after its snapshot, would be in neither
+// the stream nor the snapshot. So Follow returns only once no such transaction can be open.
 func (d *DB) Follow(ctx context.Context, ours string, before, next connectors.ResolvedSpec) error {
 	if next.Spec.Source.Publication == "" {
 		if err := d.republish(ctx, ours, before, next); err != nil {
@@ -130,53 +143,63 @@ func (d *DB) Follow(ctx context.Context, ours string, before, next connectors.Re
 		}
 		return d.awaitUnlockedWriters(ctx, before, next)
 	}
-	// The owner has added the tables without a lock.
-	known, _ := wantedIn(before)
-	added, _ := wantedIn(next)
-	if added = slices.DeleteFunc(added, func(oid uint32) bool { return slices.Contains(known, oid) }); d.address.Standby && len(added) > 0 {
-		return d.awaitAllOpen(ctx)
+	// The publication's owner has added the tables, without a lock.
+	known, _ := publishedTables(before)
+	wanted, _ := publishedTables(next)
+	added := Without(wanted, known)
+	if d.address.Standby && len(added) > 0 {
+		return d.awaitOpenTransactions(ctx)
 	}
 	return d.awaitWriters(ctx, added...)
 }
 
-// awaitUnlockedWriters waits for the writers of the tables that were published with too many partitions to lock.
+// awaitUnlockedWriters waits for the writers of the tables that were just published with too many partitions to lock.
 func (d *DB) awaitUnlockedWriters(ctx context.Context, before, next connectors.ResolvedSpec) error {
-	_, earlier := wantedIn(before)
-	oids, where := wantedIn(next)
-	facts, err := ReadFacts(ctx, d.pool, slices.DeleteFunc(oids, func(oid uint32) bool {
-		condition, known := earlier[oid]
+	_, earlierWhere := publishedTables(before)
+	oids, where := publishedTables(next)
+	changed := slices.DeleteFunc(oids, func(oid uint32) bool {
+		condition, known := earlierWhere[oid]
 		return known && condition == where[oid]
-	}))
+	})
+	facts, err := ReadFacts(ctx, d.pool, changed)
+	if err != nil {
+		return Explain(err)
+	}
 	for _, table := range facts {
-		if err == nil && table.partitions > mostLocks {
-			err = d.awaitWriters(ctx, table.OID)
+		if table.partitions <= maxLocks {
+			continue
+		}
+		if err := d.awaitWriters(ctx, table.OID); err != nil {
+			return err
 		}
 	}
-	return Explain(err)
+	return nil
 }
 
-// republish makes our own publication hold a layout's tables, with their filters, and no others.
-// Each is added under a SHARE lock, held for a moment: the rows of a transaction that was open
-// meanwhile would be in neither the stream nor the copy.
-func (d *DB) republish(ctx context.Context, name string, before, layout connectors.ResolvedSpec) error {
-	known, _ := wantedIn(before)
-	oids, where := wantedIn(layout)
+// republish makes Headgate's own publication hold a spec's tables, with their filters, and no others.
+func (d *DB) republish(ctx context.Context, name string, before, next connectors.ResolvedSpec) error {
+	known, _ := publishedTables(before)
+	oids, where := publishedTables(next)
 	filters, err := ReadFilters(ctx, d.pool, name)
 	if err != nil {
 		return Explain(err)
 	}
 	for _, oid := range oids {
-		held, published := filters[oid]
-		if published && held.text == "" && where[oid] == "" {
+		filter, published := filters[oid]
+		if published && filter.text == "" && where[oid] == "" {
 			continue
 		}
-		err := d.alter(ctx, func(tx pgx.Tx) error { return d.publishTable(ctx, tx, name, oid, where[oid], filters) })
-		if pgerrcode.IsSyntaxErrororAccessRuleViolation(Code(err)) { // it has another owner now, or lacks a column of its filter
+		err := d.inDDLTransaction(ctx, "publish table", func(tx pgx.Tx) error {
+			return d.publishTable(ctx, tx, name, oid, where[oid], filters)
+		})
+		// The table may have another owner by now, or lack a column of its filter.
+		if pgerrcode.IsSyntaxErrororAccessRuleViolation(Code(err)) {
 			_, reason := connectors.Explain(err)
 			err = refuseTable(oid, reason)
 		}
-		// The stream tells of a table that has left the publication and cannot return yet. It must keep no other waiting.
-		if is[*RefusedTable](err) && !published && slices.Contains(known, oid) {
+		// The pipeline reports a table that has left the publication and cannot return yet. It must not hold up others.
+		hasLeft := !published && slices.Contains(known, oid)
+		if hasLeft && is[*RefusedTable](err) {
 			continue
 		}
 		if err != nil {
@@ -186,27 +209,43 @@ func (d *DB) republish(ctx context.Context, name string, before, layout connecto
 	return d.unpublishOthers(ctx, name, oids)
 }
 
-func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint32, where string, filters map[uint32]Filter) error {
+// publishTable adds a table to a publication, or replaces its filter if filters shows it with another.
+//
+// It does so under a SHARE lock, which ensures that no transaction that has written to the table is open. The
+// application would queue behind a waiting lock. So it first waits for the open writers without one, and then
+// allows the lock only a moment.
+func (d *DB) publishTable(
+	ctx context.Context, tx pgx.Tx, name string, oid uint32, where string, filters map[uint32]Filter,
+) error {
 	facts, err := ReadFacts(ctx, tx, []uint32{oid})
-	if err != nil || len(facts) == 0 { // the engine tells of a table that is gone
+	if err != nil {
 		return err
 	}
-	table, alter := facts[0], "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)
+	if len(facts) == 0 { // The pipeline reports a table that is gone.
+		return nil
+	}
+	table := facts[0]
 	var statements []string
-	if held, published := filters[oid]; published {
-		if wanted, err := TryFilter(ctx, tx, table.Table, where); err != nil || wanted.text == held.text {
+	if current, published := filters[oid]; published {
+		wanted, err := TryFilter(ctx, tx, table.Table, where)
+		if err != nil {
 			return err
 		}
-		statements = append(statements, alter+" DROP TABLE "+PublicationEntrySQL(table.Name, ""))
+		if wanted.text == current.text {
+			return nil
+		}
+		statements = append(statements, alterPublicationSQL(name, "DROP", table.Name, ""))
 	}
+	statements = append(statements, alterPublicationSQL(name, "ADD", table.Name, where))
+
 	if err := d.awaitWriters(ctx, oid); err != nil {
 		return err
 	}
-	const briefly = "SET LOCAL lock_timeout = '200ms'; SET LOCAL idle_in_transaction_session_timeout = '1s'"
-	if _, err := tx.Exec(ctx, briefly+"; LOCK "+table.lockTarget()+" IN SHARE MODE"); err != nil {
-		return err
+	const timeouts = "SET LOCAL lock_timeout = '200ms'; SET LOCAL idle_in_transaction_session_timeout = '1s'"
+	if _, err := tx.Exec(ctx, timeouts+"; LOCK "+table.lockTarget()+" IN SHARE MODE"); err != nil {
+		return fmt.Errorf("lock table: %w", err)
 	}
-	for _, statement := range append(statements, alter+" ADD TABLE "+PublicationEntrySQL(table.Name, where)) {
+	for _, statement := range statements {
 		if err := ExecDDL(ctx, tx, statement); err != nil {
 			return err
 		}
@@ -214,44 +253,37 @@ func (d *DB) publishTable(ctx context.Context, tx pgx.Tx, name string, oid uint3
 	return recheck(ctx, tx, name, []uint32{oid})
 }
 
-func (d *DB) unpublishOthers(ctx context.Context, name string, oids []uint32) error {
-	return d.alter(ctx, func(tx pgx.Tx) error {
+// alterPublicationSQL takes the action ADD or DROP.
+func alterPublicationSQL(name, action string, table connectors.TableName, where string) string {
+	entry := PublicationEntrySQL(table, where)
+	return fmt.Sprintf("ALTER PUBLICATION %s %s TABLE %s", connectors.QuoteIdentifier(name), action, entry)
+}
+
+func (d *DB) unpublishOthers(ctx context.Context, name string, wanted []uint32) error {
+	return d.inDDLTransaction(ctx, "unpublish tables", func(tx pgx.Tx) error {
 		filters, err := ReadFilters(ctx, tx, name)
 		if err != nil {
 			return err
 		}
-		facts, err := ReadFacts(ctx, tx, slices.DeleteFunc(slices.Collect(maps.Keys(filters)), func(oid uint32) bool { return slices.Contains(oids, oid) }))
-		for _, table := range facts {
-			if err == nil {
-				err = ExecDDL(ctx, tx, "ALTER PUBLICATION "+connectors.QuoteIdentifier(name)+" DROP TABLE "+PublicationEntrySQL(table.Name, ""))
+		published := slices.Collect(maps.Keys(filters))
+		unwanted, err := ReadFacts(ctx, tx, Without(published, wanted))
+		if err != nil {
+			return err
+		}
+		for _, table := range unwanted {
+			if err := ExecDDL(ctx, tx, alterPublicationSQL(name, "DROP", table.Name, "")); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
 // DropPublication drops a publication. One that is already gone is a success.
 func (d *DB) DropPublication(ctx context.Context, name string) error {
-	return d.alter(ctx, func(tx pgx.Tx) error {
+	return d.inDDLTransaction(ctx, "drop publication", func(tx pgx.Tx) error {
 		return ExecDDL(ctx, tx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
 	})
-}
-
-// idleLimit has the server end a transaction, and free its locks, if this process freezes or is cut off.
-const idleLimit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
-
-// alter runs DDL that gives up rather than wait long for a lock.
-func (d *DB) alter(ctx context.Context, change func(pgx.Tx) error) error {
-	err := pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{AccessMode: pgx.ReadWrite}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+idleLimit); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-	if Code(err) == pgerrcode.LockNotAvailable {
-		return connectors.Retry("Another session, such as a VACUUM or an open ALTER TABLE, holds a lock that the publication needs. Headgate tries again until it ends.")
-	}
-	return Explain(err)
 }
 
 // Dispensable returns the route of the table that err refuses, if a layout can do without it: the table is not in the layout

@@ -2,6 +2,7 @@ package pgdb
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,7 @@ func sessionSettings(address connectors.Address) map[string]string {
 		"idle_in_transaction_session_timeout": "0",
 		"idle_session_timeout":                "0",
 		"wal_sender_timeout":                  strconv.FormatInt(SenderTimeout.Milliseconds(), 10),
-		"tcp_keepalives_idle":                 "10", // so that a dead worker's session lets go of its locks
+		"tcp_keepalives_idle":                 "10", // These make a dead worker's session release its locks.
 		"tcp_keepalives_interval":             "5",
 		"tcp_keepalives_count":                "4",
 		"client_min_messages":                 "warning",
@@ -49,15 +50,22 @@ func sessionSettings(address connectors.Address) map[string]string {
 func adjustSession(ctx context.Context, conn *pgconn.PgConn) error {
 	ctx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	err := noteBackend(ctx, conn)
-	if err == nil && MajorVersion(conn) >= 17 {
-		err = conn.Exec(ctx, "SET transaction_timeout = 0").Close()
+	if err := recordBackend(ctx, conn); err != nil {
+		return err
 	}
-	// Asked for UTF-8, such a server fails the whole stream at one bad byte. We would rather name the row.
-	if err == nil && conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
-		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
+	if MajorVersion(conn) >= 17 {
+		if err := conn.Exec(ctx, "SET transaction_timeout = 0").Close(); err != nil {
+			return fmt.Errorf("set transaction_timeout: %w", err)
+		}
 	}
-	return err
+	// Asked for UTF-8, such a server fails the whole stream at one invalid byte. With raw bytes, Headgate can
+	// name the row instead.
+	if conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		if err := conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close(); err != nil {
+			return fmt.Errorf("set client_encoding: %w", err)
+		}
+	}
+	return nil
 }
 
 // SendsAnyBytes reports whether a connection's texts may not be UTF-8.
@@ -65,6 +73,7 @@ func SendsAnyBytes(conn *pgconn.PgConn) bool {
 	return conn.ParameterStatus("client_encoding") != "UTF8"
 }
 
+// MajorVersion returns the major version of a connection's server, such as 17.
 func MajorVersion(conn *pgconn.PgConn) int {
 	version := conn.ParameterStatus("server_version")
 	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))

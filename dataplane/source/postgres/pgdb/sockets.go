@@ -3,6 +3,7 @@ package pgdb
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -15,12 +16,14 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
 // stallLimit is how long a connection may wait for a server that has nothing left to do for it.
 const stallLimit = 10 * time.Second
 
-// sockets is a Database's open connections.
+// sockets tracks a DB's open network connections, in order to close those that stall and to meter large messages.
 type sockets struct {
 	mu   sync.Mutex
 	open map[*socket]struct{}
@@ -30,14 +33,16 @@ type sockets struct {
 
 type socket struct {
 	net.Conn
-	owner   *sockets
-	server  *pgx.ConnConfig
+	owner  *sockets
+	server *pgx.ConnConfig
+	// backend is the id of the server process, or 0 until that is known.
 	backend atomic.Uint32
-	// streams says that an idle walsender would answer its status updates.
+	// streams says that it carries a replication stream. An idle walsender answers status updates, so a long
+	// silence from one means a stall.
 	streams atomic.Bool
 	// readingSince is in Unix nanoseconds, or 0 between two reads.
 	readingSince atomic.Int64
-	// release is nil unless it holds a large message. The owner's mutex guards it.
+	// release gives back the memory of a large message, and is nil if there is none. The owner's mutex guards it.
 	release func()
 }
 
@@ -69,7 +74,7 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// hold is a meter's.
+// hold replaces the memory that is set aside for the socket, and reports whether that many bytes are allowed.
 func (s *socket) hold(bytes int) bool {
 	s.owner.mu.Lock()
 	defer s.owner.mu.Unlock()
@@ -77,13 +82,17 @@ func (s *socket) hold(bytes int) bool {
 		s.release()
 		s.release = nil
 	}
-	if _, open := s.owner.open[s]; open && bytes > 0 {
-		s.release = s.owner.allow(bytes)
+	if bytes == 0 {
+		return true
 	}
-	return bytes == 0 || s.release != nil
+	if _, open := s.owner.open[s]; !open { // Nothing would give the memory back.
+		return false
+	}
+	s.release = s.owner.allow(bytes)
+	return s.release != nil
 }
 
-// socketOf returns the one that a connection runs over, or nil.
+// socketOf returns the socket that a connection runs over, or nil.
 func socketOf(conn io.Writer) *socket {
 	if encrypted, ok := conn.(*tls.Conn); ok {
 		conn = encrypted.NetConn()
@@ -107,10 +116,14 @@ func Backend(conn *pgconn.PgConn) uint32 {
 	return backend
 }
 
-func noteBackend(ctx context.Context, conn *pgconn.PgConn) error {
+// recordBackend asks for the id that Backend returns. It leaves that at 0 if the answer has an unexpected shape.
+func recordBackend(ctx context.Context, conn *pgconn.PgConn) error {
 	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
-	if err != nil || len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 1 {
-		return err
+	if err != nil {
+		return fmt.Errorf("read backend pid: %w", err)
+	}
+	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 1 {
+		return nil
 	}
 	backend, _ := strconv.ParseUint(string(results[0].Rows[0][0]), 10, 32)
 	conn.CustomData()[backendKey] = uint32(backend)
@@ -132,39 +145,47 @@ func (s *sockets) closeAll() {
 	}
 }
 
-// watch runs until ctx ends. It closes each connection that has long waited for a backend which is gone, or is
-// itself waiting for us: something between the two has stopped forwarding. No deadline could tell that from a slow scan.
+// watch closes stalled connections until ctx ends.
+//
+// No deadline can tell a stalled connection from a slow scan. So when a read has waited for long, the server is asked
+// what the backend is doing. If that is gone, or is itself waiting for Headgate, then something between the two has
+// stopped forwarding.
 func (s *sockets) watch(ctx context.Context) {
-	for tick := time.Tick(stallLimit / 5); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		var asking sync.WaitGroup
+	for retry.Sleep(ctx, stallLimit/5) {
+		var checks sync.WaitGroup
 		for _, open := range s.list() {
-			if since := open.readingSince.Load(); since != 0 && open.backend.Load() != 0 && time.Since(time.Unix(0, since)) > stallLimit {
-				asking.Go(func() {
-					if !open.isServed(ctx) && open.readingSince.Load() == since {
-						_ = open.Close()
-					}
-				})
+			since := open.readingSince.Load()
+			waitedLong := since != 0 && time.Since(time.Unix(0, since)) > stallLimit
+			if !waitedLong || open.backend.Load() == 0 {
+				continue
 			}
+			checks.Go(func() {
+				// The read may end while the server is being asked.
+				if !open.backendIsWorking(ctx) && open.readingSince.Load() == since {
+					_ = open.Close()
+				}
+			})
 		}
-		asking.Wait()
+		checks.Wait()
 	}
 }
 
-// isServed asks on a new connection. A server that refuses one is given the benefit of the doubt.
-func (s *socket) isServed(ctx context.Context) (working bool) {
+// backendIsWorking asks on a new connection. If the server answers with an error, as when it has too many
+// connections, the backend is assumed to be working.
+func (s *socket) backendIsWorking(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	conn, err := connectAside(ctx, s.server)
-	if err == nil {
-		defer Hangup(conn.PgConn())
-		err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE pid = $1::int8 AND coalesce(wait_event, '') NOT IN ('ClientRead', 'ClientWrite') AND NOT ($2 AND coalesce(wait_event, '') LIKE 'WalSender%'))`,
-			s.backend.Load(), s.streams.Load()).Scan(&working)
+	conn, err := connectForProbe(ctx, s.server)
+	if err != nil {
+		return Code(err) != ""
 	}
-	return working || Code(err) != ""
+	defer Hangup(conn.PgConn())
+	const query = `SELECT EXISTS (SELECT FROM pg_stat_activity
+			WHERE pid = $1::int8 AND coalesce(wait_event, '') NOT IN ('ClientRead', 'ClientWrite')
+				AND NOT ($2 AND coalesce(wait_event, '') LIKE 'WalSender%'))`
+	var working bool
+	if err := conn.QueryRow(ctx, query, s.backend.Load(), s.streams.Load()).Scan(&working); err != nil {
+		return Code(err) != ""
+	}
+	return working
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// sslMode verifies the server unless the connection string says otherwise, or the server is on this machine.
+// sslMode returns the mode for one server. The default verifies the server, unless that is on this machine.
 func sslMode(address connectors.Address, at connectors.Endpoint, pem connectors.TLS) connectors.SSLMode {
 	switch {
 	case address.SSLMode == connectors.SSLRequire && pem.CA != "":
-		return connectors.SSLVerifyCA // as in libpq
+		return connectors.SSLVerifyCA // libpq does the same.
 	case address.SSLMode != "":
 		return address.SSLMode
 	case at.IsLoopback() && pem.CA == "":
@@ -26,7 +26,8 @@ func sslMode(address connectors.Address, at connectors.Endpoint, pem connectors.
 
 func configureTLS(config *pgconn.Config, address connectors.Address, at connectors.Endpoint, pem connectors.TLS) error {
 	mode := sslMode(address, at, pem)
-	config.TLSConfig, config.Fallbacks = nil, nil
+	config.TLSConfig = nil
+	config.Fallbacks = nil
 	if mode == connectors.SSLDisable {
 		return nil
 	}

@@ -47,13 +47,15 @@ func TestConnectionInheritsNothingFromOurEnvironment(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, value := range map[string]string{
-		"PGPASSWORD": "operators", "PGPASSFILE": passfile, "PGPORT": "1", "PGOPTIONS": "-c role=admin", "PGTZ": "Asia/Tokyo",
+		"PGPASSWORD": "operators", "PGPASSFILE": passfile, "PGPORT": "1",
+		"PGOPTIONS": "-c role=admin", "PGTZ": "Asia/Tokyo",
 		"PGSSLMODE": "disable", "PGSSLROOTCERT": "/missing", "PGSSLCERT": "/missing", "PGSSLKEY": "/missing",
 	} {
 		t.Setenv(name, value)
 	}
 	config := open(t, "postgres://cdc@db.example.com/shop").locator.locate(t.Context())
-	if config.Password != "" || config.Port != 5432 || config.RuntimeParams["options"] != "" || config.RuntimeParams["timezone"] != "" ||
+	if config.Password != "" || config.Port != 5432 ||
+		config.RuntimeParams["options"] != "" || config.RuntimeParams["timezone"] != "" ||
 		config.TLSConfig == nil || len(config.TLSConfig.Certificates) > 0 {
 		t.Errorf("got %+v", config.Config)
 	}
@@ -61,11 +63,16 @@ func TestConnectionInheritsNothingFromOurEnvironment(t *testing.T) {
 
 func TestServerIsVerifiedOffLoopbackUnlessTheStringSaysOtherwise(t *testing.T) {
 	for url, want := range map[string]bool{
-		"postgres://u@db.example.com/d": true, "postgres://u@localhost.example.com/d": true, "postgres://u@127.0.0.1/d?sslmode=verify-full": true,
-		"postgres://u@db.example.com/d?sslmode=require": false, "postgres://u@db.example.com/d?sslmode=disable": false, "postgres://u@localhost/d": false,
+		"postgres://u@db.example.com/d":                 true,
+		"postgres://u@localhost.example.com/d":          true,
+		"postgres://u@127.0.0.1/d?sslmode=verify-full":  true,
+		"postgres://u@db.example.com/d?sslmode=require": false,
+		"postgres://u@db.example.com/d?sslmode=disable": false,
+		"postgres://u@localhost/d":                      false,
 	} {
 		config := open(t, url).locator.locate(t.Context())
-		if got := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify && len(config.Fallbacks) == 0; got != want {
+		got := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify && len(config.Fallbacks) == 0
+		if got != want {
 			t.Errorf("%s: verified = %v", url, got)
 		}
 	}

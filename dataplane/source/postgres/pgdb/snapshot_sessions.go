@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// CopyName returns the application_name of the session that copies tables for a slot. The server
-// would cut a long one short, so a hash stands for the end of such a slot's name.
+// CopyName returns the application_name of the session that takes a snapshot for a slot. The server
+// would truncate a long one, so a hash replaces the end of a long slot name.
 func CopyName(slot string) string {
 	const suffix, longestName = " copy", 63
 	if len(slot+suffix) > longestName {
@@ -17,24 +17,27 @@ func CopyName(slot string) string {
 	return slot + suffix
 }
 
-// EndCopies ends the copy that a frozen or cut-off worker left open, since nobody would have it give way.
+// EndCopies ends any snapshot that a frozen or cut-off worker has left open. Nothing else would release its locks
+// when the application waits for them.
 func (d *DB) EndCopies(ctx context.Context, slot string) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE application_name = $1 AND usename = current_user`, CopyName(slot))
-	return Explain(err)
+	return explainStep("end snapshot sessions", err)
 }
 
-// EndSession ends one of our own sessions, if that can be done within a moment.
+// EndSession ends one of Headgate's snapshot sessions, if that can be done within a second.
 func (d *DB) EndSession(backend uint32) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_, _ = d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
+	_, _ = d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
 }
 
 // Queued reports whether any session waits for a lock that backend holds.
 func (d *DB) Queued(ctx context.Context, backend uint32) (queued bool, err error) {
-	err = d.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`, backend).Scan(&queued)
-	return queued, Explain(err)
+	const query = `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`
+	err = d.pool.QueryRow(ctx, query, backend).Scan(&queued)
+	return queued, explainStep("look for lock waiters", err)
 }

@@ -80,7 +80,9 @@ func (c Cluster) ReadTopic(
 }
 
 // visitNextFetch polls once. It removes from ends each partition that it has read up to its end offset.
-func visitNextFetch(ctx context.Context, client *kgo.Client, ends map[int32]int64, visit func(*kgo.Record) error) error {
+func visitNextFetch(
+	ctx context.Context, client *kgo.Client, ends map[int32]int64, visit func(*kgo.Record) error,
+) error {
 	// An open transaction holds back the records after it until it ends or times out.
 	ctx, cancel := context.WithTimeout(ctx, 2*transactionTimeout)
 	defer cancel()

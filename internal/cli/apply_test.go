@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	shopDocument = "name: shop\ntenant: acme\nsource: {url: 'postgres://cdc@db.example.com/shop'}\ntables: [public.orders]\n"
+	shopDocument = "name: shop\ntenant: acme\nsource: {url: 'postgres://cdc@db.example.com/shop'}\n" +
+		"tables: [public.orders]\n"
 	acmeDocument = "kind: tenant\nname: acme\n"
 	goldDocument = "kind: plan\nname: gold\nlimits: {maxConnectors: 7}\n"
 )

@@ -138,7 +138,8 @@ func summarizeTables(status connectors.Status) string {
 	for _, held := range status.HeldColumns {
 		holding = append(holding, held.Table)
 	}
-	summary := labelled("Needs a copy", stale) + labelled("Checking", checking) + labelled("New columns held back", holding)
+	summary := labelled("Needs a copy", stale) + labelled("Checking", checking) +
+		labelled("New columns held back", holding)
 	return strings.TrimSpace(summary)
 }
 

@@ -53,7 +53,9 @@ func (l *limitsCommand) run(ctx context.Context, args []string) error {
 }
 
 // set returns the tenant as it is after the change.
-func (l *limitsCommand) set(ctx context.Context, t tenants.Tenant, change tenants.LimitsChange) (tenants.Tenant, error) {
+func (l *limitsCommand) set(
+	ctx context.Context, t tenants.Tenant, change tenants.LimitsChange,
+) (tenants.Tenant, error) {
 	if err := l.env.console.confirmLosses(l.yes, t.Name, t.LossesOf(change)...); err != nil {
 		return tenants.Tenant{}, err
 	}

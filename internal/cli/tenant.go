@@ -121,7 +121,8 @@ func (t *tenantCommands) setCommand() *cobra.Command {
 		"headgate tenant set acme --networks 10.20.0.0/16 --group-prefixes connect-acme-")
 	flags := cmd.Flags()
 	flags.StringVar(&t.plan, "plan", "", "the plan to move it to")
-	flags.StringSliceVar(&t.networks, "networks", nil, "all the private networks in which it may have sources and webhooks")
+	flags.StringSliceVar(&t.networks, "networks", nil,
+		"all the private networks in which it may have sources and webhooks")
 	flags.StringSliceVar(&t.groupPrefixes, "group-prefixes", nil,
 		"the prefixes of all the consumer groups that it may use beside its own")
 	flags.StringSliceVar(&t.topicPrefixes, "topic-prefixes", nil,

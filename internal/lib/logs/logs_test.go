@@ -30,7 +30,8 @@ func TestNotedFieldsAppearOnlyInTheirOwnWork(t *testing.T) {
 func serve(t *testing.T, method string, status int, proxyID string) (logged, id string) {
 	t.Helper()
 	var out bytes.Buffer
-	handler := Requests(New(slog.NewTextHandler(&out, nil)), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	log := New(slog.NewTextHandler(&out, nil))
+	handler := Requests(log, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		Note(r.Context(), "seen", RequestID(r.Context()))
 		w.WriteHeader(status)
 	}))

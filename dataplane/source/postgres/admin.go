@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
@@ -76,7 +75,7 @@ func (a admin) Ensure(
 	case object.Ownership == source.TakenOver:
 		return a.db.RequireTakeover(ctx, a.src)
 	case object.Kind == source.PublicationObject:
-		return withRefusedTable(a.db.EnsurePublication(ctx, object.Name, resolved))
+		return a.db.EnsurePublication(ctx, object.Name, resolved)
 	default:
 		return a.db.EnsureSlot(ctx, object.Name, waiting)
 	}
@@ -98,17 +97,7 @@ func (a admin) Update(ctx context.Context, object source.Object, before, next co
 	if object.Kind != source.PublicationObject {
 		return nil
 	}
-	return withRefusedTable(a.db.Follow(ctx, object.Name, before, next))
-}
-
-// withRefusedTable restates the refusal of one table in the terms of package source, and passes on any other error.
-func withRefusedTable(err error) error {
-	refused, ok := errors.AsType[*pgdb.RefusedTable](err)
-	if !ok {
-		return err
-	}
-	cause := &source.RefusedTableError{OID: refused.OID, Reason: refused.Reason}
-	return connectors.Block("%s", refused.Reason).Because(cause)
+	return a.db.Follow(ctx, object.Name, before, next)
 }
 
 func (a admin) Drop(ctx context.Context, object source.Object) error {

@@ -29,9 +29,10 @@ func dialWithoutTLS(context.Context, string, string) (net.Conn, error) {
 }
 
 func TestOperatorLearnsTheStepAndTheTenantNoAddress(t *testing.T) {
-	db, err := Open(connectors.Source{URL: "postgres://u@127.0.0.1/d"}, func(context.Context, string, string) (net.Conn, error) {
+	dial := func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("no route by the internal gateway")
-	})
+	}
+	db, err := Open(connectors.Source{URL: "postgres://u@127.0.0.1/d"}, dial)
 	if err != nil {
 		t.Fatal(err)
 	}

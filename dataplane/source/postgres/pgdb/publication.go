@@ -2,7 +2,6 @@ package pgdb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 )
 
 // Table names a table that a connector captures. The OID is what counts: the name can change.
@@ -94,18 +94,9 @@ func (d *DB) EnsurePublication(ctx context.Context, name string, resolved connec
 	})
 }
 
-// RefusedTable is the cause of an error if one table cannot be published. The others can be, once it is left out.
-type RefusedTable struct {
-	OID    uint32
-	Reason string
-}
-
-func (r *RefusedTable) Error() string {
-	return fmt.Sprintf("the table with the OID %d is refused", r.OID)
-}
-
+// refuseTable returns the error for one table that cannot be published. The others can be, once it is left out.
 func refuseTable(oid uint32, reason string) error {
-	return connectors.Block("%s", reason).Because(&RefusedTable{oid, reason})
+	return connectors.Block("%s", reason).Because(&source.RefusedTableError{OID: oid, Reason: reason})
 }
 
 // recheck checks tables again under the publication's locks, so that nothing done since the
@@ -132,7 +123,7 @@ func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) 
 
 // Follow prepares the source for a stream that goes from one spec to the next. ours names Headgate's own
 // publication, which the stream reads unless the spec names another. If an added table cannot be published,
-// the error's cause names it.
+// the error's cause is a source.RefusedTableError.
 //
 // A transaction that wrote to a table before it was published, and commits after its snapshot, would be in neither
 // the stream nor the snapshot. So Follow returns only once no such transaction can be open.
@@ -199,7 +190,7 @@ func (d *DB) republish(ctx context.Context, name string, before, next connectors
 		}
 		// The pipeline reports a table that has left the publication and cannot return yet. It must not hold up others.
 		hasLeft := !published && slices.Contains(known, oid)
-		if hasLeft && is[*RefusedTable](err) {
+		if hasLeft && is[*source.RefusedTableError](err) {
 			continue
 		}
 		if err != nil {
@@ -284,16 +275,4 @@ func (d *DB) DropPublication(ctx context.Context, name string) error {
 	return d.inDDLTransaction(ctx, "drop publication", func(tx pgx.Tx) error {
 		return ExecDDL(ctx, tx, "DROP PUBLICATION IF EXISTS "+connectors.QuoteIdentifier(name))
 	})
-}
-
-// Dispensable returns the route of the table that err refuses, if a layout can do without it: the table is not in the layout
-// before, and is not the only one. A new connector, whose layout before is empty, also needs the tables that its spec names.
-func Dispensable(err error, before, next connectors.ResolvedSpec) (route connectors.Route, reason string, ok bool) {
-	refused, isRefusal := errors.AsType[*RefusedTable](err)
-	if !isRefusal || len(next.Routes) < 2 {
-		return route, "", false
-	}
-	route, wanted := routeOf(next.Routes, Table{OID: refused.OID})
-	_, known := routeOf(before.Routes, Table{OID: refused.OID})
-	return route, refused.Reason, wanted && !known && (len(before.Routes) > 0 || !names(next.Spec, route.Table))
 }

@@ -1,28 +1,31 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
-
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-const mostCatalogTables = 5000
+const maxCatalogTables = 5000
 
-// Browse makes the preflight's checks of a server, and lists the database's tables, each with what would be found of it.
-func Browse(ctx context.Context, request connectors.CatalogRequest, dial source.DialFunc, options source.PreflightOptions) (connectors.Catalog, error) {
+// Browse makes the preflight's checks of a server, and lists the database's tables, each with the problems that the
+// preflight would find with it.
+func Browse(
+	ctx context.Context, request connectors.CatalogRequest, dial source.DialFunc, options source.PreflightOptions,
+) (connectors.Catalog, error) {
 	catalog := connectors.Catalog{Tables: []connectors.CatalogTable{}}
 	p := &preflight{options: options, spec: connectors.Spec{Source: request.Source}.WithDefaults()}
 	err := p.examine(ctx, dial, func(ctx context.Context) error { return p.listTables(ctx, request.ColumnsOf, &catalog) })
-	catalog.Report, catalog.Provider = p.found.Checks.Report(), p.provider.name
+	catalog.Report = p.found.Checks.Report()
+	catalog.Provider = p.provider.name
 	return catalog, err
 }
 
+// listTables adds the tables to a catalog. Only those named in columnsOf get their columns.
 func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog *connectors.Catalog) error {
 	relations, err := p.listRelations(ctx)
 	if err != nil {
@@ -34,39 +37,69 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 			oids = append(oids, r.OID)
 		}
 	}
-	oids, catalog.Omitted = oids[:min(len(oids), mostCatalogTables)], max(len(oids)-mostCatalogTables, 0)
-	facts, factsErr := pgdb.ReadFacts(ctx, p.conn, oids)
-	rows, rowsErr := pgdb.ReadRowEstimates(ctx, p.conn, oids)
-	sizes, sizesErr := pgdb.ReadTableBytes(ctx, p.conn, oids)
-	if err := cmp.Or(factsErr, rowsErr, sizesErr); err != nil {
+	if len(oids) > maxCatalogTables {
+		catalog.Omitted = len(oids) - maxCatalogTables
+		oids = oids[:maxCatalogTables]
+	}
+	facts, err := pgdb.ReadFacts(ctx, p.conn, oids)
+	if err != nil {
+		return err
+	}
+	rows, err := pgdb.ReadRowEstimates(ctx, p.conn, oids)
+	if err != nil {
+		return err
+	}
+	sizes, err := pgdb.ReadTableBytes(ctx, p.conn, oids)
+	if err != nil {
 		return err
 	}
 
 	for _, t := range facts {
-		alone := *p
-		alone.found.Checks = nil
-		t.CheckIdentity(&alone.found.Checks, p.version)
-		// A role that may read some of the columns will do, once the others are excluded.
-		needed := t.Columns
-		if len(t.Unreadable) > 0 && len(t.Unreadable) < len(t.Columns) {
-			needed = t.Key()
-			alone.found.Checks.Warn("rights", "Exclude them.", "The role may not read %s of %s.", pgdb.JoinNames(t.Unreadable), t.Name)
+		table := connectors.CatalogTable{
+			Name:   t.Name.String(),
+			Rows:   rows[t.OID],
+			Bytes:  tenants.Size(sizes[t.OID]),
+			Key:    append([]string{}, t.Key()...),
+			Checks: p.separately(func() { p.checkListedTable(t) }),
 		}
-		alone.checkReadRights([]tableRead{{t, needed}})
-		if alone.checkContents(t, connectors.Choice{}); !t.Owned && p.spec.Source.Publication == "" {
-			alone.found.Checks.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
-		}
-		table := connectors.CatalogTable{Name: t.Name.String(), Rows: rows[t.OID], Bytes: tenants.Size(sizes[t.OID]), Key: append([]string{}, t.Key()...), Checks: alone.found.Checks}
 		if slices.Contains(columnsOf, table.Name) {
-			attributes, err := pgdb.Attributes(ctx, p.conn, p.spec.Source.Publication, t.OID)
+			table.Columns, err = p.listColumns(ctx, t.OID)
 			if err != nil {
 				return err
-			}
-			for _, a := range slices.DeleteFunc(attributes, func(a pgdb.Attribute) bool { return !a.Sent }) {
-				table.Columns = append(table.Columns, connectors.CatalogColumn{Name: a.Name, Type: a.Type})
 			}
 		}
 		catalog.Tables = append(catalog.Tables, table)
 	}
 	return nil
+}
+
+// checkListedTable makes the checks that need no entry for the table in a spec.
+func (p *preflight) checkListedTable(t pgdb.TableFacts) {
+	t.CheckIdentity(&p.found.Checks, p.version)
+	// A role that may read some of the columns will do, once the others are excluded.
+	needed := t.Columns
+	if len(t.Unreadable) > 0 && len(t.Unreadable) < len(t.Columns) {
+		needed = t.Key()
+		p.warn("rights", "Exclude them.", "The role may not read %s of %s.", pgdb.JoinNames(t.Unreadable), t.Name)
+	}
+	p.checkReadRights([]tableRead{{table: t, columns: needed}})
+	p.checkContents(t, connectors.Choice{})
+	if !t.Owned && p.spec.Source.Publication == "" {
+		p.warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
+	}
+}
+
+// listColumns returns the columns that PostgreSQL would send of a table.
+func (p *preflight) listColumns(ctx context.Context, table uint32) ([]connectors.CatalogColumn, error) {
+	attributes, err := pgdb.Attributes(ctx, p.conn, p.spec.Source.Publication, table)
+	if err != nil {
+		return nil, err
+	}
+	var columns []connectors.CatalogColumn
+	for _, attribute := range attributes {
+		if attribute.Sent {
+			columns = append(columns, connectors.CatalogColumn{Name: attribute.Name, Type: attribute.Type})
+		}
+	}
+	return columns, nil
 }

@@ -6,30 +6,34 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/headgate-cdc/headgate/dataplane/source"
-	"github.com/headgate-cdc/headgate/dataplane/source/match"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/match"
 )
 
 // publicationScope is how much a publication sends.
 type publicationScope struct {
 	allTables, allOperations bool
-	// narrowed has every table that it holds, and says whether that has a row filter or a column list.
+	// narrowed has an entry for every published table, which is true if it has a row filter or a column list.
 	narrowed map[uint32]bool
 }
 
 // readScope returns pgx.ErrNoRows if there is no such publication.
 func (p *preflight) readScope(ctx context.Context, publication string) (publicationScope, error) {
 	scope := publicationScope{narrowed: map[uint32]bool{}}
-	err := p.conn.QueryRow(ctx, `SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubtruncate OR $2) FROM pg_publication WHERE pubname = $1`,
-		publication, p.spec.Truncates == connectors.SkipTruncates).Scan(&scope.allTables, &scope.allOperations)
-	if err != nil || scope.allTables {
-		return scope, err
+	const optionsQuery = `SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubtruncate OR $2)
+		FROM pg_publication WHERE pubname = $1`
+	skipsTruncates := p.spec.Truncates == connectors.SkipTruncates
+	err := p.conn.QueryRow(ctx, optionsQuery, publication, skipsTruncates).Scan(&scope.allTables, &scope.allOperations)
+	if err != nil {
+		return publicationScope{}, fmt.Errorf("read publication options: %w", err)
 	}
-	// PostgreSQL 14 has neither row filters nor column lists.
+	if scope.allTables {
+		return scope, nil
+	}
+	// The row is read as JSON, because PostgreSQL 14 has neither row filters nor column lists.
 	rows, _ := p.conn.Query(ctx, `
 		SELECT t.relid, coalesce(to_jsonb(r)->>'prqual', to_jsonb(r)->>'prattrs') IS NOT NULL
 		FROM pg_publication p CROSS JOIN pg_get_publication_tables(p.pubname::text) t
@@ -41,10 +45,13 @@ func (p *preflight) readScope(ctx context.Context, publication string) (publicat
 		scope.narrowed[oid] = narrowed
 		return nil
 	})
-	return scope, err
+	if err != nil {
+		return publicationScope{}, fmt.Errorf("read published tables: %w", err)
+	}
+	return scope, nil
 }
 
-// omission says what the publication leaves out of a table that has no partitions, or returns "" if it sends all of it.
+// omission says what the publication leaves out of a table without partitions, or returns "" if it sends all of it.
 // A partition is published either by itself or under a table above it.
 func (s publicationScope) omission(leaf match.Relation) string {
 	held := s.allTables
@@ -66,8 +73,10 @@ func (s publicationScope) omission(leaf match.Relation) string {
 }
 
 // checkDebeziumPublication fails each table of which Headgate's own publication would send more than Debezium's does.
-// It passes over the tables that are streamed already, so that a connector which runs is not stopped.
-func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []source.SelectedTable, relations []match.Relation) error {
+// It skips the tables that are streamed already, so that a running connector is not stopped.
+func (p *preflight) checkDebeziumPublication(
+	ctx context.Context, selected []source.SelectedTable, relations []match.Relation,
+) error {
 	publication := p.spec.Source.DebeziumPublication
 	if publication == "" || p.spec.Source.Publication != "" {
 		return nil
@@ -84,7 +93,8 @@ func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []sou
 		unchecked[table.OID] = !p.isRouted(table)
 	}
 	fix := fmt.Sprintf("To send only what it does, name %q in source.publication, or in a config's publication.name. "+
-		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.", publication)
+		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.",
+		publication)
 	if len(p.options.Routes) > 0 {
 		fix = "Leave the table out. To send all of it, publish all of it there, or remove source.debeziumPublication."
 	}
@@ -93,7 +103,8 @@ func (p *preflight) checkDebeziumPublication(ctx context.Context, selected []sou
 		for _, oid := range append([]uint32{leaf.OID}, leaf.Ancestors...) {
 			if omission != "" && unchecked[oid] {
 				unchecked[oid] = false
-				p.conflicts.Fail(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.", publication, omission, leaf.Name)
+				p.conflicts.Fail(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.",
+					publication, omission, leaf.Name)
 			}
 		}
 	}

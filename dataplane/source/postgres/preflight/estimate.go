@@ -8,14 +8,14 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/headgate-cdc/headgate/dataplane/source"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
@@ -25,67 +25,87 @@ const (
 	sampledTables = 20
 	sampledPages  = 200
 	sampledRows   = 1000
-	sampledChars  = 8 << 10 // of each row
+	sampledChars  = 8 << 10 // This is for each row.
 
 	// envelopeBytes is what is left of a record's key, headers and envelope after compression.
 	envelopeBytes = 7
-	// worstGrowth bounds a copy's size, as a multiple of its tables' size on the source's disk.
+	// worstGrowth bounds a snapshot's size, as a multiple of its tables' size on the source's disk.
 	worstGrowth = 2
 )
 
 var sampleCompressor = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithAllLitEntropyCompression(true))
+	return zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithEncoderConcurrency(1),
+		zstd.WithAllLitEntropyCompression(true),
+	)
 })
 
 // sizedPart is a part of a table, with the columns that are sent of it.
 type sizedPart struct {
-	pgdb.Part
+	part         pgdb.Part
 	table        uint32
 	columns      []string
 	rowFilter    string
 	pages, bytes int64
 }
 
-// estimateCopy only warns of its own failure: a copy that was not estimated is still held to the limit.
-func (p *preflight) estimateCopy(ctx context.Context, tables []source.SelectedTable) {
+// extent is an estimated number of rows, and the bytes that they would take in Kafka.
+type extent struct{ rows, bytes float64 }
+
+// estimateSnapshot estimates what a snapshot of some tables would add to the tenant's storage.
+// If that fails, it only warns, since the snapshot is still held to the storage limit.
+func (p *preflight) estimateSnapshot(ctx context.Context, tables []source.SelectedTable) {
 	ctx, cancel := context.WithTimeout(ctx, estimateTimeout)
 	defer cancel()
-	var err error
-	if p.found.Snapshot, err = p.sampleTables(ctx, tables); err != nil && len(p.found.Checks.Failed()) == 0 {
-		p.found.Checks.Warn("storage", "Check again.", "The size of the first copy could not be estimated. %s", pgdb.Diagnose(err).Message)
+	estimate, err := p.sampleTables(ctx, tables)
+	p.found.Snapshot = estimate
+	if err != nil && len(p.found.Checks.Failed()) == 0 {
+		p.warn("storage", "Check again.",
+			"The size of the first snapshot could not be estimated. %s", pgdb.Diagnose(err).Message)
 	}
 }
 
+// sampleTables returns the zero Estimate, and reads no rows, if the tables are small enough to fit in any case.
 func (p *preflight) sampleTables(ctx context.Context, tables []source.SelectedTable) (source.Estimate, error) {
 	sizes, err := pgdb.ReadTableBytes(ctx, p.conn, oidsOf(tables))
-	var total float64
-	for _, size := range sizes {
-		total += float64(size)
-	}
-	if err != nil || total*worstGrowth <= float64(p.options.Room) || total == 0 {
+	if err != nil {
 		return source.Estimate{}, err
 	}
-	tables = slices.SortedFunc(slices.Values(tables), func(a, b source.SelectedTable) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) })
+	var diskBytes float64
+	for _, size := range sizes {
+		diskBytes += float64(size)
+	}
+	if diskBytes == 0 || diskBytes*worstGrowth <= float64(p.options.Room) {
+		return source.Estimate{}, nil
+	}
+	largestFirst := func(a, b source.SelectedTable) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) }
+	tables = slices.SortedFunc(slices.Values(tables), largestFirst)
 	parts, err := p.largestParts(ctx, tables[:min(len(tables), sampledTables)])
 	if err != nil {
 		return source.Estimate{}, err
 	}
 
-	var rowCount, bytes, sampled float64
+	var total extent
+	var sampledDiskBytes float64
 	for _, part := range parts {
-		r, b, err := p.samplePart(ctx, part, false)
+		sampled, err := p.samplePart(ctx, part, false)
 		if pgdb.IsUnresolvedName(err) {
-			r, b, err = p.samplePart(ctx, part, true)
+			sampled, err = p.samplePart(ctx, part, true)
 		}
 		if err != nil {
 			return source.Estimate{}, err
 		}
-		rowCount += r
-		bytes += b
-		sampled += float64(part.bytes)
+		total.rows += sampled.rows
+		total.bytes += sampled.bytes
+		sampledDiskBytes += float64(part.bytes)
 	}
-	scale := total / max(sampled, 1)
-	return source.Estimate{Rows: int64(min(rowCount*scale, 1<<60)), Bytes: tenants.Size(min(bytes*scale, 1<<60))}, nil
+	const largest = 1 << 60 // This keeps the conversions from overflowing.
+	scale := diskBytes / max(sampledDiskBytes, 1)
+	return source.Estimate{
+		Rows:  int64(min(total.rows*scale, largest)),
+		Bytes: tenants.Size(min(total.bytes*scale, largest)),
+	}, nil
 }
 
 // largestParts returns the parts of some tables that are to be sampled.
@@ -106,67 +126,99 @@ func (p *preflight) largestParts(ctx context.Context, tables []source.SelectedTa
 			columns = slices.Sorted(maps.Keys(table.Columns))
 		}
 		columns = slices.DeleteFunc(columns, func(column string) bool { return !table.Entry.Keeps(column) })
+		rowFilter := published[table.OID].RowFilter
 		for _, part := range parts {
-			sized = append(sized, sizedPart{Part: part, table: table.OID, columns: columns, rowFilter: published[table.OID].RowFilter})
+			sized = append(sized, sizedPart{part: part, table: table.OID, columns: columns, rowFilter: rowFilter})
 			oids = append(oids, part.OID)
 		}
 	}
-	pages, pagesErr := pgdb.SumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
-	bytes, bytesErr := pgdb.ReadTableBytes(ctx, p.conn, oids)
-	for i, part := range sized {
-		sized[i].pages, sized[i].bytes = pages[part.OID], bytes[part.OID]
+	pages, err := pgdb.SumOverLeaves(ctx, p.conn, oids, `pg_relation_size(oid) / current_setting('block_size')::int`)
+	if err != nil {
+		return nil, fmt.Errorf("count pages: %w", err)
+	}
+	bytes, err := pgdb.ReadTableBytes(ctx, p.conn, oids)
+	if err != nil {
+		return nil, err
+	}
+	for i, oid := range oids {
+		sized[i].pages = pages[oid]
+		sized[i].bytes = bytes[oid]
 	}
 	slices.SortFunc(sized, func(a, b sizedPart) int { return cmp.Compare(b.bytes, a.bytes) })
-	return sized[:min(len(sized), sampledTables)], cmp.Or(pagesErr, bytesErr)
+	return sized[:min(len(sized), sampledTables)], nil
 }
 
 // samplePart samples in a transaction of its own, under the application's search_path if asked to.
-func (p *preflight) samplePart(ctx context.Context, part sizedPart, applicationPath bool) (rowCount, bytes float64, err error) {
-	err = pgx.BeginTxFunc(ctx, p.conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) (err error) {
+func (p *preflight) samplePart(ctx context.Context, part sizedPart, applicationPath bool) (extent, error) {
+	var sampled extent
+	err := pgx.BeginTxFunc(ctx, p.conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) (err error) {
 		if applicationPath {
-			err = pgdb.UseApplicationPath(ctx, tx, part.table)
+			if err := pgdb.UseApplicationPath(ctx, tx, part.table); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			rowCount, bytes, err = sampleRows(ctx, tx, part)
-		}
+		sampled, err = estimatePart(ctx, tx, part)
 		return err
 	})
-	return rowCount, bytes, err
+	return sampled, err
 }
 
-// sampleRows counts the rows of some pages, and compresses some of them as JSON.
-func sampleRows(ctx context.Context, q pgdb.Querier, part sizedPart) (rowCount, bytes float64, err error) {
-	relation, within, err := part.From(ctx, q)
+// estimatePart counts the rows in a sample of a part's pages, and measures how some of those rows compress.
+func estimatePart(ctx context.Context, q pgdb.Querier, sized sizedPart) (extent, error) {
+	relation, within, err := sized.part.From(ctx, q)
 	if err != nil {
-		return 0, 0, err
+		return extent{}, err
 	}
-	fraction := min(sampledPages/float64(max(part.pages, 1)), 1)
+	fraction := min(sampledPages/float64(max(sized.pages, 1)), 1)
 	sample := fmt.Sprintf("SELECT %s FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0) WHERE (%s) AND (%s)",
-		pgdb.QuoteNames(part.columns), relation, 100*fraction, within, cmp.Or(part.rowFilter, "true"))
+		pgdb.QuoteNames(sized.columns), relation, 100*fraction, within, cmp.Or(sized.rowFilter, "true"))
 	var count int64
-	if err := q.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil || count <= 0 {
-		return 0, 0, err
+	if err := q.QueryRow(ctx, "SELECT count(*) FROM ("+sample+") sample").Scan(&count); err != nil {
+		return extent{}, fmt.Errorf("count sampled rows: %w", err)
 	}
-
-	// The rows are drawn from all of the pages, and only they are rendered.
-	rows, _ := q.Query(ctx, fmt.Sprintf(`SELECT left(json, %d), octet_length(json) FROM (
-		SELECT pg_catalog.to_json(drawn.*)::text FROM (SELECT * FROM (%s) sample WHERE random() < %g LIMIT %d) drawn OFFSET 0) rendered(json)`,
-		sampledChars, sample, sampledRows/float64(count), sampledRows))
-	var text, beginning []byte
-	var length, wholeLength, drawn float64
-	if _, err := pgx.ForEachRow(rows, []any{&beginning, &length}, func() error {
-		if text, wholeLength, drawn = append(text, beginning...), wholeLength+length, drawn+1; len(text) > 4*sampledChars*sampledRows {
-			return connectors.Retry("The source sent more than it was asked for.")
-		}
-		return nil
-	}); err != nil || len(text) == 0 {
-		return 0, 0, err
+	if count <= 0 {
+		return extent{}, nil
+	}
+	text, averageLength, err := renderRows(ctx, q, sample, count)
+	if err != nil {
+		return extent{}, err
+	}
+	if len(text) == 0 {
+		return extent{}, nil
 	}
 	compressor, err := sampleCompressor()
 	if err != nil {
-		return 0, 0, err
+		return extent{}, fmt.Errorf("make compressor: %w", err)
 	}
 	ratio := float64(len(compressor.EncodeAll(text, nil))) / float64(len(text))
-	rowCount = float64(count) / fraction
-	return rowCount, rowCount * (wholeLength/drawn*ratio + envelopeBytes), nil
+	rows := float64(count) / fraction
+	return extent{rows: rows, bytes: rows * (averageLength*ratio + envelopeBytes)}, nil
+}
+
+// renderRows draws some of the count rows of a query at random. It returns the beginnings of their JSON, joined,
+// and the average length of a whole row's JSON.
+func renderRows(
+	ctx context.Context, q pgdb.Querier, sample string, count int64,
+) (text []byte, averageLength float64, err error) {
+	// The rows are drawn from all of the sample's pages. OFFSET 0 has each of them rendered only once.
+	query := fmt.Sprintf(`SELECT left(json, %d), octet_length(json) FROM (
+		SELECT pg_catalog.to_json(drawn.*)::text
+			FROM (SELECT * FROM (%s) sample WHERE random() < %g LIMIT %d) drawn OFFSET 0) rendered(json)`,
+		sampledChars, sample, sampledRows/float64(count), sampledRows)
+	rows, _ := q.Query(ctx, query)
+	var beginning []byte
+	var length, totalLength, drawn float64
+	_, err = pgx.ForEachRow(rows, []any{&beginning, &length}, func() error {
+		text = append(text, beginning...)
+		totalLength += length
+		drawn++
+		if len(text) > utf8.UTFMax*sampledChars*sampledRows {
+			return connectors.Retry("The source sent more than it was asked for.")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, 0, fmt.Errorf("read sampled rows: %w", err)
+	}
+	return text, totalLength / max(drawn, 1), nil
 }

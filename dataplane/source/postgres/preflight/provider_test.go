@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
-
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 func TestPoolersAreKnownByTheirAddresses(t *testing.T) {
@@ -27,7 +26,8 @@ func TestPoolersAreKnownByTheirAddresses(t *testing.T) {
 	} {
 		a, _ := connectors.ParseAddress("postgres://u@" + address + "/d")
 		var checks connectors.Checks
-		if refused := providerAt(a).refusePooler(a, &checks); refused != (fix != "") || !strings.Contains(checks.String(), fix) {
+		refused := providerAt(a).refusePooler(a, &checks)
+		if refused != (fix != "") || !strings.Contains(checks.String(), fix) {
 			t.Errorf("%s: got %s", address, checks)
 		}
 	}
@@ -35,7 +35,10 @@ func TestPoolersAreKnownByTheirAddresses(t *testing.T) {
 
 func TestAdviceIsInTheProvidersTerms(t *testing.T) {
 	issuedBy := func(name string) error {
-		return &tls.CertificateVerificationError{UnverifiedCertificates: []*x509.Certificate{{Issuer: pkix.Name{CommonName: name}}}, Err: x509.UnknownAuthorityError{}}
+		return &tls.CertificateVerificationError{
+			UnverifiedCertificates: []*x509.Certificate{{Issuer: pkix.Name{CommonName: name}}},
+			Err:                    x509.UnknownAuthorityError{},
+		}
 	}
 	for _, c := range []struct {
 		address string

@@ -4,35 +4,48 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/headgate-cdc/headgate/dataplane/source/match"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/match"
 )
 
 // maxRelations bounds what the server can make the preflight hold.
 const maxRelations = 500_000
 
-func (p *preflight) listRelations(ctx context.Context) ([]match.Relation, error) {
-	rows, _ := p.conn.Query(ctx, `
+const relationsQuery = `
 		SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relpersistence = 'p',
 			CASE WHEN c.relispartition THEN ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid) END
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND n.nspname !~ '^(pg_|information_schema$)'
-		ORDER BY 2, 3`)
+		ORDER BY 2, 3`
+
+// listRelations returns the tables and views that a spec's entries could name.
+func (p *preflight) listRelations(ctx context.Context) ([]match.Relation, error) {
+	rows, _ := p.conn.Query(ctx, relationsQuery)
 	count := 0
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (r match.Relation, err error) {
-		if count++; count > maxRelations {
+	relations, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (match.Relation, error) {
+		var r match.Relation
+		count++
+		if count > maxRelations {
 			return r, connectors.Block("The database has more than %d tables and views.", maxRelations)
 		}
 		var logged bool
-		err = row.Scan(&r.OID, &r.Name.Schema, &r.Name.Name, &r.IsTable, &logged, &r.Ancestors)
-		if !logged {
-			r.Unlogged = &match.Obstacle{Predicate: "is UNLOGGED, so its changes are not in the WAL", Fix: setLogged(r.Name.SQL())}
+		if err := row.Scan(&r.OID, &r.Name.Schema, &r.Name.Name, &r.IsTable, &logged, &r.Ancestors); err != nil {
+			return r, err
 		}
-		return r, err
+		if !logged {
+			r.Unlogged = &match.Obstacle{
+				Predicate: "is UNLOGGED, so its changes are not in the WAL",
+				Fix:       setLoggedSQL(r.Name.SQL()),
+			}
+		}
+		return r, nil
 	})
+	if err != nil {
+		return nil, fmt.Errorf("list tables: %w", err)
+	}
+	return relations, nil
 }
 
-func setLogged(table string) string { return fmt.Sprintf("ALTER TABLE %s SET LOGGED;", table) }
+func setLoggedSQL(table string) string { return fmt.Sprintf("ALTER TABLE %s SET LOGGED;", table) }

@@ -5,52 +5,49 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/match"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
-
-	"github.com/headgate-cdc/headgate/connectors"
 )
 
+// checkTables finds the tables that the spec selects, and checks them.
+//
+// The tables of a new connector are checked together, as are those that an existing connector already streams.
+// A table that is added to an existing connector is checked by itself, so that a problem with it keeps out no other.
 func (p *preflight) checkTables(ctx context.Context) error {
 	relations, err := p.listRelations(ctx)
 	if err != nil {
 		return err
 	}
-	matcher := match.Matcher{Spec: p.spec, Options: p.options, Relations: relations, Found: &p.found, Conflicts: p.conflicts}
+	matcher := match.Matcher{
+		Spec: p.spec, Options: p.options, Relations: relations, Found: &p.found, Conflicts: p.conflicts,
+	}
 	selected, err := matcher.Tables(ctx)
-	if err != nil || len(selected) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(selected) == 0 {
+		return nil
 	}
 	if err := p.checkDebeziumPublication(ctx, selected, relations); err != nil {
 		return err
 	}
-	var newcomers []source.SelectedTable
-	if len(p.options.Routes) > 0 {
-		newcomers = slices.DeleteFunc(slices.Clone(selected), p.isRouted)
-		selected = slices.DeleteFunc(selected, func(table source.SelectedTable) bool { return !p.isRouted(table) })
-	}
-	if len(p.options.Routes) == 0 {
-		if selected, err = p.withoutKeyless(ctx, selected); err != nil {
-			return err
-		}
-	}
-	if len(selected)+len(newcomers) > connectors.MaxTables {
-		var excess connectors.Checks
-		excess.Fail("tables", "Share the tables among several connectors.", "The spec selects %d tables; a connector takes %d.", len(selected)+len(newcomers), connectors.MaxTables)
-		if !p.options.OnlyDiscovers() {
-			p.found.Checks = append(p.found.Checks, excess...)
-			return nil
-		}
-		room := max(connectors.MaxTables-len(selected), 0)
-		p.found.Skipped = append(p.found.Skipped, connectors.SkippedTable{Table: newcomers[room].Name.String(), Reason: excess.String()})
-		newcomers = newcomers[:room]
-	}
-	if p.found.Tables, err = p.checkSelected(ctx, selected, p.selectSignalTable(relations)); err != nil {
+	together, added, err := p.divideTables(ctx, selected)
+	if err != nil {
 		return err
 	}
-	for _, table := range newcomers {
-		if err := p.checkNewcomer(ctx, table); err != nil {
+	added, fits := p.checkTableCount(len(together), added)
+	if !fits {
+		return nil
+	}
+	p.findSignalTable(relations)
+	p.found.Tables, err = p.checkSelected(ctx, together, p.found.SignalTable)
+	if err != nil {
+		return err
+	}
+	for _, table := range added {
+		if err := p.checkAddedTable(ctx, table); err != nil {
 			return err
 		}
 	}
@@ -58,48 +55,94 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		return err
 	}
 	if len(p.found.Tables) == 0 && len(p.found.Skipped) > 0 {
-		p.found.Checks.Fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
+		p.fail("tables", "", "None of the tables can be captured. %s", p.found.Skipped[0].Reason)
 	}
-	p.found.Checks.Pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
-	p.found.Checks.Pass("replica_identity", "Every table has a replica identity.")
-	p.found.Checks.Pass("row_security", "Row security hides no row from the copy.")
-	p.found.Checks.Pass("rights", "The role has the rights that it needs.")
+	p.pass("tables", "The spec selects %d of the database's tables.", len(p.found.Tables))
+	p.pass("replica_identity", "Every table has a replica identity.")
+	p.pass("row_security", "Row security hides no row from the snapshot.")
+	p.pass("rights", "The role has the rights that it needs.")
 	return nil
 }
 
-// checkSelected returns those of the tables that still exist. signals is the signal table, or 0.
-func (p *preflight) checkSelected(ctx context.Context, tables []source.SelectedTable, signals uint32) (existing []source.SelectedTable, err error) {
-	entries := map[uint32]connectors.TableEntry{}
-	var oids []uint32
-	for _, table := range tables {
-		oids, entries[table.OID] = append(oids, table.OID), table.Entry
+// divideTables returns the tables that are checked together, and those that are added to an existing connector.
+func (p *preflight) divideTables(
+	ctx context.Context, selected []source.SelectedTable,
+) (together, added []source.SelectedTable, err error) {
+	if len(p.options.Routes) == 0 {
+		together, err = p.withoutKeyless(ctx, selected)
+		return together, nil, err
 	}
-	if _, captured := entries[signals]; signals != 0 && !captured {
-		oids = append(oids, signals)
+	for _, table := range selected {
+		if p.isRouted(table) {
+			together = append(together, table)
+		} else {
+			added = append(added, table)
+		}
+	}
+	return together, added, nil
+}
+
+// checkTableCount fails a spec that selects too many tables. If only the database has changed, and not the spec,
+// it instead leaves out the added tables that do not fit, and returns the others.
+func (p *preflight) checkTableCount(present int, added []source.SelectedTable) (kept []source.SelectedTable, ok bool) {
+	total := present + len(added)
+	if total <= connectors.MaxTables {
+		return added, true
+	}
+	var excess connectors.Checks
+	excess.Fail("tables", "Share the tables among several connectors.",
+		"The spec selects %d tables; a connector takes %d.", total, connectors.MaxTables)
+	if !p.options.OnlyDiscovers() {
+		p.found.Checks = append(p.found.Checks, excess...)
+		return nil, false
+	}
+	room := max(connectors.MaxTables-present, 0)
+	firstLeftOut := connectors.SkippedTable{Table: added[room].Name.String(), Reason: excess.String()}
+	p.found.Skipped = append(p.found.Skipped, firstLeftOut)
+	return added[:room], true
+}
+
+// checkSelected checks some tables, and returns those that still exist. signalTable is an OID, or 0.
+func (p *preflight) checkSelected(
+	ctx context.Context, tables []source.SelectedTable, signalTable uint32,
+) ([]source.SelectedTable, error) {
+	entries := map[uint32]connectors.TableEntry{}
+	for _, table := range tables {
+		entries[table.OID] = table.Entry
+	}
+	oids := oidsOf(tables)
+	if signalTable != 0 && !slices.Contains(oids, signalTable) { // It is published even if it is not captured.
+		oids = append(oids, signalTable)
 	}
 	facts, err := pgdb.ReadFacts(ctx, p.conn, oids)
 	if err != nil {
 		return nil, err
 	}
-	var read []pgdb.TableFacts
+
+	var existing []source.SelectedTable
+	var captured []pgdb.TableFacts
 	for _, table := range facts {
+		entry, isCaptured := entries[table.OID]
 		table.CheckIdentity(&p.found.Checks, p.version)
-		if table.OID == signals && (len(table.Columns) < 3 || entries[signals].Where != "") {
-			p.found.Checks.Fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.", "%s cannot serve as a signal table.", table.Name)
+		if table.OID == signalTable {
+			p.checkSignalTable(table, entry)
 		}
-		entry, captured := entries[table.OID]
-		if !captured {
+		if !isCaptured {
 			continue
 		}
-		existing, read = append(existing, source.SelectedTable{OID: table.OID, Name: table.Name, Keyed: table.Key() != nil || len(entry.Key) > 0, Entry: entry, Columns: table.NumberedColumns()}), append(read, table)
-		p.found.Checks = append(p.found.Checks, p.conflicts[table.OID]...)
-		p.checkContents(table, entry.Choice)
-		p.checkKeepsHiding(table, entry)
-		if err := p.checkChoice(ctx, table, entry.Choice); err != nil {
+		if err := p.checkCapturedTable(ctx, table, entry); err != nil {
 			return nil, err
 		}
+		captured = append(captured, table)
+		existing = append(existing, source.SelectedTable{
+			OID:     table.OID,
+			Name:    table.Name,
+			Keyed:   hasKey(table, entry),
+			Entry:   entry,
+			Columns: table.NumberedColumns(),
+		})
 	}
-	reads, err := p.readsOf(ctx, read, entries)
+	reads, err := p.readsOf(ctx, captured, entries)
 	if err != nil {
 		return nil, err
 	}
@@ -107,30 +150,44 @@ func (p *preflight) checkSelected(ctx context.Context, tables []source.SelectedT
 	if p.spec.Source.Publication == "" {
 		return existing, p.checkCanPublish(ctx, facts)
 	}
-	return existing, p.checkPublication(ctx, facts)
+	return existing, p.checkOwnersPublication(ctx, facts)
 }
 
-// checkNewcomer judges a table by itself, so that one that is refused keeps out no other.
-func (p *preflight) checkNewcomer(ctx context.Context, table source.SelectedTable) error {
-	others := p.found.Checks
-	p.found.Checks = nil
-	existing, err := p.checkSelected(ctx, []source.SelectedTable{table}, 0)
-	if len(existing) > 0 {
-		p.checkCompactable(&p.found.Checks, table.Name, existing[0].Keyed)
-	}
-	own := slices.DeleteFunc(p.found.Checks, func(check connectors.Check) bool { return check.Status == connectors.Pass })
-	p.found.Checks = others
-	if len(own.Failed()) > 0 && (table.ByWildcard() || !p.options.Strict) {
-		p.found.Skip(table.Name, own.Failed())
+func hasKey(t pgdb.TableFacts, entry connectors.TableEntry) bool {
+	return t.Key() != nil || len(entry.Key) > 0
+}
+
+func (p *preflight) checkCapturedTable(ctx context.Context, t pgdb.TableFacts, entry connectors.TableEntry) error {
+	p.found.Checks = append(p.found.Checks, p.conflicts[t.OID]...)
+	p.checkContents(t, entry.Choice)
+	p.checkKeepsHiding(t, entry)
+	return p.checkChoice(ctx, t, entry.Choice)
+}
+
+// checkAddedTable checks a table by itself. One that fails is skipped, unless the spec names it and the run is strict.
+func (p *preflight) checkAddedTable(ctx context.Context, table source.SelectedTable) error {
+	var existing []source.SelectedTable
+	var err error
+	results := p.separately(func() {
+		existing, err = p.checkSelected(ctx, []source.SelectedTable{table}, 0)
+		if len(existing) > 0 {
+			p.checkCompactable(table.Name, existing[0].Keyed)
+		}
+	})
+	results = slices.DeleteFunc(results, func(check connectors.Check) bool { return check.Status == connectors.Pass })
+	maySkip := table.ByWildcard() || !p.options.Strict
+	if failed := results.Failed(); len(failed) > 0 && maySkip {
+		p.found.Skip(table.Name, failed)
 		return err
 	}
-	p.found.Checks, p.found.Tables = append(p.found.Checks, own...), append(p.found.Tables, existing...)
+	p.found.Checks = append(p.found.Checks, results...)
+	p.found.Tables = append(p.found.Tables, existing...)
 	return err
 }
 
-func (p *preflight) checkCompactable(checks *connectors.Checks, table connectors.TableName, keyed bool) {
+func (p *preflight) checkCompactable(table connectors.TableName, keyed bool) {
 	if !keyed && p.spec.Topics.Compact {
-		checks.Fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table)
+		p.fail("topics", "Give it a primary key.", "%s has no key, which a compacted topic needs.", table)
 	}
 }
 
@@ -151,9 +208,10 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 		if !exists || !table.ByWildcard() {
 			continue
 		}
-		var checks connectors.Checks
-		t.CheckIdentity(&checks, p.version)
-		p.checkCompactable(&checks, t.Name, t.Key() != nil || len(table.Entry.Key) > 0)
+		checks := p.separately(func() {
+			t.CheckIdentity(&p.found.Checks, p.version)
+			p.checkCompactable(t.Name, hasKey(t, table.Entry))
+		})
 		if len(checks) > 0 {
 			failures[t.OID] = checks
 		}
@@ -172,38 +230,56 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 	return kept, nil
 }
 
-func (p *preflight) selectSignalTable(relations []match.Relation) uint32 {
-	if pattern, err := connectors.ParsePattern(p.spec.SignalTable); err == nil {
-		name, _ := pattern.Exact()
-		if i := slices.IndexFunc(relations, func(r match.Relation) bool { return r.Name == name && r.HasChanges() }); i >= 0 {
-			p.found.SignalTable = relations[i].OID
-		} else {
-			p.found.Checks.Fail("signalTable", fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL()), "There is no ordinary table %s for signals.", name)
-		}
+// findSignalTable sets the findings' SignalTable, if the spec names one.
+func (p *preflight) findSignalTable(relations []match.Relation) {
+	pattern, err := connectors.ParsePattern(p.spec.SignalTable)
+	if err != nil { // The spec is valid, so the name is empty.
+		return
 	}
-	return p.found.SignalTable
+	name, _ := pattern.Exact()
+	i := slices.IndexFunc(relations, func(r match.Relation) bool { return r.Name == name && r.HasChanges() })
+	if i < 0 {
+		fix := fmt.Sprintf("CREATE TABLE %s (id text PRIMARY KEY, type text NOT NULL, data text);", name.SQL())
+		p.fail("signalTable", fix, "There is no ordinary table %s for signals.", name)
+		return
+	}
+	p.found.SignalTable = relations[i].OID
+}
+
+func (p *preflight) checkSignalTable(t pgdb.TableFacts, entry connectors.TableEntry) {
+	if len(t.Columns) < 3 || entry.Where != "" {
+		p.fail("signalTable", "Give it the columns id, type and data, in that order, and no row filter.",
+			"%s cannot serve as a signal table.", t.Name)
+	}
 }
 
 // checkContents finds what would be missing from a table's topic.
 func (p *preflight) checkContents(t pgdb.TableFacts, choice connectors.Choice) {
 	if t.Key() == nil && t.IdentityColumns() != nil && len(choice.Key) == 0 {
-		p.found.Checks.Warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()), "%s has no key, so its records have none, and its topic has one partition.", t.Name)
+		p.warn("replica_identity", fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (<columns>);", t.Name.SQL()),
+			"%s has no key, so its records have none, and its topic has one partition.", t.Name)
 	}
-	// Unless whole rows are logged, large values are looked up in the table.
-	if t.RowSecurity && (p.spec.Snapshot.Mode != connectors.SnapshotNever || t.Identity != pgdb.IdentityFull) {
-		p.found.Checks.Fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role), "Row security on %s would hide rows from the copy.", t.Name)
+	// Unless whole rows are logged, large values are looked up in the table even without a snapshot.
+	readsTable := p.takesSnapshots() || t.Identity != pgdb.IdentityFull
+	if t.RowSecurity && readsTable {
+		p.fail("row_security", fmt.Sprintf("ALTER ROLE %s BYPASSRLS;", p.role),
+			"Row security on %s would hide rows from the snapshot.", t.Name)
 	}
 	for _, partition := range t.UnloggedPartitions {
-		p.found.Checks.Fail("tables", setLogged(partition), "The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
+		p.fail("tables", setLoggedSQL(partition),
+			"The partition %s is UNLOGGED, so its changes are not in the WAL.", partition)
 	}
 	if t.Partitioned && p.spec.OnDropOf(t.Name) == connectors.AskOnDrop && p.spec.OnGap != connectors.Recopy {
-		p.found.Checks.Warn("tables", "Set its onDrop to delete or keep, or answer each time.",
-			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, and Headgate will ask before it deletes those rows from the topic.", t.Name)
+		p.warn("tables", "Set its onDrop to delete or keep, or answer each time.",
+			"%s is partitioned. PostgreSQL sends nothing when a partition is detached, dropped or truncated, "+
+				"and Headgate will ask before it deletes those rows from the topic.", t.Name)
 	}
 	if t.Inherited {
-		p.found.Checks.Warn("tables", "List them too, to capture them.", "Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
+		p.warn("tables", "List them too, to capture them.",
+			"Other tables inherit from %s. Their rows are not part of its topic.", t.Name)
 	}
 	if len(t.Generated) > 0 {
-		p.found.Checks.Warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.", t.Name, pgdb.JoinNames(t.Generated))
+		p.warn("columns", "", "PostgreSQL does not send the generated columns of %s, so its records lack %s.",
+			t.Name, pgdb.JoinNames(t.Generated))
 	}
 }

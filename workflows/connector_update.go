@@ -95,7 +95,7 @@ func (a *updateActivities) RecopyIfAsked(ctx context.Context, job Job) error {
 				return err
 			}
 			generation = next.Generation
-			entry := c.subject().Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied anew.")
+			entry := c.subject().Tell(tenants.CopyRequested, "Since onGap is recopy, every table is copied again.")
 			return q.Record(ctx, entry)
 		})
 		if err != nil {

@@ -80,9 +80,10 @@ func Collides(name string, others []string) bool {
 func (r Router) Route(tables []source.SelectedTable, checks *connectors.Checks) []connectors.Route {
 	routes := make([]connectors.Route, len(tables))
 	var unnamed []int
-	for i, inherited := range inheritRoutes(r.Routes, tables) {
-		routes[i] = r.routeFor(tables[i], inherited, checks)
-		if inherited == nil {
+	inherited := inheritRoutes(r.Routes, tables)
+	for i, table := range tables {
+		routes[i] = r.routeFor(table, inherited[i], checks)
+		if inherited[i] == nil {
 			unnamed = append(unnamed, i)
 		}
 	}

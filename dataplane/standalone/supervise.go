@@ -53,7 +53,7 @@ func (r *runner) run(ctx context.Context, commands ...connectors.Command) ([]con
 	err := s.runEpochs(ctx)
 	switch {
 	case connectors.IsGap(err):
-		err = fmt.Errorf("%w Changes may have been lost: --recopy copies the tables anew", err)
+		err = fmt.Errorf("%w Changes may have been lost: --recopy takes a new snapshot of the tables", err)
 	case errors.Is(err, kafka.ErrFenced):
 		err = fmt.Errorf("another run of %q on this Kafka has taken over, or this one stood still for over a minute: "+
 			"run it again if it is the only one", r.options.Spec.Name)
@@ -72,7 +72,7 @@ func (s *supervisor) runEpochs(ctx context.Context) error {
 		if !connectors.IsGap(err) || !mayHeal {
 			return err
 		}
-		r.log.WarnContext(ctx, "copying every table anew", "reason", err)
+		r.log.WarnContext(ctx, "taking a new snapshot of every table", "reason", err)
 		r.options.Recopy = false
 		s.commands = slices.DeleteFunc(s.commands, func(command connectors.Command) bool { return command.Stale })
 		if err := r.endEpoch(ctx); err != nil {

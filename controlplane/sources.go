@@ -116,17 +116,17 @@ func (s *Sources) readRow(
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	src := naming.Spec.Source
-	preview, err := pipeline.Preview(ctx, pipeline.Config{
+	preview, err := pipeline.Preview(ctx, pipeline.PreviewRequest{
 		Adapter:        adapters.For(src),
 		Source:         src,
 		Dial:           s.guard.With(t.Networks).DialContext,
-		Publication:    src.Publication,
-		Resolved:       connectors.ResolvedSpec{Naming: naming},
+		Naming:         naming,
+		Route:          route,
 		MaxRecordBytes: int(t.Limits().MaxRecordBytes),
-	}, route)
+	})
 	if err != nil {
 		_, reason := connectors.Explain(err)
-		return connectors.Preview{}, refuse(Conflict, "No row could be read for a preview. %s", reason)
+		return preview, refuse(Conflict, "No row could be read for a preview. %s", reason)
 	}
 	preview.Filtered = route.Choice.Where != ""
 	return preview, nil

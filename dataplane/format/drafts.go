@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -75,7 +74,7 @@ func (w *writer) finish(d *transform.Draft, partition int32, key []byte) {
 		b.headers = append(b.headers, Header{header.Name, value})
 	}
 	if w.options.Transforms != nil {
-		b.headers = append(b.headers, Header{HeaderTable, b.keep([]byte(w.topic.Name))}, Header{HeaderTxID, b.keep(strconv.AppendUint(nil, uint64(w.change.TxID), 10))})
+		b.headers = append(b.headers, Header{HeaderTable, b.keep([]byte(w.topic.Name))}, Header{HeaderTxID, b.keep(w.options.Source.AppendTxID(nil, w.change))})
 	}
 	record := Record{Topic: topic, Partition: max(partition, int32(d.Partition)), Key: b.keep(key), Value: w.encode(d.Value, topic, false), firstHeader: uint32(first)}
 	// Brokers refuse a time that is far ahead.

@@ -30,7 +30,9 @@ const (
 
 // Options is what all of a connector's records share.
 type Options struct {
-	Name, Database string
+	// Name is the records' source.name.
+	Name           string
+	Source         Source
 	MaxRecordBytes int
 	Format         connectors.FormatOptions
 	// Epoch ends every id unless it is 0, since another server's log can repeat a position.
@@ -78,7 +80,7 @@ func NewEncoder(options Options, table *event.Table, topic *Topic) *Encoder {
 	}
 	if options.Format.ContextHeaders {
 		const prefix = "__debezium.context."
-		e.context = [][2]string{{prefix + "connectorLogicalName", options.Name}, {prefix + "taskId", "0"}, {prefix + "connectorName", "postgresql"}, {prefix + "runId", runID}}
+		e.context = [][2]string{{prefix + "connectorLogicalName", options.Name}, {prefix + "taskId", "0"}, {prefix + "connectorName", options.Source.Connector()}, {prefix + "runId", runID}}
 	}
 	return e
 }
@@ -227,7 +229,7 @@ func (w *writer) lookedUp() Header {
 
 // list returns a header that lists some of the new row's columns as JSON, or the zero Header if there are none.
 func (w *writer) list(name string, listed func(*event.Value) bool) Header {
-	if !w.incomplete || w.change.Origin != event.Streamed {
+	if !w.incomplete || w.change.Mode != event.Streamed {
 		return Header{}
 	}
 	b := w.batch

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,8 +8,6 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/lib/build"
-	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // envelope writes the values of one table's records.
@@ -19,29 +16,12 @@ type envelope struct {
 	// strict is the type of a value, or lenient if its row breaks that. Both are nil if nothing needs them.
 	strict, lenient *schema.Type
 	wrapped         bool
-	// The constant parts of the source block.
-	sourceHead, database, table string
-
-	// What a transaction's changes share of the source block is written once, around the two
-	// places where a change's own LSN stands.
-	shared           origin
-	upToSequence     []byte
-	sequenceUntilLSN []byte
-}
-
-type origin struct {
-	commit, previous uint64
-	origin           event.Origin
-	place            event.Place
-	micros           int64
+	source          Source
+	block           SourceBlock
 }
 
 func newEnvelope(options Options, table *event.Table, topic string) envelope {
-	e := envelope{
-		sourceHead: `,"source":{"version":` + jsontext.Quote(build.Version) + `,"connector":"postgresql","name":` + jsontext.Quote(options.Name) + `,"ts_ms":`,
-		database:   `,"db":` + jsontext.Quote(options.Database),
-		table:      `,"schema":` + jsontext.Quote(table.Schema) + `,"table":` + jsontext.Quote(table.Name),
-	}
+	e := envelope{source: options.Source, block: options.Source.NewBlock(options.Name, table)}
 	taken := map[string]bool{}
 	for i, c := range table.Columns {
 		name := schema.Distinct(taken, schema.Adjustment(options.Format.FieldNames).Field(c.Name))
@@ -49,7 +29,7 @@ func newEnvelope(options Options, table *event.Table, topic string) envelope {
 	}
 	e.typed, e.wrapped = options.Format.Schemas || options.Format.UsesAvro(), options.Format.Schemas && !options.drafts()
 	if names := schema.Adjustment(options.Format.SchemaNames).Name; e.wrapped || options.drafts() {
-		e.strict, e.lenient = envelopeSchema(names, topic, e.members(false)).Type(), envelopeSchema(names, topic, e.members(true)).Type()
+		e.strict, e.lenient = envelopeSchema(options.Source, names, topic, e.members(false)).Type(), envelopeSchema(options.Source, names, topic, e.members(true)).Type()
 	}
 	return e
 }
@@ -77,11 +57,12 @@ func (e *envelope) append(dst []byte, t *schema.Type, c *event.Change, op event.
 
 // appendRest appends what follows the two rows.
 func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time.Time) []byte {
-	dst = append(e.appendSource(dst, c), `,"transaction":`...)
+	dst = e.block.Append(append(dst, `,"source":`...), c)
+	dst = append(dst, `,"transaction":`...)
 	if c.Sequence == 0 {
 		dst = append(dst, "null"...)
 	} else {
-		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, transactionID(c), c.Sequence, c.TableSequence)
+		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, e.source.TransactionID(c), c.Sequence, c.TableSequence)
 	}
 	dst = append(dst, `,"op":"`...)
 	dst = append(append(dst, byte(op)), `","ts_ms":`...)
@@ -90,51 +71,4 @@ func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time
 	dst = append(append(dst, nanos[:len(nanos)-6]...), `,"ts_us":`...)
 	dst = append(append(dst, nanos[:len(nanos)-3]...), `,"ts_ns":`...)
 	return append(append(dst, nanos...), '}')
-}
-
-func (e *envelope) appendSource(dst []byte, c *event.Change) []byte {
-	if from := (origin{c.Position.Commit, c.Previous, c.Origin, c.Place, c.Time.UnixMicro()}); from != e.shared || e.upToSequence == nil {
-		e.shared = from
-		e.renderSource(c)
-	}
-	dst = append(dst, e.upToSequence...)
-	start := len(dst)
-	dst = strconv.AppendUint(dst, c.Position.LSN, 10)
-	lsn := dst[start:]
-	dst = append(append(dst, e.sequenceUntilLSN...), lsn...)
-	if c.Upstream == nil {
-		return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
-	}
-	dst = append(dst, `,"xmin":null,"origin":`...)
-	dst = jsontext.AppendString(dst, []byte(c.Upstream.Name))
-	return fmt.Appendf(dst, `,"origin_lsn":%d}`, c.Upstream.LSN)
-}
-
-var (
-	snapshotWords = [...]string{event.Streamed: "false", event.Copied: "true", event.CopiedIncrementally: "incremental"}
-	placeWords    = [...]string{event.First: "first", event.FirstOfTable: "first_in_data_collection", event.LastOfTable: "last_in_data_collection", event.Last: "last"}
-)
-
-func (e *envelope) renderSource(c *event.Change) {
-	b := strconv.AppendInt(append(e.upToSequence[:0], e.sourceHead...), c.Time.UnixMilli(), 10)
-	b = append(append(b, `,"snapshot":"`...), cmp.Or(placeWords[c.Place], snapshotWords[c.Origin])...)
-	b = append(append(append(b, '"'), e.database...), `,"sequence":"[`...)
-	if c.Origin != event.Streamed {
-		b = append(b, "null"...)
-	} else {
-		b = append(strconv.AppendUint(append(b, `\"`...), c.Previous, 10), `\"`...)
-	}
-	b = append(b, `,\"`...)
-	e.upToSequence = b
-
-	b = strconv.AppendInt(append(e.sequenceUntilLSN[:0], `\"]","ts_us":`...), c.Time.UnixMicro(), 10)
-	b = strconv.AppendInt(append(b, `,"ts_ns":`...), c.Time.UnixNano(), 10)
-	b = append(append(b, e.table...), `,"txId":`...)
-	if c.Origin != event.Streamed || c.TxID == 0 {
-		b = append(b, "null"...)
-	} else {
-		b = strconv.AppendUint(b, uint64(c.TxID), 10)
-	}
-	b = append(b, `,"lsn":`...)
-	e.sequenceUntilLSN = b
 }

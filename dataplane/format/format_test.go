@@ -11,20 +11,28 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/internal/lib/build"
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 var (
 	orders = &event.Table{
-		ID: 16400, Schema: "public", Name: "orders", Key: []int{0},
+		ID: "16400", Schema: "public", Name: "orders", Key: []int{0},
 		Columns: []event.Column{{Name: "id", Kind: event.Integer}, {Name: "note", Kind: event.Text}},
 	}
 	now = time.Unix(1700000002, 3004005)
 )
 
+// plainSource has an empty source block, and gives every change the same id.
+type plainSource struct{ Source }
+
+func (plainSource) NewBlock(string, *event.Table) SourceBlock { return plainSource{} }
+
+func (plainSource) Append(dst []byte, _ *event.Change) []byte { return append(dst, "{}"...) }
+
+func (plainSource) AppendID(dst []byte, _ *event.Change) []byte { return append(dst, '1') }
+
 func newEncoder() *Encoder {
-	return NewEncoder(Options{Name: "acme.shop", Database: "shop", MaxRecordBytes: 1000}, orders, &Topic{Name: "topic", Partitions: 2})
+	return NewEncoder(Options{Name: "acme.shop", Source: plainSource{}, MaxRecordBytes: 1000}, orders, &Topic{Name: "topic", Partitions: 2})
 }
 
 func row(id, note string) event.Row {
@@ -34,7 +42,7 @@ func row(id, note string) event.Row {
 func change(op event.Op, before, after event.Row) *event.Change {
 	return &event.Change{
 		Table: orders, Op: op, Before: before, After: after, WholeBefore: true,
-		Position: event.Position{Commit: 950, LSN: 900, Index: 3}, TxID: 55, Previous: 800, Time: time.Unix(1700000001, 2003000),
+		Time: time.Unix(1700000001, 2003000),
 	}
 }
 
@@ -48,28 +56,6 @@ func describe(b *Batch) (records []string) {
 		records = append(records, text)
 	}
 	return records
-}
-
-func TestEnvelopeHasDebeziumsFieldsInItsOrder(t *testing.T) {
-	copied := change(event.Read, nil, row("7", "a"))
-	copied.Origin, copied.Position.LSN = event.Copied, 950
-	var b Batch
-	encoder := newEncoder()
-	for _, c := range []*event.Change{copied, change(event.Update, row("7", "a"), row("7", "b"))} {
-		if err := encoder.Append(&b, c, now); err != nil {
-			t.Fatal(err)
-		}
-	}
-	const envelope = `{"id":7} {"before":%s,"after":%s,"source":{"version":"%s","connector":"postgresql","name":"acme.shop","ts_ms":1700000001002,` +
-		`"snapshot":"%t","db":"shop","sequence":"%s","ts_us":1700000001002003,"ts_ns":1700000001002003000,"schema":"public","table":"orders",` +
-		`"txId":%s,"lsn":%d,"xmin":null,"origin":null,"origin_lsn":null},"transaction":null,"op":"%s",` +
-		`"ts_ms":1700000002003,"ts_us":1700000002003004,"ts_ns":1700000002003004005} headgate.id=%s`
-	if diff := cmp.Diff([]string{
-		fmt.Sprintf(envelope, "null", `{"id":7,"note":"a"}`, build.Version, true, `[null,\"950\"]`, "null", 950, "r", "r950:16400:3:0"),
-		fmt.Sprintf(envelope, `{"id":7,"note":"a"}`, `{"id":7,"note":"b"}`, build.Version, false, `[\"800\",\"900\"]`, "55", 900, "u", "950:900:3:0"),
-	}, describe(&b)); diff != "" {
-		t.Error(diff)
-	}
 }
 
 func TestAnyTextReadsBack(t *testing.T) {

@@ -51,3 +51,9 @@ func (w *writer) end() error {
 	}
 	return refusal
 }
+
+// IsRefusal reports whether an error is a Refusal.
+func IsRefusal(err error) bool {
+	_, refused := errors.AsType[*Refusal](err)
+	return refused
+}

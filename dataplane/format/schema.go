@@ -29,22 +29,13 @@ func (w wrapper) append(dst, payload []byte) []byte {
 }
 
 var (
-	sourceSchema = schema.StructOf(
-		schema.Field("version", schema.String), schema.Field("connector", schema.String), schema.Field("name", schema.String), schema.Field("ts_ms", schema.Int64),
-		schema.Field("snapshot", schema.Schema{Kind: "string", Optional: true, Default: `"false"`}.Debezium("data.Enum").
-			With("allowed", "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental")),
-		schema.Field("db", schema.String), schema.Field("sequence", schema.String.OrNull()), schema.Field("ts_us", schema.Int64.OrNull()), schema.Field("ts_ns", schema.Int64.OrNull()),
-		schema.Field("schema", schema.String), schema.Field("table", schema.String), schema.Field("txId", schema.Int64.OrNull()), schema.Field("lsn", schema.Int64.OrNull()),
-		schema.Field("xmin", schema.Int64.OrNull()), schema.Field("origin", schema.String.OrNull()), schema.Field("origin_lsn", schema.Int64.OrNull()),
-	).Debezium("connector.postgresql.Source")
-
 	transactionSchema = schema.StructOf(schema.Field("id", schema.String), schema.Field("total_order", schema.Int64), schema.Field("data_collection_order", schema.Int64)).OrNull().Named("event.block", 1)
 )
 
-func envelopeSchema(names func(string) string, topic string, columns []schema.Member) schema.Schema {
+func envelopeSchema(source Source, names func(string) string, topic string, columns []schema.Member) schema.Schema {
 	row, clock := schema.StructOf(columns...).OrNull().Named(names(topic+".Value"), 0), schema.Int64.OrNull()
 	return schema.StructOf(
-		schema.Field("before", row), schema.Field("after", row), schema.Field("source", sourceSchema), schema.Field("transaction", transactionSchema),
+		schema.Field("before", row), schema.Field("after", row), schema.Field("source", source.BlockSchema()), schema.Field("transaction", transactionSchema),
 		schema.Field("op", schema.String), schema.Field("ts_ms", clock), schema.Field("ts_us", clock), schema.Field("ts_ns", clock),
 	).Named(names(topic+".Envelope"), 2)
 }

@@ -31,8 +31,8 @@ func TestPipelineGetsTheConnectorsSecretsAndNoOthers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if config.Source.URL != spec.Source.URL || config.Slot != "debezium" || config.Publication != c.ID.ObjectName() {
-		t.Errorf("got %s, the slot %s and the publication %s", config.Source.URL, config.Slot, config.Publication)
+	if config.Source.URL != spec.Source.URL || config.Source.Slot != "debezium" || config.ID != c.ID {
+		t.Errorf("got %s, the slot %s and the id %s", config.Source.URL, config.Source.Slot, config.ID)
 	}
 
 	c.ID = "other"

@@ -3,231 +3,250 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"math"
+	"fmt"
 	"time"
 
-	"github.com/jackc/pglogrepl"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
-	"github.com/headgate-cdc/headgate/dataplane/quota"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline/checkpoint"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline/plan"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline/schedule"
 	"github.com/headgate-cdc/headgate/dataplane/registry"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 )
 
-// session is one attempt, from the fence to the first error. Nothing of it outlives that error.
-type session struct {
-	*Pipeline
-	began    time.Time
-	db       *pgdb.DB
-	reader   replication.Reader
-	sink     Destination
-	gate     *quota.Gate
-	registry registry.Registry
-	// committed is the checkpoint that Kafka holds. sent is nil unless a Kafka transaction is open, and then the one that can end it.
-	committed checkpoint
-	sent      *checkpoint
-	openedAt  time.Time
-	// server is the one that was last accepted.
-	server pgdb.Server
-	// renewedFor has, by table, the leaves that it had when the stream last began again for their sake.
-	renewedFor map[uint32][]pgdb.Leaf
-	// restoreAfter gives, by table, when a survey may next try to publish it again.
-	restoreAfter map[uint32]time.Time
+// attempt runs a pipeline from the fence to the first error. Nothing of it outlives that error.
+type attempt struct {
+	pipeline  *Pipeline
+	config    *Config
+	policy    *plan.Policy
+	source    source.Source
+	committer *committer
+	inspector *inspector
+	encoding  *encoding
 }
 
 var (
-	errOutdated  = errors.New("the layout is outdated")
-	errLaterSpec = connectors.Block("The connector has run under a later spec, or with later tables, than it has now, as after a restore of Headgate's own database. " +
-		"Check that its spec hides all that it should, and send it again.").Because(errOutdated)
+	errOutdated  = errors.New("the resolved spec is outdated")
+	errLaterSpec = connectors.Block("The connector has run under a later spec, or with later tables, than it has now, " +
+		"as after a restore of Headgate's own database. Check that its spec hides all that it should, and send it again.",
+	).Because(errOutdated)
 )
 
-const forever = pglogrepl.LSN(math.MaxUint64)
+// openSource does no I/O.
+func (c *Config) openSource() (source.Source, error) {
+	return c.Adapter.Open(source.Config{
+		Connection:     c.Source,
+		Spec:           c.Resolved.Spec,
+		Dial:           c.Dial,
+		ID:             c.ID,
+		Epoch:          c.Epoch,
+		SignalTable:    source.TableID(c.Resolved.SignalTable),
+		MaxRecordBytes: c.MaxRecordBytes,
+		ReserveMessage: c.LargeMessages.Take,
+		Log:            c.Log,
+	})
+}
 
-func (e *Pipeline) open(ctx context.Context) (s *session, err error) {
-	s = &session{Pipeline: e, began: time.Now(), renewedFor: map[uint32][]pgdb.Leaf{}, restoreAfter: map[uint32]time.Time{}}
-	if s.db, err = pgdb.Open(e.config.Source, e.config.Dial); err != nil {
-		return nil, err
+// openAttempt fences every other attempt, and returns the records of the checkpoint.
+func (p *Pipeline) openAttempt(ctx context.Context) (*attempt, checkpoint.Records, error) {
+	config, began := &p.config, time.Now()
+	src, err := config.openSource()
+	if err != nil {
+		return nil, nil, fmt.Errorf("open source: %w", err)
 	}
-	s.db.MeterLargeMessages(e.config.LargeMessages.Take)
-	if s.sink, err = e.config.OpenDestination(ctx); err != nil {
-		s.db.Close()
-		return nil, err
+	destination, err := config.openDestination(ctx)
+	if err != nil {
+		src.Close()
+		return nil, nil, fmt.Errorf("open destination: %w", err)
 	}
-	s.reader = replication.Reader{DB: s.db, Slot: e.config.Slot, Publication: e.config.Publication, MaxRecordBytes: e.config.MaxRecordBytes}
-	s.gate, s.registry = quota.NewGate(e.config.Share, s.sink.MeasureTopics), registry.Open(e.config.Registry, e.config.Dial, e.config.Kafka, e.config.SchemaTopic)
-	return s, nil
+	capabilities := destination.Capabilities()
+
+	policy := plan.NewPolicy(config.Resolved)
+	policy.CanReadTopics = capabilities.Store != nil
+	policy.CanSnapshotConsistently = src.Snapshotter() != nil
+	a := &attempt{
+		pipeline:  p,
+		config:    config,
+		policy:    policy,
+		source:    src,
+		committer: newCommitter(config, destination, &p.status),
+		inspector: &inspector{config: config, source: src, store: capabilities.Store, status: &p.status},
+		encoding: &encoding{
+			config:        config,
+			dialect:       src.Dialect(),
+			registry:      registry.Open(config.Registry, config.Dial, config.Kafka, config.SchemaTopic),
+			status:        &p.status,
+			began:         began,
+			takesAnyTopic: capabilities.TakesAnyTopic,
+		},
+	}
+	records, err := destination.ReadCheckpoint(ctx)
+	if err != nil {
+		a.close()
+		return nil, nil, fmt.Errorf("read checkpoint: %w", err)
+	}
+	return a, records, nil
 }
 
-func (s *session) close() {
-	s.db.Close()
-	s.sink.Close()
-	s.registry.Close()
+func (a *attempt) close() {
+	a.source.Close()
+	a.committer.destination.Close()
+	a.encoding.registry.Close()
 }
 
-func (s *session) planner() planner {
-	return planner{cp: s.committed, spec: s.config.Resolved.Spec, course: s.course, canRead: s.config.Destination == nil}
-}
+// committed returns the checkpoint that the destination holds. It must not be called while the committer runs.
+func (a *attempt) committed() *checkpoint.Checkpoint { return &a.committer.committed }
 
-func (e *Pipeline) attempt(ctx context.Context) error {
-	s, err := e.open(ctx)
+func (p *Pipeline) runAttempt(ctx context.Context) error {
+	a, records, err := p.openAttempt(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	entries, err := s.sink.ReadCheckpoint(ctx)
-	if err != nil {
-		return err
-	}
-	if barred(entries, e.config.Generation) {
+	defer a.close()
+	if records.Bars(p.config.Generation) {
 		return ErrBarred
 	}
-	if s.committed, err = decodeCheckpoint(entries); err != nil {
+	cp, err := checkpoint.Decode(records, p.config.Adapter)
+	if err != nil {
 		return err
 	}
-	s.status.commit(s.committed)
-	switch {
-	case s.committed.setup.SpecRevision > e.config.Resolved.SpecRevision:
+	a.committer.committed = cp
+	p.status.setCommitted(cp)
+
+	switch setup, resolved := cp.Setup(), &p.config.Resolved; {
+	case setup.SpecRevision > resolved.SpecRevision:
 		return errLaterSpec
-	case s.committed.Gap != "":
-		return connectors.Gap("%s", s.committed.Gap)
-	case s.committed.setup.Drained:
+	case cp.Gap != "":
+		return connectors.Gap("%s", cp.Gap)
+	case setup.Drained:
 		return ErrFinished
-	case s.committed.setup.Revision > e.config.Resolved.Revision:
+	case setup.Revision > resolved.Revision:
 		return errLaterSpec
 	}
-	// The size of the buffer depends on a measurement.
-	if err := s.gate.Reserve(ctx, 0); err != nil {
+	// The size of the buffer depends on this first measurement of the tenant's storage.
+	if err := a.committer.gate.Reserve(ctx, 0); err != nil {
 		return err
 	}
-	return s.settle(ctx, s.run(ctx))
+	return a.end(ctx, a.run(ctx))
 }
 
-func (s *session) run(ctx context.Context) error {
-	if err := s.db.EndCopies(ctx, s.config.Slot); err != nil {
-		return err
-	}
-	if err := s.prepare(ctx); err != nil {
-		return err
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(contain(func() error { return s.watch(ctx) }))
-	g.Go(contain(func() (err error) {
-		for err == nil || errors.Is(err, errReplan) {
-			switch p := s.planner(); {
-			case p.cp.setup.Drained:
-				err = ErrFinished
-			case p.snapshotDue() && !s.gaveWay:
-				err = s.copyTables(ctx)
-			case p.spec.Snapshot.Mode == connectors.SnapshotOnly && !p.copiesLeft() && !p.comparisonsLeft():
-				err = ErrFinished
-			default:
-				// Before the next snapshot, the steward has a turn at the order that the last gave way to.
-				s.gaveWay = false
-				if err = s.stream(ctx, forever); errors.Is(err, errDrainDue) {
-					err = s.drain(ctx)
-				}
-			}
-		}
-		return err
-	}))
-	return g.Wait()
-}
-
-// prepare brings the checkpoint to the layout, and decides how an interrupted copy goes on.
-func (s *session) prepare(ctx context.Context) error {
-	p := s.planner()
-	p.cp.upgrade()
-	if err := s.followPublication(ctx, &p); err != nil {
-		return err
-	}
-	if p.cp.setup.Revision < s.config.Resolved.Revision {
-		if err := s.verify(ctx); err != nil {
-			return err
-		}
-		if err := s.adopt(ctx, &p, false); err != nil {
-			return err
-		}
-	}
-	p.afterInterruption(s.gaveWay)
-	if p.cp.tables == s.committed.tables && p.cp.Version == s.committed.Version {
-		return nil
-	}
-	return s.commitState(ctx, p.cp)
-}
-
-// settle commits the checkpoint once more, to learn whether we have been fenced. If so, that is
-// the real cause: our successor ended our connection, or moved the slot. A gap goes into that
-// commit, so it counts only if we still had the right to say so.
-func (s *session) settle(ctx context.Context, cause error) error {
+// end commits the checkpoint once more, and returns the attempt's real cause of ending.
+//
+// The commit shows whether we have been fenced. If so, that is the cause, whatever it looked like: our successor has
+// ended our connection, or moved the source's position.
+//
+// This is the one place where a gap of the connector is declared. It goes into that same commit, so it counts only if
+// we still had the right to say so, and from then on every attempt finds it in the checkpoint.
+func (a *attempt) end(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return cause
 	}
-	cp := s.latest()
-	if connectors.IsGap(cause) {
+	cp, isGap := a.committer.latest(), connectors.IsGap(cause)
+	if isGap {
 		_, cp.Gap = connectors.Explain(cause)
 	}
-	err := s.commitState(ctx, cp)
-	if errors.Is(err, kafka.ErrFenced) || err != nil && connectors.IsGap(cause) {
+	err := a.committer.commitCheckpoint(ctx, cp)
+	if errors.Is(err, kafka.ErrFenced) || err != nil && isGap {
 		return err
 	}
 	return cause
 }
 
-// stream delivers every transaction that commits before until.
-func (s *session) stream(ctx context.Context, until pglogrepl.LSN) error {
-	if err := s.verify(ctx); err != nil {
+func (a *attempt) run(ctx context.Context) error {
+	if err := a.prepare(ctx); err != nil {
 		return err
 	}
-	layout, captured := s.config.Resolved, map[uint32]pgdb.Capture{}
-	if layout.SignalTable != 0 {
-		captured[layout.SignalTable] = pgdb.Capture{OID: layout.SignalTable}
-	}
-	for _, t := range *s.committed.tables {
-		captured[t.OID] = pgdb.Capture{OID: t.OID, Partitioned: t.Partitioned}
-	}
-	stream, err := s.reader.OpenStream(ctx, layout.Spec.Messages, s.accept)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	s.status.follow(stream.Reached)
-	// Only now that we hold the slot does its position stand still.
-	slot, err := s.verifySlot(ctx)
-	if err != nil {
-		return err
-	}
-
-	return s.pump(ctx, stream.Confirm, func(ctx context.Context, c *courier) error {
-		ctx, cancel := context.WithCancel(ctx)
-		c.cp.Timeline = s.server.Timeline
-		f := newFollower(c, slot.Confirmed, until, func() (pgdb.Visibility, error) { return pgdb.ReadVisibility(ctx, s.db.Catalog()) })
-		f.session, f.ctx, f.signalTable = s, ctx, layout.SignalTable
-		if until == forever {
-			f.steward = newSteward(f, stream.Nudge)
-			defer f.steward.workers.Wait()
-		}
-		filler := newFiller(f, stream.Nudge)
-		defer filler.queue.closeDisk()
-		defer c.close()
-		defer cancel()
-		stream.Nudge()
-		err := stream.Read(ctx, captured, filler)
-		if errors.Is(err, errReached) {
-			return nil
-		}
-		return err
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return schedule.Contain(func() error { return a.inspector.watch(ctx) })
 	})
+	group.Go(func() error {
+		for {
+			err := schedule.Contain(func() error { return a.doNext(ctx) })
+			if err != nil && !errors.Is(err, plan.ErrReplan) {
+				return err
+			}
+		}
+	})
+	return group.Wait()
 }
 
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+// doNext does what the checkpoint calls for, until it calls for something else.
+func (a *attempt) doNext(ctx context.Context) error {
+	cp := a.committed()
+	isSnapshotOnly := a.policy.Spec().Snapshot.Mode == connectors.SnapshotOnly
+	switch {
+	case cp.Setup().Drained:
+		return ErrFinished
+	case cp.IsConsistentSnapshotDue() && !a.pipeline.snapshotInterrupted:
+		return a.snapshotConsistently(ctx)
+	case isSnapshotOnly && !cp.HasSnapshots() && !cp.HasComparisons():
+		return ErrFinished
 	}
+
+	// Before the next consistent snapshot, the stream has a turn at the command that the last one stopped for.
+	a.pipeline.snapshotInterrupted = false
+	err := a.stream(ctx, event.Position{})
+	if errors.Is(err, errDrainDue) {
+		return a.drain(ctx)
+	}
+	return err
+}
+
+// prepare brings the checkpoint to the present format and spec, and decides how an interrupted snapshot goes on.
+func (a *attempt) prepare(ctx context.Context) error {
+	cp := *a.committed()
+	planner := plan.New(a.policy, &cp)
+	if err := a.resume(ctx, planner, &cp); err != nil {
+		return err
+	}
+	if cp.Setup().Revision < a.config.Resolved.Revision {
+		if err := a.inspector.checkAll(ctx); err != nil {
+			return err
+		}
+		if err := a.reconfigure(ctx, planner.Reconfigure(nil), cp.Source); err != nil {
+			return err
+		}
+	}
+	planner.AfterInterruption(a.pipeline.snapshotInterrupted)
+	if !cp.DiffersBeyondOffset(a.committed()) && !a.committed().IsOutdated() {
+		return nil
+	}
+	return a.committer.commitCheckpoint(ctx, cp)
+}
+
+// resume doubts every table if the source may have left changes out of its log. The position is still good then,
+// so that is no gap of the connector.
+func (a *attempt) resume(ctx context.Context, planner *plan.Planner, cp *checkpoint.Checkpoint) error {
+	lapsed, err := a.source.Log().Resume(ctx, cp.Offset())
+	if err != nil {
+		return fmt.Errorf("resume log: %w", err)
+	}
+	if lapsed == nil {
+		return nil
+	}
+	cp.Source = lapsed
+	for _, t := range cp.Tables() {
+		planner.Doubt(t.Topic, plan.Lost(source.RowsDiffer, "%s", a.source.Dialect().Explain(source.CaptureLapsed, t.Name)))
+	}
+	return a.committer.commitCheckpoint(ctx, *cp)
+}
+
+// describe reads the catalog for some tables. With afresh, it gives the shape of each, even if that has not changed.
+func (a *attempt) describe(
+	ctx context.Context, state source.State, tables []*checkpoint.Table, afresh bool,
+) (source.CatalogReading, error) {
+	request := source.CatalogRequest{State: state, Tables: checkpoint.ForSource(tables), Afresh: map[event.TableID]bool{}}
+	for _, t := range tables {
+		request.Afresh[t.ID] = afresh
+	}
+	reading, err := a.source.Catalog().Describe(ctx, request)
+	if err != nil {
+		return reading, fmt.Errorf("describe tables: %w", err)
+	}
+	return reading, nil
 }

@@ -4,44 +4,39 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pglogrepl"
+	"github.com/headgate-cdc/headgate/dataplane/event"
 )
 
-// unreadWAL tells how far the stream is behind while it brings no changes. The source can spend
-// minutes on other tables' WAL, and a change of ours may be waiting beyond that.
-type unreadWAL struct {
-	// reached gives the stream's position. It is nil until a stream has been opened.
-	reached func() pglogrepl.LSN
+// unreadLog tells how far the stream is behind while it brings no changes. The source can spend minutes on the part
+// of its log that is other tables', and a change of ours may be waiting beyond that.
+type unreadLog struct {
+	// readUpTo gives the stream's position. It is nil until a stream has been opened.
+	readUpTo func() event.Position
 	// ends holds the measurements that the stream has not passed, oldest first.
-	ends []walEnd
+	ends []logEnd
 	// passedAt is the time of the last measurement that it has passed.
 	passedAt time.Time
 }
 
-// walEnd is where the source's WAL ended at some time.
-type walEnd struct {
-	position pglogrepl.LSN
+// logEnd is where the source's log ended at some time.
+type logEnd struct {
+	position event.Position
 	at       time.Time
 }
 
-// mostWALEnds covers an hour of measurements. Beyond that, a new one replaces the newest.
-const mostWALEnds = 1200
+// maxLogEnds covers an hour of measurements. Beyond that, a new one replaces the newest.
+const maxLogEnds = 1200
 
-// add notes where the WAL ended at some time.
-func (u *unreadWAL) add(position pglogrepl.LSN, at time.Time) {
-	// An open transaction's WAL is written out in whole pages. The stream stops before a record that is thus cut in two.
-	const page, cutRecord = 8 << 10, 32 << 10
-	if position%page == 0 {
-		position -= min(position, cutRecord)
-	}
+func (u *unreadLog) add(position event.Position, at time.Time) {
 	// To pass this measurement is to pass all earlier ones, even those that a former primary had beyond it.
-	u.ends = slices.DeleteFunc(u.ends, func(end walEnd) bool { return end.position >= position })
-	u.ends = append(u.ends[:min(len(u.ends), mostWALEnds-1)], walEnd{position, at})
+	u.ends = slices.DeleteFunc(u.ends, func(end logEnd) bool { return end.position.Covers(position) })
+	u.ends = u.ends[:min(len(u.ends), maxLogEnds-1)]
+	u.ends = append(u.ends, logEnd{position, at})
 }
 
-// readUpTo returns a time before which the stream has read all commits, or zero if none is known.
-func (u *unreadWAL) readUpTo(now time.Time) time.Time {
-	for len(u.ends) > 0 && u.reached != nil && u.ends[0].position <= u.reached() {
+// readAsOf returns a time before which the stream has read all commits, or zero if none is known.
+func (u *unreadLog) readAsOf(now time.Time) time.Time {
+	for len(u.ends) > 0 && u.readUpTo != nil && u.readUpTo().Covers(u.ends[0].position) {
 		u.passedAt = u.ends[0].at
 		u.ends = u.ends[1:]
 	}
@@ -49,19 +44,4 @@ func (u *unreadWAL) readUpTo(now time.Time) time.Time {
 		return now
 	}
 	return u.passedAt
-}
-
-// follow takes the position of a stream that has just been opened.
-func (m *monitor) follow(reached func() pglogrepl.LSN) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.unread.reached = reached
-}
-
-// advanceCurrentAsOf needs the monitor's lock.
-func (m *monitor) advanceCurrentAsOf() {
-	read := m.unread.readUpTo(time.Now())
-	if m.caughtUp && read.After(m.status.CurrentAsOf) {
-		m.status.CurrentAsOf = read
-	}
 }

@@ -2,64 +2,66 @@ package pipeline
 
 import (
 	"cmp"
-	"slices"
+	"context"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pglogrepl"
-
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/event"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline/checkpoint"
+	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Status is what an engine knows of its connector. Nothing that it points to is ever changed.
+// Status is what a pipeline knows of its connector. Nothing that it points to is ever changed.
 type Status struct {
-	// State is empty until the engine has first committed or failed. NeedsCopy says that it has stopped.
+	// State is empty until the pipeline has first committed or failed. NeedsCopy says that it has stopped.
 	State  connectors.State
 	Reason string
-	// RowData goes with Reason, as in connectors.Halt.
+	// RowData goes with Reason, as in connectors.StatusError.
 	RowData string
-	// CurrentAsOf is a time before which every change is in Kafka, or zero if none is known.
+	// CurrentAsOf is a time before which every change is committed, or zero if none is known.
 	CurrentAsOf time.Time
 	Slot        connectors.SlotReading
-	Copy        *connectors.CopyProgress
-	// Tables is nil until a checkpoint has been read.
+	// Copy is nil unless a snapshot is due or under way.
+	Copy *connectors.CopyProgress
+	// Tables has those of which there is anything to say. It is nil until a checkpoint has been read.
 	Tables []connectors.TableStatus
-	// Revision is that of the layout that the checkpoint has.
+	// Revision is that of the resolved spec that the checkpoint has.
 	Revision int64
-	// Once Surveyed, Unrouted is empty unless the spec matches tables that the layout lacks. It changes when they do.
+	// Once CatalogPolled, Unrouted is empty unless the spec selects tables that the resolved spec lacks.
+	// It changes when they do.
 	CatalogPolled bool
 	Unrouted      string
-	// WantedTopics names the outlets that the engine waits for. It goes on only under a new layout.
+	// WantedTopics names the routed topics that the pipeline waits for. It goes on only under a new resolved spec.
 	WantedTopics []string
 
 	// Written is all that the connector has ever committed.
 	Written tenants.Written
-	// LastEvent is when this engine last committed a record, and Interruptions how often an error has had it start again.
-	LastEvent     time.Time
+	// LastEvent is when this pipeline last committed a record.
+	LastEvent time.Time
+	// Interruptions counts how often an error has had this pipeline start again.
 	Interruptions int64
-	// LastCommand is the serial of the last one taken, and Notices those that have not been acknowledged.
-	LastCommand   int64
+	// LastCommand is the serial of the last one carried out.
+	LastCommand int64
+	// Notifications are those that have not been acknowledged.
 	Notifications []connectors.Notification
 }
 
+// monitor keeps a pipeline's status and its committed checkpoint, for any goroutine.
 type monitor struct {
-	mu     sync.Mutex
-	status Status
-	// caughtUp says that Kafka has every change that the source has sent. The source may still have WAL to work through.
-	caughtUp bool
-	unread   unreadWAL
+	mu         sync.Mutex
+	status     Status
+	checkpoint checkpoint.Checkpoint
+	snapshots  snapshotProgress
+	// repairing says that a comparison stands in for a snapshot that a person has asked for.
+	repairing bool
 
-	cp checkpoint
-	// healing says that a comparison stands in for a copy that a person has asked for.
-	healing bool
-	// due is the tables of cp that have a copy planned, and estimates their rows.
-	due       []*table
-	estimates map[uint32]int64
-	// The rate of copying is measured from when Serial was serialAtStart.
-	copyStart     time.Time
-	serialAtStart uint64
+	// caughtUp says that every change that the source has sent is committed. It may still have log to work through.
+	caughtUp bool
+	unread   unreadLog
 }
 
 func (m *monitor) get() Status {
@@ -67,144 +69,165 @@ func (m *monitor) get() Status {
 	defer m.mu.Unlock()
 	m.advanceCurrentAsOf()
 	status := m.status
-	if status.Copy = m.copyProgress(); status.State == connectors.Streaming && status.Copy != nil && !status.Copy.Paused {
-		status.State = connectors.Snapshotting
+	status.Copy = m.snapshots.report(&m.checkpoint)
+	if status.State != connectors.Streaming {
+		return status
 	}
-	if status.State == connectors.Streaming && m.healing && !m.cp.setup.Paused {
+
+	setup := m.checkpoint.Setup()
+	switch {
+	case (status.Copy != nil || m.repairing) && !setup.SnapshotsPaused:
 		status.State = connectors.Snapshotting
-	}
-	if status.State == connectors.Streaming && m.cp.setup.Drain != nil {
-		status.Reason = strings.TrimSpace("It is being drained, once its copies and verifications have ended. " + status.Reason)
+	case setup.Drain != nil:
+		const draining = "It is being drained, once its copies and verifications have ended. "
+		status.Reason = strings.TrimSpace(draining + status.Reason)
 	}
 	return status
 }
 
-func (m *monitor) halt(err error) {
+// update changes the status under the lock.
+func (m *monitor) update(change func(*Status)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.advanceCurrentAsOf()
-	m.caughtUp = false
-	m.status.State, m.status.Reason = connectors.Explain(err)
-	m.status.RowData = connectors.RowData(err)
+	change(&m.status)
 }
 
-func (m *monitor) interrupted() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.Interruptions++
+// setError shows why the pipeline is not advancing, until its next commit.
+func (m *monitor) setError(err error) {
+	m.update(func(s *Status) {
+		m.advanceCurrentAsOf()
+		m.caughtUp = false
+		s.State, s.Reason = connectors.Explain(err)
+		s.RowData = connectors.RowData(err)
+	})
 }
 
-func (m *monitor) want(topics []string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.WantedTopics = topics
+func (m *monitor) setRunning(slowed bool) {
+	m.update(func(s *Status) {
+		s.State = connectors.Streaming
+		s.Reason = ""
+		s.RowData = ""
+		if slowed {
+			s.Reason = "The tenant's writeBytesPerSecond is slowing it."
+		}
+	})
 }
 
-// behind takes the time of the oldest change that is not yet in Kafka, or zero if there is none.
-func (m *monitor) behind(oldest time.Time) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.caughtUp = oldest.IsZero() && m.status.State == connectors.Streaming && !slices.ContainsFunc(m.due, (*table).awaitsSnapshot)
-	if !oldest.IsZero() {
-		m.status.CurrentAsOf = oldest
+func (m *monitor) countInterruption() { m.update(func(s *Status) { s.Interruptions++ }) }
+
+func (m *monitor) setWantedTopics(topics []string) {
+	m.update(func(s *Status) { s.WantedTopics = topics })
+}
+
+func (m *monitor) setPolled(unrouted string) {
+	m.update(func(s *Status) {
+		s.CatalogPolled = true
+		s.Unrouted = unrouted
+	})
+}
+
+// setOldestUncommitted takes the time of the oldest change that is not committed yet, or zero if there is none.
+func (m *monitor) setOldestUncommitted(oldest time.Time) {
+	m.update(func(s *Status) {
+		m.caughtUp = oldest.IsZero() && s.State == connectors.Streaming && !m.snapshots.holdsStream()
+		if !oldest.IsZero() {
+			s.CurrentAsOf = oldest
+		}
+	})
+}
+
+// setMeasured takes a measurement of the log, and about how many rows the tables have that await a snapshot.
+func (m *monitor) setMeasured(backlog source.Backlog, estimates map[event.TableID]int64) {
+	m.update(func(s *Status) {
+		s.Slot = backlog.Reading
+		m.snapshots.estimates = estimates
+		m.advanceCurrentAsOf()
+		m.unread.add(backlog.End, backlog.Reading.MeasuredAt)
+	})
+}
+
+// follow takes the ReadUpTo of a stream that has just been opened.
+func (m *monitor) follow(readUpTo func() event.Position) {
+	m.update(func(*Status) { m.unread.readUpTo = readUpTo })
+}
+
+// advanceCurrentAsOf needs the lock.
+func (m *monitor) advanceCurrentAsOf() {
+	read := m.unread.readAsOf(time.Now())
+	if m.caughtUp && read.After(m.status.CurrentAsOf) {
+		m.status.CurrentAsOf = read
 	}
 }
 
-func (m *monitor) running(slowed bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.State, m.status.Reason, m.status.RowData = connectors.Streaming, "", ""
-	if slowed {
-		m.status.Reason = slowedReason
-	}
+// setCommitted takes a checkpoint that the destination holds.
+func (m *monitor) setCommitted(cp checkpoint.Checkpoint) {
+	m.update(func(s *Status) {
+		before := m.checkpoint
+		m.checkpoint = cp
+		m.snapshots.noteCommit(&before, &cp)
+		if before.Setup() != nil && cp.Written.Events > before.Written.Events {
+			s.LastEvent = time.Now()
+		}
+		if cp.TablesVersion() != before.TablesVersion() {
+			s.Tables = tableStatuses(&cp)
+			m.repairing = cp.Any(func(t *checkpoint.Table) bool { return t.Check != nil && t.Check.Requested })
+		}
+		s.Written = cp.Written
+		s.Revision = cp.Setup().Revision
+		s.LastCommand = cp.Setup().LastCommand
+		s.Notifications = cp.Setup().Notifications
+	})
 }
 
-// commit takes a checkpoint that Kafka holds.
-func (m *monitor) commit(cp checkpoint) {
+func (m *monitor) committed() checkpoint.Checkpoint {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.due) == 0 || m.cp.setup.Paused {
-		m.copyStart, m.serialAtStart = time.Now(), cp.Serial
-	}
-	if m.cp.tables != nil && cp.Written.Events > m.cp.Written.Events {
-		m.status.LastEvent = time.Now()
-	}
-	if cp.tables != m.cp.tables {
-		m.due, m.healing, m.status.Tables = nil, false, []connectors.TableStatus{}
-		for _, t := range *cp.tables {
-			status := connectors.TableStatus{Topic: t.Topic, Name: t.Name, Copying: t.Copy != nil, Dropped: t.Damage == dropped}
-			status.RenamedColumns = t.renamedColumns()
-			status.SnapshotCommand = t.CopiedOrder
-			if t.Copy != nil {
-				m.due = append(m.due, t)
-			}
-			status.HeldColumns = t.heldColumns()
-			if t.Copy == nil || !t.Copy.Owed {
-				status.Stale = t.Stale
-			}
-			if t.Check != nil {
-				status.Checking = t.Check.Reason
-				m.healing = m.healing || t.Check.Requested
-			}
-			if t.at(describing) && t.Copy.Remedy != copyWhole {
-				status.Copying, status.Checking = false, cmp.Or(t.Stale, "It is being described afresh.")
-			}
-			if !status.Equal(connectors.TableStatus{Topic: t.Topic, Name: t.Table}) {
-				m.status.Tables = append(m.status.Tables, status)
-			}
+	return m.checkpoint
+}
+
+// awaitCommit waits until all the records that a marked checkpoint stands for are committed.
+func (m *monitor) awaitCommit(ctx context.Context, marked checkpoint.Checkpoint) error {
+	for {
+		if committed := m.committed(); committed.Includes(&marked) {
+			return nil
+		}
+		if !retry.Sleep(ctx, 5*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
-	m.cp, m.status.Written, m.status.Revision = cp, cp.Written, cp.setup.Revision
-	m.status.LastCommand, m.status.Notifications = cp.setup.Order, cp.setup.Notices
 }
 
-func (m *monitor) committed() checkpoint {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.cp
-}
-
-// holds reports whether Kafka has all the records that a checkpoint stands for.
-func (m *monitor) holds(cp checkpoint) bool {
-	committed := m.committed()
-	return committed.LSN >= cp.LSN && committed.Serial >= cp.Serial
-}
-
-// copyProgress returns nil if there is nothing to copy.
-func (m *monitor) copyProgress() *connectors.CopyProgress {
-	if len(m.due) == 0 {
-		return nil
-	}
-	done := m.cp.setup.CopiesDone
-	progress := &connectors.CopyProgress{Tables: done + len(m.due), TablesDone: done, RowsDone: m.cp.setup.RowsDone, Type: "incremental", Paused: m.cp.setup.Paused}
-	for _, t := range m.due {
-		rows := t.Copy.Saved.Rows
-		if t.Topic == m.cp.Copy.Topic {
-			rows, progress.Table, progress.Rows = m.cp.Copy.Rows, t.Name.String(), m.cp.Copy.Rows
-		}
-		if t.awaitsSnapshot() {
-			progress.Type = "consistent"
-		}
-		if t.at(describing) || t.at(copying) {
-			progress.RowsDone, progress.RowsLeft = progress.RowsDone+rows, progress.RowsLeft+max(m.estimates[t.OID]-rows, 0)
+// tableStatuses leaves out the tables of which there is nothing to say. It never returns nil.
+func tableStatuses(cp *checkpoint.Checkpoint) []connectors.TableStatus {
+	statuses := []connectors.TableStatus{}
+	for _, t := range cp.Tables() {
+		if status := tableStatus(t); !status.Equal(connectors.TableStatus{Topic: t.Topic, Name: t.RoutedName}) {
+			statuses = append(statuses, status)
 		}
 	}
-	if sent := m.cp.Serial - m.serialAtStart; sent > 0 && m.estimates != nil && !progress.Paused {
-		progress.SecondsLeft = new(int64(time.Since(m.copyStart).Seconds() / float64(sent) * float64(progress.RowsLeft)))
+	return statuses
+}
+
+func tableStatus(t *checkpoint.Table) connectors.TableStatus {
+	status := connectors.TableStatus{
+		Topic:           t.Topic,
+		Name:            t.Name,
+		Copying:         t.Snapshot != nil,
+		Dropped:         t.Divergence == source.Dropped,
+		RenamedColumns:  t.RenamedColumns(),
+		HeldColumns:     t.HeldColumns(),
+		SnapshotCommand: t.SnapshotCommand,
 	}
-	return progress
-}
-
-func (m *monitor) measured(slot connectors.SlotReading, estimates map[uint32]int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.Slot, m.estimates = slot, estimates
-	m.advanceCurrentAsOf()
-	m.unread.add(pglogrepl.LSN(slot.Confirmed+uint64(slot.LagBytes)), slot.MeasuredAt)
-}
-
-func (m *monitor) surveyed(unrouted string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.CatalogPolled, m.status.Unrouted = true, unrouted
+	if !t.RequiresSnapshot() {
+		status.Stale = t.DivergenceReason
+	}
+	if t.Check != nil {
+		status.Checking = t.Check.Reason
+	}
+	// Such a table is most likely about to be compared, and not to be sent whole.
+	if t.IsAt(checkpoint.Describing) && t.Snapshot.Remedy != checkpoint.FullSnapshot {
+		status.Copying = false
+		status.Checking = cmp.Or(t.DivergenceReason, "It is being described afresh.")
+	}
+	return status
 }

@@ -27,15 +27,11 @@ func (c Connector) OpenAdmin() (source.Admin, error) {
 // PipelineConfig returns the part of a pipeline's configuration that says what to read.
 // The caller adds where the records go, their limits and the log.
 func (c Connector) PipelineConfig(resolved connectors.ResolvedSpec) pipeline.Config {
-	objects := c.Objects()
-	slot, _ := source.ObjectOf(objects, source.SlotObject)
-	publication, _ := source.ObjectOf(objects, source.PublicationObject)
 	return pipeline.Config{
+		ID:          c.ID,
 		Adapter:     c.Adapter,
 		Source:      c.Spec.Source,
 		Dial:        c.Dial,
-		Slot:        slot.Name,
-		Publication: publication.Name,
 		Registry:    c.Spec.Format.Registry,
 		Resolved:    resolved,
 		Epoch:       c.Epoch,

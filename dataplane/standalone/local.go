@@ -20,7 +20,6 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
-	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // local is a target and a pipeline.Destination that passes records to a Handler, and keeps its state in a file.
@@ -206,13 +205,8 @@ func (l *local) write(ctx context.Context, records []Record, checkpoint []kafka.
 	return nil
 }
 
-func (*local) TopicIDs(_ context.Context, topics ...string) (map[string]string, error) {
-	ids := map[string]string{}
-	for _, topic := range topics {
-		ids[topic] = topic
-	}
-	return ids, nil
-}
+// Capabilities says that the handler gets records before their checkpoint is saved, and that none can be read back.
+func (*local) Capabilities() pipeline.Capabilities { return pipeline.Capabilities{TakesAnyTopic: true} }
 
 func (l *local) EndOffsets(ctx context.Context, _ ...string) (map[string]int64, error) {
 	if err := l.acquire(ctx); err != nil {
@@ -226,12 +220,8 @@ func (l *local) EndOffsets(ctx context.Context, _ ...string) (map[string]int64, 
 	return ends, nil
 }
 
-// Records take no tenant's storage, and outlast any one engine.
-func (*local) MeasureTopics(context.Context, func(string) bool, ...string) (kafka.TopicSizes, error) {
-	return kafka.TopicSizes{}, nil
-}
-func (*local) Stored() tenants.Size { return 0 }
-func (*local) Close()               {}
+// Close does nothing, since the handler and the state outlast any one attempt.
+func (*local) Close() {}
 
 func (l *local) load(ctx context.Context, key string) ([]byte, error) {
 	entries, err := l.ReadCheckpoint(ctx)
@@ -249,7 +239,9 @@ func (l *local) save(ctx context.Context, entry kafka.Entry) error {
 	return l.Commit(ctx, nil, entry)
 }
 
-func (l *local) configure(config *pipeline.Config) { config.Destination = l }
+func (l *local) configure(config *pipeline.Config) {
+	config.OpenDestination = func(context.Context) (pipeline.Destination, error) { return l, nil }
+}
 
 func (*local) adoptable(context.Context, connectors.Source) (map[string]connectors.ExistingTopic, error) {
 	return nil, nil

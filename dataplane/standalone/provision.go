@@ -47,9 +47,10 @@ func (r *runner) provision(ctx context.Context) error {
 		return err
 	}
 
-	config := r.pipelineConfig()
+	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
+	publication, _ := source.ObjectOf(r.objects(), source.PublicationObject)
 	r.log.InfoContext(ctx, "provisioned",
-		"slot", config.Slot, "publication", config.Publication, "tables", len(config.Resolved.Routes))
+		"slot", slot.Name, "publication", publication.Name, "tables", len(resolved.Routes))
 	if err := provision.RecordTakeovers(ctx, &r.state, r.objects()); err != nil {
 		return err
 	}

@@ -11,27 +11,25 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/format"
 	"github.com/headgate-cdc/headgate/internal/lib/spill"
 )
 
-// Point is where a snapshot stands in the stream. The zero Point is after every record.
+// Point is where the table's first snapshot stands among the topic's records. The zero Point is after every record.
 type Point struct {
-	// Position is beyond every transaction that the snapshot sees.
-	Position uint64
-	// Epoch is the one in whose log Position is.
-	Epoch int64
-	// Misses reports whether a recent transaction is hidden from the snapshot.
-	Misses func(xid uint32) bool
+	// Precedes reports whether the record with an id, and of a source transaction, is from after the point.
+	Precedes func(id []byte, txID string) bool
+	// TxIDField is the member of a record's source block that names its transaction.
+	TxIDField string
 }
 
-// precedes reports whether a record is from after the point. One that Headgate did not write, or wrote in an earlier epoch, is not.
-func (p Point) precedes(id []byte, xid uint32) bool {
-	position, copied, ours := format.ParseID(id, p.Epoch)
-	if !ours || p.Misses == nil {
+func (p Point) precedes(r Record, says content) bool {
+	if p.Precedes == nil {
 		return false
 	}
-	return position > p.Position || !copied && position == p.Position || xid != 0 && p.Misses(xid)
+	if r.Flat {
+		return p.Precedes(r.ID, string(r.TxID))
+	}
+	return p.Precedes(r.ID, says.source.Get(p.TxIDField).Raw)
 }
 
 // Retention says which whole rows a comparison keeps on disk, so that corrections can be made of them. The zero Retention keeps none.
@@ -98,7 +96,7 @@ func (c *Comparison) add(e entry) error {
 // AddRecord takes a record.
 func (c *Comparison) AddRecord(r Record) error {
 	says := r.content()
-	isLater := c.Point.precedes(r.ID, says.xid)
+	isLater := c.Point.precedes(r, says)
 	e := entry{kind: removed, partition: r.Partition, offset: r.Offset, key: r.Key}
 	switch {
 	case says.truncate && isLater:

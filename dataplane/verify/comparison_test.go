@@ -17,7 +17,7 @@ func compare(t *testing.T, retention Retention, expired bool, rows, records []st
 	columns.Add("flag", 2, "false")
 	columns.Formerly("count", 1)
 	columns.Formerly("dropped", 3)
-	c := &Comparison{Point: Point{Position: 100, Misses: func(uint32) bool { return false }}, Columns: columns, Keyed: true, Retention: retention}
+	c := &Comparison{Point: Point{Precedes: func(id []byte, _ string) bool { return string(id) == "150:0:0:0" }}, Columns: columns, Keyed: true, Retention: retention}
 	defer c.Close()
 	for _, row := range rows {
 		key, after, _ := strings.Cut(row, "=")

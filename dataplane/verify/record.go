@@ -20,15 +20,13 @@ type Record struct {
 
 // content is what a record says.
 type content struct {
-	before, after gjson.Result
-	truncate      bool
-	xid           uint32
+	before, after, source gjson.Result
+	truncate              bool
 }
 
 func (r Record) content() (c content) {
 	payload := connectors.Payload(r.Value)
 	if r.Flat {
-		c.xid = uint32(gjson.ParseBytes(r.TxID).Uint())
 		if payload.Get(connectors.DeletedField).Str != "true" {
 			c.after = payload
 		}
@@ -42,7 +40,7 @@ func (r Record) content() (c content) {
 		case "after":
 			c.after = value
 		case "source":
-			c.xid = uint32(value.Get("txId").Uint())
+			c.source = value
 		case "op":
 			hasOp = true
 			c.truncate = value.Str == "t"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
+	adapter "github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 	"github.com/headgate-cdc/headgate/integration/harness"
 )
@@ -68,11 +69,11 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 		asCDC.Database = &harness.Database{TB: t, URL: source.Server.URL("cdc", "x", "app")}
 		reader := replication.Reader{DB: openDatabase(&asCDC)}
 		table := oidOf(source, "t")
-		selection := replication.Selection{Needs: func(column int) bool { return column == 0 }, Limit: 333}
+		selection := adapter.Selection{Needs: func(column int) bool { return column == 0 }, Limit: 333}
 		var ids []string
 		for more := true; more; {
 			harness.Check(t, reader.View(t.Context(), table, func(ctx context.Context, s *replication.Snapshot) error {
-				chunks := harness.Must(s.Copy(ctx, table, []string{"id"}))(t)
+				chunks := harness.Must(s.View(ctx, table, []string{"id"}))(t)
 				if selection.UpTo == nil {
 					selection.UpTo = harness.Must(chunks.Last(ctx))(t)
 				}
@@ -114,12 +115,12 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 		table := oidOf(source, "t")
 		for _, change := range []string{`TRUNCATE t499`, `ALTER TABLE t498 RENAME TO aside; CREATE TABLE t498 (LIKE t)`} {
 			err := reader.View(t.Context(), table, func(ctx context.Context, s *replication.Snapshot) error {
-				whole := harness.Must(s.Copy(ctx, table, []string{"id"}))(t)
+				whole := harness.Must(s.View(ctx, table, []string{"id"}))(t)
 				source.Exec(change)
-				return whole.Read(ctx, replication.Selection{Needs: func(int) bool { return false }},
+				return whole.Read(ctx, adapter.Selection{Needs: func(int) bool { return false }},
 					func(*event.Change) error { return nil })
 			})
-			if !errors.Is(err, replication.ErrContended) {
+			if !errors.Is(err, adapter.ErrContended) {
 				t.Errorf("after %s: got %v", change, err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	adapter "github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/preflight"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
@@ -42,11 +43,11 @@ func failedChecks(s *harness.Source, spec connectors.Spec) string {
 
 func readWhole(ctx context.Context, reader replication.Reader, table uint32, key ...string) error {
 	return reader.View(ctx, table, func(ctx context.Context, s *replication.Snapshot) error {
-		rows, err := s.Copy(ctx, table, key)
+		rows, err := s.View(ctx, table, key)
 		if err != nil {
 			return err
 		}
-		return rows.Read(ctx, replication.Selection{Needs: func(int) bool { return true }, KeyOrder: true},
+		return rows.Read(ctx, adapter.Selection{Needs: func(int) bool { return true }, KeyOrder: true},
 			func(*event.Change) error { return nil })
 	})
 }
@@ -73,7 +74,7 @@ func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
 	s := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	s.Begin(`REINDEX TABLE t`) // which lets the table be locked for reading, but no query of it be planned
 	err := readWhole(t.Context(), replication.Reader{DB: openDatabase(s)}, oidOf(s, "t"), "id")
-	if !errors.Is(err, replication.ErrContended) {
+	if !errors.Is(err, adapter.ErrContended) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,7 +16,7 @@ const keysPerStatement = 16
 
 // LookUp passes to found the rows that have these keys, each with the index of its key and the transaction that wrote it, in that order.
 // That transaction is 0 if the role may read only some of the table's columns.
-func (c *TableCopy) LookUp(ctx context.Context, keys [][]string, needs func(column int) bool, found func(key int, writer uint32, row event.Row) error) error {
+func (c *TableView) LookUp(ctx context.Context, keys [][]string, needs func(column int) bool, found func(key int, writer uint32, row event.Row) error) error {
 	if len(c.key) == 0 {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (c *TableCopy) LookUp(ctx context.Context, keys [][]string, needs func(colu
 	return nil
 }
 
-func (c *TableCopy) lookUpQuery(ctx context.Context, keys [][]string, needs func(column int) bool) (statement, error) {
+func (c *TableView) lookUpQuery(ctx context.Context, keys [][]string, needs func(column int) bool) (statement, error) {
 	relation, _, err := c.whole.From(ctx, c.snapshot.conn)
 	if err != nil {
 		return statement{}, err
@@ -74,7 +74,7 @@ func (c *TableCopy) lookUpQuery(ctx context.Context, keys [][]string, needs func
 }
 
 // keyEquals returns the condition that the row t has a key, of which value gives each column as SQL.
-func (c *TableCopy) keyEquals(value func(column int) string) string {
+func (c *TableView) keyEquals(value func(column int) string) string {
 	conditions := make([]string, len(c.key))
 	for i, k := range c.key {
 		conditions[i] = fmt.Sprintf("t.%s::%s OPERATOR(%s.=) %s::%[2]s", connectors.QuoteIdentifier(k.name), k.baseType, k.operatorSchema, value(i))

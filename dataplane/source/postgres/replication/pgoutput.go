@@ -65,6 +65,7 @@ type decoder struct {
 
 	inTransaction, changed bool
 	change                 event.Change
+	origin                 Origin
 }
 
 // decode handles one message, whose change is at lsn.
@@ -82,7 +83,8 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 			return errMalformed
 		}
 		d.inTransaction, d.changed = true, false
-		d.change = event.Change{Position: event.Position{Commit: uint64(begin.FinalLSN)}, TxID: begin.Xid, Time: begin.CommitTime}
+		d.origin = Origin{Commit: begin.FinalLSN, XID: begin.Xid}
+		d.change = event.Change{Position: Position(begin.FinalLSN), Origin: &d.origin, Time: begin.CommitTime}
 		return d.handler.Begin(Transaction{begin.FinalLSN, begin.Xid, begin.CommitTime})
 	case pglogrepl.MessageTypeCommit:
 		var commit pglogrepl.CommitMessage
@@ -112,7 +114,7 @@ func (d *decoder) decodeOrigin(body []byte) error {
 	if !d.inTransaction || origin.Decode(body) != nil {
 		return errMalformed
 	}
-	d.change.Upstream = &event.Upstream{Name: strings.ToValidUTF8(origin.Name, "\uFFFD"), LSN: uint64(origin.CommitLSN)}
+	d.origin.Upstream = &Upstream{Name: strings.ToValidUTF8(origin.Name, "\uFFFD"), LSN: origin.CommitLSN}
 	return nil
 }
 
@@ -148,7 +150,7 @@ func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
 			return err
 		}
 	}
-	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, pglogrepl.LSN(d.change.Position.Commit)), d.change.TxID)
+	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, d.origin.Commit), d.origin.XID)
 	for i, column := range rel.table.Columns {
 		if at, found := slices.BinarySearchFunc(attributes, column.ID, func(a pgdb.Attribute, id int16) int { return cmp.Compare(a.ID, id) }); found {
 			if err := rel.constrain(ctx, d.types, i, attributes[at]); err != nil {
@@ -186,22 +188,28 @@ func (d *decoder) decodeMessage(body []byte) error {
 	if len(content) < 4 || int(binary.BigEndian.Uint32(content)) != len(content)-4 || (body[0] == 1) != d.inTransaction {
 		return errMalformed
 	}
-	end := binary.BigEndian.Uint64(body[1:])
-	message := event.Message{Change: event.Change{Position: event.Position{Commit: end, LSN: end}, Time: time.Now()}, Prefix: string(prefix), Content: content[4:]}
+	end := pglogrepl.LSN(binary.BigEndian.Uint64(body[1:]))
+	origin, at := Origin{Commit: end, Place: Place{LSN: end}}, time.Now()
 	if d.inTransaction {
-		// It is known by its end, where the next change may begin. One byte back, it is alone and in order.
-		message.Change = event.Change{Position: event.Position{Commit: d.change.Position.Commit, LSN: end - 1}, TxID: d.change.TxID, Time: d.change.Time}
-		message.Upstream = d.change.Upstream
+		// A message is known by its end, where the next change may begin. One byte back, it is alone and in order.
+		origin, at = d.origin, d.change.Time
+		origin.Place = Place{LSN: end - 1}
+	}
+	message := event.Message{
+		Change:        event.Change{Position: Position(origin.Commit), Origin: &origin, Time: at},
+		Transactional: d.inTransaction,
+		Prefix:        string(prefix),
+		Content:       content[4:],
 	}
 	return d.handler.Message(&message)
 }
 
 // locate numbers the next change, and returns its table if that is captured.
 func (d *decoder) locate(lsn pglogrepl.LSN, oid uint32) (*relation, error) {
-	if position := &d.change.Position; position.LSN == uint64(lsn) {
-		position.Index++
+	if d.origin.Place.LSN == lsn {
+		d.origin.Place.Index++
 	} else {
-		position.LSN, position.Index = uint64(lsn), 0
+		d.origin.Place = Place{LSN: lsn}
 	}
 	d.changed, d.root = true, 0
 	rel := d.relations[oid]

@@ -58,7 +58,7 @@ func TestNestedArraysShareOneBudget(t *testing.T) {
 }
 
 // recorder keeps the changes' positions.
-type recorder struct{ positions []event.Position }
+type recorder struct{ positions []Origin }
 
 func (*recorder) Begin(Transaction) error                    { return nil }
 func (*recorder) Commit(pglogrepl.LSN, bool) error           { return nil }
@@ -68,7 +68,7 @@ func (*recorder) Known(uint32, pglogrepl.LSN) []event.Column { return nil }
 func (*recorder) Progress(pglogrepl.LSN, bool) error         { return nil }
 
 func (r *recorder) Change(c *event.Change) error {
-	r.positions = append(r.positions, c.Position)
+	r.positions = append(r.positions, *OriginOf(c))
 	return nil
 }
 
@@ -112,7 +112,10 @@ func TestChangesAtOneLSNAreNumberedWhateverIsCaptured(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	want := []event.Position{{Commit: 99, LSN: 10}, {Commit: 99, LSN: 10, Index: 1}, {Commit: 99, LSN: 20}, {Commit: 99, LSN: 30, Index: 1}}
+	want := []Origin{
+		{Commit: 99, Place: Place{LSN: 10}}, {Commit: 99, Place: Place{LSN: 10, Index: 1}},
+		{Commit: 99, Place: Place{LSN: 20}}, {Commit: 99, Place: Place{LSN: 30, Index: 1}},
+	}
 	if !slices.Equal(r.positions, want) {
 		t.Errorf("got %v", r.positions)
 	}

@@ -17,10 +17,10 @@ type statement struct {
 
 // scan asks for the values as text, which is what the stream sends. A cast to text is not.
 // After an error the snapshot is of no further use.
-func (c *TableCopy) scan(ctx context.Context, query statement, visit func(row [][]byte) error) error {
+func (c *TableView) scan(ctx context.Context, query statement, visit func(row [][]byte) error) error {
 	visited := false
 	err := c.snapshot.withinSavepoint(ctx, func() error {
-		return c.snapshot.run(ctx, c.shape.table.ID, query, func(row [][]byte) error {
+		return c.snapshot.run(ctx, c.oid, query, func(row [][]byte) error {
 			visited = true
 			return visit(row)
 		})
@@ -28,17 +28,17 @@ func (c *TableCopy) scan(ctx context.Context, query statement, visit func(row []
 	if pgdb.IsUnresolvedName(err) && !visited {
 		query.sql = pgdb.RestoringPath(query.sql)
 		err = c.snapshot.withinSavepoint(ctx, func() error {
-			if err := pgdb.UseApplicationPath(ctx, c.snapshot.conn, c.shape.table.ID); err != nil {
+			if err := pgdb.UseApplicationPath(ctx, c.snapshot.conn, c.oid); err != nil {
 				return err
 			}
-			return c.snapshot.run(ctx, c.shape.table.ID, query, visit)
+			return c.snapshot.run(ctx, c.oid, query, visit)
 		})
 	}
 	if pgdb.IsLockConflict(err) { // planning locks every index, and REINDEX holds those without keeping us from the table
 		return errAltered
 	}
 	if pgdb.IsUnresolvedName(err) && !visited {
-		return cmp.Or(c.snapshot.requireSamePart(ctx, c.shape.table.ID, query.part), err)
+		return cmp.Or(c.snapshot.requireSamePart(ctx, c.oid, query.part), err)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
@@ -41,12 +41,9 @@ type Snapshot struct {
 	types      *typeCatalog
 }
 
-// ErrContended is the cause of a halt because somebody else has, or wants, a lock on a snapshot's tables.
-var ErrContended = errors.New("a table is being altered")
-
 var (
-	errAltered = connectors.Retry("A table was being altered as the copy began. The copy will begin again.").Because(ErrContended)
-	errGaveWay = connectors.Retry("The copy gave way to a statement that needs a lock on its tables, and will go on from where it was.").Because(ErrContended)
+	errAltered = connectors.Retry("A table was being altered as the copy began. The copy will begin again.").Because(source.ErrContended)
+	errGaveWay = connectors.Retry("The copy gave way to a statement that needs a lock on its tables, and will go on from where it was.").Because(source.ErrContended)
 )
 
 func (r Reader) open(ctx context.Context) (*Snapshot, error) {
@@ -114,9 +111,6 @@ func explainLock(err error) error {
 	return pgdb.Explain(err)
 }
 
-// ErrDropped says that a table does not exist.
-var ErrDropped = errors.New("the table was dropped")
-
 // View locks one table and then takes a snapshot, so that no rewrite can hide its rows. It passes
 // that to read, and gives way as GiveWay does.
 func (r Reader) View(ctx context.Context, table uint32, read func(context.Context, *Snapshot) error) error {
@@ -127,7 +121,7 @@ func (r Reader) View(ctx context.Context, table uint32, read func(context.Contex
 	defer s.Close()
 	var statement, again *string
 	if err := s.conn.QueryRow(ctx, lockStatement, []uint32{table}).Scan(&statement, &s.lockedLate); err != nil || statement == nil {
-		return cmp.Or(pgdb.Explain(err), ErrDropped)
+		return cmp.Or(pgdb.Explain(err), source.ErrDropped)
 	}
 	if r.DB.ReadsStandby() {
 		if err := s.conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()::text ELSE '0/0' END`).Scan(&s.Replayed); err != nil {
@@ -196,7 +190,7 @@ func (s *Snapshot) GiveWay(ctx context.Context, read func(context.Context) error
 	return cmp.Or(g.Wait(), err)
 }
 
-// Lock keeps tables as an exported snapshot knows them. It must come before Copy: a table that is
+// Lock keeps tables as an exported snapshot knows them. It must come before View: a table that is
 // rewritten after a snapshot looks empty to it.
 func (s *Snapshot) Lock(ctx context.Context, tables []uint32) error {
 	var statement *string

@@ -51,9 +51,8 @@ func parse(text []byte) iter.Seq2[*yaml.Node, error] {
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
-// jsonAsYAML quotes the strings of a JSON text anew, since YAML has no surrogate pairs and has more line breaks than
-// JSON.
-// It returns any other text as it is.
+// jsonAsYAML quotes the strings of a JSON text again, since YAML has no surrogate pairs, and takes more characters
+// for line breaks than JSON does. It returns any other text as it is.
 func jsonAsYAML(text []byte) []byte {
 	if !json.Valid(text) {
 		return text

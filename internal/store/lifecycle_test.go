@@ -11,7 +11,7 @@ import (
 
 const (
 	shop   connectors.ID = "shop"
-	worker               = "worker"
+	worker string        = "worker"
 )
 
 // leasedConnector returns a store in which a worker holds the provisioned connector shop.

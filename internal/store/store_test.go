@@ -9,6 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
+// The fields here have the names under which 0.1.0 listed them.
 func TestStoredColumnsKeepTheirFields(t *testing.T) {
 	fixture.RequireFields[struct {
 		Overrides    tenants.Overrides

@@ -186,10 +186,19 @@ func TestNoEventLetsAWorkerRunPastAGap(t *testing.T) {
 		for range 20 {
 			flag := rapid.Bool().Draw(t, "flag")
 			e := rapid.SampledFrom([]event{
-				desireChanged{Running}, desireChanged{Paused}, suspensionChanged{flag}, specChanged{flag},
-				republishingRequested{}, slotJudged{l.Generation, "Full."}, slotDropped{l.Epoch, "Dropped."},
-				streamBarred{l.Generation}, topicsWanted{l.ResolvedRevision}, epochCleared{l.Generation},
-				tablesReselected{flag}, specResolved{}, resumed{l.Generation},
+				desireChanged{Running},
+				desireChanged{Paused},
+				suspensionChanged{flag},
+				specChanged{flag},
+				republishingRequested{},
+				slotJudged{l.Generation, "Full."},
+				slotDropped{l.Epoch, "Dropped."},
+				streamBarred{l.Generation},
+				topicsWanted{l.ResolvedRevision},
+				epochCleared{l.Generation},
+				tablesReselected{flag},
+				specResolved{},
+				resumed{l.Generation},
 			}).Draw(t, "event")
 			l, _ = transition(l, e)
 			if l.phase() != PhaseGap || l.Gap != "The slot is gone." {

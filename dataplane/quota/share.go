@@ -45,9 +45,6 @@ type Share struct {
 // It returns none if it cannot tell without waiting.
 type TopicLister func(ctx context.Context) []string
 
-// Ledger is TopicLister.
-type Ledger = TopicLister
-
 // NewShare returns a share without limits. listTopics may be nil, since it only saves the broker work.
 func NewShare(namespace tenants.Namespace, listTopics TopicLister) *Share {
 	return &Share{namespace: namespace, listTopics: listTopics, comparing: make(chan struct{}, 1)}

@@ -138,10 +138,14 @@ const changedMetadataQuery = `
 					FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0) l(label, version)
 			WHERE label IS NOT NULL GROUP BY type
 		), leaves AS (
-			SELECT root, json_agg(json_build_object('oid', l.oid::int8, 'file', l.relfilenode::int8, 'version',
-				l.xmin::text::int8, 'attached', attached,
-				'native', grafted < t.xmin::text::int8, 'odd', l.oid <> root
-					AND (l.relpersistence <> 'p' OR l.relkind <> 'r' OR ` + unfitIdentity + `)) ORDER BY l.oid) AS list
+			SELECT root, json_agg(json_build_object(
+				'oid', l.oid::int8,
+				'file', l.relfilenode::int8,
+				'version', l.xmin::text::int8,
+				'attached', attached,
+				'native', grafted < t.xmin::text::int8,
+				'odd', l.oid <> root AND (l.relpersistence <> 'p' OR l.relkind <> 'r' OR ` + unfitIdentity + `)
+			) ORDER BY l.oid) AS list
 			FROM tree JOIN pg_class l USING (oid) JOIN pg_type t ON t.oid = l.reltype WHERE l.relkind <> 'p' GROUP BY root
 		), filled AS (
 			SELECT root, array_agg(DISTINCT attname) AS names FROM tree JOIN pg_attribute ON attrelid = oid WHERE atthasmissing
@@ -149,10 +153,18 @@ const changedMetadataQuery = `
 		)
 		SELECT oid, md5(traits), traits FROM (
 			SELECT c.oid, k.fingerprint, json_build_object('leaves', leaves.list, 'columns', (
-				SELECT json_agg(json_build_object('id', attnum, 'name', attname, 'type', format_type(atttypid, atttypmod),
+				SELECT json_agg(json_build_object(
+					'id', attnum,
+					'name', attname,
+					'type', format_type(atttypid, atttypmod),
 					'typeOid', atttypid::int8,
-					'sent', ` + isSent + `, 'version', a.xmin::text::int8, 'default', f.oid::int8, 'filled',
-						attname = ANY(filled.names), 'labels', hashes, 'labelVersions', versions) ORDER BY attnum)
+					'sent', ` + isSent + `,
+					'version', a.xmin::text::int8,
+					'default', f.oid::int8,
+					'filled', attname = ANY(filled.names),
+					'labels', hashes,
+					'labelVersions', versions
+				) ORDER BY attnum)
 				FROM pg_attribute a LEFT JOIN pg_attrdef f ON adrelid = attrelid AND adnum = attnum
 					LEFT JOIN labels ON type = atttypid
 				WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped))::text AS traits

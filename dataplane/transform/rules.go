@@ -36,9 +36,6 @@ type Rules struct {
 	Salt []byte
 }
 
-// Newest is a key in Bound that is read like NewestColumn.
-const Newest = ""
-
 // Keeps reports whether a column is sent, masked or not.
 func (r Rules) Keeps(column event.Column) bool { return r.selects(column) && !r.Holds(column) }
 
@@ -86,7 +83,7 @@ func (r Rules) means(name string, column event.Column) bool {
 	if column.ID == r.Bound[name] {
 		return true
 	}
-	addedLater := column.ID > max(r.NewestColumn, r.Bound[Newest])
+	addedLater := column.ID > r.NewestColumn
 	return addedLater && column.Name == name
 }
 

@@ -8,7 +8,9 @@ import (
 )
 
 func TestIdentityMustLetTheApplicationWriteAndTellRowsApart(t *testing.T) {
-	id, all, total := []string{"id"}, []string{"id", "total"}, []string{"total"}
+	id := []string{"id"}
+	total := []string{"total"}
+	all := []string{"id", "total"}
 	wholeWithGenerated := TableFacts{Identity: IdentityFull, Columns: all, Generated: total}
 	for name, c := range map[string]struct {
 		table   TableFacts

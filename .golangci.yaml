@@ -21,9 +21,11 @@ linters:
     - depguard
     - errorlint
     - gochecknoinits
+    - gocognit
     - gocritic
     - gosec
     - intrange
+    - lll
     - misspell
     - modernize
     - noctx
@@ -36,7 +38,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: _test\.go, linters: [gosec]}
+      - {path: _test\.go, linters: [gosec, gocognit]}
+      - {path: integration/harness/, linters: [gosec]}
+      # A struct tag cannot be broken.
+      - {source: '`(json|path|query|header|yaml):"', linters: [lll]}
   settings:
     gosec:
       excludes:
@@ -46,6 +51,11 @@ linters:
         - G304 # and to read the folder that it is given
     nolintlint:
       require-explanation: true
+    lll:
+      line-length: 120
+    gocognit:
+      min-complexity: 25
+    # The order of the top-level folders is held by a test in internal/lint.
     depguard:
       rules:
         definitions-use-no-driver:
@@ -63,27 +73,38 @@ linters:
           deny:
             - {pkg: database/sql, desc: definitions do no I/O}
             - {pkg: net/http, desc: definitions do no I/O}
-        engine-stands-alone:
-          files: ["**/dataplane/*/*.go", "**/dataplane/source/**/*.go"]
+        only-an-adapter-uses-a-driver:
+          files:
+            - "**/dataplane/*/*.go"
+            - "**/dataplane/*/*/*.go"
+            - "!**/dataplane/source/postgres/**"
           deny:
-            - {pkg: github.com/headgate-cdc/headgate/internal/store, desc: the engine runs without the control database}
-            - {pkg: github.com/headgate-cdc/headgate/dataplane$, desc: the worker uses the engine and not the reverse}
-            - {pkg: go.temporal.io, desc: the engine runs without Temporal}
-            - {pkg: github.com/labstack/echo, desc: the engine serves no HTTP}
-        format-knows-no-wire:
-          files: ["**/dataplane/format/*.go", "**/dataplane/transform/*.go", "**/dataplane/schema/*.go", "**/dataplane/avro/*.go", "**/dataplane/verify/*.go"]
+            - {pkg: github.com/jackc, desc: reach the database through the interfaces of package source}
+            - {pkg: database/sql, desc: reach the database through the interfaces of package source}
+        only-the-list-of-adapters-names-one:
+          files:
+            - "!**/dataplane/source/postgres/**"
+            - "!**/dataplane/source/adapters/*.go"
+            - "!**/integration/**"
           deny:
-            - {pkg: github.com/jackc, desc: a format sees only events}
-            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/postgres/replication, desc: a format sees only events}
-        data-plane-outlives-control-plane:
-          files: ["**/dataplane/*.go", "**/dataplane/**/*.go", "**/internal/store/*.go"]
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/postgres, desc: ask package adapters for it}
+        pipeline-knows-no-adapter:
+          files: ["**/dataplane/pipeline/**"]
           deny:
-            - {pkg: github.com/headgate-cdc/headgate/controlplane, desc: streams go on while the control plane is down}
-            - {pkg: github.com/headgate-cdc/headgate/workflows, desc: streams go on while Temporal is down}
-        fixtures-are-for-tests:
-          files: ["!$test"]
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/adapters, desc: its Config has the adapter}
+        pipeline-stands-alone:
+          files: ["**/dataplane/*/*.go", "**/dataplane/*/**/*.go", "!**/dataplane/managed/*.go"]
+          deny:
+            - {pkg: github.com/headgate-cdc/headgate/internal/store, desc: a pipeline runs without the control database}
+            - {pkg: github.com/headgate-cdc/headgate/dataplane$, desc: the worker uses the pipeline and not the reverse}
+            - {pkg: go.temporal.io, desc: a pipeline runs without Temporal}
+            - {pkg: github.com/labstack/echo, desc: a pipeline serves no HTTP}
+        test-code-is-for-tests:
+          files: ["!$test", "!**/integration/**", "!**/dataplane/source/sourcetest/*.go"]
           deny:
             - {pkg: github.com/headgate-cdc/headgate/internal/fixture, desc: it reads the checkout}
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/sourcetest, desc: it imports package testing}
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/memory, desc: it is no real database}
         checker-shares-no-code:
           files: ["**/chaos/checker/*.go"]
           deny:

@@ -54,7 +54,8 @@ func (j *journal) Commit(_ context.Context, records format.Batches, _ ...kafka.E
 
 func TestNoKafkaTransactionStaysOpenWhileTheWriteRateHoldsItBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		destination, p, cp := &journal{began: time.Now()}, New(Config{}), checkpoint.New(checkpoint.Setup{})
+		destination := &journal{began: time.Now()}
+		p, cp := New(Config{}), checkpoint.New(checkpoint.Setup{})
 		p.config.Share.SetLimits(quota.Limits{Rate: 3000})
 		c := newCommitter(&p.config, destination, &p.status)
 		c.committed = cp

@@ -76,7 +76,9 @@ var ErrBarred = fmt.Errorf("stopped by request: %w", kafka.ErrFenced)
 // Stop fences the connector's pipeline, wherever it runs, and bars every pipeline whose Config.Generation is below
 // generation. A fence alone would miss one that is between two attempts.
 // It returns what the connector has written, as far as the checkpoint still tells.
-func Stop(ctx context.Context, cluster kafka.Cluster, checkpointTopic string, generation int64) (tenants.Written, error) {
+func Stop(
+	ctx context.Context, cluster kafka.Cluster, checkpointTopic string, generation int64,
+) (tenants.Written, error) {
 	producer, err := kafka.Open(ctx, cluster, checkpointTopic, 0)
 	if err != nil {
 		return tenants.Written{}, fmt.Errorf("fence pipeline: %w", err)

@@ -80,7 +80,7 @@ var ErrFinished = errors.New("finished")
 
 // Pipeline runs one connector, as a series of attempts. An attempt goes like this:
 //
-//  1. Open the destination. That fences any earlier holder: its open transaction is aborted, and it cannot begin another.
+//  1. Open the destination. That fences any earlier holder: its open transaction is aborted, and so is any later one.
 //  2. Read the checkpoint.
 //  3. Check that the source and the topics are still those that the checkpoint knows. Anything else is a gap.
 //  4. Stream from the checkpoint's offset. One goroutine reads and encodes into a buffer, while another commits what is

@@ -151,7 +151,8 @@ func TestMarkedRecordsAreCommittedWhileASchemaRegistryIsSlow(t *testing.T) {
 }
 
 func TestCommitIsDueByItsUrgency(t *testing.T) {
-	for urgency, want := range map[Urgency]time.Duration{Eventually: idleInterval, Soon: usualDelay, Promptly: minInterval} {
+	delays := map[Urgency]time.Duration{Eventually: idleInterval, Soon: usualDelay, Promptly: minInterval}
+	for urgency, want := range delays {
 		synctest.Test(t, func(t *testing.T) {
 			out := roomyBuffer()
 			out.Mark(checkpoint.Checkpoint{}, Promptly)

@@ -134,7 +134,7 @@ func (d *decoder) decode(records Records) Checkpoint {
 	return c
 }
 
-// decodePosition, like decodeTable, shadows the fields that only the adapter can parse by fields of the same JSON names.
+// decodePosition, like decodeTable, shadows each field that only the adapter can parse by one of the same JSON name.
 func (d *decoder) decodePosition(record []byte) Checkpoint {
 	if record == nil {
 		return Checkpoint{}

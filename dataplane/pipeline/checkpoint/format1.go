@@ -116,7 +116,9 @@ func migrateTable(table object) error {
 		migrateSnapshot(snapshot)
 		table["snapshot"] = snapshot.json()
 	}
-	return errors.Join(boundErr, snapshotErr, table.renameLSN("since", "shapeSince"), table.renameLSN("from", "streamFrom"))
+	sinceErr := table.renameLSN("since", "shapeSince")
+	fromErr := table.renameLSN("from", "streamFrom")
+	return errors.Join(boundErr, snapshotErr, sinceErr, fromErr)
 }
 
 func migrateSnapshot(snapshot object) {

@@ -12,7 +12,7 @@ import (
 // corrector sends corrections to one table's topic, in the stream's goroutine. Its route must be prepared.
 //
 // A correction is a record that no change event has caused. It takes a consumer from the row that the topic last gave
-// for a key to the row that the table has. So a consumer that counts or sums, and takes back each "before", stays right.
+// for a key to the row that the table has. So a consumer that counts or sums by each "before" stays right.
 type corrector struct {
 	emitter *emit.Emitter
 	route   *emit.Route

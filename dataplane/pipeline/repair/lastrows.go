@@ -71,7 +71,9 @@ func (in *Inline) CorrectBefore(ctx context.Context, r *emit.Route, change *even
 }
 
 // updateDoubt starts or ends the index of a table.
-func (in *Inline) updateDoubt(ctx context.Context, r *emit.Route, table *wholeRowTable, change *event.Change) (err error) {
+func (in *Inline) updateDoubt(
+	ctx context.Context, r *emit.Route, table *wholeRowTable, change *event.Change,
+) (err error) {
 	// The stream describes a table again after any DDL, which a poll of the catalog would find only seconds later.
 	if table.lookedAt != change.Table {
 		table.lookedAt = change.Table

@@ -55,8 +55,8 @@ func (r topicReader) columns() *verify.Columns {
 	rules := t.Rules(nil)
 	for name, id := range t.Former {
 		// A record that still has a column which is hidden now must be replaced, under whichever name it has that.
-		isHidden := slices.ContainsFunc(t.Columns, func(c source.Column) bool { return c.ID == id && !rules.Keeps(c.Event()) })
-		if !isHidden {
+		isHidden := func(c source.Column) bool { return c.ID == id && !rules.Keeps(c.Event()) }
+		if !slices.ContainsFunc(t.Columns, isHidden) {
 			columns.Formerly(readName(name), id)
 		}
 	}

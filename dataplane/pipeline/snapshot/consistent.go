@@ -106,7 +106,9 @@ func (c Consistent) sendTable(ctx context.Context, e *emit.Emitter, t *checkpoin
 	return nil
 }
 
-func (c Consistent) sendRows(ctx context.Context, e *emit.Emitter, r *emit.Route, view source.View, places *placer) error {
+func (c Consistent) sendRows(
+	ctx context.Context, e *emit.Emitter, r *emit.Route, view source.View, places *placer,
+) error {
 	var lastSent event.Row
 	here := func() checkpoint.Checkpoint {
 		e.Checkpoint.Progress.Cursor = c.Cursors.store(r.Table, cursorOf(view, lastSent))

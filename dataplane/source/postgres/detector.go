@@ -52,7 +52,7 @@ func (d *details) Compare(table *source.Table) []source.Finding {
 }
 
 // detector finds the ways in which a table's rows may have changed without events. PostgreSQL sends nothing when a
-// table is rewritten or unlogged, or when one of its leaves, the tables that hold its rows, comes, goes or is truncated.
+// table is rewritten or unlogged, or when a leaf (a partition that holds rows) comes, goes or is truncated.
 //
 // It does not try to tell what has happened: whatever can have changed a row is a finding, and a comparison with the
 // topic finds out the rest. It goes by what no later statement can undo. For example, after SET UNLOGGED, some writes

@@ -100,7 +100,8 @@ func (w *wal) CheckPosition(ctx context.Context, from source.Offset) error {
 
 // accept refuses a server whose history lacks what was delivered, or is not the one that the attempt began with.
 func (w *wal) accept(server pgdb.Server, from source.Offset) error {
-	c, read, delivered := w.connector, stateOf(from.State), replication.LSN(from.Position)
+	c := w.connector
+	read, delivered := stateOf(from.State), replication.LSN(from.Position)
 	// A standby's stream follows it to a new timeline untold. But its slot is on no other server, and the replay tests
 	// its history.
 	forkedEarlier := server.Timeline != read.Timeline && server.Forks[read.Timeline] < delivered && !c.db.ReadsStandby()
@@ -178,7 +179,7 @@ func (w *wal) Measure(ctx context.Context) (source.Backlog, error) {
 }
 
 // readableEnd takes the end of the WAL that has been written out, and returns how far a stream can get.
-// An open transaction's WAL is written out in whole pages, and the stream stops before a record that is thus cut in two.
+// An open transaction's WAL is written out in whole pages, and the stream stops before a record that this cuts.
 func readableEnd(written pglogrepl.LSN) pglogrepl.LSN {
 	const page, cutRecord = 8 << 10, 32 << 10
 	if written%page != 0 {

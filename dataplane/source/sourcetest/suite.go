@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -129,7 +130,8 @@ func firstSnapshotJoinsStream(s *scene) {
 
 func incrementalSnapshotSendsNoStaleRow(s *scene) {
 	s.fill()
-	c := NewConnector(s.t, s.db, s.kafka, connectors.Spec{Snapshot: connectors.SnapshotOptions{Mode: connectors.SnapshotIncremental}})
+	spec := connectors.Spec{Snapshot: connectors.SnapshotOptions{Mode: connectors.SnapshotIncremental}}
+	c := NewConnector(s.t, s.db, s.kafka, spec)
 	s.model.RequireStreaming()
 	c.Start()
 	c.Await(func() error {
@@ -229,7 +231,8 @@ func splitTransactionResumes(s *scene) {
 		}
 	}
 	boundaries := string(connectors.Transactions)
-	if begins, ends := s.count(boundaries, "status", "BEGIN"), s.count(boundaries, "event_count", "600"); begins != 1 || ends != 1 {
+	begins, ends := s.count(boundaries, "status", "BEGIN"), s.count(boundaries, "event_count", strconv.Itoa(rows))
+	if begins != 1 || ends != 1 {
 		s.t.Errorf("the transaction has %d beginnings, and %d ends that count all of its changes", begins, ends)
 	}
 }
@@ -278,7 +281,7 @@ func silentChangeIsHealed(s *scene) {
 	corrections := s.kafka.Records(Orders)[rows:]
 	isUpdate := func(record *kgo.Record) bool { return gjson.GetBytes(record.Value, "before.v").Str == "v7" }
 	if len(corrections) != 2 || !slices.ContainsFunc(corrections, isUpdate) {
-		s.t.Errorf("there are %d corrections, and not one update from the row's last record and one new row", len(corrections))
+		s.t.Errorf("there are %d corrections, and not one update and one new row", len(corrections))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // maxLaterWrites bounds laterWrites, at about 60 bytes each.
 const maxLaterWrites = 1 << 18
 
-// laterWrites knows which of the values that queued changes lack have been written by a change further back in the queue.
+// laterWrites knows which of the values that queued changes lack have been written by a later queued change.
 type laterWrites struct {
 	// lacked lists, by table, the ids of the columns that some queued change lacks.
 	lacked map[event.TableID][]int16

@@ -69,7 +69,8 @@ func (l *lookUps) run(ctx context.Context, calls []*call, later *laterWrites, ma
 
 	// The first done of the batch have been looked up, whatever was found.
 	done := len(batch)
-	err := l.config.Tables.View(ctx, replication.OID(table.ID), func(ctx context.Context, s *replication.Snapshot) (err error) {
+	oid := replication.OID(table.ID)
+	err := l.config.Tables.View(ctx, oid, func(ctx context.Context, s *replication.Snapshot) (err error) {
 		isInvisible := func(c *call) bool { return s.Misses(replication.OriginOf(c.change).XID) }
 		if invisible := slices.IndexFunc(batch, isInvisible); invisible >= 0 {
 			done = invisible

@@ -166,7 +166,8 @@ func (q *callQueue) fromDisk(spilled *spilledCall) *call {
 	if spilled.Origin == nil {
 		return c
 	}
-	change := event.Change{Position: replication.Position(spilled.Origin.Commit), Origin: spilled.Origin, Time: spilled.Time}
+	position := replication.Position(spilled.Origin.Commit)
+	change := event.Change{Position: position, Origin: spilled.Origin, Time: spilled.Time}
 	if spilled.Op == 0 {
 		c.message = &event.Message{
 			Change: change, Transactional: spilled.Transactional, Prefix: spilled.Prefix, Content: spilled.Content,

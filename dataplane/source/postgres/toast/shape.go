@@ -39,8 +39,9 @@ type shape struct {
 
 // newShape takes nil for a table that has no topic.
 func newShape(columns *event.Table, table *source.Table, isPartitioned bool) *shape {
+	s := &shape{columns: columns, needed: make([]bool, len(columns.Columns))}
 	// A partition may log less than its table announces.
-	s := &shape{columns: columns, whole: !isPartitioned && columns.LogsEveryColumn(), needed: make([]bool, len(columns.Columns))}
+	s.whole = !isPartitioned && columns.LogsEveryColumn()
 	if table != nil {
 		s.applyRules(table)
 	}

@@ -22,7 +22,8 @@ type Offset struct {
 	State    State
 }
 
-// Log is a database's log of changes. Inspect, CheckCapture and Tidy may be called while a stream is being read.
+// Log is a database's log of changes.
+// Measure, Inspect, CheckCapture and Tidy are called from other goroutines, while a stream is being read.
 type Log interface {
 	// Start returns the offset for the first checkpoint of an epoch.
 	Start(ctx context.Context) (Offset, error)
@@ -66,7 +67,8 @@ type StreamRequest struct {
 
 // Stream is an open connection to a log.
 type Stream interface {
-	// Read passes on every change that follows the request's offset, and no other, until either side fails or ctx ends.
+	// Read gives the handler's Change every change that follows the request's offset, and no other, until either side
+	// fails or ctx ends.
 	// It is called once. It makes all of its calls to the consumer from the caller's goroutine.
 	Read(ctx context.Context, consumer Consumer) error
 	// Split is called by the handler, within a transaction. It takes the checkpoint's state, and returns one

@@ -5,8 +5,8 @@
 // its positions, its values, its catalog, and its own part of the checkpoint. Package sourcetest states as tests what
 // the two must achieve together.
 //
-// An adapter's errors are in a tenant's terms: each is, or wraps, a connectors.StatusError, unless it is one that this
-// package declares. One made by connectors.Gap says that changes may have been lost, and stops the connector.
+// An error that a tenant can act on is, or wraps, a connectors.StatusError; the text of any other is withheld from the
+// tenant. One made by connectors.Gap says that changes may have been lost, and stops the connector.
 package source
 
 import (

@@ -60,7 +60,8 @@ type Table struct {
 	// Divergence says how the topic is known to differ from the table, and DivergenceReason why.
 	Divergence       source.Divergence `json:"divergence,omitempty"`
 	DivergenceReason string            `json:"divergenceReason,omitempty"`
-	// Unfit says that the source cannot match the table's changes to its rows, and that the tenant has been told so.
+	// Unfit says that the tenant has been told that the source cannot match the table's changes to its rows.
+	// It stays set after the table has been mended, until its healing begins.
 	Unfit bool `json:"unfit,omitempty"`
 	// Check is nil unless the table is to be compared with its topic.
 	Check *Check `json:"check,omitempty"`

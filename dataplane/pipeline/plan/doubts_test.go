@@ -125,3 +125,19 @@ func TestSecondRequestForASnapshotTakesInTheFirstOnesRows(t *testing.T) {
 		}
 	}
 }
+
+func TestUnfitTableIsHealedOnceItIsMended(t *testing.T) {
+	p := newPlanner(connectors.Spec{}, true)
+	p.cp.Edit(topic, func(t *checkpoint.Table) {
+		t.Columns = []source.Column{{ID: 1, Name: "id"}}
+		t.Unfit = true
+	})
+	p.Doubt(topic, Broken(source.Unsendable, "Its changes come without its key."))
+	now := source.Description{Identity: []string{"id"}, Capture: source.Capture{ID: "1"}}
+	for _, now.Unfit = range []bool{true, false} {
+		p.HealIfMended(topic, now)
+		if isHealing := p.cp.Table(topic).IsAt(checkpoint.Describing); isHealing == now.Unfit {
+			t.Errorf("the table is unfit: %t; its healing has begun: %t", now.Unfit, isHealing)
+		}
+	}
+}

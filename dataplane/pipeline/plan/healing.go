@@ -24,6 +24,7 @@ func (p *Planner) HealIfMended(topic string, now source.Description) {
 	mended := *t
 	mended.Identity = now.Identity
 	mended.Capture = now.Capture
+	mended.Unfit = false
 	if p.obstacle(&mended) != "" {
 		return
 	}

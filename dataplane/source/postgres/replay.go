@@ -50,13 +50,14 @@ type incoming struct {
 	replication.Transaction
 	// judged says that the next three have been set. That waits until the transaction turns out to matter.
 	judged bool
-	// replayed says that all of it has been delivered. Otherwise all has up to deliveredUpTo, unless that is nil.
+	// replayed says that all of it has been delivered. Otherwise the changes up to deliveredUpTo have been,
+	// unless that is nil.
 	replayed      bool
 	deliveredUpTo *replication.Place
 	// previous is the checkpoint's position when it arrived.
 	previous pglogrepl.LSN
-	// current is the change at hand, and latest the one before it, or zero if there is none.
-	current, latest replication.Place
+	// current is the change at hand. beforeCurrent is zero if that is the first.
+	current, beforeCurrent replication.Place
 }
 
 func newReplayFilter(consumer source.Consumer, slot, until pglogrepl.LSN) *replayFilter {
@@ -118,8 +119,8 @@ func (f *replayFilter) withTransaction(current source.State, split *replication.
 	next, t := stateOf(current), &f.transaction
 	// A transaction that was delivered in part has been noted then.
 	if t.Commit != next.Last.Commit && !f.visibility.Sees(t.XID) {
-		// Earlier states share the array, but never look beyond their own length. A split may be marked and then
-		// outlived by the state that it was made from, so it gets an array of its own.
+		// Earlier states share the array, but never look beyond their own length.
+		// The working state will append to this array again, so a split's copy needs one of its own.
 		if split != nil {
 			next.Unseen = slices.Clip(next.Unseen)
 		}
@@ -133,7 +134,7 @@ func (f *replayFilter) withTransaction(current source.State, split *replication.
 func (f *replayFilter) split(current source.State, cut source.Cut) source.State {
 	place := f.transaction.current
 	if cut == source.BeforeChange {
-		place = f.transaction.latest
+		place = f.transaction.beforeCurrent
 	}
 	if place == (replication.Place{}) {
 		return current
@@ -144,7 +145,7 @@ func (f *replayFilter) split(current source.State, cut source.Cut) source.State 
 // arrive takes a change or a message of the transaction, and reports whether the pipeline lacks it.
 func (f *replayFilter) arrive(change *event.Change, origin *replication.Origin) (isNew bool) {
 	t := &f.transaction
-	t.latest = t.current
+	t.beforeCurrent = t.current
 	t.current = origin.Place
 	origin.Previous = t.previous
 	isDelivered := t.deliveredUpTo != nil && !origin.Place.IsAfter(*t.deliveredUpTo)

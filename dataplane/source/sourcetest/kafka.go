@@ -22,8 +22,9 @@ type Kafka struct {
 	// Fault, unless it is nil, is called before each use by a pipeline, which fails with its error.
 	// It is called again after each commit, whose answer can thus be lost. It must be set before any use.
 	Fault func() error
-	// SendTime is how long each write takes. It must not be changed while a pipeline runs.
-	SendTime time.Duration
+	// SendTime is how long each write takes, and ReadTime each reading of a topic.
+	// They must not be changed while a pipeline runs.
+	SendTime, ReadTime time.Duration
 
 	mu         sync.Mutex
 	topics     map[string][]*kgo.Record
@@ -177,7 +178,9 @@ func (p *producer) ReadTopic(_ context.Context, topic string, visit func(*kgo.Re
 	if err := p.kafka.fault(); err != nil {
 		return nil, err
 	}
-	for _, record := range p.kafka.Records(topic) {
+	records := p.kafka.Records(topic)
+	time.Sleep(p.kafka.ReadTime)
+	for _, record := range records {
 		if err := visit(record); err != nil {
 			return nil, err
 		}

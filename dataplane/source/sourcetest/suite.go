@@ -31,6 +31,7 @@ func Run(t *testing.T, with func(*testing.T, func(*testing.T, Database))) {
 		"a fenced pipeline writes nothing and declares no gap": fencedPipelineIsHarmless,
 		"a lost log is a gap, and stays one":                   lostLogIsAGap,
 		"a silent change is healed by its differences alone":   silentChangeIsHealed,
+		"a correction never undoes a later change":             correctionYieldsToLaterChange,
 		"rows that vanish are deleted only when asked":         vanishedRowsWaitForAPerson,
 		"a truncate deletes each key of a partitioned topic":   truncateDeletesEachKey,
 		"a new column is announced, or held if it may leak":    newColumnIsAnnouncedOrHeld,
@@ -283,6 +284,28 @@ func silentChangeIsHealed(s *scene) {
 	if len(corrections) != 2 || !slices.ContainsFunc(corrections, isUpdate) {
 		s.t.Errorf("there are %d corrections, and not one update and one new row", len(corrections))
 	}
+}
+
+func correctionYieldsToLaterChange(s *scene) {
+	s.fill()
+	s.kafka.ReadTime = 200 * time.Millisecond
+	c := s.stream(connectors.Spec{})
+	var silent []Change
+	for id := 1; id <= rows; id++ {
+		silent = append(silent, s.model.PutSilently(Orders, id))
+	}
+	s.db.CommitSilently(silent...)
+	// Some of these come after the topic has been read, and before their rows' corrections are sent.
+	written := 0
+	c.Await(func() error {
+		s.db.Commit(s.model.Put(Orders, 1+written%rows))
+		written++
+		if !slices.ContainsFunc(c.Status().Notifications, isKind(tenants.TableChecked)) {
+			return errors.New("the table has not been checked")
+		}
+		return nil
+	})
+	s.requireEqual(c)
 }
 
 func vanishedRowsWaitForAPerson(s *scene) {

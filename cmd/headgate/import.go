@@ -61,7 +61,7 @@ func (o importOptions) run(cmd *cobra.Command) error {
 	conversion := debezium.Convert(config.Redacted())
 	printFindings(cmd.ErrOrStderr(), conversion.Findings)
 	if conversion.Err() != nil {
-		return errors.New("no spec was written: mend the properties that are refused")
+		return errors.New("no spec was written: correct the properties that are refused")
 	}
 	offset, err := o.readOffset(cmd, conversion.Spec.Topics.Prefix)
 	if err != nil {

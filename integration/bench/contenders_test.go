@@ -21,7 +21,10 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-var alone = flag.Bool("alone", false, "leave Debezium out of the benchmarks")
+var (
+	alone   = flag.Bool("alone", false, "leave Debezium out of the benchmarks")
+	against = flag.String("against", "", "a commit whose Headgate also runs the benchmarks of throughput")
+)
 
 // contender gets the table t of a source into Kafka.
 type contender struct {
@@ -63,11 +66,18 @@ func benchSource(tb testing.TB, schema string, settings ...string) *harness.Sour
 // benchSite runs the release build, and without the tests' proxy, which would take CPU from the broker.
 func benchSite(tb testing.TB) *harness.Site {
 	tb.Helper()
+	return benchSiteOf(tb, harness.ReleaseBinary(tb))
+}
+
+func benchSiteOf(tb testing.TB, program string) *harness.Site {
+	tb.Helper()
 	// The broker then notes when each record and each commit arrives, so that no consumer need run meanwhile.
 	harness.Must(harness.KafkaAdmin(tb).AlterBrokerConfigs(tb.Context(),
 		[]kadm.AlterConfig{{Name: "log.message.timestamp.type", Value: new("LogAppendTime")}}))(tb)
 	warmBroker.Do(func() { exerciseBroker(tb) })
-	return harness.NewReleaseSite(tb, "HEADGATE_KAFKA_BROKERS="+harness.Stack(tb).Kafka.Address())
+	site := harness.PlanSite(tb, program, "HEADGATE_KAFKA_BROKERS="+harness.Stack(tb).Kafka.Address())
+	site.StartServer()
+	return site
 }
 
 var warmBroker sync.Once
@@ -101,10 +111,19 @@ func exerciseBroker(tb testing.TB) {
 }
 
 // headgate starts a new worker each time.
-func headgate(b *testing.B) *contender {
-	s := benchSite(b)
+func headgate(b *testing.B) *contender { return headgateAt(benchSite(b), "Headgate") }
+
+// earlierHeadgate returns the one that the flag -against names, as a list of one, or of none.
+func earlierHeadgate(b *testing.B) []*contender {
+	if *against == "" {
+		return nil
+	}
+	return []*contender{headgateAt(benchSiteOf(b, harness.BinaryOfCommit(b, *against)), "Earlier")}
+}
+
+func headgateAt(s *harness.Site, name string) *contender {
 	owner := s.Onboard("", unlimited)
-	c := &contender{name: "Headgate", exact: true}
+	c := &contender{name: name, exact: true}
 	c.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
 		conversion := debezium.Convert(harness.DebeziumConfig(source, "c"+secret.NewID()[:8],
 			slices.Concat(sameRecords, settings)...))

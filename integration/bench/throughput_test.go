@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,7 +17,8 @@ import (
 )
 
 func throughputContenders(b *testing.B) []*contender {
-	return append(debeziumRival(startBenchConnect(b, false), "Debezium", tunedForThroughput...), headgate(b))
+	debezium := debeziumRival(startBenchConnect(b, false), "Debezium", tunedForThroughput...)
+	return slices.Concat(debezium, earlierHeadgate(b), []*contender{headgate(b)})
 }
 
 func (f *figures) addRun(of *feed, r run) {
@@ -27,6 +29,8 @@ func (f *figures) addRun(of *feed, r run) {
 }
 
 func (f *figures) compareRuns() {
+	f.compare("speed against the earlier commit", "Headgate, rows/s", "Earlier, rows/s", atLeast(0.95))
+	f.compare("CPU against the earlier commit", "Headgate, CPU µs/row", "Earlier, CPU µs/row", atMost(1.05))
 	f.compare("speed against Debezium", "Headgate, rows/s", "Debezium, rows/s", atLeast(5))
 	f.compare("CPU against Debezium", "Headgate, CPU µs/row", "Debezium, CPU µs/row", atMost(0.2))
 }

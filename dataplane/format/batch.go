@@ -33,7 +33,7 @@ type Record struct {
 	Topic      *Topic
 	Partition  int32
 	Key, Value Span
-	// Millis is its time, or 0 for when it is sent.
+	// Millis is the record's timestamp. If it is 0, the record gets the time at which it is sent.
 	Millis int64
 
 	firstHeader, endHeader uint32
@@ -59,7 +59,9 @@ func (b *Batch) Headers(r *Record) []Header { return b.headers[r.firstHeader:r.e
 
 // Size returns the memory that the records take.
 func (b *Batch) Size() int {
-	return len(b.data) + len(b.Records)*int(unsafe.Sizeof(Record{})) + len(b.headers)*int(unsafe.Sizeof(Header{}))
+	recordBytes := len(b.Records) * int(unsafe.Sizeof(Record{}))
+	headerBytes := len(b.headers) * int(unsafe.Sizeof(Header{}))
+	return len(b.data) + recordBytes + headerBytes
 }
 
 // Capacity returns the memory that the batch keeps for keys and values, even when it is empty.
@@ -89,7 +91,8 @@ func (batches Batches) Tally() (tally Tally) {
 		tally.Events += int64(len(b.Records))
 		for i := range b.Records {
 			size := b.recordSize(&b.Records[i])
-			tally.Bytes, tally.Largest = tally.Bytes+int64(size), max(tally.Largest, size)
+			tally.Bytes += int64(size)
+			tally.Largest = max(tally.Largest, size)
 		}
 	}
 	return tally
@@ -111,7 +114,9 @@ func (b *Batch) End() Mark { return Mark{len(b.Records), len(b.headers), len(b.d
 
 // Truncate drops what follows m.
 func (b *Batch) Truncate(m Mark) {
-	b.Records, b.headers, b.data = b.Records[:m.records], b.headers[:m.headers], b.data[:m.data]
+	b.Records = b.Records[:m.records]
+	b.headers = b.headers[:m.headers]
+	b.data = b.data[:m.data]
 }
 
 // MoveTail moves what follows m to the end of another batch.
@@ -130,14 +135,16 @@ func (b *Batch) MoveTail(m Mark, to *Batch) {
 		to.headers = append(to.headers, Header{h.Name, shift(h.Value)})
 	}
 	for _, r := range b.Records[m.records:] {
-		r.Key, r.Value = shift(r.Key), shift(r.Value)
-		r.firstHeader, r.endHeader = r.firstHeader+headerShift, r.endHeader+headerShift
+		r.Key = shift(r.Key)
+		r.Value = shift(r.Value)
+		r.firstHeader += headerShift
+		r.endHeader += headerShift
 		to.Records = append(to.Records, r)
 	}
 	b.Truncate(m)
 }
 
-// keep adds a text, of which nil is null.
+// keep copies a text into the batch and returns its span. A nil text gives the null span.
 func (b *Batch) keep(text []byte) Span {
 	if text == nil {
 		return Span{}

@@ -17,20 +17,28 @@ type column struct {
 	write writeScalar
 	// absent stands in for it in an old row that holds only the key. If it is empty, the column is left out there.
 	absent string
-	// unavailable stands in for an unchanged large value that is not known, where a schema would turn its absence into null.
+	// unavailable stands in for an unchanged large value that is not known, where a schema would turn its absence
+	// into null.
 	unavailable string
 }
 
 func (f forms) column(c event.Column, name string, isKey bool) column {
 	form := f.of(c)
-	col := column{Member: schema.Field(name, form.Schema), label: jsontext.Quote(name) + ":", write: form.write, absent: form.zero}
+	col := column{
+		Member: schema.Field(name, form.Schema),
+		label:  jsontext.Quote(name) + ":",
+		write:  form.write,
+		absent: form.zero,
+	}
 	if c.Array {
 		form.Optional = c.Subtype != event.Enum || !f.isDebezium()
-		col.Schema, col.absent = schema.ArrayOf(form.Schema), "[]"
+		col.Schema = schema.ArrayOf(form.Schema)
+		col.absent = "[]"
 	}
 	col.unavailable = f.unavailable(c, form)
 	if !f.isDebezium() {
-		col.Optional, col.absent = !isKey || !c.Required, ""
+		col.Optional = !isKey || !c.Required
+		col.absent = ""
 		return col
 	}
 
@@ -40,7 +48,8 @@ func (f forms) column(c event.Column, name string, isKey bool) column {
 	}
 	if text != nil && form.placeholder != nil {
 		if value, fits := form.write(nil, text); fits && json.Valid(value) {
-			col.Default, col.absent = string(value), string(value)
+			col.Default = string(value)
+			col.absent = col.Default
 		}
 	}
 	if c.Truncated > 0 {
@@ -48,23 +57,30 @@ func (f forms) column(c event.Column, name string, isKey bool) column {
 	} else if c.Starred {
 		col.Schema = col.With("masked", "true")
 	}
-	if col.Optional = col.Optional || !c.Required; col.Optional {
+	col.Optional = col.Optional || !c.Required
+	if col.Optional {
 		col.absent = "null"
 	}
 	return col
 }
 
-// rows writes the rows of one shape of a table.
-type rows struct {
+// appendLabel appends the column's name to an object that has been opened.
+func (c *column) appendLabel(dst []byte) []byte {
+	return append(jsontext.Separate(dst), c.label...)
+}
+
+// rowWriter writes the rows of one shape of a table.
+type rowWriter struct {
 	columns []column
-	// typed says that consumers read the rows by a schema, which has no words for an array of arrays or for an absent value.
+	// typed says that consumers read the rows by a schema, which cannot express an array of arrays or an absent value.
 	typed bool
 	// unfit is the last column that had a value which its form cannot hold.
 	unfit *column
 }
 
-// appendRow leaves out the columns that the source did not send, rather than call them null. keyOnly is for an old row that holds little else.
-func (r *rows) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
+// appendRow leaves out the columns that the source did not send, rather than write them as null.
+// keyOnly is for an old row that holds little but its key. There, a column's absent value stands in, if it has one.
+func (r *rowWriter) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
 	if row == nil {
 		return append(dst, "null"...)
 	}
@@ -73,14 +89,14 @@ func (r *rows) appendRow(dst []byte, row event.Row, keyOnly bool) []byte {
 		if c := &r.columns[i]; row[i].Form != event.NotSent {
 			dst = r.appendMember(dst, c, &row[i])
 		} else if keyOnly && c.absent != "" {
-			dst = append(append(jsontext.Separate(dst), c.label...), c.absent...)
+			dst = append(c.appendLabel(dst), c.absent...)
 		}
 	}
 	return append(dst, '}')
 }
 
 // appendNewRow is appendRow for the row after a change.
-func (r *rows) appendNewRow(dst []byte, row event.Row) []byte {
+func (r *rowWriter) appendNewRow(dst []byte, row event.Row) []byte {
 	if row == nil || !r.typed {
 		return r.appendRow(dst, row, false)
 	}
@@ -89,18 +105,18 @@ func (r *rows) appendNewRow(dst []byte, row event.Row) []byte {
 		if c := &r.columns[i]; row[i].Form != event.NotSent {
 			dst = r.appendMember(dst, c, &row[i])
 		} else {
-			dst = append(append(jsontext.Separate(dst), c.label...), c.unavailable...)
+			dst = append(c.appendLabel(dst), c.unavailable...)
 		}
 	}
 	return append(dst, '}')
 }
 
 // appendMember appends a column to an object that has been opened.
-func (r *rows) appendMember(dst []byte, c *column, v *event.Value) []byte {
-	return r.appendValue(append(jsontext.Separate(dst), c.label...), c, v)
+func (r *rowWriter) appendMember(dst []byte, c *column, v *event.Value) []byte {
+	return r.appendValue(c.appendLabel(dst), c, v)
 }
 
-func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
+func (r *rowWriter) appendValue(dst []byte, c *column, v *event.Value) []byte {
 	switch v.Form {
 	case event.Scalar:
 		if written, fits := c.write(dst, v.Text); fits {
@@ -122,24 +138,37 @@ func (r *rows) appendValue(dst []byte, c *column, v *event.Value) []byte {
 	return append(dst, "null"...)
 }
 
-// lacksRequired reports whether a row breaks the schema, as one from before a NOT NULL can.
-func (r *rows) lacksRequired(row event.Row, keyOnly bool) bool {
+// lacksRequired reports whether a row lacks a value that the schema requires. A row that was written before its column
+// became NOT NULL can do so.
+func (r *rowWriter) lacksRequired(row event.Row, keyOnly bool) bool {
 	for i := range row {
 		c, v := &r.columns[i], &row[i]
-		if !c.Optional && (v.Form == event.Null || v.Form == event.NotSent && (!keyOnly || c.absent == "")) ||
-			c.Items != nil && !c.Items.Optional && slices.ContainsFunc(v.Elements, func(element event.Value) bool { return element.Form == event.Null }) {
+		if !c.Optional {
+			hasStandIn := keyOnly && c.absent != ""
+			leftOut := v.Form == event.NotSent && !hasStandIn
+			if v.Form == event.Null || leftOut {
+				return true
+			}
+		}
+		requiresElements := c.Items != nil && !c.Items.Optional
+		if requiresElements && slices.ContainsFunc(v.Elements, isNull) {
 			return true
 		}
 	}
 	return false
 }
 
-// members returns the columns' schemas. With lenient, nothing is required and nothing has a default to stand for null.
-func (r *rows) members(lenient bool) []schema.Member {
+func isNull(v event.Value) bool { return v.Form == event.Null }
+
+// members returns the columns' schemas. With lenient, every column is optional, and none has a default, which a
+// consumer would read in place of null.
+func (r *rowWriter) members(lenient bool) []schema.Member {
 	members := make([]schema.Member, len(r.columns))
 	for i, c := range r.columns {
-		if members[i] = c.Member; lenient {
-			members[i].Optional, members[i].Default = true, ""
+		members[i] = c.Member
+		if lenient {
+			members[i].Optional = true
+			members[i].Default = ""
 			if c.Items != nil {
 				members[i].Items = new(c.Items.OrNull())
 			}

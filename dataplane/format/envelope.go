@@ -12,8 +12,9 @@ import (
 
 // envelope writes the values of one table's records.
 type envelope struct {
-	rows
-	// strict is the type of a value, or lenient if its row breaks that. Both are nil if nothing needs them.
+	rows rowWriter
+	// strict is the type of a record's value, and lenient is for a value whose row lacks something that strict requires.
+	// Both are nil if nothing needs them.
 	strict, lenient *schema.Type
 	wrapped         bool
 	source          Source
@@ -25,18 +26,21 @@ func newEnvelope(options Options, table *event.Table, topic string) envelope {
 	taken := map[string]bool{}
 	for i, c := range table.Columns {
 		name := schema.Distinct(taken, schema.Adjustment(options.Format.FieldNames).Field(c.Name))
-		e.columns = append(e.columns, forms(options.Format).column(c, name, slices.Contains(table.Key, i)))
+		e.rows.columns = append(e.rows.columns, forms(options.Format).column(c, name, slices.Contains(table.Key, i)))
 	}
-	e.typed, e.wrapped = options.Format.Schemas || options.Format.UsesAvro(), options.Format.Schemas && !options.drafts()
-	if names := schema.Adjustment(options.Format.SchemaNames).Name; e.wrapped || options.drafts() {
-		e.strict, e.lenient = envelopeSchema(options.Source, names, topic, e.members(false)).Type(), envelopeSchema(options.Source, names, topic, e.members(true)).Type()
+	e.rows.typed = options.Format.Schemas || options.Format.UsesAvro()
+	e.wrapped = options.Format.Schemas && !options.reencodes()
+	if e.wrapped || options.reencodes() {
+		names := schema.Adjustment(options.Format.SchemaNames).Name
+		e.strict = envelopeSchema(options.Source, names, topic, e.rows.members(false)).Type()
+		e.lenient = envelopeSchema(options.Source, names, topic, e.rows.members(true)).Type()
 	}
 	return e
 }
 
 // typeOf returns nil if the envelope has no types.
 func (e *envelope) typeOf(c *event.Change, before, after event.Row) *schema.Type {
-	if e.strict != nil && (e.lacksRequired(before, !c.WholeBefore) || e.lacksRequired(after, false)) {
+	if e.strict != nil && (e.rows.lacksRequired(before, !c.WholeBefore) || e.rows.lacksRequired(after, false)) {
 		return e.lenient
 	}
 	return e.strict
@@ -49,26 +53,41 @@ func (e *envelope) wrapperOf(t *schema.Type) wrapper {
 	return wrapper(t.Wrapper())
 }
 
-func (e *envelope) append(dst []byte, t *schema.Type, c *event.Change, op event.Op, before, after event.Row, now time.Time) []byte {
+func (e *envelope) append(
+	dst []byte, t *schema.Type, c *event.Change, op event.Op, before, after event.Row, now time.Time,
+) []byte {
 	wrapper := e.wrapperOf(t)
-	dst = e.appendRow(append(append(dst, wrapper...), `{"before":`...), before, !c.WholeBefore)
-	return wrapper.close(e.appendRest(e.appendNewRow(append(dst, `,"after":`...), after), c, op, now))
+	dst = append(dst, wrapper...)
+	dst = append(dst, `{"before":`...)
+	dst = e.rows.appendRow(dst, before, !c.WholeBefore)
+	dst = append(dst, `,"after":`...)
+	dst = e.rows.appendNewRow(dst, after)
+	dst = e.appendRest(dst, c, op, now)
+	return wrapper.close(dst)
 }
 
 // appendRest appends what follows the two rows.
 func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time.Time) []byte {
-	dst = e.block.Append(append(dst, `,"source":`...), c)
+	dst = append(dst, `,"source":`...)
+	dst = e.block.Append(dst, c)
 	dst = append(dst, `,"transaction":`...)
 	if c.Sequence == 0 {
 		dst = append(dst, "null"...)
 	} else {
-		dst = fmt.Appendf(dst, `{"id":%q,"total_order":%d,"data_collection_order":%d}`, e.source.TransactionID(c), c.Sequence, c.TableSequence)
+		const block = `{"id":%q,"total_order":%d,"data_collection_order":%d}`
+		dst = fmt.Appendf(dst, block, e.source.TransactionID(c), c.Sequence, c.TableSequence)
 	}
 	dst = append(dst, `,"op":"`...)
-	dst = append(append(dst, byte(op)), `","ts_ms":`...)
+	dst = append(dst, byte(op))
+
+	// The time is formatted once. Milliseconds and microseconds are the leading digits of the nanoseconds.
 	var digits [20]byte
 	nanos := strconv.AppendInt(digits[:0], max(now.UnixNano(), 1e6), 10)
-	dst = append(append(dst, nanos[:len(nanos)-6]...), `,"ts_us":`...)
-	dst = append(append(dst, nanos[:len(nanos)-3]...), `,"ts_ns":`...)
-	return append(append(dst, nanos...), '}')
+	dst = append(dst, `","ts_ms":`...)
+	dst = append(dst, nanos[:len(nanos)-6]...)
+	dst = append(dst, `,"ts_us":`...)
+	dst = append(dst, nanos[:len(nanos)-3]...)
+	dst = append(dst, `,"ts_ns":`...)
+	dst = append(dst, nanos...)
+	return append(dst, '}')
 }

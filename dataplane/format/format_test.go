@@ -32,7 +32,8 @@ func (plainSource) Append(dst []byte, _ *event.Change) []byte { return append(ds
 func (plainSource) AppendID(dst []byte, _ *event.Change) []byte { return append(dst, '1') }
 
 func newEncoder() *Encoder {
-	return NewEncoder(Options{Name: "acme.shop", Source: plainSource{}, MaxRecordBytes: 1000}, orders, &Topic{Name: "topic", Partitions: 2})
+	options := Options{Name: "acme.shop", Source: plainSource{}, MaxRecordBytes: 1000}
+	return NewEncoder(options, orders, &Topic{Name: "topic", Partitions: 2})
 }
 
 func row(id, note string) event.Row {
@@ -60,7 +61,9 @@ func describe(b *Batch) (records []string) {
 
 func TestAnyTextReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringMatching(`[ -~]{0,20}`).Draw(t, "start") + rapid.String().Draw(t, "text") + rapid.StringMatching(`[a-z]{0,20}`).Draw(t, "end")
+		text := rapid.StringMatching(`[ -~]{0,20}`).Draw(t, "start")
+		text += rapid.String().Draw(t, "text")
+		text += rapid.StringMatching(`[a-z]{0,20}`).Draw(t, "end")
 		java := jsontext.AppendJavaString(nil, []byte(text))
 		for _, quoted := range [][]byte{jsontext.AppendString(nil, []byte(text)), java} {
 			var got string
@@ -75,13 +78,17 @@ func TestAnyTextReadsBack(t *testing.T) {
 }
 
 func TestSmallDecimalsAreWrittenAsLargeOnesAre(t *testing.T) {
-	edges := []string{"0", "127", "128", "-128", "-129", "32768", "-32768", "-0.01", "999999999999999999", "-9223372036854775809", "NaN", "Infinity", "-Infinity"}
+	edges := []string{
+		"0", "127", "128", "-128", "-129", "32768", "-32768", "-0.01",
+		"999999999999999999", "-9223372036854775809", "NaN", "Infinity", "-Infinity",
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,6})?`).Draw(t, "number")
 		for _, text := range append(edges, number) {
 			for scale := -1; scale < 8; scale++ {
 				got, gotFits := appendUnscaled(nil, []byte(text), scale)
-				if want, fits := appendBigUnscaled(nil, []byte(text), scale); string(got) != string(want) || gotFits != fits {
+				want, fits := appendBigUnscaled(nil, []byte(text), scale)
+				if string(got) != string(want) || gotFits != fits {
 					t.Fatalf("%s at scale %d is %s, want %s", text, scale, got, want)
 				}
 			}

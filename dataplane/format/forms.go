@@ -11,26 +11,29 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// form is how the values of one type are written.
+// form says how the values of one type are written. It is chosen once for each column of a table's shape, so that
+// writing a value takes one call and no look at the connector's options.
 type form struct {
 	schema.Schema
 	write writeScalar
 	// zero is the JSON that Debezium puts where a key-only old row lacks a required value.
 	zero string
-	// placeholder is the text that Debezium takes for a computed default. It is nil if Debezium reads no default of the type.
+	// placeholder is the text that Debezium uses in place of a computed default.
+	// It is nil if Debezium reads no defaults of the type.
 	placeholder []byte
 }
 
 // writeScalar appends the JSON of a scalar's text, or reports that the form cannot hold it.
 type writeScalar func(dst, text []byte) (_ []byte, fits bool)
 
+// always makes a writeScalar of a function that can write any text.
 func always(write func(dst, text []byte) []byte) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) { return write(dst, text), true }
 }
 
 func appendRaw(dst, text []byte) []byte { return append(dst, text...) }
 
-// forms chooses them for one connector.
+// forms chooses the form of each column by one connector's options.
 type forms connectors.FormatOptions
 
 func (f forms) isDebezium() bool { return f.Dialect == connectors.Debezium }
@@ -39,10 +42,9 @@ func (f forms) isDebezium() bool { return f.Dialect == connectors.Debezium }
 func (f forms) of(c event.Column) form {
 	switch c.Kind {
 	case event.Bool:
-		return form{schema.Boolean, always(appendRaw), "false", []byte("false")}
+		return form{Schema: schema.Boolean, write: always(appendRaw), zero: "false", placeholder: []byte("false")}
 	case event.Integer:
-		s := map[event.Subtype]schema.Schema{event.Plain: schema.Int64, event.Int16: schema.Int16, event.Int32: schema.Int32}[c.Subtype]
-		return form{s, always(appendRaw), "0", []byte("0")}
+		return form{Schema: integerSchemas[c.Subtype], write: always(appendRaw), zero: "0", placeholder: []byte("0")}
 	case event.Float:
 		return f.float(c.Subtype == event.Float32)
 	case event.Decimal:
@@ -75,11 +77,12 @@ func (f forms) ofText(d event.Detail) form {
 	case event.Lexemes:
 		return f.text(schema.String.Debezium("data.Tsvector"), nil)
 	}
-	switch structured, known := structuredForm(d); {
+	structured, known := structuredForm(d)
+	switch {
 	case d.Subtype == event.Other && f.OtherTypes == "binary":
 		return f.binary()
-	case d.Subtype == event.ZonedTime && f.countsTimes():
-		return form{schema.String.Debezium("time.ZonedTime"), appendZonedTime, `"00:00:00Z"`, nil}
+	case d.Subtype == event.ZonedTime && f.hasDebeziumTimes():
+		return form{Schema: schema.String.Debezium("time.ZonedTime"), write: appendZonedTime, zero: `"00:00:00Z"`}
 	case d.Subtype == event.Pairs && (f.HStore == "json" || f.HStore == "map"):
 		return pairsForm(f.HStore == "map")
 	case known && f.isDebezium():
@@ -90,22 +93,29 @@ func (f forms) ofText(d event.Detail) form {
 }
 
 func (f forms) text(s schema.Schema, placeholder []byte) form {
+	write := jsontext.AppendString
 	if f.isDebezium() {
-		return form{s, always(jsontext.AppendJavaString), `""`, placeholder}
+		write = jsontext.AppendJavaString
 	}
-	return form{s, always(jsontext.AppendString), `""`, placeholder}
+	return form{Schema: s, write: always(write), zero: `""`, placeholder: placeholder}
 }
 
 func (f forms) binary() form {
-	s, encode := schema.String, base64.StdEncoding.AppendEncode
+	s := schema.String
+	encode := base64.StdEncoding.AppendEncode
 	switch f.Binary {
 	case "hex":
 		encode = hex.AppendEncode
 	case "base64-url-safe":
 		encode = base64.URLEncoding.AppendEncode
-	case "base64":
+	case "base64": // The bytes are the same as by default, but the schema calls them a string.
 	default:
 		s = schema.Bytes
 	}
-	return form{s, func(dst, raw []byte) ([]byte, bool) { return append(encode(append(dst, '"'), raw), '"'), true }, `""`, nil}
+	write := func(dst, raw []byte) ([]byte, bool) {
+		dst = append(dst, '"')
+		dst = encode(dst, raw)
+		return append(dst, '"'), true
+	}
+	return form{Schema: s, write: write, zero: `""`}
 }

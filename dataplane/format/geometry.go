@@ -13,16 +13,37 @@ import (
 )
 
 var (
-	pointSchema = schema.StructOf(schema.Field("x", schema.Double), schema.Field("y", schema.Double), schema.Field("wkb", schema.Bytes.OrNull()), schema.Field("srid", schema.Int32.OrNull())).
-			Debezium("data.geometry.Point").Documented("Geometry (POINT)")
-	geographySchema = schema.StructOf(schema.Field("wkb", schema.Bytes), schema.Field("srid", schema.Int32.OrNull())).Debezium("data.geometry.Geography").Documented("Geography")
-	geometrySchema  = schema.StructOf(schema.Field("wkb", schema.Bytes), schema.Field("srid", schema.Int32.OrNull()), schema.Field("extensions", schema.MapOf(schema.String, schema.String).OrNull())).
-			OrNull().Named("io.debezium.data.geometry.Geometry", 2).Documented("Geometry")
-	lineSchema   = schema.StructOf(schema.Field("a", schema.Double), schema.Field("b", schema.Double), schema.Field("c", schema.Double)).Debezium("data.geometry.Line").Documented("Geometry (LINE)")
-	circleSchema = schema.StructOf(schema.Field("center", pointSchema), schema.Field("radius", schema.Double)).Debezium("data.geometry.Circle").Documented("Geometry (CIRCLE)")
+	pointSchema = schema.StructOf(
+		schema.Field("x", schema.Double),
+		schema.Field("y", schema.Double),
+		schema.Field("wkb", schema.Bytes.OrNull()),
+		schema.Field("srid", schema.Int32.OrNull()),
+	).Debezium("data.geometry.Point").Documented("Geometry (POINT)")
+
+	geographySchema = schema.StructOf(
+		schema.Field("wkb", schema.Bytes),
+		schema.Field("srid", schema.Int32.OrNull()),
+	).Debezium("data.geometry.Geography").Documented("Geography")
+
+	geometrySchema = schema.StructOf(
+		schema.Field("wkb", schema.Bytes),
+		schema.Field("srid", schema.Int32.OrNull()),
+		schema.Field("extensions", schema.MapOf(schema.String, schema.String).OrNull()),
+	).OrNull().Named("io.debezium.data.geometry.Geometry", 2).Documented("Geometry")
+
+	lineSchema = schema.StructOf(
+		schema.Field("a", schema.Double),
+		schema.Field("b", schema.Double),
+		schema.Field("c", schema.Double),
+	).Debezium("data.geometry.Line").Documented("Geometry (LINE)")
+
+	circleSchema = schema.StructOf(
+		schema.Field("center", pointSchema),
+		schema.Field("radius", schema.Double),
+	).Debezium("data.geometry.Circle").Documented("Geometry (CIRCLE)")
 )
 
-// The types of well-known binary.
+// The geometry types of well-known binary (WKB), and PostGIS's flag for a type that is followed by an SRID.
 const (
 	wkbPoint uint32 = iota + 1
 	wkbLineString
@@ -34,60 +55,95 @@ const (
 func geometryForm(subtype event.Subtype) (form, bool) {
 	switch subtype {
 	case event.Geometry:
-		return form{geometrySchema, extendedWKB(`,"extensions":null}`), "null", nil}, true
+		return form{Schema: geometrySchema, write: extendedWKB(`,"extensions":null}`), zero: "null"}, true
 	case event.Geography:
-		return form{geographySchema, extendedWKB("}"), `{"wkb":` + string(appendWKB(nil, wkbCollection, []uint32{0}, nil)) + `,"srid":null}`, nil}, true
+		emptyCollection := appendWKB(nil, wkbCollection, []uint32{0}, nil)
+		zero := `{"wkb":` + string(emptyCollection) + `,"srid":null}`
+		return form{Schema: geographySchema, write: extendedWKB("}"), zero: zero}, true
 	case event.Point:
-		return figure(pointSchema, 2, func(dst, _ []byte, n []float64) []byte { return appendPoint(dst, n) }), true
+		return figureForm(pointSchema, 2, appendPoint), true
 	case event.Line:
-		return figure(lineSchema, 3, func(dst, _ []byte, n []float64) []byte { return append(appendDoubles(dst, "abc", n), '}') }), true
+		return figureForm(lineSchema, 3, appendLine), true
 	case event.Circle:
-		return figure(circleSchema, 3, func(dst, _ []byte, n []float64) []byte {
-			return append(jsontext.AppendJavaFloat(append(appendPoint(append(dst, `{"center":`...), n), `,"radius":`...), n[2], 64), '}')
-		}), true
+		return figureForm(circleSchema, 3, appendCircle), true
 	case event.Segment:
-		return figure(geometrySchema, 4, func(dst, _ []byte, n []float64) []byte { return appendOutline(dst, wkbLineString, n, `"type":"lseg"`) }), true
+		return figureForm(geometrySchema, 4, appendSegment), true
 	case event.Path:
-		return figure(geometrySchema, 2, func(dst, text []byte, n []float64) []byte {
-			return appendOutline(dst, wkbLineString, n, fmt.Sprintf(`"type":"path","closed":"%t"`, text[0] == '('))
-		}), true
+		return figureForm(geometrySchema, 2, appendPath), true
 	case event.Box:
-		return figure(geometrySchema, 4, func(dst, _ []byte, n []float64) []byte {
-			return appendOutline(dst, wkbPolygon, []float64{n[0], n[1], n[0], n[3], n[2], n[3], n[2], n[1], n[0], n[1]}, `"type":"box"`)
-		}), true
+		return figureForm(geometrySchema, 4, appendBox), true
 	case event.Polygon:
-		return figure(geometrySchema, 2, func(dst, _ []byte, n []float64) []byte {
-			if !slices.Equal(n[:2], n[len(n)-2:]) {
-				n = append(n, n[:2]...)
-			}
-			return appendOutline(dst, wkbPolygon, n, `"type":"polygon"`)
-		}), true
+		return figureForm(geometrySchema, 2, appendPolygon), true
 	}
 	return form{}, false
 }
 
-// figure is the form of a text of at least that many numbers.
-func figure(s schema.Schema, least int, write func(dst, text []byte, numbers []float64) []byte) form {
-	return form{s, func(dst, text []byte) ([]byte, bool) {
+// figureForm returns the form of a geometric type whose text has at least that many numbers.
+// write is given both the text and its numbers.
+func figureForm(s schema.Schema, least int, write func(dst, text []byte, numbers []float64) []byte) form {
+	parseAndWrite := func(dst, text []byte) ([]byte, bool) {
 		numbers, _ := numbersIn(text, 64)
 		if len(numbers) < least {
 			return dst, false
 		}
 		return write(dst, text, numbers), true
-	}, string(write(nil, []byte("["), make([]float64, least))), nil}
+	}
+	zero := write(nil, []byte("["), make([]float64, least))
+	return form{Schema: s, write: parseAndWrite, zero: string(zero)}
 }
 
-// appendDoubles opens an object with a number for each letter.
+// appendDoubles opens an object and gives it one member for each letter. The caller closes it.
 func appendDoubles(dst []byte, letters string, numbers []float64) []byte {
 	dst = append(dst, '{')
 	for i, letter := range letters {
-		dst = jsontext.AppendJavaFloat(fmt.Appendf(jsontext.Separate(dst), `"%c":`, letter), numbers[i], 64)
+		dst = fmt.Appendf(jsontext.Separate(dst), `"%c":`, letter)
+		dst = jsontext.AppendJavaFloat(dst, numbers[i], 64)
 	}
 	return dst
 }
 
-func appendPoint(dst []byte, numbers []float64) []byte {
-	return append(appendWKB(append(appendDoubles(dst, "xy", numbers), `,"wkb":`...), wkbPoint, nil, numbers[:2]), `,"srid":null}`...)
+func appendPoint(dst, _ []byte, numbers []float64) []byte {
+	dst = appendDoubles(dst, "xy", numbers)
+	dst = append(dst, `,"wkb":`...)
+	dst = appendWKB(dst, wkbPoint, nil, numbers[:2])
+	return append(dst, `,"srid":null}`...)
+}
+
+func appendLine(dst, _ []byte, numbers []float64) []byte {
+	return append(appendDoubles(dst, "abc", numbers), '}')
+}
+
+func appendCircle(dst, text []byte, numbers []float64) []byte {
+	dst = append(dst, `{"center":`...)
+	dst = appendPoint(dst, text, numbers)
+	dst = append(dst, `,"radius":`...)
+	dst = jsontext.AppendJavaFloat(dst, numbers[2], 64)
+	return append(dst, '}')
+}
+
+func appendSegment(dst, _ []byte, numbers []float64) []byte {
+	return appendOutline(dst, wkbLineString, numbers, `"type":"lseg"`)
+}
+
+func appendPath(dst, text []byte, numbers []float64) []byte {
+	closed := text[0] == '('
+	return appendOutline(dst, wkbLineString, numbers, fmt.Sprintf(`"type":"path","closed":"%t"`, closed))
+}
+
+func appendBox(dst, _ []byte, corners []float64) []byte {
+	x1, y1 := corners[0], corners[1]
+	x2, y2 := corners[2], corners[3]
+	ring := []float64{x1, y1, x1, y2, x2, y2, x2, y1, x1, y1}
+	return appendOutline(dst, wkbPolygon, ring, `"type":"box"`)
+}
+
+// appendPolygon repeats the first point at the end if need be, since a ring in WKB must be closed.
+func appendPolygon(dst, _ []byte, numbers []float64) []byte {
+	first, last := numbers[:2], numbers[len(numbers)-2:]
+	if !slices.Equal(first, last) {
+		numbers = append(numbers, first...)
+	}
+	return appendOutline(dst, wkbPolygon, numbers, `"type":"polygon"`)
 }
 
 func appendOutline(dst []byte, kind uint32, coordinates []float64, extensions string) []byte {
@@ -95,7 +151,9 @@ func appendOutline(dst []byte, kind uint32, coordinates []float64, extensions st
 	if kind == wkbPolygon {
 		counts = []uint32{1, counts[0]}
 	}
-	return fmt.Appendf(appendWKB(append(dst, `{"wkb":`...), kind, counts, coordinates), `,"srid":null,"extensions":{%s}}`, extensions)
+	dst = append(dst, `{"wkb":`...)
+	dst = appendWKB(dst, kind, counts, coordinates)
+	return fmt.Appendf(dst, `,"srid":null,"extensions":{%s}}`, extensions)
 }
 
 func appendWKB(dst []byte, kind uint32, counts []uint32, coordinates []float64) []byte {
@@ -105,20 +163,23 @@ func appendWKB(dst []byte, kind uint32, counts []uint32, coordinates []float64) 
 	return appendBase64(dst, raw)
 }
 
-// extendedWKB writes PostGIS's bytes as they are, with the SRID that they hold, and then end.
+// extendedWKB writes PostGIS's bytes unchanged, with the SRID that they hold. end is the rest of the JSON object.
 func extendedWKB(end string) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) {
 		raw, err := hex.AppendDecode(nil, text)
 		if err != nil || len(raw) < 9 {
 			return dst, false
 		}
-		order, srid := binary.ByteOrder(binary.LittleEndian), "null"
+		var order binary.ByteOrder = binary.LittleEndian
 		if raw[0] == 0 {
 			order = binary.BigEndian
 		}
+		srid := "null"
 		if order.Uint32(raw[1:])&wkbHasSRID != 0 {
 			srid = strconv.Itoa(int(int32(order.Uint32(raw[5:]))))
 		}
-		return append(appendBase64(append(dst, `{"wkb":`...), raw), `,"srid":`+srid+end...), true
+		dst = append(dst, `{"wkb":`...)
+		dst = appendBase64(dst, raw)
+		return append(dst, `,"srid":`+srid+end...), true
 	}
 }

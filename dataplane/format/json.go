@@ -5,7 +5,9 @@ import (
 )
 
 func appendBase64(dst, raw []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
+	dst = append(dst, '"')
+	dst = base64.StdEncoding.AppendEncode(dst, raw)
+	return append(dst, '"')
 }
 
 // appendFloat quotes NaN and the infinities, for which JSON has no number.
@@ -17,4 +19,8 @@ func appendFloat(dst, text []byte) []byte {
 }
 
 // appendQuoted is for text that never needs escaping.
-func appendQuoted(dst, text []byte) []byte { return append(append(append(dst, '"'), text...), '"') }
+func appendQuoted(dst, text []byte) []byte {
+	dst = append(dst, '"')
+	dst = append(dst, text...)
+	return append(dst, '"')
+}

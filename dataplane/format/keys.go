@@ -11,16 +11,16 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/schema"
-	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
 // KeySchema is the schema of a table's keys. It is zero if their bytes do not depend on one.
 type KeySchema struct {
 	// Text is a schema.Schema in JSON.
 	Text string `json:"text"`
-	// Types stands for as much of it as decides the payload.
+	// Types sums up the parts of the schema that decide the payload's bytes: the fields' names, types and scales.
 	Types string `json:"types"`
-	// Narrower is the schema from before an integer in the key was widened. The keys that fit it keep it, and so keep their bytes and partitions.
+	// Narrower is the schema from before an integer in the key was widened. Keys that fit it are still written with it,
+	// so that they keep their bytes and their partitions.
 	Narrower *KeySchema `json:"narrower,omitempty"`
 }
 
@@ -28,19 +28,21 @@ func (e *Encoder) newKeySchema() KeySchema {
 	var fields []schema.Member
 	var types []string
 	for _, i := range e.table.Key {
-		c := e.envelope.columns[i]
-		fields, types = append(fields, c.Member), append(types, c.label+c.Kind+c.Name)
+		c := e.envelope.rows.columns[i]
+		fields = append(fields, c.Member)
+		types = append(types, c.label+c.Kind+c.Name)
 		if c.Kind == schema.Bytes.Kind {
 			types = append(types, fmt.Sprint(c.Parameters[:min(len(c.Parameters), 1)])) // a decimal's scale
 		}
 	}
 	name := schema.Adjustment(e.options.Format.SchemaNames).Name(e.topic.label() + ".Key")
-	return KeySchema{Text: string(toJSON(schema.StructOf(fields...).Named(name, 0))), Types: strings.Join(types, " ")}
+	text := toJSON(schema.StructOf(fields...).Named(name, 0))
+	return KeySchema{Text: string(text), Types: strings.Join(types, " ")}
 }
 
 func (s KeySchema) parse() *schema.Type {
 	t := &schema.Type{}
-	_ = json.Unmarshal([]byte(s.Text), &t.Schema) // which toJSON has written
+	_ = json.Unmarshal([]byte(s.Text), &t.Schema) // toJSON wrote the text, so it is valid.
 	return t
 }
 
@@ -48,23 +50,36 @@ var integerBits = map[string]int{schema.Int16.Kind: 16, schema.Int32.Kind: 32, s
 
 // widens reports whether the schema differs from an old one only in integers that have become wider.
 func (s KeySchema) widens(old KeySchema) bool {
-	sameButForIntegers := strings.NewReplacer(":int16", ":int64", ":int32", ":int64").Replace
-	return sameButForIntegers(s.Types) == sameButForIntegers(old.Types) &&
-		slices.EqualFunc(s.parse().Fields, old.parse().Fields, func(now, was schema.Member) bool { return integerBits[now.Kind] >= integerBits[was.Kind] })
+	widest := strings.NewReplacer(":int16", ":int64", ":int32", ":int64")
+	if widest.Replace(s.Types) != widest.Replace(old.Types) {
+		return false
+	}
+	notNarrower := func(now, was schema.Member) bool { return integerBits[now.Kind] >= integerBits[was.Kind] }
+	return slices.EqualFunc(s.parse().Fields, old.parse().Fields, notNarrower)
 }
 
-// typeOfKey returns the narrowest type that has ever held a key.
+// typeOfKey returns the narrowest of the types that the keys have had which can hold a key, given as JSON.
 func (e *Encoder) typeOfKey(key string) *schema.Type {
 	for _, narrower := range slices.Backward(e.narrowerKeyTypes) {
-		if !slices.ContainsFunc(narrower.Fields, func(field schema.Member) bool {
-			bits, isInteger := integerBits[field.Kind]
-			_, err := strconv.ParseInt(schema.MemberOf(key, field.Field), 10, bits)
-			return isInteger && err != nil
-		}) {
+		if holdsIntegers(narrower, key) {
 			return narrower
 		}
 	}
 	return e.keyType
+}
+
+// holdsIntegers reports whether each of a key's integers is within the range of its field in a type.
+func holdsIntegers(keyType *schema.Type, key string) bool {
+	for _, field := range keyType.Fields {
+		bits, isInteger := integerBits[field.Kind]
+		if !isInteger {
+			continue
+		}
+		if _, err := strconv.ParseInt(schema.MemberOf(key, field.Field), 10, bits); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func (e *Encoder) setKeySchema(s KeySchema) {
@@ -73,20 +88,22 @@ func (e *Encoder) setKeySchema(s KeySchema) {
 	for narrower := s.Narrower; narrower != nil; narrower = narrower.Narrower {
 		e.narrowerKeyTypes = append(e.narrowerKeyTypes, narrower.parse())
 	}
-	if key, _ := e.options.Format.Encodings(); key == connectors.Avro || e.options.wraps(true) {
+	if key, _ := e.options.Format.Encodings(); key == connectors.Avro || e.options.embedsSchema(true) {
 		e.keySchema = s
 	}
-	if e.drafted == nil {
+	if e.scratch == nil {
 		e.keyWrapper = wrapper(e.keyType.Wrapper())
 	}
 }
 
-// KeepKeySchema has the keys go on with the schema that they have had, unless their types have changed. It returns the one in use,
-// and whether the keys that the topic has keep their bytes.
-// A new default or enum label would otherwise change every key's bytes, and move its row to another partition.
+// KeepKeySchema makes the encoder go on with the old schema of the keys, unless their types have changed. Otherwise a
+// new default or enum label would change every key's bytes, and move its row to another partition.
+// It returns the schema in use, and whether the keys that are already in the topic keep their bytes.
 func (e *Encoder) KeepKeySchema(old KeySchema) (used KeySchema, kept bool) {
-	switch wider := e.keySchema; {
+	wider := e.keySchema
+	switch {
 	case old.Text == "":
+		// There is no old schema to keep.
 	case old.Types == wider.Types:
 		e.setKeySchema(old)
 	case wider.widens(old):
@@ -108,23 +125,25 @@ func (e *Encoder) appendWrappedKey(dst []byte, row event.Row) []byte {
 		key := e.appendBareKey(nil, row)
 		return wrapper(e.typeOfKey(string(key)).Wrapper()).append(dst, key)
 	}
-	return e.keyWrapper.close(e.appendBareKey(append(dst, e.keyWrapper...), row))
+	dst = append(dst, e.keyWrapper...)
+	dst = e.appendBareKey(dst, row)
+	return e.keyWrapper.close(dst)
 }
 
 func (e *Encoder) appendBareKey(dst []byte, row event.Row) []byte {
 	dst = append(dst, '{')
 	for _, i := range e.table.Key {
-		dst = e.envelope.appendMember(dst, &e.envelope.columns[i], &row[i])
+		dst = e.envelope.rows.appendMember(dst, &e.envelope.rows.columns[i], &row[i])
 	}
 	return append(dst, '}')
 }
 
 func (w *writer) key(row event.Row) Span {
-	if len(w.table.Key) == 0 {
+	if len(w.encoder.table.Key) == 0 {
 		return Span{}
 	}
 	start := len(w.batch.data)
-	w.batch.data = w.appendWrappedKey(w.batch.data, row)
+	w.batch.data = w.encoder.appendWrappedKey(w.batch.data, row)
 	return w.batch.since(start)
 }
 
@@ -133,11 +152,13 @@ func (w *writer) keyHeader(name string, row event.Row) Header {
 	b := w.batch
 	start := len(b.data)
 	b.data = append(b.data, '{')
-	for _, i := range w.table.Key {
-		if c := &w.envelope.columns[i]; c.Kind == schema.Bytes.Kind && w.table.Columns[i].Kind == event.Decimal {
-			b.data = append(append(jsontext.Separate(b.data), c.label...), row[i].Text...)
+	for _, i := range w.encoder.table.Key {
+		c := &w.encoder.envelope.rows.columns[i]
+		if c.Kind == schema.Bytes.Kind && w.encoder.table.Columns[i].Kind == event.Decimal {
+			b.data = c.appendLabel(b.data)
+			b.data = append(b.data, row[i].Text...)
 		} else {
-			b.data = w.envelope.appendMember(b.data, c, &row[i])
+			b.data = w.encoder.envelope.rows.appendMember(b.data, c, &row[i])
 		}
 	}
 	b.data = append(b.data, '}')

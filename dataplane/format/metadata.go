@@ -12,7 +12,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// MetadataRecord is a record that belongs to no table, such as a heartbeat. These are few, so encoding/json writes them.
+// MetadataRecord is a record that belongs to no table, such as a heartbeat.
+// These are few, so encoding/json is fast enough to write them.
 type MetadataRecord struct {
 	Key, Value []byte
 	ID         string
@@ -38,7 +39,7 @@ func NewMetadataEncoder(options Options, kind connectors.MetadataKind, topic str
 		if options.encoding(isKey) != connectors.Avro {
 			continue
 		}
-		if _, err := options.idOf(t, topic, isKey); err != nil {
+		if _, err := options.schemaID(t, topic, isKey); err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +65,7 @@ func (e *MetadataEncoder) encode(t *schema.Type, payload []byte, isKey bool) []b
 			return encoded
 		}
 	}
-	return schemaless.onlyIf(e.options.wraps(isKey)).append(nil, payload)
+	return schemaless.onlyIf(e.options.embedsSchema(isKey)).append(nil, payload)
 }
 
 // metadataSchemas knows the kinds of record that Debezium has too.

@@ -12,18 +12,24 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
+var integerSchemas = map[event.Subtype]schema.Schema{
+	event.Plain: schema.Int64,
+	event.Int16: schema.Int16,
+	event.Int32: schema.Int32,
+}
+
 func (f forms) float(single bool) form {
 	s, size := schema.Double, 64
 	if single {
 		s, size = schema.Float, 32
 	}
 	if !f.isDebezium() {
-		return form{s, always(appendFloat), "0", nil}
+		return form{Schema: s, write: always(appendFloat), zero: "0"}
 	}
-	return form{s, javaFloat(size), "0.0", []byte("0")}
+	return form{Schema: s, write: javaFloat(size), zero: "0.0", placeholder: []byte("0")}
 }
 
-// javaFloat refuses a number that is too large for it.
+// javaFloat writes a float of that many bits as Java does. A number that is too large for those does not fit.
 func javaFloat(size int) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) {
 		number, err := strconv.ParseFloat(string(text), size)
@@ -38,37 +44,49 @@ func (f forms) decimal(d event.Detail) form {
 	}
 	switch {
 	case f.Decimals == "double":
-		return form{schema.Double, javaFloat(64), "0.0", placeholder}
+		return form{Schema: schema.Double, write: javaFloat(64), zero: "0.0", placeholder: placeholder}
 	case f.Decimals == "precise" && !d.Sized:
-		s := schema.StructOf(schema.Field("scale", schema.Int32), schema.Field("value", schema.Bytes)).Debezium("data.VariableScaleDecimal").Documented("Variable scaled decimal")
-		return form{s, appendVariableDecimal, `{"scale":0,"value":"AA=="}`, nil}
+		s := schema.StructOf(
+			schema.Field("scale", schema.Int32),
+			schema.Field("value", schema.Bytes),
+		).Debezium("data.VariableScaleDecimal").Documented("Variable scaled decimal")
+		return form{Schema: s, write: appendVariableDecimal, zero: `{"scale":0,"value":"AA=="}`}
 	case f.Decimals == "precise":
 		s := schema.Bytes.Connect("Decimal").With("scale", strconv.Itoa(d.Scale))
 		if d.Subtype != event.Money {
 			s = s.With("connect.decimal.precision", strconv.Itoa(d.Size))
 		}
-		return form{s, func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, d.Scale) }, `"AA=="`, placeholder}
+		write := func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, d.Scale) }
+		return form{Schema: s, write: write, zero: `"AA=="`, placeholder: placeholder}
 	case f.isDebezium():
-		zero := appendPadded(nil, []byte("0"), d.Scale)
-		return form{schema.String, func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }, string(appendQuoted(nil, zero)), placeholder}
+		write := func(dst, text []byte) ([]byte, bool) { return appendDecimalText(dst, text, d.Scale), true }
+		zero := appendDecimalText(nil, []byte("0"), d.Scale)
+		return form{Schema: schema.String, write: write, zero: string(zero), placeholder: placeholder}
 	default:
-		return form{schema.String, always(appendQuoted), `"0"`, nil}
+		return form{Schema: schema.String, write: always(appendQuoted), zero: `"0"`}
 	}
 }
 
-var specialDecimals = map[string]string{"NaN": `"NAN"`, "Infinity": `"POSITIVE_INFINITY"`, "-Infinity": `"NEGATIVE_INFINITY"`}
+var specialDecimals = map[string]string{
+	"NaN":       `"NAN"`,
+	"Infinity":  `"POSITIVE_INFINITY"`,
+	"-Infinity": `"NEGATIVE_INFINITY"`,
+}
 
 func appendDecimalText(dst, text []byte, scale int) []byte {
 	if special, is := specialDecimals[string(text)]; is {
 		return append(dst, special...)
 	}
-	return append(appendPadded(append(dst, '"'), text, scale), '"')
+	dst = append(dst, '"')
+	dst = appendPadded(dst, text, scale)
+	return append(dst, '"')
 }
 
 // appendPadded gives a number, or a time, at least that many digits after its point.
 func appendPadded(dst, text []byte, digits int) []byte {
-	_, fraction, pointed := bytes.Cut(text, []byte("."))
-	if dst = append(dst, text...); !pointed && digits > 0 {
+	_, fraction, hasPoint := bytes.Cut(text, []byte("."))
+	dst = append(dst, text...)
+	if !hasPoint && digits > 0 {
 		dst = append(dst, '.')
 	}
 	for range digits - len(fraction) {
@@ -84,7 +102,10 @@ func significantFraction(text []byte) []byte {
 
 func appendVariableDecimal(dst, text []byte) ([]byte, bool) {
 	scale := len(significantFraction(text))
-	dst, fits := appendUnscaled(append(strconv.AppendInt(append(dst, `{"scale":`...), int64(scale), 10), `,"value":`...), text, scale)
+	dst = append(dst, `{"scale":`...)
+	dst = strconv.AppendInt(dst, int64(scale), 10)
+	dst = append(dst, `,"value":`...)
+	dst, fits := appendUnscaled(dst, text, scale)
 	return append(dst, '}'), fits
 }
 
@@ -96,7 +117,9 @@ func appendUnscaled(dst, text []byte, scale int) ([]byte, bool) {
 	}
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(n))
-	return appendBase64(dst, raw[7-bits.Len64(uint64(n^n>>63))/8:]), true
+	// Java writes the fewest bytes of two's complement that leave room for the sign bit.
+	magnitudeBits := bits.Len64(uint64(n ^ n>>63))
+	return appendBase64(dst, raw[7-magnitudeBits/8:]), true
 }
 
 // smallUnscaled returns a number times 10^scale, if that is whole and has at most 18 digits.
@@ -135,6 +158,7 @@ func appendBigUnscaled(dst, text []byte, scale int) ([]byte, bool) {
 	} else if shift < 0 {
 		n.QuoRem(&n, power(-shift), &rest)
 	}
+	// The two's complement of a negative n is that of ^n, which is not negative, with every bit inverted.
 	negative := n.Sign() < 0
 	if negative {
 		n.Not(&n)

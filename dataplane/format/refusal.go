@@ -13,7 +13,7 @@ type Refusal struct {
 	Reason string
 	// Key is the row's, without a schema, or nil if it has none that can be shown.
 	Key []byte
-	// Passing says that the same change may be sent later.
+	// Passing says that the cause is temporary, so that the same change may be sent later.
 	Passing bool
 }
 
@@ -21,12 +21,14 @@ func (r *Refusal) Error() string { return r.Reason }
 
 // TooLarge returns the refusal of a record of some size.
 func TooLarge(size, limit int) *Refusal {
-	return &Refusal{Reason: fmt.Sprintf("it makes a record of at least %s, and maxRecordBytes is %s", tenants.Size(size), tenants.Size(limit))}
+	const reason = "it makes a record of at least %s, and maxRecordBytes is %s"
+	return &Refusal{Reason: fmt.Sprintf(reason, tenants.Size(size), tenants.Size(limit))}
 }
 
-// end takes the change's records back if anything is wrong with one.
+// end returns nil if all of the change's records are fit to send. Otherwise it removes them all from the batch,
+// and returns the reason.
 func (w *writer) end() error {
-	if w.largest <= w.options.MaxRecordBytes && w.unfit == "" && w.failure == nil {
+	if w.largest <= w.encoder.options.MaxRecordBytes && w.unfit == "" && w.failure == nil {
 		return nil
 	}
 	w.out.Truncate(w.start)
@@ -35,7 +37,7 @@ func (w *writer) end() error {
 	case w.unfit != "":
 		refusal = &Refusal{Reason: w.unfit}
 	case w.failure == nil:
-		refusal = TooLarge(w.largest, w.options.MaxRecordBytes)
+		refusal = TooLarge(w.largest, w.encoder.options.MaxRecordBytes)
 	case !refused:
 		return w.failure
 	}
@@ -44,8 +46,8 @@ func (w *writer) end() error {
 		row = w.change.Before
 	}
 	const longestKey = 1 << 10
-	if row != nil && len(w.table.Key) > 0 {
-		if key := w.appendBareKey(nil, row); len(key) <= longestKey {
+	if row != nil && len(w.encoder.table.Key) > 0 {
+		if key := w.encoder.appendBareKey(nil, row); len(key) <= longestKey {
 			refusal.Key = key
 		}
 	}

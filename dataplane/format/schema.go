@@ -25,17 +25,28 @@ func (w wrapper) close(dst []byte) []byte {
 }
 
 func (w wrapper) append(dst, payload []byte) []byte {
-	return w.close(append(append(dst, w...), payload...))
+	dst = append(dst, w...)
+	dst = append(dst, payload...)
+	return w.close(dst)
 }
 
-var (
-	transactionSchema = schema.StructOf(schema.Field("id", schema.String), schema.Field("total_order", schema.Int64), schema.Field("data_collection_order", schema.Int64)).OrNull().Named("event.block", 1)
-)
+var transactionSchema = schema.StructOf(
+	schema.Field("id", schema.String),
+	schema.Field("total_order", schema.Int64),
+	schema.Field("data_collection_order", schema.Int64),
+).OrNull().Named("event.block", 1)
 
 func envelopeSchema(source Source, names func(string) string, topic string, columns []schema.Member) schema.Schema {
-	row, clock := schema.StructOf(columns...).OrNull().Named(names(topic+".Value"), 0), schema.Int64.OrNull()
+	row := schema.StructOf(columns...).OrNull().Named(names(topic+".Value"), 0)
+	timestamp := schema.Int64.OrNull()
 	return schema.StructOf(
-		schema.Field("before", row), schema.Field("after", row), schema.Field("source", source.BlockSchema()), schema.Field("transaction", transactionSchema),
-		schema.Field("op", schema.String), schema.Field("ts_ms", clock), schema.Field("ts_us", clock), schema.Field("ts_ns", clock),
+		schema.Field("before", row),
+		schema.Field("after", row),
+		schema.Field("source", source.BlockSchema()),
+		schema.Field("transaction", transactionSchema),
+		schema.Field("op", schema.String),
+		schema.Field("ts_ms", timestamp),
+		schema.Field("ts_us", timestamp),
+		schema.Field("ts_ns", timestamp),
 	).Named(names(topic+".Envelope"), 2)
 }

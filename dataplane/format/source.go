@@ -50,7 +50,11 @@ func SnapshotWord(change *event.Change) string {
 }
 
 var (
-	modeWords  = [...]string{event.Streamed: "false", event.ConsistentSnapshot: "true", event.IncrementalSnapshot: "incremental"}
+	modeWords = [...]string{
+		event.Streamed:            "false",
+		event.ConsistentSnapshot:  "true",
+		event.IncrementalSnapshot: "incremental",
+	}
 	placeWords = [...]string{
 		event.First:        "first",
 		event.FirstOfTable: "first_in_data_collection",
@@ -99,9 +103,9 @@ func (w *writer) id() Header {
 	if w.change.Mode != event.Streamed {
 		b.data = append(b.data, snapshotPrefix...)
 	}
-	b.data = w.options.Source.AppendID(b.data, w.change)
+	b.data = w.encoder.options.Source.AppendID(b.data, w.change)
 	b.data = strconv.AppendInt(append(b.data, ':'), w.records, 10)
-	b.data = appendEpoch(b.data, w.options.Epoch)
+	b.data = appendEpoch(b.data, w.encoder.options.Epoch)
 	w.records++
 	return Header{HeaderID, b.since(start)}
 }

@@ -22,26 +22,37 @@ func structuredForm(d event.Detail) (form, bool) {
 	case event.Bits:
 		return bitsForm(d), true
 	case event.Vector:
-		return form{schema.ArrayOf(schema.Double).Debezium("data.DoubleVector"), vector(64), "[]", nil}, true
+		s := schema.ArrayOf(schema.Double).Debezium("data.DoubleVector")
+		return form{Schema: s, write: vector(64), zero: "[]"}, true
 	case event.HalfVector:
-		return form{schema.ArrayOf(schema.Float).Debezium("data.FloatVector"), vector(32), "[]", nil}, true
+		s := schema.ArrayOf(schema.Float).Debezium("data.FloatVector")
+		return form{Schema: s, write: vector(32), zero: "[]"}, true
 	case event.SparseVector:
-		s := schema.StructOf(schema.Field("dimensions", schema.Int16), schema.Field("vector", schema.MapOf(schema.Int16, schema.Double)))
-		return form{s.Debezium("data.SparseDoubleVector").Documented("Sparse double vector"), appendSparseVector, `{"dimensions":0,"vector":[]}`, nil}, true
+		s := schema.StructOf(
+			schema.Field("dimensions", schema.Int16),
+			schema.Field("vector", schema.MapOf(schema.Int16, schema.Double)),
+		).Debezium("data.SparseDoubleVector").Documented("Sparse double vector")
+		return form{Schema: s, write: appendSparseVector, zero: `{"dimensions":0,"vector":[]}`}, true
 	default:
 		return geometryForm(d.Subtype)
 	}
 }
 
+// bitsForm makes a single bit a boolean, and any other bit string bytes.
 func bitsForm(d event.Detail) form {
-	if !d.Sized {
-		d.Size = math.MaxInt32
-	} else if d.Size == 1 {
-		return form{schema.Boolean, func(dst, text []byte) ([]byte, bool) {
-			return strconv.AppendBool(dst, string(text) == "1"), len(text) == 1
-		}, "false", []byte("0")}
+	length := math.MaxInt32
+	if d.Sized {
+		length = d.Size
 	}
-	return form{schema.Bytes.Debezium("data.Bits").With("length", strconv.Itoa(d.Size)), always(appendBits), `""`, []byte("00")}
+	if length == 1 {
+		return form{Schema: schema.Boolean, write: appendSingleBit, zero: "false", placeholder: []byte("0")}
+	}
+	s := schema.Bytes.Debezium("data.Bits").With("length", strconv.Itoa(length))
+	return form{Schema: s, write: always(appendBits), zero: `""`, placeholder: []byte("00")}
+}
+
+func appendSingleBit(dst, text []byte) ([]byte, bool) {
+	return strconv.AppendBool(dst, string(text) == "1"), len(text) == 1
 }
 
 // appendBits puts the last digit in the lowest bit of the first byte, and leaves out high bytes that are zero.
@@ -55,7 +66,7 @@ func appendBits(dst, text []byte) []byte {
 	return appendBase64(dst, raw)
 }
 
-// numbersIn returns those between a text's punctuation.
+// numbersIn returns the numbers between a text's brackets and separators, as floats of that many bits.
 func numbersIn(text []byte, bits int) (numbers []float64, fits bool) {
 	for field := range bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("()[]{}<>,:/", r) }) {
 		number, err := strconv.ParseFloat(string(field), bits)
@@ -87,12 +98,15 @@ func appendSparseVector(dst, text []byte) ([]byte, bool) {
 	sortAsHashMap(entries, 1, func(entry []float64) uint32 { return uint32(entry[0]) })
 	dst = fmt.Appendf(dst, `{"dimensions":%.0f,"vector":[`, numbers[len(numbers)-1])
 	for _, entry := range entries {
-		dst = append(jsontext.AppendJavaFloat(fmt.Appendf(jsontext.Separate(dst), "[%.0f,", entry[0]), entry[1], 64), ']')
+		dst = fmt.Appendf(jsontext.Separate(dst), "[%.0f,", entry[0])
+		dst = jsontext.AppendJavaFloat(dst, entry[1], 64)
+		dst = append(dst, ']')
 	}
 	return append(dst, "]}"...), true
 }
 
-// sortAsHashMap gives entries the order of a Java HashMap that began with that many buckets, which shows in Debezium's bytes.
+// sortAsHashMap sorts entries into the iteration order of a Java HashMap that began with that many buckets.
+// Debezium writes maps in that order, and our records must have the same bytes.
 func sortAsHashMap[T any](entries []T, buckets uint32, hash func(T) uint32) {
 	for 4*len(entries) > 3*int(buckets) {
 		buckets *= 2
@@ -104,13 +118,17 @@ func sortAsHashMap[T any](entries []T, buckets uint32, hash func(T) uint32) {
 	slices.SortStableFunc(entries, func(a, b T) int { return cmp.Compare(bucket(a), bucket(b)) })
 }
 
+// pairsForm writes an hstore as a map, or else as a string that holds a JSON object.
 func pairsForm(asMap bool) form {
 	if asMap {
-		return form{schema.MapOf(schema.String, schema.String.OrNull()), always(func(dst, text []byte) []byte { return appendPairs(dst, text, jsontext.AppendJavaString) }), "{}", nil}
+		write := func(dst, text []byte) []byte { return appendPairs(dst, text, jsontext.AppendJavaString) }
+		return form{Schema: schema.MapOf(schema.String, schema.String.OrNull()), write: always(write), zero: "{}"}
 	}
-	return form{schema.String.Debezium("data.Json"), always(func(dst, text []byte) []byte {
-		return jsontext.AppendJavaString(dst, appendPairs(nil, text, jsontext.AppendString))
-	}), `"{}"`, nil}
+	write := func(dst, text []byte) []byte {
+		object := appendPairs(nil, text, jsontext.AppendString)
+		return jsontext.AppendJavaString(dst, object)
+	}
+	return form{Schema: schema.String.Debezium("data.Json"), write: always(write), zero: `"{}"`}
 }
 
 var (
@@ -126,7 +144,12 @@ func appendPairs(dst, text []byte, appendText func(dst, text []byte) []byte) []b
 	}
 	var entries []entry
 	for _, match := range pair.FindAllStringSubmatch(string(text), -1) {
-		e := entry{key: unescapeInPair.Replace(match[1]), value: unescapeInPair.Replace(match[2]), null: match[3] != ""}
+		e := entry{
+			key:   unescapeInPair.Replace(match[1]),
+			value: unescapeInPair.Replace(match[2]),
+			null:  match[3] != "",
+		}
+		// This is Java's String.hashCode.
 		for _, unit := range utf16.Encode([]rune(e.key)) {
 			e.hash = 31*e.hash + uint32(unit)
 		}
@@ -135,7 +158,9 @@ func appendPairs(dst, text []byte, appendText func(dst, text []byte) []byte) []b
 	sortAsHashMap(entries, 16, func(e entry) uint32 { return e.hash })
 	dst = append(dst, '{')
 	for _, e := range entries {
-		if dst = append(appendText(jsontext.Separate(dst), []byte(e.key)), ':'); e.null {
+		dst = appendText(jsontext.Separate(dst), []byte(e.key))
+		dst = append(dst, ':')
+		if e.null {
 			dst = append(dst, "null"...)
 		} else {
 			dst = appendText(dst, []byte(e.value))

@@ -2,9 +2,7 @@ package format
 
 import (
 	"bytes"
-	"cmp"
 	"math"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -13,45 +11,82 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-// countsTimes reports whether the times are in one of Debezium's modes.
-func (f forms) countsTimes() bool { return f.Times != "" && f.Times != "iso" }
+// hasDebeziumTimes reports whether times are written in one of Debezium's modes, and not as plain ISO 8601.
+func (f forms) hasDebeziumTimes() bool { return f.Times != "" && f.Times != "iso" }
+
+var epochs = map[event.Kind]string{
+	event.Date:        "1970-01-01",
+	event.Time:        "00:00:00",
+	event.Timestamp:   "1970-01-01T00:00:00",
+	event.TimestampTZ: "1970-01-01T00:00:00Z",
+}
+
+// timeTypeNames has the word by which the names of Debezium's and Kafka Connect's schemas tell the kinds apart.
+var timeTypeNames = map[event.Kind]string{event.Date: "Date", event.Time: "Time", event.Timestamp: "Timestamp"}
 
 func (f forms) time(c event.Column) form {
 	digits := 6
 	if c.Sized {
 		digits = min(c.Size, 6)
 	}
-	epoch := []byte(map[event.Kind]string{event.Date: "1970-01-01", event.Time: "00:00:00", event.Timestamp: "1970-01-01T00:00:00", event.TimestampTZ: "1970-01-01T00:00:00Z"}[c.Kind])
-	word := map[event.Kind]string{event.Date: "Date", event.Time: "Time", event.Timestamp: "Timestamp"}[c.Kind]
+	epoch := epochs[c.Kind]
+	result := form{zero: jsontext.Quote(epoch), placeholder: []byte(epoch)}
 	switch {
-	case !f.countsTimes():
-		return form{schema.String, always(appendQuoted), jsontext.Quote(string(epoch)), epoch}
+	case !f.hasDebeziumTimes():
+		result.Schema = schema.String
+		result.write = always(appendQuoted)
 	case c.Kind == event.TimestampTZ:
-		return form{schema.String.Debezium("time.ZonedTimestamp"), always(func(dst, text []byte) []byte { return appendInUTC(dst, text, digits) }), jsontext.Quote(string(epoch)), epoch}
+		result.Schema = schema.String.Debezium("time.ZonedTimestamp")
+		result.write = always(func(dst, text []byte) []byte { return appendInUTC(dst, text, digits) })
 	case f.Times == "isostring":
-		return form{schema.String.Debezium("time.Iso" + word), always(func(dst, text []byte) []byte {
+		result.Schema = schema.String.Debezium("time.Iso" + timeTypeNames[c.Kind])
+		result.write = always(func(dst, text []byte) []byte {
 			if isInfinite(text) {
-				text = []byte(farthest[c.Kind][minusSigns(text)])
+				text = []byte(isoInfinities[c.Kind][signIndex(text)])
 			}
 			return appendInUTC(dst, text, 0)
-		}), jsontext.Quote(string(epoch) + "Z"), epoch}
+		})
+		result.zero = jsontext.Quote(epoch + "Z")
+	default:
+		s, unit := f.timeAsCount(c.Kind, digits)
+		result.Schema = s
+		result.write = func(dst, text []byte) ([]byte, bool) { return appendCount(dst, text, c.Kind, unit) }
+		result.zero = "0"
 	}
+	return result
+}
 
-	s, unit, prefix := schema.Int64, time.Microsecond, "Micro"
-	switch adaptive := f.Times == "adaptive" || f.Times == "adaptive_time_microseconds" && c.Kind == event.Timestamp; {
-	case c.Kind == event.Date:
-		s, unit, prefix = schema.Int32, 24*time.Hour, ""
+// timeAsCount returns the schema and the unit of a time that is written as a number.
+// digits is how many the column has after the seconds' point.
+func (f forms) timeAsCount(kind event.Kind, digits int) (schema.Schema, time.Duration) {
+	adaptiveTimestamp := f.Times == "adaptive_time_microseconds" && kind == event.Timestamp
+	adaptive := f.Times == "adaptive" || adaptiveTimestamp
+	adaptsToMillis := adaptive && digits <= 3
+
+	s := schema.Int64
+	var unit time.Duration
+	var prefix string
+	switch {
+	case kind == event.Date:
+		s = schema.Int32
+		unit = 24 * time.Hour
 	case f.Times == "nanoseconds":
-		unit, prefix = time.Nanosecond, "Nano"
-	case f.Times == "connect" || adaptive && digits <= 3:
-		if unit, prefix = time.Millisecond, ""; c.Kind == event.Time {
+		unit = time.Nanosecond
+		prefix = "Nano"
+	case f.Times == "connect" || adaptsToMillis:
+		unit = time.Millisecond
+		if kind == event.Time {
 			s = schema.Int32
 		}
+	default:
+		unit = time.Microsecond
+		prefix = "Micro"
 	}
-	if s = s.Debezium("time." + prefix + word); f.Times == "connect" {
-		s = s.Connect(word)
+	s = s.Debezium("time." + prefix + timeTypeNames[kind])
+	if f.Times == "connect" {
+		s = s.Connect(timeTypeNames[kind])
 	}
-	return form{s, func(dst, text []byte) ([]byte, bool) { return appendCount(dst, text, c.Kind, unit) }, "0", epoch}
+	return s, unit
 }
 
 func isInfinite(text []byte) bool { return bytes.HasSuffix(text, []byte("infinity")) }
@@ -60,7 +95,9 @@ func appendInUTC(dst, text []byte, digits int) []byte {
 	if isInfinite(text) {
 		return appendQuoted(dst, text)
 	}
-	return append(appendPadded(append(dst, '"'), bytes.TrimSuffix(text, []byte("Z")), digits), `Z"`...)
+	dst = append(dst, '"')
+	dst = appendPadded(dst, bytes.TrimSuffix(text, []byte("Z")), digits)
+	return append(dst, `Z"`...)
 }
 
 // infinities has Debezium's counts for infinity and -infinity, by unit.
@@ -71,18 +108,19 @@ var infinities = map[time.Duration][2]int64{
 	time.Nanosecond:  {math.MaxInt64, math.MinInt64},
 }
 
-// farthest has the times that Debezium's isostring gives for the same.
-var farthest = map[event.Kind][2]string{
+// isoInfinities has the times that Debezium's isostring mode gives for infinity and -infinity.
+var isoInfinities = map[event.Kind][2]string{
 	event.Date:      {"+5877611-06-21", "-5877611-06-22"},
 	event.Timestamp: {"+292278994-08-16T23:00:00", "-292275055-05-16T23:00:00"},
 }
 
-func minusSigns(text []byte) int { return bytes.Count(text[:1], []byte("-")) }
+// signIndex is 0 for infinity and 1 for -infinity.
+func signIndex(text []byte) int { return bytes.Count(text[:1], []byte("-")) }
 
 // appendCount writes how many units a time is from midnight, or a date or timestamp from 1970.
 func appendCount(dst, text []byte, kind event.Kind, unit time.Duration) ([]byte, bool) {
 	if isInfinite(text) {
-		return strconv.AppendInt(dst, infinities[unit][minusSigns(text)], 10), true
+		return strconv.AppendInt(dst, infinities[unit][signIndex(text)], 10), true
 	}
 	date, clock := []byte("1970-01-01"), text
 	if kind != event.Time {
@@ -94,12 +132,15 @@ func appendCount(dst, text []byte, kind event.Kind, unit time.Duration) ([]byte,
 	}
 	year, day := date[:len(date)-monthAndDay], date[len(date)-monthAndDay:]
 	sinceMidnight := clockTime(clock)
-	seconds := time.Date(number(year), time.Month(number(day[1:3])), number(day[4:]), 0, 0, 0, 0, time.UTC).Unix() + int64(sinceMidnight/time.Second)
+	midnight := time.Date(number(year), time.Month(number(day[1:3])), number(day[4:]), 0, 0, 0, 0, time.UTC)
+	seconds := midnight.Unix() + int64(sinceMidnight/time.Second)
 	if unit > time.Second {
 		return strconv.AppendInt(dst, seconds/int64(unit/time.Second), 10), true
 	}
 	perSecond := int64(time.Second / unit)
-	return strconv.AppendInt(dst, seconds*perSecond+int64(sinceMidnight%time.Second/unit), 10), max(seconds, -seconds) < math.MaxInt64/perSecond
+	count := seconds*perSecond + int64(sinceMidnight%time.Second/unit)
+	fits := max(seconds, -seconds) < math.MaxInt64/perSecond
+	return strconv.AppendInt(dst, count, 10), fits
 }
 
 func number(digits []byte) int {
@@ -107,7 +148,7 @@ func number(digits []byte) int {
 	return n
 }
 
-// clockTime reads as much of 05:06:07.5 as there is.
+// clockTime reads a time such as 05:06:07.5. The later parts may be missing, as they are in the offset 05:30.
 func clockTime(text []byte) (d time.Duration) {
 	text, fraction, _ := bytes.Cut(text, []byte("."))
 	for _, unit := range [...]time.Duration{time.Hour, time.Minute, time.Second} {
@@ -127,47 +168,9 @@ func appendZonedTime(dst, text []byte) ([]byte, bool) {
 	if text[sign] == '-' {
 		offset = -offset
 	}
-	if offset == 0 { // which keeps 24:00:00
+	if offset == 0 { // Formatting would turn 24:00:00 into 00:00:00.
 		return appendInUTC(dst, text[:sign], 0), true
 	}
-	return time.Unix(0, int64(clockTime(text[:sign])-offset)).UTC().AppendFormat(dst, `"15:04:05.999999Z"`), true
-}
-
-var intervalParts = regexp.MustCompile(`^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?[\d.]+)S)?)?$`)
-
-func (f forms) interval() form {
-	switch f.Intervals {
-	case "numeric":
-		return form{schema.Int64.Debezium("time.MicroDuration"), appendIntervalMicros, "0", []byte("PT0S")}
-	case "string":
-		return form{schema.String.Debezium("time.Interval"), appendIntervalParts, `"P0Y0M0DT0H0M0S"`, []byte("PT0S")}
-	default:
-		return form{schema.String, always(appendQuoted), `"PT0S"`, []byte("PT0S")}
-	}
-}
-
-func appendIntervalParts(dst, text []byte) ([]byte, bool) {
-	parts := intervalParts.FindStringSubmatch(string(text))
-	if parts == nil {
-		return appendQuoted(dst, text), isInfinite(text)
-	}
-	dst = append(dst, `"P`...)
-	for i, unit := range [...]string{"Y", "M", "DT", "H", "M", `S"`} {
-		dst = append(append(dst, cmp.Or(parts[i+1], "0")...), unit...)
-	}
-	return dst, true
-}
-
-// appendIntervalMicros follows Debezium's arithmetic, with its mean month. The conversions keep each product from being fused with its sum.
-func appendIntervalMicros(dst, text []byte) ([]byte, bool) {
-	parts := intervalParts.FindStringSubmatch(string(text))
-	if parts == nil {
-		return dst, false
-	}
-	var sum float64
-	for i, factor := range [...]float64{12, 30.4375, 24, 60, 60, 1e6} {
-		part, _ := strconv.ParseFloat(cmp.Or(parts[i+1], "0"), 64)
-		sum = float64((sum + part) * factor)
-	}
-	return strconv.AppendInt(dst, int64(sum), 10), math.Abs(sum) < math.MaxInt64
+	utc := time.Unix(0, int64(clockTime(text[:sign])-offset)).UTC()
+	return utc.AppendFormat(dst, `"15:04:05.999999Z"`), true
 }

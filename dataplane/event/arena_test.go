@@ -6,7 +6,8 @@ import (
 )
 
 func sample(text string) Row {
-	raw, scalar := []byte(text), func(text string) Value { return Value{Form: Scalar, Text: []byte(text), Raw: []byte{}} }
+	raw := []byte(text)
+	scalar := func(text string) Value { return Value{Form: Scalar, Text: []byte(text), Raw: []byte{}} }
 	list := Value{Form: Array, Text: []byte{}, Raw: []byte{}, Elements: []Value{scalar(text), scalar("b")}}
 	return Row{
 		{Form: Scalar, Text: raw, Raw: raw, LookedUp: true},

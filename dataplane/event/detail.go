@@ -3,12 +3,13 @@ package event
 // Detail is what a schema says of a column beyond its Kind.
 type Detail struct {
 	Subtype Subtype
-	// Size is the declared count of digits, bits or a second's digits, and Scale a decimal's. They count only if Sized.
+	// Size is the declared number of a decimal's digits, of a bit string's bits, or of a time's fractional digits.
+	// Scale is a decimal's. Both are valid only if Sized is set.
 	Sized       bool
 	Size, Scale int
 	Array       bool
 	Labels      []string // of an Enum
-	// Truncated is the length that a mask cuts it to, or 0. Starred says that one replaces it.
+	// Truncated is the length to which a mask cuts the values, or 0. Starred says that a mask replaces them.
 	Truncated int
 	Starred   bool
 
@@ -17,7 +18,7 @@ type Detail struct {
 	// Default is a constant in the form of the Kind, or nil. Computed says that a function gives the default.
 	Default  []byte
 	Computed bool
-	// Backfill is the constant that the rows which existed were given when the column was added, or nil if none is known.
+	// Backfill is the constant that existing rows were given when the column was added, or nil if none is known.
 	Backfill *Value
 }
 

@@ -28,7 +28,7 @@ type Column struct {
 	Kind Kind
 	// Type is its name in the source.
 	Type string
-	// TypeID stays the same when the type is only renamed. It is empty for a type that cannot be.
+	// TypeID stays the same when the type is only renamed. It is empty for a type that cannot be renamed.
 	TypeID string
 	// ID stays the same through renames. It is 0 if the source cannot tell, and MayBe then lists what it might be.
 	ID    int16
@@ -72,7 +72,7 @@ type Value struct {
 	LookedUp bool
 	Text     []byte  // of a Scalar
 	Elements []Value // of an Array
-	// Raw is a column's value in the source's own words, by which its row can be found again.
+	// Raw is the value as the source wrote it, by which its row can be found there again.
 	Raw []byte
 }
 

@@ -8,7 +8,8 @@ type Position struct {
 	native NativePosition
 }
 
-// NativePosition is a Position in an adapter's own terms, such as an LSN. Covers is given only those of the same adapter.
+// NativePosition is a Position in an adapter's own terms, such as an LSN.
+// Covers is given only positions of the same adapter.
 type NativePosition interface {
 	Covers(other NativePosition) bool
 	// String returns the source's usual notation, which the adapter can parse again.

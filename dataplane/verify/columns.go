@@ -23,7 +23,8 @@ type columnValue struct {
 // digestSeed is drawn anew by each process, so that nobody can choose two rows that have one digest.
 var digestSeed = maphash.MakeSeed()
 
-// Add names a present column. A record that lacks it stands for the JSON value whenAbsent, or if that is empty, for null.
+// Add names a column that the table has now. If a record lacks the column, it is taken to have the JSON value
+// whenAbsent, or null if that is empty.
 func (c *Columns) Add(name string, id int16, whenAbsent string) {
 	if c.ids == nil {
 		c.ids = map[string]int16{}
@@ -34,7 +35,8 @@ func (c *Columns) Add(name string, id int16, whenAbsent string) {
 	}
 }
 
-// Formerly says that older records call a column by another name, or with the id 0, that a name is no column. It comes after the last Add.
+// Formerly gives the name that a column has in older records. If no present column has that id, members of that name
+// are ignored. It must be called after the last Add.
 func (c *Columns) Formerly(name string, id int16) {
 	if _, taken := c.ids[name]; taken {
 		return
@@ -53,7 +55,8 @@ func (c *Columns) Equal(a, b []byte) bool {
 	return c.digest(gjson.ParseBytes(a)) == c.digest(gjson.ParseBytes(b))
 }
 
-// digest counts a member of an unknown name, so that a record which still holds a column that is now hidden differs from its row.
+// digest hashes a row's values by column id, in any order. It includes members with unknown names, so that a record
+// which still holds a column that is now hidden differs from its row.
 func (c *Columns) digest(row gjson.Result) (sum uint64) {
 	var room [8]columnValue
 	absent := append(room[:0], c.defaults...)
@@ -62,7 +65,8 @@ func (c *Columns) digest(row gjson.Result) (sum uint64) {
 		if len(absent) > 0 {
 			absent = slices.DeleteFunc(absent, func(d columnValue) bool { return d.id == id })
 		}
-		if value.Type != gjson.Null && (!known || id != 0) {
+		dropped := known && id == 0
+		if value.Type != gjson.Null && !dropped {
 			sum += maphash.Comparable(digestSeed, columnValue{id, value.Raw})
 		}
 		return true

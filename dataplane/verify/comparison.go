@@ -7,6 +7,7 @@ package verify
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
@@ -22,17 +23,18 @@ type Point struct {
 	TxIDField string
 }
 
-func (p Point) precedes(r Record, says content) bool {
+func (p Point) precedes(r Record, parts content) bool {
 	if p.Precedes == nil {
 		return false
 	}
 	if r.Flat {
 		return p.Precedes(r.ID, string(r.TxID))
 	}
-	return p.Precedes(r.ID, says.source.Get(p.TxIDField).Raw)
+	return p.Precedes(r.ID, parts.source.Get(p.TxIDField).Raw)
 }
 
-// Retention says which whole rows a comparison keeps on disk, so that corrections can be made of them. The zero Retention keeps none.
+// Retention says which whole rows a comparison keeps on disk, so that corrections can be made from them.
+// The zero Retention keeps none.
 type Retention struct {
 	// Keys is nil for all.
 	Keys  *KeySet
@@ -65,12 +67,17 @@ func (c *Comparison) Close() {
 // AddRow takes a row, with its key and its "after" as a record would have them.
 func (c *Comparison) AddRow(key, after []byte, row event.Row) error {
 	c.rows++
-	e := entry{kind: inTable, digest: c.Columns.digest(gjson.ParseBytes(after)), key: key, row: spill.Span{At: notRetained, Size: int64(len(after))}}
+	e := entry{
+		kind:   inTable,
+		digest: c.Columns.digest(gjson.ParseBytes(after)),
+		key:    key,
+		row:    spill.Span{At: notRetained, Size: int64(len(after))},
+	}
 	if !c.retains(key) {
 		return c.add(e)
 	}
 	c.scratch = event.AppendRow(c.scratch[:0], row)
-	return c.addWith(e, c.scratch)
+	return c.addRetained(e, c.scratch)
 }
 
 func (c *Comparison) retains(key []byte) bool {
@@ -78,11 +85,13 @@ func (c *Comparison) retains(key []byte) bool {
 	return c.retained.Size() < c.Retention.Bytes && (keys == nil || keys.MayHave(key))
 }
 
-func (c *Comparison) addWith(e entry, row []byte) (err error) {
-	e.row, err = c.retained.Append(row)
+// addRetained adds an entry, and keeps its whole row on disk.
+func (c *Comparison) addRetained(e entry, row []byte) error {
+	span, err := c.retained.Append(row)
 	if err != nil {
-		return err
+		return fmt.Errorf("retain row: %w", err)
 	}
+	e.row = span
 	return c.add(e)
 }
 
@@ -93,16 +102,16 @@ func (c *Comparison) add(e entry) error {
 	return c.spool.add(e)
 }
 
-// AddRecord takes a record.
+// AddRecord takes the topic's next record.
 func (c *Comparison) AddRecord(r Record) error {
-	says := r.content()
-	isLater := c.Point.precedes(r, says)
+	parts := r.content()
+	isLater := c.Point.precedes(r, parts)
 	e := entry{kind: removed, partition: r.Partition, offset: r.Offset, key: r.Key}
 	switch {
-	case says.truncate && isLater:
+	case parts.truncate && isLater:
 		c.truncatedLater = true
 		return nil
-	case says.truncate:
+	case parts.truncate:
 		if c.truncated == nil {
 			c.truncated = map[int32]int64{}
 		}
@@ -113,15 +122,15 @@ func (c *Comparison) AddRecord(r Record) error {
 	case isLater:
 		e.kind = later
 		return c.add(e)
-	case c.Keyed && !says.after.IsObject():
+	case c.Keyed && !parts.after.IsObject():
 		return c.add(e)
-	case !c.Keyed && says.before.IsObject():
-		e.digest = c.Columns.digest(says.before)
+	case !c.Keyed && parts.before.IsObject():
+		e.digest = c.Columns.digest(parts.before)
 		if err := c.add(e); err != nil {
 			return err
 		}
 	}
-	if !says.after.IsObject() {
+	if !parts.after.IsObject() {
 		return nil
 	}
 
@@ -129,11 +138,11 @@ func (c *Comparison) AddRecord(r Record) error {
 	if r.EarlierRules {
 		e.kind = putUnderEarlierRules
 	}
-	e.digest = c.Columns.digest(says.after)
-	e.row = spill.Span{At: notRetained, Size: int64(len(says.after.Raw))}
+	e.digest = c.Columns.digest(parts.after)
+	e.row = spill.Span{At: notRetained, Size: int64(len(parts.after.Raw))}
 	if !c.retains(r.Key) {
 		return c.add(e)
 	}
-	c.scratch = append(c.scratch[:0], says.after.Raw...)
-	return c.addWith(e, c.scratch)
+	c.scratch = append(c.scratch[:0], parts.after.Raw...)
+	return c.addRetained(e, c.scratch)
 }

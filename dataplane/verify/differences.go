@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"fmt"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/internal/lib/spill"
@@ -14,7 +16,8 @@ const (
 	Missing Fault = iota
 	Extra
 	Different
-	// Unjudged is Missing from a topic whose oldest records have expired. Its consumers may have the row, or an older one.
+	// Unjudged is a key that is missing from a topic whose oldest records have expired.
+	// The topic's consumers may have the row, or an older version of it.
 	Unjudged
 )
 
@@ -22,7 +25,8 @@ const (
 type Difference struct {
 	Fault Fault
 	Key   string
-	// RowBytes is the size of its row in the table, and RetainedBytes what it takes to retain that and all its records.
+	// RowBytes is the size of the key's row in the table.
+	// RetainedBytes is what it takes to retain that row and all the key's records.
 	RowBytes, RetainedBytes int64
 
 	state *keyState
@@ -58,7 +62,7 @@ func (c *Comparison) Differences(expired bool, visit func(Difference) error) (su
 				k = &keyState{}
 				keys[string(e.key)] = k
 			}
-			c.fold(k, e)
+			c.apply(k, e)
 		}); err != nil {
 			return summary, err
 		}
@@ -75,10 +79,12 @@ func (c *Comparison) Differences(expired bool, visit func(Difference) error) (su
 	return summary, nil
 }
 
+// judge counts a key in the summary, and says whether and how it is wrong.
 func (c *Comparison) judge(k *keyState, expired bool, summary *Summary) (_ Fault, wrong bool) {
 	surplus := k.inTable - k.inTopic
 	switch {
 	case surplus == 0 && (k.inTable == 0 || k.tableDigest == k.topicDigest):
+		// The table and the topic agree.
 	case k.changedLater || c.truncatedLater:
 		summary.Superseded += max(surplus, -surplus, 1)
 	case c.Keyed && k.inTable > 1:
@@ -100,16 +106,20 @@ func (c *Comparison) judge(k *keyState, expired bool, summary *Summary) (_ Fault
 	return 0, false
 }
 
-func (c *Comparison) fold(k *keyState, e entry) {
+// apply updates the state of a key by its next entry.
+func (c *Comparison) apply(k *keyState, e entry) {
 	k.bytes += e.row.Size
-	switch truncate, truncated := c.truncated[e.partition]; {
+	truncateOffset, truncated := c.truncated[e.partition]
+	beforeTruncate := truncated && e.offset < truncateOffset
+	switch {
 	case e.kind == inTable:
 		k.inTable++
 		k.tableDigest = e.digest
 		k.tableRow = e.row
 	case e.kind == later:
 		k.changedLater = true
-	case k.changedLater || truncated && e.offset < truncate:
+	case k.changedLater || beforeTruncate:
+		// The record does not count towards the topic's state at the point.
 	case e.kind == removed && c.Keyed:
 		k.inTopic = 0
 	case e.kind == removed:
@@ -137,20 +147,25 @@ type Correction struct {
 // Correction returns the rows of a keyed table's difference. It is not ok unless the Retention has kept them.
 func (c *Comparison) Correction(d Difference) (correction Correction, ok bool, err error) {
 	k := d.state
-	if k.inTable > 0 && k.tableRow.At == notRetained || k.inTopic > 0 && k.topicRow.At == notRetained {
+	lacksTableRow := k.inTable > 0 && k.tableRow.At == notRetained
+	lacksTopicRow := k.inTopic > 0 && k.topicRow.At == notRetained
+	if lacksTableRow || lacksTopicRow {
 		return correction, false, nil
 	}
 	correction.Key = []byte(d.Key)
 	if k.inTable > 0 {
 		data, err := c.retained.Bytes(k.tableRow)
 		if err != nil {
-			return correction, false, err
+			return correction, false, fmt.Errorf("read retained row: %w", err)
 		}
 		correction.Row, _ = event.ParseRow(data)
 	}
 	if k.inTopic > 0 {
-		correction.Last = LastRow{Partition: k.partition, EarlierRules: k.earlierRules}
-		correction.Last.JSON, err = c.retained.Bytes(k.topicRow)
+		data, err := c.retained.Bytes(k.topicRow)
+		if err != nil {
+			return correction, false, fmt.Errorf("read retained record: %w", err)
+		}
+		correction.Last = LastRow{JSON: data, Partition: k.partition, EarlierRules: k.earlierRules}
 	}
-	return correction, true, err
+	return correction, true, nil
 }

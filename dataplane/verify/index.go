@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"fmt"
 	"hash/maphash"
 	"maps"
 
@@ -9,7 +10,8 @@ import (
 
 const maxIndexBytes = 1 << 30
 
-// Index gives the last row that a topic has for any key. It takes about 50 bytes of memory for each key, and disk for the rows.
+// Index gives the last row that a topic has for any key.
+// It takes about 50 bytes of memory for each key, and keeps the rows on disk.
 type Index struct {
 	MaxKeys int
 
@@ -17,7 +19,7 @@ type Index struct {
 	byKey map[uint64]indexed
 }
 
-// Keys counts them.
+// Keys returns how many keys the index holds.
 func (x *Index) Keys() int { return len(x.byKey) }
 
 type indexed struct {
@@ -28,11 +30,11 @@ type indexed struct {
 
 // AddRecord takes the topic's records, in order. Like Put, it fails with ErrTooLarge once the index is full.
 func (x *Index) AddRecord(r Record) error {
-	switch says := r.content(); {
-	case says.truncate:
+	switch parts := r.content(); {
+	case parts.truncate:
 		maps.DeleteFunc(x.byKey, func(_ uint64, last indexed) bool { return last.partition == r.Partition })
-	case says.after.IsObject():
-		return x.Put(r.Key, LastRow{[]byte(says.after.Raw), r.Partition, r.EarlierRules})
+	case parts.after.IsObject():
+		return x.Put(r.Key, LastRow{[]byte(parts.after.Raw), r.Partition, r.EarlierRules})
 	default:
 		x.Remove(r.Key)
 	}
@@ -48,8 +50,11 @@ func (x *Index) Put(key []byte, last LastRow) error {
 		x.byKey = map[uint64]indexed{}
 	}
 	span, err := x.rows.Append(last.JSON)
+	if err != nil {
+		return fmt.Errorf("write indexed row: %w", err)
+	}
 	x.byKey[maphash.Bytes(digestSeed, key)] = indexed{span, last.Partition, last.EarlierRules}
-	return err
+	return nil
 }
 
 // Remove says that a key has been deleted.
@@ -62,7 +67,10 @@ func (x *Index) Get(key []byte) (LastRow, error) {
 		return LastRow{}, nil
 	}
 	row, err := x.rows.Bytes(last.row)
-	return LastRow{row, last.partition, last.earlierRules}, err
+	if err != nil {
+		return LastRow{}, fmt.Errorf("read indexed row: %w", err)
+	}
+	return LastRow{JSON: row, Partition: last.partition, EarlierRules: last.earlierRules}, nil
 }
 
 // Clear empties the index, and frees the disk that it has taken.

@@ -5,8 +5,8 @@ import "hash/maphash"
 // keySetBits gives a set of a million keys one false member in thirty, in 4 MiB.
 const keySetBits = 1 << 25
 
-// KeySet is a set of keys in bounded memory. It may seem to hold a key that was never added, and each set errs on other keys.
-// The zero KeySet is empty.
+// KeySet is a set of keys in bounded memory: a Bloom filter with one hash. It may seem to hold a key that was never
+// added. Each set has its own seed, so two sets are wrong about different keys. The zero KeySet is empty.
 type KeySet struct {
 	seed  maphash.Seed
 	words []uint64

@@ -10,7 +10,7 @@ import (
 type Record struct {
 	Partition int32
 	Offset    int64
-	// Value is JSON. TxID is for one that has no envelope.
+	// Value is JSON. TxID comes from a header, and is needed only if the record is Flat.
 	Key, Value, ID, TxID []byte
 	// Flat says that Value is a row, and not an envelope.
 	Flat bool
@@ -18,7 +18,7 @@ type Record struct {
 	EarlierRules bool
 }
 
-// content is what a record says.
+// content is the parts of a record's envelope that a comparison reads.
 type content struct {
 	before, after, source gjson.Result
 	truncate              bool
@@ -50,7 +50,7 @@ func (r Record) content() (c content) {
 	return c
 }
 
-// IsTruncate reports whether it is one.
+// IsTruncate reports whether the record says that its table was truncated.
 func (r Record) IsTruncate() bool { return r.content().truncate }
 
 // LastRow is the row in a key's last record.

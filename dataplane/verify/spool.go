@@ -3,6 +3,7 @@ package verify
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/maphash"
 
 	"github.com/headgate-cdc/headgate/internal/lib/spill"
@@ -23,11 +24,11 @@ var ErrTooLarge = errors.New("the table and its topic have too many keys")
 type entryKind uint8
 
 const (
-	inTable entryKind = iota
-	put
-	putUnderEarlierRules
-	removed
-	later // a record from after the point of comparison
+	inTable              entryKind = iota // a row of the table
+	put                                   // a record that has a row
+	putUnderEarlierRules                  // the same, but perhaps written under other masks
+	removed                               // a record that removes a row
+	later                                 // a record from after the point of comparison
 )
 
 // entry is one row or record, reduced to its key and a digest.
@@ -53,7 +54,8 @@ type spool struct {
 func (s *spool) add(e entry) error {
 	i := maphash.Bytes(digestSeed, e.key) % buckets
 	tail := binary.LittleEndian.AppendUint64(s.tails[i], e.digest)
-	for _, number := range [...]int64{int64(e.kind), int64(e.partition), e.offset, e.row.At, e.row.Size, int64(len(e.key))} {
+	numbers := [...]int64{int64(e.kind), int64(e.partition), e.offset, e.row.At, e.row.Size, int64(len(e.key))}
+	for _, number := range numbers {
 		tail = binary.AppendVarint(tail, number)
 	}
 	tail = append(tail, e.key...)
@@ -65,9 +67,12 @@ func (s *spool) add(e entry) error {
 		return ErrTooLarge
 	}
 	block, err := s.file.Append(tail)
+	if err != nil {
+		return fmt.Errorf("write spool: %w", err)
+	}
 	s.blocks[i] = append(s.blocks[i], block)
 	s.tails[i] = tail[:0]
-	return err
+	return nil
 }
 
 // read passes on a bucket's entries. A key is valid only during the call.
@@ -75,7 +80,7 @@ func (s *spool) read(bucket int, visit func(entry)) error {
 	for _, block := range s.blocks[bucket] {
 		data, err := s.file.Bytes(block)
 		if err != nil {
-			return err
+			return fmt.Errorf("read spool: %w", err)
 		}
 		parseEntries(data, visit)
 	}

@@ -31,11 +31,13 @@ func (r *valueReader) readList(t *valueType, text []byte, depth int) (list event
 	}
 	for rest = text[1:]; ; rest = rest[1:] {
 		// An element takes many times its text in memory, so we stop where no record could hold the row.
-		if r.elements++; r.elements > r.maxElements {
+		r.elements++
+		if r.elements > r.maxElements {
 			return list, nil, errTooManyElements
 		}
 		var element event.Value
-		if element, rest, err = r.readElement(t, rest, depth); err != nil {
+		element, rest, err = r.readElement(t, rest, depth)
+		if err != nil {
 			return list, nil, err
 		}
 		list.Elements = append(list.Elements, element)

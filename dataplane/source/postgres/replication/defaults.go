@@ -10,12 +10,14 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
-// These match expressions as the server prints them. It shows no cast that it applies by itself, such as the one to the column's type.
+// These match expressions as the server prints them. It does not print a cast that it applies by itself, such as the
+// one to the column's type.
 var (
 	quotedConstant  = regexp.MustCompile(`^'((?:[^']|'')*)'(?:::([^']+))?$`)
 	bareConstant    = regexp.MustCompile(`^(?:(-?[0-9]+)|(-?[0-9.]+)|true|false)$`)
 	castConstant    = regexp.MustCompile(`(?s)^\((.+)\)::([^']+)$`)
-	computedDefault = regexp.MustCompile(`^\(?[\w.]+\(|^(?i:current_(?:date|time|timestamp)|localtime|localtimestamp)$`)
+	computedDefault = regexp.MustCompile(
+		`^\(?[\w.]+\(|^(?i:current_(?:date|time|timestamp)|localtime|localtimestamp)$`)
 	// relativeTime is text that gives another time whenever it is cast.
 	relativeTime = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
 	// builtinName matches no type of the user's, since those are printed with their schema.
@@ -54,18 +56,25 @@ func parseConstant(expression string) (constant, bool) {
 // castsTo returns the casts that give the constant as a column would hold it, or nil if its text is that already.
 // It leaves out the user's own types, whose casts could run any code.
 func (c constant) castsTo(column *event.Column) []string {
-	casts := slices.DeleteFunc(slices.Clone(c.types), func(name string) bool { return !builtinName.MatchString(name) })
-	switch own := typeModifier.ReplaceAllString(column.Type, ""); {
-	case !builtinName.MatchString(column.Type):
-		return nil
-	case len(c.types) > 1:
-	case c.types[0] == column.Type || c.types[0] == "integer" && column.Type == "bigint":
-		return nil
-	// Like Debezium, we do not pad a string to its column's length.
-	case column.Kind == event.Text && (c.types[0] == own || c.types[0] == "bpchar"):
+	if !builtinName.MatchString(column.Type) {
 		return nil
 	}
+	if len(c.types) == 1 && keepsText(c.types[0], column) {
+		return nil
+	}
+	casts := slices.DeleteFunc(slices.Clone(c.types), func(name string) bool { return !builtinName.MatchString(name) })
 	return append(casts, column.Type)
+}
+
+// keepsText reports whether a literal of a type has the same text in a column.
+func keepsText(literalType string, column *event.Column) bool {
+	isWidened := literalType == "integer" && column.Type == "bigint"
+	if literalType == column.Type || isWidened {
+		return true
+	}
+	// Like Debezium, we do not pad a string to its column's length.
+	unsized := typeModifier.ReplaceAllString(column.Type, "")
+	return column.Kind == event.Text && (literalType == unsized || literalType == "bpchar")
 }
 
 // constrain adds what the catalog now says of a column, if it still has the same type there.

@@ -60,7 +60,10 @@ type Place struct {
 
 // IsAfter compares two places in one transaction.
 func (p Place) IsAfter(other Place) bool {
-	return p.LSN > other.LSN || p.LSN == other.LSN && p.Index > other.Index
+	if p.LSN != other.LSN {
+		return p.LSN > other.LSN
+	}
+	return p.Index > other.Index
 }
 
 // Upstream says where a replicated transaction was first committed.

@@ -2,7 +2,6 @@ package replication
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
@@ -40,14 +38,6 @@ type Handler interface {
 	Partition(table, partition uint32) error
 	// Known returns a table's columns as they were at some time before a transaction, or nil.
 	Known(table uint32, commit pglogrepl.LSN) []event.Column
-}
-
-// relation is a captured table as the stream last described it.
-type relation struct {
-	shape
-	partitioned bool
-	before      event.Row
-	after       event.Row
 }
 
 // decoder reads pgoutput's protocol 1, which sends committed transactions only. Rows are sliced
@@ -82,7 +72,8 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 		if d.inTransaction || begin.Decode(body) != nil {
 			return errMalformed
 		}
-		d.inTransaction, d.changed = true, false
+		d.inTransaction = true
+		d.changed = false
 		d.origin = Origin{Commit: begin.FinalLSN, XID: begin.Xid}
 		d.change = event.Change{Position: Position(begin.FinalLSN), Origin: &d.origin, Time: begin.CommitTime}
 		return d.handler.Begin(Transaction{begin.FinalLSN, begin.Xid, begin.CommitTime})
@@ -101,7 +92,7 @@ func (d *decoder) decode(ctx context.Context, lsn pglogrepl.LSN, data []byte) er
 		return d.decodeMessage(body)
 	case pglogrepl.MessageTypeOrigin:
 		return d.decodeOrigin(body)
-	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeStreamAbort: // 18 can send a stray abort
+	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeStreamAbort: // PostgreSQL 18 can send a stray abort.
 		return nil
 	default:
 		return errMalformed
@@ -118,81 +109,27 @@ func (d *decoder) decodeOrigin(body []byte) error {
 	return nil
 }
 
-func (d *decoder) decodeRelation(ctx context.Context, body []byte) error {
-	oid, root := binary.BigEndian.Uint32(body), d.root
-	capture, ok := d.captured[oid]
-	switch d.root = 0; {
-	case !ok && root != 0:
-		return d.handler.Partition(root, oid)
-	case !ok:
-		return nil
-	case capture.Partitioned:
-		d.root = oid
-	}
-	var message pglogrepl.RelationMessage
-	if !isWholeRelation(body) || message.Decode(body) != nil {
-		return errMalformed
-	}
-	rel := &relation{partitioned: capture.Partitioned, before: make(event.Row, len(message.Columns)), after: make(event.Row, len(message.Columns))}
-	attributes, err := d.attributes(ctx, capture.OID)
-	if err != nil {
-		return err
-	}
-	d.types.refresh(attributes)
-	rel.shape = newShape(capture.OID, connectors.TableName{Schema: message.Namespace, Name: message.RelationName})
-	for _, c := range message.Columns {
-		const inIdentity = 1
-		column := event.Column{Name: c.Name, Logged: message.ReplicaIdentity == 'f' || c.Flags&inIdentity != 0}
-		if column.Type, err = d.types.name(ctx, typeUse{c.DataType, c.TypeModifier}); err == nil {
-			err = rel.add(ctx, d.types, column, typeUse{c.DataType, c.TypeModifier})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	identify(rel.table.Columns, attributes, d.handler.Known(capture.OID, d.origin.Commit), d.origin.XID)
-	for i, column := range rel.table.Columns {
-		if at, found := slices.BinarySearchFunc(attributes, column.ID, func(a pgdb.Attribute, id int16) int { return cmp.Compare(a.ID, id) }); found {
-			if err := rel.constrain(ctx, d.types, i, attributes[at]); err != nil {
-				return err
-			}
-		}
-	}
-	d.relations[capture.OID] = rel
-	return nil
-}
-
-// isWholeRelation reports whether a message has all the columns that it announces. pglogrepl panics on one that is cut short.
-func isWholeRelation(body []byte) bool {
-	const oid, identityAndCount, flags, typeAndModifier = 4, 3, 1, 8
-	_, rest, _ := bytes.Cut(body[oid:], []byte{0})
-	if _, rest, _ = bytes.Cut(rest, []byte{0}); len(rest) < identityAndCount {
-		return false
-	}
-	columns, rest := binary.BigEndian.Uint16(rest[1:]), rest[identityAndCount:]
-	for range columns {
-		if _, rest, _ = bytes.Cut(rest[min(flags, len(rest)):], []byte{0}); len(rest) < typeAndModifier {
-			return false
-		}
-		rest = rest[typeAndModifier:]
-	}
-	return true
-}
-
 func (d *decoder) decodeMessage(body []byte) error {
 	const header = 1 + 8 // whether it is transactional, and where it ends
 	if len(body) < header {
 		return errMalformed
 	}
 	prefix, content, _ := bytes.Cut(body[header:], []byte{0})
-	if len(content) < 4 || int(binary.BigEndian.Uint32(content)) != len(content)-4 || (body[0] == 1) != d.inTransaction {
+	if len(content) < 4 || int(binary.BigEndian.Uint32(content)) != len(content)-4 {
+		return errMalformed
+	}
+	transactional := body[0] == 1
+	if transactional != d.inTransaction {
 		return errMalformed
 	}
 	end := pglogrepl.LSN(binary.BigEndian.Uint64(body[1:]))
-	origin, at := Origin{Commit: end, Place: Place{LSN: end}}, time.Now()
+	origin := Origin{Commit: end, Place: Place{LSN: end}}
+	at := time.Now()
 	if d.inTransaction {
-		// A message is known by its end, where the next change may begin. One byte back, it is alone and in order.
-		origin, at = d.origin, d.change.Time
+		// A message's LSN is its end, which may also be the LSN of the next change. One byte earlier, its place is
+		// unique and still in order.
+		origin = d.origin
+		at = d.change.Time
 		origin.Place = Place{LSN: end - 1}
 	}
 	message := event.Message{
@@ -211,7 +148,8 @@ func (d *decoder) locate(lsn pglogrepl.LSN, oid uint32) (*relation, error) {
 	} else {
 		d.origin.Place = Place{LSN: lsn}
 	}
-	d.changed, d.root = true, 0
+	d.changed = true
+	d.root = 0
 	rel := d.relations[oid]
 	if rel == nil {
 		if _, captured := d.captured[oid]; !captured {
@@ -221,7 +159,10 @@ func (d *decoder) locate(lsn pglogrepl.LSN, oid uint32) (*relation, error) {
 	if rel == nil || !d.inTransaction {
 		return nil, errMalformed
 	}
-	d.change.Table, d.change.Before, d.change.After, d.change.WholeBefore = rel.table, nil, nil, false
+	d.change.Table = rel.shape.table
+	d.change.Before = nil
+	d.change.After = nil
+	d.change.WholeBefore = false
 	return rel, nil
 }
 
@@ -232,34 +173,54 @@ func (d *decoder) decodeTruncate(lsn pglogrepl.LSN, body []byte) error {
 	}
 	for oid := range slices.Chunk(body[header:], 4) {
 		rel, err := d.locate(lsn, binary.BigEndian.Uint32(oid))
-		if rel != nil {
-			d.change.Op = event.Truncate
-			err = d.handler.Change(&d.change)
-		}
 		if err != nil {
+			return err
+		}
+		if rel == nil {
+			continue
+		}
+		d.change.Op = event.Truncate
+		if err := d.handler.Change(&d.change); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// The bytes that begin a tuple, and those that begin each of its values.
+const (
+	oldKeyTuple = 'K'
+	oldRowTuple = 'O'
+	newRowTuple = 'N'
+
+	textValue      = 't'
+	nullValue      = 'n'
+	unchangedValue = 'u'
+)
+
+func startsWith(data []byte, tag byte) bool { return len(data) > 0 && data[0] == tag }
+
 func (d *decoder) decodeRow(lsn pglogrepl.LSN, kind pglogrepl.MessageType, body []byte) error {
 	rel, err := d.locate(lsn, binary.BigEndian.Uint32(body))
-	if rel == nil {
+	if err != nil || rel == nil {
 		return err
 	}
-	c, body := &d.change, body[4:]
+	c := &d.change
+	body = body[4:]
 	d.values.reset()
-	if len(body) > 0 && (body[0] == 'K' || body[0] == 'O') {
-		c.Before, c.WholeBefore = rel.before, body[0] == 'O'
-		if body, err = d.decodeTuple(rel, c.Before, body[1:]); err != nil {
+	if startsWith(body, oldKeyTuple) || startsWith(body, oldRowTuple) {
+		c.Before = rel.before
+		c.WholeBefore = body[0] == oldRowTuple
+		body, err = d.decodeTuple(rel, c.Before, body[1:])
+		if err != nil {
 			return err
 		}
 		rel.forgetFalseNulls(c.Before, c.WholeBefore)
 	}
-	if len(body) > 0 && body[0] == 'N' {
+	if startsWith(body, newRowTuple) {
 		c.After = rel.after
-		if body, err = d.decodeTuple(rel, c.After, body[1:]); err != nil {
+		body, err = d.decodeTuple(rel, c.After, body[1:])
+		if err != nil {
 			return err
 		}
 		for i := range c.Before {
@@ -284,16 +245,6 @@ func (d *decoder) decodeRow(lsn pglogrepl.LSN, kind pglogrepl.MessageType, body 
 	return d.handler.Change(c)
 }
 
-// forgetFalseNulls undoes the server's habit of sending null for what it did not log. A partition
-// may log less than its root announces, so a partitioned table's old nulls are never believed.
-func (r *relation) forgetFalseNulls(old event.Row, whole bool) {
-	for i := range old {
-		if old[i].Form == event.Null && (!whole || r.partitioned) {
-			old[i].Form = event.NotSent
-		}
-	}
-}
-
 func (d *decoder) decodeTuple(rel *relation, row event.Row, data []byte) (rest []byte, err error) {
 	if len(data) < 2 || int(binary.BigEndian.Uint16(data)) != len(row) {
 		return nil, errMalformed
@@ -301,19 +252,21 @@ func (d *decoder) decodeTuple(rel *relation, row event.Row, data []byte) (rest [
 	data = data[2:]
 	for i := range row {
 		switch {
-		case len(data) >= 5 && data[0] == 't':
+		case len(data) >= 5 && data[0] == textValue:
 			end := 5 + int(binary.BigEndian.Uint32(data[1:]))
 			if end > len(data) {
 				return nil, errMalformed
 			}
-			if err := d.values.readColumn(&row[i], rel.types[i], data[5:end]); err != nil {
+			if err := d.values.readColumn(&row[i], rel.shape.types[i], data[5:end]); err != nil {
 				return nil, err
 			}
 			data = data[end:]
-		case len(data) > 0 && data[0] == 'n':
-			row[i], data = event.Value{Form: event.Null}, data[1:]
-		case len(data) > 0 && data[0] == 'u':
-			row[i], data = event.Value{Form: event.NotSent}, data[1:]
+		case startsWith(data, nullValue):
+			row[i] = event.Value{Form: event.Null}
+			data = data[1:]
+		case startsWith(data, unchangedValue):
+			row[i] = event.Value{Form: event.NotSent}
+			data = data[1:]
 		default:
 			return nil, errMalformed
 		}

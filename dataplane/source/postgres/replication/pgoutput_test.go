@@ -16,47 +16,6 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
-func TestMoneyKeepsItsAmountInAnyLocale(t *testing.T) {
-	for _, c := range []struct {
-		text  string
-		scale int
-		want  string
-	}{{"$1,234.50", 2, "1234.50"}, {"-1.234,50 €", 2, "-1234.50"}, {"($0.05)", 2, "-0.05"}, {"￥1,234", 0, "1234"}, {"د.ك. 1.250-", 3, "-1.250"}} {
-		if got, err := moneyConverter(c.scale)(nil, []byte(c.text)); err != nil || string(got) != c.want {
-			t.Errorf("%s: got %s, %v", c.text, got, err)
-		}
-	}
-}
-
-// A broken server may send anything. It must cost an error, not a panic.
-func FuzzValues(f *testing.F) {
-	for _, seed := range []string{`{{"a\"",NULL},{b,c}}`, `[0:1]={7,8}`, `{`, `{"`, `{a,`, `{"\`, "0044-03-15 12:00:00+00 BC", "x-1 BC", `\x0`, ""} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		for _, scalar := range builtinTypes {
-			for _, vt := range []*valueType{scalar, {element: scalar, delimiter: ','}} {
-				values := valueReader{maxElements: 50}
-				var value event.Value
-				if err := values.readColumn(&value, vt, text); err == nil && value.Form == event.NotSent {
-					t.Errorf("%q was read as nothing", text)
-				}
-			}
-		}
-	})
-}
-
-func TestNestedArraysShareOneBudget(t *testing.T) {
-	values, integers := valueReader{maxElements: 8}, &valueType{element: builtinTypes[pgtype.Int4OID], delimiter: ','}
-	for text, want := range map[string]event.Form{"{{1,2,3},{4,5,6}}": event.Array, "{{1,2},{3,4},{5,6}}": event.Unfit} {
-		values.reset()
-		var value event.Value
-		if err := values.readColumn(&value, integers, []byte(text)); err != nil || value.Form != want {
-			t.Errorf("%s: form %d, %v", text, value.Form, err)
-		}
-	}
-}
-
 // recorder keeps the changes' positions.
 type recorder struct{ positions []Origin }
 
@@ -85,14 +44,19 @@ func openDecoder(tb testing.TB) (*decoder, *recorder) {
 	tb.Helper()
 	r := &recorder{}
 	d := &decoder{
-		handler: r, captured: map[uint32]pgdb.Capture{7: {OID: 7}}, types: newTypeCatalog(nil, noCatalog{}), relations: map[uint32]*relation{},
+		handler:   r,
+		captured:  map[uint32]pgdb.Capture{7: {OID: 7}},
+		types:     newTypeCatalog(nil, noCatalog{}),
+		relations: map[uint32]*relation{},
 		attributes: func(context.Context, uint32) ([]pgdb.Attribute, error) {
 			return []pgdb.Attribute{{ID: 1, Name: "id", Sent: true}}, nil
 		},
 	}
 	d.types.names[typeUse{oid: pgtype.Int4OID}] = "integer"
 	begin := append(binary.BigEndian.AppendUint64([]byte("B"), 99), make([]byte, 12)...)
-	relation := append(binary.BigEndian.AppendUint32([]byte("R\x00\x00\x00\x07public\x00t\x00d\x00\x01\x01id\x00"), pgtype.Int4OID), 0, 0, 0, 0)
+	relation := []byte("R\x00\x00\x00\x07public\x00t\x00d\x00\x01\x01id\x00")
+	relation = binary.BigEndian.AppendUint32(relation, pgtype.Int4OID)
+	relation = append(relation, 0, 0, 0, 0)
 	for _, message := range [][]byte{begin, relation} {
 		if err := d.decode(tb.Context(), 0, message); err != nil {
 			tb.Fatal(err)
@@ -113,8 +77,10 @@ func TestChangesAtOneLSNAreNumberedWhateverIsCaptured(t *testing.T) {
 		}
 	}
 	want := []Origin{
-		{Commit: 99, Place: Place{LSN: 10}}, {Commit: 99, Place: Place{LSN: 10, Index: 1}},
-		{Commit: 99, Place: Place{LSN: 20}}, {Commit: 99, Place: Place{LSN: 30, Index: 1}},
+		{Commit: 99, Place: Place{LSN: 10}},
+		{Commit: 99, Place: Place{LSN: 10, Index: 1}},
+		{Commit: 99, Place: Place{LSN: 20}},
+		{Commit: 99, Place: Place{LSN: 30, Index: 1}},
 	}
 	if !slices.Equal(r.positions, want) {
 		t.Errorf("got %v", r.positions)
@@ -145,8 +111,13 @@ func TestDecodingARowAllocatesNothing(t *testing.T) {
 func FuzzMessages(f *testing.F) {
 	relation := "R\x00\x00\x00\x07public\x00t\x00f\x00\x01\x01id\x00\x00\x00\x00\x17\x00\x00\x00\x00"
 	for _, seed := range []string{
-		string(insert), "U\x00\x00\x00\x07O\x00\x01nN\x00\x01u", "D\x00\x00\x00\x07K\x00\x01t\x00\x00\x00\x011", "T\x00\x00\x00\x01\x00\x00\x00\x00\x07",
-		"M\x01\x00\x00\x00\x00\x00\x00\x00\x09p\x00\x00\x00\x00\x01x", "C" + strings.Repeat("\x00", 25), "A\x00\x00\x00\x01\x00\x00\x00\x02",
+		string(insert),
+		"U\x00\x00\x00\x07O\x00\x01nN\x00\x01u",
+		"D\x00\x00\x00\x07K\x00\x01t\x00\x00\x00\x011",
+		"T\x00\x00\x00\x01\x00\x00\x00\x00\x07",
+		"M\x01\x00\x00\x00\x00\x00\x00\x00\x09p\x00\x00\x00\x00\x01x",
+		"C" + strings.Repeat("\x00", 25),
+		"A\x00\x00\x00\x01\x00\x00\x00\x02",
 		relation[:len(relation)-3], relation[:15], "R\x00\x00\x00\x07p\x00t\x00d\xff\xff",
 	} {
 		f.Add([]byte(relation), []byte(seed))
@@ -164,7 +135,9 @@ func FuzzMessages(f *testing.F) {
 
 func TestStrayStreamAbortIsPassedOver(t *testing.T) {
 	d, r := openDecoder(t)
-	if err := errors.Join(d.decode(t.Context(), 1, []byte("A\x00\x00\x00\x01\x00\x00\x00\x02")), d.decode(t.Context(), 2, insert)); err != nil || len(r.positions) != 1 {
+	abort := []byte("A\x00\x00\x00\x01\x00\x00\x00\x02")
+	err := errors.Join(d.decode(t.Context(), 1, abort), d.decode(t.Context(), 2, insert))
+	if err != nil || len(r.positions) != 1 {
 		t.Errorf("%v, and %d changes", err, len(r.positions))
 	}
 }

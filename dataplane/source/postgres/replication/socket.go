@@ -11,31 +11,32 @@ import (
 )
 
 const (
-	gulpBytes = 64 << 10
-	// After a gulp of less than quietBytes, the next one does without a buffer.
+	readBufferBytes = 64 << 10
+	// After a read of less than quietBytes, the stream counts as quiet, and the next read takes no buffer.
 	quietBytes = 2 << 10
-	// gulpPause lets messages gather. The walsender writes each one by itself, and waking a reader
+	// gatherPause lets messages gather. The walsender writes each one by itself, and waking a reader
 	// for each costs it more than decoding does.
-	gulpPause = time.Millisecond
+	gatherPause = time.Millisecond
 
 	// silenceLimit is how long a connection may bring nothing before we give it up. Every status
 	// asks for a reply, and even a busy walsender answers within half its own timeout.
 	silenceLimit = pgdb.SenderTimeout
 )
 
-// gulpBuffers is shared, so that a quiet stream holds none.
-var gulpBuffers = sync.Pool{New: func() any { return new([gulpBytes]byte) }}
+// readBuffers is shared, so that a quiet stream holds none.
+var readBuffers = sync.Pool{New: func() any { return new([readBufferBytes]byte) }}
 
-// socket is a replication connection's socket. Once streaming, it reads in gulps, and gives up on silence.
+// socket is a replication connection's socket. Once it is streaming, it reads many messages at a time through a buffer,
+// and fails if the server is silent for too long.
 type socket struct {
 	net.Conn
 	streaming   atomic.Bool
 	interrupted atomic.Bool
 
-	// unread is in buffer, and gulped is the size of the last gulp.
-	buffer *[gulpBytes]byte
-	unread []byte
-	gulped int
+	// unread is the part of buffer that has not been passed on. lastRead is the size of the last read from the network.
+	buffer   *[readBufferBytes]byte
+	unread   []byte
+	lastRead int
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
@@ -43,17 +44,18 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		return s.Conn.Read(p)
 	}
 	if len(s.unread) == 0 {
-		if s.gulped < quietBytes {
+		if s.lastRead < quietBytes {
 			if s.buffer != nil {
-				gulpBuffers.Put(s.buffer)
-				s.buffer, s.unread = nil, nil
+				readBuffers.Put(s.buffer)
+				s.buffer = nil
+				s.unread = nil
 			}
-			return s.gulp(p)
+			return s.receive(p)
 		}
 		if s.buffer == nil {
-			s.buffer = gulpBuffers.Get().(*[gulpBytes]byte)
+			s.buffer = readBuffers.Get().(*[readBufferBytes]byte)
 		}
-		n, err = s.gulp(s.buffer[:])
+		n, err = s.receive(s.buffer[:])
 		s.unread = s.buffer[:n]
 	}
 	n = copy(p, s.unread)
@@ -61,17 +63,20 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (s *socket) gulp(p []byte) (n int, err error) {
-	if s.gulped < gulpBytes/2 { // it has left little or nothing behind
-		time.Sleep(gulpPause)
+// receive reads from the network once. It first waits for messages to gather, unless the last read suggests a backlog.
+func (s *socket) receive(p []byte) (n int, err error) {
+	if s.lastRead < readBufferBytes/2 {
+		time.Sleep(gatherPause)
 	}
 	// In this order, an interruption either is seen here or overrides this deadline.
 	if err := s.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil || s.interrupted.Load() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	n, err = s.Conn.Read(p)
-	if s.gulped = n; n == len(p) { // however small p is, as that of TLS can be, more may be waiting
-		s.gulped = gulpBytes
+	s.lastRead = n
+	// If p was filled, more may be waiting, however small p is. TLS can ask for very little.
+	if n == len(p) {
+		s.lastRead = readBufferBytes
 	}
 	return n, err
 }

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -35,41 +36,49 @@ type Stream struct {
 	reporter  sync.WaitGroup
 }
 
-// OpenStream takes a slot from whoever has it, and starts from the slot's own position. Asking for
-// a later one would hide a source that has been restored. accept judges the server that answers.
+// OpenStream takes the slot from any session that has it, and streams from the slot's own position. Asking for a later
+// one would hide that the source has been restored. accept can refuse the server that answers, by returning an error.
 func (r Reader) OpenStream(ctx context.Context, messages bool, accept func(pgdb.Server) error) (*Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit/2)
 	defer cancel()
-	db, slot, publication := r.DB, r.Slot, r.Publication
-	if err := db.FreeSlot(ctx, slot); err != nil {
+	if err := r.DB.FreeSlot(ctx, r.Slot); err != nil {
 		return nil, err
 	}
 	s := &Stream{reader: r, statusDue: make(chan struct{}, 1), closing: make(chan struct{})}
-	var err error
-	if s.conn, err = db.Replicate(ctx, func(conn net.Conn) net.Conn {
+	conn, err := r.DB.Replicate(ctx, func(conn net.Conn) net.Conn {
 		s.socket = &socket{Conn: conn}
 		return s.socket
-	}); err != nil {
-		return nil, err
-	}
-	server, err := db.IdentifyOn(ctx, s.conn)
-	if err == nil {
-		err = accept(server)
-	}
+	})
 	if err != nil {
-		pgdb.Hangup(s.conn)
 		return nil, err
 	}
-	names := strings.ReplaceAll(connectors.QuoteIdentifier(publication), "'", "''")
-	if err := pglogrepl.StartReplication(ctx, s.conn, connectors.QuoteIdentifier(slot), 0, pglogrepl.StartReplicationOptions{
-		PluginArgs: []string{"proto_version '1'", "publication_names '" + names + "'", "messages '" + strconv.FormatBool(messages) + "'"},
-	}); err != nil {
-		pgdb.Hangup(s.conn)
-		return nil, pgdb.Explain(err)
+	s.conn = conn
+	if err := s.start(ctx, messages, accept); err != nil {
+		pgdb.Hangup(conn)
+		return nil, err
 	}
 	s.socket.streaming.Store(true)
 	s.reporter.Go(s.report)
 	return s, nil
+}
+
+// start checks the server, and asks it to stream.
+func (s *Stream) start(ctx context.Context, messages bool, accept func(pgdb.Server) error) error {
+	server, err := s.reader.DB.IdentifyOn(ctx, s.conn)
+	if err != nil {
+		return err
+	}
+	if err := accept(server); err != nil {
+		return err
+	}
+	publication := strings.ReplaceAll(connectors.QuoteIdentifier(s.reader.Publication), "'", "''")
+	options := pglogrepl.StartReplicationOptions{PluginArgs: []string{
+		"proto_version '1'",
+		"publication_names '" + publication + "'",
+		"messages '" + strconv.FormatBool(messages) + "'",
+	}}
+	err = pglogrepl.StartReplication(ctx, s.conn, connectors.QuoteIdentifier(s.reader.Slot), 0, options)
+	return pgdb.Explain(err)
 }
 
 // Confirm lets the server forget every transaction that commits before position. It does not block.
@@ -101,6 +110,7 @@ func (s *Stream) sendStatusSoon() {
 	}
 }
 
+// report sends status updates until the stream closes, and then a last one.
 func (s *Stream) report() {
 	ticker := time.NewTicker(statusInterval)
 	defer ticker.Stop()
@@ -115,7 +125,10 @@ func (s *Stream) report() {
 		}
 		// One position serves as written, flushed and applied: pglogrepl would pass off a written
 		// position as flushed while the flushed one is zero. Zero confirms nothing.
-		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(s.confirmed.Load()), ReplyRequested: s.nudged.Swap(false) || wantReply}
+		status := pglogrepl.StandbyStatusUpdate{
+			WALWritePosition: pglogrepl.LSN(s.confirmed.Load()),
+			ReplyRequested:   s.nudged.Swap(false) || wantReply,
+		}
 		_ = s.socket.SetWriteDeadline(time.Now().Add(5 * statusInterval))
 		if pglogrepl.SendStandbyStatusUpdate(context.Background(), s.conn, status) != nil {
 			s.socket.interrupt()
@@ -128,8 +141,11 @@ func (s *Stream) report() {
 func (s *Stream) Read(ctx context.Context, captured map[uint32]pgdb.Capture, handler Handler) error {
 	defer context.AfterFunc(ctx, s.socket.interrupt)()
 	d := &decoder{
-		handler: handler, captured: captured, types: newTypeCatalog(s.reader.DB, s.reader.DB.Catalog()),
-		relations: map[uint32]*relation{}, values: newValueReader(s.reader.MaxRecordBytes, s.conn),
+		handler:   handler,
+		captured:  captured,
+		types:     newTypeCatalog(s.reader.DB, s.reader.DB.Catalog()),
+		relations: map[uint32]*relation{},
+		values:    newValueReader(s.reader.MaxRecordBytes, s.conn),
 		attributes: func(ctx context.Context, table uint32) ([]pgdb.Attribute, error) {
 			return pgdb.Attributes(ctx, s.reader.DB.Catalog(), s.reader.Publication, table)
 		},
@@ -140,7 +156,7 @@ func (s *Stream) Read(ctx context.Context, captured map[uint32]pgdb.Capture, han
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return pgdb.Explain(err)
+			return pgdb.Explain(fmt.Errorf("receive from stream: %w", err))
 		}
 		switch message := message.(type) {
 		case *pgproto3.CopyData:
@@ -148,7 +164,7 @@ func (s *Stream) Read(ctx context.Context, captured map[uint32]pgdb.Capture, han
 		case *pgproto3.ErrorResponse:
 			err = explainStreamError(message)
 		case *pgproto3.NoticeResponse:
-			// Where earlier versions fail on a missing publication, 18 warns and skips the changes.
+			// Where earlier versions fail on a missing publication, PostgreSQL 18 warns and skips the changes.
 			if message.Code == pgerrcode.ObjectNotInPrerequisiteState && message.Routine == "LoadPublications" {
 				err = errPublicationMissing
 			}
@@ -161,7 +177,8 @@ func (s *Stream) Read(ctx context.Context, captured map[uint32]pgdb.Capture, han
 	}
 }
 
-var errPublicationMissing = connectors.Gap("The publication did not exist when some changes were made, so the source cannot send them.")
+var errPublicationMissing = connectors.Gap(
+	"The publication did not exist when some changes were made, so the source cannot send them.")
 
 func explainStreamError(message *pgproto3.ErrorResponse) error {
 	if message.Code == pgerrcode.UndefinedObject && message.Routine == "get_publication_oid" {
@@ -170,6 +187,7 @@ func explainStreamError(message *pgproto3.ErrorResponse) error {
 	return pgdb.Explain(pgconn.ErrorResponseToPgError(message))
 }
 
+// dispatch handles one message of the replication protocol, which is either WAL data or a keepalive.
 func (s *Stream) dispatch(ctx context.Context, d *decoder, data []byte) error {
 	if len(data) > 0 && data[0] == pglogrepl.XLogDataByteID {
 		xlog, err := pglogrepl.ParseXLogData(data[1:])

@@ -1,5 +1,5 @@
-// Package replication reads a PostgreSQL database as events: its stream of changes, and copies of its
-// tables. Both decode the server's text the same way, so a copied and a streamed row are the same.
+// Package replication reads a PostgreSQL database as events: its stream of changes, and snapshots of its tables.
+// Both decode the server's text with the same code, so a row is the same whichever way it was read.
 package replication
 
 import (
@@ -29,7 +29,7 @@ type valueType struct {
 
 	subtype event.Subtype
 	labels  []string
-	// isDomain says that modifier holds, and not the column's.
+	// isDomain says that the type's own modifier applies, and not the column's.
 	isDomain bool
 	modifier int32
 }
@@ -92,17 +92,21 @@ func newTypeCatalog(db *pgdb.DB, catalog pgdb.Querier) *typeCatalog {
 	return &typeCatalog{catalog: catalog, db: db, known: map[uint32]*valueType{}, names: map[typeUse]string{}}
 }
 
-// refresh takes a table's columns as the catalog has them now. Their types may have been renamed, or given other labels.
+// refresh takes a table's columns as the catalog has them now, since their types may have been renamed.
+// It also forgets every enum, which may have been given other labels.
 func (c *typeCatalog) refresh(attributes []pgdb.Attribute) {
 	for _, a := range attributes {
 		c.names[typeUse{a.TypeOID, a.Modifier}] = a.Type
 	}
-	maps.DeleteFunc(c.known, func(_ uint32, t *valueType) bool { return t == nil || t.detail(-1).Subtype == event.Enum })
+	maps.DeleteFunc(c.known, func(_ uint32, t *valueType) bool {
+		return t == nil || t.detail(-1).Subtype == event.Enum
+	})
 }
 
 // name returns a type as SQL spells it.
 func (c *typeCatalog) name(ctx context.Context, use typeUse) (name string, err error) {
-	if name = c.names[use]; name == "" {
+	name = c.names[use]
+	if name == "" {
 		err = c.catalog.QueryRow(ctx, `SELECT format_type($1, $2)`, use.oid, use.modifier).Scan(&name)
 		c.names[use] = name
 	}
@@ -126,9 +130,7 @@ func (c *typeCatalog) resolve(ctx context.Context, oid uint32, depth int) (*valu
 
 func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*valueType, error) {
 	if oid == moneyOID {
-		var scale uint8
-		err := c.catalog.QueryRow(ctx, `SELECT scale(0::money::numeric)`).Scan(&scale)
-		return &valueType{kind: event.Decimal, convert: moneyConverter(int(scale)), subtype: event.Money, modifier: int32(scale)}, err
+		return c.lookUpMoney(ctx)
 	}
 
 	var base, elementOID uint32
@@ -137,25 +139,25 @@ func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*value
 	var name string
 	var labels []string
 	err := c.catalog.QueryRow(ctx, `
-		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ','), t.typtypmod, CASE WHEN t.typtype = 'b' OR t.oid < 16384 THEN t.typname ELSE '' END,
-			CASE t.typtype WHEN 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END
+		SELECT t.typbasetype, coalesce(e.oid, 0), coalesce(e.typdelim, ','), t.typtypmod,
+			CASE WHEN t.typtype = 'b' OR t.oid < 16384 THEN t.typname ELSE '' END,
+			CASE t.typtype WHEN 'e' THEN
+				ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
+			END
 		FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typoutput = 'array_out'::regproc
 		WHERE t.oid = $1`, oid).Scan(&base, &elementOID, &delimiter, &modifier, &name, &labels)
-	switch subtype, known := subtypes[name]; {
-	case errors.Is(err, pgx.ErrNoRows): // dropped since the change was made; its text still stands
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		// The type has been dropped since the change was made. Its values can still be sent as text.
 		return textType, nil
 	case err != nil:
 		return nil, err
 	case base != 0:
-		under, err := c.resolve(ctx, base, depth+1)
-		if err != nil || under.isDomain {
-			return under, err
+		baseType, err := c.resolve(ctx, base, depth+1)
+		if err != nil {
+			return nil, err
 		}
-		domain := *under
-		if domain.isDomain = true; under.subtype != event.Money {
-			domain.modifier = modifier
-		}
-		return &domain, nil
+		return domainOver(baseType, modifier), nil
 	case elementOID != 0:
 		element, err := c.resolve(ctx, elementOID, depth+1)
 		if err != nil {
@@ -164,9 +166,37 @@ func (c *typeCatalog) lookUp(ctx context.Context, oid uint32, depth int) (*value
 		return &valueType{kind: element.kind, element: element, delimiter: delimiter}, nil
 	case labels != nil:
 		return &valueType{subtype: event.Enum, labels: labels}, nil
-	case known:
-		return &valueType{subtype: subtype}, nil
-	default:
-		return &valueType{subtype: event.Other}, nil
 	}
+	if subtype, known := subtypes[name]; known {
+		return &valueType{subtype: subtype}, nil
+	}
+	return &valueType{subtype: event.Other}, nil
+}
+
+// lookUpMoney asks the server for the scale of money, which depends on its locale.
+func (c *typeCatalog) lookUpMoney(ctx context.Context) (*valueType, error) {
+	var scale uint8
+	err := c.catalog.QueryRow(ctx, `SELECT scale(0::money::numeric)`).Scan(&scale)
+	if err != nil {
+		return nil, err
+	}
+	return &valueType{
+		kind:     event.Decimal,
+		convert:  moneyConverter(int(scale)),
+		subtype:  event.Money,
+		modifier: int32(scale),
+	}, nil
+}
+
+// domainOver returns the type of a domain. In a chain of domains, only the innermost can have a modifier.
+func domainOver(base *valueType, modifier int32) *valueType {
+	if base.isDomain {
+		return base
+	}
+	domain := *base
+	domain.isDomain = true
+	if base.subtype != event.Money {
+		domain.modifier = modifier
+	}
+	return &domain
 }

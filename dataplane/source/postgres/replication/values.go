@@ -22,7 +22,7 @@ var errMalformed = connectors.Retry("The source sent something that PostgreSQL d
 type valueReader struct {
 	scratch               []byte
 	elements, maxElements int
-	// anyBytes says that the server does not know its own encoding.
+	// anyBytes says that the server does not check its encoding, so that its text may not be UTF-8.
 	anyBytes bool
 }
 
@@ -35,23 +35,30 @@ func newValueReader(maxRecordBytes int, conn *pgconn.PgConn) valueReader {
 func (r *valueReader) reset() {
 	r.elements = 0
 	const keep = 64 << 10
-	if r.scratch = r.scratch[:0]; cap(r.scratch) > keep {
+	r.scratch = r.scratch[:0]
+	if cap(r.scratch) > keep {
 		r.scratch = nil
 	}
 }
 
-// readColumn fails only on what no server sends. A value that no record can hold may yet be left out or masked.
-// It fills a value in place, since copying one costs as much as reading it.
+// readColumn fails only on text that no server sends. A value that no record can hold is marked Unfit instead, since
+// its column may yet be left out or masked. It fills v in place, since copying a value costs as much as reading it.
 func (r *valueReader) readColumn(v *event.Value, t *valueType, text []byte) (err error) {
-	switch before := r.elements; {
+	switch {
 	case r.anyBytes && !utf8.Valid(text):
 		*v = event.Value{Form: event.Unfit, Text: []byte("holds bytes that are not UTF-8")}
 	case t.element == nil:
-		v.Form, v.LookedUp, v.Elements = event.Scalar, false, nil
+		v.Form = event.Scalar
+		v.LookedUp = false
+		v.Elements = nil
 		v.Text, err = r.scalarText(t, text)
 	default:
-		if *v, err = r.readArray(t, text); errors.Is(err, errTooManyElements) {
-			r.elements, *v, err = before, event.Value{Form: event.Unfit, Text: []byte(err.Error())}, nil
+		elementsBefore := r.elements
+		*v, err = r.readArray(t, text)
+		if errors.Is(err, errTooManyElements) {
+			r.elements = elementsBefore
+			*v = event.Value{Form: event.Unfit, Text: []byte(errTooManyElements.Error())}
+			err = nil
 		}
 	}
 	v.Raw = text
@@ -71,7 +78,8 @@ func (r *valueReader) scalarText(t *valueType, text []byte) (_ []byte, err error
 		return text, nil
 	}
 	start := len(r.scratch)
-	if r.scratch, err = t.convert(r.scratch, text); err != nil {
+	r.scratch, err = t.convert(r.scratch, text)
+	if err != nil {
 		return nil, errMalformed
 	}
 	return r.scratch[start:], nil
@@ -103,7 +111,8 @@ func appendISOTime(dst, text []byte) ([]byte, error) {
 		}
 		dst = fmt.Appendf(dst, "%04d", number-1)
 	case len(year) > 4:
-		dst = append(append(dst, '+'), year...)
+		dst = append(dst, '+')
+		dst = append(dst, year...)
 	default:
 		dst = append(dst, year...)
 	}
@@ -137,7 +146,8 @@ func moneyConverter(scale int) func(dst, text []byte) ([]byte, error) {
 		}
 		dst = append(dst, digits[:len(digits)-scale]...)
 		if scale > 0 {
-			dst = append(append(dst, '.'), digits[len(digits)-scale:]...)
+			dst = append(dst, '.')
+			dst = append(dst, digits[len(digits)-scale:]...)
 		}
 		return dst, nil
 	}

@@ -103,10 +103,10 @@ func (a *attempt) awaitReasonToStop(ctx context.Context) error {
 	for retry.Sleep(ctx, tickInterval) {
 		cp := a.pipeline.status.committed()
 		if commands, _ := a.pipeline.mailbox.since(cp.Setup().LastCommand); slices.ContainsFunc(commands, stopsSnapshots) {
-			return connectors.Retry("The copy gave way to a signal.").Because(errStreamCannotWait)
+			return connectors.Retry("The snapshot gave way to a signal.").Because(errStreamCannotWait)
 		}
 		if cp.Any(canGoOnInChunks) && a.inspector.isLogAtRisk() {
-			return connectors.Retry("The copy gave way to the stream, whose WAL was nearing maxWalBytes, " +
+			return connectors.Retry("The snapshot gave way to the stream, whose WAL was nearing maxWalBytes, " +
 				"and goes on beside it.").Because(errStreamCannotWait)
 		}
 	}

@@ -79,7 +79,7 @@ func (m *monitor) get() Status {
 	case (status.Copy != nil || m.repairing) && !setup.SnapshotsPaused:
 		status.State = connectors.Snapshotting
 	case setup.Drain != nil:
-		const draining = "It is being drained, once its copies and verifications have ended. "
+		const draining = "It is being drained, once its snapshots and verifications have ended. "
 		status.Reason = strings.TrimSpace(draining + status.Reason)
 	}
 	return status

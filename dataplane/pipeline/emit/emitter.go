@@ -98,7 +98,7 @@ func (e *Emitter) Send(r *Route, change *event.Change) error {
 // SendSnapshotted sends a change that belongs to no transaction, and gives it its serial.
 func (e *Emitter) SendSnapshotted(r *Route, change *event.Change) error {
 	if change.Op == event.Truncate && !e.Policy.Routing(r.Table).Truncates {
-		e.Checkpoint.Notifyf(tenants.ConnectorGap, "The copy of %s sends every row anew, but its transforms leave "+
+		e.Checkpoint.Notifyf(tenants.ConnectorGap, "The snapshot of %s sends every row anew, but its transforms leave "+
 			"no way to take back what was sent before. Have its consumers start from empty.", r.Table.Name)
 		return nil
 	}

@@ -16,7 +16,7 @@ const NoChecksum = "unchecked"
 func (p *Planner) planAttached(t, drained *checkpoint.Table, sameTopics bool) {
 	switch {
 	case drained.Checksum == "":
-		p.Doubt(t.Topic, Lost(source.RowsDiffer, "%s needed a copy before the drain.", t.Name))
+		p.Doubt(t.Topic, Lost(source.RowsDiffer, "%s needed a snapshot before the drain.", t.Name))
 	case !sameTopics || !drained.Choice.Equal(t.Choice):
 		p.Doubt(t.Topic, Lost(source.RowsDiffer,
 			"Since the drain, the topic of %s was deleted, or the spec has changed what is sent of it.", t.Name))

@@ -161,7 +161,7 @@ func (p *Planner) decideOnVanishedRows(t *checkpoint.Table, check *checkpoint.Ch
 	switch {
 	case unknownKeysVanished && mayDelete && p.policy.CanTruncate(t):
 		p.NotifyMerged(t, tenants.ConnectorGap, "%s Since the oldest records of its topic have expired, "+
-			"not all keys that have gone are known. It is copied anew, behind a truncate.", check.Reason)
+			"not all keys that have gone are known. It gets a new snapshot, after a truncate.", check.Reason)
 		p.snapshotBehindTruncate(t)
 		return
 	case p.hasNewExtraKeys(t, check, outcome):

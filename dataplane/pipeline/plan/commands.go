@@ -80,7 +80,7 @@ func (p *Planner) requestSnapshot(command connectors.Command, t *checkpoint.Tabl
 	case t.Divergence == source.Dropped:
 		p.Refuse(command, "%s was dropped", t.Name)
 	case where != "" && (!t.HasKey() || t.Divergence >= source.Unsendable):
-		p.Refuse(command, "%s can only be copied whole, for want of a key", t.Name)
+		p.Refuse(command, "%s has no key, so its snapshot can take no condition", t.Name)
 	case t.IsAt(checkpoint.Describing) && t.Snapshot.Remedy != checkpoint.FullSnapshot:
 		p.Heal(t.Topic, checkpoint.Snapshot{Remedy: checkpoint.RequestedRepair, Requested: named})
 	case t.RequiresSnapshot():
@@ -145,7 +145,7 @@ func (p *Planner) StopSnapshot(command connectors.Command) {
 			s.RowsDone = 0
 		})
 	}
-	p.cp.Notifyf(tenants.CopyChanged, "Copies stopped: %d.", stopped)
+	p.cp.Notifyf(tenants.CopyChanged, "Snapshots stopped: %d.", stopped)
 }
 
 // noteStoppedEarly raises no doubt: stopping was the owner's decision, which onGap must not undo.
@@ -156,7 +156,7 @@ func (p *Planner) noteStoppedEarly(stopped *checkpoint.Table) {
 	}
 	p.cp.Edit(stopped.Topic, func(t *checkpoint.Table) {
 		t.Divergence = max(t.Divergence, divergence)
-		t.DivergenceReason = cmp.Or(t.DivergenceReason, fmt.Sprintf("The copy of %s was stopped before its end.", t.Name))
+		t.DivergenceReason = cmp.Or(t.DivergenceReason, fmt.Sprintf("The snapshot of %s was stopped before its end.", t.Name))
 	})
 }
 
@@ -164,8 +164,8 @@ func (p *Planner) noteStoppedEarly(stopped *checkpoint.Table) {
 func (p *Planner) PauseSnapshots(paused bool) {
 	p.cp.EditSetup(func(s *checkpoint.Setup) { s.SnapshotsPaused = paused })
 	if paused {
-		p.cp.Notifyf(tenants.CopyChanged, "Copies are paused.")
+		p.cp.Notifyf(tenants.CopyChanged, "Snapshots are paused.")
 	} else {
-		p.cp.Notifyf(tenants.CopyChanged, "Copies are resumed.")
+		p.cp.Notifyf(tenants.CopyChanged, "Snapshots are resumed.")
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	outboxNotResent = "Events may be missing. " +
-		"An outbox is copied only by a request that names it, which sends every row that it holds again."
+		"An outbox gets a snapshot only by a request that names it, which sends every row that it holds again."
 	deletionsUnknown = "Headgate cannot tell whether rows were also deleted meanwhile; " +
 		"after pg_repack or a rewrite, none were."
 )
@@ -146,7 +146,7 @@ func (p *Planner) chooseRemedy(t *checkpoint.Table, finding source.Finding, reme
 	case t.IsAt(checkpoint.Describing) && finding.Divergence < source.Dropped:
 		// The healing that is about to begin takes this in too.
 	case mayStartOver && !finding.Lasting:
-		p.NotifyMerged(t, tenants.CopyChanged, "%s Its copy starts over.", finding.Reason)
+		p.NotifyMerged(t, tenants.CopyChanged, "%s Its snapshot starts over.", finding.Reason)
 		p.Heal(t.Topic, checkpoint.Snapshot{})
 	case finding.Lasting || t.Divergence == source.Dropped || p.policy.Spec().OnGap == connectors.Wait:
 		if t.RequiresSnapshot() || t.Divergence >= source.Unsendable {
@@ -156,7 +156,7 @@ func (p *Planner) chooseRemedy(t *checkpoint.Table, finding source.Finding, reme
 	case p.policy.Repairs():
 		p.Heal(t.Topic, checkpoint.Snapshot{Remedy: remedy})
 	default:
-		p.NotifyMerged(t, tenants.ConnectorGap, "%s Since onGap is recopy, it is copied anew.", finding.Reason)
+		p.NotifyMerged(t, tenants.ConnectorGap, "%s Since onGap is recopy, it gets a new snapshot.", finding.Reason)
 		p.Heal(t.Topic, checkpoint.Snapshot{})
 	}
 }

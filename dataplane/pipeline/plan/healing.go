@@ -73,7 +73,7 @@ func (p *Planner) BeginHealing(before *checkpoint.Table, now source.Description)
 	})
 	p.CancelSnapshot(t.Topic)
 	if obstacle := p.obstacle(t); obstacle != "" {
-		reason := fmt.Sprintf("%s cannot be copied: %s. Mend the table or its entry in the spec.", t.Name, obstacle)
+		reason := fmt.Sprintf("%s cannot be sent: %s. Mend the table or its entry in the spec.", t.Name, obstacle)
 		p.ForgetDivergence(t.Topic)
 		p.Doubt(t.Topic, Broken(source.Unsendable, "%s", cmp.Or(now.UnfitReason, reason)))
 		return false

@@ -145,9 +145,9 @@ func (p *Planner) completeSnapshot(topic string) {
 		return
 	}
 	if done == 1 {
-		p.cp.Notifyf(tenants.CopyChanged, "The copy of %s is complete.", t.Name)
+		p.cp.Notifyf(tenants.CopyChanged, "The snapshot of %s is complete.", t.Name)
 	} else {
-		p.cp.Notifyf(tenants.CopyChanged, "The copy of %d tables is complete.", done)
+		p.cp.Notifyf(tenants.CopyChanged, "The snapshot of %d tables is complete.", done)
 	}
 	p.cp.EditSetup(func(s *checkpoint.Setup) {
 		s.SnapshotsDone = 0
@@ -161,7 +161,7 @@ func noteHealedBySnapshot(t *checkpoint.Table) {
 		t.Check = &checkpoint.Check{
 			Causes:     []source.Cause{source.Maintenance},
 			Divergence: source.RowsDiffer,
-			Reason:     fmt.Sprintf("Rows may have vanished from %s before its copy.", t.Name),
+			Reason:     fmt.Sprintf("Rows may have vanished from %s before its snapshot.", t.Name),
 			Repair:     true,
 			Requested:  true,
 		}
@@ -192,5 +192,5 @@ func (p *Planner) AfterInterruption(all bool) {
 func (p *Planner) AbandonSnapshot(t *checkpoint.Table, refusal *source.ConditionError) {
 	p.CancelSnapshot(t.Topic)
 	p.cp.Notifyf(tenants.SignalRefused,
-		"The copy of %s was given up: the source refuses its condition %s", t.Name, refusal.Advice)
+		"The snapshot of %s was given up: the source refuses its condition %s", t.Name, refusal.Advice)
 }

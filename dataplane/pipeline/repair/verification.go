@@ -64,7 +64,7 @@ func requireComparable(policy *plan.Policy, t *checkpoint.Table) error {
 	case t.Divergence == source.Unsendable:
 		return cannotCompare("%s", t.DivergenceReason)
 	case t.RequiresSnapshot():
-		return cannotCompare("Its copy has not ended.")
+		return cannotCompare("Its snapshot has not ended.")
 	default:
 		return nil
 	}

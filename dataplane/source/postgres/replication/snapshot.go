@@ -43,7 +43,7 @@ type Snapshot struct {
 var (
 	errAltered = connectors.Retry("A table was being altered as the snapshot began. The snapshot will begin again.").
 			Because(source.ErrContended)
-	errLockWanted = connectors.Retry("The snapshot was interrupted for a statement that needs a lock on its tables, " +
+	errLockWanted = connectors.Retry("The snapshot gave way to a statement that needs a lock on its tables, " +
 		"and will go on from where it was.").Because(source.ErrContended)
 )
 

@@ -79,6 +79,10 @@ func (c Cluster) login() sasl.Mechanism {
 // transaction.
 var ErrFenced = errors.New("fenced by another producer")
 
+func isFencing(err error) bool {
+	return errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch)
+}
+
 // Explain turns an error from Kafka into ErrFenced or a connectors.StatusError. It returns nil, a cancellation and
 // a StatusError unchanged.
 func Explain(err error) error {
@@ -86,7 +90,7 @@ func Explain(err error) error {
 	if err == nil || explained || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
+	if isFencing(err) {
 		return ErrFenced
 	}
 	what := "does not answer"

@@ -10,9 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-cdc/headgate/dataplane/format"
+	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 
 var (
@@ -94,10 +97,44 @@ func (p *Producer) commitTransaction(ctx context.Context) error {
 		return errAborted
 	}
 	p.beganAs = nil
-	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
+	err = p.client.EndTransaction(ctx, kgo.TryCommit)
+	if errors.Is(err, kerr.UnknownServerError) {
+		err = cmp.Or(p.fencingError(ctx, current), err)
+	}
+	if err != nil {
 		return fmt.Errorf("commit transaction: %w", err)
 	}
 	return nil
+}
+
+// fencingError repeats a commit, which is idempotent, and returns the answer only if that says that the producer has
+// been fenced.
+//
+// If a successor fences a producer just as it commits, the broker can answer with an unknown server error. Taken for
+// an outage, that would make the pipeline start again and fence its successor.
+func (p *Producer) fencingError(ctx context.Context, as identity) error {
+	request := kmsg.NewPtrEndTxnRequest()
+	request.TransactionalID = p.checkpointTopic
+	request.ProducerID = as.id
+	request.ProducerEpoch = as.epoch
+	request.Commit = true
+	// The broker may still be aborting the transaction for the successor.
+	policy := retry.Policy{
+		Pause: 50 * time.Millisecond,
+		For:   2 * time.Second,
+		If:    func(err error) bool { return errors.Is(err, kerr.ConcurrentTransactions) },
+	}
+	err := policy.Do(ctx, func() error {
+		response, err := request.RequestWith(ctx, p.client)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+	if !isFencing(err) {
+		return nil
+	}
+	return err
 }
 
 // send returns once the broker has all the records.

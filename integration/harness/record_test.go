@@ -23,7 +23,7 @@ func recordsFrom(summary string) (records []Record) {
 		if id != "" {
 			r.Key = fmt.Sprintf(`{"id":%s}`, id)
 		}
-		if strings.Contains("cru", op) {
+		if op == "c" || op == "r" || op == "u" {
 			r.After = Row{"id": json.RawMessage(id)}
 		}
 		records = append(records, r)

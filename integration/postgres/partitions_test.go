@@ -60,7 +60,7 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 
 	t.Run("is added to a publication", func(t *testing.T) {
 		source.Exec(`CREATE PUBLICATION ours WITH (publish_via_partition_root = true)`)
-		harness.Check(t, openDatabase(source).Follow(t.Context(), "ours", connectors.ResolvedSpec{},
+		harness.Check(t, openDatabase(source).UpdatePublication(t.Context(), "ours", connectors.ResolvedSpec{},
 			connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(source, "t")}}}))
 	})
 

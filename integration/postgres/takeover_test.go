@@ -127,7 +127,7 @@ func TestWorkersShareConnectorsAndHandThemOver(t *testing.T) {
 		c.Await(connectors.Streaming)
 	}
 	const loads = `SELECT array_agg(n) = $1
-		FROM (SELECT count(*)::int n FROM connectors WHERE worker_id IS NOT NULL GROUP BY worker_id) loads`
+		FROM (SELECT count(*)::int n FROM connector_details WHERE worker_id IS NOT NULL GROUP BY worker_id) loads`
 	source.Exec(`INSERT INTO t VALUES (1)`)
 	site.StartWorker()
 	site.Control.Await(loads, []int{2, 2})

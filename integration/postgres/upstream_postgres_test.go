@@ -12,7 +12,6 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
-	adapter "github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/preflight"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
@@ -47,7 +46,7 @@ func readWhole(ctx context.Context, reader replication.Reader, table uint32, key
 		if err != nil {
 			return err
 		}
-		return rows.Read(ctx, adapter.Selection{Needs: func(int) bool { return true }, KeyOrder: true},
+		return rows.Read(ctx, source.Selection{Needs: func(int) bool { return true }, KeyOrder: true},
 			func(*event.Change) error { return nil })
 	})
 }
@@ -61,11 +60,11 @@ func TestCopyOfASlotWithTheLongestNameCanBeEnded(t *testing.T) {
 	defer snapshot.Close()
 
 	const copies = `SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 's% copy'`
-	harness.Check(t, reader.DB.EndCopies(t.Context(), stem+"2"))
+	harness.Check(t, reader.DB.EndSnapshots(t.Context(), stem+"2"))
 	if n := harness.Query[int](s.Admin, copies); n != 1 {
 		t.Fatalf("%d sessions are named as a copy", n)
 	}
-	harness.Check(t, reader.DB.EndCopies(t.Context(), reader.Slot))
+	harness.Check(t, reader.DB.EndSnapshots(t.Context(), reader.Slot))
 	s.Admin.Await(`SELECT (` + copies + `) = 0`)
 }
 
@@ -74,7 +73,7 @@ func TestReadThatWaitsForAnIndexIsContended(t *testing.T) {
 	s := harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY)`)
 	s.Begin(`REINDEX TABLE t`) // which lets the table be locked for reading, but no query of it be planned
 	err := readWhole(t.Context(), replication.Reader{DB: openDatabase(s)}, oidOf(s, "t"), "id")
-	if !errors.Is(err, adapter.ErrContended) {
+	if !errors.Is(err, source.ErrContended) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -103,16 +102,16 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 	db := openDatabase(s)
 	next := connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(s, "middle")}}}
 	next.Spec.Source.Publication = "owners"
-	harness.Check(t, db.Follow(t.Context(), "", connectors.ResolvedSpec{}, next))
+	harness.Check(t, db.UpdatePublication(t.Context(), "", connectors.ResolvedSpec{}, next))
 
 	writer := s.Begin(`INSERT INTO leaf VALUES (1)`)
 	brief, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if db.Follow(brief, "", connectors.ResolvedSpec{}, next) == nil {
+	if db.UpdatePublication(brief, "", connectors.ResolvedSpec{}, next) == nil {
 		t.Error("it did not wait")
 	}
 	harness.Check(t, writer.Commit(t.Context()))
-	harness.Check(t, db.Follow(t.Context(), "", connectors.ResolvedSpec{}, next))
+	harness.Check(t, db.UpdatePublication(t.Context(), "", connectors.ResolvedSpec{}, next))
 }
 
 func TestSlotThatSendsPreparedTransactionsIsNotTakenOver(t *testing.T) {

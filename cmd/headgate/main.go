@@ -58,7 +58,7 @@ func main() {
 	// An error that comes before a command has begun is one of usage.
 	code := cli.Misused
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := rootCommand(func() { code = cli.No }).ExecuteContext(ctx)
+	err := rootCommand(func() { code = cli.Failed }).ExecuteContext(ctx)
 	stopped := ctx.Err() != nil
 	stop()
 	if coded, ok := errors.AsType[*cli.ExitError](err); ok {

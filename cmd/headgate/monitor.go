@@ -52,7 +52,7 @@ func newMonitor(logHandler slog.Handler) *monitor {
 }
 
 // watch registers a started process's checks and metrics. Until then, it is not ready.
-func (m *monitor) watch(role string, checks health.Checks, figures health.Figures) {
+func (m *monitor) watch(role string, checks health.Checks, figures health.Collector) {
 	m.registry.MustRegister(checks.Figures(role), figures)
 	m.checks.Store(&checks)
 }

@@ -47,7 +47,7 @@ func (a *Admin) DeleteRecordsBelow(ctx context.Context, topic Topic, ends []int6
 		cuts.AddOffset(topic.Name, int32(number), end, -1)
 	}
 	// The brokers learn of a new policy a moment after the controller.
-	return kafka.Explain(pollFor(kafka.Patience).Do(ctx, func() error {
+	return kafka.Explain(pollFor(kafka.StallTimeout).Do(ctx, func() error {
 		deleted, err := a.client.DeleteRecords(ctx, cuts)
 		return errors.Join(err, deleted.Error())
 	}))

@@ -63,7 +63,7 @@ func (a *Admin) EnsureTopics(ctx context.Context, topics []Topic) error {
 	if err := a.ConfigureTopics(ctx, existing); err != nil {
 		return err
 	}
-	return kafka.Explain(pollFor(kafka.Patience).Do(ctx, func() error {
+	return kafka.Explain(pollFor(kafka.StallTimeout).Do(ctx, func() error {
 		offsets, err := a.client.ListEndOffsets(ctx, names...)
 		return errors.Join(err, offsets.Error())
 	}))

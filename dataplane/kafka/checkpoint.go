@@ -27,7 +27,7 @@ const openingKey = "opening"
 // It commits a marker with a random value, and reads up to that. Reading up to the end offset would not be safe:
 // a broker that has lost the leadership reports an old one, and Redpanda can compact away the control record there.
 func (p *Producer) ReadCheckpoint(ctx context.Context) (map[string][]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*StallTimeout)
 	defer cancel()
 	ids, err := p.TopicIDs(ctx, p.checkpointTopic)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// Patience is how long Kafka may show no progress before a call fails. The caller then disconnects from the
+	// StallTimeout is how long Kafka may show no progress before a call fails. The caller then disconnects from the
 	// source too, so that a Kafka outage cannot hold up the source's shutdown.
-	Patience = 15 * time.Second
+	StallTimeout = 15 * time.Second
 
 	transactionTimeout = time.Minute
 )
@@ -74,7 +74,7 @@ func Open(ctx context.Context, cluster Cluster, checkpointTopic string, maxRecor
 	if err != nil {
 		return nil, fmt.Errorf("make producer: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, StallTimeout)
 	defer cancel()
 	if _, _, err := client.ProducerID(ctx); err != nil {
 		client.Close()

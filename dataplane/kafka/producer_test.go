@@ -58,7 +58,7 @@ func TestSuccessorReadsTheLastCheckpointAndFencesItsPredecessor(t *testing.T) {
 
 func TestTopicDoesNotCountAsGoneWhenTheTriesAreCutShort(t *testing.T) {
 	producer := openProducer(t, fakeCluster(t, "checkpoint"))
-	ctx, cancel := context.WithTimeout(t.Context(), Patience/100)
+	ctx, cancel := context.WithTimeout(t.Context(), StallTimeout/100)
 	defer cancel()
 	ids, err := producer.TopicIDs(ctx, "checkpoint", "missing")
 	if !errors.Is(err, context.DeadlineExceeded) {
@@ -91,7 +91,7 @@ func TestTailBeginsWithTheLastRecordsAndGoesOn(t *testing.T) {
 	defer tail.Close()
 	commitPositions(t, producer, "4")
 
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), StallTimeout)
 	defer cancel()
 	var values []string
 	for !slices.Contains(values, "4") && ctx.Err() == nil {

@@ -108,7 +108,7 @@ func visitNextFetch(
 func listOffsets(
 	ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error), topic string,
 ) (map[int32]int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, StallTimeout)
 	defer cancel()
 	listed, err := list(ctx, topic)
 	if err := errors.Join(err, listed.Error()); err != nil {

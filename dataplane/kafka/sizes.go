@@ -42,7 +42,7 @@ var errSizeMissing = errors.New("a leader reported no size for one of its partit
 func MeasureTopics(
 	ctx context.Context, client *kgo.Client, measured func(topic string) bool, among ...string,
 ) (TopicSizes, error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, StallTimeout)
 	defer cancel()
 
 	// A partition can be listed a moment before its leader has it, or a moment after it was deleted.

@@ -48,7 +48,7 @@ func (c Cluster) Tail(ctx context.Context, topics map[string]int32, last int) (*
 	if err != nil {
 		return nil, fmt.Errorf("make tail reader: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, StallTimeout)
 	defer cancel()
 	admin := kadm.NewClient(client)
 	names := slices.Collect(maps.Keys(topics))

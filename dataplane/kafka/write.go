@@ -20,7 +20,7 @@ import (
 
 var (
 	errAborted = errors.New("the transaction was aborted midway")
-	errStalled = errors.New("no progress for " + Patience.String())
+	errStalled = errors.New("no progress for " + StallTimeout.String())
 )
 
 // write is the state of one call of Send or Commit.
@@ -175,13 +175,13 @@ func (w *write) send(ctx context.Context, batches format.Batches, checkpoint []E
 	return nil
 }
 
-// failIfStalled fails the write once the broker has answered no record for as long as Patience.
+// failIfStalled fails the write once the broker has answered no record for as long as StallTimeout.
 func (w *write) failIfStalled(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var lastCount int64
 	lastProgress := time.Now()
-	for time.Since(lastProgress) < Patience {
+	for time.Since(lastProgress) < StallTimeout {
 		select {
 		case <-ctx.Done():
 			return

@@ -105,7 +105,7 @@ func (c *committer) run(
 // write adds a batch to the open Kafka transaction, or begins one. None stays open while a limit holds the stream back.
 func (c *committer) write(ctx context.Context, batch buffer.Batch) error {
 	tally := batch.Records.Tally()
-	if c.sent != nil && tally.Events > 0 && (!c.gate.Passes(tally) || time.Since(c.openedAt) > maxOpenTime) {
+	if c.sent != nil && tally.Events > 0 && (!c.gate.AdmitsNow(tally) || time.Since(c.openedAt) > maxOpenTime) {
 		if err := c.commitCheckpoint(ctx, *c.sent); err != nil {
 			return err
 		}

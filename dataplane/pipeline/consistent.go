@@ -11,7 +11,6 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/checkpoint"
-	"github.com/headgate-cdc/headgate/dataplane/pipeline/emit"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/schedule"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/snapshot"
 	"github.com/headgate-cdc/headgate/dataplane/source"
@@ -141,7 +140,5 @@ func (a *attempt) sendSnapshot(ctx context.Context, taken source.Snapshot, due [
 		Cursors:  snapshot.NewCursors(cp.Setup().Salt, a.config.Source),
 	}
 	// No stream is open, and the position stands still, so there is nothing to confirm.
-	return a.emit(ctx, func(event.Position) {}, func(ctx context.Context, e *emit.Emitter) error {
-		return consistent.Send(ctx, e)
-	})
+	return a.emit(ctx, func(event.Position) {}, consistent.Send)
 }

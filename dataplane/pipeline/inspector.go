@@ -18,8 +18,8 @@ import (
 const (
 	inspectionInterval = 3 * time.Second
 	tidyInterval       = time.Minute
-	// inspectionTimeout is longer than kafka.Patience, so that no inspection ends an attempt that a commit would not.
-	inspectionTimeout = kafka.Patience + 10*time.Second
+	// inspectionTimeout exceeds kafka.StallTimeout, so that no inspection ends an attempt that a commit would not.
+	inspectionTimeout = kafka.StallTimeout + 10*time.Second
 )
 
 // inspector compares the source and the topics with the committed checkpoint. It returns a gap for any difference that

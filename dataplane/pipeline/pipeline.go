@@ -144,7 +144,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		if errors.Is(err, emit.ErrBadRecord) || errors.Is(err, errOutdated) {
 			<-ctx.Done()
 		}
-		if time.Since(began) > 3*kafka.Patience {
+		if time.Since(began) > 3*kafka.StallTimeout {
 			failures = 0
 		}
 		if !backoff.Wait(ctx, failures) {

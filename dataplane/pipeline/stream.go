@@ -104,7 +104,7 @@ func (a *attempt) repairEnvironment() *repair.Environment {
 		AwaitCommit: a.pipeline.status.awaitCommit,
 		AwaitTurn:   a.config.Share.AwaitComparison,
 		Fits: func(ctx context.Context, bytes tenants.Size) (bool, error) {
-			return a.committer.newGate().Holds(ctx, bytes)
+			return a.committer.newGate().Fits(ctx, bytes)
 		},
 	}
 	if store := a.committer.store; store != nil {

@@ -133,8 +133,8 @@ func (g *Gate) grantCovers(need tenants.Size, limits Limits) bool {
 	return recent && limitsHold && need <= g.grant
 }
 
-// Passes reports whether AwaitTurn and Admit would both let the records through at once.
-func (g *Gate) Passes(records format.Tally) bool {
+// AdmitsNow reports whether AwaitTurn and Admit would both let the records through at once.
+func (g *Gate) AdmitsNow(records format.Tally) bool {
 	if g.share.timeUntilAllowed(g.share.totalWritten()) != 0 {
 		return false
 	}
@@ -168,8 +168,8 @@ func (g *Gate) measure(ctx context.Context, limits Limits) error {
 	return nil
 }
 
-// Holds measures the tenant's topics, and reports whether so many more bytes fit within its storage limit.
-func (g *Gate) Holds(ctx context.Context, bytes tenants.Size) (bool, error) {
+// Fits measures the tenant's topics, and reports whether so many more bytes fit within its storage limit.
+func (g *Gate) Fits(ctx context.Context, bytes tenants.Size) (bool, error) {
 	limits := g.share.currentLimits()
 	if limits.Storage == 0 {
 		return true, nil

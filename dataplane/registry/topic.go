@@ -149,7 +149,7 @@ func (t *Topic) write(ctx context.Context, version Version) error {
 	record := &kgo.Record{Topic: t.name, Key: fmt.Appendf(nil, "%s/%d", version.Subject, version.ID), Value: value}
 
 	// ProduceSync could outlast ctx, because the client does not give up on a record once it has sent it.
-	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kafka.StallTimeout)
 	defer cancel()
 	answer := make(chan error, 1)
 	t.writer.Produce(ctx, record, func(_ *kgo.Record, err error) { answer <- err })

@@ -31,7 +31,7 @@ func openCluster(ctx context.Context, options Options) (*cluster, error) {
 		checkpointTopic: "_headgate-run." + options.Spec.Name,
 		maxRecordBytes:  options.MaxRecordBytes,
 	}
-	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kafka.StallTimeout)
 	defer cancel()
 	if err := admin.Ping(ctx); err != nil {
 		admin.Close()

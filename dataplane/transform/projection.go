@@ -13,8 +13,9 @@ type Projection struct {
 	Source, Table *event.Table
 	// Identity and Key index Source's columns.
 	Identity, Key []int
-	// Lacks names a column of the identity or key that the shape lacks or would not send. No record can then be made.
-	Lacks string
+	// MissingKeyColumn names a column of the identity or key that the shape lacks or would not send.
+	// No record can then be made.
+	MissingKeyColumn string
 
 	// sourceIndexes and masks have one entry for each of Table's columns.
 	sourceIndexes []int
@@ -76,7 +77,7 @@ func (p *Projection) resolveKey(rules Rules) {
 	for _, sourceIndex := range p.Key {
 		i := slices.Index(p.sourceIndexes, sourceIndex)
 		if i < 0 || !keepsValuesDistinct(p.masks[i]) {
-			p.Lacks = p.Source.Columns[sourceIndex].Name
+			p.MissingKeyColumn = p.Source.Columns[sourceIndex].Name
 			continue
 		}
 		p.Table.Key = append(p.Table.Key, i)
@@ -85,13 +86,13 @@ func (p *Projection) resolveKey(rules Rules) {
 
 func keepsValuesDistinct(mask connectors.Mask) bool { return mask == "" || mask == connectors.Hash }
 
-// findColumns returns the indexes of Source's columns with these names, and sets Lacks if one is missing.
+// findColumns returns the indexes of Source's columns with these names, and sets MissingKeyColumn if need be.
 func (p *Projection) findColumns(names []string) []int {
 	var indexes []int
 	for _, name := range names {
 		i := slices.IndexFunc(p.Source.Columns, func(column event.Column) bool { return column.Name == name })
 		if i < 0 {
-			p.Lacks = name
+			p.MissingKeyColumn = name
 			continue
 		}
 		indexes = append(indexes, i)

@@ -98,8 +98,8 @@ var people = &event.Table{Columns: []event.Column{
 func TestProjectionDropsAndMasksColumns(t *testing.T) {
 	choice := connectors.Choice{Exclude: []string{"secret"}, Mask: map[string]connectors.Mask{"pin": "redact"}}
 	p := NewProjection(Rules{Choice: choice, Identity: []string{"id"}}, people)
-	if p.Lacks != "" || !slices.Equal(p.Table.Key, []int{0}) || p.Table.Columns[1].Kind != event.Text {
-		t.Fatalf("got %+v, which lacks %q", p.Table, p.Lacks)
+	if p.MissingKeyColumn != "" || !slices.Equal(p.Table.Key, []int{0}) || p.Table.Columns[1].Kind != event.Text {
+		t.Fatalf("got %+v, which lacks %q", p.Table, p.MissingKeyColumn)
 	}
 	got := p.Apply(&event.Change{Table: people, After: event.Row{scalar("s"), scalar("7"), scalar("1234")}})
 	if got.Before != nil || len(got.After) != 2 || string(got.After[0].Text) != "7" || string(got.After[1].Text) != "***" {
@@ -118,8 +118,8 @@ func TestProjectionNeedsAKeyThatTellsRowsApart(t *testing.T) {
 		{connectors.Choice{Key: []string{"dropped"}}, "dropped"},
 	} {
 		p := NewProjection(Rules{Choice: c.choice, Identity: []string{"id"}}, people)
-		if p.Lacks != c.lacks {
-			t.Errorf("%+v lacks %q", c.choice, p.Lacks)
+		if p.MissingKeyColumn != c.lacks {
+			t.Errorf("%+v lacks %q", c.choice, p.MissingKeyColumn)
 		}
 	}
 }

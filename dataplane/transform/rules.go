@@ -37,10 +37,10 @@ type Rules struct {
 }
 
 // Keeps reports whether a column is sent, masked or not.
-func (r Rules) Keeps(column event.Column) bool { return r.selects(column) && !r.Holds(column) }
+func (r Rules) Keeps(column event.Column) bool { return r.selects(column) && !r.HoldsBack(column) }
 
-// Holds reports whether a column is held back only because it is new.
-func (r Rules) Holds(column event.Column) bool {
+// HoldsBack reports whether a column is held back only because it is new.
+func (r Rules) HoldsBack(column event.Column) bool {
 	if r.Approved == nil || !r.Choice.HoldsNewColumns() {
 		return false
 	}

@@ -227,7 +227,7 @@ func (a *applyCommand) applyConnector(ctx context.Context, c *document.Connector
 	}
 	if !a.dryRun && !forecast.OK {
 		failure := fmt.Errorf("the preflight of %s/%s has failed:%s", tenant, c.Name, forecast.Checks.Failed().Lines())
-		return outcome{}, &ExitError{No, failure}
+		return outcome{}, &ExitError{Failed, failure}
 	}
 	o.Changes = forecast.Changes
 	o.Tables = forecast.Tables

@@ -44,7 +44,7 @@ func TestConnectorIsChangedOnlyIfItDiffersAndPassesThePreflight(t *testing.T) {
 	}{
 		"shop unchanged": {true, nil, 0, check},
 		"shop changed":   {true, []string{"x"}, 0, append(check, "PUT "+path)},
-		"has failed":     {false, []string{"x"}, No, check},
+		"has failed":     {false, []string{"x"}, Failed, check},
 	} {
 		api := newFakeAPI(t)
 		api.mux.Handle(path, answering(connectors.Connector{}))

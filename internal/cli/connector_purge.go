@@ -59,7 +59,7 @@ func (p *purgeCommand) run(ctx context.Context, ref connectorRef, tables []strin
 func purgeHasEnded(ref connectorRef, atStart []connectors.Topic, c connectors.Connector) (bool, error) {
 	if slices.ContainsFunc(c.Status.Topics, func(t connectors.Topic) bool { return t.Purging }) {
 		if c.Status.State == connectors.Paused && !c.Status.Changing {
-			return false, &ExitError{No, fmt.Errorf("%s is paused; the purge waits until it is resumed", ref)}
+			return false, &ExitError{Failed, fmt.Errorf("%s is paused; the purge waits until it is resumed", ref)}
 		}
 		_, err := hasReached(ref, c, connectors.Streaming)
 		return false, err
@@ -67,7 +67,7 @@ func purgeHasEnded(ref connectorRef, atStart []connectors.Topic, c connectors.Co
 	for _, table := range c.Status.Topics {
 		wasPurging := func(t connectors.Topic) bool { return t.Purging && t.Table == table.Table }
 		if table.OldValues && slices.ContainsFunc(atStart, wasPurging) {
-			return false, &ExitError{No, fmt.Errorf("the purge of %s was cancelled; `headgate activity` says why", table.Table)}
+			return false, &ExitError{Failed, fmt.Errorf("the purge of %s was cancelled; `headgate activity` says why", table.Table)}
 		}
 	}
 	return true, nil

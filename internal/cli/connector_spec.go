@@ -14,7 +14,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/document"
 )
 
-var errFailedChecks = &ExitError{No, errors.New("the preflight has failed: fix what is marked ✗, and try again")}
+var errFailedChecks = &ExitError{Failed, errors.New("the preflight has failed: fix what is marked ✗, and try again")}
 
 // specCommands holds the connector commands that take a spec by --file.
 type specCommands struct {

@@ -108,7 +108,7 @@ func (c *console) confirm(yes bool, name, loss string) error {
 	c.errOut.printf("%s\nType %s to confirm: ", loss, name)
 	answer, _ := bufio.NewReader(c.in).ReadString('\n')
 	if strings.TrimSpace(answer) != name {
-		return &ExitError{No, errors.New("nothing was done")}
+		return &ExitError{Failed, errors.New("nothing was done")}
 	}
 	return nil
 }

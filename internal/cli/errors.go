@@ -17,7 +17,7 @@ type ExitCode int
 
 // The codes, which ExitCodes describes.
 const (
-	No          ExitCode = 1
+	Failed      ExitCode = 1
 	Misused     ExitCode = 2
 	Refused     ExitCode = 3
 	NotFound    ExitCode = 4
@@ -65,7 +65,7 @@ func classify(ctx context.Context, err error, apiURL string) (ExitCode, string) 
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
 		switch {
 		case len(problem.Checks) > 0:
-			return No, "the preflight has failed:" + problem.Checks.Lines()
+			return Failed, "the preflight has failed:" + problem.Checks.Lines()
 		case problem.Status == http.StatusUnauthorized:
 			return Refused, "the API key is wrong, or has been revoked: check HEADGATE_TOKEN"
 		default:

@@ -138,5 +138,5 @@ func attentionError(names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return &ExitError{No, errors.New(strings.TrimSpace(labelled("blocked or in need of a copy", names)))}
+	return &ExitError{Failed, errors.New(strings.TrimSpace(labelled("blocked or in need of a copy", names)))}
 }

@@ -38,9 +38,9 @@ func TestStatusExitsWithOneOnlyIfAPersonIsNeeded(t *testing.T) {
 		{connectors.Status{State: connectors.Streaming, Topics: table("")}, "streaming", 0},
 		{connectors.Status{State: connectors.Streaming, Topics: table(connectors.Checking)}, "hecking", 0},
 		{connectors.Status{State: connectors.Streaming, HeldColumns: held}, "held back", 0},
-		{connectors.Status{State: connectors.Streaming, Topics: table(connectors.NeedsCopy)}, "public.t", No},
-		{connectors.Status{State: connectors.Paused, Topics: table(connectors.NeedsCopy)}, "public.t", No},
-		{connectors.Status{State: connectors.Blocked}, "blocked", No},
+		{connectors.Status{State: connectors.Streaming, Topics: table(connectors.NeedsCopy)}, "public.t", Failed},
+		{connectors.Status{State: connectors.Paused, Topics: table(connectors.NeedsCopy)}, "public.t", Failed},
+		{connectors.Status{State: connectors.Blocked}, "blocked", Failed},
 	} {
 		for _, command := range []string{"status", "status shop"} {
 			if out, code := runOn(t, c.status, command); code != c.code || !strings.Contains(out, c.shows) {

@@ -43,7 +43,7 @@ func (v *verifyCommand) run(ctx context.Context, ref connectorRef, tables []stri
 	}
 	switch result.State {
 	case connectors.Different:
-		return &ExitError{No, errors.New("the topics differ from their tables: --repair sends the corrections")}
+		return &ExitError{Failed, errors.New("the topics differ from their tables: --repair sends the corrections")}
 	case connectors.Inconclusive:
 		return &ExitError{NoAnswer, errors.New("no difference was found, but not everything could be compared")}
 	default:

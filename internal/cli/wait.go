@@ -141,7 +141,7 @@ func hasReached(ref connectorRef, c connectors.Connector, goal connectors.State)
 	case goal == connectors.Paused && status.State == goal:
 		return true, nil
 	case cannotReach(c, goal):
-		return false, &ExitError{No, fmt.Errorf("%s is %s. %s", ref, status.State, status.Reason)}
+		return false, &ExitError{Failed, fmt.Errorf("%s is %s. %s", ref, status.State, status.Reason)}
 	case status.State == connectors.Paused: // A change to a paused connector is complete without its streaming.
 		return !status.Changing, nil
 	default:

@@ -77,7 +77,7 @@ func (w *webhookCommands) test(ctx context.Context, tenant string, args []string
 		return err
 	}
 	if webhook.LastError != "" {
-		return &ExitError{No, fmt.Errorf("the test has failed: %s", webhook.LastError)}
+		return &ExitError{Failed, fmt.Errorf("the test has failed: %s", webhook.LastError)}
 	}
 	return showDone(w.env.console, webhook, "%s has accepted the test alert.", webhook.Host)
 }

@@ -124,7 +124,7 @@ func (t *Table) HeldColumns() (names []string) {
 	}
 	rules := t.Rules(nil)
 	for _, c := range t.Columns {
-		if c.ID != 0 && rules.Holds(c.Event()) {
+		if c.ID != 0 && rules.HoldsBack(c.Event()) {
 			names = append(names, c.Name)
 		}
 	}

@@ -84,10 +84,10 @@ func (e *Emitter) Prepare(r *Route, shape *event.Table, position event.Position)
 	}
 
 	projection := transform.NewProjection(t.Rules(e.Checkpoint.Setup().Salt), shape)
-	if projection.Lacks != "" {
+	if projection.MissingKeyColumn != "" {
 		e.Planner.Doubt(t.Topic, e.Policy.Rekeyed(t,
 			"The key column %q of %s was renamed or dropped, so new records would not match the old ones.",
-			projection.Lacks, t.Name))
+			projection.MissingKeyColumn, t.Name))
 		return false
 	}
 	r.Projection = projection

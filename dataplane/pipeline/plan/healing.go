@@ -41,7 +41,7 @@ func (p *Planner) obstacle(t *checkpoint.Table) string {
 	for _, c := range t.Columns {
 		shape.Columns = append(shape.Columns, c.Event())
 	}
-	lackingKey := transform.NewProjection(t.Rules(nil), shape).Lacks
+	lackingKey := transform.NewProjection(t.Rules(nil), shape).MissingKeyColumn
 	switch {
 	case t.Capture.ID == "":
 		return "the source does not send its changes"

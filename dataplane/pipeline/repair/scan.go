@@ -130,7 +130,7 @@ func (s *tableScan) readChunk(ctx context.Context, view source.View) error {
 func (s *tableScan) begin(ctx context.Context, view source.View) (err error) {
 	s.shape = view.Shape()
 	s.projection = transform.NewProjection(s.table.Rules(s.salt), s.shape)
-	if s.projection.Lacks != "" {
+	if s.projection.MissingKeyColumn != "" {
 		return errNoKey
 	}
 	s.encoder = s.table.NewEncoder(s.options, s.env.Policy.Resolved.Naming, s.projection.Table)

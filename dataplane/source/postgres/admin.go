@@ -97,7 +97,7 @@ func (a admin) Update(ctx context.Context, object source.Object, before, next co
 	if object.Kind != source.PublicationObject {
 		return nil
 	}
-	return a.db.Follow(ctx, object.Name, before, next)
+	return a.db.UpdatePublication(ctx, object.Name, before, next)
 }
 
 func (a admin) Drop(ctx context.Context, object source.Object) error {

@@ -51,8 +51,8 @@ func (d dialect) NewBlock(name string, table *event.Table) format.SourceBlock {
 type block struct {
 	head, database, table string
 
-	shared                 shared
-	beforeFirst, beforeLSN []byte
+	shared               shared
+	beforeFirst, between []byte
 }
 
 // shared is all that the kept texts depend on.
@@ -79,14 +79,15 @@ func (b *block) Append(dst []byte, change *event.Change) []byte {
 	}
 	if now != b.shared || b.beforeFirst == nil {
 		b.shared = now
-		b.render(change)
+		b.beforeFirst = b.appendBeforeFirst(b.beforeFirst[:0], change)
+		b.between = b.appendBetween(b.between[:0], change)
 	}
 
 	dst = append(dst, b.beforeFirst...)
 	start := len(dst)
 	dst = appendLSN(dst, lsn)
 	digits := dst[start:]
-	dst = append(dst, b.beforeLSN...)
+	dst = append(dst, b.between...)
 	dst = append(dst, digits...)
 	if upstream == nil {
 		return append(dst, `,"xmin":null,"origin":null,"origin_lsn":null}`...)
@@ -96,20 +97,23 @@ func (b *block) Append(dst []byte, change *event.Change) []byte {
 	return append(dst, '}')
 }
 
-func (b *block) render(change *event.Change) {
-	text := append(b.beforeFirst[:0], b.head...)
+// appendBeforeFirst appends all that precedes the first place of the LSN.
+func (b *block) appendBeforeFirst(text []byte, change *event.Change) []byte {
+	text = append(text, b.head...)
 	text = strconv.AppendInt(append(text, `,"ts_ms":`...), change.Time.UnixMilli(), 10)
 	text = append(append(text, `,"snapshot":"`...), format.SnapshotWord(change)...)
 	text = append(append(text, '"'), b.database...)
 	// The sequence is a JSON array within a string: the position before the transaction, and the change's LSN.
-	if change.Mode == event.Streamed {
-		text = appendLSN(append(text, `,"sequence":"[\"`...), b.shared.previous)
-		b.beforeFirst = append(text, `\",\"`...)
-	} else {
-		b.beforeFirst = append(text, `,"sequence":"[null,\"`...)
+	if change.Mode != event.Streamed {
+		return append(text, `,"sequence":"[null,\"`...)
 	}
+	text = appendLSN(append(text, `,"sequence":"[\"`...), b.shared.previous)
+	return append(text, `\",\"`...)
+}
 
-	text = strconv.AppendInt(append(b.beforeLSN[:0], `\"]","ts_us":`...), change.Time.UnixMicro(), 10)
+// appendBetween appends all that stands between the two places of the LSN.
+func (b *block) appendBetween(text []byte, change *event.Change) []byte {
+	text = strconv.AppendInt(append(text, `\"]","ts_us":`...), change.Time.UnixMicro(), 10)
 	text = strconv.AppendInt(append(text, `,"ts_ns":`...), change.Time.UnixNano(), 10)
 	text = append(append(text, b.table...), `,"txId":`...)
 	if b.shared.xid == 0 {
@@ -117,5 +121,5 @@ func (b *block) render(change *event.Change) {
 	} else {
 		text = strconv.AppendUint(text, uint64(b.shared.xid), 10)
 	}
-	b.beforeLSN = append(text, `,"lsn":`...)
+	return append(text, `,"lsn":`...)
 }

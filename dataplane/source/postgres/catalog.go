@@ -80,7 +80,7 @@ func (c *catalog) describeTables(
 		}
 		known[replication.OID(t.ID)] = last.Metadata.Fingerprint
 	}
-	changed, err := db.ChangedTraits(ctx, publication, known)
+	changed, err := db.ChangedMetadata(ctx, publication, known)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (c *catalog) describeTables(
 		description := source.Description{
 			Name:     capture.Name,
 			Identity: capture.Key,
-			Capture:  source.Capture{ID: capture.Entry, Revision: capture.Stamp},
+			Capture:  source.Capture{ID: capture.Entry, Revision: capture.Revision},
 		}
 		if metadata := changed[capture.OID]; metadata.Fingerprint != "" {
 			now := &details{capture: capture, metadata: metadata, probes: map[uint32]pgdb.Probe{}}

@@ -86,7 +86,7 @@ func (d *detector) compareLeaf(leaf pgdb.Leaf) {
 	old, isKnown := findLeaf(d.last.Metadata, leaf.OID)
 	firstWriter, wasStreamed := d.last.FirstWriters[leaf.OID]
 	switch {
-	case leaf.Odd && !old.Odd:
+	case leaf.Unfit && !old.Unfit:
 		d.findings = slices.Insert(d.findings, 0, source.Finding{
 			Cause:      source.LostEvents,
 			Divergence: source.RowsDiffer,
@@ -94,7 +94,7 @@ func (d *detector) compareLeaf(leaf pgdb.Leaf) {
 			Reason: fmt.Sprintf("A partition of %s is unlogged, or its replica identity is not its primary key, "+
 				"so its changes cannot be sent.", d.now.capture.Name),
 		})
-	case old.Odd && !leaf.Odd:
+	case old.Unfit && !leaf.Unfit:
 		d.note(source.LostEvents, source.RowsDiffer, "a partition was unlogged, or without its replica identity")
 	case isKnown && old.Attached != leaf.Attached:
 		d.note(source.PartitionChanged, source.RowsDiffer, "a partition was detached and attached again")

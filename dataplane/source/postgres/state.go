@@ -81,7 +81,7 @@ func (s *tableState) Fingerprint() string { return s.Metadata.Fingerprint }
 
 // IsPartlyCaptured implements source.TableState.
 func (s *tableState) IsPartlyCaptured() bool {
-	return slices.ContainsFunc(s.Metadata.Leaves, func(leaf pgdb.Leaf) bool { return leaf.Odd })
+	return slices.ContainsFunc(s.Metadata.Leaves, func(leaf pgdb.Leaf) bool { return leaf.Unfit })
 }
 
 // findLeaf looks among the tables that hold a table's rows: its partitions, or itself.

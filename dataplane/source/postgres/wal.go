@@ -53,7 +53,7 @@ func (w *wal) Start(ctx context.Context) (source.Offset, error) {
 // Resume implements source.Log. If the publication's options have been set, it may have been narrowed for a while.
 func (w *wal) Resume(ctx context.Context, from source.Offset) (lapsed source.State, err error) {
 	c := w.connector
-	if err := c.db.EndCopies(ctx, c.slot); err != nil {
+	if err := c.db.EndSnapshots(ctx, c.slot); err != nil {
 		return nil, err
 	}
 	if c.config.Spec.OnGap != connectors.Repair {
@@ -167,7 +167,7 @@ func (w *wal) publicationGap() error {
 // Measure implements source.Log.
 func (w *wal) Measure(ctx context.Context) (source.Backlog, error) {
 	c := w.connector
-	if err := c.db.RequireUnmoved(ctx); err != nil {
+	if err := c.db.CheckFailover(ctx); err != nil {
 		return source.Backlog{}, err
 	}
 	reading, err := c.db.ReadSlot(ctx, c.slot)

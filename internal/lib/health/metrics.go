@@ -7,18 +7,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Figures is a prometheus.Collector that is called at each scrape. Unlike prometheus.CollectorFunc it
+// Collector is a prometheus.Collector that is called at each scrape. Unlike prometheus.CollectorFunc it
 // is not also run when it is registered, which would hold up a start while a service is down.
-type Figures func(out chan<- prometheus.Metric)
+type Collector func(out chan<- prometheus.Metric)
 
 // Describe implements prometheus.Collector.
-func (Figures) Describe(chan<- *prometheus.Desc) {}
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
-func (f Figures) Collect(out chan<- prometheus.Metric) { f(out) }
+func (f Collector) Collect(out chan<- prometheus.Metric) { f(out) }
 
 // Figures returns a collector that runs the checks at each scrape. role is "server" or "worker".
-func (c Checks) Figures(role string) Figures {
+func (c Checks) Figures(role string) Collector {
 	up := prometheus.NewDesc("headgate_dependency_up", "Whether the process can use a service that it needs.",
 		[]string{"dependency"}, prometheus.Labels{"role": role})
 	return func(out chan<- prometheus.Metric) {

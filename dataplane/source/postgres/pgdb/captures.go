@@ -18,9 +18,9 @@ type Capture struct {
 	// Entry names the catalog rows that publish all of the table's changes under its own name, and is
 	// empty if none do. It changes when the table leaves the publication and comes back.
 	Entry string
-	// Stamp changes when the table has been without its primary key, or outside the schema by which it is
+	// Revision changes when the table has been without its primary key, or outside the schema by which it is
 	// published, even for a moment.
-	Stamp       string
+	Revision    string
 	Partitioned bool
 }
 
@@ -42,7 +42,7 @@ func (d *DB) Captures(ctx context.Context, publication string, tables []uint32) 
 	rows, _ := d.pool.Query(ctx, capturesQuery(version), publication, tables)
 	captures := make(map[uint32]Capture, len(tables))
 	var c Capture
-	fields := []any{&c.OID, &c.Name.Schema, &c.Name.Name, &c.Partitioned, &c.Key, &c.Entry, &c.Stamp}
+	fields := []any{&c.OID, &c.Name.Schema, &c.Name.Name, &c.Partitioned, &c.Key, &c.Entry, &c.Revision}
 	_, err = pgx.ForEachRow(rows, fields, func() error {
 		captures[c.OID] = c
 		c = Capture{}

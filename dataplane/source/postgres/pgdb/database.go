@@ -183,8 +183,8 @@ func (d *DB) Replicate(ctx context.Context, wrap func(net.Conn) net.Conn) (*pgco
 	return conn, explainStep("connect for replication", err)
 }
 
-// Hangup closes a connection within two seconds, whatever the state of its context or its server.
-func Hangup(conn *pgconn.PgConn) {
+// CloseConn closes a connection within two seconds, whatever the state of its context or its server.
+func CloseConn(conn *pgconn.PgConn) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	_ = conn.Close(ctx)

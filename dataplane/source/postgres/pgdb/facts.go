@@ -179,8 +179,8 @@ func (t TableFacts) Logged() []string {
 	return t.IdentityColumns()
 }
 
-// LogMore returns the fix for a spec that needs a column outside Logged.
-func (t TableFacts) LogMore() string {
+// WidenIdentityFix returns the fix for a spec that needs a column outside Logged.
+func (t TableFacts) WidenIdentityFix() string {
 	if t.Partitioned {
 		return "Use only columns of the primary key."
 	}
@@ -195,7 +195,7 @@ func setIdentitySQL(table, identity string) string {
 func (t TableFacts) CheckFilter(checks *connectors.Checks, f Filter) {
 	outside := Without(f.Columns, t.Logged())
 	if len(outside) > 0 {
-		checks.Fail("where", t.LogMore(), "The row filter of %s uses %s, outside its replica identity, "+
+		checks.Fail("where", t.WidenIdentityFix(), "The row filter of %s uses %s, outside its replica identity, "+
 			"which makes the application's own UPDATE and DELETE fail.", t.Name, JoinNames(outside))
 	}
 }

@@ -33,7 +33,7 @@ func (d *DB) Identify(ctx context.Context) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
-	defer Hangup(conn)
+	defer CloseConn(conn)
 	return d.IdentifyOn(ctx, conn)
 }
 

@@ -34,7 +34,7 @@ type locator struct {
 	timeline int64
 	foundAt  time.Time
 	polled   bool
-	// moved says that the choice has changed since RequireUnmoved was last called.
+	// moved says that the choice has changed since CheckFailover was last called.
 	moved bool
 }
 
@@ -105,7 +105,7 @@ func readTimeline(ctx context.Context, server *pgx.ConnConfig) int64 {
 		}
 		return unreached
 	}
-	defer Hangup(conn.PgConn())
+	defer CloseConn(conn.PgConn())
 	// The name of a WAL file begins with its timeline.
 	const query = `SELECT CASE WHEN pg_is_in_recovery() THEN '0' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END`
 	var hex string
@@ -126,8 +126,8 @@ func (l *locator) current() connectors.Endpoint {
 // ErrFailedOver says that what was begun on one server must begin again on another.
 var ErrFailedOver = connectors.Retry("The source has failed over. Headgate goes on with its new primary.")
 
-// RequireUnmoved returns ErrFailedOver if another server has become the primary since the last call.
-func (d *DB) RequireUnmoved(ctx context.Context) error {
+// CheckFailover returns ErrFailedOver if another server has become the primary since the last call.
+func (d *DB) CheckFailover(ctx context.Context) error {
 	d.locator.locate(ctx)
 	// The lock is held over the reset, so that no other caller goes on with a connection to the former primary.
 	d.locator.mu.Lock()

@@ -55,8 +55,8 @@ type Leaf struct {
 	Attached uint32 `json:"attached,omitempty"`
 	// Native says that it was created as a partition, and so never had rows outside its table.
 	Native bool `json:"native,omitempty"`
-	// Odd says that it is a partition that is unlogged or foreign, or whose replica identity is unfit.
-	Odd bool `json:"odd,omitempty"`
+	// Unfit says that it is a partition that is unlogged or foreign, or whose replica identity is unfit.
+	Unfit bool `json:"odd,omitempty"`
 }
 
 // isSent is true of the attribute a if the publication $1 sends it. It reads the catalogs as JSON, because they lack
@@ -172,9 +172,9 @@ const changedMetadataQuery = `
 				LEFT JOIN leaves ON leaves.root = c.oid LEFT JOIN filled ON filled.root = c.oid OFFSET 0) described
 		WHERE md5(traits) <> fingerprint`
 
-// ChangedTraits takes tables with the fingerprints last seen of them, and returns the metadata of
+// ChangedMetadata takes tables with the fingerprints last seen of them, and returns the metadata of
 // those that exist and have another. It takes no lock on them.
-func (d *DB) ChangedTraits(
+func (d *DB) ChangedMetadata(
 	ctx context.Context, publication string, known map[uint32]string,
 ) (map[uint32]TableMetadata, error) {
 	var oids []uint32

@@ -121,13 +121,13 @@ func recheck(ctx context.Context, tx pgx.Tx, publication string, oids []uint32) 
 	return nil
 }
 
-// Follow prepares the source for a stream that goes from one spec to the next. ours names Headgate's own
+// UpdatePublication prepares the source for a stream that goes from one spec to the next. ours names Headgate's own
 // publication, which the stream reads unless the spec names another. If an added table cannot be published,
 // the error's cause is a source.RefusedTableError.
 //
 // A transaction that wrote to a table before it was published, and commits after its snapshot, would be in neither
-// the stream nor the snapshot. So Follow returns only once no such transaction can be open.
-func (d *DB) Follow(ctx context.Context, ours string, before, next connectors.ResolvedSpec) error {
+// the stream nor the snapshot. So it returns only once no such transaction can be open.
+func (d *DB) UpdatePublication(ctx context.Context, ours string, before, next connectors.ResolvedSpec) error {
 	if next.Spec.Source.Publication == "" {
 		if err := d.republish(ctx, ours, before, next); err != nil {
 			return err

@@ -68,7 +68,7 @@ func (d *DB) EnsureSlot(ctx context.Context, name string, waiting func(reason st
 	if err != nil {
 		return err
 	}
-	defer Hangup(conn)
+	defer CloseConn(conn)
 	options := "NOEXPORT_SNAPSHOT"
 	if MajorVersion(conn) >= 17 && !isRecovering(conn) {
 		options = "(SNAPSHOT 'nothing', FAILOVER)"
@@ -138,7 +138,7 @@ func (d *DB) DropSlot(ctx context.Context, name string) error {
 	if _, err := d.Slot(ctx, name); err != nil { // This refuses a standby, where the drop would seem to succeed.
 		return err
 	}
-	if err := d.EndCopies(ctx, name); err != nil {
+	if err := d.EndSnapshots(ctx, name); err != nil {
 		return err
 	}
 	d.dropFromOtherServers(ctx, name, "true")
@@ -184,7 +184,7 @@ func (d *DB) dropFromOtherServers(ctx context.Context, slot, condition string) {
 			if err != nil {
 				return
 			}
-			defer Hangup(conn.PgConn())
+			defer CloseConn(conn.PgConn())
 			_, _ = conn.Exec(ctx, statement, slot)
 		})
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// CopyName returns the application_name of the session that takes a snapshot for a slot. The server
+// SnapshotSessionName returns the application_name of the session that takes a snapshot for a slot. The server
 // would truncate a long one, so a hash replaces the end of a long slot name.
-func CopyName(slot string) string {
+func SnapshotSessionName(slot string) string {
 	const suffix, longestName = " copy", 63
 	if len(slot+suffix) > longestName {
 		slot = fmt.Sprintf("%.49s %08x", slot, crc32.ChecksumIEEE([]byte(slot)))
@@ -17,13 +17,13 @@ func CopyName(slot string) string {
 	return slot + suffix
 }
 
-// EndCopies ends any snapshot that a frozen or cut-off worker has left open. Nothing else would release its locks
+// EndSnapshots ends any snapshot that a frozen or cut-off worker has left open. Nothing else would release its locks
 // when the application waits for them.
-func (d *DB) EndCopies(ctx context.Context, slot string) error {
+func (d *DB) EndSnapshots(ctx context.Context, slot string) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	_, err := d.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE application_name = $1 AND usename = current_user`, CopyName(slot))
+		WHERE application_name = $1 AND usename = current_user`, SnapshotSessionName(slot))
 	return explainStep("end snapshot sessions", err)
 }
 
@@ -35,8 +35,8 @@ func (d *DB) EndSession(backend uint32) {
 		WHERE pid = $1 AND application_name LIKE '% copy'`, backend)
 }
 
-// Queued reports whether any session waits for a lock that backend holds.
-func (d *DB) Queued(ctx context.Context, backend uint32) (queued bool, err error) {
+// HasLockWaiters reports whether any session waits for a lock that backend holds.
+func (d *DB) HasLockWaiters(ctx context.Context, backend uint32) (queued bool, err error) {
 	const query = `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`
 	err = d.pool.QueryRow(ctx, query, backend).Scan(&queued)
 	return queued, explainStep("look for lock waiters", err)

@@ -179,7 +179,7 @@ func (s *socket) backendIsWorking(ctx context.Context) bool {
 	if err != nil {
 		return Code(err) != ""
 	}
-	defer Hangup(conn.PgConn())
+	defer CloseConn(conn.PgConn())
 	const query = `SELECT EXISTS (SELECT FROM pg_stat_activity
 			WHERE pid = $1::int8 AND coalesce(wait_event, '') NOT IN ('ClientRead', 'ClientWrite')
 				AND NOT ($2 AND coalesce(wait_event, '') LIKE 'WalSender%'))`

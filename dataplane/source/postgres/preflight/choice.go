@@ -59,7 +59,7 @@ func (p *preflight) checkChosenKey(t pgdb.TableFacts, key []string) {
 		p.fail("key", "Choose ordinary columns.",
 			"The key chosen for %s has a generated column, which PostgreSQL does not send.", t.Name)
 	case len(unlogged) > 0:
-		p.fail("key", t.LogMore(),
+		p.fail("key", t.WidenIdentityFix(),
 			"The key chosen for %s has %s, outside its replica identity, so its deletes would have no key.",
 			t.Name, pgdb.JoinNames(unlogged))
 	default:

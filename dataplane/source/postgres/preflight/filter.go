@@ -91,7 +91,7 @@ func (p *preflight) checkFilterForOwner(ctx context.Context, t pgdb.TableFacts, 
 	// If it is valid over all columns but not over the logged ones, it uses one of the others.
 	_, err = p.planOfFilter(ctx, t, t.Logged(), where)
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
-		p.fail("where", t.LogMore(), "The row filter of %s uses a column outside its replica identity, "+
+		p.fail("where", t.WidenIdentityFix(), "The row filter of %s uses a column outside its replica identity, "+
 			"which would make the application's own UPDATE and DELETE fail.", t.Name)
 		return nil
 	}

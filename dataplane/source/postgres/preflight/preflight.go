@@ -118,7 +118,7 @@ func (p *preflight) connectAndCheck(ctx context.Context, checkMore func(context.
 	if err != nil {
 		return err
 	}
-	defer pgdb.Hangup(conn.PgConn())
+	defer pgdb.CloseConn(conn.PgConn())
 	p.conn = conn
 	p.version = pgdb.MajorVersion(conn.PgConn())
 	p.pass("connection", "Connected to PostgreSQL %d.", p.version)

@@ -125,7 +125,7 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 	conn, err := p.db.Replicate(ctx, nil)
 	switch {
 	case err == nil:
-		pgdb.Hangup(conn)
+		pgdb.CloseConn(conn)
 		p.pass("replication", "The role may replicate.")
 	case pgdb.Code(err) == pgerrcode.InsufficientPrivilege:
 		p.fail("replication", grant, "The role may not open a replication connection.")

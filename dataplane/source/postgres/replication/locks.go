@@ -118,7 +118,7 @@ func (s *Snapshot) watchLocks(ctx, watching context.Context) error {
 			return nil
 		case <-ticker.C:
 		}
-		queued, err := s.reader.DB.Queued(ctx, s.backend)
+		queued, err := s.reader.DB.HasLockWaiters(ctx, s.backend)
 		switch {
 		case watching.Err() != nil:
 			// The read has ended, so the answer no longer matters.

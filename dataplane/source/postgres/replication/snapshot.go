@@ -66,7 +66,7 @@ func (r Reader) open(ctx context.Context) (*Snapshot, error) {
 // It turns sorts off, since one would spill a table to the source's disk although the key's index has the order.
 func (s *Snapshot) begin(ctx context.Context, then string) error {
 	_, err := s.conn.Exec(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-		SET LOCAL application_name = `+connectors.QuoteIdentifier(pgdb.CopyName(s.reader.Slot))+`;
+		SET LOCAL application_name = `+connectors.QuoteIdentifier(pgdb.SnapshotSessionName(s.reader.Slot))+`;
 		SET LOCAL enable_sort = off;
 		SET LOCAL max_parallel_workers_per_gather = 0;
 		SET LOCAL lock_timeout = '1s'; `+then)
@@ -80,7 +80,7 @@ func (r Reader) Export(ctx context.Context, waiting func(reason string)) (*Snaps
 	if err != nil {
 		return nil, err
 	}
-	defer pgdb.Hangup(exporter)
+	defer pgdb.CloseConn(exporter)
 	name := "headgate_copy_" + strings.ToLower(rand.Text())
 	options := pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "EXPORT_SNAPSHOT"}
 	slot, err := r.DB.CreateSlot(ctx, exporter, name, options, waiting)

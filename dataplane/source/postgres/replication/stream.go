@@ -54,7 +54,7 @@ func (r Reader) OpenStream(ctx context.Context, messages bool, accept func(pgdb.
 	}
 	s.conn = conn
 	if err := s.start(ctx, messages, accept); err != nil {
-		pgdb.Hangup(conn)
+		pgdb.CloseConn(conn)
 		return nil, err
 	}
 	s.socket.streaming.Store(true)
@@ -100,7 +100,7 @@ func (s *Stream) Nudge() {
 func (s *Stream) Close() {
 	close(s.closing)
 	s.reporter.Wait()
-	pgdb.Hangup(s.conn)
+	pgdb.CloseConn(s.conn)
 }
 
 func (s *Stream) sendStatusSoon() {

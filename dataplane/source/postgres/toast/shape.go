@@ -57,7 +57,7 @@ func (s *shape) applyRules(table *source.Table) {
 	}
 	isUnlogged := func(column int) bool { return !columns[column].Logged }
 	isUnknown := func(column event.Column) bool { return column.ID == 0 }
-	namesRow := projection.Lacks == "" && len(s.identity) > 0 && !slices.ContainsFunc(s.identity, isUnlogged)
+	namesRow := projection.MissingKeyColumn == "" && len(s.identity) > 0 && !slices.ContainsFunc(s.identity, isUnlogged)
 	s.traceable = namesRow && !slices.ContainsFunc(columns, isUnknown)
 }
 

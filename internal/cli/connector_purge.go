@@ -67,7 +67,8 @@ func purgeHasEnded(ref connectorRef, atStart []connectors.Topic, c connectors.Co
 	for _, table := range c.Status.Topics {
 		wasPurging := func(t connectors.Topic) bool { return t.Purging && t.Table == table.Table }
 		if table.OldValues && slices.ContainsFunc(atStart, wasPurging) {
-			return false, &ExitError{Failed, fmt.Errorf("the purge of %s was cancelled; `headgate activity` says why", table.Table)}
+			cancelled := fmt.Errorf("the purge of %s was cancelled; `headgate activity` says why", table.Table)
+			return false, &ExitError{Failed, cancelled}
 		}
 	}
 	return true, nil

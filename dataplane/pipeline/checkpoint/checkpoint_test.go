@@ -87,7 +87,8 @@ func TestSnapshotTransitions(t *testing.T) {
 		want     *Snapshot
 	}{
 		"beginning lets the stream through": {
-			keyed, snapshot{Stage: Reading, Consistent: true, StreamSuppressed: true, TruncateFirst: true},
+			keyed,
+			snapshot{Stage: Reading, Consistent: true, StreamSuppressed: true, TruncateFirst: true},
 			Begun, &snapshot{Stage: Reading, Consistent: true},
 		},
 		"a truncate is sent once": {
@@ -107,15 +108,18 @@ func TestSnapshotTransitions(t *testing.T) {
 			keyed, snapshot{Stage: Reading, Consistent: true}, Interrupted, &snapshot{Stage: Reading},
 		},
 		"and is described first if nothing was sent": {
-			keyed, snapshot{Stage: Reading, Consistent: true, StreamSuppressed: true},
+			keyed,
+			snapshot{Stage: Reading, Consistent: true, StreamSuppressed: true},
 			Interrupted, &snapshot{Stage: Describing, StreamSuppressed: true},
 		},
 		"without a key it starts over": {
-			nil, snapshot{Stage: Reading, Consistent: true},
+			nil,
+			snapshot{Stage: Reading, Consistent: true},
 			Interrupted, &snapshot{Stage: Reading, Consistent: true, StreamSuppressed: true, TruncateFirst: true},
 		},
 		"a restart forgets its progress": {
-			keyed, snapshot{Stage: Confirming, Consistent: true, Saved: Progress{Rows: 5}},
+			keyed,
+			snapshot{Stage: Confirming, Consistent: true, Saved: Progress{Rows: 5}},
 			Restarted, &snapshot{Stage: Reading},
 		},
 	} {

@@ -29,7 +29,7 @@ check:
 # Two packages run at a time, with three tests each, which keeps two cores busy.
 # The chaos suite comes last, to have the machine to itself.
 test:
-	GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=30m -p=2 -parallel=3 $(AREAS) $(OTHERS)
+	GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=40m -p=2 -parallel=3 $(AREAS) $(OTHERS)
 	go test -count=1 ./integration/chaos
 
 # CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'

@@ -164,6 +164,17 @@ func awaitSlowly(p *harness.Pipeline, rows int) {
 	p.Source.AwaitConfirmed(p.Slot)
 }
 
+// awaitLastDeletion waits, once the writes have ended, until a meter that keeps running has no more to delete.
+func awaitLastDeletion(s *harness.Site) {
+	s.TB.Helper()
+	// A credit of 0 may stem from before the last write. The second measurement shows that a whole run has passed since.
+	for range 2 {
+		since := harness.Query[time.Time](s.Control, `SELECT now()`)
+		s.Control.Await(`SELECT min(metered_at) > $1 FROM tenants`, since)
+	}
+	s.Control.Await(`SELECT max(storage_credit) = 0 AND max(cleanup_due) < now() FROM tenants`)
+}
+
 func TestDropOldestKeepsStreamingWithinItsBound(t *testing.T) {
 	t.Parallel()
 	p := harness.NewLimitedPipeline(t, tenants.Overrides{
@@ -180,7 +191,7 @@ func TestDropOldestKeepsStreamingWithinItsBound(t *testing.T) {
 	if _, peak := peaks(); peak > deletingBound {
 		t.Errorf("the peak is %.1f%% of the limit", peak)
 	}
-	p.Site.Control.Await(`SELECT max(storage_credit) = 0 AND max(cleanup_due) < now() FROM tenants`)
+	awaitLastDeletion(p.Site)
 	records := p.Records("t")
 	// It deletes down to 75%, and a file that is partly deleted still counts.
 	if kept := len(records) * 100 / (tenTimes / 10); kept < 45 || kept > 90 {

@@ -54,12 +54,12 @@ func (o Options) ReadName(column string) string {
 	return column
 }
 
-// OldRow returns the row of an earlier record in the table's present shape, given the JSON of its values by column id.
+// OldRow returns the row of an earlier record in the table's present shape, given the JSON of each column's value.
 // A value that the column's schema no longer accepts is left as not sent.
-func (e *Encoder) OldRow(values map[int16]string) event.Row {
+func (e *Encoder) OldRow(valueOf func(event.Column) (text string, has bool)) event.Row {
 	row := make(event.Row, len(e.table.Columns))
 	for i, c := range e.table.Columns {
-		switch text, has := values[c.ID]; {
+		switch text, has := valueOf(c); {
 		case text == "null":
 			row[i].Form = event.Null
 		case has && e.accepts(i, text):

@@ -25,14 +25,27 @@ var digestSeed = maphash.MakeSeed()
 
 // Add names a column that the table has now. If a record lacks the column, it is taken to have the JSON value
 // whenAbsent, or null if that is empty.
+//
+// The id is 0 if the source cannot tell it, as when the column has been dropped further on in the log. Such a column
+// still counts, so it gets a negative id of its own, and is known by its name alone.
 func (c *Columns) Add(name string, id int16, whenAbsent string) {
+	if id == 0 {
+		id = -1 - int16(len(c.ids))
+	}
+	c.setID(name, id)
+	if whenAbsent != "" {
+		c.defaults = append(c.defaults, columnValue{id, whenAbsent})
+	}
+}
+
+// ID returns the id under which Values lists the column of that name.
+func (c *Columns) ID(name string) int16 { return c.ids[name] }
+
+func (c *Columns) setID(name string, id int16) {
 	if c.ids == nil {
 		c.ids = map[string]int16{}
 	}
 	c.ids[name] = id
-	if whenAbsent != "" {
-		c.defaults = append(c.defaults, columnValue{id, whenAbsent})
-	}
 }
 
 // Formerly gives the name that a column has in older records. If no present column has that id, members of that name
@@ -43,11 +56,11 @@ func (c *Columns) Formerly(name string, id int16) {
 	}
 	for _, present := range c.ids {
 		if present == id {
-			c.Add(name, id, "")
+			c.setID(name, id)
 			return
 		}
 	}
-	c.Add(name, 0, "")
+	c.setID(name, 0)
 }
 
 // Equal reports whether two rows stand for the same values.

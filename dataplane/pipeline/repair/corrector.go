@@ -40,7 +40,14 @@ func (c corrector) oldRow(last verify.LastRow) event.Row {
 			}
 		}
 	}
-	row := r.Encoder.OldRow(values)
+	row := r.Encoder.OldRow(func(column event.Column) (string, bool) {
+		id := column.ID
+		if id == 0 {
+			id = c.columns.ID(c.emitter.Format.ReadName(column.Name))
+		}
+		text, has := values[id]
+		return text, has
+	})
 	for i := range row {
 		if last.EarlierRules && r.Projection.Masks(i) {
 			row[i] = event.Value{}

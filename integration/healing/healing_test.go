@@ -300,19 +300,19 @@ func TestRewrittenColumnIsCorrectedAlthoughItIsDroppedLater(t *testing.T) {
 	s := harness.NewStandalone(t, harness.NewSource(t, `CREATE TABLE t (id int PRIMARY KEY, n int);
 		ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 38)`), harness.DeleteOnDrop)
 	s.CatchUp()
-	// By the time that the update is read, the catalog cannot say which of its dropped columns was n.
-	s.Source.Exec(`ALTER TABLE t ALTER n TYPE bigint USING n + 1`, `UPDATE t SET n = 25`, `ALTER TABLE t DROP n`,
-		`ALTER TABLE t ADD other bigint`, `ALTER TABLE t DROP other`)
+	// By the time that the update is read, the catalog cannot say which of its dropped columns was m.
+	s.Source.Exec(`ALTER TABLE t ALTER n TYPE bigint USING n + 1`, `ALTER TABLE t RENAME n TO m`,
+		`UPDATE t SET m = 25`, `ALTER TABLE t DROP m`, `ALTER TABLE t ADD other bigint`, `ALTER TABLE t DROP other`)
 	s.CatchUp()
 
 	var steps []string
 	for _, r := range s.Records("t") {
-		if after, has := r.After["n"]; has {
-			steps = append(steps, string(r.Before["n"])+">"+string(after))
+		if after, has := r.After["m"]; has {
+			steps = append(steps, string(r.Before["m"])+">"+string(after))
 		}
 	}
-	if got, want := strings.Join(steps, " "), ">38 38>39 39>25"; got != want {
-		t.Errorf("n went %s, want %s", got, want)
+	if got, want := strings.Join(steps, " "), ">39 39>25"; got != want {
+		t.Errorf("m went %s, want %s", got, want)
 	}
 }
 

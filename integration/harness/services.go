@@ -40,6 +40,7 @@ func Main(m *testing.M) {
 	scratch = dir
 	defer os.RemoveAll(scratch)
 	defer stopStack()
+	defer killSharedMySQL()
 	m.Run()
 }
 
@@ -50,10 +51,15 @@ var findPrograms = sync.OnceValues(func() (localstack.Programs, error) {
 // Programs says where the services' programs are. It installs those that are missing.
 func Programs(tb testing.TB) localstack.Programs {
 	tb.Helper()
+	requireMain(tb)
+	return Must(findPrograms())(tb)
+}
+
+func requireMain(tb testing.TB) {
+	tb.Helper()
 	if scratch == "" {
 		tb.Fatal("the package's TestMain must call harness.Main")
 	}
-	return Must(findPrograms())(tb)
 }
 
 // runningStack is nil until a test has needed the services.

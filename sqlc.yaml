@@ -15,7 +15,7 @@ sql:
         omit_sqlc_version: true
         emit_pointers_for_null_types: true
         query_parameter_limit: 4
-        initialisms: [id, oid, wal, api]
+        initialisms: [id, wal, api]
         rename:
           connector_detail: Connector # the view is what Go code reads
           connector: connectorRow
@@ -24,7 +24,6 @@ sql:
           - {db_type: timestamptz, go_type: time.Time}
           - {db_type: timestamptz, nullable: true, go_type: {import: time, type: Time, pointer: true}}
           - {db_type: pg_catalog.interval, go_type: time.Duration}
-          - {db_type: oid, go_type: uint32}
           - {column: "*.tenant_id", go_type: &tenantID github.com/headgate-cdc/headgate/tenants.ID}
           - {column: tenants.id, go_type: *tenantID}
           - {column: tenants.state, go_type: github.com/headgate-cdc/headgate/tenants.State}
@@ -58,6 +57,8 @@ sql:
           - {column: "connector*.tables", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: TableStatus, slice: true}}
           - {column: "connector*.skipped", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: SkippedTable, slice: true}}
           - {column: "connector*.excluded", go_type: {import: github.com/headgate-cdc/headgate/connectors, type: ExcludedTable, slice: true}}
+          - {column: "connector*.signal_table", go_type: &tableID github.com/headgate-cdc/headgate/connectors.TableID}
+          - {column: topics.table_id, go_type: *tableID}
           - {column: topics.kind, go_type: {type: TopicKind}}
           - {column: topics.metadata_kind, go_type: github.com/headgate-cdc/headgate/connectors.MetadataKind}
           - {column: topics.choice, go_type: github.com/headgate-cdc/headgate/connectors.Choice}

@@ -17,7 +17,7 @@ type Binding struct {
 // ExcludedTable ties a name in excludeTables to the table that had it, so that a rename does not let a wildcard
 // select that table.
 type ExcludedTable struct {
-	OID  uint32    `json:"oid"`
+	ID   TableID   `json:"id"`
 	Name TableName `json:"name"`
 }
 
@@ -28,7 +28,7 @@ func (b Binding) Has(column string) bool {
 }
 
 // Resembles reports whether at least half of b's columns are in other under the same name and number.
-// Together with an equal OID, that tells one table from another database's.
+// Together with an equal TableID, that tells one table from another database's.
 func (b Binding) Resembles(other Binding) bool {
 	shared := 0
 	for name, number := range b.Columns {

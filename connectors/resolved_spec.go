@@ -21,8 +21,8 @@ type ResolvedSpec struct {
 	TopicRefusal TopicRefusal  `json:"denial,omitzero"`
 	// MetadataTopics names the topic of each of the spec's MetadataKinds.
 	MetadataTopics map[MetadataKind]string `json:"sides"`
-	// SignalTable is an OID, or 0.
-	SignalTable uint32 `json:"signalTable,omitempty"`
+	// SignalTable is empty if there is none.
+	SignalTable TableID `json:"signalTable,omitempty"`
 }
 
 // Route sends a table's records to a topic.
@@ -30,8 +30,8 @@ type Route struct {
 	Topic      string `json:"topic"`
 	Partitions int32  `json:"partitions"`
 	Compact    bool   `json:"compact,omitempty"`
-	// OID identifies the table. Table is only the name that it had when the topic was made.
-	OID    uint32    `json:"oid"`
+	// ID identifies the table. Table is only the name that it had when the topic was made.
+	ID     TableID   `json:"oid"`
 	Table  TableName `json:"table"`
 	Choice Choice    `json:"choice,omitzero"`
 	// Discovered says that the table came to match the spec later, and so gets a snapshot under any snapshot.mode.

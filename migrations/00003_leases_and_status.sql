@@ -15,6 +15,12 @@ ALTER TABLE connectors RENAME layout_revision TO resolved_revision;
 ALTER TABLE connectors RENAME last_order TO last_command;
 ALTER TABLE connectors RENAME copy_order TO last_snapshot_command;
 
+-- A table's id is a text, and is empty for no table. For PostgreSQL it is the OID in decimal.
+ALTER TABLE connectors
+    ALTER signal_table DROP DEFAULT,
+    ALTER signal_table TYPE text USING coalesce(nullif(signal_table, 0)::text, ''),
+    ALTER signal_table SET DEFAULT '';
+
 -- phase stores what store.Connector.Phase makes of the row's flags, so that no query has to work that out again.
 -- It is written with every change to those flags. excluded holds the tables that excludeTables named when the spec
 -- was last saved.
@@ -137,6 +143,8 @@ ALTER TABLE commands RENAME CONSTRAINT orders_connector_id_fkey TO commands_conn
 
 ALTER TABLE topics RENAME side TO metadata_kind; -- empty unless kind is 'metadata'
 ALTER TABLE topics RENAME doomed TO deleting;
+ALTER TABLE topics RENAME table_oid TO table_id;
+ALTER TABLE topics ALTER table_id TYPE text USING coalesce(nullif(table_id, 0)::text, '');
 
 ALTER TABLE topics
     ADD kind      text NOT NULL DEFAULT 'table' CHECK (kind IN ('table', 'route-only', 'routed', 'metadata')),

@@ -2,6 +2,8 @@
 // It knows no database's wire protocol.
 package event
 
+import "github.com/headgate-cdc/headgate/connectors"
+
 // Kind is a value's type, and fixes the form of its Text.
 type Kind uint8
 
@@ -38,8 +40,8 @@ type Column struct {
 	Detail
 }
 
-// TableID names a table within its source. It stays the same through renames and changes of shape.
-type TableID string
+// TableID names a table within its source. It stays the same through changes of shape.
+type TableID = connectors.TableID
 
 // Table is one shape of a table. It is immutable: a source makes a new one when the shape may have
 // changed, so the pointer can key whatever is derived from it.

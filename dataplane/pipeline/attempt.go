@@ -44,7 +44,7 @@ func (c *Config) openSource() (source.Source, error) {
 		Dial:           c.Dial,
 		ID:             c.ID,
 		Epoch:          c.Epoch,
-		SignalTable:    source.TableID(c.Resolved.SignalTable),
+		SignalTable:    c.Resolved.SignalTable,
 		MaxRecordBytes: c.MaxRecordBytes,
 		ReserveMessage: c.LargeMessages.Take,
 		Log:            c.Log,

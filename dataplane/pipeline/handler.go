@@ -48,7 +48,7 @@ func newHandler(
 		stream:      stream,
 		emitter:     e,
 		until:       until,
-		signalTable: source.TableID(e.Policy.Resolved.SignalTable),
+		signalTable: e.Policy.Resolved.SignalTable,
 	}
 	h.afterChange = func() checkpoint.Checkpoint { return h.split(source.AfterChange) }
 	beforeChange := func() checkpoint.Checkpoint { return h.split(source.BeforeChange) }

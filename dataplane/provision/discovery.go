@@ -15,7 +15,7 @@ type Discovery struct {
 	Spec connectors.Spec
 	// Routes and SignalTable are what the connector has so far.
 	Routes      []connectors.Route
-	SignalTable uint32
+	SignalTable connectors.TableID
 	// ForgetDropped removes the tables that Statuses shows as dropped. It takes a person's request for a snapshot.
 	ForgetDropped bool
 	Statuses      []connectors.TableStatus
@@ -93,21 +93,21 @@ func withRoutedTables(
 	added []source.SelectedTable, routes []connectors.Route, found source.Findings,
 ) []source.SelectedTable {
 	addedNames := map[connectors.TableName]bool{}
-	addedOIDs := map[uint32]bool{}
+	addedIDs := map[connectors.TableID]bool{}
 	for _, table := range added {
 		addedNames[table.Name] = true
-		addedOIDs[table.OID] = true
+		addedIDs[table.ID] = true
 	}
 	tables := slices.Clone(added)
 	for _, route := range routes {
-		if addedOIDs[route.OID] {
+		if addedIDs[route.ID] {
 			continue
 		}
 		// It counts as keyed, so that no check of its topic fails for a table that is streamed already.
-		table := source.SelectedTable{OID: route.OID, Name: route.Table, Keyed: true}
+		table := source.SelectedTable{ID: route.ID, Name: route.Table, Keyed: true}
 		if addedNames[route.Table] {
 			// Another table has taken its name, and so its topic. It stays only if the spec selects its new name.
-			i := slices.IndexFunc(found.Tables, func(t source.SelectedTable) bool { return t.OID == route.OID })
+			i := slices.IndexFunc(found.Tables, func(t source.SelectedTable) bool { return t.ID == route.ID })
 			if i < 0 {
 				continue
 			}

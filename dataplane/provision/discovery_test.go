@@ -26,8 +26,8 @@ func discoveryWithRoom(most int, routes ...connectors.Route) Discovery {
 }
 
 func TestDiscoveryAddsWhatFitsAndSkipsTheRest(t *testing.T) {
-	found := source.Findings{Tables: []source.SelectedTable{keyed(1, "a"), keyed(2, "b"), keyed(3, "c")}}
-	got := discoveryWithRoom(2, routeOf(1, "a")).Run(found)
+	found := source.Findings{Tables: []source.SelectedTable{keyed("1", "a"), keyed("2", "b"), keyed("3", "c")}}
+	got := discoveryWithRoom(2, routeOf("1", "a")).Run(found)
 	requireEqual(t, []string{"b"}, namesOf(got.Added))
 	requireEqual(t, []string{"b", "a"}, namesOf(got.Findings.Tables))
 	if !got.Changed || len(got.Findings.Skipped) != 1 || got.Findings.Skipped[0].Table != "public.c" {
@@ -36,27 +36,27 @@ func TestDiscoveryAddsWhatFitsAndSkipsTheRest(t *testing.T) {
 }
 
 func TestDiscoveryLeavesAStreamedTableItsRulesUnderANewName(t *testing.T) {
-	route := routeOf(1, "a")
+	route := routeOf("1", "a")
 	route.Choice.Exclude = []string{"secret"}
-	got := discoveryWithRoom(9, route).Run(source.Findings{Tables: []source.SelectedTable{keyed(1, "renamed")}})
+	got := discoveryWithRoom(9, route).Run(source.Findings{Tables: []source.SelectedTable{keyed("1", "renamed")}})
 	requireEqual(t, false, got.Changed)
 	requireEqual(t, []string{"secret"}, got.Findings.Tables[0].Entry.Exclude)
 }
 
 func TestDiscoveryReplacesATableThatWasMadeAgain(t *testing.T) {
-	got := discoveryWithRoom(9, routeOf(1, "a")).Run(source.Findings{Tables: []source.SelectedTable{keyed(2, "a")}})
-	if !got.Changed || len(got.Findings.Tables) != 1 || got.Findings.Tables[0].OID != 2 {
+	got := discoveryWithRoom(9, routeOf("1", "a")).Run(source.Findings{Tables: []source.SelectedTable{keyed("2", "a")}})
+	if !got.Changed || len(got.Findings.Tables) != 1 || got.Findings.Tables[0].ID != "2" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestDroppedTableIsForgottenOnlyOnRequestAndIfNotListedByName(t *testing.T) {
-	d := discoveryWithRoom(9, routeOf(1, "a"), routeOf(2, "gone"), routeOf(3, "listed"))
+	d := discoveryWithRoom(9, routeOf("1", "a"), routeOf("2", "gone"), routeOf("3", "listed"))
 	d.Spec = specOf("public.*", "public.listed")
 	d.Statuses = []connectors.TableStatus{
 		{Topic: "shop.public.gone", Dropped: true}, {Topic: "shop.public.listed", Dropped: true},
 	}
-	found := source.Findings{Tables: []source.SelectedTable{keyed(1, "a")}}
+	found := source.Findings{Tables: []source.SelectedTable{keyed("1", "a")}}
 	requireEqual(t, false, d.Run(found).Changed)
 
 	d.ForgetDropped = true
@@ -66,10 +66,10 @@ func TestDroppedTableIsForgottenOnlyOnRequestAndIfNotListedByName(t *testing.T) 
 }
 
 func TestSignalTableChangesOnlyAfterACleanPreflight(t *testing.T) {
-	d := discoveryWithRoom(9, routeOf(1, "a"))
-	d.SignalTable = 7
-	found := source.Findings{Tables: []source.SelectedTable{keyed(1, "a")}, SignalTable: 8}
-	requireEqual(t, 8, d.Run(found).Findings.SignalTable)
+	d := discoveryWithRoom(9, routeOf("1", "a"))
+	d.SignalTable = "7"
+	found := source.Findings{Tables: []source.SelectedTable{keyed("1", "a")}, SignalTable: "8"}
+	requireEqual(t, "8", d.Run(found).Findings.SignalTable)
 	found.Checks.Fail("rights", "", "No.")
-	requireEqual(t, 7, d.Run(found).Findings.SignalTable)
+	requireEqual(t, "7", d.Run(found).Findings.SignalTable)
 }

@@ -115,7 +115,7 @@ func (s SourceSteps) applyWanted(
 		if !isRefusal {
 			return err
 		}
-		route, optional := optionalRoute(refused.OID, before, wanted)
+		route, optional := optionalRoute(refused.ID, before, wanted)
 		if !optional {
 			return err
 		}
@@ -127,8 +127,8 @@ func (s SourceSteps) applyWanted(
 
 // optionalRoute returns a table's route if the wanted spec can do without it: the table is not streamed yet, and is
 // not the only one. A new connector, which has no routes before, also needs every table that its spec lists by name.
-func optionalRoute(oid uint32, before, wanted connectors.ResolvedSpec) (connectors.Route, bool) {
-	isTables := func(route connectors.Route) bool { return route.OID == oid }
+func optionalRoute(id connectors.TableID, before, wanted connectors.ResolvedSpec) (connectors.Route, bool) {
+	isTables := func(route connectors.Route) bool { return route.ID == id }
 	i := slices.IndexFunc(wanted.Routes, isTables)
 	if i < 0 || len(wanted.Routes) == 1 || slices.ContainsFunc(before.Routes, isTables) {
 		return connectors.Route{}, false

@@ -139,7 +139,7 @@ func (r Router) routeFor(
 		checks.Fail("topics", "Give it a primary key, or set topics.compact to false.",
 			"%s has no key, which a compacted topic needs.", table.Name)
 	}
-	route.OID = table.OID
+	route.ID = table.ID
 	route.Choice = table.Entry.Choice
 	return route
 }
@@ -166,10 +166,10 @@ func (r Router) nameTopics(tables []connectors.TableName) []string {
 // A topic follows its table through renames. But a table that takes the name for which a topic was
 // made takes the topic too, as after a table is dropped and made again, or swapped for a rebuilt one.
 func inheritRoutes(routes []connectors.Route, tables []source.SelectedTable) []*connectors.Route {
-	byOID := map[uint32]*connectors.Route{}
+	byID := map[connectors.TableID]*connectors.Route{}
 	byName := map[connectors.TableName]*connectors.Route{}
 	for i := range routes {
-		byOID[routes[i].OID] = &routes[i]
+		byID[routes[i].ID] = &routes[i]
 		byName[routes[i].Table] = &routes[i]
 	}
 	inherited := make([]*connectors.Route, len(tables))
@@ -179,7 +179,7 @@ func inheritRoutes(routes []connectors.Route, tables []source.SelectedTable) []*
 		takenByName[inherited[i]] = true
 	}
 	for i, table := range tables {
-		route := byOID[table.OID]
+		route := byID[table.ID]
 		if inherited[i] == nil && !takenByName[route] {
 			inherited[i] = route
 		}
@@ -251,8 +251,8 @@ func (r Router) AddRoutedTopics(
 	return refusal
 }
 
-// RoutesByName returns routes for a connector that begins a new epoch, perhaps on a database whose OIDs are all
-// different. Each route has no OID, and stands for the name that its table had in the last status.
+// RoutesByName returns routes for a connector that begins a new epoch, perhaps on a database whose ids are all
+// different. Each route has no id, and stands for the name that its table had in the last status.
 func RoutesByName(routes []connectors.Route, statuses []connectors.TableStatus) []connectors.Route {
 	routes = slices.Clone(routes)
 	for i, route := range routes {
@@ -260,7 +260,7 @@ func RoutesByName(routes []connectors.Route, statuses []connectors.TableStatus) 
 		if at >= 0 {
 			routes[i].Table = statuses[at].Name
 		}
-		routes[i].OID = 0
+		routes[i].ID = ""
 	}
 	return routes
 }

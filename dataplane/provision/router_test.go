@@ -14,12 +14,12 @@ func tableName(name string) connectors.TableName {
 	return connectors.TableName{Schema: "public", Name: name}
 }
 
-func keyed(oid uint32, name string) source.SelectedTable {
-	return source.SelectedTable{OID: oid, Name: tableName(name), Keyed: true}
+func keyed(id connectors.TableID, name string) source.SelectedTable {
+	return source.SelectedTable{ID: id, Name: tableName(name), Keyed: true}
 }
 
-func routeOf(oid uint32, name string) connectors.Route {
-	return connectors.Route{Topic: "shop.public." + name, Partitions: 3, OID: oid, Table: tableName(name)}
+func routeOf(id connectors.TableID, name string) connectors.Route {
+	return connectors.Route{Topic: "shop.public." + name, Partitions: 3, ID: id, Table: tableName(name)}
 }
 
 func specOf(tables ...string) connectors.Spec {
@@ -46,14 +46,14 @@ func requireEqual[T any](t *testing.T, want, got T) {
 }
 
 func TestTopicFollowsItsTableUnlessAnotherTakesTheName(t *testing.T) {
-	router := Router{Naming: connectors.Naming{Spec: specOf("public.*")}, Routes: []connectors.Route{routeOf(1, "a")}}
+	router := Router{Naming: connectors.Naming{Spec: specOf("public.*")}, Routes: []connectors.Route{routeOf("1", "a")}}
 	for name, c := range map[string]struct {
 		tables []source.SelectedTable
 		want   []string
 	}{
-		"renamed":                {[]source.SelectedTable{keyed(1, "b")}, []string{"a"}},
-		"dropped and made again": {[]source.SelectedTable{keyed(2, "a")}, []string{"a"}},
-		"swapped for another":    {[]source.SelectedTable{keyed(1, "old"), keyed(2, "a")}, []string{"old", "a"}},
+		"renamed":                {[]source.SelectedTable{keyed("1", "b")}, []string{"a"}},
+		"dropped and made again": {[]source.SelectedTable{keyed("2", "a")}, []string{"a"}},
+		"swapped for another":    {[]source.SelectedTable{keyed("1", "old"), keyed("2", "a")}, []string{"old", "a"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var checks connectors.Checks
@@ -65,7 +65,7 @@ func TestTopicFollowsItsTableUnlessAnotherTakesTheName(t *testing.T) {
 
 func TestKeylessTableGetsOnePartitionAndNoCompactedTopic(t *testing.T) {
 	router := Router{Naming: connectors.Naming{Spec: specOf("public.*")}}
-	tables := []source.SelectedTable{keyed(1, "a"), {OID: 2, Name: tableName("log")}}
+	tables := []source.SelectedTable{keyed("1", "a"), {ID: "2", Name: tableName("log")}}
 	var checks connectors.Checks
 	routes := router.Route(tables, &checks)
 	requireEqual(t, []int32{3, 1}, []int32{routes[0].Partitions, routes[1].Partitions})
@@ -81,11 +81,11 @@ func TestKeylessTableGetsOnePartitionAndNoCompactedTopic(t *testing.T) {
 func TestOnlyAPersonsSpecIsRefusedForOtherPartitions(t *testing.T) {
 	for _, strict := range []bool{false, true} {
 		router := Router{
-			Naming: connectors.Naming{Spec: specOf("public.*")}, Routes: []connectors.Route{routeOf(1, "a")}, Strict: strict,
+			Naming: connectors.Naming{Spec: specOf("public.*")}, Routes: []connectors.Route{routeOf("1", "a")}, Strict: strict,
 		}
 		router.Naming.Spec.Topics.Partitions = 6
 		var checks connectors.Checks
-		routes := router.Route([]source.SelectedTable{keyed(1, "a"), keyed(2, "b")}, &checks)
+		routes := router.Route([]source.SelectedTable{keyed("1", "a"), keyed("2", "b")}, &checks)
 		requireEqual(t, strict, len(checks.Failed()) > 0)
 		requireEqual(t, []int32{3, 6}, []int32{routes[0].Partitions, routes[1].Partitions})
 		requireEqual(t, !strict, routes[1].Discovered)
@@ -97,7 +97,7 @@ func TestAdoptedTopicKeepsItsSettings(t *testing.T) {
 		Naming:   connectors.Naming{Spec: specOf("public.a")},
 		Existing: map[string]connectors.ExistingTopic{"shop.public.a": {Partitions: 12, Compact: true}},
 	}
-	route := router.Route([]source.SelectedTable{keyed(1, "a")}, new(connectors.Checks))[0]
+	route := router.Route([]source.SelectedTable{keyed("1", "a")}, new(connectors.Checks))[0]
 	if route.Partitions != 12 || !route.Compact {
 		t.Errorf("got %+v", route)
 	}
@@ -108,7 +108,7 @@ func TestMetadataTopicAvoidsATakenNameAndThenKeepsItsOwn(t *testing.T) {
 		Naming: connectors.Naming{Spec: specOf("public.a")},
 		Taken:  func(topic string, _ TopicUse) bool { return topic == "shop.schema-changes" },
 	}
-	found := source.Findings{Tables: []source.SelectedTable{keyed(1, "a")}}
+	found := source.Findings{Tables: []source.SelectedTable{keyed("1", "a")}}
 	first := router.Resolve(found, new(connectors.Checks))
 	requireEqual(t, "shop.schema-changes-2", first.MetadataTopics[connectors.SchemaChanges])
 
@@ -120,9 +120,9 @@ func TestMetadataTopicAvoidsATakenNameAndThenKeepsItsOwn(t *testing.T) {
 func TestMergedTablesShareARoutedTopicThatSuitsTheLargest(t *testing.T) {
 	spec := specOf("public.*")
 	spec.Transforms = []connectors.Transform{{Route: &connectors.Rewrite{Regex: ".*", Replacement: "all"}}}
-	large := keyed(2, "b")
+	large := keyed("2", "b")
 	large.Entry.Partitions = 8
-	found := source.Findings{Tables: []source.SelectedTable{keyed(1, "a"), large}}
+	found := source.Findings{Tables: []source.SelectedTable{keyed("1", "a"), large}}
 	router := Router{Naming: connectors.Naming{Spec: spec}}
 	resolved := router.Resolve(found, new(connectors.Checks))
 	requireEqual(t, []connectors.RoutedTopic{{Topic: "all", Partitions: 8}}, resolved.RoutedTopics)
@@ -143,10 +143,10 @@ func TestRoutedTopicThatIsNotAdmittedIsRefusedForAWhile(t *testing.T) {
 }
 
 func TestRoutesByNameTakeTheLastReportedNames(t *testing.T) {
-	routes := []connectors.Route{routeOf(1, "a"), routeOf(2, "b")}
-	want := []connectors.Route{routeOf(0, "a"), routeOf(0, "b")}
+	routes := []connectors.Route{routeOf("1", "a"), routeOf("2", "b")}
+	want := []connectors.Route{routeOf("", "a"), routeOf("", "b")}
 	want[0].Table = tableName("renamed")
 	statuses := []connectors.TableStatus{{Topic: "shop.public.a", Name: tableName("renamed")}}
 	requireEqual(t, want, RoutesByName(routes, statuses))
-	requireEqual(t, 1, routes[0].OID)
+	requireEqual(t, "1", routes[0].ID)
 }

@@ -20,8 +20,8 @@ type world struct {
 	objects  map[source.ObjectKind]string
 	recorded map[source.ObjectKind]string
 	wanted   connectors.ResolvedSpec
-	// refused is the OID of a table that the database refuses.
-	refused uint32
+	// refused is the id of a table that the database refuses.
+	refused connectors.TableID
 
 	topics, claimed map[string]bool
 
@@ -61,8 +61,8 @@ func (w *world) Ensure(ctx context.Context, o source.Object, resolved connectors
 }
 
 func (w *world) Update(_ context.Context, _ source.Object, _, next connectors.ResolvedSpec) error {
-	if slices.ContainsFunc(next.Routes, func(route connectors.Route) bool { return route.OID == w.refused }) {
-		return connectors.Block("No key.").Because(&source.RefusedTableError{OID: w.refused, Reason: "No key."})
+	if slices.ContainsFunc(next.Routes, func(route connectors.Route) bool { return route.ID == w.refused }) {
+		return connectors.Block("No key.").Because(&source.RefusedTableError{ID: w.refused, Reason: "No key."})
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (w *world) ForgetObject(_ context.Context, kind source.ObjectKind) error {
 func (w *world) Wanted(context.Context) (connectors.ResolvedSpec, error) { return w.wanted, nil }
 
 func (w *world) LeaveOut(_ context.Context, refused connectors.Route, _ string) error {
-	w.wanted.Routes = slices.DeleteFunc(w.wanted.Routes, func(r connectors.Route) bool { return r.OID == refused.OID })
+	w.wanted.Routes = slices.DeleteFunc(w.wanted.Routes, func(r connectors.Route) bool { return r.ID == refused.ID })
 	return nil
 }
 
@@ -126,7 +126,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestObjectsAreRecordedBeforeTheyAreMadeAndForgottenAfterTheyAreDropped(t *testing.T) {
-	w := newWorld(routeOf(1, "a"))
+	w := newWorld(routeOf("1", "a"))
 	steps := w.steps(publication, slot)
 	must(t, steps.MakeAll(t.Context()))
 	must(t, steps.DropAll(t.Context()))
@@ -139,7 +139,7 @@ func TestObjectsAreRecordedBeforeTheyAreMadeAndForgottenAfterTheyAreDropped(t *t
 func TestCrashAtAnyStepCanBeResumedOrTornDown(t *testing.T) {
 	for crashAt := 1; crashAt <= 4; crashAt++ {
 		for _, resume := range []bool{false, true} {
-			w := newWorld(routeOf(1, "a"))
+			w := newWorld(routeOf("1", "a"))
 			w.crashAt = crashAt
 			steps := w.steps(publication, slot)
 			if err := steps.MakeAll(t.Context()); !errors.Is(err, errCrash) {
@@ -156,7 +156,7 @@ func TestCrashAtAnyStepCanBeResumedOrTornDown(t *testing.T) {
 }
 
 func TestObjectOfOurNameThatWeDidNotMakeIsNeitherUsedNorDropped(t *testing.T) {
-	w := newWorld(routeOf(1, "a"))
+	w := newWorld(routeOf("1", "a"))
 	w.objects[source.SlotObject] = slot.Name
 	state, reason := connectors.Explain(w.steps(slot).MakeAll(t.Context()))
 	if state != connectors.Blocked || !strings.Contains(reason, "did not make it") {
@@ -167,7 +167,7 @@ func TestObjectOfOurNameThatWeDidNotMakeIsNeitherUsedNorDropped(t *testing.T) {
 }
 
 func TestSuppliedObjectIsNeverDroppedAndATakenOverOneOnlyOnceRecorded(t *testing.T) {
-	w := newWorld(routeOf(1, "a"))
+	w := newWorld(routeOf("1", "a"))
 	steps := w.steps(
 		source.Object{Kind: source.PublicationObject, Name: "theirs", Ownership: source.Supplied},
 		source.Object{Kind: source.SlotObject, Name: "debezium", Ownership: source.TakenOver},
@@ -182,7 +182,7 @@ func TestSuppliedObjectIsNeverDroppedAndATakenOverOneOnlyOnceRecorded(t *testing
 }
 
 func TestDatabaseWithoutObjectsNeedsNoStep(t *testing.T) {
-	w := newWorld(routeOf(1, "a"))
+	w := newWorld(routeOf("1", "a"))
 	must(t, w.steps().Make(t.Context(), source.SlotObject))
 	must(t, w.steps().Update(t.Context(), w.wanted))
 	must(t, w.steps().DropAll(t.Context()))
@@ -190,7 +190,7 @@ func TestDatabaseWithoutObjectsNeedsNoStep(t *testing.T) {
 }
 
 func TestRefusedTableIsLeftOutOnlyIfTheConnectorCanDoWithoutIt(t *testing.T) {
-	a, b := routeOf(1, "a"), routeOf(2, "b")
+	a, b := routeOf("1", "a"), routeOf("2", "b")
 	for name, c := range map[string]struct {
 		entry          string
 		before, wanted []connectors.Route
@@ -205,7 +205,7 @@ func TestRefusedTableIsLeftOutOnlyIfTheConnectorCanDoWithoutIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(c.wanted...)
 			w.wanted.Spec = specOf(c.entry)
-			w.refused = b.OID
+			w.refused = b.ID
 			err := w.steps(publication).Update(t.Context(), connectors.ResolvedSpec{Routes: c.before})
 			requireEqual(t, c.leftOut, err == nil)
 			requireEqual(t, c.leftOut, !slices.Contains(topicsOf(w.wanted.Routes), "b"))

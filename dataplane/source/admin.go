@@ -116,11 +116,11 @@ func ObjectOf(objects []Object, kind ObjectKind) (Object, bool) {
 
 // RefusedTableError says that one table cannot be captured. The others can be, once it is left out.
 type RefusedTableError struct {
-	OID uint32
+	ID connectors.TableID
 	// Reason is for the tenant.
 	Reason string
 }
 
 func (e *RefusedTableError) Error() string {
-	return fmt.Sprintf("the table with the OID %d is refused", e.OID)
+	return fmt.Sprintf("the table with the id %s is refused", e.ID)
 }

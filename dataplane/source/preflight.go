@@ -18,7 +18,7 @@ type PreflightOptions struct {
 	Running bool
 	// TakesOver says that the spec's slot has yet to become the connector's.
 	TakesOver bool
-	// Routes are the connector's, if it has any. A route without an OID stands for the table of its name.
+	// Routes are the connector's, if it has any. A route without an id stands for the table of its name.
 	// If there are routes, a further table that cannot be captured is skipped, and fails no check.
 	Routes []connectors.Route
 	// Strict says that a person has just sent the spec. A table that it lists by name is then never skipped.
@@ -39,8 +39,8 @@ type Findings struct {
 	Skipped []connectors.SkippedTable
 	// Excluded has the tables that excludeTables names, also by a name that they have lost.
 	Excluded []connectors.ExcludedTable
-	// SignalTable is an OID, or 0.
-	SignalTable uint32
+	// SignalTable is empty if there is none.
+	SignalTable connectors.TableID
 	// Reached says that the database answered.
 	Reached bool
 	// HasSlot says that the database has PreflightOptions.Slot. A database that needs no slot sets it too.
@@ -70,8 +70,8 @@ type Estimate struct {
 
 // SelectedTable is a table that a spec selects.
 type SelectedTable struct {
-	// OID identifies the table under any name, as in connectors.Route.
-	OID  uint32
+	// ID identifies the table, as in connectors.Route.
+	ID   connectors.TableID
 	Name connectors.TableName
 	// Keyed says that its records have a key.
 	Keyed bool
@@ -94,11 +94,11 @@ func (t SelectedTable) ByWildcard() bool {
 	return pattern.IsWildcard()
 }
 
-// RouteIn returns the table's route, if it has one. A route without an OID stands for the table of its name.
+// RouteIn returns the table's route, if it has one. A route without an id stands for the table of its name.
 func (t SelectedTable) RouteIn(routes []connectors.Route) (connectors.Route, bool) {
 	for _, route := range routes {
-		standsForName := route.OID == 0 && route.Table == t.Name
-		if route.OID == t.OID || standsForName {
+		standsForName := route.ID == "" && route.Table == t.Name
+		if route.ID == t.ID || standsForName {
 			return route, true
 		}
 	}

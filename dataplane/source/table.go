@@ -3,7 +3,6 @@ package source
 import (
 	"encoding/json"
 	"slices"
-	"strconv"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -43,14 +42,6 @@ func KeyColumns(choice connectors.Choice, identity []string) []string {
 		return choice.Key
 	}
 	return identity
-}
-
-// TableID returns the id of the table that a route has the number of, or "" for the number 0.
-func TableID(number uint32) event.TableID {
-	if number == 0 {
-		return ""
-	}
-	return event.TableID(strconv.FormatUint(uint64(number), 10))
 }
 
 // Column is what a checkpoint keeps of an event.Column.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -61,7 +62,8 @@ func (a fakeAdapter) Preflight(
 		name := connectors.TableName{Schema: "public", Name: table}
 		for _, entry := range spec.Tables {
 			if connectors.Selector(entry.Name)(name) {
-				selected := source.SelectedTable{OID: uint32(i + 1), Name: name, Keyed: true, Entry: entry}
+				id := connectors.TableID(strconv.Itoa(i + 1))
+				selected := source.SelectedTable{ID: id, Name: name, Keyed: true, Entry: entry}
 				found.Tables = append(found.Tables, selected)
 			}
 		}
@@ -81,7 +83,7 @@ func (a fakeAdmin) Exists(_ context.Context, o source.Object) (bool, error) {
 func (a fakeAdmin) Ensure(_ context.Context, o source.Object, resolved connectors.ResolvedSpec, _ func(string)) error {
 	for _, route := range resolved.Routes {
 		if route.Table.Name == a.site.refused {
-			return connectors.Block("No key.").Because(&source.RefusedTableError{OID: route.OID})
+			return connectors.Block("No key.").Because(&source.RefusedTableError{ID: route.ID})
 		}
 	}
 	a.site.note("make " + string(o.Kind))

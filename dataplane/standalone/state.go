@@ -14,8 +14,9 @@ import (
 
 const (
 	// stateKey is the entry of the run state, among those of the pipeline's checkpoint.
-	stateKey     = "run"
-	stateVersion = 1
+	stateKey = "run"
+	// stateVersion is 2 since table ids are texts. Version 1 had numbers, which connectors.TableID still reads.
+	stateVersion = 2
 )
 
 // runState is what the runs of one connector have made. It stands in for the control database, and is stored beside

@@ -2,8 +2,10 @@ package standalone
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,7 +29,7 @@ func openState(t *testing.T, data []byte) (*runner, *local, error) {
 }
 
 func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
-	fixture.RequireFields[runState](t, "run-ledger")
+	fixture.RequireFields[runState](t, "run-ledger", "layout.routes[].oid", "layout.signalTable")
 	fixture.Each(t, "run/shop.json", func(t *testing.T, _ string, data []byte) {
 		r, target, err := openState(t, data)
 		if err != nil || r.state.Stage != ready {
@@ -36,7 +38,13 @@ func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
 		if err := r.save(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		fixture.RequireRewritten(t, data, target.state)
+		// Saving raises the version, and writes each table's id as a text.
+		saved, err := json.Marshal(target.state)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := regexp.MustCompile(`"oid":(\d+),"table"`).ReplaceAll(data, []byte(`"oid":"$1","table"`))
+		fixture.RequireKept(t, want, saved, "version")
 
 		newer := bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))
 		if _, _, err := openState(t, newer); err == nil || !strings.Contains(err.Error(), "newer Headgate") {

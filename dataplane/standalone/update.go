@@ -173,7 +173,7 @@ func (w *wantedTables) Wanted(context.Context) (connectors.ResolvedSpec, error) 
 func (w *wantedTables) LeaveOut(ctx context.Context, refused connectors.Route, reason string) error {
 	logSkipped(ctx, w.log, connectors.SkippedTable{Table: refused.Table.String(), Reason: reason})
 	w.resolved.Routes = slices.DeleteFunc(slices.Clone(w.resolved.Routes), func(route connectors.Route) bool {
-		return route.OID == refused.OID
+		return route.ID == refused.ID
 	})
 	return nil
 }

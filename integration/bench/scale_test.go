@@ -114,9 +114,9 @@ const cloneConnectors = `
 	INSERT INTO leases (kind, id, tenant_id, worker_id, runnable, claimable)
 	SELECT 'connector', id, tenant_id, 'absent', true, true FROM connectors ON CONFLICT DO NOTHING;
 	INSERT INTO source_objects SELECT id, 'slot', 'headgate_' || id FROM connectors ON CONFLICT DO NOTHING;
-	INSERT INTO topics (name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name,
+	INSERT INTO topics (name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name,
 		choice, discovered, partitions, compact, claimed, used)
-	SELECT t.name || '.' || c.name || '.public.t', t.id, c.id, c.name, '', 1, 'public', 't', '{}', false, 1, false, true,
+	SELECT t.name || '.' || c.name || '.public.t', t.id, c.id, c.name, '', '1', 'public', 't', '{}', false, 1, false, true,
 		c.name = 'shop-1'
 	FROM connectors c JOIN tenants t ON t.id = c.tenant_id ON CONFLICT DO NOTHING;
 	ANALYZE`

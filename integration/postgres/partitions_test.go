@@ -10,6 +10,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	adapter "github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 	"github.com/headgate-cdc/headgate/integration/harness"
 )
@@ -61,7 +62,7 @@ func TestTableWithMorePartitionsThanTheServerHasLocks(t *testing.T) {
 	t.Run("is added to a publication", func(t *testing.T) {
 		source.Exec(`CREATE PUBLICATION ours WITH (publish_via_partition_root = true)`)
 		harness.Check(t, openDatabase(source).UpdatePublication(t.Context(), "ours", connectors.ResolvedSpec{},
-			connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(source, "t")}}}))
+			connectors.ResolvedSpec{Routes: []connectors.Route{{ID: pgdb.TableID(oidOf(source, "t"))}}}))
 	})
 
 	t.Run("is read in chunks by a role without rights to the partitions", func(t *testing.T) {

@@ -100,7 +100,7 @@ func TestAddedTableWaitsForAWriterOfItsPartitionThoughItIsOneItself(t *testing.T
 	s := harness.NewSource(t, `CREATE TABLE root (id int PRIMARY KEY) PARTITION BY RANGE (id);
 		CREATE TABLE middle PARTITION OF root DEFAULT PARTITION BY RANGE (id); CREATE TABLE leaf PARTITION OF middle DEFAULT`)
 	db := openDatabase(s)
-	next := connectors.ResolvedSpec{Routes: []connectors.Route{{OID: oidOf(s, "middle")}}}
+	next := connectors.ResolvedSpec{Routes: []connectors.Route{{ID: pgdb.TableID(oidOf(s, "middle"))}}}
 	next.Spec.Source.Publication = "owners"
 	harness.Check(t, db.UpdatePublication(t.Context(), "", connectors.ResolvedSpec{}, next))
 

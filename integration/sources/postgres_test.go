@@ -43,7 +43,7 @@ func (d *postgresDatabase) Provision(spec connectors.Spec) pipeline.Config {
 	found := harness.Must(connector.Adapter.Preflight(ctx, spec, connector.Dial, source.PreflightOptions{}))(d.t)
 	resolved := connectors.ResolvedSpec{Naming: connectors.Naming{Spec: spec.Redacted()}}
 	for _, table := range found.Tables {
-		resolved.Routes = append(resolved.Routes, connectors.Route{OID: table.OID, Table: table.Name})
+		resolved.Routes = append(resolved.Routes, connectors.Route{ID: table.ID, Table: table.Name})
 	}
 	admin := harness.Must(connector.OpenAdmin())(d.t)
 	defer admin.Close()

@@ -19,11 +19,11 @@ var (
 
 const assignTopic = `-- name: AssignTopic :batchexec
 INSERT INTO topics (
-    name, tenant_id, connector_id, connector_name, kind, metadata_kind, table_oid, table_schema, table_name, choice,
+    name, tenant_id, connector_id, connector_name, kind, metadata_kind, table_id, table_schema, table_name, choice,
     discovered, partitions, compact, adopted, binding, hidden_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 ON CONFLICT (name) DO UPDATE SET
-    connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_oid = excluded.table_oid,
+    connector_id = excluded.connector_id, connector_name = excluded.connector_name, table_id = excluded.table_id,
     table_schema = excluded.table_schema, table_name = excluded.table_name, choice = excluded.choice,
     discovered = excluded.discovered, binding = coalesce(nullif(excluded.binding, 'null'), topics.binding),
     hidden_at = coalesce(excluded.hidden_at, topics.hidden_at), kept_from = ''
@@ -42,7 +42,7 @@ type AssignTopicParams struct {
 	ConnectorName string
 	Kind          TopicKind
 	MetadataKind  connectors.MetadataKind
-	TableOID      uint32
+	TableID       connectors.TableID
 	TableSchema   string
 	TableName     string
 	Choice        connectors.Choice
@@ -65,7 +65,7 @@ func (q *Queries) AssignTopic(ctx context.Context, arg []AssignTopicParams) *Ass
 			a.ConnectorName,
 			a.Kind,
 			a.MetadataKind,
-			a.TableOID,
+			a.TableID,
 			a.TableSchema,
 			a.TableName,
 			a.Choice,

@@ -68,6 +68,9 @@ func TestConnectorsOf010KeepEveryColumnAndTheirLeases(t *testing.T) {
 	for id, row := range before {
 		for column, was := range row {
 			is := migrated[id][cmp.Or(renamed[column], column)]
+			if column == "signal_table" { // No table was the OID 0, and is the empty id.
+				was = bytes.Replace(was, []byte(`"0"`), []byte(`""`), 1)
+			}
 			if !bytes.Equal(was, is) {
 				t.Fatalf("%s of %s was %s and is %s", column, id, was, is)
 			}
@@ -121,6 +124,19 @@ func TestTopicsCommandsAndResolvedSpecsOf010AreKept(t *testing.T) {
 	check(t, err)
 	if len(resolved.Routes) != 3 || len(resolved.MetadataTopics) != 3 {
 		t.Errorf("the resolved spec is %+v", resolved)
+	}
+	topics, err := s.TopicsOf(t.Context(), id)
+	check(t, err)
+	for _, topic := range topics {
+		var want connectors.TableID
+		for _, route := range resolved.Routes {
+			if route.Topic == topic.Name {
+				want = route.ID
+			}
+		}
+		if topic.TableID != want || (want == "") == (topic.Kind == TableTopic) {
+			t.Errorf("%s has the table id %q, and its route %q", topic.Name, topic.TableID, want)
+		}
 	}
 }
 

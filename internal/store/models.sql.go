@@ -57,7 +57,7 @@ type Connector struct {
 	Held                bool
 	Reselect            bool
 	StoredPhase         Phase
-	SignalTable         uint32
+	SignalTable         connectors.TableID
 	Skipped             []connectors.SkippedTable
 	Excluded            []connectors.ExcludedTable
 	Unrouted            string
@@ -168,7 +168,7 @@ type Topic struct {
 	ConnectorID   *connectors.ID
 	ConnectorName string
 	MetadataKind  connectors.MetadataKind
-	TableOID      uint32
+	TableID       connectors.TableID
 	TableSchema   string
 	TableName     string
 	Choice        connectors.Choice

@@ -53,7 +53,7 @@ const setSelection = `-- name: SetSelection :exec
 UPDATE connectors SET signal_table = $2, skipped = $3 WHERE id = $1
 `
 
-func (q *Queries) SetSelection(ctx context.Context, iD connectors.ID, signalTable uint32, skipped []connectors.SkippedTable) error {
+func (q *Queries) SetSelection(ctx context.Context, iD connectors.ID, signalTable connectors.TableID, skipped []connectors.SkippedTable) error {
 	_, err := q.db.Exec(ctx, setSelection, iD, signalTable, skipped)
 	return err
 }

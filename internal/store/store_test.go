@@ -26,7 +26,7 @@ func TestStoredColumnsKeepTheirFields(t *testing.T) {
 		Verification connectors.Verification
 		Secrets      connectors.Secrets
 		Target       webhook.Target
-	}](t, "control-database")
+	}](t, "control-database", "Layout.routes[].oid", "Layout.signalTable") // TableID reads these as numbers too.
 }
 
 // Open does not connect, so these URLs are only parsed.

@@ -41,7 +41,7 @@ func (t Topic) Route() connectors.Route {
 		Topic:      path.Base(t.Name), // This undoes RouteOnlyName.
 		Partitions: t.Partitions,
 		Compact:    t.Compact,
-		OID:        t.TableOID,
+		ID:         t.TableID,
 		Table:      t.Table(),
 		Choice:     t.Choice,
 		Discovered: t.Discovered,

@@ -25,7 +25,7 @@ func (q *Queries) ClaimTopics(ctx context.Context, connectorID *connectors.ID, n
 }
 
 const connectorTopics = `-- name: ConnectorTopics :many
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE connector_id = ANY($1::text[]) ORDER BY name
 `
 
 func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([]Topic, error) {
@@ -43,7 +43,7 @@ func (q *Queries) ConnectorTopics(ctx context.Context, connectorIds []string) ([
 			&i.ConnectorID,
 			&i.ConnectorName,
 			&i.MetadataKind,
-			&i.TableOID,
+			&i.TableID,
 			&i.TableSchema,
 			&i.TableName,
 			&i.Choice,
@@ -119,7 +119,7 @@ func (q *Queries) ForgetUnusedRules(ctx context.Context) error {
 }
 
 const listTopics = `-- name: ListTopics :many
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name > $2 AND kind <> 'route-only'
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name > $2 AND kind <> 'route-only'
 ORDER BY name LIMIT $3
 `
 
@@ -138,7 +138,7 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 			&i.ConnectorID,
 			&i.ConnectorName,
 			&i.MetadataKind,
-			&i.TableOID,
+			&i.TableID,
 			&i.TableSchema,
 			&i.TableName,
 			&i.Choice,
@@ -166,7 +166,7 @@ func (q *Queries) ListTopics(ctx context.Context, tenantID tenants.ID, after str
 }
 
 const markReleasedTopicsDeleting = `-- name: MarkReleasedTopicsDeleting :many
-UPDATE topics SET deleting = true WHERE tenant_id = $1 AND connector_id IS NULL AND kept_from = $2 RETURNING name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at
+UPDATE topics SET deleting = true WHERE tenant_id = $1 AND connector_id IS NULL AND kept_from = $2 RETURNING name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at
 `
 
 // MarkReleasedTopicsDeleting marks the kept topics of the tables that were taken out of a connector's spec.
@@ -185,7 +185,7 @@ func (q *Queries) MarkReleasedTopicsDeleting(ctx context.Context, tenantID tenan
 			&i.ConnectorID,
 			&i.ConnectorName,
 			&i.MetadataKind,
-			&i.TableOID,
+			&i.TableID,
 			&i.TableSchema,
 			&i.TableName,
 			&i.Choice,
@@ -266,7 +266,7 @@ func (q *Queries) ReleaseTopics(ctx context.Context, connectorID *connectors.ID,
 }
 
 const standingTopics = `-- name: StandingTopics :many
-SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.metadata_kind, t.table_oid, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.adopted, t.used, t.deleting, t.bytes, t.kind, t.binding, t.kept_from, t.hidden_at, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
+SELECT t.name, t.tenant_id, t.connector_id, t.connector_name, t.metadata_kind, t.table_id, t.table_schema, t.table_name, t.choice, t.discovered, t.partitions, t.compact, t.claimed, t.adopted, t.used, t.deleting, t.bytes, t.kind, t.binding, t.kept_from, t.hidden_at, coalesce(c.epoch, 0) AS epoch FROM topics t LEFT JOIN connectors c ON c.id = t.connector_id
 WHERE t.used AND NOT t.deleting AND (c.id IS NULL OR c.provisioned AND c.phase NOT IN ('gap', 'deleting'))
 `
 
@@ -291,7 +291,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 			&i.Topic.ConnectorID,
 			&i.Topic.ConnectorName,
 			&i.Topic.MetadataKind,
-			&i.Topic.TableOID,
+			&i.Topic.TableID,
 			&i.Topic.TableSchema,
 			&i.Topic.TableName,
 			&i.Topic.Choice,
@@ -320,7 +320,7 @@ func (q *Queries) StandingTopics(ctx context.Context) ([]StandingTopicsRow, erro
 }
 
 const tenantTopics = `-- name: TenantTopics :many
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 ORDER BY name
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 ORDER BY name
 `
 
 func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topic, error) {
@@ -338,7 +338,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 			&i.ConnectorID,
 			&i.ConnectorName,
 			&i.MetadataKind,
-			&i.TableOID,
+			&i.TableID,
 			&i.TableSchema,
 			&i.TableName,
 			&i.Choice,
@@ -366,7 +366,7 @@ func (q *Queries) TenantTopics(ctx context.Context, tenantID tenants.ID) ([]Topi
 }
 
 const topic = `-- name: Topic :one
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name = $2
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE tenant_id = $1 AND name = $2
 `
 
 func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (Topic, error) {
@@ -378,7 +378,7 @@ func (q *Queries) Topic(ctx context.Context, tenantID tenants.ID, name string) (
 		&i.ConnectorID,
 		&i.ConnectorName,
 		&i.MetadataKind,
-		&i.TableOID,
+		&i.TableID,
 		&i.TableSchema,
 		&i.TableName,
 		&i.Choice,

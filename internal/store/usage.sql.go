@@ -12,7 +12,7 @@ import (
 )
 
 const claimedTopics = `-- name: ClaimedTopics :many
-SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_oid, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE claimed
+SELECT name, tenant_id, connector_id, connector_name, metadata_kind, table_id, table_schema, table_name, choice, discovered, partitions, compact, claimed, adopted, used, deleting, bytes, kind, binding, kept_from, hidden_at FROM topics WHERE claimed
 `
 
 func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
@@ -30,7 +30,7 @@ func (q *Queries) ClaimedTopics(ctx context.Context) ([]Topic, error) {
 			&i.ConnectorID,
 			&i.ConnectorName,
 			&i.MetadataKind,
-			&i.TableOID,
+			&i.TableID,
 			&i.TableSchema,
 			&i.TableName,
 			&i.Choice,

@@ -73,7 +73,7 @@ func LeaveOut(
 	}
 	var remaining []string
 	for _, topic := range topics {
-		if topic.TableOID != route.OID {
+		if topic.TableID != route.ID {
 			remaining = append(remaining, topic.Name)
 		}
 	}

@@ -92,7 +92,7 @@ func rowsFor(id connectors.ID, resolved connectors.ResolvedSpec) []store.AssignT
 			Kind:        kind,
 			Partitions:  route.Partitions,
 			Compact:     route.Compact,
-			TableOID:    route.OID,
+			TableID:     route.ID,
 			TableSchema: route.Table.Schema,
 			TableName:   route.Table.Name,
 			Choice:      route.Choice,
@@ -130,7 +130,7 @@ func (p Placement) Disturbs(topics []store.Topic) bool {
 
 // isUnchanged reports whether a topic goes on with the same table under the same rules.
 func isUnchanged(before store.Topic, after store.AssignTopicParams) bool {
-	return before.TableOID == after.TableOID && before.Choice.Equal(after.Choice)
+	return before.TableID == after.TableID && before.Choice.Equal(after.Choice)
 }
 
 // Plan says what would become of each table of a connector that has these topics so far.

@@ -23,19 +23,19 @@ func tableName(name string) connectors.TableName {
 	return connectors.TableName{Schema: "public", Name: name}
 }
 
-func table(oid uint32, name string) source.SelectedTable {
+func table(id connectors.TableID, name string) source.SelectedTable {
 	return source.SelectedTable{
-		OID: oid, Name: tableName(name), Keyed: true,
+		ID: id, Name: tableName(name), Keyed: true,
 		Entry:   connectors.TableEntry{Name: "public.*"},
 		Columns: map[string]int16{"id": 1, "card": 2},
 	}
 }
 
 // topicOf returns the row of a table's topic. It is a kept one if owner is empty.
-func topicOf(owner connectors.ID, oid uint32, name string) store.Topic {
+func topicOf(owner connectors.ID, id connectors.TableID, name string) store.Topic {
 	topic := store.Topic{
 		Name: "acme.shop.public." + name, Kind: store.TableTopic, Partitions: 1, ConnectorName: "shop", Used: true,
-		TableOID: oid, TableSchema: "public", TableName: name,
+		TableID: id, TableSchema: "public", TableName: name,
 	}
 	if owner != "" {
 		topic.ConnectorID = &owner
@@ -74,7 +74,7 @@ func requireFailure(t *testing.T, p Placement, text string) {
 
 func TestKeptTopicIsUsedAgainButAnothersIsNot(t *testing.T) {
 	for owner, same := range map[connectors.ID]bool{"": true, ownID: true, "other": false} {
-		p := place(inventoryOf(topicOf(owner, 1, "a")), shopSpec(), finding(table(1, "a")))
+		p := place(inventoryOf(topicOf(owner, "1", "a")), shopSpec(), finding(table("1", "a")))
 		requireFailure(t, p, "")
 		if got := p.topics[0].Name; (got == "acme.shop.public.a") != same {
 			t.Errorf("the owner is %q, and the table goes to %s", owner, got)
@@ -83,9 +83,9 @@ func TestKeptTopicIsUsedAgainButAnothersIsNot(t *testing.T) {
 }
 
 func TestKeptTopicWithOtherSettingsIsRefusedAndNothingIsSaved(t *testing.T) {
-	kept := topicOf("", 1, "a")
+	kept := topicOf("", "1", "a")
 	kept.Partitions = 4
-	p := place(inventoryOf(kept), shopSpec(), finding(table(1, "a")))
+	p := place(inventoryOf(kept), shopSpec(), finding(table("1", "a")))
 	requireFailure(t, p, "exists, with 4 partitions")
 	if _, refused := errors.AsType[*RefusedError](p.Save(t.Context(), nil)); !refused {
 		t.Error("it was not refused")
@@ -93,17 +93,17 @@ func TestKeptTopicWithOtherSettingsIsRefusedAndNothingIsSaved(t *testing.T) {
 }
 
 func TestOnlyAddedPartitionsCountAgainstTheLimit(t *testing.T) {
-	full := topicOf("other", 9, "z")
+	full := topicOf("other", "9", "z")
 	full.Partitions = int32(tenants.DefaultLimits().MaxPartitions)
-	inv := inventoryOf(full, topicOf(ownID, 1, "a"))
-	requireFailure(t, place(inv, shopSpec(), finding(table(1, "a"))), "")
-	requireFailure(t, place(inv, shopSpec(), finding(table(1, "a"), table(2, "b"))), "needs 1 more partitions")
+	inv := inventoryOf(full, topicOf(ownID, "1", "a"))
+	requireFailure(t, place(inv, shopSpec(), finding(table("1", "a"))), "")
+	requireFailure(t, place(inv, shopSpec(), finding(table("1", "a"), table("2", "b"))), "needs 1 more partitions")
 }
 
 func TestFirstSnapshotMustFitTheStorageThatIsLeft(t *testing.T) {
-	used := topicOf("other", 9, "z")
+	used := topicOf("other", "9", "z")
 	used.Bytes = tenants.DefaultLimits().StorageBytes - 100
-	found := finding(table(1, "a"))
+	found := finding(table("1", "a"))
 	found.Snapshot = source.Estimate{Rows: 1, Bytes: 100}
 	requireFailure(t, place(inventoryOf(used), shopSpec(), found), "")
 	found.Snapshot.Bytes++
@@ -111,10 +111,10 @@ func TestFirstSnapshotMustFitTheStorageThatIsLeft(t *testing.T) {
 }
 
 func TestTableThatReturnsToItsKeptTopicGetsItsRulesBackUnderTheirPresentNames(t *testing.T) {
-	kept := topicOf("", 1, "a")
+	kept := topicOf("", "1", "a")
 	kept.Choice.Exclude = []string{"pan"}
 	kept.Binding = &connectors.Binding{Table: tableName("a"), Columns: map[string]int16{"id": 1, "pan": 2}}
-	p := place(inventoryOf(kept), shopSpec(), finding(table(1, "a")))
+	p := place(inventoryOf(kept), shopSpec(), finding(table("1", "a")))
 	requireFailure(t, p, "public.a")
 
 	spec, notes := p.KeepRules(shopSpec(), connectors.Spec{})
@@ -125,8 +125,8 @@ func TestTableThatReturnsToItsKeptTopicGetsItsRulesBackUnderTheirPresentNames(t 
 }
 
 func TestPlanTellsWhatBecomesOfEachTable(t *testing.T) {
-	topics := []store.Topic{topicOf(ownID, 1, "same"), topicOf(ownID, 2, "removed")}
-	p := place(inventoryOf(topics...), shopSpec(), finding(table(1, "same"), table(3, "added")))
+	topics := []store.Topic{topicOf(ownID, "1", "same"), topicOf(ownID, "2", "removed")}
+	p := place(inventoryOf(topics...), shopSpec(), finding(table("1", "same"), table("3", "added")))
 	var got []string
 	for _, planned := range p.Plan(shopSpec(), topics).Tables {
 		got = append(got, fmt.Sprint(planned.Table, " ", planned.Action))
@@ -153,13 +153,13 @@ func TestSlotOfAnotherConnectorIsNotTakenOver(t *testing.T) {
 	}
 	inv := inventoryOf()
 	inv.Connectors = []store.TenantConnectorsRow{{ID: "other", Name: "first", Source: reader}}
-	requireFailure(t, place(inv, spec, finding(table(1, "a"))), "is the connector first's")
+	requireFailure(t, place(inv, spec, finding(table("1", "a"))), "is the connector first's")
 	inv.Connectors[0].Epoch = 1
-	requireFailure(t, place(inv, spec, finding(table(1, "a"))), "")
+	requireFailure(t, place(inv, spec, finding(table("1", "a"))), "")
 }
 
 func TestWantedTopicsAreGivenAsFarAsNamesAndPartitionsAllow(t *testing.T) {
-	nearlyFull := topicOf("other", 9, "z")
+	nearlyFull := topicOf("other", "9", "z")
 	nearlyFull.Partitions = int32(tenants.DefaultLimits().MaxPartitions) - 1
 	inv := inventoryOf(nearlyFull)
 	var c store.Connector

@@ -67,12 +67,12 @@ func keptRowOf(table source.SelectedTable, kept []store.Topic) store.Topic {
 // isKept reports whether the row belongs to no connector any more.
 func (h history) isKept() bool { return h.row.Name != "" && h.row.ConnectorID == nil }
 
-// isSameTable reports whether the row's binding is of this very table, and not of one that had its name or its OID.
+// isSameTable reports whether the row's binding is of this very table, and not of one that had its name or its id.
 func (h history) isSameTable() bool {
-	if h.row.Binding == nil || h.row.TableOID != h.table.OID {
+	if h.row.Binding == nil || h.row.TableID != h.table.ID {
 		return false
 	}
-	// A kept row may come from another database, where the same OID is another table's.
+	// A kept row may come from another database, where the same id is another table's.
 	return !h.isKept() || h.row.Binding.Resembles(h.table.Binding())
 }
 

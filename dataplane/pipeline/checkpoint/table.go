@@ -93,7 +93,7 @@ func (t *Table) SetRoute(route connectors.Route) {
 	t.Topic = route.Topic
 	t.Partitions = route.Partitions
 	t.Compact = route.Compact
-	t.ID = source.TableID(route.OID)
+	t.ID = route.ID
 	t.RoutedName = route.Table
 	t.Choice = route.Choice
 	t.Discovered = route.Discovered

@@ -49,7 +49,7 @@ func (p *Planner) Reconfigure(begins *Epoch) *Reconfiguration {
 	for _, route := range p.policy.Resolved.Routes {
 		t := &checkpoint.Table{}
 		old := r.before.Table(route.Topic)
-		isSame := old != nil && old.ID == source.TableID(route.OID)
+		isSame := old != nil && old.ID == route.ID
 		if isSame {
 			*t = *old
 		}

@@ -20,16 +20,16 @@ func (m Matcher) withoutRenamedExclusions(selected []source.SelectedTable) []sou
 			excludedNames[name] = true
 		}
 	}
-	excludedAs := map[uint32]connectors.TableName{}
+	excludedAs := map[connectors.TableID]connectors.TableName{}
 	for _, table := range m.Relations {
 		if exclusion, found := m.exclusionOf(table, excludedNames); found {
 			m.Found.Excluded = append(m.Found.Excluded, exclusion)
-			excludedAs[table.OID] = exclusion.Name
+			excludedAs[table.ID] = exclusion.Name
 		}
 	}
 	var kept []source.SelectedTable
 	for _, table := range selected {
-		formerName, wasExcluded := excludedAs[table.OID]
+		formerName, wasExcluded := excludedAs[table.ID]
 		if !wasExcluded || !table.ByWildcard() {
 			kept = append(kept, table)
 			continue
@@ -45,10 +45,10 @@ func (m Matcher) withoutRenamedExclusions(selected []source.SelectedTable) []sou
 // exclusionOf returns the name under which the spec excludes a table. That may be a name that the table has lost.
 func (m Matcher) exclusionOf(table Relation, names map[connectors.TableName]bool) (connectors.ExcludedTable, bool) {
 	if names[table.Name] {
-		return connectors.ExcludedTable{OID: table.OID, Name: table.Name}, true
+		return connectors.ExcludedTable{ID: table.ID, Name: table.Name}, true
 	}
 	i := slices.IndexFunc(m.Options.Excluded, func(earlier connectors.ExcludedTable) bool {
-		return earlier.OID == table.OID && names[earlier.Name]
+		return earlier.ID == table.ID && names[earlier.Name]
 	})
 	if i < 0 {
 		return connectors.ExcludedTable{}, false

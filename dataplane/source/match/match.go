@@ -14,12 +14,12 @@ import (
 
 // Relation is a table or a view in a database's catalog.
 type Relation struct {
-	OID  uint32
+	ID   connectors.TableID
 	Name connectors.TableName
 	// IsTable is false for a view or a foreign table.
 	IsTable bool
 	// Ancestors has the partitioned tables above it, where a partition is a table in its own right.
-	Ancestors []uint32
+	Ancestors []connectors.TableID
 	// Unlogged is set for a table whose changes are not in the database's log.
 	Unlogged *Obstacle
 }
@@ -34,12 +34,12 @@ type Obstacle struct {
 	Fix       string
 }
 
-// Conflicts holds, by OID, what is wrong with how a spec selects each table. These checks are kept apart because
+// Conflicts holds, by table, what is wrong with how a spec selects each table. These checks are kept apart because
 // they count only if the table is not skipped.
-type Conflicts map[uint32]connectors.Checks
+type Conflicts map[connectors.TableID]connectors.Checks
 
 // Fail adds a conflict to a table's.
-func (c Conflicts) Fail(table uint32, fix, format string, args ...any) {
+func (c Conflicts) Fail(table connectors.TableID, fix, format string, args ...any) {
 	checks := c[table]
 	checks.Fail("tables", fix, format, args...)
 	c[table] = checks
@@ -55,7 +55,7 @@ type Matcher struct {
 	Conflicts Conflicts
 }
 
-// Tables returns the selected tables in the catalog's order. Only their OID, Name and Entry are set.
+// Tables returns the selected tables in the catalog's order. Only their ID, Name and Entry are set.
 // It fails only if ctx ends.
 func (m Matcher) Tables(ctx context.Context) ([]source.SelectedTable, error) {
 	entries, err := m.chooseEntries(ctx)
@@ -73,13 +73,13 @@ func (m Matcher) Tables(ctx context.Context) ([]source.SelectedTable, error) {
 	return nil, nil
 }
 
-// entriesByOID has the entry of the spec that selects each table.
-type entriesByOID map[uint32]connectors.TableEntry
+// entriesByID has the entry of the spec that selects each table.
+type entriesByID map[connectors.TableID]connectors.TableEntry
 
 // chooseEntries gives each table the entry that names it, or else the first wildcard that matches it.
-func (m Matcher) chooseEntries(ctx context.Context) (entriesByOID, error) {
-	chosen := entriesByOID{}
-	named := map[uint32]bool{}
+func (m Matcher) chooseEntries(ctx context.Context) (entriesByID, error) {
+	chosen := entriesByID{}
+	named := map[connectors.TableID]bool{}
 	var wildcards []connectors.TableEntry
 	for _, entry := range m.Spec.Tables {
 		if err := ctx.Err(); err != nil {
@@ -91,7 +91,7 @@ func (m Matcher) chooseEntries(ctx context.Context) (entriesByOID, error) {
 			wildcards = append(wildcards, entry)
 		} else if table, ok := m.byName(name); ok {
 			m.choose(chosen, table, entry, false)
-			named[table.OID] = true
+			named[table.ID] = true
 		}
 	}
 	for _, entry := range wildcards {
@@ -99,7 +99,7 @@ func (m Matcher) chooseEntries(ctx context.Context) (entriesByOID, error) {
 			return nil, err
 		}
 		for _, table := range m.byWildcard(entry) {
-			m.choose(chosen, table, entry, named[table.OID])
+			m.choose(chosen, table, entry, named[table.ID])
 		}
 	}
 	return chosen, nil
@@ -107,25 +107,25 @@ func (m Matcher) chooseEntries(ctx context.Context) (entriesByOID, error) {
 
 // choose gives a table an entry unless it has one already. It is a conflict if the table thereby loses this entry's
 // masks or filters, unless the entry is overridable and the first one has rules of its own.
-func (m Matcher) choose(chosen entriesByOID, table Relation, entry connectors.TableEntry, overridable bool) {
-	first, taken := chosen[table.OID]
+func (m Matcher) choose(chosen entriesByID, table Relation, entry connectors.TableEntry, overridable bool) {
+	first, taken := chosen[table.ID]
 	if !taken {
-		chosen[table.OID] = entry
+		chosen[table.ID] = entry
 		return
 	}
 	var noRules connectors.Choice
 	losesRules := !entry.Equal(noRules) && !entry.Equal(first.Choice)
 	overridden := overridable && !first.Equal(noRules)
 	if losesRules && !overridden {
-		m.Conflicts.Fail(table.OID, "List it once by name, with all that is to hold for it.",
+		m.Conflicts.Fail(table.ID, "List it once by name, with all that is to hold for it.",
 			"%s is selected by both %s and %s, which choose its data differently.", table.Name, first.Name, entry.Name)
 	}
 }
 
 // listChosen lists the tables that have an entry, and notes the conflicts between partitions and their tables.
-func (m Matcher) listChosen(chosen entriesByOID) []source.SelectedTable {
-	isChosen := func(oid uint32) bool {
-		_, found := chosen[oid]
+func (m Matcher) listChosen(chosen entriesByID) []source.SelectedTable {
+	isChosen := func(id connectors.TableID) bool {
+		_, found := chosen[id]
 		return found
 	}
 	isExcluded := connectors.MatchesAny(m.Spec.ExcludeTables)
@@ -138,14 +138,14 @@ func (m Matcher) listChosen(chosen entriesByOID) []source.SelectedTable {
 					"%s is excluded, and would come with the table that it is a partition of.", table.Name)
 			}
 		}
-		if !isChosen(table.OID) {
+		if !isChosen(table.ID) {
 			continue
 		}
 		if slices.ContainsFunc(table.Ancestors, isChosen) {
-			m.Conflicts.Fail(table.OID, "Remove one of the two from tables.",
+			m.Conflicts.Fail(table.ID, "Remove one of the two from tables.",
 				"%s is a partition of a table that is listed too.", table.Name)
 		}
-		selected = append(selected, source.SelectedTable{OID: table.OID, Name: table.Name, Entry: chosen[table.OID]})
+		selected = append(selected, source.SelectedTable{ID: table.ID, Name: table.Name, Entry: chosen[table.ID]})
 	}
 	return selected
 }

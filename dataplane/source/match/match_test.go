@@ -13,12 +13,12 @@ func name(table string) connectors.TableName {
 }
 
 var catalog = []Relation{
-	{OID: 1, Name: name("orders"), IsTable: true},
-	{OID: 2, Name: name("secrets"), IsTable: true},
-	{OID: 3, Name: name("report")},
-	{OID: 4, Name: name("scratch"), IsTable: true, Unlogged: &Obstacle{Predicate: "is not logged", Fix: "Log it."}},
-	{OID: 5, Name: name("events"), IsTable: true},
-	{OID: 6, Name: name("events_1"), IsTable: true, Ancestors: []uint32{5}},
+	{ID: "1", Name: name("orders"), IsTable: true},
+	{ID: "2", Name: name("secrets"), IsTable: true},
+	{ID: "3", Name: name("report")},
+	{ID: "4", Name: name("scratch"), IsTable: true, Unlogged: &Obstacle{Predicate: "is not logged", Fix: "Log it."}},
+	{ID: "5", Name: name("events"), IsTable: true},
+	{ID: "6", Name: name("events_1"), IsTable: true, Ancestors: []connectors.TableID{"5"}},
 }
 
 func entries(names ...string) (list []connectors.TableEntry) {
@@ -66,7 +66,7 @@ func TestSelection(t *testing.T) {
 		},
 		"an exclusion follows a rename": {
 			tables: entries("public.*s"), exclude: []string{"public.vault"},
-			options:  source.PreflightOptions{Excluded: []connectors.ExcludedTable{{OID: 2, Name: name("vault")}}},
+			options:  source.PreflightOptions{Excluded: []connectors.ExcludedTable{{ID: "2", Name: name("vault")}}},
 			selected: "orders events", says: "renamed from public.vault",
 		},
 	} {
@@ -83,7 +83,7 @@ func TestSelection(t *testing.T) {
 			var names []string
 			for _, table := range tables {
 				names = append(names, table.Name.Name)
-				checks = append(checks, m.Conflicts[table.OID]...)
+				checks = append(checks, m.Conflicts[table.ID]...)
 			}
 			if got := strings.Join(names, " "); got != c.selected {
 				t.Errorf("selected %q", got)

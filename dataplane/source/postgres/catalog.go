@@ -78,7 +78,7 @@ func (c *catalog) describeTables(
 		if request.Afresh[t.ID] || len(last.FirstWriters) > 0 {
 			last.Metadata.Fingerprint = ""
 		}
-		known[replication.OID(t.ID)] = last.Metadata.Fingerprint
+		known[pgdb.OID(t.ID)] = last.Metadata.Fingerprint
 	}
 	changed, err := db.ChangedMetadata(ctx, publication, known)
 	if err != nil {
@@ -91,7 +91,7 @@ func (c *catalog) describeTables(
 
 	descriptions, describer := make(map[event.TableID]source.Description, len(captures)), replication.NewDescriber(db)
 	for _, t := range request.Tables {
-		capture, exists := captures[replication.OID(t.ID)]
+		capture, exists := captures[pgdb.OID(t.ID)]
 		if !exists {
 			continue
 		}
@@ -183,7 +183,7 @@ func (c *catalog) findUnrouted(ctx context.Context, tables []*source.Table) (str
 	if config.Spec.SignalTable != "" {
 		entries = append(slices.Clip(entries), connectors.TableEntry{Name: config.Spec.SignalTable})
 	}
-	routed := append(oidsOf(tables), replication.OID(config.SignalTable))
+	routed := append(oidsOf(tables), pgdb.OID(config.SignalTable))
 	return c.connector.db.Unrouted(ctx, entries, config.Spec.ExcludeTables, routed)
 }
 
@@ -222,7 +222,7 @@ func (c *catalog) EstimateRows(ctx context.Context, tables []*source.Table) (map
 	}
 	estimates := make(map[event.TableID]int64, len(byOID))
 	for oid, rows := range byOID {
-		estimates[source.TableID(oid)] = rows
+		estimates[pgdb.TableID(oid)] = rows
 	}
 	return estimates, nil
 }

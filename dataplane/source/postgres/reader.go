@@ -23,7 +23,7 @@ func (r reader) Position(ctx context.Context) (event.Position, error) {
 func (r reader) View(
 	ctx context.Context, table *source.Table, streamed source.State, read func(context.Context, source.View) error,
 ) error {
-	c, oid := r.connector, replication.OID(table.ID)
+	c, oid := r.connector, pgdb.OID(table.ID)
 	return c.tables.View(ctx, oid, func(ctx context.Context, snapshot *replication.Snapshot) error {
 		if slices.ContainsFunc(stateOf(streamed).Unseen, snapshot.Misses) {
 			return source.ErrNotVisible
@@ -69,7 +69,7 @@ func (s exportedSnapshot) Hold(ctx context.Context, tables []*source.Table, read
 }
 
 func (s exportedSnapshot) View(ctx context.Context, table *source.Table) (source.View, error) {
-	view, err := s.snapshot.View(ctx, replication.OID(table.ID), table.Rules.Identity)
+	view, err := s.snapshot.View(ctx, pgdb.OID(table.ID), table.Rules.Identity)
 	if err != nil {
 		return nil, err
 	}

@@ -272,7 +272,7 @@ func (f *replayFilter) reach(position pglogrepl.LSN, pace source.Pace) error {
 // Partition notes the first change to a partition that the last poll of the catalog did not know.
 // The next poll can then tell whether it came with rows of its own.
 func (f *replayFilter) Partition(table, partition uint32) error {
-	id, commit := source.TableID(table), f.transaction.Commit
+	id, commit := pgdb.TableID(table), f.transaction.Commit
 	if commit < f.position() || !f.checkpoint.Sends(id, replication.Position(commit)) {
 		return nil
 	}
@@ -288,7 +288,7 @@ func (f *replayFilter) Partition(table, partition uint32) error {
 }
 
 func (f *replayFilter) Known(table uint32, commit pglogrepl.LSN) (columns []event.Column) {
-	t := f.checkpoint.Table(source.TableID(table))
+	t := f.checkpoint.Table(pgdb.TableID(table))
 	if t == nil || commit < replication.LSN(t.ShapeSince) {
 		return nil
 	}

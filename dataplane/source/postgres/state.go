@@ -105,7 +105,7 @@ func findAttribute(attributes []pgdb.Attribute, id int16) (attribute pgdb.Attrib
 func oidsOf(tables []*source.Table) []uint32 {
 	oids := make([]uint32, len(tables))
 	for i, t := range tables {
-		oids[i] = replication.OID(t.ID)
+		oids[i] = pgdb.OID(t.ID)
 	}
 	return oids
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/checkpoint"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 	"github.com/headgate-cdc/headgate/internal/fixture"
 )
@@ -81,7 +82,7 @@ func requireFormat1Kept(t *testing.T, stored checkpoint.Records, cp *checkpoint.
 	expect("setup", "told", cp.Setup().LastNotification)
 	for _, table := range cp.Tables() {
 		key := "table/" + table.Topic
-		expect(key, "oid", replication.OID(table.ID))
+		expect(key, "oid", pgdb.OID(table.ID))
 		expect(key, "entry", table.Capture.ID)
 		expect(key, "since", replication.LSN(table.ShapeSince))
 		expect(key, "from", replication.LSN(table.StreamFrom))

@@ -55,11 +55,11 @@ func (s *stream) Read(ctx context.Context, consumer source.Consumer) error {
 // captured returns the tables whose changes are decoded.
 func (s *stream) captured() map[uint32]pgdb.Capture {
 	captured := map[uint32]pgdb.Capture{}
-	if oid := replication.OID(s.connector.config.SignalTable); oid != 0 {
+	if oid := pgdb.OID(s.connector.config.SignalTable); oid != 0 {
 		captured[oid] = pgdb.Capture{OID: oid}
 	}
 	for _, t := range s.request.Tables {
-		oid := replication.OID(t.ID)
+		oid := pgdb.OID(t.ID)
 		captured[oid] = pgdb.Capture{OID: oid, Partitioned: tableStateOf(t.State).Partitioned}
 	}
 	return captured

@@ -8,7 +8,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 // A table is unfit if its replica identity does not cover its key or its row filter. PostgreSQL may then refuse the
@@ -20,7 +20,7 @@ func (c *catalog) findUnfit(
 ) error {
 	keys := map[uint32][]string{}
 	for _, t := range request.Tables {
-		keys[replication.OID(t.ID)] = t.Rules.Choice.Key
+		keys[pgdb.OID(t.ID)] = t.Rules.Choice.Key
 	}
 	unfit, err := c.connector.db.UnfitTables(ctx, c.connector.publication, keys)
 	if err != nil {
@@ -32,7 +32,7 @@ func (c *catalog) findUnfit(
 			continue
 		}
 		var breaksWrites bool
-		breaksWrites, now.Unfit = unfit[replication.OID(t.ID)]
+		breaksWrites, now.Unfit = unfit[pgdb.OID(t.ID)]
 		isWithdrawn := now.Capture.ID == "" && c.connector.ownsPublication
 		// Trying a row filter takes a lock and writes WAL, so an unaltered table is left alone for a while.
 		mayBeMended := isWithdrawn && !now.Unfit && (now.Shape != nil || time.Now().After(c.republishAfter[t.ID]))
@@ -52,7 +52,7 @@ func (c *catalog) examine(
 	ctx context.Context, t *source.Table, now *source.Description, breaksWrites, isWithdrawn bool,
 ) error {
 	db, publication := c.connector.db, c.connector.publication
-	oid, filter := replication.OID(t.ID), t.Rules.Choice.Where
+	oid, filter := pgdb.OID(t.ID), t.Rules.Choice.Where
 	explanation, err := db.ExplainUnfit(ctx, publication, oid, filter)
 	switch {
 	case err != nil && ctx.Err() != nil:

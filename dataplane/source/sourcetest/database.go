@@ -6,6 +6,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 	"github.com/headgate-cdc/headgate/dataplane/source/memory"
+	"strconv"
 )
 
 // The tables of a Database. Each has the integer key "id" and the text column "v", and is empty at first.
@@ -51,7 +52,8 @@ func (m Memory) Provision(spec connectors.Spec) pipeline.Config {
 	config := pipeline.Config{Adapter: m.DB}
 	config.Resolved.Spec = spec
 	for i, name := range []string{Orders, Users} {
-		route := connectors.Route{OID: uint32(i + 1), Table: connectors.TableName{Schema: "public", Name: name}}
+		id := connectors.TableID(strconv.Itoa(i + 1))
+		route := connectors.Route{ID: id, Table: connectors.TableName{Schema: "public", Name: name}}
 		config.Resolved.Routes = append(config.Resolved.Routes, route)
 	}
 	return config

@@ -58,11 +58,11 @@ func (d *DB) PublicationOptions(ctx context.Context, name string) (version strin
 func publishedTables(resolved connectors.ResolvedSpec) (oids []uint32, where map[uint32]string) {
 	where = map[uint32]string{}
 	for _, route := range resolved.Routes {
-		oids = append(oids, route.OID)
-		where[route.OID] = route.Choice.Where
+		oids = append(oids, OID(route.ID))
+		where[OID(route.ID)] = route.Choice.Where
 	}
-	if resolved.SignalTable != 0 && !slices.Contains(oids, resolved.SignalTable) {
-		oids = append(oids, resolved.SignalTable)
+	if signals := OID(resolved.SignalTable); signals != 0 && !slices.Contains(oids, signals) {
+		oids = append(oids, signals)
 	}
 	return oids, where
 }
@@ -96,7 +96,7 @@ func (d *DB) EnsurePublication(ctx context.Context, name string, resolved connec
 
 // refuseTable returns the error for one table that cannot be published. The others can be, once it is left out.
 func refuseTable(oid uint32, reason string) error {
-	return connectors.Block("%s", reason).Because(&source.RefusedTableError{OID: oid, Reason: reason})
+	return connectors.Block("%s", reason).Because(&source.RefusedTableError{ID: TableID(oid), Reason: reason})
 }
 
 // recheck checks tables again under the publication's locks, so that nothing done since the

@@ -34,7 +34,7 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 	var oids []uint32
 	for _, r := range relations {
 		if r.HasChanges() && len(r.Ancestors) == 0 {
-			oids = append(oids, r.OID)
+			oids = append(oids, pgdb.OID(r.ID))
 		}
 	}
 	if len(oids) > maxCatalogTables {

@@ -11,18 +11,19 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/match"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 // publicationScope is how much a publication sends.
 type publicationScope struct {
 	allTables, allOperations bool
 	// narrowed has an entry for every published table, which is true if it has a row filter or a column list.
-	narrowed map[uint32]bool
+	narrowed map[connectors.TableID]bool
 }
 
 // readScope returns pgx.ErrNoRows if there is no such publication.
 func (p *preflight) readScope(ctx context.Context, publication string) (publicationScope, error) {
-	scope := publicationScope{narrowed: map[uint32]bool{}}
+	scope := publicationScope{narrowed: map[connectors.TableID]bool{}}
 	const optionsQuery = `SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubtruncate OR $2)
 		FROM pg_publication WHERE pubname = $1`
 	skipsTruncates := p.spec.Truncates == connectors.SkipTruncates
@@ -42,7 +43,7 @@ func (p *preflight) readScope(ctx context.Context, publication string) (publicat
 	var oid uint32
 	var narrowed bool
 	_, err = pgx.ForEachRow(rows, []any{&oid, &narrowed}, func() error {
-		scope.narrowed[oid] = narrowed
+		scope.narrowed[pgdb.TableID(oid)] = narrowed
 		return nil
 	})
 	if err != nil {
@@ -55,8 +56,8 @@ func (p *preflight) readScope(ctx context.Context, publication string) (publicat
 // A partition is published either by itself or under a table above it.
 func (s publicationScope) omission(leaf match.Relation) string {
 	held := s.allTables
-	for _, oid := range append([]uint32{leaf.OID}, leaf.Ancestors...) {
-		narrowed, found := s.narrowed[oid]
+	for _, id := range append([]connectors.TableID{leaf.ID}, leaf.Ancestors...) {
+		narrowed, found := s.narrowed[id]
 		if narrowed {
 			return "has a row filter or a column list for"
 		}
@@ -88,9 +89,9 @@ func (p *preflight) checkDebeziumPublication(
 	if err != nil {
 		return err
 	}
-	unchecked := map[uint32]bool{}
+	unchecked := map[connectors.TableID]bool{}
 	for _, table := range selected {
-		unchecked[table.OID] = !p.isRouted(table)
+		unchecked[table.ID] = !p.isRouted(table)
 	}
 	fix := fmt.Sprintf("To send only what it does, name %q in source.publication, or in a config's publication.name. "+
 		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.",
@@ -100,10 +101,10 @@ func (p *preflight) checkDebeziumPublication(
 	}
 	for _, leaf := range leavesOf(relations) {
 		omission := scope.omission(leaf)
-		for _, oid := range append([]uint32{leaf.OID}, leaf.Ancestors...) {
-			if omission != "" && unchecked[oid] {
-				unchecked[oid] = false
-				p.conflicts.Fail(oid, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.",
+		for _, id := range append([]connectors.TableID{leaf.ID}, leaf.Ancestors...) {
+			if omission != "" && unchecked[id] {
+				unchecked[id] = false
+				p.conflicts.Fail(id, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.",
 					publication, omission, leaf.Name)
 			}
 		}
@@ -113,11 +114,11 @@ func (p *preflight) checkDebeziumPublication(
 
 // leavesOf returns the relations that have no partitions.
 func leavesOf(relations []match.Relation) []match.Relation {
-	hasPartitions := map[uint32]bool{}
+	hasPartitions := map[connectors.TableID]bool{}
 	for _, r := range relations {
-		for _, oid := range r.Ancestors {
-			hasPartitions[oid] = true
+		for _, id := range r.Ancestors {
+			hasPartitions[id] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(relations), func(r match.Relation) bool { return hasPartitions[r.OID] })
+	return slices.DeleteFunc(slices.Clone(relations), func(r match.Relation) bool { return hasPartitions[r.ID] })
 }

@@ -79,7 +79,9 @@ func (p *preflight) sampleTables(ctx context.Context, tables []source.SelectedTa
 	if diskBytes == 0 || diskBytes*worstGrowth <= float64(p.options.Room) {
 		return source.Estimate{}, nil
 	}
-	largestFirst := func(a, b source.SelectedTable) int { return cmp.Compare(sizes[b.OID], sizes[a.OID]) }
+	largestFirst := func(a, b source.SelectedTable) int {
+		return cmp.Compare(sizes[pgdb.OID(b.ID)], sizes[pgdb.OID(a.ID)])
+	}
 	tables = slices.SortedFunc(slices.Values(tables), largestFirst)
 	parts, err := p.largestParts(ctx, tables[:min(len(tables), sampledTables)])
 	if err != nil {
@@ -117,18 +119,19 @@ func (p *preflight) largestParts(ctx context.Context, tables []source.SelectedTa
 	var sized []sizedPart
 	var oids []uint32
 	for _, table := range tables {
-		_, parts, err := pgdb.ReadParts(ctx, p.conn, table.OID)
+		oid := pgdb.OID(table.ID)
+		_, parts, err := pgdb.ReadParts(ctx, p.conn, oid)
 		if err != nil {
 			return nil, err
 		}
-		columns := published[table.OID].Columns
+		columns := published[oid].Columns
 		if columns == nil {
 			columns = slices.Sorted(maps.Keys(table.Columns))
 		}
 		columns = slices.DeleteFunc(columns, func(column string) bool { return !table.Entry.Keeps(column) })
-		rowFilter := published[table.OID].RowFilter
+		rowFilter := published[oid].RowFilter
 		for _, part := range parts {
-			sized = append(sized, sizedPart{part: part, table: table.OID, columns: columns, rowFilter: rowFilter})
+			sized = append(sized, sizedPart{part: part, table: oid, columns: columns, rowFilter: rowFilter})
 			oids = append(oids, part.OID)
 		}
 	}

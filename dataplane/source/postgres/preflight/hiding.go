@@ -28,7 +28,7 @@ func (p *preflight) checkKeepsHiding(t pgdb.TableFacts, entry connectors.TableEn
 
 func (p *preflight) checkWildcardMatch(t pgdb.TableFacts, entry connectors.TableEntry) {
 	const fix = "List it by name, with what is to be hidden of it, if anything."
-	route, routed := source.SelectedTable{OID: t.OID, Name: t.Name}.RouteIn(p.options.Routes)
+	route, routed := source.SelectedTable{ID: pgdb.TableID(t.OID), Name: t.Name}.RouteIn(p.options.Routes)
 	if routed {
 		// If the spec still has the table's old entry, nobody has lifted the rules: the table was renamed.
 		hasOldRules := func(e connectors.TableEntry) bool { return e.Equal(route.Choice) }

@@ -21,7 +21,7 @@ const preflightTimeout = 30 * time.Second
 func oidsOf(tables []source.SelectedTable) []uint32 {
 	oids := make([]uint32, len(tables))
 	for i, table := range tables {
-		oids[i] = table.OID
+		oids[i] = pgdb.OID(table.ID)
 	}
 	return oids
 }
@@ -147,7 +147,7 @@ func (p *preflight) checkSelection(ctx context.Context) error {
 		return err
 	}
 	for i, table := range p.found.Tables {
-		p.found.Tables[i].Rows = rows[table.OID]
+		p.found.Tables[i].Rows = rows[pgdb.OID(table.ID)]
 	}
 	if !p.takesSnapshots() {
 		return nil

@@ -82,7 +82,7 @@ func TestWildcardRevealsNothingThatIsHidden(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := &preflight{spec: connectors.Spec{Tables: []connectors.TableEntry{hiding, wildcard}}}
-			p.options.Routes = []connectors.Route{{OID: 1, Table: users.Name, Choice: hiding.Choice}}
+			p.options.Routes = []connectors.Route{{ID: "1", Table: users.Name, Choice: hiding.Choice}}
 			p.checkKeepsHiding(users, hiding)
 			p.checkKeepsHiding(c.table, c.entry)
 			requireFinding(t, p, c.want)
@@ -121,12 +121,14 @@ func TestSnapshotNeedsASecondFreeSlot(t *testing.T) {
 }
 
 func TestDebeziumsPublicationMayHoldAPartitionByItsRoot(t *testing.T) {
-	partition := match.Relation{OID: 2, Ancestors: []uint32{1}}
+	partition := match.Relation{ID: "2", Ancestors: []connectors.TableID{"1"}}
 	for want, scope := range map[string]publicationScope{
-		"":                                      {allOperations: true, narrowed: map[uint32]bool{1: false}},
-		"does not hold":                         {allOperations: true, narrowed: map[uint32]bool{3: false}},
-		"has a row filter or a column list for": {allOperations: true, narrowed: map[uint32]bool{1: true, 2: false}},
-		"leaves out some kinds of change to":    {allTables: true},
+		"":              {allOperations: true, narrowed: map[connectors.TableID]bool{"1": false}},
+		"does not hold": {allOperations: true, narrowed: map[connectors.TableID]bool{"3": false}},
+		"has a row filter or a column list for": {
+			allOperations: true, narrowed: map[connectors.TableID]bool{"1": true, "2": false},
+		},
+		"leaves out some kinds of change to": {allTables: true},
 	} {
 		if got := scope.omission(partition); got != want {
 			t.Errorf("%+v: got %q", scope, got)

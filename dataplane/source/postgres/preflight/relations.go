@@ -8,6 +8,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/match"
+	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
 // maxRelations bounds what the server can make the preflight hold.
@@ -30,9 +31,15 @@ func (p *preflight) listRelations(ctx context.Context) ([]match.Relation, error)
 		if count > maxRelations {
 			return r, connectors.Block("The database has more than %d tables and views.", maxRelations)
 		}
+		var oid uint32
+		var ancestors []uint32
 		var logged bool
-		if err := row.Scan(&r.OID, &r.Name.Schema, &r.Name.Name, &r.IsTable, &logged, &r.Ancestors); err != nil {
+		if err := row.Scan(&oid, &r.Name.Schema, &r.Name.Name, &r.IsTable, &logged, &ancestors); err != nil {
 			return r, err
+		}
+		r.ID = pgdb.TableID(oid)
+		for _, ancestor := range ancestors {
+			r.Ancestors = append(r.Ancestors, pgdb.TableID(ancestor))
 		}
 		if !logged {
 			r.Unlogged = &match.Obstacle{

@@ -42,7 +42,7 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		return nil
 	}
 	p.findSignalTable(relations)
-	p.found.Tables, err = p.checkSelected(ctx, together, p.found.SignalTable)
+	p.found.Tables, err = p.checkSelected(ctx, together, pgdb.OID(p.found.SignalTable))
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (p *preflight) checkSelected(
 ) ([]source.SelectedTable, error) {
 	entries := map[uint32]connectors.TableEntry{}
 	for _, table := range tables {
-		entries[table.OID] = table.Entry
+		entries[pgdb.OID(table.ID)] = table.Entry
 	}
 	oids := oidsOf(tables)
 	if signalTable != 0 && !slices.Contains(oids, signalTable) { // It is published even if it is not captured.
@@ -135,7 +135,7 @@ func (p *preflight) checkSelected(
 		}
 		captured = append(captured, table)
 		existing = append(existing, source.SelectedTable{
-			OID:     table.OID,
+			ID:      pgdb.TableID(table.OID),
 			Name:    table.Name,
 			Keyed:   hasKey(table, entry),
 			Entry:   entry,
@@ -158,7 +158,7 @@ func hasKey(t pgdb.TableFacts, entry connectors.TableEntry) bool {
 }
 
 func (p *preflight) checkCapturedTable(ctx context.Context, t pgdb.TableFacts, entry connectors.TableEntry) error {
-	p.found.Checks = append(p.found.Checks, p.conflicts[t.OID]...)
+	p.found.Checks = append(p.found.Checks, p.conflicts[pgdb.TableID(t.OID)]...)
 	p.checkContents(t, entry.Choice)
 	p.checkKeepsHiding(t, entry)
 	return p.checkChoice(ctx, t, entry.Choice)
@@ -204,7 +204,7 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 	}
 	failures := map[uint32]connectors.Checks{}
 	for _, table := range tables {
-		t, exists := byOID[table.OID]
+		t, exists := byOID[pgdb.OID(table.ID)]
 		if !exists || !table.ByWildcard() {
 			continue
 		}
@@ -221,7 +221,7 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 	}
 	var kept []source.SelectedTable
 	for _, table := range tables {
-		if failed := failures[table.OID]; failed != nil {
+		if failed := failures[pgdb.OID(table.ID)]; failed != nil {
 			p.found.Skip(table.Name, failed)
 		} else {
 			kept = append(kept, table)
@@ -243,7 +243,7 @@ func (p *preflight) findSignalTable(relations []match.Relation) {
 		p.fail("signalTable", fix, "There is no ordinary table %s for signals.", name)
 		return
 	}
-	p.found.SignalTable = relations[i].OID
+	p.found.SignalTable = relations[i].ID
 }
 
 func (p *preflight) checkSignalTable(t pgdb.TableFacts, entry connectors.TableEntry) {

@@ -44,7 +44,7 @@ func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []source.Sel
 		return fmt.Errorf("find large values: %w", err)
 	}
 	for _, table := range tables {
-		if fix := fixes[table.OID]; fix != nil {
+		if fix := fixes[pgdb.OID(table.ID)]; fix != nil {
 			p.warn("large_values", strings.Join(fix, " "),
 				"%s has large (TOASTed) values, which PostgreSQL does not send with an update that leaves them "+
 					"unchanged. Unless it logs whole rows, such a record can lack one.", table.Name)

@@ -1,8 +1,6 @@
 package replication
 
 import (
-	"strconv"
-
 	"github.com/jackc/pglogrepl"
 
 	"github.com/headgate-cdc/headgate/dataplane/event"
@@ -28,12 +26,6 @@ func Position(lsn pglogrepl.LSN) event.Position {
 func LSN(position event.Position) pglogrepl.LSN {
 	lsn, _ := position.Native().(lsnPosition)
 	return pglogrepl.LSN(lsn)
-}
-
-// OID returns the OID of a table, of which its id is the decimal text, or 0 for "".
-func OID(table event.TableID) uint32 {
-	oid, _ := strconv.ParseUint(string(table), 10, 32)
-	return uint32(oid)
 }
 
 // Origin is the event.Origin of PostgreSQL's changes.

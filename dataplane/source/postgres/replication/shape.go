@@ -5,7 +5,6 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
-	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
 
@@ -16,7 +15,7 @@ type shape struct {
 }
 
 func newShape(oid uint32, name connectors.TableName) shape {
-	return shape{table: &event.Table{ID: source.TableID(oid), Schema: name.Schema, Name: name.Name}}
+	return shape{table: &event.Table{ID: pgdb.TableID(oid), Schema: name.Schema, Name: name.Name}}
 }
 
 func (s *shape) add(ctx context.Context, types *typeCatalog, column event.Column, use typeUse) error {

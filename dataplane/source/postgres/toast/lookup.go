@@ -69,7 +69,7 @@ func (l *lookUps) run(ctx context.Context, calls []*call, later *laterWrites, ma
 
 	// The first done of the batch have been looked up, whatever was found.
 	done := len(batch)
-	oid := replication.OID(table.ID)
+	oid := pgdb.OID(table.ID)
 	err := l.config.Tables.View(ctx, oid, func(ctx context.Context, s *replication.Snapshot) (err error) {
 		isInvisible := func(c *call) bool { return s.Misses(replication.OriginOf(c.change).XID) }
 		if invisible := slices.IndexFunc(batch, isInvisible); invisible >= 0 {
@@ -142,7 +142,7 @@ func (l *lookUps) read(
 	ctx context.Context, snapshot *replication.Snapshot, table *source.Table, batch []*call, maxBytes int,
 ) (done int, err error) {
 	done = len(batch)
-	view, err := snapshot.View(ctx, replication.OID(table.ID), table.Rules.Identity)
+	view, err := snapshot.View(ctx, pgdb.OID(table.ID), table.Rules.Identity)
 	if err != nil {
 		return done, err
 	}

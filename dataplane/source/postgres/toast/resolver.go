@@ -140,7 +140,7 @@ func (r *Resolver) shapeOf(change *event.Change) *shape {
 	table, s := r.config.Consumer.Checkpoint.Table(id), r.shapes[id]
 	// Rows may have changed unseen, so a new shape makes the cache's entries for the table void.
 	if s == nil || s.columns != change.Table || change.Op == event.Truncate {
-		s = newShape(change.Table, table, r.config.Captured[replication.OID(id)].Partitioned)
+		s = newShape(change.Table, table, r.config.Captured[pgdb.OID(id)].Partitioned)
 		r.shapes[id] = s
 	}
 	if table != nil && table.ShapeVersion != s.version {

@@ -27,6 +27,7 @@ import (
 type devOptions struct {
 	dir, listen string
 	demo        bool
+	with        []string
 	out         io.Writer
 }
 
@@ -53,10 +54,15 @@ func devCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.listen, "listen", defaultListen, "the API's address; port 0 picks a free one")
 	cmd.Flags().BoolVar(&options.demo, "demo", false,
 		"add two tenants, each with a small shop database and light traffic")
+	cmd.Flags().StringSliceVar(&options.with, "with", nil, "further services to start, each with a sample: "+
+		devExtraNames())
 	return cmd
 }
 
 func (o devOptions) run(ctx context.Context) error {
+	if err := o.checkExtras(); err != nil {
+		return err
+	}
 	listener, err := listen(ctx, "listen", o.listen)
 	if err != nil {
 		return err
@@ -115,6 +121,10 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 	if err != nil {
 		return fmt.Errorf("create sample database: %w", err)
 	}
+	extraEnv, err := o.startExtras(ctx, stack, secrets)
+	if err != nil {
+		return err
+	}
 	options := devServerOptions(stack, secrets, controlURL)
 	m := newMonitor(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	url := "http://" + listener.Addr().String()
@@ -141,7 +151,7 @@ func (o devOptions) serve(ctx context.Context, listener net.Listener, stack *loc
 		fmt.Fprintf(o.out, devBanner, web.SignInLink(url, key), url, key, stack.Kafka.Address(), envFile)
 		shops.PrintGuide(o.out, url, filepath.Join(o.dir, "kcat"))
 		fmt.Fprintf(o.out, "Ctrl-C stops everything. All state stays in %s.\n", o.dir)
-		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, key, stack.Kafka.Address(), sampleURL))
+		return folder.WritePrivate(envFile, fmt.Appendf(nil, devEnv, url, key, stack.Kafka.Address(), sampleURL, extraEnv))
 	})
 	return g.Wait()
 }
@@ -205,4 +215,4 @@ const devEnv = `export HEADGATE_URL='%s'
 export HEADGATE_TOKEN='%s'
 export HEADGATE_KAFKA_BROKERS='%s'
 export SAMPLE_DATABASE_URL='%s'
-`
+%s`

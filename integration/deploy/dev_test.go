@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,15 +14,19 @@ import (
 	"syscall"
 	"testing"
 
+	mysql "github.com/go-mysql-org/go-mysql/client"
+
 	"github.com/headgate-cdc/headgate/integration/harness"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
-// dev is `headgate dev --demo`, run in a folder of its own.
+// dev is `headgate dev --demo --with mysql`, run in a folder of its own.
 type dev struct {
 	*harness.Process
 	tb  testing.TB
 	dir string
+	// mysqlAddress is set by inSampleMySQL.
+	mysqlAddress string
 }
 
 func startDev(tb testing.TB, dir string) *dev {
@@ -29,9 +34,11 @@ func startDev(tb testing.TB, dir string) *dev {
 	// It finds its programs installed, so the wait for it does not include their download.
 	harness.Programs(tb)
 	harness.Must(localstack.FindKcat(tb.Context(), os.Stderr))(tb)
-	cmd := exec.CommandContext(context.Background(), harness.Binary(tb), "dev", "--demo", "--listen", "127.0.0.1:0")
+	harness.Must(localstack.FindMySQL(tb.Context(), os.Stderr, localstack.MySQL84))(tb)
+	cmd := exec.CommandContext(context.Background(), harness.Binary(tb), "dev", "--demo", "--with", "mysql",
+		"--listen", "127.0.0.1:0")
 	cmd.Dir = dir
-	d := &dev{harness.Spawn(tb, cmd), tb, dir}
+	d := &dev{Process: harness.Spawn(tb, cmd), tb: tb, dir: dir}
 	d.AwaitLog(tb, "Ctrl-C stops everything")
 	harness.Eventually(tb, func() error {
 		_, err := os.Stat(d.envFile())
@@ -67,8 +74,19 @@ func (d *dev) servicePorts() (addresses []string) {
 	return addresses
 }
 
+// inSampleMySQL runs a statement through SAMPLE_MYSQL_URL, and returns the number of rows that it has changed.
+func (d *dev) inSampleMySQL(statement string) uint64 {
+	d.tb.Helper()
+	u := harness.Must(url.Parse(d.shell(`source .headgate/env; printf %s "$SAMPLE_MYSQL_URL"`)))(d.tb)
+	d.mysqlAddress = u.Host
+	password, _ := u.User.Password()
+	conn := harness.Must(mysql.Connect(u.Host, u.User.Username(), password, u.Path[1:]))(d.tb)
+	defer conn.Close()
+	return harness.Must(conn.Execute(statement))(d.tb).AffectedRows
+}
+
 func (d *dev) servicesGone() error {
-	for _, address := range d.servicePorts() {
+	for _, address := range append(d.servicePorts(), d.mysqlAddress) {
 		listener, err := new(net.ListenConfig).Listen(d.tb.Context(), "tcp", address)
 		if err != nil {
 			return err
@@ -116,6 +134,9 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 	}
 	first.shell(regexp.MustCompile(`psql .*`).FindString(first.Log()))
 	harness.RequireOneLine(t, dir, nil, []string{"dev", "--listen", "127.0.0.1:0"}, "another Headgate is using .headgate")
+	if deleted := first.inSampleMySQL("DELETE FROM customers WHERE id > 5"); deleted != 15 {
+		t.Errorf("deleted %d of MySQL's customers, want 15", deleted)
+	}
 
 	first.Stop(syscall.SIGINT)
 	harness.Check(t, first.servicesGone())
@@ -141,6 +162,9 @@ func TestDevFollowsTheREADMEAndKeepsItsState(t *testing.T) {
 		return harness.Unless(strings.Count(out, `"before":null,"after":{"id":1,`) == 1 &&
 			strings.Contains(out, `"quantity":42`), "the topic holds %.2000s", out)
 	})
+	if left := second.inSampleMySQL("DELETE FROM customers"); left != 5 {
+		t.Errorf("MySQL has %d customers after the restart, want 5", left)
+	}
 
 	second.Kill()
 	harness.Eventually(t, second.servicesGone)
@@ -151,6 +175,7 @@ func TestMisconfigurationGetsOneClearLine(t *testing.T) {
 	dir := t.TempDir()
 	harness.RequireOneLine(t, dir, []string{"PATH=" + dir, "HEADGATE_CACHE_DIR=" + dir},
 		[]string{"dev", "--listen", "127.0.0.1:0"}, "PostgreSQL 14 or later is missing", "install")
+	harness.RequireOneLine(t, dir, nil, []string{"dev", "--with", "mysql,oracle"}, `"oracle"`, "choose from mysql")
 	harness.RequireOneLine(t, dir, nil, []string{"worker"}, "database-url", "not set")
 	harness.RequireOneLine(t, dir, []string{"HEADGATE_ENCRYPTION_KEYS=short"},
 		[]string{"worker", "--database-url=x", "--kafka-brokers=x"}, "--encryption-keys", "openssl rand")

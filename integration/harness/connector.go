@@ -1,8 +1,11 @@
 package harness
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/client"
@@ -17,7 +20,20 @@ type Connector struct {
 	Slot   string
 	Prefix string // of its topics
 	Topics []connectors.Topic
+	// Schema holds the tables that the methods name. If it is empty, that is public.
+	Schema string
 }
+
+// schemaOf returns a MySQL URL's database, and "" for any other URL.
+func schemaOf(sourceURL string) string {
+	u, err := url.Parse(sourceURL)
+	if err != nil || u.Scheme != "mysql" && u.Scheme != "mariadb" {
+		return ""
+	}
+	return strings.TrimPrefix(u.Path, "/")
+}
+
+func (c *Connector) qualified(table string) string { return cmp.Or(c.Schema, "public") + "." + table }
 
 // CreateConnector returns as soon as the API has accepted the spec.
 func (t *Tenant) CreateConnector(spec connectors.Spec) *Connector {
@@ -25,6 +41,7 @@ func (t *Tenant) CreateConnector(spec connectors.Spec) *Connector {
 	c := Must(t.API.CreateConnector(t.TB.Context(), t.Name, spec))(t.TB)
 	return &Connector{
 		TB: t.TB, Tenant: t, Name: c.Name, Slot: c.Status.Slot, Prefix: t.Name + "." + c.Name, Topics: c.Status.Topics,
+		Schema: schemaOf(spec.Source.URL),
 	}
 }
 
@@ -101,12 +118,12 @@ func (c *Connector) AwaitStatus(holds func(connectors.Status) bool) (status conn
 	return status
 }
 
-// AwaitNeedsSnapshot waits until a table in public needs a snapshot, for a reason that holds all of words.
+// AwaitNeedsSnapshot waits until a table needs a snapshot, for a reason that holds all of words.
 func (c *Connector) AwaitNeedsSnapshot(table string, words ...string) connectors.Status {
 	c.TB.Helper()
 	return c.AwaitStatus(func(s connectors.Status) bool {
 		return slices.ContainsFunc(s.Topics, func(t connectors.Topic) bool {
-			return t.Table == "public."+table && t.State == connectors.NeedsCopy && ContainsAll(t.Reason, words...)
+			return t.Table == c.qualified(table) && t.State == connectors.NeedsCopy && ContainsAll(t.Reason, words...)
 		})
 	})
 }

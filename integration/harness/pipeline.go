@@ -36,10 +36,7 @@ func NewPipelineFrom(source *Source, limits tenants.Overrides, edit ...func(*con
 	source.TB.Helper()
 	p := &Pipeline{Site: NewSite(source.TB), Source: source}
 	p.Worker = p.Site.StartWorker()
-	spec := SpecFor(p.Source.URL, "public.*")
-	for _, f := range edit {
-		f(&spec)
-	}
+	spec := edited(SpecFor(p.Source.URL, "public.*"), edit)
 	p.Connector = p.Site.Onboard("", limits).CreateConnector(spec)
 	p.Await(connectors.Streaming)
 	// That state comes with the end of the first snapshot, a moment before the stream is open.

@@ -51,10 +51,7 @@ func (t *Tenant) RequireRefused(spec connectors.Spec, names ...string) connector
 // Findings runs the preflight of a new connector for the table t. room is the storage left for its first snapshot.
 func (s *Source) Findings(room tenants.Size, edit ...func(*connectors.Spec)) source.Findings {
 	s.TB.Helper()
-	spec := SpecFor(s.URL, "t")
-	for _, f := range edit {
-		f(&spec)
-	}
+	spec := edited(SpecFor(s.URL, "t"), edit)
 	return Must(preflight.Run(s.TB.Context(), spec.WithDefaults(), new(net.Dialer).DialContext,
 		source.PreflightOptions{Room: room}))(s.TB)
 }

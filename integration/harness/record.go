@@ -117,6 +117,11 @@ func Fold(tb testing.TB, records []Record, strict bool) []Row {
 // RequireTable compares rows with a table whose columns are integers and text.
 func (s *Source) RequireTable(table string, rows []Row) {
 	s.TB.Helper()
+	Check(s.TB, compareRows(Query[[]Row](s.Admin, `SELECT coalesce(json_agg(whole), '[]') FROM `+table+` whole`), rows))
+}
+
+// compareRows returns an error that shows how a table's rows differ from a topic's, in any order.
+func compareRows(table, topic []Row) error {
 	sorted := func(rows []Row) []string {
 		texts := make([]string, len(rows))
 		for i, r := range rows {
@@ -125,8 +130,10 @@ func (s *Source) RequireTable(table string, rows []Row) {
 		slices.Sort(texts)
 		return texts
 	}
-	want := Query[[]Row](s.Admin, `SELECT coalesce(json_agg(whole), '[]') FROM `+table+` whole`)
-	if a, b := sorted(want), sorted(rows); !slices.Equal(a, b) {
-		s.TB.Fatalf("the topic has %d rows and the table %d (-table +topic):\n%.3000s", len(b), len(a), cmp.Diff(a, b))
+	want, got := sorted(table), sorted(topic)
+	if slices.Equal(want, got) {
+		return nil
 	}
+	return fmt.Errorf("the topic has %d rows and the table %d (-table +topic):\n%.3000s",
+		len(got), len(want), cmp.Diff(want, got))
 }

@@ -3,7 +3,7 @@
 //
 // The tests of one package share one Kafka, one Temporal and one server for control databases. These
 // start when a test first needs them, so a run in which no test matches starts nothing. Each test has
-// its own installation (a [Site]) and its own source server (a [Source]), so it may break either.
+// its own installation (a [Site]) and its own source server (a [Source] or a [MySQL]), so it may break either.
 //
 // A helper ends the test when something fails, and all that it starts stops with the test. Helpers named
 // Await wait for a condition, and those named Require check one at once.

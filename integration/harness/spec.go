@@ -13,6 +13,13 @@ func SpecFor(url string, tables ...string) connectors.Spec {
 	return spec
 }
 
+func edited(spec connectors.Spec, edits []func(*connectors.Spec)) connectors.Spec {
+	for _, edit := range edits {
+		edit(&spec)
+	}
+	return spec
+}
+
 // WithTables replaces a spec's tables.
 func WithTables(entries ...connectors.TableEntry) func(*connectors.Spec) {
 	return func(spec *connectors.Spec) { spec.Tables = entries }

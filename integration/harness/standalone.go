@@ -19,9 +19,13 @@ import (
 // Standalone is a connector for `headgate run`, which reads its topics as Kafka's administrator.
 type Standalone struct {
 	*Connector
+	// Source is nil unless the source is PostgreSQL.
 	Source *Source
-	Spec   connectors.Spec
-	kafka  *KafkaProxy
+	tables tableChecker
+	// url is the source's, which a spec may give as a variable.
+	url   string
+	Spec  connectors.Spec
+	kafka *KafkaProxy
 	// Program is the headgate program that runs it.
 	Program string
 	// Args says where its records go.
@@ -29,11 +33,23 @@ type Standalone struct {
 	cache string
 }
 
+// tableChecker is a source of any kind.
+type tableChecker interface {
+	RequireTable(table string, rows []Row)
+}
+
 // NewStandalone captures every table in public, to Kafka. Nothing has run yet.
 func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)) *Standalone {
 	tb.Helper()
+	s := newStandalone(tb, source, SpecFor(source.URL, "public.*"), edit)
+	s.Source = source
+	return s
+}
+
+func newStandalone(tb testing.TB, source tableChecker, spec connectors.Spec, edit []func(*connectors.Spec)) *Standalone {
+	tb.Helper()
 	s := &Standalone{
-		Program: Binary(tb), Source: source, Spec: SpecFor(source.URL, "public.*"), kafka: newKafkaProxy(tb),
+		Program: Binary(tb), tables: source, url: spec.Source.URL, Spec: spec, kafka: newKafkaProxy(tb),
 		cache: tb.TempDir(),
 	}
 	s.Spec.Name, s.Args = "r"+secret.NewID()[:8], []string{"--kafka", s.kafka.Address}
@@ -42,10 +58,8 @@ func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)
 			Kafka: tenants.KafkaAccess{Username: localstack.KafkaAdmin, Password: Stack(tb).Kafka.Password},
 		},
 	}
-	s.Connector = &Connector{TB: tb, Tenant: admin, Name: s.Spec.Name, Prefix: s.Spec.Name}
-	for _, f := range edit {
-		f(&s.Spec)
-	}
+	s.Connector = &Connector{TB: tb, Tenant: admin, Name: s.Spec.Name, Prefix: s.Spec.Name, Schema: schemaOf(s.url)}
+	s.Spec = edited(s.Spec, edit)
 	return s
 }
 
@@ -55,7 +69,7 @@ func (s *Standalone) Command(ctx context.Context, args ...string) *exec.Cmd {
 	file := filepath.Join(s.cache, "spec.json")
 	Check(s.TB, os.WriteFile(file, Must(json.Marshal(s.Spec))(s.TB), 0o600))
 	cmd := exec.CommandContext(ctx, s.Program, slices.Concat([]string{"run", "-f", file}, s.Args, args)...)
-	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+s.cache, "GORACE=atexit_sleep_ms=0", "SOURCE_URL="+s.Source.URL,
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+s.cache, "GORACE=atexit_sleep_ms=0", "SOURCE_URL="+s.url,
 		"HEADGATE_KAFKA_USER="+localstack.KafkaAdmin, "HEADGATE_KAFKA_PASSWORD="+Stack(s.TB).Kafka.Password)
 	return cmd
 }
@@ -71,7 +85,9 @@ func (s *Standalone) Stream() *Process {
 	s.TB.Helper()
 	p := s.Start()
 	p.AwaitLog(s.TB, "now=streaming")
-	s.Slot = Query[string](s.Source.Admin, `SELECT slot_name FROM pg_replication_slots WHERE NOT temporary`)
+	if s.Source != nil {
+		s.Slot = Query[string](s.Source.Admin, `SELECT slot_name FROM pg_replication_slots WHERE NOT temporary`)
+	}
 	return p
 }
 
@@ -117,7 +133,7 @@ func (s *Standalone) RequireEqual(tables ...string) {
 	s.TB.Helper()
 	s.CatchUp("--verify")
 	for _, table := range tables {
-		s.Source.RequireTable(table, Fold(s.TB, s.Records(table), false))
+		s.tables.RequireTable(table, Fold(s.TB, s.Records(table), false))
 	}
 }
 

@@ -43,12 +43,13 @@ func (t *Tenant) KafkaClient(options ...kgo.Opt) *kgo.Client {
 	return KafkaClient(t.TB, t.Kafka.Username, t.Kafka.Password, options...)
 }
 
-// Topic returns the topic of a table in public.
+// Topic returns the topic of a table in the connector's Schema.
 func (c *Connector) Topic(table string) string {
-	if i := slices.IndexFunc(c.Topics, func(t connectors.Topic) bool { return t.Table == "public."+table }); i >= 0 {
+	name := c.qualified(table)
+	if i := slices.IndexFunc(c.Topics, func(t connectors.Topic) bool { return t.Table == name }); i >= 0 {
 		return c.Topics[i].Name
 	}
-	return c.Prefix + ".public." + table
+	return c.Prefix + "." + name
 }
 
 // Scan reads a topic to its present end, as the tenant and at read_committed.

@@ -1,4 +1,4 @@
-// Package localstack finds or installs PostgreSQL, Temporal and Apache Kafka, and runs them on
+// Package localstack finds or installs PostgreSQL, MySQL, Temporal and Apache Kafka, and runs them on
 // loopback with their state in a folder. `headgate dev` and the tests both use it.
 package localstack
 
@@ -21,6 +21,10 @@ type Stack struct {
 	Postgres *Postgres
 	Kafka    *Kafka
 	Temporal *Temporal
+	// MySQL is nil unless AddMySQL has been called.
+	MySQL *MySQL
+
+	dir string
 }
 
 // settings are chosen at the first start and then kept, because stored connection strings name them.
@@ -56,7 +60,7 @@ func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 		return nil, err
 	}
 
-	s := &Stack{}
+	s := &Stack{dir: dir}
 	s.Postgres = &Postgres{
 		Bin: programs.PostgresBin, Dir: filepath.Join(dir, "postgres"), Port: set.PostgresPort, Password: set.Password,
 	}
@@ -78,11 +82,36 @@ func Start(ctx context.Context, dir string, programs Programs) (*Stack, error) {
 	return s, nil
 }
 
+// mysqlSettings are kept as the other settings are, in a file of their own.
+type mysqlSettings struct {
+	Port     int    `json:"port"`
+	Password string `json:"password"`
+}
+
+// AddMySQL starts a MySQL that keeps its state in the stack's folder, and that stops with the stack.
+// It must be called before Wait.
+func (s *Stack) AddMySQL(ctx context.Context, program MySQLProgram) error {
+	set, err := folder.Keep(filepath.Join(s.dir, "mysql.json"), func() (mysqlSettings, error) {
+		return mysqlSettings{FreePort(), rand.Text()}, nil
+	})
+	if err != nil {
+		return err
+	}
+	s.MySQL = &MySQL{Program: program, Dir: filepath.Join(s.dir, "mysql"), Port: set.Port, Password: set.Password}
+	return s.MySQL.Start(ctx)
+}
+
 // Wait returns an error as soon as a service ends by itself, or nil when ctx ends.
 func (s *Stack) Wait(ctx context.Context) error {
+	var mysqlDone <-chan struct{}
+	if s.MySQL != nil {
+		mysqlDone = s.MySQL.process.done
+	}
 	select {
 	case <-ctx.Done():
 		return nil
+	case <-mysqlDone:
+		return s.MySQL.process.failure()
 	case <-s.Postgres.process.done:
 		return s.Postgres.process.failure()
 	case <-s.Kafka.process.done:
@@ -98,6 +127,9 @@ func (s *Stack) Stop() {
 	wg.Go(s.Postgres.Stop)
 	wg.Go(func() { s.Kafka.process.Stop(syscall.SIGTERM) })
 	wg.Go(func() { s.Temporal.process.Stop(syscall.SIGINT) })
+	if s.MySQL != nil {
+		wg.Go(s.MySQL.Stop)
+	}
 	wg.Wait()
 }
 

@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 )
 
-// SSLMode is libpq's sslmode.
+// SSLMode is libpq's sslmode. MySQL's ssl-mode has the same five under other names.
 type SSLMode string
 
 // The modes, from weakest to strongest.
@@ -35,16 +35,21 @@ type Endpoint struct {
 
 // Address is a connection string taken apart. It names no file and takes nothing from the environment.
 type Address struct {
+	Kind SourceKind
 	// Endpoints are servers of one cluster. Headgate reads from whichever is the primary.
 	Endpoints []Endpoint
 	// Standby asks to read from the one endpoint even if it is a standby.
-	Standby                  bool
-	Database, User, Password string
-	SSLMode                  SSLMode // It is empty if the URL does not say.
-	ChannelBinding           string
-	ApplicationName          string
-	Options                  string
-	ConnectTimeout           time.Duration
+	Standby bool
+	// Database may be empty for MySQL, where it only says in which database an unqualified table is.
+	Database        string
+	User, Password  string
+	SSLMode         SSLMode // It is empty if the URL does not say.
+	ChannelBinding  string
+	ApplicationName string
+	Options         string
+	ConnectTimeout  time.Duration
+	// ServerID is the id under which to read a MySQL server's log. It is 0 if the URL does not say.
+	ServerID uint32
 }
 
 // First returns the first endpoint, or the zero value.
@@ -71,30 +76,39 @@ func IsLoopback(address string) bool {
 
 const mostEndpoints = 8
 
-const urlForm = "postgres://user:password@host:5432/database" //nolint:gosec // A form to show, not a password.
+// urlRules is what differs between the URLs of the kinds of source.
+type urlRules struct {
+	example       string
+	port          string
+	needsDatabase bool
+	defaults      Address
+	// set applies one parameter of the URL.
+	set func(a *Address, name, value string) error
+}
 
-var errMalformedURL = errors.New(
-	"write it like " + urlForm + `, and percent-encode any of / ? # % and space in the password ("#" is %23)`,
-)
+var urlRulesByKind = map[SourceKind]urlRules{PostgreSQL: postgresURLs, MySQL: mysqlURLs}
+
+func (r urlRules) errMalformed() error {
+	return errors.New(
+		"write it like " + r.example + `, and percent-encode any of / ? # % and space in the password ("#" is %23)`)
+}
 
 // ParseAddress reads a connection URL. Its errors never repeat any part of a password.
 func ParseAddress(text string) (Address, error) {
-	text = strings.TrimSpace(text)
-	if !strings.HasPrefix(text, "postgres://") && !strings.HasPrefix(text, "postgresql://") {
-		return Address{}, errors.New("write it as a URL, like " + urlForm)
+	text = trimURL(text)
+	kind, known := kindOfURL(text)
+	if !known {
+		return Address{}, fmt.Errorf("write it as a URL, like %s or %s", postgresURLs.example, mysqlURLs.example)
 	}
+	rules := urlRulesByKind[kind]
 	u, err := parseURL(text)
 	if err != nil || strings.Contains(text, "#") || atBeyondHost(text) {
-		return Address{}, errMalformedURL
+		return Address{}, rules.errMalformed()
 	}
-	a := Address{
-		Database:        strings.TrimPrefix(u.Path, "/"),
-		User:            u.User.Username(),
-		ChannelBinding:  "prefer",
-		ApplicationName: "headgate",
-		ConnectTimeout:  10 * time.Second,
-	}
-	a.Endpoints, err = parseEndpoints(u.Host)
+	a := rules.defaults
+	a.Database = strings.TrimPrefix(u.Path, "/")
+	a.User = u.User.Username()
+	a.Endpoints, err = rules.parseEndpoints(u.Host)
 	if err != nil {
 		return Address{}, err
 	}
@@ -102,15 +116,18 @@ func ParseAddress(text string) (Address, error) {
 	// As in libpq, a plus sign stands for itself, and not for a space.
 	query, err := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B"))
 	if err != nil {
-		return Address{}, errMalformedURL
+		return Address{}, rules.errMalformed()
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if err := a.set(name, query.Get(name)); err != nil {
+		if err := rules.set(&a, name, query.Get(name)); err != nil {
 			return Address{}, err
 		}
 	}
-	if a.User == "" || a.Database == "" {
-		return Address{}, errors.New("name a user and a database, like " + urlForm)
+	if rules.needsDatabase && (a.User == "" || a.Database == "") {
+		return Address{}, errors.New("name a user and a database, like " + rules.example)
+	}
+	if a.User == "" {
+		return Address{}, errors.New("name a user, like " + rules.example)
 	}
 	if a.Standby && len(a.Endpoints) > 1 {
 		return Address{}, errors.New("name just the standby to read from: its slot exists on no other server")
@@ -138,13 +155,13 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func parseEndpoints(list string) (endpoints []Endpoint, err error) {
+func (r urlRules) parseEndpoints(list string) (endpoints []Endpoint, err error) {
 	for entry := range strings.SplitSeq(list, ",") {
-		u, err := url.Parse("postgres://" + entry)
+		u, err := url.Parse("any://" + entry)
 		if err != nil || u.Hostname() == "" {
-			return nil, errMalformedURL
+			return nil, r.errMalformed()
 		}
-		port, err := strconv.ParseUint(cmp.Or(u.Port(), "5432"), 10, 16)
+		port, err := strconv.ParseUint(cmp.Or(u.Port(), r.port), 10, 16)
 		if err != nil || port == 0 {
 			return nil, errors.New("use a port from 1 to 65535")
 		}
@@ -164,44 +181,23 @@ func atBeyondHost(text string) bool {
 	return end >= 0 && strings.Contains(rest[end:], "@")
 }
 
-func (a *Address) set(name, value string) error {
-	switch name {
-	case "user":
-		a.User = value
-	case "password":
-		a.Password = value
-	case "application_name":
-		a.ApplicationName = value
-	case "options":
-		a.Options = value
-	case "sslmode":
-		a.SSLMode = SSLMode(value)
-		return oneOf(name, a.SSLMode, SSLDisable, SSLPrefer, SSLRequire, SSLVerifyCA, SSLVerifyFull)
-	case "channel_binding":
-		a.ChannelBinding = value
-		return oneOf(name, value, "disable", "prefer", "require")
-	case "target_session_attrs":
-		a.Standby = slices.Contains([]string{"standby", "prefer-standby", "read-only"}, value)
-		return oneOf(name, value, "primary", "read-write", "any", "standby", "prefer-standby", "read-only")
-	case "connect_timeout":
-		seconds, err := strconv.Atoi(value)
-		if err != nil || seconds < 1 || seconds > 30 {
-			return errors.New("set connect_timeout to a number of seconds from 1 to 30")
-		}
-		a.ConnectTimeout = time.Duration(seconds) * time.Second
-	case "sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "service", "servicefile":
-		return fmt.Errorf(
-			"remove %s, as Headgate reads no file for a tenant; certificates go in source.tls, as PEM text",
-			name,
-		)
-	default:
-		return fmt.Errorf(
-			"remove the parameter %.40q; the ones allowed are sslmode, channel_binding, application_name, "+
-				"connect_timeout, target_session_attrs, options, user and password",
-			name,
-		)
+func (a *Address) setSSLMode(name, value string) error {
+	a.SSLMode = SSLMode(value)
+	return oneOf(name, a.SSLMode, SSLDisable, SSLPrefer, SSLRequire, SSLVerifyCA, SSLVerifyFull)
+}
+
+func (a *Address) setConnectTimeout(value string) error {
+	seconds, err := strconv.Atoi(value)
+	if err != nil || seconds < 1 || seconds > 30 {
+		return errors.New("set connect_timeout to a number of seconds from 1 to 30")
 	}
+	a.ConnectTimeout = time.Duration(seconds) * time.Second
 	return nil
+}
+
+func errNamesFile(parameter string) error {
+	return fmt.Errorf(
+		"remove %s, as Headgate reads no file for a tenant; certificates go in source.tls, as PEM text", parameter)
 }
 
 func oneOf[T ~string](name string, value T, allowed ...T) error {

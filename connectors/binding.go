@@ -3,14 +3,14 @@ package connectors
 import (
 	"maps"
 	"slices"
-	"strings"
 )
 
-// Binding records a table's names at one time. PostgreSQL's column numbers outlast a rename, so two
+// Binding records a table's names at one time. Where column numbers outlast a rename, as PostgreSQL's do, two
 // bindings of one table tell which columns were renamed between them.
 type Binding struct {
 	Table TableName `json:"table"`
 	// Columns gives each column's number by its name. It may also hold a column's former names.
+	// The number 0 stands for a column that has no lasting number.
 	Columns map[string]int16 `json:"columns,omitempty"`
 }
 
@@ -32,7 +32,7 @@ func (b Binding) Has(column string) bool {
 func (b Binding) Resembles(other Binding) bool {
 	shared := 0
 	for name, number := range b.Columns {
-		if other.Columns[name] == number {
+		if other.Has(name) && other.Columns[name] == number {
 			shared++
 		}
 	}
@@ -43,7 +43,9 @@ func (b Binding) Resembles(other Binding) bool {
 func (b Binding) RenamesUntil(now Binding) map[string]string {
 	present := map[int16]string{}
 	for name, number := range now.Columns {
-		present[number] = name
+		if number != 0 {
+			present[number] = name
+		}
 	}
 	renames := map[string]string{}
 	for name, number := range b.Columns {
@@ -67,7 +69,7 @@ func (b Binding) WithFormerNames(earlier Binding) Binding {
 }
 
 // Renamed returns the choice with each column under its new name. renames gives that by the old name.
-func (c Choice) Renamed(renames map[string]string) Choice {
+func (c Choice) Renamed(renames map[string]string, syntax Syntax) Choice {
 	if len(renames) == 0 {
 		return c
 	}
@@ -89,7 +91,7 @@ func (c Choice) Renamed(renames map[string]string) Choice {
 	c.Columns = rename(c.Columns)
 	c.Exclude = rename(c.Exclude)
 	c.Key = rename(c.Key)
-	c.Where = renameInCondition(c.Where, renames)
+	c.Where = syntax.renameInCondition(c.Where, renames)
 	if masks := c.Mask; len(masks) > 0 {
 		c.Mask = map[string]Mask{}
 		for _, column := range slices.Sorted(maps.Keys(masks)) {
@@ -97,25 +99,4 @@ func (c Choice) Renamed(renames map[string]string) Choice {
 		}
 	}
 	return c
-}
-
-// renameInCondition renames columns in a SQL condition. It leaves alone strings, and the names of functions and types.
-func renameInCondition(condition string, renames map[string]string) string {
-	var result strings.Builder
-	done := 0
-	for _, span := range quoted.FindAllStringIndex(condition, -1) {
-		start, end := span[0], span[1]
-		token := condition[start:end]
-		before := strings.TrimSpace(condition[:start])
-		after := strings.TrimSpace(condition[end:])
-		renamed, found := renames[parseGlob(token)[0]]
-		isString := strings.HasSuffix(token, "'")
-		isFunction := strings.HasPrefix(after, "(")
-		isType := strings.HasSuffix(before, "::") || strings.HasPrefix(after, "'")
-		if found && !isString && !isFunction && !isType {
-			result.WriteString(condition[done:start] + QuoteIdentifier(renamed))
-			done = end
-		}
-	}
-	return result.String() + condition[done:]
 }

@@ -75,14 +75,14 @@ func (c Choice) Keeps(column string) bool {
 	return isListed && !slices.Contains(c.Exclude, column)
 }
 
-func (c Choice) validate(faults *field.Errors, entry string) {
+func (c Choice) validate(faults *field.Errors, entry string, syntax Syntax) {
 	if c.Columns != nil && len(c.Columns) == 0 {
 		faults.Add(entry+".columns", "list at least one column, or remove it to send them all")
 	}
 	if len(c.Columns) > 0 && len(c.Exclude) > 0 {
 		faults.Add(entry+".exclude", "give either columns or exclude")
 	}
-	isIllegal := func(name string) bool { return name == "" || len(name) > maxIdentifierBytes || hasControl(name) }
+	isIllegal := func(name string) bool { return name == "" || syntax.grammar().isTooLong(name) || hasControl(name) }
 	if slices.ContainsFunc(c.Named(), isIllegal) {
 		faults.Add(entry, "give each column's name as the catalog has it, without quotes")
 	}
@@ -92,13 +92,13 @@ func (c Choice) validate(faults *field.Errors, entry string) {
 	for _, column := range slices.Sorted(maps.Keys(c.Mask)) {
 		if !c.Mask[column].isValid() {
 			faults.Add(
-				fmt.Sprintf("%s.mask.%.63s", entry, column),
+				fmt.Sprintf("%s.mask.%.64s", entry, column),
 				`write hash, redact, or truncate or stars with a length, like "truncate:4"`,
 			)
 		}
 	}
 	if c.Where != "" {
-		faults.Check(entry+".where", CheckCondition(c.Where))
+		faults.Check(entry+".where", syntax.CheckCondition(c.Where))
 	}
 }
 

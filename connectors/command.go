@@ -56,7 +56,7 @@ type SnapshotRequest struct {
 }
 
 // Command reads the request. seen is what was last reported of the connector's tables. The error is field.Errors.
-func (r SnapshotRequest) Command(seen []TableStatus) (Command, error) {
+func (r SnapshotRequest) Command(seen []TableStatus, syntax Syntax) (Command, error) {
 	command := Command{
 		Type:     ExecuteSnapshot,
 		Tables:   r.Tables,
@@ -68,7 +68,7 @@ func (r SnapshotRequest) Command(seen []TableStatus) (Command, error) {
 		return command, nil
 	}
 	var faults field.Errors
-	faults.Check("where", CheckCondition(r.Where))
+	faults.Check("where", syntax.CheckCondition(r.Where))
 	command.Conditions = []Condition{{".*", r.Where}}
 	return command, faults.Err()
 }

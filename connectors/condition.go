@@ -3,24 +3,22 @@ package connectors
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 const maxConditionBytes = 4096
 
-// quoted matches SQL's strings and names. Backslashes escape only in a string that begins with E. Unquoted names are
-// matched too, so that a name which ends in E is not taken for the start of such a string.
-var quoted = regexp.MustCompile(`[eE]'(?s:[^'\\]|\\.|'')*'|[\pL_][\pL\pN_]*|'[^']*'|"[^"]*"`)
-
 // CheckCondition refuses a text that could be more than one SQL expression once it stands in parentheses.
-func CheckCondition(condition string) error {
-	if strings.TrimSpace(condition) == "" || len(condition) > maxConditionBytes || strings.ContainsRune(condition, 0) {
+func (s Syntax) CheckCondition(condition string) error {
+	isText := utf8.ValidString(condition) && !strings.ContainsRune(condition, 0)
+	if strings.TrimSpace(condition) == "" || len(condition) > maxConditionBytes || !isText {
 		return fmt.Errorf("write a SQL condition of up to %d bytes, like status <> 'draft'", maxConditionBytes)
 	}
-	bare := quoted.ReplaceAllString(condition, " ")
-	if strings.ContainsAny(bare, `;$'"`) || strings.Contains(bare, "--") || strings.Contains(bare, "/*") {
-		return errors.New("write one SQL condition, with its quotes closed and without ; $ or comments")
+	g := s.grammar()
+	bare := g.token.ReplaceAllString(condition, " ")
+	if strings.ContainsAny(bare, g.forbidden) || strings.Contains(bare, "--") || strings.Contains(bare, "/*") {
+		return errors.New("write one SQL condition, with its quotes closed and without " + g.conditionHint)
 	}
 	depth := 0
 	for _, c := range bare {
@@ -38,4 +36,27 @@ func CheckCondition(condition string) error {
 		return errors.New("balance its parentheses")
 	}
 	return nil
+}
+
+// renameInCondition renames columns in a SQL condition. It leaves alone strings, and the names of functions and types.
+func (s Syntax) renameInCondition(condition string, renames map[string]string) string {
+	g := s.grammar()
+	var result strings.Builder
+	done := 0
+	for _, span := range g.token.FindAllStringIndex(condition, -1) {
+		start, end := span[0], span[1]
+		token := condition[start:end]
+		if !g.isColumn(strings.TrimSpace(condition[:start]), token, strings.TrimSpace(condition[end:])) {
+			continue
+		}
+		written, _ := g.readName(token)
+		for old, renamed := range renames {
+			if g.sameColumn(written, old) {
+				result.WriteString(condition[done:start] + g.quoteColumn(renamed))
+				done = end
+				break
+			}
+		}
+	}
+	return result.String() + condition[done:]
 }

@@ -31,13 +31,13 @@ func TestPatternsFollowSQLSpelling(t *testing.T) {
 		{`public."a*"`, TableName{"public", "ab"}, false},
 		{"public.客户", TableName{"public", "客户"}, true},
 	} {
-		pattern, err := ParsePattern(c.pattern)
+		pattern, err := Syntax{}.ParsePattern(c.pattern)
 		if err != nil || pattern.Matches(c.table) != c.want {
 			t.Errorf("%s against %s: want %v (error %v)", c.pattern, c.table, c.want, err)
 		}
 	}
 	for _, text := range []string{"", ".", "a.b.c", "a.b,a.c", `a."b`, "a b", `a.""`, "a.\"\x00\""} {
-		if _, err := ParsePattern(text); err == nil {
+		if _, err := (Syntax{}).ParsePattern(text); err == nil {
 			t.Errorf("accepted %q", text)
 		}
 	}
@@ -51,7 +51,7 @@ var anyTable = rapid.Custom(func(t *rapid.T) TableName {
 func TestShownTableNamesReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		table := anyTable.Draw(t, "table")
-		pattern, err := ParsePattern(table.String())
+		pattern, err := Syntax{}.ParsePattern(table.String())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -96,6 +96,7 @@ func TestAddressIsReadLikeLibpq(t *testing.T) {
 		" postgresql://cdc:p@s%2Fs$@[::1]:6432,b,[::2]:5433/my%20db?sslmode=require&application_name=a+b\n",
 	)
 	want := Address{
+		Kind:      PostgreSQL,
 		Endpoints: []Endpoint{{"::1", 6432}, {"b", 5432}, {"::2", 5433}}, Database: "my db", User: "cdc", Password: "p@s/s$",
 		SSLMode: SSLRequire, ChannelBinding: "prefer", ApplicationName: "a+b", ConnectTimeout: 10 * time.Second,
 	}
@@ -141,11 +142,11 @@ func TestRedactedURLKeepsItsSpacesAndPluses(t *testing.T) {
 }
 
 func TestPatternThatCannotBeReadSelectsNothing(t *testing.T) {
-	bad, _ := ParsePattern("a.b.c")
+	bad, _ := Syntax{}.ParsePattern("a.b.c")
 	if _, exact := bad.Exact(); exact || bad.Matches(TableName{"a", "b"}) {
 		t.Error("it selects a table")
 	}
-	if p, err := ParsePattern(`"*********"`); err != nil || !p.Matches(TableName{"public", "*********"}) {
+	if p, err := (Syntax{}).ParsePattern(`"*********"`); err != nil || !p.Matches(TableName{"public", "*********"}) {
 		t.Errorf("stars in quotes count as wildcards: %v", err)
 	}
 }
@@ -208,7 +209,7 @@ func TestSelectorTakesNamesAndExpressionsButNoneThatSwell(t *testing.T) {
 		`public.orders`: false, `(`: false,
 		`.*|(?:` + strings.Repeat(".", 100) + `){1000}`: false, `.*|` + strings.Repeat(`\pL`, 100): false,
 	} {
-		if got := Selector(pattern)(table); got != want {
+		if got := (Syntax{}).Selector(pattern)(table); got != want {
 			t.Errorf("%.40s: got %t", pattern, got)
 		}
 	}

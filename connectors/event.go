@@ -91,7 +91,8 @@ func (e Event) Change() Change {
 		Columns:   changedColumns(before, value.Get("after")),
 	}
 	if table := value.Get("source.table"); table.Exists() {
-		change.Table = TableName{value.Get("source.schema").Str, table.Str}.String()
+		schema := cmp.Or(value.Get("source.schema").Str, value.Get("source.db").Str) // MySQL has no schemas.
+		change.Table = TableName{schema, table.Str}.String()
 	}
 	return change
 }

@@ -40,8 +40,9 @@ func ExampleSpec_ChangesFrom() {
 	// tables: with public.users
 }
 
-func ExampleParsePattern() {
-	pattern, err := connectors.ParsePattern("Sales.order_*")
+func ExampleSyntax_ParsePattern() {
+	source := connectors.Source{URL: "postgres://cdc@db.example.com/shop"}
+	pattern, err := source.Syntax().ParsePattern("Sales.order_*")
 	if err != nil {
 		fmt.Println(err)
 		return
@@ -68,7 +69,7 @@ func ExampleSignal_Command() {
 		Data: json.RawMessage(`{"data-collections": ["public.orders"], "type": "BLOCKING", "additional-conditions":
 			[{"data-collection": "public.orders", "filter": "SELECT * FROM public.orders WHERE id > 100"}]}`),
 	}
-	command, err := signal.Command()
+	command, err := signal.Command(connectors.Syntax{})
 	fmt.Println(command.Tables, command.Blocking, command.Conditions, err)
 	// Output: [public.orders] true [{public.orders id > 100}] <nil>
 }

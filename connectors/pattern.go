@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -17,45 +18,47 @@ type Pattern struct {
 // glob is the literal pieces between wildcards.
 type glob []string
 
-const identifierSyntax = `("(?:[^"]|"")+"|[^\s".,;]+)`
-
-var patternSyntax = regexp.MustCompile(`^\s*(?:` + identifierSyntax + `\.)?` + identifierSyntax + `\s*$`)
-
-// ParsePattern reads a table name in SQL spelling: unquoted parts fold to lower case, and the
-// schema defaults to public. Outside quotes, * matches any run of characters. Between slashes
-// stands a regular expression for all of schema.table, in any case.
-func ParsePattern(text string) (Pattern, error) {
+// ParsePattern reads a table name in SQL spelling. For PostgreSQL, unquoted parts fold to lower case, and the schema
+// defaults to public. For MySQL they keep their case, backticks quote too, and the database defaults to the URL's.
+// Outside quotes, * matches any run of characters. Between slashes stands a regular expression for all of
+// schema.table, in any case.
+func (s Syntax) ParsePattern(text string) (Pattern, error) {
 	if len(text) > 2 && text[0] == '/' && text[len(text)-1] == '/' && !hasControl(text) {
 		expression, err := WholeRegexp("(?i)" + text[1:len(text)-1])
 		return Pattern{glob{"", ""}, glob{"", ""}, expression}, err
 	}
-	parts := patternSyntax.FindStringSubmatch(text)
+	g := s.grammar()
+	parts := g.tableName.FindStringSubmatch(text)
 	if parts == nil || strings.ContainsRune(text, 0) {
-		return Pattern{}, errors.New(
-			`name one table in SQL spelling, like public.orders or public."Order Lines", or several, like sales.*`,
-		)
+		return Pattern{}, errors.New("name one table in SQL spelling, " + g.nameHint)
 	}
-	if parts[1] == "" {
-		parts[1] = "public"
+	schema, name := glob{cmp.Or(g.defaultSchema, s.database)}, g.parseGlob(parts[2])
+	if parts[1] != "" {
+		schema = g.parseGlob(parts[1])
+	} else if schema[0] == "" {
+		return Pattern{}, errors.New("put its database in front, like shop.orders, or name a database in source.url")
 	}
-	schema, name := parseGlob(parts[1]), parseGlob(parts[2])
 	if wildcards := len(schema) + len(name) - 2; wildcards > 8 || len(text) > 8*maxIdentifierBytes {
 		return Pattern{}, errors.New("use a shorter name, with at most 8 wildcards")
 	}
 	return Pattern{schema, name, nil}, nil
 }
 
-func parseGlob(part string) glob {
-	if part[0] == '"' {
-		return glob{strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)}
+func (g *grammar) parseGlob(part string) glob {
+	name, quoted := g.readName(part)
+	if quoted {
+		return glob{name}
 	}
-	// PostgreSQL folds ASCII letters only.
-	return strings.Split(strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		return r
-	}, part), "*")
+	return strings.Split(name, "*")
+}
+
+// Spelled returns the name of one table as the catalog's listing would spell it. It leaves any other text as it is.
+func (s Syntax) Spelled(text string) string {
+	pattern, _ := s.ParsePattern(text)
+	if name, exact := pattern.Exact(); exact {
+		return name.String()
+	}
+	return text
 }
 
 // Exact returns the one name that a pattern without wildcards stands for.
@@ -75,10 +78,10 @@ func (p Pattern) Matches(table TableName) bool {
 }
 
 // MatchesAny returns a test of whether any of some valid patterns selects a table.
-func MatchesAny(texts []string) func(TableName) bool {
+func (s Syntax) MatchesAny(texts []string) func(TableName) bool {
 	patterns := make([]Pattern, len(texts))
 	for i, text := range texts {
-		patterns[i], _ = ParsePattern(text)
+		patterns[i], _ = s.ParsePattern(text)
 	}
 	return func(table TableName) bool {
 		return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Matches(table) })

@@ -125,6 +125,9 @@ func (e TableEntry) Describe() string {
 	if e.OnDrop != "" {
 		parts = append(parts, "onDrop: "+e.OnDrop)
 	}
+	if e.Cascades != "" {
+		parts = append(parts, "cascades: "+e.Cascades)
+	}
 	if e.KeptRules != "" {
 		parts = append(parts, "keptRules: "+string(e.KeptRules))
 	}
@@ -140,9 +143,10 @@ func (s Spec) EntryFor(table TableName) (entry TableEntry, found bool) {
 	if i := s.indexNaming(table); i >= 0 {
 		return s.Tables[i], true
 	}
+	syntax := s.Syntax()
 	for _, entry := range s.Tables {
-		if pattern, _ := ParsePattern(entry.Name); pattern.Matches(table) {
-			return entry, !MatchesAny(s.ExcludeTables)(table)
+		if pattern, _ := syntax.ParsePattern(entry.Name); pattern.Matches(table) {
+			return entry, !syntax.MatchesAny(s.ExcludeTables)(table)
 		}
 	}
 	return TableEntry{}, false
@@ -152,7 +156,8 @@ func (s Spec) EntryFor(table TableName) (entry TableEntry, found bool) {
 func (s Spec) Names(table TableName) bool { return s.indexNaming(table) >= 0 }
 
 func (s Spec) indexNaming(table TableName) int {
-	return slices.IndexFunc(s.Tables, func(entry TableEntry) bool { return entry.Spelled() == table.String() })
+	syntax := s.Syntax()
+	return slices.IndexFunc(s.Tables, func(entry TableEntry) bool { return syntax.Spelled(entry.Name) == table.String() })
 }
 
 // WithEntry returns the spec with entry in place of the one that names a table, or if none does, after the others.
@@ -169,9 +174,10 @@ func (s Spec) WithEntry(table TableName, entry TableEntry) Spec {
 // Forbids reports whether the spec hides more of a table that has been given this name than the table's own rules do.
 // It does not if one of the matching entries has exactly those rules.
 func (s Spec) Forbids(name TableName, choice Choice) bool {
+	syntax := s.Syntax()
 	forbidden := false
 	for _, entry := range s.Tables {
-		pattern, _ := ParsePattern(entry.Name)
+		pattern, _ := syntax.ParsePattern(entry.Name)
 		if !pattern.Matches(name) {
 			continue
 		}

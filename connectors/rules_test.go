@@ -15,7 +15,7 @@ func TestRenamedChoiceNamesThePresentColumns(t *testing.T) {
 	}
 	const want = `without tax id; day masked (hash); ` +
 		`rows where "day" > date '2020-01-01' AND "tax id" <> 'ssn' AND date(x) = y::date`
-	if got := choice.Renamed(before.RenamesUntil(now)).Describe(); got != want {
+	if got := choice.Renamed(before.RenamesUntil(now), Syntax{}).Describe(); got != want {
 		t.Errorf("got %s", got)
 	}
 	if got := now.WithFormerNames(

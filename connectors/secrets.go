@@ -37,7 +37,7 @@ func (s Spec) WithSecretsOf(old Spec) Spec {
 
 // WithoutPassword returns a URL without its password, or "" for a text that is not a URL.
 func WithoutPassword(address string) string {
-	u, err := parseURL(strings.TrimSpace(address))
+	u, err := parseURL(trimURL(address))
 	if err != nil {
 		return ""
 	}

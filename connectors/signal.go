@@ -46,7 +46,7 @@ type signalData struct {
 }
 
 // Command reads a signal. Its error is field.Errors, and repeats nothing of the data.
-func (s Signal) Command() (Command, error) {
+func (s Signal) Command(syntax Syntax) (Command, error) {
 	command := Command{
 		ID:   fmt.Sprintf("%.100s", s.ID),
 		Type: SignalType(strings.ToLower(strings.TrimSpace(string(s.Type)))),
@@ -74,14 +74,14 @@ func (s Signal) Command() (Command, error) {
 		if err != nil {
 			return command, field.Invalid("data", `write it as JSON, like {"data-collections": ["public.orders"]}`)
 		}
-		return data.snapshotCommand(command)
+		return data.snapshotCommand(command, syntax)
 	default:
 		return command, nil
 	}
 }
 
 // snapshotCommand completes a command that starts or stops a snapshot.
-func (d signalData) snapshotCommand(command Command) (Command, error) {
+func (d signalData) snapshotCommand(command Command, syntax Syntax) (Command, error) {
 	var faults field.Errors
 	command.Tables = d.Tables
 	command.Conditions = d.Conditions
@@ -99,7 +99,7 @@ func (d signalData) snapshotCommand(command Command) (Command, error) {
 		condition := &command.Conditions[i]
 		condition.Filter = wholeSelect.ReplaceAllString(condition.Filter, "")
 		at := fmt.Sprintf("data.additional-conditions[%d]", i)
-		faults.Check(at+".filter", CheckCondition(condition.Filter))
+		faults.Check(at+".filter", syntax.CheckCondition(condition.Filter))
 		if condition.Table == "" {
 			faults.Add(at+".data-collection", "name the table that it is for")
 		}
@@ -111,4 +111,5 @@ func (d signalData) snapshotCommand(command Command) (Command, error) {
 }
 
 // wholeSelect is what precedes the condition in the filter of Debezium's blocking snapshot.
-var wholeSelect = regexp.MustCompile(`(?is)^\s*select\s+\*\s+from\s+(?:"[^"]*"|[^\s"])+\s+where\s`)
+// In it, \x60 is a backtick.
+var wholeSelect = regexp.MustCompile(`(?is)^\s*select\s+\*\s+from\s+(?:"[^"]*"|\x60[^\x60]*\x60|[^\s"])+\s+where\s`)

@@ -38,7 +38,7 @@ type ForeignSlot struct {
 	RetainedWALBytes int64  `json:"retainedWalBytes"`
 }
 
-// SlotReading is one measurement of a connector's slot.
+// SlotReading is one measurement of a connector's slot, or of the log of a source that has no slots.
 type SlotReading struct {
 	WAL
 	// Gone says that the slot does not exist, and Lost that the server has invalidated it.
@@ -47,6 +47,9 @@ type SlotReading struct {
 	Confirmed uint64 `json:"confirmed"`
 	// Inactive is the server's other inactive slots, Headgate's among them.
 	Inactive []ForeignSlot `json:"inactive,omitempty"`
+	// Retention is how long the server keeps its log, whether or not the connector has read it.
+	// It is 0 if the log is kept for ever or for the connector, or if the time is not known.
+	Retention tenants.Duration `json:"retention,omitempty"`
 }
 
 // Gap returns a StatusError if the slot can no longer send what it held.

@@ -11,13 +11,13 @@ import (
 
 // Source says how to reach the tenant's database.
 type Source struct {
-	URL         string  `json:"url" example:"postgres://cdc:secret@db.example.com/shop" doc:"Answers leave the password out."`
+	URL         string  `json:"url" example:"postgres://cdc:secret@db.example.com/shop" doc:"postgres://, mysql:// or mariadb://. Answers leave the password out."`
 	TLS         TLS     `json:"tls,omitzero"`
-	Publication string  `json:"publication,omitempty" doc:"One that the owner made. Headgate never alters or drops it."`
-	Slot        string  `json:"slot,omitempty" doc:"One that nobody reads any more, to take over. It is then Headgate's, and is dropped with the connector."`
-	Offset      *Offset `json:"offset,omitempty" doc:"Where Debezium stopped reading that slot. What it has sent is not sent again."`
+	Publication string  `json:"publication,omitempty" doc:"PostgreSQL only. One that the owner made. Headgate never alters or drops it."`
+	Slot        string  `json:"slot,omitempty" doc:"PostgreSQL only. One that nobody reads any more, to take over. It is then Headgate's, and is dropped with the connector."`
+	Offset      *Offset `json:"offset,omitempty" doc:"Where Debezium stopped reading that slot, or a MySQL server's log. What it has sent is not sent again."`
 
-	DebeziumPublication string `json:"debeziumPublication,omitempty" doc:"The one that a Debezium config reads. Unless publication is set, a table of which this one leaves something out is refused."`
+	DebeziumPublication string `json:"debeziumPublication,omitempty" doc:"PostgreSQL only. The one that a Debezium config reads. Unless publication is set, a table of which this one leaves something out is refused."`
 }
 
 // TLS holds certificates as PEM text.
@@ -39,7 +39,7 @@ func (s Source) SameDatabase(other Source) bool {
 	a, _ := ParseAddress(s.URL)
 	b, _ := ParseAddress(other.URL)
 	isNew := func(e Endpoint) bool { return !slices.Contains(b.Endpoints, e) }
-	return a.Database == b.Database && !slices.ContainsFunc(a.Endpoints, isNew)
+	return a.Kind == b.Kind && a.Database == b.Database && !slices.ContainsFunc(a.Endpoints, isNew)
 }
 
 // WithSecretsOf fills in the secrets that Redacted left out, provided that s still leads to the same place as the
@@ -58,18 +58,42 @@ func (s Source) WithSecretsOf(old Source) Source {
 }
 
 func (s Source) validate(faults *field.Errors) {
-	s.validateTakeover(faults)
 	address, err := ParseAddress(s.URL)
 	faults.Check("source.url", err)
-	if address.Standby && s.Publication == "" {
-		faults.Add("source.publication", "a standby takes no DDL: make a publication on its primary, and name it here")
+	if s.Kind() == MySQL {
+		s.validateForMySQL(faults)
+	} else {
+		s.validateForPostgreSQL(faults, address)
 	}
 	if address.SSLMode == SSLDisable && s.TLS != (TLS{}) {
 		faults.Add("source.tls", "sslmode=disable would leave these certificates unused: remove one or the other")
 	}
 	s.TLS.validate(faults)
+}
+
+func (s Source) validateForPostgreSQL(faults *field.Errors, address Address) {
+	s.validateSlotTakeover(faults)
+	if address.Standby && s.Publication == "" {
+		faults.Add("source.publication", "a standby takes no DDL: make a publication on its primary, and name it here")
+	}
 	checkPublicationName(faults, "source.publication", s.Publication)
 	checkPublicationName(faults, "source.debeziumPublication", s.DebeziumPublication)
+}
+
+func (s Source) validateForMySQL(faults *field.Errors) {
+	const noPublications = "remove it: MySQL has no publications, and tables alone says what is captured"
+	if s.Publication != "" {
+		faults.Add("source.publication", noPublications)
+	}
+	if s.DebeziumPublication != "" {
+		faults.Add("source.debeziumPublication", noPublications)
+	}
+	if s.Slot != "" {
+		faults.Add("source.slot", "remove it: MySQL has no slots. To take over from Debezium, give only source.offset")
+	}
+	if s.Offset != nil {
+		s.Offset.validateForMySQL(faults)
+	}
 }
 
 func (t TLS) validate(faults *field.Errors) {

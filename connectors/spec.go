@@ -32,10 +32,11 @@ type Spec struct {
 	OnBadRecord   string            `json:"onBadRecord,omitempty" enum:"block,dead-letter"`
 	OnGap         string            `json:"onGap,omitempty" enum:"repair,wait,recopy" doc:"For a table that has changed without events: compare it with its topic and send the differences, wait for a person, or copy it anew."`
 	OnDrop        string            `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"What becomes of rows that vanish without events, as with a dropped partition."`
-	MaxWALBytes   *tenants.Size     `json:"maxWalBytes,omitempty" doc:"Replaces the tenant's limit for this source."`
+	Cascades      string            `json:"cascades,omitempty" enum:"refuse,repair" doc:"MySQL only. For a table that foreign keys change without the server logging it: refuse it in the preflight, which is the default, or compare it with its topic after each such change."`
+	MaxWALBytes   *tenants.Size     `json:"maxWalBytes,omitempty" doc:"PostgreSQL only. Replaces the tenant's limit for this source."`
 	SignalTable   string            `json:"signalTable,omitempty" example:"public.debezium_signal"`
 	Transactions  bool              `json:"transactions,omitempty" doc:"Send each transaction's BEGIN and END, and fill the records' transaction block."`
-	Messages      bool              `json:"messages,omitempty" doc:"Send what pg_logical_emit_message writes."`
+	Messages      bool              `json:"messages,omitempty" doc:"PostgreSQL only. Send what pg_logical_emit_message writes."`
 	Heartbeat     *tenants.Duration `json:"heartbeat,omitempty" doc:"Send a heartbeat this often."`
 	Transforms    []Transform       `json:"transforms,omitempty" minItems:"0" maxItems:"20"`
 }
@@ -68,21 +69,42 @@ const (
 // OnDropOf returns the onDrop that holds for a table. That is the first that is set of: the entry that names the
 // table, the wildcards that match it, and the spec.
 func (s Spec) OnDropOf(table TableName) string {
+	own := s.settingOf(table, func(entry TableEntry) string { return entry.OnDrop })
+	return cmp.Or(own, s.OnDrop, AskOnDrop)
+}
+
+// The values of Cascades. The default is to refuse.
+const (
+	RefuseCascades = "refuse"
+	RepairCascades = "repair"
+)
+
+// RepairsCascades reports whether a table may be the target of foreign-key cascades that the source does not log.
+// The setting is looked for in the same order as in OnDropOf.
+func (s Spec) RepairsCascades(table TableName) bool {
+	own := s.settingOf(table, func(entry TableEntry) string { return entry.Cascades })
+	return cmp.Or(own, s.Cascades) == RepairCascades
+}
+
+// settingOf returns a setting of the entry that names a table, or else of the first matching wildcard that has it.
+func (s Spec) settingOf(table TableName, setting func(TableEntry) string) string {
+	syntax := s.Syntax()
 	var byName, byWildcard string
 	for _, entry := range s.Tables {
-		if entry.OnDrop == "" {
+		value := setting(entry)
+		if value == "" {
 			continue
 		}
-		pattern, _ := ParsePattern(entry.Name)
+		pattern, _ := syntax.ParsePattern(entry.Name)
 		switch {
 		case !pattern.Matches(table):
 		case pattern.IsWildcard():
-			byWildcard = cmp.Or(byWildcard, entry.OnDrop)
+			byWildcard = cmp.Or(byWildcard, value)
 		default:
-			byName = entry.OnDrop
+			byName = value
 		}
 	}
-	return cmp.Or(byName, byWildcard, s.OnDrop, AskOnDrop)
+	return cmp.Or(byName, byWildcard)
 }
 
 // SnapshotMode says what becomes of the rows that exist before the connector does.
@@ -112,7 +134,7 @@ type TopicOptions struct {
 // WithDefaults fills what the spec leaves out. Specs are stored filled, so a default can change
 // without changing a running connector.
 func (s Spec) WithDefaults() Spec {
-	if s.Source.Slot != "" {
+	if s.Source.TakesOver() {
 		s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotNever)
 	}
 	s.Snapshot.Mode = cmp.Or(s.Snapshot.Mode, SnapshotInitial)

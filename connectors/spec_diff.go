@@ -22,7 +22,7 @@ func (s Spec) ChangesFrom(old Spec) []string {
 		}
 	}
 	changes = append(changes, s.unshownChangesFrom(old)...)
-	changes = append(changes, tableChanges(old.Tables, s.Tables)...)
+	changes = append(changes, tableChanges(old, s)...)
 	if changes == nil && !s.Equal(old) {
 		return []string{"tables: in another order or spelling"}
 	}
@@ -51,7 +51,7 @@ func (s Spec) unshownChangesFrom(old Spec) []string {
 	return changes
 }
 
-func tableChanges(old, next []TableEntry) []string {
+func tableChanges(old, next Spec) []string {
 	before, after := describeEntries(old), describeEntries(next)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
@@ -70,10 +70,11 @@ func tableChanges(old, next []TableEntry) []string {
 }
 
 // describeEntries returns each entry in words, by its name as the catalog would spell it.
-func describeEntries(entries []TableEntry) map[string]string {
+func describeEntries(spec Spec) map[string]string {
+	syntax := spec.Syntax()
 	byName := map[string]string{}
-	for _, entry := range entries {
-		entry.Name = entry.Spelled()
+	for _, entry := range spec.Tables {
+		entry.Name = syntax.Spelled(entry.Name)
 		byName[entry.Name] += entry.Describe()
 	}
 	return byName
@@ -121,6 +122,7 @@ func (s Spec) settings() []setting {
 		{"onBadRecord", s.OnBadRecord},
 		{"onGap", s.OnGap},
 		{"onDrop", s.OnDrop},
+		{"cascades", s.Cascades},
 		{"maxWalBytes", wal},
 		{"signalTable", s.SignalTable},
 		{"transactions", strconv.FormatBool(s.Transactions)},

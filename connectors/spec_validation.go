@@ -24,20 +24,26 @@ func (s Spec) Validate() error {
 	}
 	s.Source.validate(&faults)
 	s.Format.validate(&faults)
-	if s.Source.Slot != "" && s.Snapshot.Mode == SnapshotOnly {
-		faults.Add("source.slot", "remove it: a connector that only copies would drop the slot unread")
+	s.validateForKind(&faults)
+	if s.Source.TakesOver() && s.Snapshot.Mode == SnapshotOnly {
+		if s.Source.Slot != "" {
+			faults.Add("source.slot", "remove it: a connector that only copies would drop the slot unread")
+		} else {
+			faults.Add("source.offset", "remove it: a connector that only copies does not go on from an offset")
+		}
 	}
 	if prefix := s.Topics.Prefix; prefix != "" {
 		faults.Check("topics.prefix", tenants.CheckKafkaName(prefix))
 	}
 	validateTransforms(&faults, s.Transforms)
+	syntax := s.Syntax()
 	for i, name := range s.ExcludeTables {
-		_, err := ParsePattern(name)
+		_, err := syntax.ParsePattern(name)
 		faults.Check(fmt.Sprintf("excludeTables[%d]", i), err)
 	}
 	faults = append(faults, tenants.Overrides{MaxWALBytes: s.MaxWALBytes}.Check("")...)
 	checkPartitions(&faults, "topics.partitions", s.Topics.Partitions)
-	if s.SignalTable != "" && !namesOneTable(s.SignalTable) {
+	if s.SignalTable != "" && !namesOneTable(s.SignalTable, syntax) {
 		faults.Add("signalTable", "name one table in SQL spelling, like public.debezium_signal")
 	}
 	if s.Heartbeat != nil && !isValidHeartbeat(*s.Heartbeat) {
@@ -48,12 +54,34 @@ func (s Spec) Validate() error {
 		return faults
 	}
 	for i, entry := range s.Tables {
-		_, err := ParsePattern(entry.Name)
+		_, err := syntax.ParsePattern(entry.Name)
 		faults.Check(fmt.Sprintf("tables[%d]", i), err)
 		checkPartitions(&faults, fmt.Sprintf("tables[%d].partitions", i), entry.Partitions)
-		entry.validate(&faults, fmt.Sprintf("tables[%d]", i))
+		entry.validate(&faults, fmt.Sprintf("tables[%d]", i), syntax)
 	}
 	return faults.Err()
+}
+
+// validateForKind refuses the settings that belong to another kind of source.
+func (s Spec) validateForKind(faults *field.Errors) {
+	if s.Source.Kind() == MySQL {
+		if s.Messages {
+			faults.Add("messages", "remove it: only PostgreSQL has logical messages. An outbox table does the same job")
+		}
+		if s.MaxWALBytes != nil {
+			faults.Add("maxWalBytes", "remove it: MySQL keeps no log for a connector, so there is nothing to limit")
+		}
+		return
+	}
+	const needless = "remove it: it is for MySQL, and PostgreSQL logs every cascade"
+	if s.Cascades != "" {
+		faults.Add("cascades", needless)
+	}
+	for i, entry := range s.Tables {
+		if entry.Cascades != "" {
+			faults.Add(fmt.Sprintf("tables[%d].cascades", i), needless)
+		}
+	}
 }
 
 // ValidateChange is Validate for a spec that is to replace old. Both have their defaults.
@@ -69,6 +97,7 @@ func (s Spec) Unchangeable(old Spec) (faults field.Errors) {
 		changed bool
 	}{
 		{"name", s.Name != old.Name},
+		{"source.url", s.Source.Kind() != old.Source.Kind()},
 		{"source.publication", s.Source.Publication != old.Source.Publication},
 		{"snapshot.mode", (s.Snapshot.Mode == SnapshotOnly) != (old.Snapshot.Mode == SnapshotOnly)},
 		{"source.slot", s.Source.Slot != old.Source.Slot},
@@ -87,8 +116,8 @@ func (s Spec) Unchangeable(old Spec) (faults field.Errors) {
 	return faults
 }
 
-func namesOneTable(text string) bool {
-	pattern, err := ParsePattern(text)
+func namesOneTable(text string, syntax Syntax) bool {
+	pattern, err := syntax.ParsePattern(text)
 	return err == nil && !pattern.IsWildcard()
 }
 

@@ -9,6 +9,7 @@ type TableEntry struct {
 	Name       string    `json:"name" doc:"In SQL spelling, where * is a wildcard, or a regular expression between slashes." example:"public.orders"`
 	Partitions int       `json:"partitions,omitempty" doc:"Overrides topics.partitions."`
 	OnDrop     string    `json:"onDrop,omitempty" enum:"ask,delete,keep" doc:"Overrides the spec's onDrop."`
+	Cascades   string    `json:"cascades,omitempty" enum:"refuse,repair" doc:"Overrides the spec's cascades."`
 	KeptRules  KeptRules `json:"keptRules,omitempty" enum:"ignore,restored" doc:"A table that returns to a kept topic gets back the rules that it had, unless this is ignore. Headgate writes restored where it has added rules."`
 	Choice
 }
@@ -32,16 +33,8 @@ func (e TableEntry) MarshalJSON() ([]byte, error) {
 }
 
 func (e TableEntry) isJustName() bool {
-	return e.Partitions == 0 && e.OnDrop == "" && e.KeptRules == "" && e.NewColumns == "" && e.Equal(Choice{})
-}
-
-// Spelled returns the entry's name as the catalog's listing would spell it.
-func (e TableEntry) Spelled() string {
-	if pattern, err := ParsePattern(e.Name); err == nil && !pattern.IsWildcard() {
-		name, _ := pattern.Exact()
-		return name.String()
-	}
-	return e.Name
+	overridesSpec := e.Partitions != 0 || e.OnDrop != "" || e.Cascades != ""
+	return !overridesSpec && e.KeptRules == "" && e.NewColumns == "" && e.Equal(Choice{})
 }
 
 func (e TableEntry) String() string {

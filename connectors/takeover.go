@@ -9,12 +9,18 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// Offset is how far Debezium has read a slot.
+// Offset is how far Debezium has read. The first four fields are for PostgreSQL, and the others for MySQL.
 type Offset struct {
 	Commit uint64 `json:"commit,omitempty" doc:"Debezium's lsn_commit. Every transaction that commits before it has been sent."`
 	TxID   uint32 `json:"txId,omitempty" doc:"The transaction of the last change that was sent."`
 	LSN    uint64 `json:"lsn,omitempty" doc:"Where that change stands."`
 	Events uint64 `json:"events,omitempty" doc:"Debezium's lsn_events_processed: how many of the changes at lsn were sent. By default 1."`
+
+	GTIDs string `json:"gtids,omitempty" doc:"MySQL: the transactions that have been sent in full, as in Debezium's offset."`
+	File  string `json:"file,omitempty" doc:"MySQL: the binlog file of the transaction at which Debezium would go on."`
+	Pos   uint64 `json:"pos,omitempty" doc:"MySQL: where in that file."`
+	Event uint64 `json:"event,omitempty" doc:"MySQL: Debezium's count of the events of that transaction to skip."`
+	Row   uint64 `json:"row,omitempty" doc:"MySQL: Debezium's count of the rows of the next event to skip."`
 }
 
 // Covers reports whether Debezium has sent a change, and whether that was the last that it sent. The change is of the
@@ -36,8 +42,16 @@ func (o *Offset) Covers(commit uint64, xid uint32, lsn, index uint64) (sent, las
 	return index < events, index == events-1
 }
 
-// SlotName returns the slot that a connector reads in an epoch. A slot that was taken over serves only the first.
+// TakesOver reports whether a connector begins where another reader of the database has stopped. It then adopts that
+// reader's topics, and by default takes no snapshot.
+func (s Source) TakesOver() bool { return s.Slot != "" || s.Offset != nil }
+
+// SlotName returns the slot that a connector reads in an epoch, or "" if the source has no slots.
+// A slot that was taken over serves only the first epoch.
 func (s Source) SlotName(id ID, epoch int64) string {
+	if !s.Kind().HasSlots() {
+		return ""
+	}
 	if s.Slot != "" && epoch == 0 {
 		return s.Slot
 	}
@@ -46,7 +60,39 @@ func (s Source) SlotName(id ID, epoch int64) string {
 
 var slotName = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
 
-func (s Source) validateTakeover(faults *field.Errors) {
+// gtidText has the characters of a set of GTIDs, in MySQL's notation and in MariaDB's.
+var gtidText = regexp.MustCompile(`^[\w\s:,-]*$`)
+
+const (
+	maxGTIDBytes       = 64 << 10
+	maxBinlogNameBytes = 512
+)
+
+// ofPostgreSQL returns the offset without the fields that are for other kinds of source.
+func (o *Offset) ofPostgreSQL() Offset {
+	return Offset{Commit: o.Commit, TxID: o.TxID, LSN: o.LSN, Events: o.Events}
+}
+
+func (o *Offset) validateForMySQL(faults *field.Errors) {
+	hasGTIDs := strings.TrimSpace(o.GTIDs) != ""
+	switch {
+	case o.ofPostgreSQL() != Offset{}:
+		faults.Add("source.offset", "commit, txId, lsn and events are for PostgreSQL: give gtids, file, pos, event and row")
+	case !hasGTIDs && (o.File == "" || o.Pos == 0):
+		faults.Add("source.offset", "give gtids, or file and pos, as Debezium's offset has them")
+	}
+	if len(o.GTIDs) > maxGTIDBytes || !gtidText.MatchString(o.GTIDs) {
+		faults.Add("source.offset.gtids", "give the set of GTIDs as Debezium's offset has it")
+	}
+	if len(o.File) > maxBinlogNameBytes || hasControl(o.File) {
+		faults.Add("source.offset.file", "give the binlog's name as Debezium's offset has it, like binlog.000042")
+	}
+}
+
+func (s Source) validateSlotTakeover(faults *field.Errors) {
+	if s.Offset != nil && *s.Offset != s.Offset.ofPostgreSQL() {
+		faults.Add("source.offset", "gtids, file, pos, event and row are for MySQL: give commit, txId, lsn and events")
+	}
 	switch {
 	case s.Slot == "" && s.Offset != nil:
 		faults.Add("source.offset", "name the slot that it belongs to in source.slot, or remove it")

@@ -118,13 +118,14 @@ func selectRoutes(
 	if err != nil {
 		return nil, err
 	}
-	return matchRoutes(store.Routes(topics), c.Tables, patterns, patternsField)
+	return matchRoutes(store.Routes(topics), c.Tables, patterns, patternsField, c.Spec.Syntax())
 }
 
 // matchRoutes is the part of selectRoutes that needs no query. A renamed table matches by its old name and by its
 // present one. A pattern that selects nothing is a fault.
 func matchRoutes(
 	routes []connectors.Route, tables []connectors.TableStatus, patterns []string, patternsField string,
+	syntax connectors.Syntax,
 ) ([]connectors.Route, error) {
 	if len(patterns) == 0 {
 		return routes, nil
@@ -133,7 +134,7 @@ func matchRoutes(
 	selected := map[string]bool{}
 	var faults field.Errors
 	for i, pattern := range patterns {
-		selects := connectors.Selector(pattern)
+		selects := syntax.Selector(pattern)
 		matched := false
 		for n, route := range routes {
 			renamed := present[n].Table != route.Table

@@ -31,7 +31,7 @@ func (s *Commands) Snapshot(
 	if err != nil {
 		return connectors.Connector{}, err
 	}
-	command, err := request.Command(c.Tables)
+	command, err := request.Command(c.Tables, c.Spec.Syntax())
 	if err != nil {
 		return connectors.Connector{}, err
 	}
@@ -57,7 +57,7 @@ func (s *Commands) Signal(
 		return connectors.Connector{}, err
 	}
 	signal.ID = cmp.Or(signal.ID, secret.NewID())
-	command, err := signal.Command()
+	command, err := signal.Command(c.Spec.Syntax())
 	if err != nil {
 		return connectors.Connector{}, err
 	}

@@ -23,7 +23,8 @@ func TestPatternsSelectTablesByOldOrPresentName(t *testing.T) {
 		"users orders": "orders users",
 		"people":       "users",
 	} {
-		routes, err := matchRoutes(routesOf("orders", "order_lines", "users"), renamed, strings.Fields(patterns), "t")
+		routes, err := matchRoutes(routesOf("orders", "order_lines", "users"), renamed, strings.Fields(patterns), "t",
+			connectors.Syntax{})
 		got := convertAll(routes, func(route connectors.Route) string { return route.Table.Name })
 		if err != nil || !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%q selects %q, %v", patterns, got, err)
@@ -32,7 +33,7 @@ func TestPatternsSelectTablesByOldOrPresentName(t *testing.T) {
 }
 
 func TestPatternThatSelectsNothingIsAFault(t *testing.T) {
-	_, err := matchRoutes(routesOf("orders"), nil, []string{"orders", "odrers"}, "tables")
+	_, err := matchRoutes(routesOf("orders"), nil, []string{"orders", "odrers"}, "tables", connectors.Syntax{})
 	faults, _ := errors.AsType[field.Errors](err)
 	if len(faults) != 1 || faults[0].Field != "tables[1]" {
 		t.Errorf("got %v", err)
@@ -74,7 +75,8 @@ func TestConnectorWithoutAPositionCannotResume(t *testing.T) {
 }
 
 func TestActivityQuotesNoRowCondition(t *testing.T) {
-	command, err := connectors.SnapshotRequest{Tables: []string{"a", "b"}, Where: "ssn = '123'"}.Command(nil)
+	command, err := connectors.SnapshotRequest{Tables: []string{"a", "b"}, Where: "ssn = '123'"}.
+		Command(nil, connectors.Syntax{})
 	if got := ofTables(command); err != nil || got != " of a, b" {
 		t.Errorf("got %q, %v", got, err)
 	}

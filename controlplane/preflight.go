@@ -67,7 +67,7 @@ func (p *preflight) runForNew(
 	if err != nil {
 		return checkedSpec{}, err
 	}
-	options := source.PreflightOptions{Room: held.Room(), TakesOver: spec.Source.Slot != ""}
+	options := source.PreflightOptions{Room: held.Room(), TakesOver: spec.Source.TakesOver()}
 	found, err := p.run(ctx, caller, t, spec, options)
 	return checkedSpec{spec: spec, held: held, found: found}, err
 }

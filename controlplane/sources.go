@@ -82,7 +82,7 @@ func (s *Sources) Preview(
 	if failed := found.Checks.Failed(); len(failed) > 0 {
 		return connectors.Preview{}, &PreflightError{Failed: failed}
 	}
-	chosen := largestTable(found.Tables, cmp.Or(request.Table, "*.*"))
+	chosen := largestTable(found.Tables, spec.Syntax().Selector(cmp.Or(request.Table, connectors.EveryTable)))
 	if chosen < 0 {
 		return connectors.Preview{}, field.Invalid("table", "name one of the tables that the spec selects")
 	}
@@ -98,9 +98,8 @@ func (s *Sources) Preview(
 	return preview, err
 }
 
-// largestTable returns the index of the table with the most rows among those that a pattern selects, or -1.
-func largestTable(tables []source.SelectedTable, pattern string) int {
-	selects := connectors.Selector(pattern)
+// largestTable returns the index of the table with the most rows among those that are selected, or -1.
+func largestTable(tables []source.SelectedTable, selects func(connectors.TableName) bool) int {
 	largest := -1
 	for i, table := range tables {
 		if selects(table.Name) && (largest < 0 || table.Rows > tables[largest].Rows) {

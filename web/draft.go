@@ -50,7 +50,7 @@ func readDraft(r *request) (draft, error) {
 	if !r.checked("entries") { // The table picker has not been shown yet.
 		return d, nil
 	}
-	picked, err := readSelection(r.http.Form, d.ExcludeTables)
+	picked, err := readSelection(d.Syntax(), r.http.Form, d.ExcludeTables)
 	if err != nil {
 		return draft{}, err
 	}

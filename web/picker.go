@@ -12,6 +12,7 @@ import (
 // picker is the wizard's second step: a database's tables, with what a draft selects of them.
 type picker struct {
 	connectors.Catalog
+	syntax  connectors.Syntax
 	entries []connectors.TableEntry
 	schemas []schemaGroup
 	// others are the entries that are neither a listed table nor a whole schema.
@@ -31,15 +32,16 @@ type schemaGroup struct {
 func newPicker(catalog connectors.Catalog, d draft) picker {
 	p := picker{
 		Catalog:   catalog,
+		syntax:    d.Syntax(),
 		entries:   d.known,
 		schemas:   groupBySchema(catalog.Tables),
 		ticked:    map[string]bool{},
 		rules:     map[string]connectors.Choice{},
 		wildcards: map[string]connectors.Pattern{},
-		excluded:  connectors.MatchesAny(d.ExcludeTables),
+		excluded:  d.Syntax().MatchesAny(d.ExcludeTables),
 	}
 	for _, entry := range d.Tables {
-		p.ticked[entry.Spelled()] = true
+		p.ticked[p.syntax.Spelled(entry.Name)] = true
 	}
 
 	checkboxes := map[string]bool{}
@@ -50,16 +52,16 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 		checkboxes[table.Name] = true
 	}
 	for _, entry := range d.known {
-		p.rules[entry.Spelled()] = entry.Choice
-		if !checkboxes[entry.Spelled()] {
+		p.rules[p.syntax.Spelled(entry.Name)] = entry.Choice
+		if !checkboxes[p.syntax.Spelled(entry.Name)] {
 			p.others = append(p.others, entry)
 		}
 	}
 	for _, entry := range p.others {
-		checkboxes[entry.Spelled()] = true
+		checkboxes[p.syntax.Spelled(entry.Name)] = true
 	}
 	for name := range checkboxes {
-		if pattern, _ := connectors.ParsePattern(name); pattern.IsWildcard() {
+		if pattern, _ := p.syntax.ParsePattern(name); pattern.IsWildcard() {
 			p.wildcards[name] = pattern
 		}
 	}

@@ -26,8 +26,8 @@ func ruleOf(choice connectors.Choice, column string) string {
 //
 // The list may have been shown with rules that the entry lacks, because the table keeps them from when it was last
 // sent. If the person has loosened those, the entry must say so, or saving it would restore them.
-func readRules(form url.Values, entry connectors.TableEntry) connectors.TableEntry {
-	name := entry.Spelled()
+func readRules(syntax connectors.Syntax, form url.Values, entry connectors.TableEntry) connectors.TableEntry {
+	name := syntax.Spelled(entry.Name)
 	var kept connectors.Choice
 	if json.Unmarshal([]byte(form.Get("kept:"+name)), &kept) != nil {
 		entry.Choice = readChoice(form, name, entry.Choice)

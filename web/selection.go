@@ -19,7 +19,7 @@ type selection struct {
 
 // readSelection applies the picker's checkboxes and column rules to the entries that it was shown with, and to the
 // spec's excludeTables.
-func readSelection(form url.Values, excludeTables []string) (selection, error) {
+func readSelection(syntax connectors.Syntax, form url.Values, excludeTables []string) (selection, error) {
 	var shown []connectors.TableEntry
 	if json.Unmarshal([]byte(form.Get("entries")), &shown) != nil {
 		return selection{}, errUnreadable
@@ -27,25 +27,25 @@ func readSelection(form url.Values, excludeTables []string) (selection, error) {
 	ticked := setOf(form["table"])
 	unticked := setOf(form["excluded"])
 	opened := setOf(form["opened"])
-	wildcards := wildcardsAmong(form["table"])
+	wildcards := wildcardsAmong(syntax, form["table"])
 
-	s := selection{excluded: readExclusions(excludeTables, form["excluded"], ticked, shown)}
-	isExcluded := connectors.MatchesAny(s.excluded)
+	s := selection{excluded: readExclusions(syntax, excludeTables, form["excluded"], ticked, shown)}
+	isExcluded := syntax.MatchesAny(s.excluded)
 
-	for i, entry := range withEntriesFor(shown, slices.Concat(form["table"], form["opened"])) {
-		name := entry.Spelled()
+	for i, entry := range withEntriesFor(syntax, shown, slices.Concat(form["table"], form["opened"])) {
+		name := syntax.Spelled(entry.Name)
 		wasListed := i < len(shown)
 		var inherited connectors.Choice
 		if !wasListed {
 			inherited = entry.Choice
 		}
 		if opened[name] {
-			entry = readRules(form, entry)
+			entry = readRules(syntax, form, entry)
 		}
 		dropsKeptRules := !wasListed && entry.KeptRules == connectors.RulesIgnored
 		hasOwnRules := !entry.Equal(inherited) || dropsKeptRules
 
-		pattern, _ := connectors.ParsePattern(name)
+		pattern, _ := syntax.ParsePattern(name)
 		table, isOneTable := pattern.Exact()
 		covered := slices.ContainsFunc(wildcards, pattern.Overlaps) && !unticked[name]
 		tickedByWildcard := isOneTable && covered && !isExcluded(table)
@@ -65,13 +65,15 @@ func readSelection(form url.Values, excludeTables []string) (selection, error) {
 }
 
 // readExclusions adds the tables that were unticked under a wildcard, and removes those that were ticked again.
-func readExclusions(old, unticked []string, ticked map[string]bool, shown []connectors.TableEntry) []string {
+func readExclusions(
+	syntax connectors.Syntax, old, unticked []string, ticked map[string]bool, shown []connectors.TableEntry,
+) []string {
 	exclusions := slices.DeleteFunc(slices.Clone(old), func(text string) bool {
-		name := connectors.TableEntry{Name: text}.Spelled()
-		wasListed := slices.ContainsFunc(shown, func(e connectors.TableEntry) bool { return e.Spelled() == name })
-		return !isWildcard(text) && ticked[name] && !wasListed
+		name := syntax.Spelled(text)
+		wasListed := slices.ContainsFunc(shown, func(e connectors.TableEntry) bool { return syntax.Spelled(e.Name) == name })
+		return !isWildcard(syntax, text) && ticked[name] && !wasListed
 	})
-	isExcluded := connectors.MatchesAny(exclusions)
+	isExcluded := syntax.MatchesAny(exclusions)
 	for _, name := range unticked {
 		if !isExcluded(tableNamed(name)) {
 			exclusions = append(exclusions, name)
@@ -81,30 +83,30 @@ func readExclusions(old, unticked []string, ticked map[string]bool, shown []conn
 }
 
 // withEntriesFor adds an entry for each name that has none, with the settings that a wildcard has given it so far.
-func withEntriesFor(entries []connectors.TableEntry, names []string) []connectors.TableEntry {
+func withEntriesFor(syntax connectors.Syntax, entries []connectors.TableEntry, names []string) []connectors.TableEntry {
 	listed := map[string]bool{}
 	var wildcards []connectors.TableEntry
 	for _, entry := range entries {
-		listed[entry.Spelled()] = true
-		if isWildcard(entry.Name) {
+		listed[syntax.Spelled(entry.Name)] = true
+		if isWildcard(syntax, entry.Name) {
 			wildcards = append(wildcards, entry)
 		}
 	}
 	for _, name := range names {
 		if !listed[name] {
 			listed[name] = true
-			entries = append(entries, entryFor(wildcards, name))
+			entries = append(entries, entryFor(syntax, wildcards, name))
 		}
 	}
 	return entries
 }
 
 // entryFor returns an entry for a table with the settings that are in force for it: its own, or else a wildcard's.
-func entryFor(entries []connectors.TableEntry, table string) connectors.TableEntry {
-	own, _ := connectors.ParsePattern(table)
+func entryFor(syntax connectors.Syntax, entries []connectors.TableEntry, table string) connectors.TableEntry {
+	own, _ := syntax.ParsePattern(table)
 	var found connectors.TableEntry
 	for _, entry := range entries {
-		pattern, _ := connectors.ParsePattern(entry.Name)
+		pattern, _ := syntax.ParsePattern(entry.Name)
 		if own.IsWildcard() || !pattern.Overlaps(own) {
 			continue
 		}
@@ -119,15 +121,15 @@ func entryFor(entries []connectors.TableEntry, table string) connectors.TableEnt
 
 func hasRules(entry connectors.TableEntry) bool { return !entry.Equal(connectors.Choice{}) }
 
-func isWildcard(name string) bool {
-	pattern, _ := connectors.ParsePattern(name)
+func isWildcard(syntax connectors.Syntax, name string) bool {
+	pattern, _ := syntax.ParsePattern(name)
 	return pattern.IsWildcard()
 }
 
-func wildcardsAmong(names []string) []connectors.Pattern {
+func wildcardsAmong(syntax connectors.Syntax, names []string) []connectors.Pattern {
 	var wildcards []connectors.Pattern
 	for _, name := range names {
-		pattern, err := connectors.ParsePattern(name)
+		pattern, err := syntax.ParsePattern(name)
 		if err == nil && pattern.IsWildcard() {
 			wildcards = append(wildcards, pattern)
 		}
@@ -135,9 +137,9 @@ func wildcardsAmong(names []string) []connectors.Pattern {
 	return wildcards
 }
 
-// tableNamed parses a name as the catalog spells it.
+// tableNamed parses a name as the catalog spells it, which is the same for every kind of source.
 func tableNamed(spelled string) connectors.TableName {
-	pattern, _ := connectors.ParsePattern(spelled)
+	pattern, _ := connectors.Syntax{}.ParsePattern(spelled)
 	name, _ := pattern.Exact()
 	return name
 }

@@ -78,7 +78,7 @@ func listColumns(r *request) error {
 			checks:  catalog.Checks.Failed(),
 		}
 	}
-	entry := entryFor(d.known, name)
+	entry := entryFor(d.Syntax(), d.known, name)
 	rules, err := rulesInForce(r, d, entry)
 	if err != nil {
 		return err

@@ -96,16 +96,16 @@ func TestPickerNeverDropsARuleUnasked(t *testing.T) {
 	} {
 		form, _ := url.ParseQuery(c.form)
 		form.Set("entries", "["+c.entries+"]")
-		if got, err := readSelection(form, nil); err != nil || fmt.Sprint(got.chosen) != "["+c.want+"]" {
+		if got, err := readSelection(connectors.Syntax{}, form, nil); err != nil || fmt.Sprint(got.chosen) != "["+c.want+"]" {
 			t.Errorf("%s: got %s, %v", name, got.chosen, err)
 		}
 	}
 }
 
 func TestRulesComeBackWithTheirBox(t *testing.T) {
-	picked, err := readSelection(url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}}, nil)
+	picked, err := readSelection(connectors.Syntax{}, url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}}, nil)
 	known := picked.known
-	if err != nil || len(known) != 1 || entryFor(known, "public.users").Mask["email"] != connectors.Hash {
+	if err != nil || len(known) != 1 || entryFor(connectors.Syntax{}, known, "public.users").Mask["email"] != connectors.Hash {
 		t.Errorf("got %s, %v", known, err)
 	}
 }
@@ -135,7 +135,7 @@ func TestUntickedTableIsExcludedFromItsWildcard(t *testing.T) {
 	} {
 		form, _ := url.ParseQuery(c.form)
 		form.Set("entries", "["+c.entries+"]")
-		picked, err := readSelection(form, strings.Fields(c.exclusions))
+		picked, err := readSelection(connectors.Syntax{}, form, strings.Fields(c.exclusions))
 		if got := fmt.Sprint(picked.chosen, picked.excluded); err != nil || got != c.want {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}

@@ -17,11 +17,11 @@ import (
 )
 
 // Adoptable returns the existing topics that a connector may take over, which are those that holds accepts.
-// It returns none unless the connector also takes over a slot.
+// It returns none unless the connector also takes over from another reader.
 func (a *Admin) Adoptable(
 	ctx context.Context, src connectors.Source, holds func(topic string) bool,
 ) (map[string]connectors.ExistingTopic, error) {
-	if src.Slot == "" {
+	if !src.TakesOver() {
 		return nil, nil
 	}
 	counts, err := a.PartitionCounts(ctx)

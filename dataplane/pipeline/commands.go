@@ -97,7 +97,7 @@ func takeSignal(e *emit.Emitter, change *event.Change) {
 	}
 	data, _ := json.Marshal(text(dataColumn)) // A string cannot fail.
 	signal := connectors.Signal{ID: text(idColumn), Type: connectors.SignalType(text(typeColumn)), Data: data}
-	command, err := signal.Command()
+	command, err := signal.Command(e.Policy.Resolved.Spec.Syntax())
 	if err != nil {
 		e.Planner.Refuse(command, "%s", err)
 		return

@@ -82,7 +82,7 @@ func (d Discovery) withoutDropped(found source.Findings) []connectors.Route {
 // listsByName reports whether a spec lists a table by its name.
 func listsByName(spec connectors.Spec, table connectors.TableName) bool {
 	return slices.ContainsFunc(spec.Tables, func(entry connectors.TableEntry) bool {
-		pattern, _ := connectors.ParsePattern(entry.Name)
+		pattern, _ := spec.Syntax().ParsePattern(entry.Name)
 		return !pattern.IsWildcard() && pattern.Matches(table)
 	})
 }

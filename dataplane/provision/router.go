@@ -127,7 +127,7 @@ func (r Router) routeFor(
 		repartitions := table.Keyed && inherited.Partitions != route.Partitions
 		differs := repartitions || inherited.Compact != route.Compact
 		// Topics that a takeover has adopted have their own settings, whatever the spec says.
-		if differs && r.Strict && spec.Source.Slot == "" {
+		if differs && r.Strict && !spec.Source.TakesOver() {
 			checks.Fail("topics",
 				fmt.Sprintf("Keep topics.compact as it was, and give its entry partitions: %d.", inherited.Partitions),
 				"The topic of %s has %d partitions and compact: %t, which cannot change.",

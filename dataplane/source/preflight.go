@@ -16,7 +16,7 @@ type PreflightOptions struct {
 	// Running says that the connector goes on from its position. Otherwise its slot will be dropped, and every
 	// table gets a new snapshot.
 	Running bool
-	// TakesOver says that the spec's slot has yet to become the connector's.
+	// TakesOver says that the connector has yet to begin at the spec's slot or offset.
 	TakesOver bool
 	// Routes are the connector's, if it has any. A route without an id stands for the table of its name.
 	// If there are routes, a further table that cannot be captured is skipped, and fails no check.
@@ -89,8 +89,8 @@ func (t SelectedTable) Binding() connectors.Binding {
 }
 
 // ByWildcard reports whether only a wildcard selects the table.
-func (t SelectedTable) ByWildcard() bool {
-	pattern, _ := connectors.ParsePattern(t.Entry.Name)
+func (t SelectedTable) ByWildcard(syntax connectors.Syntax) bool {
+	pattern, _ := syntax.ParsePattern(t.Entry.Name)
 	return pattern.IsWildcard()
 }
 

@@ -95,7 +95,7 @@ type Cursor struct {
 type Selection struct {
 	// Needs chooses columns. The others need not be read, and may come as null.
 	Needs func(column int) bool
-	// Where is a condition in the source's language that has passed connectors.CheckCondition, or is empty.
+	// Where is a condition in the source's language that has passed Syntax.CheckCondition, or is empty.
 	Where string
 	// After and UpTo bound the rows. Each is nil, or one that the view Accepts.
 	After, UpTo *Cursor

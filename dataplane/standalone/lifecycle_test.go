@@ -61,7 +61,7 @@ func (a fakeAdapter) Preflight(
 	for i, table := range a.site.tables {
 		name := connectors.TableName{Schema: "public", Name: table}
 		for _, entry := range spec.Tables {
-			if connectors.Selector(entry.Name)(name) {
+			if spec.Syntax().Selector(entry.Name)(name) {
 				id := connectors.TableID(strconv.Itoa(i + 1))
 				selected := source.SelectedTable{ID: id, Name: name, Keyed: true, Entry: entry}
 				found.Tables = append(found.Tables, selected)

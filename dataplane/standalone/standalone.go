@@ -60,7 +60,7 @@ func (o Options) check() error {
 			"records that do not go to Kafka are JSON: remove it, and format.keyEncoding")
 	case o.Spec.Format.UsesOwnRegistry():
 		return field.Invalid("format.registry", "name one: without a control plane there is no built-in registry")
-	case !o.keepsState() && o.Spec.Source.Slot != "":
+	case !o.keepsState() && o.Spec.Source.TakesOver():
 		return field.Invalid("source.slot",
 			"give --kafka or --state-dir: a run that keeps no state would use up the slot and drop it")
 	}

@@ -42,7 +42,7 @@ type supervisor struct {
 // run carries out commands beside the stream, and returns the verifications that have ended.
 func (r *runner) run(ctx context.Context, commands ...connectors.Command) ([]connectors.Verification, error) {
 	if r.options.Recopy && r.state.Stage == ready {
-		recopy, _ := connectors.SnapshotRequest{}.Command(r.state.Tables)
+		recopy, _ := connectors.SnapshotRequest{}.Command(r.state.Tables, r.options.Spec.Syntax())
 		recopy.ID = "--recopy"
 		commands = slices.Insert(commands, 0, recopy)
 	}

@@ -94,7 +94,7 @@ func TestExclusionIsNeverNarrowerThanDebeziums(t *testing.T) {
 		"table.exclude.list=public.secrets": {Schema: "public", Name: "Secrets"},
 		"table.exclude.list=audit.*":        {Schema: "audit_old", Name: "t"},
 	} {
-		if c := convert(t, properties); c.Err() != nil || !connectors.MatchesAny(c.Spec.ExcludeTables)(table) {
+		if c := convert(t, properties); c.Err() != nil || !c.Spec.Syntax().MatchesAny(c.Spec.ExcludeTables)(table) {
 			t.Errorf("%s gives %q, %v", properties, c.Spec.ExcludeTables, c.Err())
 		}
 	}

@@ -32,7 +32,7 @@ func (c *converter) patterns(property string) []string {
 			expression = c.tablesOfSchemas(property, expression)
 		}
 		pattern := "/" + expression + "/"
-		if _, err := connectors.ParsePattern(pattern); err != nil {
+		if _, err := c.Spec.Syntax().ParsePattern(pattern); err != nil {
 			c.refuse(property, "%s", err)
 		}
 		// A name may select less than the expression. For an inclusion, the preflight reports if it selects nothing.
@@ -98,11 +98,11 @@ func (c *converter) readTableLists() tableLists {
 }
 
 // inSchemas returns a test of whether the list of schemas admits a table.
-func (l tableLists) inSchemas() func(connectors.TableName) bool {
+func (l tableLists) inSchemas(syntax connectors.Syntax) func(connectors.TableName) bool {
 	if l.schemas == nil {
 		return func(connectors.TableName) bool { return true }
 	}
-	return connectors.MatchesAny(l.schemas)
+	return syntax.MatchesAny(l.schemas)
 }
 
 func (c *converter) readTables() {
@@ -114,9 +114,9 @@ func (c *converter) readTables() {
 		s.ExcludeTables = append(s.ExcludeTables, connectors.PostGISTable)
 	}
 
-	included := connectors.MatchesAny(lists.tables)
-	inSchemas := lists.inSchemas()
-	excluded := connectors.MatchesAny(lists.excluded)
+	included := c.Spec.Syntax().MatchesAny(lists.tables)
+	inSchemas := lists.inSchemas(c.Spec.Syntax())
+	excluded := c.Spec.Syntax().MatchesAny(lists.excluded)
 	c.selects = func(table connectors.TableName) bool { return included(table) && inSchemas(table) && !excluded(table) }
 	for i, entry := range slices.Backward(s.Tables) { // The first entry of a name counts.
 		c.entries[entry.Name] = i
@@ -134,10 +134,10 @@ func (c *converter) readTables() {
 // addTableEntries gives the spec an entry for each pattern of tables that the other lists do not rule out.
 // It reports whether any of them is a wildcard.
 func (c *converter) addTableEntries(lists tableLists) (hasWildcards bool) {
-	inSchemas := lists.inSchemas()
-	excluded := connectors.MatchesAny(lists.excluded)
+	inSchemas := lists.inSchemas(c.Spec.Syntax())
+	excluded := c.Spec.Syntax().MatchesAny(lists.excluded)
 	for _, text := range lists.tables {
-		pattern, _ := connectors.ParsePattern(text)
+		pattern, _ := c.Spec.Syntax().ParsePattern(text)
 		name, exact := pattern.Exact()
 		if exact {
 			if inSchemas(name) && !excluded(name) {

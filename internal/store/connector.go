@@ -48,9 +48,9 @@ func (c Connector) PublicationName() string {
 // SlotName returns the slot that the connector reads, or will read once it is provisioned.
 func (c Connector) SlotName() string { return c.Spec.Source.SlotName(c.ID, c.Epoch) }
 
-// TakesOver reports whether the connector has yet to take over an existing slot that its spec names.
+// TakesOver reports whether the connector has yet to begin at the slot or the offset that its spec names.
 func (c Connector) TakesOver() bool {
-	return c.Spec.Source.Slot != "" && c.Epoch == 0 && !c.Provisioned
+	return c.Spec.Source.TakesOver() && c.Epoch == 0 && !c.Provisioned
 }
 
 // Naming returns how the connector's topics are named.

@@ -30,7 +30,7 @@ func (c Connector) followRenames(
 	if !found {
 		return shown
 	}
-	entry.Choice = entry.Renamed(status.RenamedColumns)
+	entry.Choice = entry.Renamed(status.RenamedColumns, c.Spec.Syntax())
 	nameIsFree := !c.Spec.Names(status.Name)
 	if c.Spec.Names(listed) {
 		if status.Name != listed && nameIsFree {

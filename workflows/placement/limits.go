@@ -59,7 +59,7 @@ func (a admission) checkAdopted(name string, adopted connectors.ExistingTopic, c
 
 // checkKept checks a kept topic that the connector is to use again.
 func (a admission) checkKept(kept store.Topic, wanted store.AssignTopicParams, checks *connectors.Checks) {
-	missesChanges := a.spec.Snapshot.Mode == connectors.SnapshotNever && a.spec.Source.Slot == ""
+	missesChanges := a.spec.Snapshot.Mode == connectors.SnapshotNever && !a.spec.Source.TakesOver()
 	switch {
 	case kept.Deleting:
 		checks.Fail("topics", "Try again in a moment.", "The topic %s is being deleted.", kept.Name)

@@ -47,7 +47,7 @@ func (inv Inventory) Place(id connectors.ID, router provision.Router, found sour
 	resolved := router.Resolve(found, &p.Checks)
 	p.topics = rowsFor(id, resolved)
 
-	p.histories = inv.histories(id, spec.Name, found.Tables, p.topics)
+	p.histories = inv.histories(id, spec, found.Tables, p.topics)
 	for i, past := range p.histories {
 		past.checkKeptRules(&p.Checks)
 		p.topics[i].Binding = past.binding()
@@ -63,7 +63,7 @@ func (inv Inventory) Place(id connectors.ID, router provision.Router, found sour
 	}
 	inv.checkCounts(spec, index.partitions, added, &p.Checks)
 	inv.checkStorage(spec, found.Snapshot, index.partitions+added, &p.Checks)
-	if spec.Source.Slot != "" && len(own) == 0 {
+	if spec.Source.TakesOver() && len(own) == 0 {
 		inv.checkTakeover(resolved, found.Existing, index, &p.Checks)
 	}
 	return p

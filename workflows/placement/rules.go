@@ -17,12 +17,13 @@ import (
 type history struct {
 	table source.SelectedTable
 	// row is the connector's own, or a kept one. It is zero for a table that is new.
-	row store.Topic
+	row    store.Topic
+	syntax connectors.Syntax
 }
 
 // histories returns one for each table. topics begins with the rows that the tables are to have, in the same order.
 func (inv Inventory) histories(
-	id connectors.ID, connectorName string, tables []source.SelectedTable, topics []store.AssignTopicParams,
+	id connectors.ID, spec connectors.Spec, tables []source.SelectedTable, topics []store.AssignTopicParams,
 ) []history {
 	byTopic := map[string]store.Topic{}
 	for _, row := range inv.Topics {
@@ -31,7 +32,7 @@ func (inv Inventory) histories(
 		}
 	}
 	// The predecessors are the connectors, by name, whose kept topics this one inherits.
-	predecessors := map[string]bool{connectorName: true}
+	predecessors := map[string]bool{spec.Name: true}
 	for _, topic := range topics {
 		if row, found := byTopic[topic.Name]; found {
 			predecessors[row.ConnectorName] = true
@@ -48,7 +49,7 @@ func (inv Inventory) histories(
 		if !found {
 			row = keptRowOf(table, kept)
 		}
-		histories[i] = history{table, row}
+		histories[i] = history{table: table, row: row, syntax: spec.Syntax()}
 	}
 	return histories
 }
@@ -57,7 +58,7 @@ func (inv Inventory) histories(
 func keptRowOf(table source.SelectedTable, kept []store.Topic) store.Topic {
 	for _, row := range kept {
 		standsForName := row.IsRouteOnly() && row.Table() == table.Name
-		if standsForName || (history{table, row}).isSameTable() {
+		if standsForName || (history{table: table, row: row}).isSameTable() {
 			return row
 		}
 	}
@@ -102,14 +103,14 @@ func (h history) binding() *connectors.Binding {
 func (h history) withPresentNames(choice connectors.Choice) connectors.Choice {
 	renames := h.renames()
 	maps.DeleteFunc(renames, func(old, _ string) bool { return h.table.Binding().Has(old) })
-	return choice.Renamed(renames)
+	return choice.Renamed(renames, h.syntax)
 }
 
 // followingRenames is like withPresentNames. But where another column has taken a hidden column's name, it hides
 // both, as the stream does.
 func (h history) followingRenames(choice connectors.Choice) connectors.Choice {
 	hiding := connectors.Choice{Exclude: choice.Exclude, Mask: choice.Mask}
-	return h.withPresentNames(choice).WithRulesOf(hiding.Renamed(h.renames()))
+	return h.withPresentNames(choice).WithRulesOf(hiding.Renamed(h.renames(), h.syntax))
 }
 
 // rules returns the row's rules under the present names, without those of columns that are known to be dropped.

@@ -57,7 +57,7 @@ func (inv Inventory) readerOfSlot(src connectors.Source, self connectors.ID) (st
 			continue
 		}
 		sameDatabase := other.SameDatabase(src) || src.SameDatabase(other)
-		if sameDatabase && other.Slot == src.Slot {
+		if src.Slot != "" && sameDatabase && other.Slot == src.Slot {
 			return c.Name, true
 		}
 	}

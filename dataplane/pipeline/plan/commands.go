@@ -16,7 +16,7 @@ import (
 func (p *Planner) Selected(patterns []string) []*checkpoint.Table {
 	selectors := make([]func(connectors.TableName) bool, len(patterns))
 	for i, pattern := range patterns {
-		selectors[i] = connectors.Selector(pattern)
+		selectors[i] = p.syntax().Selector(pattern)
 	}
 	return p.cp.Select(func(t *checkpoint.Table) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(selectors, func(selects func(connectors.TableName) bool) bool {
@@ -24,6 +24,8 @@ func (p *Planner) Selected(patterns []string) []*checkpoint.Table {
 		})
 	})
 }
+
+func (p *Planner) syntax() connectors.Syntax { return p.policy.Resolved.Spec.Syntax() }
 
 // Refuse tells the tenant why a command was not carried out.
 func (p *Planner) Refuse(command connectors.Command, format string, args ...any) {
@@ -48,15 +50,15 @@ func (p *Planner) ExecuteSnapshot(command connectors.Command) {
 		tables = diverged
 	}
 	for _, t := range tables {
-		p.requestSnapshot(command, t, conditionFor(command, t))
+		p.requestSnapshot(command, t, p.conditionFor(command, t))
 	}
 }
 
 // conditionFor joins those of a command's conditions that are for a table.
-func conditionFor(command connectors.Command, t *checkpoint.Table) string {
+func (p *Planner) conditionFor(command connectors.Command, t *checkpoint.Table) string {
 	var conditions []string
 	for _, condition := range command.Conditions {
-		if selects := connectors.Selector(condition.Table); selects(t.Name) || selects(t.RoutedName) {
+		if selects := p.syntax().Selector(condition.Table); selects(t.Name) || selects(t.RoutedName) {
 			conditions = append(conditions, "("+condition.Filter+")")
 		}
 	}
@@ -64,15 +66,15 @@ func conditionFor(command connectors.Command, t *checkpoint.Table) string {
 }
 
 // namesTable reports whether a command selects a table by its own name, and not only by a wildcard.
-func namesTable(command connectors.Command, t *checkpoint.Table) bool {
+func (p *Planner) namesTable(command connectors.Command, t *checkpoint.Table) bool {
 	return slices.ContainsFunc(command.Tables, func(text string) bool {
-		pattern, err := connectors.ParsePattern(strings.ReplaceAll(text, `\.`, "."))
+		pattern, err := p.syntax().ParsePattern(strings.ReplaceAll(text, `\.`, "."))
 		return err == nil && !pattern.IsWildcard() && (pattern.Matches(t.Name) || pattern.Matches(t.RoutedName))
 	})
 }
 
 func (p *Planner) requestSnapshot(command connectors.Command, t *checkpoint.Table, where string) {
-	named := namesTable(command, t)
+	named := p.namesTable(command, t)
 	heals := where == "" && t.Divergence > source.InSync
 	switch {
 	case !named && t.Divergence == source.InSync && p.policy.Routing(t).Outbox:

@@ -15,7 +15,7 @@ func (m Matcher) withoutRenamedExclusions(selected []source.SelectedTable) []sou
 	// A pattern in excludeTables does not count: tables are often built under one name and streamed under another.
 	excludedNames := map[connectors.TableName]bool{}
 	for _, text := range m.Spec.ExcludeTables {
-		pattern, _ := connectors.ParsePattern(text)
+		pattern, _ := m.Spec.Syntax().ParsePattern(text)
 		if name, exact := pattern.Exact(); exact {
 			excludedNames[name] = true
 		}
@@ -30,7 +30,7 @@ func (m Matcher) withoutRenamedExclusions(selected []source.SelectedTable) []sou
 	var kept []source.SelectedTable
 	for _, table := range selected {
 		formerName, wasExcluded := excludedAs[table.ID]
-		if !wasExcluded || !table.ByWildcard() {
+		if !wasExcluded || !table.ByWildcard(m.Spec.Syntax()) {
 			kept = append(kept, table)
 			continue
 		}
@@ -67,7 +67,7 @@ func (m Matcher) checkUnmatchedExclusions(ctx context.Context, selected []source
 	}
 	var byWildcard []connectors.TableName
 	for _, table := range selected {
-		if table.ByWildcard() {
+		if table.ByWildcard(m.Spec.Syntax()) {
 			byWildcard = append(byWildcard, table.Name)
 		}
 	}
@@ -75,7 +75,7 @@ func (m Matcher) checkUnmatchedExclusions(ctx context.Context, selected []source
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		pattern, _ := connectors.ParsePattern(entry)
+		pattern, _ := m.Spec.Syntax().ParsePattern(entry)
 		matches := slices.ContainsFunc(m.Relations, func(r Relation) bool {
 			return r.IsTable && pattern.Matches(r.Name)
 		})
@@ -118,11 +118,11 @@ func (m Matcher) reportUnmatched(entry string, byWildcard []connectors.TableName
 // wasSavedWith reports whether the saved spec both has the entry in excludeTables and selects the table.
 func (m Matcher) wasSavedWith(entry string, table connectors.TableName) bool {
 	saved := m.Options.Saved
-	if !slices.Contains(saved.ExcludeTables, entry) || connectors.MatchesAny(saved.ExcludeTables)(table) {
+	if !slices.Contains(saved.ExcludeTables, entry) || saved.Syntax().MatchesAny(saved.ExcludeTables)(table) {
 		return false
 	}
 	return slices.ContainsFunc(saved.Tables, func(selecting connectors.TableEntry) bool {
-		pattern, _ := connectors.ParsePattern(selecting.Name)
+		pattern, _ := saved.Syntax().ParsePattern(selecting.Name)
 		return pattern.Matches(table)
 	})
 }

@@ -85,7 +85,7 @@ func (m Matcher) chooseEntries(ctx context.Context) (entriesByID, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		pattern, _ := connectors.ParsePattern(entry.Name)
+		pattern, _ := m.Spec.Syntax().ParsePattern(entry.Name)
 		name, exact := pattern.Exact()
 		if !exact {
 			wildcards = append(wildcards, entry)
@@ -128,7 +128,7 @@ func (m Matcher) listChosen(chosen entriesByID) []source.SelectedTable {
 		_, found := chosen[id]
 		return found
 	}
-	isExcluded := connectors.MatchesAny(m.Spec.ExcludeTables)
+	isExcluded := m.Spec.Syntax().MatchesAny(m.Spec.ExcludeTables)
 	var selected []source.SelectedTable
 	for _, table := range m.Relations {
 		for _, ancestor := range table.Ancestors {
@@ -188,8 +188,8 @@ func (m Matcher) nearest(name connectors.TableName) (connectors.TableName, bool)
 
 // byWildcard returns the tables that a wildcard matches. It leaves out partitions, which come with their table.
 func (m Matcher) byWildcard(entry connectors.TableEntry) []Relation {
-	pattern, _ := connectors.ParsePattern(entry.Name)
-	isExcluded := connectors.MatchesAny(m.Spec.ExcludeTables)
+	pattern, _ := m.Spec.Syntax().ParsePattern(entry.Name)
+	isExcluded := m.Spec.Syntax().MatchesAny(m.Spec.ExcludeTables)
 	var matches []Relation
 	for _, table := range m.Relations {
 		if !table.IsTable || len(table.Ancestors) > 0 || !pattern.Matches(table.Name) || isExcluded(table.Name) {

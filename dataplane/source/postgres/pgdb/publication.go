@@ -31,7 +31,7 @@ func CreatePublicationSQL(name string, entries ...string) string {
 	return fmt.Sprintf(statement, connectors.QuoteIdentifier(name), tables)
 }
 
-// PublicationEntrySQL takes a condition that has passed connectors.CheckCondition, or "". It says ONLY, which leaves
+// PublicationEntrySQL takes a condition that has passed Syntax.CheckCondition, or "". It says ONLY, which leaves
 // out inheritance children: publishing one that has no key would break the application's updates.
 func PublicationEntrySQL(table connectors.TableName, where string) string {
 	if where == "" {

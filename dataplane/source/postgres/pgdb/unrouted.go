@@ -28,9 +28,10 @@ const unroutedQuery = `
 func (d *DB) Unrouted(
 	ctx context.Context, entries []connectors.TableEntry, exclusions []string, routed []uint32,
 ) (string, error) {
+	var syntax connectors.Syntax // The zero value is PostgreSQL's.
 	var exactNames, wildcards, likeSchemas, likeNames []string
 	for _, entry := range entries {
-		pattern, _ := connectors.ParsePattern(entry.Name)
+		pattern, _ := syntax.ParsePattern(entry.Name)
 		if table, isExact := pattern.Exact(); isExact {
 			exactNames = append(exactNames, table.Schema+"."+table.Name)
 			continue
@@ -40,8 +41,8 @@ func (d *DB) Unrouted(
 		likeNames = append(likeNames, name)
 		wildcards = append(wildcards, entry.Name)
 	}
-	matches := connectors.MatchesAny(wildcards)
-	excluded := connectors.MatchesAny(exclusions)
+	matches := syntax.MatchesAny(wildcards)
+	excluded := syntax.MatchesAny(exclusions)
 
 	rows, _ := d.pool.Query(ctx, unroutedQuery, routed, exactNames, likeSchemas, likeNames)
 	var (

@@ -17,7 +17,7 @@ type guardedTable struct {
 // checkKeepsHiding fails a table that only a wildcard selects, if it would reveal what has so far been hidden.
 // Tables that have a topic must be checked before new ones, because it compares each with those before it.
 func (p *preflight) checkKeepsHiding(t pgdb.TableFacts, entry connectors.TableEntry) {
-	pattern, _ := connectors.ParsePattern(entry.Name)
+	pattern, _ := p.spec.Syntax().ParsePattern(entry.Name)
 	if pattern.IsWildcard() {
 		p.checkWildcardMatch(t, entry)
 	}

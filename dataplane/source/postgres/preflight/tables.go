@@ -175,7 +175,7 @@ func (p *preflight) checkAddedTable(ctx context.Context, table source.SelectedTa
 		}
 	})
 	results = slices.DeleteFunc(results, func(check connectors.Check) bool { return check.Status == connectors.Pass })
-	maySkip := table.ByWildcard() || !p.options.Strict
+	maySkip := table.ByWildcard(p.spec.Syntax()) || !p.options.Strict
 	if failed := results.Failed(); len(failed) > 0 && maySkip {
 		p.found.Skip(table.Name, failed)
 		return err
@@ -205,7 +205,7 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 	failures := map[uint32]connectors.Checks{}
 	for _, table := range tables {
 		t, exists := byOID[pgdb.OID(table.ID)]
-		if !exists || !table.ByWildcard() {
+		if !exists || !table.ByWildcard(p.spec.Syntax()) {
 			continue
 		}
 		checks := p.separately(func() {
@@ -232,7 +232,7 @@ func (p *preflight) withoutKeyless(ctx context.Context, tables []source.Selected
 
 // findSignalTable sets the findings' SignalTable, if the spec names one.
 func (p *preflight) findSignalTable(relations []match.Relation) {
-	pattern, err := connectors.ParsePattern(p.spec.SignalTable)
+	pattern, err := p.spec.Syntax().ParsePattern(p.spec.SignalTable)
 	if err != nil { // The spec is valid, so the name is empty.
 		return
 	}

@@ -43,7 +43,7 @@ func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want := regexp.MustCompile(`"oid":(\d+),"table"`).ReplaceAll(data, []byte(`"oid":"$1","table"`))
+		want := regexp.MustCompile(`("partitions":1,"oid"):(\d+)`).ReplaceAll(data, []byte(`$1:"$2"`))
 		fixture.RequireKept(t, want, saved, "version")
 
 		newer := bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))

@@ -1,6 +1,10 @@
 package event
 
-import "time"
+import (
+	"bytes"
+	"encoding/binary"
+	"time"
+)
 
 // Mode says how a change was read.
 type Mode uint8
@@ -78,9 +82,16 @@ type Message struct {
 
 // AppendIdentity appends the raw values of some columns, in a form that is equal only for equal values.
 func (r Row) AppendIdentity(dst []byte, columns []int) []byte {
+	start := len(dst)
 	for _, i := range columns {
 		dst = append(dst, r[i].Raw...)
 		dst = append(dst, 0)
+	}
+	// If a value holds the separator, only the lengths tell where each value ends.
+	if len(columns) > 1 && bytes.Count(dst[start:], []byte{0}) > len(columns) {
+		for _, i := range columns {
+			dst = binary.BigEndian.AppendUint32(dst, uint32(len(r[i].Raw)))
+		}
 	}
 	return dst
 }

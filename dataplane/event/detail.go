@@ -8,7 +8,7 @@ type Detail struct {
 	Sized       bool
 	Size, Scale int
 	Array       bool
-	Labels      []string // of an Enum
+	Labels      []string // of an Enum or a Set
 	// Truncated is the length to which a mask cuts the values, or 0. Starred says that a mask replaces them.
 	Truncated int
 	Starred   bool
@@ -28,21 +28,31 @@ type Subtype uint8
 // The subtypes. Those from Other on are of the kind Text.
 const (
 	Plain Subtype = iota
+	Int8
 	Int16
 	Int32
+	Uint64
+	Year
+	BitField // an Integer that is declared as Size bits
 	Float32
 	Money
+	Elapsed      // a Time that may be negative, or longer than a day: -838:59:59
+	LaxDate      // a Date or a timestamp whose day need not exist: 0000-00-00, 2024-00-15, 2024-02-31
+	Spatial      // Bytes that hold an SRID in four bytes, the lowest first, and then WKB
+	SpatialPoint // likewise, of a point
 
 	Other // nothing is known of its text
 	UUID
 	XML
 	Enum
+	Set // labels between commas
 	LabelPath
 	Lexemes
 	Bits         // 0101
 	ZonedTime    // 10:00:00.5+05:30
 	Pairs        // "a"=>"1", "b"=>NULL
 	Vector       // [1,2.5]
+	FloatVector  // likewise
 	HalfVector   // likewise
 	SparseVector // {1:1.5,4:2}/5
 	Geometry     // EWKB in hex

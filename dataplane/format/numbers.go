@@ -13,9 +13,13 @@ import (
 )
 
 var integerSchemas = map[event.Subtype]schema.Schema{
-	event.Plain: schema.Int64,
-	event.Int16: schema.Int16,
-	event.Int32: schema.Int32,
+	event.Plain:    schema.Int64,
+	event.Int8:     schema.Int16,
+	event.Uint64:   schema.Int64,
+	event.BitField: schema.Int64,
+	event.Year:     schema.Int32,
+	event.Int16:    schema.Int16,
+	event.Int32:    schema.Int32,
 }
 
 func (f forms) float(single bool) form {

@@ -1,0 +1,86 @@
+package column
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Select returns the expression by which a query must read the column for a TextReader. The session must have
+// character_set_results=binary, time_zone='+00:00' and an empty sql_mode.
+func (c Column) Select() string {
+	name := "`" + strings.ReplaceAll(c.Name, "`", "``") + "`"
+	switch c.Type {
+	case Float, Double:
+		// By itself a FLOAT is printed with six digits, and a DOUBLE(M,D) with D after the point.
+		return name + "*1e0"
+	case Bit:
+		return "CAST(" + name + " AS UNSIGNED)"
+	case Enum, Set:
+		// The labels come with the number, since those in the catalog may have lost characters.
+		return "CONCAT(CAST(" + name + " AS UNSIGNED),':',CAST(" + name + " AS BINARY))"
+	default:
+		return name
+	}
+}
+
+var (
+	rawNumber  = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+	rawDate    = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d:\d\d(?:\.\d{1,6})?)Z?)?$`)
+	rawTime    = regexp.MustCompile(`^-?\d{2,3}:\d\d:\d\d(\.\d{1,6})?$`)
+	rawAddress = regexp.MustCompile(`^[-.:\da-f]+$`)
+
+	errNotOfType = errors.New("the key's value is not of its column's type")
+)
+
+// AppendLiteral appends a value's Raw as an SQL literal, which compares with the column in the order of its index.
+// Whatever raw holds, the result is one literal or an error.
+func (c Column) AppendLiteral(dst, raw []byte) ([]byte, error) {
+	switch c.Type {
+	case TinyInt, SmallInt, MediumInt, Int, BigInt, Decimal, Bit, Year, Enum, Set:
+		return appendIfMatches(dst, rawNumber, "%s", raw)
+	case Float, Double:
+		number, err := strconv.ParseFloat(string(raw), c.floatBits())
+		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+			return dst, errNotOfType
+		}
+		// The server compares a FLOAT as a DOUBLE, so the literal needs all of a double's digits.
+		return strconv.AppendFloat(dst, number, 'e', -1, 64), nil
+	case Date, DateTime, Timestamp:
+		parts := rawDate.FindSubmatch(raw)
+		if parts == nil {
+			return dst, errNotOfType
+		}
+		return fmt.Appendf(dst, "'%s'", strings.TrimSpace(string(parts[1])+" "+string(parts[2]))), nil
+	case Time:
+		return appendIfMatches(dst, rawTime, "TIME'%s'", raw)
+	case UUID, Inet6, Inet4:
+		return appendIfMatches(dst, rawAddress, "'%s'", raw)
+	case JSON:
+		return dst, errors.New("a JSON column has no order")
+	}
+	// A literal in the column's own character set takes on the column's collation.
+	if c.Charset != nil {
+		dst = append(dst, "_"+c.Charset.Name+" "...)
+	}
+	dst = hex.AppendEncode(append(dst, "X'"...), raw)
+	return append(dst, '\''), nil
+}
+
+func appendIfMatches(dst []byte, pattern *regexp.Regexp, format string, raw []byte) ([]byte, error) {
+	if !pattern.Match(raw) {
+		return dst, errNotOfType
+	}
+	return fmt.Appendf(dst, format, raw), nil
+}
+
+func (c *Column) floatBits() int {
+	if c.Type == Float {
+		return 32
+	}
+	return 64
+}

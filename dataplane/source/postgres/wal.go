@@ -110,7 +110,7 @@ func (w *wal) accept(server pgdb.Server, from source.Offset) error {
 		return connectors.Gap("source.url now leads to another PostgreSQL server (system id %.20s, not %s).",
 			server.SystemID, read.SystemID)
 	case c.server.Timeline != 0 && server.Timeline != c.server.Timeline:
-		return pgdb.ErrFailedOver
+		return connection.ErrFailedOver
 	case server.Timeline < read.Timeline && c.db.HasSeveralServers():
 		return connectors.Retry("Only a former primary answers, on timeline %d. "+
 			"If that is to be the source again, name it alone in source.url.", server.Timeline)

@@ -19,13 +19,8 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-const (
-	// MaxMessageBytes bounds the memory that the server can make Headgate use for one message, such as one row.
-	MaxMessageBytes = 128 << 20
-
-	// SenderTimeout is the wal_sender_timeout of Headgate's replication connections.
-	SenderTimeout = time.Minute
-)
+// SenderTimeout is the wal_sender_timeout of Headgate's replication connections.
+const SenderTimeout = time.Minute
 
 // DialFunc opens a network connection. For a tenant's database it is an egress.Guard's.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -107,7 +102,7 @@ func (d *DB) configure(config *pgx.ConnConfig, endpoint connectors.Endpoint, dia
 	config.AfterConnect = adjustSession
 	config.DialFunc = d.sockets.dialer(config, dial)
 	config.BuildFrontend = d.sockets.buildFrontend
-	config.MaxProtocolMessageBodyLen = MaxMessageBytes
+	config.MaxProtocolMessageBodyLen = connection.MaxMessageBytes
 	// pgx allocates both caches in full, which by default takes 90 kB for each connection.
 	config.StatementCacheCapacity = 40
 	config.DescriptionCacheCapacity = 0
@@ -119,7 +114,7 @@ func (d *DB) Address() connectors.Address { return d.address }
 // CurrentEndpoint returns the server that connections go to at present, and the sslmode that they use there.
 func (d *DB) CurrentEndpoint(pem connectors.TLS) (connectors.Endpoint, connectors.SSLMode) {
 	endpoint := d.locator.current()
-	return endpoint, sslMode(d.address, endpoint, pem)
+	return endpoint, connection.SSLMode(d.address, endpoint, pem)
 }
 
 // Name returns the database's name.

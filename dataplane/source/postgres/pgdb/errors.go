@@ -19,24 +19,14 @@ import (
 
 // Explain turns an error from a source into a connectors.StatusError. It returns nil, a cancellation and
 // a StatusError unchanged.
-func Explain(err error) error {
-	if !needsExplaining(err) {
-		return err
-	}
-	d := Diagnose(err)
-	return &connectors.StatusError{State: d.State, Reason: strings.TrimSpace(d.Message + " " + d.Fix), Cause: err}
-}
+func Explain(err error) error { return connection.Explain(err, Diagnose) }
 
 // explainStep is Explain, with the name of the failed step added to the cause. The tenant does not see that name.
 func explainStep(step string, err error) error {
-	if !needsExplaining(err) {
+	if !connection.NeedsExplaining(err) {
 		return err
 	}
 	return Explain(fmt.Errorf("%s: %w", step, err))
-}
-
-func needsExplaining(err error) bool {
-	return err != nil && !is[*connectors.StatusError](err) && !errors.Is(err, context.Canceled)
 }
 
 // Code returns the SQLSTATE of a server's error, or "" for any other error.
@@ -57,61 +47,28 @@ func isInvalidSQL(err error) bool {
 	return pgerrcode.IsSyntaxErrororAccessRuleViolation(Code(err)) || pgerrcode.IsDataException(Code(err))
 }
 
-// Diagnosis describes an error to the tenant. It never quotes a network error, whose text can hold the operator's
-// addresses.
-type Diagnosis struct {
-	State connectors.State
-	// Check is the name of the preflight check that the error fails.
-	Check        string
-	Message, Fix string
-}
-
-func blocked(check, message, fix string) Diagnosis {
-	return Diagnosis{State: connectors.Blocked, Check: check, Message: message, Fix: fix}
-}
-
-func retrying(message, fix string) Diagnosis {
-	return Diagnosis{State: connectors.Retrying, Check: "connection", Message: message, Fix: fix}
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // Diagnose says what an error from a source means, whether trying again can help, and what the tenant can do.
-func Diagnose(err error) Diagnosis {
-	const checkAddress = "Check the host and port in source.url, and that the server and its firewall let Headgate in."
-	if status, ok := errors.AsType[*connectors.StatusError](err); ok && status.Cause == nil {
-		return Diagnosis{State: status.State, Check: "connection", Message: status.Reason}
-	}
+func Diagnose(err error) connection.Diagnosis {
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		state, fix := adviseOn(server, is[*pgconn.ConnectError](err))
+		state, fix := adviseOn(server, connection.Is[*pgconn.ConnectError](err))
 		message := fmt.Sprintf("The source says: %.500s (%.5s).", server.Message, server.Code)
-		return Diagnosis{State: state, Check: "connection", Message: message, Fix: fix}
+		return connection.Diagnosis{State: state, Check: "connection", Message: message, Fix: fix}
 	}
-	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return blocked("tls", fmt.Sprintf("The server's certificate cannot be trusted: %s.", certificate.Err),
-			"Put the certificate of its CA in source.tls.ca, and use a host name that the server's certificate lists.")
+	if diagnosis, isKnown := connection.Diagnose(err); isKnown {
+		return diagnosis
 	}
 	switch {
-	case is[*egress.RefusedError](err):
-		return blocked("connection", "The host in source.url is not at a public address.",
-			"Use the database's public address, or ask the operator to allow its network.")
-	case is[*pgproto3.ExceededMaxBodyLenErr](err):
-		return blocked("connection", fmt.Sprintf("The server sent a message of over %d MiB.", MaxMessageBytes>>20),
+	case connection.Is[*pgproto3.ExceededMaxBodyLenErr](err):
+		return connection.Blocked("connection",
+			fmt.Sprintf("The server sent a message of over %d MiB.", connection.MaxMessageBytes>>20),
 			"A row that large cannot be captured; if there is none, check that source.url names a PostgreSQL server.")
-	case is[*net.DNSError](err):
-		return retrying("The host name in source.url does not resolve.", "Check its spelling.")
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return retrying("The source refuses connections.", checkAddress)
 	case refusedTLS(err):
-		return blocked("tls", "The server does not offer TLS.",
+		return connection.Blocked("tls", "The server does not offer TLS.",
 			"Set ssl = on in postgresql.conf, or, on a network that you trust, add ?sslmode=disable to source.url.")
-	case is[*pgconn.ConnectError](err):
-		return retrying("No PostgreSQL server answered at the source's address.", checkAddress)
+	case connection.Is[*pgconn.ConnectError](err):
+		return connection.Retrying("No PostgreSQL server answered at the source's address.", connection.CheckAddress)
 	default:
-		return retrying("The connection to the source was lost or timed out.", "")
+		return connection.Lost()
 	}
 }
 

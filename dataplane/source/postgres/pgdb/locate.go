@@ -123,10 +123,7 @@ func (l *locator) current() connectors.Endpoint {
 	return connectors.Endpoint{Host: server.Host, Port: server.Port}
 }
 
-// ErrFailedOver says that what was begun on one server must begin again on another.
-var ErrFailedOver = connectors.Retry("The source has failed over. Headgate goes on with its new primary.")
-
-// CheckFailover returns ErrFailedOver if another server has become the primary since the last call.
+// CheckFailover returns connection.ErrFailedOver if another server has become the primary since the last call.
 func (d *DB) CheckFailover(ctx context.Context) error {
 	d.locator.locate(ctx)
 	// The lock is held over the reset, so that no other caller goes on with a connection to the former primary.
@@ -137,5 +134,5 @@ func (d *DB) CheckFailover(ctx context.Context) error {
 	}
 	d.locator.moved = false
 	d.pool.Reset()
-	return ErrFailedOver
+	return connection.ErrFailedOver
 }

@@ -7,18 +7,9 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-// largeMessageBytes is the size beyond which a message needs an Allowance.
-const largeMessageBytes = 1 << 20
-
-// Allowance sets memory aside for a message until release is called. It returns nil if there is none.
-type Allowance func(bytes int) (release func())
-
 // MeterLargeMessages has a connection fail rather than read a large message that is not allowed.
 // It must be called before the first connection is made.
-func (d *DB) MeterLargeMessages(allow Allowance) { d.sockets.allow = allow }
-
-var errNoMemory = connectors.Retry("The worker has no memory to spare for a row of over 1 MiB just now. " +
-	"Nothing is lost; if this lasts, tell the operator.")
+func (d *DB) MeterLargeMessages(allow connection.Allowance) { d.sockets.allow = allow }
 
 // headerBytes is the size of a message's header: a byte for its kind, and a length that counts its own four bytes.
 const headerBytes = 1 + 4
@@ -46,7 +37,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	}
 	n, err := m.from.Read(p)
 	if !m.follow(p[:n]) {
-		return 0, errNoMemory
+		return 0, connection.ErrNoMemory
 	}
 	return n, err
 }
@@ -67,8 +58,8 @@ func (m *meter) follow(data []byte) bool {
 
 		m.unread = max(int(binary.BigEndian.Uint32(m.header[1:]))-4, 0)
 		m.header = m.header[:0]
-		// The driver itself refuses a message beyond MaxMessageBytes.
-		m.large = m.unread > largeMessageBytes && m.unread <= MaxMessageBytes
+		// The driver itself refuses a message beyond connection.MaxMessageBytes.
+		m.large = m.unread > connection.LargeMessageBytes && m.unread <= connection.MaxMessageBytes
 		if m.large {
 			m.holding = m.hold(m.unread)
 			if !m.holding {

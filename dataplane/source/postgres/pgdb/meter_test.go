@@ -11,8 +11,8 @@ import (
 )
 
 func TestLargeMessageIsHeldUntilTheDriverReadsOnOrElseRefused(t *testing.T) {
-	const allowed = 2 * largeMessageBytes
-	sizes := []int{0, 10, largeMessageBytes + 1, allowed, 3, 20_000, 20_000, allowed + 1}
+	const allowed = 2 * connection.LargeMessageBytes
+	sizes := []int{0, 10, connection.LargeMessageBytes + 1, allowed, 3, 20_000, 20_000, allowed + 1}
 	var wire []byte
 	for _, size := range sizes {
 		wire, _ = (&pgproto3.CopyData{Data: bytes.Repeat([]byte{0x01}, size)}).Encode(wire)
@@ -32,13 +32,13 @@ func TestLargeMessageIsHeldUntilTheDriverReadsOnOrElseRefused(t *testing.T) {
 			if err != nil {
 				break
 			}
-			tooLittle := size > largeMessageBytes && held < size
+			tooLittle := size > connection.LargeMessageBytes && held < size
 			notReleased := size == 20_000 && held > 0
 			if tooLittle || notReleased {
 				t.Errorf("%s: %d are held for a message of %d", name, held, size)
 			}
 		}
-		if !errors.Is(err, errNoMemory) {
+		if !errors.Is(err, connection.ErrNoMemory) {
 			t.Errorf("%s: it ends with %v", name, err)
 		}
 	}

@@ -190,7 +190,7 @@ func (d *DB) republish(ctx context.Context, name string, before, next connectors
 		}
 		// The pipeline reports a table that has left the publication and cannot return yet. It must not hold up others.
 		hasLeft := !published && slices.Contains(known, oid)
-		if hasLeft && is[*source.RefusedTableError](err) {
+		if hasLeft && connection.Is[*source.RefusedTableError](err) {
 			continue
 		}
 		if err != nil {

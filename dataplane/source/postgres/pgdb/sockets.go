@@ -28,7 +28,7 @@ type sockets struct {
 	mu   sync.Mutex
 	open map[*socket]struct{}
 	// allow is nil if large messages are not metered.
-	allow Allowance
+	allow connection.Allowance
 }
 
 type socket struct {

@@ -129,7 +129,7 @@ func (p provider) refusePooler(address connectors.Address, checks *connectors.Ch
 }
 
 // advise gives the fix of a failed connection in the provider's own terms, where it has any.
-func (p provider) advise(d pgdb.Diagnosis, address connectors.Address, err error) pgdb.Diagnosis {
+func (p provider) advise(d connection.Diagnosis, address connectors.Address, err error) connection.Diagnosis {
 	refusal, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	if untrusted && len(refusal.UnverifiedCertificates) > 0 {
 		if p.name == "" { // A server that is reached by its IP address is known only by its certificate's issuer.

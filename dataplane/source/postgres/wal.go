@@ -9,6 +9,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/replication"
 )

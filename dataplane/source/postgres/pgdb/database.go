@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 // SenderTimeout is the wal_sender_timeout of Headgate's replication connections.

@@ -1,20 +1,16 @@
 package pgdb
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
-	"syscall"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/internal/lib/egress"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 // Explain turns an error from a source into a connectors.StatusError. It returns nil, a cancellation and

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 // MeterLargeMessages has a connection fail rather than read a large message that is not allowed.

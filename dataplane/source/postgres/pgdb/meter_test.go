@@ -8,6 +8,8 @@ import (
 	"testing/iotest"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 func TestLargeMessageIsHeldUntilTheDriverReadsOnOrElseRefused(t *testing.T) {

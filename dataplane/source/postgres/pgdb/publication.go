@@ -11,6 +11,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 // Table names a table that a connector captures. The OID is what counts: the name can change.

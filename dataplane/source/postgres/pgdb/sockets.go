@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 	"github.com/headgate-cdc/headgate/internal/lib/retry"
 )
 

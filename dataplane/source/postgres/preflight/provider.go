@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/dataplane/source/connection"
 )
 
 // provider is a managed service for PostgreSQL, on which settings and rights are changed in a way of its own.

@@ -54,7 +54,7 @@ func (m *columnMatcher) findCandidates(catalog []pgdb.Attribute) {
 	m.candidates = make([][]pgdb.Attribute, len(m.columns))
 	least, most := 0, 0
 	for _, a := range catalog {
-		goneBeforeKnown := a.ID < m.newestKnown && !m.isKnown(a.ID, "")
+		goneBeforeKnown := a.ID < m.newestKnown && !m.isKnown(a.ID)
 		mayHaveBeenSent := a.Dropped && !goneBeforeKnown
 		if !a.Sent && !mayHaveBeenSent {
 			continue
@@ -86,8 +86,10 @@ func (m *columnMatcher) hasNameNow(column int, a pgdb.Attribute) bool {
 	return !a.Dropped && a.Name == m.columns[column].Name && !m.mayBeReplacement(column, a)
 }
 
+// hadNameBefore goes only by ids that were certain. A column that was in doubt does not become certain by staying.
 func (m *columnMatcher) hadNameBefore(column int, a pgdb.Attribute) bool {
-	return m.isKnown(a.ID, m.columns[column].Name)
+	name := m.columns[column].Name
+	return slices.ContainsFunc(m.known, func(c event.Column) bool { return c.ID == a.ID && c.Name == name })
 }
 
 func (m *columnMatcher) isOnlyCandidate(column int, _ pgdb.Attribute) bool {
@@ -98,17 +100,13 @@ func (m *columnMatcher) isOnlyCandidate(column int, _ pgdb.Attribute) bool {
 // which has since been dropped had in it.
 func (m *columnMatcher) mayBeReplacement(column int, a pgdb.Attribute) bool {
 	changedLater := int32(a.Version-m.xid) > 0 // Transaction ids wrap around.
-	isDroppedSince := func(other pgdb.Attribute) bool { return other.Dropped && m.isKnown(other.ID, "") }
+	isDroppedSince := func(other pgdb.Attribute) bool { return other.Dropped && m.isKnown(other.ID) }
 	return a.ID > m.newestKnown && changedLater && slices.ContainsFunc(m.candidates[column], isDroppedSince)
 }
 
-// isKnown reports whether a known column has or may have an id. Unless name is empty, it must have that name too.
-func (m *columnMatcher) isKnown(id int16, name string) bool {
-	return slices.ContainsFunc(m.known, func(c event.Column) bool {
-		hasID := c.ID == id || slices.Contains(c.MayBe, id)
-		hasName := name == "" || c.Name == name
-		return hasID && hasName
-	})
+// isKnown reports whether a known column has or may have an id.
+func (m *columnMatcher) isKnown(id int16) bool {
+	return slices.ContainsFunc(m.known, func(c event.Column) bool { return c.ID == id || slices.Contains(c.MayBe, id) })
 }
 
 // identifyWithoutCatalog is for a table that is gone. From the first name that differs from what

@@ -15,6 +15,7 @@ func TestStreamedColumnsAreMatchedToALaterCatalog(t *testing.T) {
 	dropped := func(id int16) pgdb.Attribute { return pgdb.Attribute{ID: id, Dropped: true} }
 	addedLater := pgdb.Attribute{ID: 3, Name: "b", Sent: true, Version: xid + 1}
 	known := []event.Column{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}}
+	doubtful := []event.Column{{ID: 1, Name: "a"}, {Name: "c", MayBe: []int16{2, 3}}}
 	for _, c := range []struct {
 		name, streamed string
 		catalog        []pgdb.Attribute
@@ -26,6 +27,7 @@ func TestStreamedColumnsAreMatchedToALaterCatalog(t *testing.T) {
 		{"names swapped since", "a b", []pgdb.Attribute{live(1, "b"), live(2, "a")}, nil, "1[] 2[]"},
 		{"dropped and added again", "a b", []pgdb.Attribute{live(1, "a"), dropped(2), addedLater}, known, "1[] 2[]"},
 		{"in doubt", "a b", []pgdb.Attribute{live(1, "a"), dropped(2), live(3, "c")}, nil, "1[] 0[2 3]"},
+		{"still in doubt", "a c", []pgdb.Attribute{live(1, "a"), dropped(2), dropped(3)}, doubtful, "1[] 0[2 3]"},
 		{"table dropped", "a c", nil, known, "1[] 0[2]"},
 	} {
 		var columns []event.Column

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 )
 
 // Charset is one character set. There is one value for each, so pointers to them can be compared.
@@ -39,24 +37,13 @@ var byName = index(
 	&Charset{Name: "utf16", MaxBytes: 4, convert: fromUTF16(binary.BigEndian), wideSpace: []byte{0, ' '}},
 	&Charset{Name: "utf16le", MaxBytes: 4, convert: fromUTF16(binary.LittleEndian), wideSpace: []byte{' ', 0}},
 	&Charset{Name: "utf32", MaxBytes: 4, convert: appendUTF32, wideSpace: []byte{0, 0, 0, ' '}},
-	latin1(),
 )
 
-func latin1() *Charset {
-	convert := func(dst, text []byte) ([]byte, bool) {
-		for _, b := range text {
-			r := charmap.Windows1252.DecodeByte(b)
-			if r == utf8.RuneError {
-				r = rune(b)
-			}
-			dst = utf8.AppendRune(dst, r)
-		}
-		return dst, true
-	}
-	return &Charset{Name: "latin1", MaxBytes: 1, convert: convert}
-}
-
+// index returns some character sets, and those of the code pages, by name.
 func index(all ...*Charset) map[string]*Charset {
+	for _, page := range codePages {
+		all = append(all, page.charset())
+	}
 	named := map[string]*Charset{}
 	for _, c := range all {
 		named[c.Name] = c

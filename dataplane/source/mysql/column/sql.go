@@ -34,12 +34,22 @@ var (
 	rawTime    = regexp.MustCompile(`^-?\d{2,3}:\d\d:\d\d(\.\d{1,6})?$`)
 	rawAddress = regexp.MustCompile(`^[-.:\da-f]+$`)
 
-	errNotOfType = errors.New("the key's value is not of its column's type")
+	errNotOfType     = errors.New("the key's value is not of its column's type")
+	errNotComparable = errors.New("the key's column cannot be compared in the order of its index")
 )
+
+// IsComparable reports whether a comparison with a literal agrees with the column's order in an index.
+// A SET is sorted as an integer, but MySQL compares it as a double, which holds only 53 bits.
+func (c Column) IsComparable() bool {
+	return c.Type != JSON && c.Type != Geometry && (c.Type != Set || len(c.Labels) <= 53)
+}
 
 // AppendLiteral appends a value's Raw as an SQL literal, which compares with the column in the order of its index.
 // Whatever raw holds, the result is one literal or an error.
 func (c Column) AppendLiteral(dst, raw []byte) ([]byte, error) {
+	if !c.IsComparable() {
+		return dst, errNotComparable
+	}
 	switch c.Type {
 	case TinyInt, SmallInt, MediumInt, Int, BigInt, Decimal, Bit, Year, Enum, Set:
 		return appendIfMatches(dst, rawNumber, "%s", raw)
@@ -60,8 +70,6 @@ func (c Column) AppendLiteral(dst, raw []byte) ([]byte, error) {
 		return appendIfMatches(dst, rawTime, "TIME'%s'", raw)
 	case UUID, Inet6, Inet4:
 		return appendIfMatches(dst, rawAddress, "'%s'", raw)
-	case JSON:
-		return dst, errors.New("a JSON column has no order")
 	}
 	// A literal in the column's own character set takes on the column's collation.
 	if c.Charset != nil {

@@ -108,7 +108,7 @@ func (c *Column) readField(v *event.Value, field []byte, scratch *Scratch) (isVa
 		if c.Type == Float {
 			number = float64(float32(number))
 		}
-		SetScalar(v, scratch.Keep(AppendFloat(*scratch, number, c.floatBits())))
+		SetScalar(v, scratch.Keep(c.AppendNumber(*scratch, number)))
 		return err == nil
 	case Date, Time, DateTime, Timestamp:
 		return c.readTime(v, field, scratch)

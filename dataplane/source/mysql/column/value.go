@@ -77,6 +77,14 @@ func (s *Scratch) SetVector(v *event.Value, stored []byte) {
 	v.Text, v.Raw = s.Keep(append(text, ']')), stored
 }
 
+// AppendNumber appends a value of a Float or a Double. Zero has no sign, since a query on MariaDB shows none.
+func (c *Column) AppendNumber(dst []byte, number float64) []byte {
+	if number == 0 {
+		return append(dst, '0')
+	}
+	return AppendFloat(dst, number, c.floatBits())
+}
+
 // AppendFloat appends the fewest digits that identify a float of that many bits, in the notation that the server
 // chooses for a DOUBLE.
 func AppendFloat(dst []byte, number float64, bits int) []byte {

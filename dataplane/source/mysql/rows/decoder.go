@@ -161,9 +161,9 @@ func (d *Decoder) readValue(v *event.Value, f *field) {
 	case column.Decimal:
 		text = appendDecimal(text, in, f.Length, f.Scale)
 	case column.Float:
-		text = column.AppendFloat(text, float64(math.Float32frombits(uint32(in.littleEndian(4)))), 32)
+		text = f.AppendNumber(text, float64(math.Float32frombits(uint32(in.littleEndian(4)))))
 	case column.Double:
-		text = column.AppendFloat(text, math.Float64frombits(in.littleEndian(8)), 64)
+		text = f.AppendNumber(text, math.Float64frombits(in.littleEndian(8)))
 	case column.Bit:
 		text = strconv.AppendUint(text, in.bigEndian(f.size), 10)
 	case column.Year:

@@ -198,7 +198,7 @@ func appendOpaque(dst []byte, code byte, in *cursor) []byte {
 	dst = appendInteger(dst, uint64(code), 1, true)
 	dst = append(dst, ':')
 	for len(in.rest) > bytesPerLine {
-		dst = append(base64.StdEncoding.AppendEncode(dst, in.take(bytesPerLine)), '\n')
+		dst = append(base64.StdEncoding.AppendEncode(dst, in.take(bytesPerLine)), `\n`...)
 	}
 	return append(base64.StdEncoding.AppendEncode(dst, in.rest), '"')
 }

@@ -105,7 +105,7 @@ func appendInet6(dst, address []byte) []byte {
 			i += gapLength - 1
 			continue
 		}
-		if i != gapStart+gapLength {
+		if i > 0 && i != gapStart+gapLength {
 			dst = append(dst, ':')
 		}
 		dst = strconv.AppendUint(dst, group(i), 16)

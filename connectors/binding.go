@@ -19,6 +19,20 @@ type Binding struct {
 type ExcludedTable struct {
 	ID   TableID   `json:"id"`
 	Name TableName `json:"name"`
+	// Columns and Created are set where a table's id is its name. They are then all that a renamed table is known by.
+	Columns []string `json:"columns,omitempty"`
+	Created string   `json:"created,omitempty"`
+}
+
+// UnnumberedColumns returns the names of the columns that have no lasting number, in alphabetical order.
+func (b Binding) UnnumberedColumns() (names []string) {
+	for name, number := range b.Columns {
+		if number == 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Has reports whether there is a column of that name.

@@ -34,6 +34,9 @@ type Route struct {
 	ID     TableID   `json:"oid"`
 	Table  TableName `json:"table"`
 	Choice Choice    `json:"choice,omitzero"`
+	// Columns has the table's columns from when it was given rules, if the source does not number them.
+	// By them the table is recognised under another name.
+	Columns []string `json:"columns,omitempty"`
 	// Discovered says that the table came to match the spec later, and so gets a snapshot under any snapshot.mode.
 	Discovered bool `json:"discovered,omitempty"`
 }

@@ -141,6 +141,9 @@ func (r Router) routeFor(
 	}
 	route.ID = table.ID
 	route.Choice = table.Entry.Choice
+	if table.Columns != nil && route.Choice.HidesAnything() {
+		route.Columns = table.Binding().UnnumberedColumns()
+	}
 	return route
 }
 

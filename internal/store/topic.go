@@ -37,7 +37,7 @@ func (t Topic) IsRouteOnly() bool { return t.Kind == RouteOnly }
 
 // Route returns the route of a row that HasRoute.
 func (t Topic) Route() connectors.Route {
-	return connectors.Route{
+	route := connectors.Route{
 		Topic:      path.Base(t.Name), // This undoes RouteOnlyName.
 		Partitions: t.Partitions,
 		Compact:    t.Compact,
@@ -46,6 +46,10 @@ func (t Topic) Route() connectors.Route {
 		Choice:     t.Choice,
 		Discovered: t.Discovered,
 	}
+	if t.Binding != nil {
+		route.Columns = t.Binding.UnnumberedColumns()
+	}
+	return route
 }
 
 // Table returns the name that the table had when its topic was made.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // withoutRenamedExclusions notes the tables that excludeTables names. It skips each of them that a wildcard selects
@@ -20,26 +21,34 @@ func (m Matcher) withoutRenamedExclusions(selected []source.SelectedTable) []sou
 			excludedNames[name] = true
 		}
 	}
-	excludedAs := map[connectors.TableID]connectors.TableName{}
+	excludedAs := map[connectors.TableID]connectors.ExcludedTable{}
 	for _, table := range m.Relations {
 		if exclusion, found := m.exclusionOf(table, excludedNames); found {
 			m.Found.Excluded = append(m.Found.Excluded, exclusion)
-			excludedAs[table.ID] = exclusion.Name
+			excludedAs[table.ID] = exclusion
 		}
 	}
 	var kept []source.SelectedTable
 	for _, table := range selected {
-		formerName, wasExcluded := excludedAs[table.ID]
+		exclusion, wasExcluded := excludedAs[table.ID]
 		if !wasExcluded || !table.ByWildcard(m.Spec.Syntax()) {
 			kept = append(kept, table)
 			continue
 		}
 		var checks connectors.Checks
-		checks.Fail("tables", "Give its new name in excludeTables, or list it by name to stream it.",
-			"It was renamed from %s, which the spec excludes.", formerName)
+		reason := "It was renamed from %s, which the spec excludes."
+		if exclusion.Columns != nil {
+			reason = "It has the columns of %s, which the spec excludes, and may be that table under a new name."
+		}
+		checks.Fail("tables", "Give its new name in excludeTables, or list it by name to stream it.", reason, exclusion.Name)
 		m.Found.Skip(table.Name, checks)
 	}
 	return kept
+}
+
+// HasMostColumns reports whether a table has more than half of another's columns, and so may hold its rows.
+func HasMostColumns(columns, others []string) bool {
+	return 2*len(sets.Intersection(others, columns)) > len(others)
 }
 
 // exclusionOf returns the name under which the spec excludes a table. That may be a name that the table has lost.

@@ -3,12 +3,12 @@ package pgdb
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // Values of pg_class.relreplident.
@@ -193,7 +193,7 @@ func setIdentitySQL(table, identity string) string {
 
 // CheckFilter fails a row filter that uses a column which the server does not log.
 func (t TableFacts) CheckFilter(checks *connectors.Checks, f Filter) {
-	outside := Without(f.Columns, t.Logged())
+	outside := sets.Without(f.Columns, t.Logged())
 	if len(outside) > 0 {
 		checks.Fail("where", t.WidenIdentityFix(), "The row filter of %s uses %s, outside its replica identity, "+
 			"which makes the application's own UPDATE and DELETE fail.", t.Name, JoinNames(outside))
@@ -213,9 +213,9 @@ func (t TableFacts) CheckIdentity(checks *connectors.Checks, version int) {
 	useWholeRows := setIdentitySQL(t.Name.SQL(), "FULL")
 
 	identity := t.IdentityColumns()
-	generatedIdentity := Intersection(identity, t.Generated)
+	generatedIdentity := sets.Intersection(identity, t.Generated)
 	partitionedByIndex := t.Partitioned && t.Identity == identityIndex
-	identityIsNotKey := partitionedByIndex || len(Without(t.PrimaryKey, identity)) > 0
+	identityIsNotKey := partitionedByIndex || len(sets.Without(t.PrimaryKey, identity)) > 0
 	switch {
 	case t.Partitioned && t.PrimaryKey == nil:
 		checks.Fail(name, addKey, "%s is partitioned and has no primary key that is checked at once. "+
@@ -228,7 +228,7 @@ func (t TableFacts) CheckIdentity(checks *connectors.Checks, version int) {
 	case identity == nil:
 		checks.Fail(name, useWholeRows, "%s has no primary key and no replica identity: %s. "+
 			"Give it a primary key, or log whole rows.", t.Name, breaks)
-	case len(Intersection(t.Key(), t.Generated)) > 0:
+	case len(sets.Intersection(t.Key(), t.Generated)) > 0:
 		checks.Fail(name, "", "The key of %s has a generated column, which PostgreSQL does not send. "+
 			"Give the table a key of ordinary columns.", t.Name)
 	case len(generatedIdentity) > 0 && version >= 18:
@@ -240,14 +240,6 @@ func (t TableFacts) CheckIdentity(checks *connectors.Checks, version int) {
 		checks.Fail(name, fix, "The replica identity of the partition %s "+notPrimary, partition)
 	}
 }
-
-// Without returns the elements of some that are not in others.
-func Without[T comparable](some, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(some), func(element T) bool { return slices.Contains(others, element) })
-}
-
-// Intersection returns the names in a that are also in b.
-func Intersection(a, b []string) []string { return Without(a, Without(a, b)) }
 
 // JoinNames separates names by commas.
 func JoinNames(names []string) string { return strings.Join(names, ", ") }

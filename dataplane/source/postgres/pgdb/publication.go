@@ -12,6 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/connection"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // Table names a table that a connector captures. The OID is what counts: the name can change.
@@ -138,7 +139,7 @@ func (d *DB) UpdatePublication(ctx context.Context, ours string, before, next co
 	// The publication's owner has added the tables, without a lock.
 	known, _ := publishedTables(before)
 	wanted, _ := publishedTables(next)
-	added := Without(wanted, known)
+	added := sets.Without(wanted, known)
 	if d.address.Standby && len(added) > 0 {
 		return d.awaitOpenTransactions(ctx)
 	}
@@ -258,7 +259,7 @@ func (d *DB) unpublishOthers(ctx context.Context, name string, wanted []uint32) 
 			return err
 		}
 		published := slices.Collect(maps.Keys(filters))
-		unwanted, err := ReadFacts(ctx, tx, Without(published, wanted))
+		unwanted, err := ReadFacts(ctx, tx, sets.Without(published, wanted))
 		if err != nil {
 			return err
 		}

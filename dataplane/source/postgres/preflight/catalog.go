@@ -6,22 +6,20 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/inspection"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 	"github.com/headgate-cdc/headgate/tenants"
 )
-
-const maxCatalogTables = 5000
 
 // Browse makes the preflight's checks of a server, and lists the database's tables, each with the problems that the
 // preflight would find with it.
 func Browse(
 	ctx context.Context, request connectors.CatalogRequest, dial source.DialFunc, options source.PreflightOptions,
 ) (connectors.Catalog, error) {
-	catalog := connectors.Catalog{Tables: []connectors.CatalogTable{}}
-	p := &preflight{options: options, spec: connectors.Spec{Source: request.Source}.WithDefaults()}
+	var catalog connectors.Catalog
+	p := &preflight{Inspection: inspection.ForBrowsing(request, options)}
 	err := p.examine(ctx, dial, func(ctx context.Context) error { return p.listTables(ctx, request.ColumnsOf, &catalog) })
-	catalog.Report = p.found.Checks.Report()
-	catalog.Provider = p.provider.name
+	p.Complete(&catalog, p.provider.name)
 	return catalog, err
 }
 
@@ -31,15 +29,10 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 	if err != nil {
 		return err
 	}
+	relations, catalog.Omitted = inspection.Browsable(relations)
 	var oids []uint32
 	for _, r := range relations {
-		if r.HasChanges() && len(r.Ancestors) == 0 {
-			oids = append(oids, pgdb.OID(r.ID))
-		}
-	}
-	if len(oids) > maxCatalogTables {
-		catalog.Omitted = len(oids) - maxCatalogTables
-		oids = oids[:maxCatalogTables]
+		oids = append(oids, pgdb.OID(r.ID))
 	}
 	facts, err := pgdb.ReadFacts(ctx, p.conn, oids)
 	if err != nil {
@@ -60,7 +53,7 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 			Rows:   rows[t.OID],
 			Bytes:  tenants.Size(sizes[t.OID]),
 			Key:    append([]string{}, t.Key()...),
-			Checks: p.separately(func() { p.checkListedTable(t) }),
+			Checks: p.Separately(func() { p.checkListedTable(t) }),
 		}
 		if slices.Contains(columnsOf, table.Name) {
 			table.Columns, err = p.listColumns(ctx, t.OID)
@@ -75,23 +68,23 @@ func (p *preflight) listTables(ctx context.Context, columnsOf []string, catalog 
 
 // checkListedTable makes the checks that need no entry for the table in a spec.
 func (p *preflight) checkListedTable(t pgdb.TableFacts) {
-	t.CheckIdentity(&p.found.Checks, p.version)
+	t.CheckIdentity(&p.Found.Checks, p.version)
 	// A role that may read some of the columns will do, once the others are excluded.
 	needed := t.Columns
 	if len(t.Unreadable) > 0 && len(t.Unreadable) < len(t.Columns) {
 		needed = t.Key()
-		p.warn("rights", "Exclude them.", "The role may not read %s of %s.", pgdb.JoinNames(t.Unreadable), t.Name)
+		p.Warn("rights", "Exclude them.", "The role may not read %s of %s.", pgdb.JoinNames(t.Unreadable), t.Name)
 	}
 	p.checkReadRights([]tableRead{{table: t, columns: needed}})
 	p.checkContents(t, connectors.Choice{})
-	if !t.Owned && p.spec.Source.Publication == "" {
-		p.warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
+	if !t.Owned && p.Spec.Source.Publication == "" {
+		p.Warn("publication", "", "The role does not own %s, so its owner must make the publication.", t.Name)
 	}
 }
 
 // listColumns returns the columns that PostgreSQL would send of a table.
 func (p *preflight) listColumns(ctx context.Context, table uint32) ([]connectors.CatalogColumn, error) {
-	attributes, err := pgdb.Attributes(ctx, p.conn, p.spec.Source.Publication, table)
+	attributes, err := pgdb.Attributes(ctx, p.conn, p.Spec.Source.Publication, table)
 	if err != nil {
 		return nil, err
 	}

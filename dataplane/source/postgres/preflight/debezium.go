@@ -26,7 +26,7 @@ func (p *preflight) readScope(ctx context.Context, publication string) (publicat
 	scope := publicationScope{narrowed: map[connectors.TableID]bool{}}
 	const optionsQuery = `SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND (pubtruncate OR $2)
 		FROM pg_publication WHERE pubname = $1`
-	skipsTruncates := p.spec.Truncates == connectors.SkipTruncates
+	skipsTruncates := p.Spec.Truncates == connectors.SkipTruncates
 	err := p.conn.QueryRow(ctx, optionsQuery, publication, skipsTruncates).Scan(&scope.allTables, &scope.allOperations)
 	if err != nil {
 		return publicationScope{}, fmt.Errorf("read publication options: %w", err)
@@ -78,8 +78,8 @@ func (s publicationScope) omission(leaf match.Relation) string {
 func (p *preflight) checkDebeziumPublication(
 	ctx context.Context, selected []source.SelectedTable, relations []match.Relation,
 ) error {
-	publication := p.spec.Source.DebeziumPublication
-	if publication == "" || p.spec.Source.Publication != "" {
+	publication := p.Spec.Source.DebeziumPublication
+	if publication == "" || p.Spec.Source.Publication != "" {
 		return nil
 	}
 	scope, err := p.readScope(ctx, publication)
@@ -91,12 +91,12 @@ func (p *preflight) checkDebeziumPublication(
 	}
 	unchecked := map[connectors.TableID]bool{}
 	for _, table := range selected {
-		unchecked[table.ID] = !p.isRouted(table)
+		unchecked[table.ID] = !p.IsRouted(table)
 	}
 	fix := fmt.Sprintf("To send only what it does, name %q in source.publication, or in a config's publication.name. "+
 		"To send everything, remove source.debeziumPublication, or give publication.name a name that is not in use.",
 		publication)
-	if len(p.options.Routes) > 0 {
+	if len(p.Options.Routes) > 0 {
 		fix = "Leave the table out. To send all of it, publish all of it there, or remove source.debeziumPublication."
 	}
 	for _, leaf := range leavesOf(relations) {
@@ -104,7 +104,7 @@ func (p *preflight) checkDebeziumPublication(
 		for _, id := range append([]connectors.TableID{leaf.ID}, leaf.Ancestors...) {
 			if omission != "" && unchecked[id] {
 				unchecked[id] = false
-				p.conflicts.Fail(id, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.",
+				p.Conflicts.Fail(id, fix, "Debezium's publication %q %s %s, so Headgate's own publication would send more.",
 					publication, omission, leaf.Name)
 			}
 		}

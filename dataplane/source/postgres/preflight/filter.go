@@ -12,6 +12,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // In Headgate's own publication, a row filter is simply tried. But Headgate never alters a publication that the
@@ -23,9 +24,9 @@ const simplerFilter = "Use only the table's columns and built-in immutable funct
 func (p *preflight) checkWhere(ctx context.Context, t pgdb.TableFacts, where string) error {
 	switch {
 	case p.version < 15:
-		p.fail("where", "Remove it, or upgrade the server.", "A row filter, as on %s, needs PostgreSQL 15 or later.", t.Name)
+		p.Fail("where", "Remove it, or upgrade the server.", "A row filter, as on %s, needs PostgreSQL 15 or later.", t.Name)
 		return nil
-	case p.spec.Source.Publication != "" || !t.Owned:
+	case p.Spec.Source.Publication != "" || !t.Owned:
 		return p.checkFilterForOwner(ctx, t, where)
 	default:
 		return p.rolledBack(ctx, func(tx pgx.Tx) error { return p.tryFilter(ctx, tx, t, where) })
@@ -47,15 +48,15 @@ func (p *preflight) tryFilter(ctx context.Context, tx pgx.Tx, t pgdb.TableFacts,
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case pgdb.IsLockConflict(err):
-		p.fail("where", "Check again once that has ended.",
+		p.Fail("where", "Check again once that has ended.",
 			"The row filter of %s cannot be tried: another session, such as a VACUUM, holds a lock on the table.", t.Name)
 	case refused:
-		p.fail("where", simplerFilter,
+		p.Fail("where", simplerFilter,
 			"The source refuses the row filter of %s: %.300s. %.300s", t.Name, refusal.Message, refusal.Detail)
 	case err != nil:
 		return err
 	default:
-		t.CheckFilter(&p.found.Checks, filter)
+		t.CheckFilter(&p.Found.Checks, filter)
 	}
 	return nil
 }
@@ -82,7 +83,7 @@ func (p *preflight) planOfFilter(
 func (p *preflight) checkFilterForOwner(ctx context.Context, t pgdb.TableFacts, where string) error {
 	_, err := p.planOfFilter(ctx, t, t.Columns, where)
 	if refusal, refused := errors.AsType[*pgconn.PgError](err); refused {
-		p.fail("where", simplerFilter, "The source refuses the row filter of %s: %.300s.", t.Name, refusal.Message)
+		p.Fail("where", simplerFilter, "The source refuses the row filter of %s: %.300s.", t.Name, refusal.Message)
 		return nil
 	}
 	if err != nil {
@@ -91,7 +92,7 @@ func (p *preflight) checkFilterForOwner(ctx context.Context, t pgdb.TableFacts, 
 	// If it is valid over all columns but not over the logged ones, it uses one of the others.
 	_, err = p.planOfFilter(ctx, t, t.Logged(), where)
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
-		p.fail("where", t.WidenIdentityFix(), "The row filter of %s uses a column outside its replica identity, "+
+		p.Fail("where", t.WidenIdentityFix(), "The row filter of %s uses a column outside its replica identity, "+
 			"which would make the application's own UPDATE and DELETE fail.", t.Name)
 		return nil
 	}
@@ -116,19 +117,19 @@ func (p *preflight) checkPublishedFilter(
 		return err
 	}
 	if published {
-		p.fail(connectors.FilterIsPublished, "Remove where from its entry. The publication's filter applies by itself.",
+		p.Fail(connectors.FilterIsPublished, "Remove where from its entry. The publication's filter applies by itself.",
 			"The owner's publication has the row filter of %s.", t.Name)
 		return nil
 	}
 	fix := "Have the owner make a publication that lists the table, with the filter."
 	if listed {
 		clauses := " WHERE (" + where + ")"
-		if len(pgdb.Without(ordinaryColumns(t), sent.Columns)) > 0 { // The table keeps its column list.
+		if len(sets.Without(ordinaryColumns(t), sent.Columns)) > 0 { // The table keeps its column list.
 			clauses = " (" + pgdb.QuoteNames(sent.Columns) + ")" + clauses
 		}
 		fix = p.republishSQL(t, clauses)
 	}
-	p.fail("where", fix,
+	p.Fail("where", fix,
 		"Headgate never alters the owner's publication, so the owner must put the row filter of %s there.", t.Name)
 	return nil
 }

@@ -23,7 +23,7 @@ func table(oid uint32, name string, columns ...string) pgdb.TableFacts {
 func requireFinding(t *testing.T, p *preflight, want string) {
 	t.Helper()
 	var got strings.Builder
-	for _, check := range p.found.Checks {
+	for _, check := range p.Found.Checks {
 		got.WriteString(string(check.Status) + ": " + check.Message + " " + check.Fix + "\n")
 	}
 	if (got.Len() == 0) != (want == "") || !strings.Contains(got.String(), want) {
@@ -46,7 +46,7 @@ func TestChosenKeyFailsOnlyIfARowCouldBeLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := &preflight{}
-			p.spec.Topics.Compact = c.compact
+			p.Spec.Topics.Compact = c.compact
 			users := table(1, "users", "id", "email")
 			users.Uniques = []pgdb.UniqueIndex{c.index}
 			p.checkKey(users, connectors.Choice{Key: email})
@@ -62,31 +62,6 @@ func TestKeyColumnMayBeHashedButNotOtherwiseMasked(t *testing.T) {
 		p := &preflight{}
 		p.checkKey(users, connectors.Choice{Mask: map[string]connectors.Mask{"id": mask}})
 		requireFinding(t, p, want)
-	}
-}
-
-func TestWildcardRevealsNothingThatIsHidden(t *testing.T) {
-	users := table(1, "users", "id", "name", "ssn")
-	hiding := connectors.TableEntry{Name: "public.users", Choice: connectors.Choice{Exclude: []string{"ssn"}}}
-	wildcard := connectors.TableEntry{Name: "public.*"}
-	for name, c := range map[string]struct {
-		table pgdb.TableFacts
-		entry connectors.TableEntry
-		want  string
-	}{
-		"renamed":         {table(1, "people", "id", "name", "ssn"), wildcard, "has so far been hidden"},
-		"a backup":        {table(2, "backup", "id", "name", "ssn"), wildcard, "has the columns of public.users"},
-		"a listed backup": {table(2, "backup", "id", "name", "ssn"), connectors.TableEntry{Name: "public.backup"}, ""},
-		"nothing hidden":  {table(2, "names", "id", "name"), wildcard, ""},
-		"another table":   {table(2, "taxes", "ssn", "year"), wildcard, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := &preflight{spec: connectors.Spec{Tables: []connectors.TableEntry{hiding, wildcard}}}
-			p.options.Routes = []connectors.Route{{ID: "1", Table: users.Name, Choice: hiding.Choice}}
-			p.checkKeepsHiding(users, hiding)
-			p.checkKeepsHiding(c.table, c.entry)
-			requireFinding(t, p, c.want)
-		})
 	}
 }
 
@@ -115,7 +90,7 @@ func TestSnapshotNeedsASecondFreeSlot(t *testing.T) {
 	requireFinding(t, p, "max_replication_slots = 13")
 
 	p = &preflight{provider: selfHosted}
-	p.spec.Snapshot.Mode = connectors.SnapshotNever
+	p.Spec.Snapshot.Mode = connectors.SnapshotNever
 	p.checkCapacity(oneFree)
 	requireFinding(t, p, "pass: 1 replication slots are free")
 }

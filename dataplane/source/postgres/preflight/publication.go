@@ -10,6 +10,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // checkCanPublish checks that the role can make Headgate's own publication of some tables.
@@ -27,17 +28,17 @@ func (p *preflight) checkCanPublish(ctx context.Context, tables []pgdb.TableFact
 	}
 	switch {
 	case len(notOwned) > 0:
-		p.fail("publication", p.ownerPublishesFix(tables), "Only its owner can publish a table, and the role does not "+
+		p.Fail("publication", p.ownerPublishesFix(tables), "Only its owner can publish a table, and the role does not "+
 			"own %s. Have the owner make the publication, once every table has a replica identity.", pgdb.JoinNames(notOwned))
 	case !mayCreate:
-		p.fail("publication", p.grantSQL("CREATE ON DATABASE "+connectors.QuoteIdentifier(p.db.Name())),
+		p.Fail("publication", p.grantSQL("CREATE ON DATABASE "+connectors.QuoteIdentifier(p.db.Name())),
 			"The role may not make a publication.")
 	default:
 		if err := p.checkEventTriggers(ctx, tables); err != nil {
 			return err
 		}
 	}
-	p.pass("publication", "The role may make the publication.")
+	p.Pass("publication", "The role may make the publication.")
 	return nil
 }
 
@@ -57,7 +58,7 @@ func (p *preflight) checkEventTriggers(ctx context.Context, tables []pgdb.TableF
 		if !refused || pgdb.IsLockConflict(err) {
 			return err
 		}
-		p.fail("publication", p.ownerPublishesFix(tables), "An event trigger fails when the role makes a publication: "+
+		p.Fail("publication", p.ownerPublishesFix(tables), "An event trigger fails when the role makes a publication: "+
 			"%.300s. Fix the trigger, or have the owner make the publication.", refusal.Message)
 		return nil
 	})
@@ -78,7 +79,7 @@ func (p *preflight) createPublicationSQL(name string, tables []pgdb.TableFacts) 
 
 // alterPublicationSQL is a statement that changes the owner's publication.
 func (p *preflight) alterPublicationSQL(change string) string {
-	return fmt.Sprintf("ALTER PUBLICATION %s %s;", connectors.QuoteIdentifier(p.spec.Source.Publication), change)
+	return fmt.Sprintf("ALTER PUBLICATION %s %s;", connectors.QuoteIdentifier(p.Spec.Source.Publication), change)
 }
 
 // republishSQL gives a table in the owner's publication another column list and row filter, which may be "".
@@ -96,11 +97,11 @@ type ownersPublication struct {
 }
 
 func (p *preflight) readOwnersPublication(ctx context.Context) (ownersPublication, error) {
-	sent, err := pgdb.ReadPublished(ctx, p.conn, p.spec.Source.Publication)
+	sent, err := pgdb.ReadPublished(ctx, p.conn, p.Spec.Source.Publication)
 	if err != nil {
 		return ownersPublication{}, err
 	}
-	filters, err := pgdb.ReadFilters(ctx, p.conn, p.spec.Source.Publication)
+	filters, err := pgdb.ReadFilters(ctx, p.conn, p.Spec.Source.Publication)
 	if err != nil {
 		return ownersPublication{}, err
 	}
@@ -111,11 +112,11 @@ func (p *preflight) readOwnersPublication(ctx context.Context) (ownersPublicatio
 func (p *preflight) checkOwnersPublication(ctx context.Context, tables []pgdb.TableFacts) error {
 	const query = `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot
 		FROM pg_publication WHERE pubname = $1`
-	name := p.spec.Source.Publication
+	name := p.Spec.Source.Publication
 	var allOperations, viaRoot bool
 	err := p.conn.QueryRow(ctx, query, name).Scan(&allOperations, &viaRoot)
 	if errors.Is(err, pgx.ErrNoRows) {
-		p.fail("publication", p.createPublicationSQL(name, tables),
+		p.Fail("publication", p.createPublicationSQL(name, tables),
 			"The publication %q, named in source.publication, does not exist.", name)
 		return nil
 	}
@@ -123,7 +124,7 @@ func (p *preflight) checkOwnersPublication(ctx context.Context, tables []pgdb.Ta
 		return fmt.Errorf("read publication options: %w", err)
 	}
 	if !allOperations {
-		p.fail("publication", p.alterPublicationSQL("SET (publish = 'insert, update, delete, truncate')"),
+		p.Fail("publication", p.alterPublicationSQL("SET (publish = 'insert, update, delete, truncate')"),
 			"The publication leaves out some kinds of change, so topics would differ from their tables.")
 	}
 	publication, err := p.readOwnersPublication(ctx)
@@ -132,7 +133,7 @@ func (p *preflight) checkOwnersPublication(ctx context.Context, tables []pgdb.Ta
 	}
 	for _, t := range tables {
 		if t.Partitioned && !viaRoot {
-			p.fail("publication", p.alterPublicationSQL("SET (publish_via_partition_root = true)"),
+			p.Fail("publication", p.alterPublicationSQL("SET (publish_via_partition_root = true)"),
 				"The publication would send the changes of %s under its partitions' names.", t.Name)
 			continue
 		}
@@ -140,7 +141,7 @@ func (p *preflight) checkOwnersPublication(ctx context.Context, tables []pgdb.Ta
 			return err
 		}
 	}
-	p.pass("publication", "The publication holds every table.")
+	p.Pass("publication", "The publication holds every table.")
 	return nil
 }
 
@@ -148,7 +149,7 @@ func (p *preflight) checkPublishedTable(ctx context.Context, t pgdb.TableFacts, 
 	sent, published := publication.sent[t.OID]
 	if !published {
 		entry := pgdb.PublicationEntrySQL(t.Name, p.ownerFilters[t.OID])
-		p.fail("publication", p.alterPublicationSQL("ADD TABLE "+entry), "The publication does not hold %s.", t.Name)
+		p.Fail("publication", p.alterPublicationSQL("ADD TABLE "+entry), "The publication does not hold %s.", t.Name)
 		return nil
 	}
 	filter, listed := publication.filters[t.OID]
@@ -156,14 +157,14 @@ func (p *preflight) checkPublishedTable(ctx context.Context, t pgdb.TableFacts, 
 		return err
 	}
 	const breaks = "which makes the application's own UPDATE and DELETE fail."
-	unsent := pgdb.Without(pgdb.Without(t.IdentityColumns(), t.Generated), sent.Columns)
+	unsent := sets.Without(sets.Without(t.IdentityColumns(), t.Generated), sent.Columns)
 	if sent.Columns != nil && len(unsent) > 0 {
-		p.fail("publication", p.republishSQL(t, ""),
+		p.Fail("publication", p.republishSQL(t, ""),
 			"The column list of %s lacks %s of its replica identity, "+breaks, t.Name, pgdb.JoinNames(unsent))
 	}
-	outside := pgdb.Without(filter.Columns, t.IdentityColumns())
+	outside := sets.Without(filter.Columns, t.IdentityColumns())
 	if len(outside) > 0 {
-		p.fail("publication", p.republishSQL(t, ""),
+		p.Fail("publication", p.republishSQL(t, ""),
 			"The row filter of %s uses %s, outside its replica identity, "+breaks, t.Name, pgdb.JoinNames(outside))
 	}
 	return nil

@@ -6,13 +6,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/inspection"
 	"github.com/headgate-cdc/headgate/dataplane/source/match"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
 )
-
-// maxRelations bounds what the server can make the preflight hold.
-const maxRelations = 500_000
 
 const relationsQuery = `
 		SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relpersistence = 'p',
@@ -28,8 +25,8 @@ func (p *preflight) listRelations(ctx context.Context) ([]match.Relation, error)
 	relations, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (match.Relation, error) {
 		var r match.Relation
 		count++
-		if count > maxRelations {
-			return r, connectors.Block("The database has more than %d tables and views.", maxRelations)
+		if count > inspection.MaxRelations {
+			return r, inspection.TooManyRelations()
 		}
 		var oid uint32
 		var ancestors []uint32

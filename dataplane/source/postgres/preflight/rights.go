@@ -7,6 +7,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
+	"github.com/headgate-cdc/headgate/internal/lib/sets"
 )
 
 // tableRead is a table, with the columns that a snapshot reads of it.
@@ -16,7 +17,7 @@ type tableRead struct {
 }
 
 // ordinaryColumns returns the columns that are not generated.
-func ordinaryColumns(t pgdb.TableFacts) []string { return pgdb.Without(t.Columns, t.Generated) }
+func ordinaryColumns(t pgdb.TableFacts) []string { return sets.Without(t.Columns, t.Generated) }
 
 // readsOf works out which columns are read: those that are sent, and those that find or filter the rows.
 func (p *preflight) readsOf(
@@ -25,7 +26,7 @@ func (p *preflight) readsOf(
 	// The owner's publication can narrow what is read, which matters only if the role may not read everything.
 	var owners ownersPublication
 	hasUnreadable := slices.ContainsFunc(tables, func(t pgdb.TableFacts) bool { return len(t.Unreadable) > 0 })
-	if p.spec.Source.Publication != "" && hasUnreadable {
+	if p.Spec.Source.Publication != "" && hasUnreadable {
 		var err error
 		owners, err = p.readOwnersPublication(ctx)
 		if err != nil {
@@ -59,29 +60,29 @@ func (p *preflight) checkReadRights(reads []tableRead) {
 			schemas = append(schemas, connectors.QuoteIdentifier(t.Name.Schema))
 		}
 		for _, schema := range t.KeySchemas {
-			p.fail("rights", p.grantSQL("USAGE ON SCHEMA "+schema), "The role may not use the schema %s, "+
+			p.Fail("rights", p.grantSQL("USAGE ON SCHEMA "+schema), "The role may not use the schema %s, "+
 				"which holds a type in the key of %s. Rows could not be found by their key.", schema, t.Name)
 		}
-		lacking := pgdb.Intersection(read.columns, t.Unreadable)
+		lacking := sets.Intersection(read.columns, t.Unreadable)
 		if len(lacking) == 0 {
 			continue
 		}
-		needsAll := len(pgdb.Without(ordinaryColumns(t), read.columns)) == 0
+		needsAll := len(sets.Without(ordinaryColumns(t), read.columns)) == 0
 		if needsAll && len(t.Unreadable) == len(t.Columns) {
 			wholeTables = append(wholeTables, t.Name.SQL())
 			continue
 		}
-		p.fail("rights", p.grantSQL(fmt.Sprintf("SELECT (%s) ON %s", pgdb.QuoteNames(lacking), t.Name.SQL())),
+		p.Fail("rights", p.grantSQL(fmt.Sprintf("SELECT (%s) ON %s", pgdb.QuoteNames(lacking), t.Name.SQL())),
 			"The role may not read %s of %s. Grant that, or exclude what is not to be sent.", pgdb.JoinNames(lacking), t.Name)
 	}
 	if len(schemas) > 0 {
 		slices.Sort(schemas)
 		list := pgdb.JoinNames(slices.Compact(schemas))
-		p.fail("rights", p.grantSQL("USAGE ON SCHEMA "+list), "The role may not use the schema %s.", list)
+		p.Fail("rights", p.grantSQL("USAGE ON SCHEMA "+list), "The role may not use the schema %s.", list)
 	}
 	if len(wholeTables) > 0 {
 		list := pgdb.JoinNames(wholeTables)
-		p.fail("rights", p.grantSQL("SELECT ON "+list), "The role may not read %s.", list)
+		p.Fail("rights", p.grantSQL("SELECT ON "+list), "The role may not read %s.", list)
 	}
 }
 

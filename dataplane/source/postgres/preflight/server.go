@@ -32,12 +32,12 @@ const serverQuery = `
 
 func (p *preflight) checkServer(ctx context.Context) error {
 	var s serverSettings
-	err := p.conn.QueryRow(ctx, serverQuery, p.options.Slot, providerRoles()).Scan(&s.walLevel, &s.walKeepSize,
+	err := p.conn.QueryRow(ctx, serverQuery, p.Options.Slot, providerRoles()).Scan(&s.walLevel, &s.walKeepSize,
 		&s.maxSlots, &s.otherSlots, &s.maxSenders, &s.senders, &s.standby, &s.roles, &s.hasSlot)
 	if err != nil {
 		return fmt.Errorf("read server settings: %w", err)
 	}
-	p.found.HasSlot = s.hasSlot
+	p.Found.HasSlot = s.hasSlot
 	if p.provider.name == "" {
 		p.provider = findProvider(func(known provider) bool { return slices.Contains(s.roles, known.role) })
 	}
@@ -45,9 +45,9 @@ func (p *preflight) checkServer(ctx context.Context) error {
 		return err
 	}
 	if s.walLevel != "logical" {
-		p.fail("wal_level", p.provider.logical, "wal_level is %s, and must be logical.", s.walLevel)
+		p.Fail("wal_level", p.provider.logical, "wal_level is %s, and must be logical.", s.walLevel)
 	}
-	p.pass("wal_level", "wal_level is logical.")
+	p.Pass("wal_level", "wal_level is logical.")
 	p.checkCapacity(s)
 	p.checkReplication(ctx, s.senders < s.maxSenders)
 	if err := p.checkSynchronous(ctx); err != nil {
@@ -61,25 +61,25 @@ func (p *preflight) checkServer(ctx context.Context) error {
 func (p *preflight) checkCapacity(s serverSettings) {
 	const spare = 10
 	needed, neededText := 1, "one"
-	if p.takesSnapshots() {
+	if p.TakesSnapshots() {
 		needed, neededText = 2, "two: its own, and one for a moment as the snapshot begins"
 	}
-	if p.options.TakesOver {
+	if p.Options.TakesOver {
 		needed--
 	}
 	freeSlots := s.maxSlots - s.otherSlots
-	if freeSlots < needed && !p.options.Running {
-		p.fail("slots", fmt.Sprintf(p.provider.set, "max_replication_slots", s.otherSlots+spare),
+	if freeSlots < needed && !p.Options.Running {
+		p.Fail("slots", fmt.Sprintf(p.provider.set, "max_replication_slots", s.otherSlots+spare),
 			"%d of the %d slots that max_replication_slots allows are in use. The connector needs %s.",
 			s.otherSlots, s.maxSlots, neededText)
 	}
-	p.pass("slots", "%d replication slots are free.", freeSlots)
+	p.Pass("slots", "%d replication slots are free.", freeSlots)
 
-	if s.senders >= s.maxSenders && !p.options.Running {
-		p.fail("senders", fmt.Sprintf(p.provider.set, "max_wal_senders", s.senders+spare),
+	if s.senders >= s.maxSenders && !p.Options.Running {
+		p.Fail("senders", fmt.Sprintf(p.provider.set, "max_wal_senders", s.senders+spare),
 			"%d of the %d senders that max_wal_senders allows are in use. The connector needs one.", s.senders, s.maxSenders)
 	}
-	p.pass("senders", "%d WAL senders are free.", s.maxSenders-s.senders)
+	p.Pass("senders", "%d WAL senders are free.", s.maxSenders-s.senders)
 }
 
 func (p *preflight) checkSynchronous(ctx context.Context) error {
@@ -88,23 +88,23 @@ func (p *preflight) checkSynchronous(ctx context.Context) error {
 		return err
 	}
 	if synchronous {
-		p.fail("synchronous_standby_names", pgdb.SynchronousFix, pgdb.SynchronousProblem)
+		p.Fail("synchronous_standby_names", pgdb.SynchronousFix, pgdb.SynchronousProblem)
 	}
-	p.pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
+	p.Pass("synchronous_standby_names", "The application's commits will not wait for Headgate.")
 	return nil
 }
 
 func (p *preflight) checkWALLimit(keepSize string) {
 	const name, unlimited = "max_slot_wal_keep_size", "-1"
 	if keepSize != unlimited {
-		p.pass(name, "A slot keeps at most %s of WAL.", keepSize)
+		p.Pass(name, "A slot keeps at most %s of WAL.", keepSize)
 		return
 	}
 	fix := "ALTER SYSTEM SET max_slot_wal_keep_size = '<what the disk can spare, like 50GB>'; SELECT pg_reload_conf();"
 	if p.provider.name != "" {
 		fix = fmt.Sprintf(p.provider.set, name, "<the megabytes that the disk can spare>")
 	}
-	p.warn(name, fix,
+	p.Warn(name, fix,
 		"Nothing on the server limits the WAL that a slot keeps, so the disk can fill while Headgate is down.")
 }
 
@@ -117,7 +117,7 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 		var flagged bool
 		err := p.conn.QueryRow(ctx, query).Scan(&flagged)
 		if err == nil && !flagged {
-			p.warn("replication", grant,
+			p.Warn("replication", grant,
 				"The role does not seem to have the right to replicate. That cannot be tried until a WAL sender is free.")
 		}
 		return
@@ -126,11 +126,11 @@ func (p *preflight) checkReplication(ctx context.Context, senderFree bool) {
 	switch {
 	case err == nil:
 		pgdb.CloseConn(conn)
-		p.pass("replication", "The role may replicate.")
+		p.Pass("replication", "The role may replicate.")
 	case pgdb.Code(err) == pgerrcode.InsufficientPrivilege:
-		p.fail("replication", grant, "The role may not open a replication connection.")
+		p.Fail("replication", grant, "The role may not open a replication connection.")
 	default:
 		d := p.provider.advise(pgdb.Diagnose(err), p.address, err)
-		p.fail("replication", d.Fix, "A replication connection failed. %s", d.Message)
+		p.Fail("replication", d.Fix, "A replication connection failed. %s", d.Message)
 	}
 }

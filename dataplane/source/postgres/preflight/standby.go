@@ -25,16 +25,16 @@ func (p *preflight) checkTopology(ctx context.Context, isStandby bool) error {
 func (p *preflight) checkStandby(feedback bool) {
 	switch {
 	case p.version < 16:
-		p.fail("primary", "Name the primary in source.url.",
+		p.Fail("primary", "Name the primary in source.url.",
 			"This server is a standby, and only from PostgreSQL 16 on can one have a slot.")
 	case !p.db.ReadsStandby():
-		p.fail("primary", "Name the primary in source.url, or to read from this server, add ?target_session_attrs=standby.",
+		p.Fail("primary", "Name the primary in source.url, or to read from this server, add ?target_session_attrs=standby.",
 			"This server is a standby.")
 	case !feedback:
-		p.fail("standby", fmt.Sprintf(p.provider.set, "hot_standby_feedback", "on"),
+		p.Fail("standby", fmt.Sprintf(p.provider.set, "hot_standby_feedback", "on"),
 			"hot_standby_feedback is off, so a VACUUM on the primary would invalidate the slot.")
 	default:
-		p.pass("standby", "The standby can have a slot.")
+		p.Pass("standby", "The standby can have a slot.")
 	}
 }
 
@@ -42,15 +42,15 @@ func (p *preflight) checkStandby(feedback bool) {
 func (p *preflight) checkFailover(awaitedSlots string) {
 	switch {
 	case p.version < 17:
-		p.warn("failover", "Upgrade to PostgreSQL 17 or later, unless your cluster manager copies slots.",
+		p.Warn("failover", "Upgrade to PostgreSQL 17 or later, unless your cluster manager copies slots.",
 			"The slot does not reach the standbys, so a failover will need a new snapshot.")
 	case awaitedSlots == "":
 		const fix = "ALTER SYSTEM SET synchronized_standby_slots = '<the physical slots of the standbys>'; " +
 			"SELECT pg_reload_conf();"
-		p.warn("failover", fix,
+		p.Warn("failover", fix,
 			"The stream can get ahead of the standbys, and a failover at such a moment will need a new snapshot.")
 	default:
-		p.pass("failover",
+		p.Pass("failover",
 			"The stream waits for the standbys. Each needs sync_replication_slots and hot_standby_feedback on.")
 	}
 }

@@ -45,7 +45,7 @@ func (p *preflight) adviseOnLargeValues(ctx context.Context, tables []source.Sel
 	}
 	for _, table := range tables {
 		if fix := fixes[pgdb.OID(table.ID)]; fix != nil {
-			p.warn("large_values", strings.Join(fix, " "),
+			p.Warn("large_values", strings.Join(fix, " "),
 				"%s has large (TOASTed) values, which PostgreSQL does not send with an update that leaves them "+
 					"unchanged. Unless it logs whole rows, such a record can lack one.", table.Name)
 		}

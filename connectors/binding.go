@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -12,6 +13,8 @@ type Binding struct {
 	// Columns gives each column's number by its name. It may also hold a column's former names.
 	// The number 0 stands for a column that has no lasting number.
 	Columns map[string]int16 `json:"columns,omitempty"`
+	// Former gives, by a name that it has lost, the present name of a column that has no lasting number.
+	Former map[string]string `json:"former,omitempty"`
 }
 
 // ExcludedTable ties a name in excludeTables to the table that had it, so that a rename does not let a wildcard
@@ -53,6 +56,23 @@ func (b Binding) Resembles(other Binding) bool {
 	return shared > 0 && 2*shared >= len(b.Columns)
 }
 
+// IsNumbered reports whether the columns have numbers that outlast a rename.
+func (b Binding) IsNumbered() bool {
+	return !slices.Contains(slices.Collect(maps.Values(b.Columns)), 0)
+}
+
+// ReportedRenamesUntil is RenamesUntil for columns without lasting numbers. It goes by b's former names, and by the
+// renames that a pipeline has reported since, as in TableStatus.RenamedColumns.
+func (b Binding) ReportedRenamesUntil(now Binding, reported map[string]string) map[string]string {
+	renames := map[string]string{}
+	for former, name := range b.Former {
+		renames[former] = cmp.Or(reported[name], name)
+	}
+	maps.Copy(renames, reported)
+	maps.DeleteFunc(renames, func(former, name string) bool { return former == name || !now.Has(name) })
+	return renames
+}
+
 // RenamesUntil returns the present name of each of b's columns that has another one in now.
 func (b Binding) RenamesUntil(now Binding) map[string]string {
 	present := map[int16]string{}
@@ -79,7 +99,7 @@ func (b Binding) WithFormerNames(earlier Binding) Binding {
 			columns[name] = earlier.Columns[name]
 		}
 	}
-	return Binding{b.Table, columns}
+	return Binding{Table: b.Table, Columns: columns}
 }
 
 // Renamed returns the choice with each column under its new name. renames gives that by the old name.

@@ -476,7 +476,7 @@ func (q *Queries) StandingConnectors(ctx context.Context) ([]StandingConnectorsR
 }
 
 const tenantConnectors = `-- name: TenantConnectors :many
-SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written, tables
 FROM connector_details WHERE tenant_id = $1 ORDER BY name
 `
 
@@ -489,6 +489,7 @@ type TenantConnectorsRow struct {
 	Reason        string
 	BytesWritten  int64
 	EventsWritten int64
+	Tables        []connectors.TableStatus
 }
 
 func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]TenantConnectorsRow, error) {
@@ -509,6 +510,7 @@ func (q *Queries) TenantConnectors(ctx context.Context, tenantID tenants.ID) ([]
 			&i.Reason,
 			&i.BytesWritten,
 			&i.EventsWritten,
+			&i.Tables,
 		); err != nil {
 			return nil, err
 		}

@@ -17,8 +17,10 @@ import (
 type history struct {
 	table source.SelectedTable
 	// row is the connector's own, or a kept one. It is zero for a table that is new.
-	row    store.Topic
-	syntax connectors.Syntax
+	row store.Topic
+	// reported has the renames of columns that the connector's pipeline has reported, if the row is its own.
+	reported map[string]string
+	syntax   connectors.Syntax
 }
 
 // histories returns one for each table. topics begins with the rows that the tables are to have, in the same order.
@@ -43,6 +45,7 @@ func (inv Inventory) histories(
 		inherited := row.ConnectorID == nil && !row.Deleting && predecessors[row.ConnectorName]
 		return !inherited || !row.Choice.HidesAnything()
 	})
+	reported := inv.reportedRenames(id)
 	histories := make([]history, len(tables))
 	for i, table := range tables {
 		row, found := byTopic[topics[i].Name]
@@ -50,8 +53,25 @@ func (inv Inventory) histories(
 			row = keptRowOf(table, kept)
 		}
 		histories[i] = history{table: table, row: row, syntax: spec.Syntax()}
+		if row.ConnectorID != nil {
+			histories[i].reported = reported[row.Route().Topic]
+		}
 	}
 	return histories
+}
+
+// reportedRenames returns, by topic, the renames of columns that a connector's pipeline has last reported.
+func (inv Inventory) reportedRenames(id connectors.ID) map[string]map[string]string {
+	byTopic := map[string]map[string]string{}
+	for _, c := range inv.Connectors {
+		if c.ID != id {
+			continue
+		}
+		for _, status := range c.Tables {
+			byTopic[status.Topic] = status.RenamedColumns
+		}
+	}
+	return byTopic
 }
 
 // keptRowOf returns the first of the kept rows that has a table's rules, or a zero row.
@@ -82,6 +102,9 @@ func (h history) renames() map[string]string {
 	if !h.isSameTable() {
 		return nil
 	}
+	if !h.table.Binding().IsNumbered() {
+		return h.row.Binding.ReportedRenamesUntil(h.table.Binding(), h.reported)
+	}
 	return h.row.Binding.RenamesUntil(h.table.Binding())
 }
 
@@ -93,17 +116,24 @@ func (h history) binding() *connectors.Binding {
 		return nil
 	case h.table.Entry.Equal(connectors.Choice{}):
 		binding.Columns = nil
+	case !binding.IsNumbered():
+		binding.Former = h.lostNames()
 	case h.isSameTable():
 		binding = binding.WithFormerNames(*h.row.Binding)
 	}
 	return &binding
 }
 
-// withPresentNames returns a choice with the present names of the columns whose old names are gone.
-func (h history) withPresentNames(choice connectors.Choice) connectors.Choice {
+// lostNames is renames without the old names that other columns have taken.
+func (h history) lostNames() map[string]string {
 	renames := h.renames()
 	maps.DeleteFunc(renames, func(old, _ string) bool { return h.table.Binding().Has(old) })
-	return choice.Renamed(renames, h.syntax)
+	return renames
+}
+
+// withPresentNames returns a choice with the present names of the columns whose old names are gone.
+func (h history) withPresentNames(choice connectors.Choice) connectors.Choice {
+	return choice.Renamed(h.lostNames(), h.syntax)
 }
 
 // followingRenames is like withPresentNames. But where another column has taken a hidden column's name, it hides
@@ -116,10 +146,26 @@ func (h history) followingRenames(choice connectors.Choice) connectors.Choice {
 // rules returns the row's rules under the present names, without those of columns that are known to be dropped.
 func (h history) rules() connectors.Choice {
 	rules := h.followingRenames(h.row.Choice)
-	if h.isSameTable() && h.table.Columns != nil {
+	if h.isSameTable() && h.table.Columns != nil && !h.mayRevealRenamed() {
 		return rules.OnColumns(h.table.Binding().Has)
 	}
 	return rules
+}
+
+// mayRevealRenamed reports whether the table's entry sends a column that may be an old one under a new name.
+// Without lasting numbers, a rename that no pipeline has seen looks just like one column dropped and another added.
+func (h history) mayRevealRenamed() bool {
+	if h.table.Binding().IsNumbered() {
+		return false
+	}
+	explained := slices.Collect(maps.Values(h.renames()))
+	for column := range h.table.Columns {
+		isNew := !h.row.Binding.Has(column) && !slices.Contains(explained, column)
+		if isNew && !h.table.Entry.Hides(column) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkKeptRules fails a table that would return to its kept topic without its rules.

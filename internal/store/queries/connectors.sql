@@ -21,7 +21,7 @@ SELECT * FROM connector_details WHERE tenant_id = $1 AND name = $2;
 SELECT * FROM connector_details WHERE tenant_id = @tenant_id AND name > @after ORDER BY name LIMIT @row_limit;
 
 -- name: TenantConnectors :many
-SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written
+SELECT id, name, (spec->'source')::jsonb AS source, epoch, state, reason, bytes_written, events_written, tables
 FROM connector_details WHERE tenant_id = $1 ORDER BY name;
 
 -- name: ConnectorIDs :many

@@ -27,6 +27,10 @@ type Check struct {
 // FilterIsPublished names the check which fails only because the spec repeats a row filter of the owner's publication.
 const FilterIsPublished = "where_published"
 
+// UnloggedCascades names the check of a table that foreign keys change without the source logging it.
+// A spec passes it with cascades: repair.
+const UnloggedCascades = "cascades"
+
 // Checks is the findings of one preflight. One name can have several.
 type Checks []Check
 
@@ -51,6 +55,11 @@ func (c *Checks) Pass(name, format string, args ...any) {
 	if !slices.ContainsFunc(*c, func(check Check) bool { return check.Name == name }) {
 		*c = append(*c, Check{Name: name, Status: Pass, Message: fmt.Sprintf(format, args...)})
 	}
+}
+
+// Has reports whether there is a warning or a failure of that name.
+func (c Checks) Has(name string) bool {
+	return slices.ContainsFunc(c, func(check Check) bool { return check.Name == name && check.Status != Pass })
 }
 
 // Failed returns the problems alone.

@@ -56,8 +56,8 @@ type Connector struct {
 type Status struct {
 	State         State          `json:"state" enum:"provisioning,snapshotting,streaming,paused,throttled,retrying,blocked,needs-copy,deleting"`
 	Reason        string         `json:"reason,omitempty"`
-	Slot          string         `json:"slot"`
-	Publication   string         `json:"publication"`
+	Slot          string         `json:"slot,omitempty" doc:"Absent for a source without slots, as are publication and slotBudget."`
+	Publication   string         `json:"publication,omitempty"`
 	Topics        []Topic        `json:"topics" nullable:"false"`
 	SideTopics    []string       `json:"sideTopics" nullable:"false" doc:"For schema changes, and for whatever else the spec asks for."`
 	RoutedTopics  []string       `json:"routedTopics,omitempty" doc:"All that transforms have sent records to."`
@@ -65,12 +65,13 @@ type Status struct {
 	HeldColumns   []HeldColumns  `json:"heldColumns,omitempty" doc:"New columns that are not sent until they are accepted, masked or excluded."`
 	Pending       string         `json:"pending,omitempty" doc:"Present until every change, snapshot and signal that was asked for has been taken up."`
 	Changing      bool           `json:"changing,omitempty" doc:"The state is from before the last request, which nothing holds up."`
-	Drained       bool           `json:"drained,omitempty" doc:"It has no slot, and waits to be attached."`
+	Drained       bool           `json:"drained,omitempty" doc:"It has let go of its source, and waits to be attached."`
 	Gap           bool           `json:"gap,omitempty" doc:"The whole connector has stopped, and only a new copy starts it again."`
 	DeletesTopics bool           `json:"deletesTopics,omitempty" doc:"It is being deleted with its topics, which no later request undoes."`
 	LagSeconds    float64        `json:"lagSeconds" doc:"How far the topics may be behind the tables."`
 	WAL
-	Budget       SlotBudget    `json:"slotBudget"`
+	Budget       SlotBudget    `json:"slotBudget,omitzero"`
+	Retention    *LogRetention `json:"retention,omitempty" doc:"Present if the source deletes its log after a time, read or not, as MySQL does."`
 	ForeignSlots []ForeignSlot `json:"foreignSlots,omitempty" doc:"Inactive slots on the same server that are not Headgate's. It never touches them."`
 	Copy         *CopyProgress `json:"copy,omitempty" doc:"Present until the copy is complete."`
 }
@@ -168,5 +169,18 @@ func (s Status) StateOf(table Topic) State {
 		return cmp.Or(table.State, Streaming)
 	default:
 		return s.State
+	}
+}
+
+// DescribeLog says in a few words what matters most of the source's log: how much of it a slot retains, or else how
+// long the connector has until it expires.
+func (s Status) DescribeLog() string {
+	switch {
+	case s.Slot != "":
+		return tenants.Size(s.RetainedWALBytes).String() + " retained"
+	case s.Retention != nil:
+		return tenants.Roughly(float64(s.Retention.SecondsLeft)) + " left"
+	default:
+		return ""
 	}
 }

@@ -18,7 +18,7 @@ type Standing struct {
 	SlotPercent  int           `json:"slotPercent" doc:"How much of its budget the slot that is nearest to being dropped has used."`
 	LagSeconds   float64       `json:"lagSeconds" doc:"Of the connector that is furthest behind."`
 	NeedPerson   int           `json:"needPerson" doc:"Its connectors that are blocked or need a copy, of all their tables or of some."`
-	Troubled     int           `json:"troubled" doc:"Its connectors that are blocked, throttled or retrying, need a copy, or have used half of their slot's budget."`
+	Troubled     int           `json:"troubled" doc:"Its connectors that are blocked, throttled or retrying, need a copy, or have used half of their slot's budget or of their log's retention."`
 	Troubles     []Trouble     `json:"troubles" nullable:"false" doc:"The worst three of those."`
 }
 
@@ -27,18 +27,19 @@ func (s State) NeedsPerson() bool { return s == Blocked || s == NeedsCopy }
 
 // Trouble is a connector that is not well.
 type Trouble struct {
-	Connector   string `json:"connector"`
-	State       State  `json:"state"`
-	Reason      string `json:"reason"`
-	SlotPercent int    `json:"slotPercent"`
+	Connector        string `json:"connector"`
+	State            State  `json:"state"`
+	Reason           string `json:"reason"`
+	SlotPercent      int    `json:"slotPercent"`
+	RetentionPercent int    `json:"retentionPercent,omitempty" doc:"How much it is behind, of the time for which its source keeps its log."`
 }
 
 // Severity is 0 for a connector that is well. It is on the scale of percentages, so that nearly full storage and
 // slots can be ranked among the states.
 func (t Trouble) Severity() int {
 	severity := map[State]int{NeedsCopy: 130, Blocked: 120, Throttled: 100, Retrying: 75}[t.State]
-	if t.SlotPercent >= 50 {
-		severity = max(severity, t.SlotPercent+45)
+	if percent := max(t.SlotPercent, t.RetentionPercent); percent >= 50 {
+		severity = max(severity, percent+45)
 	}
 	return severity
 }

@@ -9,8 +9,8 @@ import (
 
 // WAL is what a slot costs its server.
 type WAL struct {
-	LagBytes          int64        `json:"lagBytes" doc:"WAL beyond the position that Headgate has confirmed."`
-	RetainedWALBytes  int64        `json:"retainedWalBytes" doc:"WAL that the server keeps for the slot."`
+	LagBytes          int64        `json:"lagBytes" doc:"Log beyond the position that Headgate has confirmed."`
+	RetainedWALBytes  int64        `json:"retainedWalBytes" doc:"WAL that the server keeps for the slot. Always 0 without one."`
 	OldestTransaction *Transaction `json:"oldestTransaction,omitempty" doc:"An open transaction that keeps the slot from releasing WAL."`
 	MeasuredAt        time.Time    `json:"measuredAt,omitzero"`
 }
@@ -78,6 +78,9 @@ type SlotBudget struct {
 
 // Percent returns how much of the budget a slot has used, by the nearer of its two limits.
 func (b SlotBudget) Percent(wal WAL) int {
+	if b.MaxWALBytes == 0 { // There is no slot.
+		return 0
+	}
 	ofWAL := float64(wal.RetainedWALBytes) / float64(b.MaxWALBytes)
 	ofIdle := float64(b.IdleSeconds) / time.Duration(b.MaxSlotIdle).Seconds()
 	return int(100 * max(ofWAL, ofIdle))

@@ -20,7 +20,8 @@ type SlotWatch struct {
 	Idle      time.Duration `json:"idle"`
 	// Growth is how fast the lag grows, in bytes a second, smoothed.
 	Growth float64 `json:"growth"`
-	// Warned is the percentage last warned of: 0, 50 or 80.
+	// Warned is the percentage last warned of: 0, 50 or 80. For a source without slots it is of the LogRetention,
+	// and is all that the watch holds.
 	Warned  int           `json:"warned"`
 	Foreign []ForeignSlot `json:"foreign,omitempty"`
 }

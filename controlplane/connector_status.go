@@ -46,14 +46,14 @@ func statusOf(t store.Tenant, c store.Connector, hasWorker bool, now time.Time) 
 		status.Copy = nil
 		status.Gap = true
 	}
-	status.Budget = c.Watch.InState(status.State, c.Slot).Budget(c.Slot.WAL, c.Limits(t))
-
-	// A running connector's lag is as of its last report. Any other's lag grows with the clock.
-	lagAsOf := now
-	if isRunning(status.State) {
-		lagAsOf = c.ReportedAt
+	lag := c.Lag(isRunning(status.State), now)
+	status.LagSeconds = lag.Round(10 * time.Millisecond).Seconds()
+	if c.HasSlot() {
+		status.Budget = c.Watch.InState(status.State, c.Slot).Budget(c.Slot.WAL, c.Limits(t))
 	}
-	status.LagSeconds = max(lagAsOf.Sub(c.CurrentAsOf), 0).Round(10 * time.Millisecond).Seconds()
+	if c.NeedsLog() {
+		status.Retention = c.Slot.RetentionAt(lag)
+	}
 	return status
 }
 
@@ -76,7 +76,7 @@ func pending(c store.Connector) string {
 	case phase == store.PhaseGap:
 		return ""
 	case c.Outdated || c.Reselect:
-		return "The topics and the publication have yet to follow the spec."
+		return "The topics and the source have yet to follow the spec."
 	case c.RunningRevision < c.ResolvedRevision:
 		return "A worker has yet to take up the spec."
 	case c.LastCommand > c.AppliedCommand:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/store"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 var (
@@ -149,5 +150,28 @@ func TestETagFollowsTheSpecAndNotTheStatus(t *testing.T) {
 	row.SpecRevision++
 	if connectorETag(row, nil) == etag {
 		t.Error("a new password has not changed the ETag")
+	}
+}
+
+func TestStatusWithoutASlotCountsDownItsLogsRetention(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*store.Connector)
+		want   string
+	}{
+		"running": {func(*store.Connector) {}, "98 s left of 1 minute 40 seconds"},
+		"paused":  {func(c *store.Connector) { c.State = connectors.Paused }, "38 s left of 1 minute 40 seconds"},
+		"a gap":   {func(c *store.Connector) { c.Gap = "The log has expired." }, ""},
+	} {
+		row := streamingRow()
+		row.Spec.Source.URL = "mysql://cdc@db/shop"
+		row.Slot.Retention = tenants.Duration(100 * time.Second)
+		c.change(&row)
+		status := statusOf(acmeTenant, row, true, now)
+		if got := status.Retention.String(); got != c.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+		if status.Slot != "" || status.Publication != "" || status.Budget != (connectors.SlotBudget{}) {
+			t.Errorf("%s: the status has a slot: %+v", name, status)
+		}
 	}
 }

@@ -130,13 +130,15 @@ func (s *Fleet) read(ctx context.Context) (fleetRows, error) {
 	return fleetRows{tenants: tenantRows, connectors: byTenant, workers: workers}, nil
 }
 
-// statusOf is right only about state, reason, lag, slot and snapshot, since the fleet's query reads no other columns.
+// statusOf is right only about state, reason, lag, slot, retention and snapshot,
+// since the fleet's query reads no other columns.
 func (f fleetRows) statusOf(t store.Tenant, row *store.FleetConnectorsRow) connectors.Status {
 	c := store.Connector{
 		ID:          row.ID,
 		Name:        row.Name,
 		Desired:     row.Desired,
 		Provisioned: row.Provisioned,
+		Finished:    row.Finished,
 		State:       row.State,
 		Reason:      row.Reason,
 		Gap:         row.Gap,
@@ -146,6 +148,7 @@ func (f fleetRows) statusOf(t store.Tenant, row *store.FleetConnectorsRow) conne
 		Watch:       row.Watch,
 		Copy:        row.Copy,
 	}
+	c.Spec.Source.URL = row.Address
 	if row.MaxWALBytes > 0 {
 		c.Spec.MaxWALBytes = new(tenants.Size(row.MaxWALBytes))
 	}
@@ -210,10 +213,11 @@ func (f fleetRows) standingOf(owner store.FleetTenantsRow) connectors.Standing {
 // waits for a person or is being deleted.
 func troubleOf(name string, status connectors.Status, tables []connectors.TableStatus) connectors.Trouble {
 	trouble := connectors.Trouble{
-		Connector:   name,
-		State:       status.State,
-		Reason:      status.Reason,
-		SlotPercent: status.Budget.Percent(status.WAL),
+		Connector:        name,
+		State:            status.State,
+		Reason:           status.Reason,
+		SlotPercent:      status.Budget.Percent(status.WAL),
+		RetentionPercent: status.Retention.Percent(),
 	}
 	stale := slices.IndexFunc(tables, connectors.TableStatus.NeedsCopy)
 	if stale >= 0 && !status.State.NeedsPerson() && status.State != connectors.Deleting {

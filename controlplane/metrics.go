@@ -36,6 +36,10 @@ var (
 	retainedWALMetric = connectorMetric("retained_wal_bytes", "WAL that the source keeps for the slot.")
 	slotBudgetMetric  = connectorMetric("slot_budget_ratio",
 		"How much of maxWalBytes or maxSlotIdle is used. At 1 the slot is dropped.")
+	retentionLeftMetric = connectorMetric("retention_left_seconds",
+		"Time until the source may delete log that the connector has not read.")
+	retentionUsedMetric = connectorMetric("retention_used_ratio",
+		"The lag, as a share of the time for which the source keeps its log. At 1 changes may be lost.")
 	staleTablesMetric = connectorMetric("tables_needing_copy", "Tables that wait for a snapshot to be requested.")
 	rowsDoneMetric    = connectorMetric("copy_done_rows", "Rows of the running snapshot that are in Kafka.")
 	rowsLeftMetric    = connectorMetric("copy_left_rows",
@@ -94,8 +98,14 @@ func (f fleetRows) collectConnector(out gauges, t store.Tenant, row *store.Fleet
 	}
 	out.send(stateMetric, 1, t.Name, row.Name, string(status.State))
 	out.send(lagMetric, status.LagSeconds, t.Name, row.Name)
-	out.send(retainedWALMetric, float64(status.RetainedWALBytes), t.Name, row.Name)
-	out.send(slotBudgetMetric, float64(status.Budget.Percent(status.WAL))/100, t.Name, row.Name)
+	if status.Slot != "" {
+		out.send(retainedWALMetric, float64(status.RetainedWALBytes), t.Name, row.Name)
+		out.send(slotBudgetMetric, float64(status.Budget.Percent(status.WAL))/100, t.Name, row.Name)
+	}
+	if status.Retention != nil {
+		out.send(retentionLeftMetric, float64(status.Retention.SecondsLeft), t.Name, row.Name)
+		out.send(retentionUsedMetric, float64(status.Retention.Percent())/100, t.Name, row.Name)
+	}
 	out.send(staleTablesMetric, float64(stale), t.Name, row.Name)
 	if status.Copy != nil && status.State != connectors.Deleting {
 		out.send(rowsDoneMetric, float64(status.Copy.RowsDone), t.Name, row.Name)

@@ -140,7 +140,7 @@ func describeVerification(row store.Verification) connectors.Verification {
 		verification = *row.Result
 	} else if row.FinishedAt != nil {
 		verification.State = connectors.Inconclusive
-		verification.Note = "The connector stopped for good, or began again with a new slot, before this had ended."
+		verification.Note = "The connector stopped for good, or began again with a new copy, before this had ended."
 	}
 	verification.CreatedAt = row.CreatedAt.UTC()
 	if row.FinishedAt != nil {

@@ -37,6 +37,7 @@ const (
 	StorageFull        Kind = "storage.full"
 	StorageReclaimed   Kind = "storage.reclaimed"
 	RecordsExpiring    Kind = "records.expiring"
+	LogExpiring        Kind = "log.expiring"
 	SlotWarning        Kind = "slot.warning"
 	SlotDropped        Kind = "slot.dropped"
 	SlotForeign        Kind = "slot.foreign"
@@ -64,7 +65,7 @@ const (
 // Alerts returns the kinds that a webhook can be sent.
 func Alerts() []Kind {
 	return []Kind{
-		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped,
+		StorageWarning, StorageFull, RecordsExpiring, SlotWarning, SlotDropped, LogExpiring,
 		ConnectorBlocked, ConnectorThrottled, ConnectorRecovered, ConnectorGap,
 		TableSkipped, ColumnHeld, RecordDeadLettered,
 	}

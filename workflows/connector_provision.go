@@ -118,6 +118,12 @@ func (a *provisionActivities) FinishProvisioning(ctx context.Context, job Job) e
 				return err
 			}
 		}
+		// Until a worker reports, the lag of an earlier epoch would otherwise count against the log's retention.
+		if !c.row.HasSlot() {
+			if err := q.ResetLag(ctx, c.row.ID); err != nil {
+				return fmt.Errorf("reset lag: %w", err)
+			}
+		}
 		if err := saveResolvedSpec(ctx, q, c); err != nil {
 			return err
 		}

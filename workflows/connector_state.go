@@ -11,11 +11,6 @@ import (
 	"github.com/headgate-cdc/headgate/internal/store"
 )
 
-const (
-	pausedReason    = "It was paused by request. The source keeps its WAL meanwhile."
-	suspendedReason = "The operator has suspended the tenant. The source keeps its WAL meanwhile."
-)
-
 // stateActivities read what a connector is to do, and stop and resume it.
 type stateActivities struct {
 	steps  connectorRunner
@@ -109,15 +104,19 @@ func (a *stateActivities) FinishStop(ctx context.Context, job Job) error {
 }
 
 func stoppedState(c store.Connector) (state connectors.State, reason string) {
+	meanwhile := "The source keeps its WAL meanwhile."
+	if !c.HasSlot() {
+		meanwhile = "The source's log goes on expiring meanwhile."
+	}
 	switch c.Phase() {
 	case store.PhaseGap:
 		return connectors.NeedsCopy, c.Gap
 	case store.PhaseFinished:
 		return connectors.Paused, c.FinishedReason()
 	case store.PhasePaused:
-		return connectors.Paused, pausedReason
+		return connectors.Paused, "It was paused by request. " + meanwhile
 	default:
-		return connectors.Throttled, suspendedReason
+		return connectors.Throttled, "The operator has suspended the tenant. " + meanwhile
 	}
 }
 

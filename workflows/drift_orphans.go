@@ -41,9 +41,9 @@ func (a *driftActivities) findOrphans(ctx context.Context, active []store.Tenant
 	for _, id := range orphans {
 		t := owners[id]
 		entry := t.About(string(id)).Tell(tenants.SlotWarning,
-			"Headgate's own database was restored to before a connector was made, and nobody reads that "+
-				"connector's slot. Drop the slot and the publication %s on its source, "+
-				"and have the operator delete the topic %s and the connector's others.",
+			"Headgate's own database was restored to before a connector was made, and nobody runs that "+
+				"connector. If its source is PostgreSQL, drop the slot and the publication %s there. "+
+				"Then have the operator delete the topic %s and the connector's others.",
 			id.ObjectName(), id.CheckpointTopic(t.Namespace()))
 		errs = append(errs, a.store.Record(ctx, entry.AtMostEvery(time.Duration(tenants.Day))))
 	}

@@ -56,7 +56,7 @@ func (a *meterActivities) measureStorage(ctx context.Context) error {
 
 // whenFullOutlooks says what each policy does as the storage fills.
 var whenFullOutlooks = map[tenants.WhenFull]string{
-	tenants.Pause: "At the limit its streams wait, and their backlog stays in the sources' WAL.",
+	tenants.Pause: "At the limit its streams wait, and their backlog stays in the sources' logs.",
 	tenants.Reclaim: "From 90% on, records that every group has read are deleted. " +
 		"If that is not enough, its streams wait at the limit.",
 	tenants.DropOldest: "From 90% on, the oldest records are deleted, read or not.",

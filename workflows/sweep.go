@@ -33,7 +33,8 @@ const (
 	lastWarning = 80
 )
 
-// sweepActivities watch what the connectors' slots cost their databases.
+// sweepActivities watch what the connectors' slots cost their databases, and how long the connectors without a slot
+// have until their log expires.
 type sweepActivities struct {
 	steps     stepRunner
 	store     *store.Store
@@ -96,7 +97,7 @@ func (s sweep) release(ctx context.Context, t store.Tenant) error {
 func (s sweep) sweepTenant(ctx context.Context, t store.Tenant) error {
 	var rows []store.Connector
 	err := s.query(func() (err error) {
-		rows, err = s.store.ConnectorsWithSlots(ctx, t.ID)
+		rows, err = s.store.ConnectorsToSweep(ctx, t.ID)
 		return err
 	})
 	if err != nil {
@@ -113,7 +114,11 @@ func (s sweep) sweepTenant(ctx context.Context, t store.Tenant) error {
 		if time.Now().After(lastStart) {
 			break
 		}
-		g.Go(func() error { return s.sweepSlot(ctx, connector{row: row, tenant: t}, readAt) })
+		look := s.sweepSlot
+		if !row.HasSlot() {
+			look = s.sweepLog
+		}
+		g.Go(func() error { return look(ctx, connector{row: row, tenant: t}, readAt) })
 	}
 	return g.Wait()
 }

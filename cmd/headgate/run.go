@@ -56,7 +56,7 @@ func runCommand() *cobra.Command {
 		"copy the tables that need it, or if none does, all")
 	flags.BoolVar(&o.verify, "verify", false, "compare the topics with their tables, print the result, and end")
 	flags.BoolVar(&o.repair, "repair", false, "as --verify, and send the corrections")
-	flags.BoolVar(&o.remove, "remove", false, "drop the slot, the publication and the state, and end")
+	flags.BoolVar(&o.remove, "remove", false, "drop the state, with any slot and publication, and end")
 	flags.BoolVar(&o.removeTopics, "remove-topics", false, "as --remove, and delete the topics that it made")
 	flags.StringSliceVar(&o.kafka.given.Brokers, "kafka", nil, "Kafka's bootstrap addresses, as host:port")
 	o.kafka.addAdminFlags(flags, "a SASL user")

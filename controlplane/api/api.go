@@ -53,7 +53,7 @@ func Handler(service *controlplane.Service) http.Handler {
 
 func (s *server) humaConfig() huma.Config {
 	config := huma.DefaultConfig("Headgate", build.Version)
-	config.Info.Description = "Multi-tenant change data capture, from PostgreSQL to Kafka."
+	config.Info.Description = "Multi-tenant change data capture, from PostgreSQL, MySQL and MariaDB to Kafka."
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
 	config.Transformers = []huma.Transformer{s.explainValidation}

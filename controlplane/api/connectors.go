@@ -145,7 +145,7 @@ func (s *server) addConnectors() {
 		method:  http.MethodDelete,
 		path:    connectorPath,
 		status:  http.StatusAccepted,
-		summary: "Delete a connector, its slot and its publication",
+		summary: "Delete a connector, with any slot and publication of its own",
 	}, func(ctx context.Context, in *deleteConnectorRequest) (connectors.Connector, error) {
 		deletion := controlplane.Deletion{
 			Topics:        in.Topics == "delete",

@@ -1,4 +1,4 @@
-// Package engine embeds Headgate in a Go program: it passes a PostgreSQL database's rows, and then
+// Package engine embeds Headgate in a Go program: it passes a database's rows, and then
 // its changes, to a function. It needs no Kafka and no control plane.
 //
 //	err := engine.Run(ctx, engine.Options{
@@ -36,8 +36,8 @@ import (
 type Options struct {
 	// Spec is as for any connector, except that its encoding must be JSON.
 	Spec connectors.Spec
-	// StateDir is a folder for the position, which one process at a time may use. It goes with a slot
-	// in the source, and that keeps WAL until Remove is called.
+	// StateDir is a folder for the position, which one process at a time may use. On PostgreSQL it goes with a
+	// slot, and that keeps WAL until Remove is called.
 	StateDir string
 	// UntilCaughtUp has Run return once it has handled all that was committed before it began.
 	UntilCaughtUp bool
@@ -54,7 +54,7 @@ type Options struct {
 // perhaps in other batches.
 type Handler func(ctx context.Context, batch []Record) error
 
-// Run makes a slot and a publication unless an earlier run has, and streams until ctx ends; it then returns nil.
+// Run prepares the source unless an earlier run has, and streams until ctx ends; it then returns nil.
 // It waits out a source that goes away, and returns an error when a person is needed.
 func Run(ctx context.Context, options Options, handle Handler) error {
 	run, err := options.standalone()
@@ -80,7 +80,7 @@ func Run(ctx context.Context, options Options, handle Handler) error {
 	return err
 }
 
-// Remove drops the slot, the publication and the saved position.
+// Remove drops the saved position, with any slot and publication.
 func Remove(ctx context.Context, options Options) error {
 	run, err := options.standalone()
 	if err != nil {

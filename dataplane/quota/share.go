@@ -69,6 +69,9 @@ func (s *Share) ReadRate() tenants.Size { return s.currentLimits().ReadRate }
 
 // WALBudget returns how much WAL a connector's slot may retain, or 0 for no limit.
 func (s *Share) WALBudget(spec connectors.Spec) tenants.Size {
+	if !spec.Source.Kind().HasSlots() {
+		return 0
+	}
 	if spec.MaxWALBytes != nil {
 		return *spec.MaxWALBytes
 	}

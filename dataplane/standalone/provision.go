@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -47,10 +48,7 @@ func (r *runner) provision(ctx context.Context) error {
 		return err
 	}
 
-	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
-	publication, _ := source.ObjectOf(r.objects(), source.PublicationObject)
-	r.log.InfoContext(ctx, "provisioned",
-		"slot", slot.Name, "publication", publication.Name, "tables", len(resolved.Routes))
+	r.log.InfoContext(ctx, "provisioned", append(r.objectNames(), "tables", len(resolved.Routes))...)
 	if err := provision.RecordTakeovers(ctx, &r.state, r.objects()); err != nil {
 		return err
 	}
@@ -79,6 +77,14 @@ func (r *runner) connector() provision.Connector {
 // objects lists what the present epoch needs on the database.
 func (r *runner) objects() []source.Object { return r.connector().Objects() }
 
+// objectNames returns the objects as attributes for the log. There are none for a database that needs no objects.
+func (r *runner) objectNames() (attributes []any) {
+	for _, object := range r.objects() {
+		attributes = append(attributes, slog.String(string(object.Kind), object.Name))
+	}
+	return attributes
+}
+
 func (r *runner) sourceSteps(ctx context.Context, tables provision.TableRecord) provision.SourceSteps {
 	return provision.SourceSteps{
 		Admin:   r.admin,
@@ -102,7 +108,7 @@ func (r *runner) preflight(ctx context.Context, options source.PreflightOptions)
 	slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
 	options.Room = math.MaxInt64
 	options.Slot = slot.Name
-	options.TakesOver = slot.Ownership == source.TakenOver && r.state.Stage != ready
+	options.TakesOver = r.options.Spec.Source.TakesOver() && r.state.Epoch == 0 && r.state.Stage != ready
 	options.Saved = r.state.Resolved.Spec
 	preflight := provision.Preflight{Adapter: r.adapter, Dial: dial, Adoptable: r.target.adoptable}
 	return preflight.Run(ctx, r.options.Spec, options)

@@ -60,9 +60,12 @@ func (o Options) check() error {
 			"records that do not go to Kafka are JSON: remove it, and format.keyEncoding")
 	case o.Spec.Format.UsesOwnRegistry():
 		return field.Invalid("format.registry", "name one: without a control plane there is no built-in registry")
-	case !o.keepsState() && o.Spec.Source.TakesOver():
+	case !o.keepsState() && o.Spec.Source.Slot != "":
 		return field.Invalid("source.slot",
 			"give --kafka or --state-dir: a run that keeps no state would use up the slot and drop it")
+	case !o.keepsState() && o.Spec.Source.TakesOver():
+		return field.Invalid("source.offset",
+			"give --kafka or --state-dir: a run that keeps no state would begin at the offset every time")
 	}
 	return nil
 }
@@ -142,7 +145,7 @@ func (r *runner) runAndRemove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 	defer cancel()
 	removeErr := r.remove(ctx, false)
-	if removeErr != nil {
+	if removeErr != nil && len(r.objects()) > 0 {
 		r.log.ErrorContext(ctx, "the slot is still on the source: run this again with --remove",
 			"slot", r.state.ID.ObjectName(), "error", removeErr)
 	}

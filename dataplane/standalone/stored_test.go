@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/internal/fixture"
@@ -43,8 +44,12 @@ func TestStoredStateFoldersOpenWholeAndANewerOneIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want := regexp.MustCompile(`("partitions":1,"oid"):(\d+)`).ReplaceAll(data, []byte(`$1:"$2"`))
-		fixture.RequireKept(t, want, saved, "version")
+		fixture.RequireKept(t, data, saved, "version", "oid")
+		for i, was := range gjson.GetBytes(data, "entries.run.layout.routes.#.oid").Array() {
+			if is := r.state.Resolved.Routes[i].ID; string(is) != was.Raw {
+				t.Errorf("the table with the OID %s has the id %q", was.Raw, is)
+			}
+		}
 
 		newer := bytes.ReplaceAll(data, []byte(`"version":`), []byte(`"version":9`))
 		if _, _, err := openState(t, newer); err == nil || !strings.Contains(err.Error(), "newer Headgate") {

@@ -12,7 +12,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/kafka"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
-	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/tenants"
 )
 
 const (
@@ -34,6 +34,8 @@ type supervisor struct {
 
 	// logged is the status that was last logged.
 	logged pipeline.Status
+	// warned is the percentage of the log's retention that was last warned of.
+	warned int
 	// unrouted is the fingerprint of the unrouted tables when they were last looked at, and unroutedAt that time.
 	unrouted   string
 	unroutedAt time.Time
@@ -179,6 +181,7 @@ func (s *supervisor) observe(ctx context.Context, p *pipeline.Pipeline) pipeline
 	r := s.runner
 	status := p.Status()
 	s.logState(ctx, status)
+	s.warnOfExpiry(ctx, status)
 	for _, notification := range status.Notifications {
 		if notification.Serial <= r.state.LastNotification {
 			continue
@@ -201,12 +204,25 @@ func (s *supervisor) logState(ctx context.Context, status pipeline.Status) {
 	delivering := status.State == connectors.Streaming || status.State == connectors.Snapshotting
 	switch {
 	case delivering && status.State != s.logged.State:
-		slot, _ := source.ObjectOf(r.objects(), source.SlotObject)
-		r.log.InfoContext(ctx, "state", "now", status.State, "slot", slot.Name)
+		r.log.InfoContext(ctx, "state", append([]any{"now", status.State}, r.objectNames()...)...)
 	case status.State == connectors.Retrying && status.Reason != s.logged.Reason:
 		r.log.WarnContext(ctx, "state", "now", status.State, "reason", status.Reason)
 	}
 	s.logged = status
+}
+
+// warnOfExpiry logs the warnings that a server would send as alerts, before the log that the connector needs expires.
+func (s *supervisor) warnOfExpiry(ctx context.Context, status pipeline.Status) {
+	if status.CurrentAsOf.IsZero() { // The lag is not known yet.
+		return
+	}
+	retention := status.Slot.RetentionAt(time.Since(status.CurrentAsOf))
+	warned, warning := retention.Judge(s.warned)
+	s.warned = warned
+	if warning != "" {
+		s.runner.log.WarnContext(ctx, "notice",
+			"kind", tenants.LogExpiring, "message", warning, "secondsLeft", retention.SecondsLeft)
+	}
 }
 
 // finish ends a run that has done all that it was to do. That is an error if a table needs a snapshot.

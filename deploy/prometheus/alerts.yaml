@@ -68,6 +68,13 @@ groups:
         annotations:
           summary: "{{ $labels.tenant }}/{{ $labels.connector }} has used {{ $value | humanizePercentage }} of its slot's budget."
           runbook: docs/runbook.md#headgateslotnearitsbudget
+      - alert: HeadgateLogAboutToExpire
+        expr: max by (tenant, connector) (headgate_connector_retention_used_ratio) >= 0.8
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.tenant }}/{{ $labels.connector }} is behind by {{ $value | humanizePercentage }} of its log's retention."
+          runbook: docs/runbook.md#headgatelogabouttoexpire
       - alert: HeadgateConnectorNeedsCopy
         expr: max by (tenant, connector) (headgate_connector_state{state="needs-copy"} or headgate_connector_tables_needing_copy) > 0
         for: 5m

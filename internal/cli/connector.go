@@ -53,7 +53,7 @@ func newConnectorGroup(env *environment) *cobra.Command {
 type connectorQueries struct{ env *environment }
 
 var connectorList = listing[connectors.Connector]{
-	header: []string{"NAME", "STATE", "TABLES", "LAG", "RETAINED WAL", "REASON"},
+	header: []string{"NAME", "STATE", "TABLES", "LAG", "SOURCE LOG", "REASON"},
 	empty:  "There is no connector yet. `headgate apply -f` makes one from a spec.",
 	row: func(c connectors.Connector) []string {
 		status := c.Status
@@ -62,7 +62,7 @@ var connectorList = listing[connectors.Connector]{
 			string(status.State),
 			count(len(status.Topics)),
 			tenants.Roughly(status.LagSeconds),
-			tenants.Size(status.RetainedWALBytes).String(),
+			status.DescribeLog(),
 			strings.TrimSpace(status.Reason + " " + summarizeTables(status)),
 		}
 	},
@@ -98,7 +98,17 @@ func (q connectorQueries) history(ctx context.Context, ref connectorRef, _ []str
 	if err != nil {
 		return err
 	}
-	return sampleList.show(q.env.console, samples)
+	connector, err := q.env.api.Connector(ctx, ref.tenant, ref.name)
+	if err != nil {
+		return err
+	}
+	list := sampleList
+	if !connector.Source.Kind().HasSlots() { // The last column is a slot's.
+		last := len(list.header) - 1
+		list.header = list.header[:last]
+		list.row = func(sample connectors.Sample) []string { return sampleList.row(sample)[:last] }
+	}
+	return list.show(q.env.console, samples)
 }
 
 var verificationList = listing[connectors.Verification]{

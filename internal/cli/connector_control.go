@@ -49,7 +49,7 @@ func (a accepted) show(ctx context.Context, env *environment, wait waitFlags) er
 }
 
 func (c *connectorControls) pauseCommand() *cobra.Command {
-	const summary = "Stop streaming; the source retains its WAL meanwhile"
+	const summary = "Stop streaming; PostgreSQL retains its WAL meanwhile, and MySQL's log goes on expiring"
 	return c.simpleCommand("pause", summary, (*client.Client).Pause, connectors.Paused)
 }
 
@@ -83,7 +83,7 @@ func (c *connectorControls) simpleCommand(
 
 func (c *connectorControls) drainCommand() *cobra.Command {
 	cmd := c.env.command(c.env.withConnector(c.drain), "drain CONNECTOR",
-		"Deliver every pending change and drop the slot, as before an upgrade of the source",
+		"Deliver every pending change and let go of the source, as before its upgrade",
 		"headgate connector drain shop --wait")
 	cmd.Flags().BoolVar(&c.drainRequest.Cancel, "cancel", false, "cancel a drain that has not finished")
 	cmd.Flags().BoolVar(&c.drainRequest.SkipChecksums, "skip-checksums", false,
@@ -171,7 +171,7 @@ func (c *connectorControls) signal(ctx context.Context, ref connectorRef, args [
 
 func (c *connectorControls) deleteCommand() *cobra.Command {
 	cmd := c.env.command(c.env.withConnector(c.delete), "delete CONNECTOR",
-		"Delete a connector, its slot and its publication",
+		"Delete a connector, with any slot and publication of its own",
 		"headgate connector delete shop",
 		"headgate connector delete shop --delete-topics --yes --wait")
 	cmd.Flags().BoolVar(&c.deleteTopics, "delete-topics", false, "delete its topics too")
@@ -191,11 +191,15 @@ func (c *connectorControls) delete(ctx context.Context, ref connectorRef, _ []st
 	if c.abandonSource {
 		options = append(options, client.AbandonSource)
 	}
-	loss := fmt.Sprintf("This drops the slot of %s: changes from now on are not captured. Its topics are kept.", ref)
+	action := fmt.Sprintf("This removes %s", ref)
+	if before.Status.Slot != "" {
+		action = fmt.Sprintf("This drops the slot of %s", ref)
+	}
+	loss := action + ": changes from now on are not captured. Its topics are kept."
 	// A second request cannot save the topics that the first has asked to delete.
 	if c.deleteTopics || before.Status.DeletesTopics {
 		options = append(options, client.DeleteTopics)
-		loss = fmt.Sprintf("This drops the slot of %s, and deletes its topics with every record in them.", ref)
+		loss = action + ", and deletes its topics with every record in them."
 	}
 	if err := c.env.console.confirm(c.yes, ref.name, loss); err != nil {
 		return err

@@ -19,7 +19,11 @@ func showConnector(console *console, ref connectorRef, c connectors.Connector, m
 		if status.Copy != nil {
 			snapshot = status.Copy.String()
 		}
+		retained := ""
 		slot := status.Slot
+		if slot != "" {
+			retained = outOf(tenants.Size(status.RetainedWALBytes), status.Budget.MaxWALBytes)
+		}
 		if status.Budget.SecondsLeft != nil {
 			slot += ", dropped in " + tenants.Roughly(float64(*status.Budget.SecondsLeft)) + " at this rate"
 		}
@@ -30,7 +34,8 @@ func showConnector(console *console, ref connectorRef, c connectors.Connector, m
 			{"Snapshot", snapshot},
 			{"Source", c.Source.URL},
 			{"Lag", tenants.Roughly(status.LagSeconds)},
-			{"Retained WAL", outOf(tenants.Size(status.RetainedWALBytes), status.Budget.MaxWALBytes)},
+			{"Log retention", status.Retention.String()},
+			{"Retained WAL", retained},
 			{"Slot", slot},
 		})
 		console.out.printf("\n")

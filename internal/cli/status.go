@@ -90,6 +90,9 @@ var fleetList = listing[connectors.Standing]{
 		troubles := []string{t.Reason}
 		for _, trouble := range t.Troubles {
 			troubles = append(troubles, fmt.Sprintf("%s is %s.", trouble.Connector, trouble.State))
+			if trouble.RetentionPercent >= 50 {
+				troubles = append(troubles, fmt.Sprintf("It is behind by %d%% of its log's retention.", trouble.RetentionPercent))
+			}
 		}
 		return []string{
 			t.Tenant,

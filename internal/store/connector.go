@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/tenants"
@@ -37,8 +38,29 @@ func (c Connector) Written() tenants.Written {
 	return tenants.Written{Bytes: c.BytesWritten, Events: c.EventsWritten}
 }
 
+// HasSlot reports whether the connector's source is of a kind that keeps its log in a slot.
+func (c Connector) HasSlot() bool { return c.Spec.Source.Kind().HasSlots() }
+
+// Lag returns how far the topics may be behind the tables. A running connector's lag is as of its last report.
+// Any other's grows with the clock.
+func (c Connector) Lag(running bool, now time.Time) time.Duration {
+	if running {
+		now = c.ReportedAt
+	}
+	return max(now.Sub(c.CurrentAsOf), 0)
+}
+
+// NeedsLog reports whether the connector has a position in its source's log, from which it is to go on.
+func (c Connector) NeedsLog() bool {
+	return c.Provisioned && c.Gap == "" && !c.Finished && c.Desired != Deleted
+}
+
 // PublicationName returns the publication that the spec names, or else the one that Headgate makes.
+// It is empty for a source without slots.
 func (c Connector) PublicationName() string {
+	if !c.HasSlot() {
+		return ""
+	}
 	if c.Spec.Source.Publication != "" {
 		return c.Spec.Source.Publication
 	}
@@ -72,10 +94,10 @@ func (c Connector) StatusOf(route connectors.Route) connectors.TableStatus {
 // FinishedReason says why a finished connector does not run.
 func (c Connector) FinishedReason() string {
 	if c.Spec.Snapshot.Mode == connectors.SnapshotOnly {
-		return "Its copy is complete, and snapshot.mode is only, so it keeps no slot. " +
+		return "Its copy is complete, and snapshot.mode is only, so it has let go of its source. " +
 			"A request for a snapshot copies the tables anew."
 	}
-	return "It is drained, and keeps no slot. " +
+	return "It is drained, and has let go of its source. " +
 		"Attach it once source.url leads to the new server, and before anything writes there."
 }
 

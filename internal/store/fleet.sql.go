@@ -25,8 +25,9 @@ func (q *Queries) ExpireSamples(ctx context.Context, age time.Duration, rowLimit
 }
 
 const fleetConnectors = `-- name: FleetConnectors :many
-SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at,
-    current_as_of, slot, watch, tables, copy, coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
+SELECT id, tenant_id, name, desired, provisioned, finished, state, reason, gap, worker_id, runnable, reported_at,
+    current_as_of, slot, watch, tables, copy, coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes,
+    coalesce(spec->'source'->>'url', '')::text AS address
 FROM connector_details
 `
 
@@ -36,6 +37,7 @@ type FleetConnectorsRow struct {
 	Name        string
 	Desired     Desired
 	Provisioned bool
+	Finished    bool
 	State       connectors.State
 	Reason      string
 	Gap         string
@@ -48,6 +50,7 @@ type FleetConnectorsRow struct {
 	Tables      []connectors.TableStatus
 	Copy        *connectors.CopyProgress
 	MaxWALBytes int64
+	Address     string
 }
 
 // FleetConnectors leaves out the specs, which can be long.
@@ -66,6 +69,7 @@ func (q *Queries) FleetConnectors(ctx context.Context) ([]FleetConnectorsRow, er
 			&i.Name,
 			&i.Desired,
 			&i.Provisioned,
+			&i.Finished,
 			&i.State,
 			&i.Reason,
 			&i.Gap,
@@ -78,6 +82,7 @@ func (q *Queries) FleetConnectors(ctx context.Context) ([]FleetConnectorsRow, er
 			&i.Tables,
 			&i.Copy,
 			&i.MaxWALBytes,
+			&i.Address,
 		); err != nil {
 			return nil, err
 		}

@@ -68,6 +68,15 @@ func (q *Queries) ReportStatus(ctx context.Context, arg ReportStatusParams) erro
 	return err
 }
 
+const resetLag = `-- name: ResetLag :exec
+UPDATE connector_status SET current_as_of = now() WHERE connector_id = $1
+`
+
+func (q *Queries) ResetLag(ctx context.Context, connectorID connectors.ID) error {
+	_, err := q.db.Exec(ctx, resetLag, connectorID)
+	return err
+}
+
 const takeUnannounced = `-- name: TakeUnannounced :many
 WITH due AS (
     SELECT d.id, d.tenant_id, d.name FROM connector_details d

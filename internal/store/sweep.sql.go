@@ -57,14 +57,16 @@ func (q *Queries) ClaimSweeps(ctx context.Context, claim time.Duration) ([]Tenan
 	return items, nil
 }
 
-const connectorsWithSlots = `-- name: ConnectorsWithSlots :many
-SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.worker_id, c.runnable FROM connector_details c JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
+const connectorsToSweep = `-- name: ConnectorsToSweep :many
+SELECT c.id, c.tenant_id, c.name, c.spec, c.source, c.namespace, c.connect, c.desired, c.delete_topics, c.abandon_source, c.generation, c.reached_generation, c.provisioned, c.suspended, c.gap, c.drop_reason, c.epoch, c.attached, c.rebuild, c.finished, c.outdated, c.held, c.reselect, c.phase, c.signal_table, c.skipped, c.excluded, c.unrouted, c.unrouted_at, c.wanted_topics, c.topic_refusal, c.spec_revision, c.resolved_revision, c.last_command, c.last_snapshot_command, c.created_at, c.state, c.reason, c.row_data, c.workflow_error, c.announced, c.slot, c.watch, c.bytes_written, c.events_written, c.copy, c.tables, c.reported_revision, c.running_revision, c.applied_command, c.last_notification, c.current_as_of, c.reported_at, c.worker_id, c.runnable FROM connector_details c LEFT JOIN source_objects o ON o.connector_id = c.id AND o.kind = 'slot'
 WHERE c.tenant_id = $1 AND c.phase NOT IN ('deleting', 'finished') AND c.drop_reason = '' AND NOT c.rebuild
+    AND (o.name IS NOT NULL OR c.provisioned AND c.gap = '')
 `
 
-// ConnectorsWithSlots leaves out the connectors whose slot is about to be dropped.
-func (q *Queries) ConnectorsWithSlots(ctx context.Context, tenantID tenants.ID) ([]Connector, error) {
-	rows, err := q.db.Query(ctx, connectorsWithSlots, tenantID)
+// ConnectorsToSweep returns the connectors that have a slot, or a position in their source's log. It leaves out those
+// whose slot is about to be dropped.
+func (q *Queries) ConnectorsToSweep(ctx context.Context, tenantID tenants.ID) ([]Connector, error) {
+	rows, err := q.db.Query(ctx, connectorsToSweep, tenantID)
 	if err != nil {
 		return nil, err
 	}

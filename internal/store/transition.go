@@ -106,7 +106,7 @@ func (e deletionRequested) apply(l *lifecycle) bool {
 	l.Desired = Deleted
 	l.DeleteTopics = l.DeleteTopics || e.deleteTopics
 	l.AbandonSource = l.AbandonSource || e.abandonSource
-	l.show(connectors.Deleting, "Its slot and publication are being dropped.")
+	l.show(connectors.Deleting, "Whatever Headgate has made for it is being removed.")
 	l.raiseGeneration()
 	return true
 }

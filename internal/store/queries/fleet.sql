@@ -20,8 +20,9 @@ LEFT JOIN (SELECT tenant_id, sum(bytes) AS bytes FROM topics GROUP BY tenant_id)
 
 -- name: FleetConnectors :many
 -- FleetConnectors leaves out the specs, which can be long.
-SELECT id, tenant_id, name, desired, provisioned, state, reason, gap, worker_id, runnable, reported_at,
-    current_as_of, slot, watch, tables, copy, coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes
+SELECT id, tenant_id, name, desired, provisioned, finished, state, reason, gap, worker_id, runnable, reported_at,
+    current_as_of, slot, watch, tables, copy, coalesce((spec->>'maxWalBytes')::bigint, 0)::bigint AS max_wal_bytes,
+    coalesce(spec->'source'->>'url', '')::text AS address
 FROM connector_details;
 
 -- name: Workers :many

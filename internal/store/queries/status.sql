@@ -16,6 +16,9 @@ UPDATE connector_status s SET
     applied_command = greatest(s.applied_command, @applied_command::bigint)
 FROM locked WHERE s.connector_id = locked.id;
 
+-- name: ResetLag :exec
+UPDATE connector_status SET current_as_of = now() WHERE connector_id = $1;
+
 -- name: setLastNotification :exec
 UPDATE connector_status SET last_notification = $2 WHERE connector_id = $1;
 

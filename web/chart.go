@@ -48,7 +48,15 @@ type series struct {
 }
 
 func chartsOf(status connectors.Status, history []connectors.Sample) []chart {
-	return []chart{throughputChart(history), lagChart(status, history), walChart(status, history)}
+	charts := []chart{throughputChart(history), lagChart(status, history)}
+	switch {
+	case status.Slot != "":
+		return append(charts, walChart(status, history))
+	case status.Retention != nil:
+		return append(charts, retentionChart(status.Retention, history))
+	default:
+		return charts
+	}
 }
 
 func throughputChart(history []connectors.Sample) chart {
@@ -98,6 +106,23 @@ func walChart(status connectors.Status, history []connectors.Sample) chart {
 		value:  func(s connectors.Sample) float64 { return float64(s.RetainedWALBytes) },
 		format: formatSize,
 		minTop: float64(min(budget, tenants.MiB)),
+	})
+	return c
+}
+
+// retentionChart draws the time that was left at each sample, going by the source's present retention.
+func retentionChart(retention *connectors.LogRetention, history []connectors.Sample) chart {
+	period := time.Duration(retention.Period).Seconds()
+	c := chart{
+		title:         "Log retention",
+		now:           tenants.Roughly(float64(retention.SecondsLeft)),
+		detail:        "left of " + retention.Period.InWords(),
+		budgetPercent: retention.Percent(),
+	}
+	c.draw(history, series{
+		value:  func(s connectors.Sample) float64 { return max(period-s.LagSeconds, 0) },
+		format: tenants.Roughly,
+		minTop: period,
 	})
 	return c
 }

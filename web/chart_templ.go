@@ -167,7 +167,7 @@ func chartCard(c chart) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = meter("Share of the WAL limit", c.budgetPercent).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = meter(c.title+", as a share of the limit", c.budgetPercent).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

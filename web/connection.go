@@ -14,7 +14,7 @@ import (
 var (
 	// pastedURL finds a URL in what a provider's dashboard gives: a psql command, a line of a .env file,
 	// or a JDBC string.
-	pastedURL         = regexp.MustCompile(`postgres(?:ql)?://.*`)
+	pastedURL         = regexp.MustCompile(`(?:postgres(?:ql)?|mysql|mariadb)://.*`)
 	userInfo          = regexp.MustCompile(`^(\w+://)([^:/@]*)(?::.*)?@([^@]*)$`)
 	passwordParameter = regexp.MustCompile(`([?&])password=[^&]*&?`)
 	keyword           = regexp.MustCompile(`(\w+) *= *('(?:[^'\\]|\\.)*'|[^\s"]+)`)

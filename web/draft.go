@@ -58,7 +58,20 @@ func readDraft(r *request) (draft, error) {
 	d.ExcludeTables = picked.excluded
 	d.known = picked.known
 	d.picked = picked.chosen
+	d.Cascades = readCascades(r, d)
 	return d, nil
+}
+
+// readCascades reads the picker's choice about cascades that the source does not log.
+func readCascades(r *request, d draft) string {
+	switch {
+	case r.checked("cascades") && d.Source.Kind() == connectors.MySQL:
+		return connectors.RepairCascades
+	case d.Cascades == connectors.RepairCascades: // The picker offers the choice to every spec that has made it.
+		return ""
+	default:
+		return d.Cascades
+	}
 }
 
 func draftOfConnector(r *request, name string) (draft, error) {
@@ -94,7 +107,9 @@ func readNewDraft(r *request) (draft, error) {
 // fingerprint changes with whatever the steps before the review say, apart from secrets.
 // The review holds it, so that what is saved is what was reviewed.
 func (d draft) fingerprint() string {
-	earlier := connectors.Spec{Source: d.Source.Redacted(), Tables: d.picked, ExcludeTables: d.ExcludeTables}
+	earlier := connectors.Spec{
+		Source: d.Source.Redacted(), Tables: d.picked, ExcludeTables: d.ExcludeTables, Cascades: d.Cascades,
+	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(jsonText(earlier))))
 }
 

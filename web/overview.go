@@ -19,5 +19,8 @@ func showOverview(r *request) error {
 // databaseOf names a source briefly.
 func databaseOf(source connectors.Source) string {
 	address, _ := connectors.ParseAddress(source.URL)
+	if address.Database == "" {
+		return address.First().Host
+	}
 	return address.Database + " on " + address.First().Host
 }

@@ -114,8 +114,8 @@ func overviewPage(r *request, list []connectors.Connector, next string, usage te
 				templ_7745c5c3_Err = emptyState(
 					"connectors",
 					"No connector yet",
-					"Paste a PostgreSQL connection string, pick some tables, and watch their rows arrive. "+
-						"Nothing in the database changes until you start.",
+					"Paste a PostgreSQL, MySQL or MariaDB connection string, pick some tables, and watch their rows "+
+						"arrive. Nothing in the database changes until you start.",
 				).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -153,7 +153,7 @@ func overviewPage(r *request, list []connectors.Connector, next string, usage te
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = table("Connector", "State", "~>Tables", ">Lag", "~>Retained WAL").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = table("Connector", "State", "~>Tables", ">Lag", "~>Source log").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -371,9 +371,9 @@ func connectorRow(r *request, c connectors.Connector) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var18 string
-		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(tenants.Size(c.Status.RetainedWALBytes).String())
+		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(c.Status.DescribeLog())
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `overview.templ`, Line: 69, Col: 76}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `overview.templ`, Line: 69, Col: 50}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {

@@ -22,6 +22,8 @@ type picker struct {
 	// wildcards has every wildcard that has a checkbox, by the value of that checkbox.
 	wildcards map[string]connectors.Pattern
 	excluded  func(connectors.TableName) bool
+	// repairsCascades says that the draft accepts, for all its tables, cascades that the source does not log.
+	repairsCascades bool
 }
 
 type schemaGroup struct {
@@ -39,6 +41,8 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 		rules:     map[string]connectors.Choice{},
 		wildcards: map[string]connectors.Pattern{},
 		excluded:  d.Syntax().MatchesAny(d.ExcludeTables),
+
+		repairsCascades: d.Cascades == connectors.RepairCascades,
 	}
 	for _, entry := range d.Tables {
 		p.ticked[p.syntax.Spelled(entry.Name)] = true
@@ -66,6 +70,16 @@ func newPicker(catalog connectors.Catalog, d draft) picker {
 		}
 	}
 	return p
+}
+
+// cascadeTargets counts the tables that foreign keys change without the source logging it.
+func (p picker) cascadeTargets() (count int) {
+	for _, table := range p.Tables {
+		if table.Checks.Has(connectors.UnloggedCascades) {
+			count++
+		}
+	}
+	return count
 }
 
 func groupBySchema(tables []connectors.CatalogTable) []schemaGroup {
@@ -128,6 +142,11 @@ func columnsWith(columns []connectors.CatalogColumn, choice connectors.Choice) [
 		}
 	}
 	return columns
+}
+
+var rowFilterHelp = map[connectors.SourceKind]string{
+	connectors.PostgreSQL: "A SQL condition on the key's columns, or on any under REPLICA IDENTITY FULL.",
+	connectors.MySQL:      "A SQL condition that compares the table's columns with values.",
 }
 
 // columnsID names the element that takes a table's columns.

@@ -71,17 +71,16 @@ func isNameTaken(r *request, name string) bool {
 // needsOwnersPublication reports whether a new draft names no publication, and selects a table that its role cannot
 // publish.
 func needsOwnersPublication(r *request, d draft) bool {
-	if d.editing || d.Source.Publication != "" {
+	if d.editing || d.Source.Publication != "" || !d.Source.Kind().HasSlots() {
 		return false
 	}
 	catalog, err := r.service.Sources.Catalog(r.ctx, r.caller, r.tenant.Name, d.catalogRequest())
 	if err != nil {
 		return false
 	}
-	isAboutPublication := func(check connectors.Check) bool { return check.Name == "publication" }
 	return slices.ContainsFunc(catalog.Tables, func(table connectors.CatalogTable) bool {
 		_, selected := d.EntryFor(tableNamed(table.Name))
-		return selected && slices.ContainsFunc(table.Checks, isAboutPublication)
+		return selected && table.Checks.Has("publication")
 	})
 }
 

@@ -615,7 +615,7 @@ func settingsPage(r *request, plans []tenants.Plan) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, " of WAL, a slot is dropped. Its changes are then lost, and its tables need a new snapshot.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, " of WAL, a slot is dropped. Its changes are then lost, and its tables need a new snapshot. So it is once a MySQL source's log has expired.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -17,11 +17,13 @@ type stateSummary struct{ title, text, next string }
 func summarize(c connectors.Connector, owner tenants.Tenant) stateSummary {
 	status := c.Status
 	reason := advice.InConsole(status.Reason)
+	hasSlot := c.Source.Kind().HasSlots()
 	switch overallState(status) {
 	case connectors.Provisioning:
+		made := either(hasSlot, "the topics, the publication and the replication slot", "the topics")
 		return stateSummary{
 			title: "Setting up",
-			text:  cmp.Or(reason, "Headgate is creating the topics, the publication and the replication slot."),
+			text:  cmp.Or(reason, "Headgate is creating "+made+"."),
 			next:  "This usually takes a few seconds.",
 		}
 	case connectors.Snapshotting:
@@ -39,6 +41,13 @@ func summarize(c connectors.Connector, owner tenants.Tenant) stateSummary {
 	case connectors.Paused:
 		if c.Snapshot.Mode == connectors.SnapshotOnly || status.Drained {
 			return stateSummary{title: "Not running", text: reason}
+		}
+		if !hasSlot {
+			return stateSummary{
+				title: "Paused",
+				text:  "Nothing is delivered, and the database keeps its log only for as long as it is set to.",
+				next:  "Resume it before the changes that it has not read expire.",
+			}
 		}
 		return stateSummary{
 			title: "Paused",
@@ -67,7 +76,7 @@ func summarize(c connectors.Connector, owner tenants.Tenant) stateSummary {
 	default:
 		return stateSummary{
 			title: "Deleting",
-			text:  cmp.Or(reason, "Headgate is dropping the slot and the publication."),
+			text:  cmp.Or(reason, "Headgate is removing whatever it has made for the connector."),
 		}
 	}
 }

@@ -42,9 +42,9 @@ func percent[N tenants.Size | int](used, limit N) int {
 	return int(100 * float64(used) / float64(max(limit, 1)))
 }
 
-var sqlStatement = regexp.MustCompile(`^(ALTER|CREATE|GRANT|REVOKE|SELECT|DROP|VACUUM|ANALYZE) `)
+var sqlStatement = regexp.MustCompile(`^(ALTER|CREATE|GRANT|REVOKE|SELECT|DROP|VACUUM|ANALYZE|SET|CALL) `)
 
-// isSQL reports whether a fix can be pasted into psql, rather than being advice in words.
+// isSQL reports whether a fix can be pasted into a SQL client, rather than being advice in words.
 func isSQL(fix string) bool { return sqlStatement.MatchString(fix) }
 
 // worstFirst returns the failures followed by the warnings, and apart from them the checks that have passed.

@@ -13,6 +13,7 @@ var alertLabels = map[tenants.Kind]string{
 	tenants.RecordsExpiring:    "Unread records are about to expire",
 	tenants.SlotWarning:        "A slot nears its WAL or idle limit",
 	tenants.SlotDropped:        "A slot was dropped",
+	tenants.LogExpiring:        "A source's log is about to expire unread",
 	tenants.ConnectorBlocked:   "A connector is blocked",
 	tenants.ConnectorThrottled: "A connector is throttled",
 	tenants.ConnectorRecovered: "A connector has recovered",

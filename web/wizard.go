@@ -84,7 +84,7 @@ func listColumns(r *request) error {
 		return err
 	}
 	hasKeptRules := !rules.Equal(entry.Choice)
-	return r.render(columnRules(catalog.Tables[i], rules, hasKeptRules, d.held[name]))
+	return r.render(columnRules(d, catalog.Tables[i], rules, hasKeptRules))
 }
 
 // rulesInForce returns an entry's rules as they would be saved: with those that its table keeps from when it was last

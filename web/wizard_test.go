@@ -141,3 +141,16 @@ func TestUntickedTableIsExcludedFromItsWildcard(t *testing.T) {
 		}
 	}
 }
+
+func TestPastedMySQLStringBecomesAURL(t *testing.T) {
+	for _, pasted := range []string{
+		`DATABASE_URL="mysql://cdc:old@db.example.com/shop"`,
+		"jdbc:mariadb://db.example.com:3306/shop?user=cdc",
+	} {
+		a, err := connectors.ParseAddress(connectionURL(pasted, "p@ss/#"))
+		got := fmt.Sprintln(a.Kind, a.User, a.Password, a.First().Host, a.First().Port, a.Database)
+		if err != nil || got != "mysql cdc p@ss/# db.example.com 3306 shop\n" {
+			t.Errorf("%s: got %+v, %v", pasted, a, err)
+		}
+	}
+}

@@ -57,6 +57,8 @@ func (c *Column) readSize(row CatalogRow) error {
 		if c.Scale < 0 || c.Scale > c.Length || c.Length > MaxDecimalDigits {
 			return UnsupportedType(row.ColumnType)
 		}
+	case Float, Double:
+		c.hasDeclaredScale = strings.Contains(row.ColumnType, ",")
 	case Char, VarChar, Binary, VarBinary, Vector:
 		c.Length = lengthIn(row.ColumnType)
 	case Time, DateTime, Timestamp:

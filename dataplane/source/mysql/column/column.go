@@ -66,14 +66,17 @@ type Column struct {
 	Scale int
 	// Charset is nil unless the values are text.
 	Charset *charset.Charset
+	// CollationID is the server's number for the collation of a text. Only a table map knows it.
+	CollationID uint64
 	// Labels are those of an Enum or a Set. The catalog has a question mark for each character beyond U+FFFF.
 	Labels []string
 
 	// Only the catalog knows the rest.
-	collation     string
-	defaultText   []byte
-	isComputed    bool
-	isLoggedBytes bool
+	collation        string
+	defaultText      []byte
+	isComputed       bool
+	isLoggedBytes    bool
+	hasDeclaredScale bool
 }
 
 // typeNames has the names of each type. Where there are several, Length chooses among them.

@@ -67,23 +67,28 @@ func readCharsets(columns []*loggedColumn, withExceptions, list []byte, server S
 	if withExceptions == nil {
 		in := cursor{rest: list}
 		for _, c := range columns {
-			c.charset = server.charsetOf(in.packed())
+			c.setCollation(in.packed(), server)
 		}
 		return !in.failed && len(in.rest) == 0
 	}
 	in := cursor{rest: withExceptions}
-	usual := server.charsetOf(in.packed())
+	usual := in.packed()
 	for _, c := range columns {
-		c.charset = usual
+		c.setCollation(usual, server)
 	}
 	for len(in.rest) > 0 {
 		index := in.packed()
 		if index >= uint64(len(columns)) {
 			return false
 		}
-		columns[index].charset = server.charsetOf(in.packed())
+		columns[index].setCollation(in.packed(), server)
 	}
 	return !in.failed
+}
+
+func (c *loggedColumn) setCollation(id uint64, server Server) {
+	c.collation = id
+	c.charset = server.charsetOf(id)
 }
 
 func readLabels(columns []*loggedColumn, field []byte) (isValid bool) {

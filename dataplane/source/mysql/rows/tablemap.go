@@ -28,9 +28,10 @@ type loggedColumn struct {
 	code     byte
 	metadata [2]byte
 
-	unsigned bool
-	charset  string
-	labels   []string
+	unsigned  bool
+	charset   string
+	collation uint64
+	labels    []string
 	// detail is the shape of a geometry, or the dimensions of a vector.
 	detail uint64
 	// isHidden says that the server added the column for an index, and shows it nowhere else.

@@ -174,6 +174,7 @@ func (c *loggedColumn) describeText(described column.Column) (column.Column, err
 		return column.Column{}, column.UnsupportedCharset(c.charset)
 	}
 	described.Charset = set
+	described.CollationID = c.collation
 	switch c.realCode() {
 	case codeString, codeVarChar:
 		described.Length = c.maxBytes() / set.MaxBytes

@@ -45,6 +45,8 @@ type SlotReading struct {
 	Gone      bool   `json:"gone,omitempty"`
 	Lost      bool   `json:"lost,omitempty"`
 	Confirmed uint64 `json:"confirmed"`
+	// Position is the checkpoint's, in the source's notation. Only a worker knows it.
+	Position string `json:"position,omitempty"`
 	// Inactive is the server's other inactive slots, Headgate's among them.
 	Inactive []ForeignSlot `json:"inactive,omitempty"`
 	// Retention is how long the server keeps its log, whether or not the connector has read it.

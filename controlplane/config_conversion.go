@@ -28,6 +28,9 @@ func (s *Configs) convertNew(
 	if err := conversion.Err(); err != nil {
 		return connectors.Spec{}, err
 	}
+	if conversion.Class.ReadsBinlog() {
+		return conversion.Spec, nil // Only an offset makes it a takeover, and that is given later.
+	}
 	existing, err := s.preflight.findSourceObjects(ctx, caller, t, conversion)
 	if err != nil {
 		return connectors.Spec{}, err

@@ -11,7 +11,7 @@ import (
 func shopConfig(changes debezium.Config) debezium.Config {
 	config := debezium.Config{
 		"name":               "shop",
-		"connector.class":    debezium.Class,
+		"connector.class":    string(debezium.Postgres),
 		"topic.prefix":       "acme.shop",
 		"database.hostname":  "db.example.com",
 		"database.user":      "cdc",

@@ -32,6 +32,8 @@ type Configured struct {
 	Server string
 	// Confirmed is its slot's position, as last seen.
 	Confirmed uint64
+	// Position is its checkpoint's, as last seen, in the source's notation.
+	Position string
 	// Started says that it has been provisioned at some time, and so has a position of its own.
 	Started bool
 	// Paused says that it has been asked to pause or to stop, and Stopped that it was the latter.
@@ -63,6 +65,7 @@ func configured(row store.Connector, connector connectors.Connector) Configured 
 		Config:    view.Config,
 		Server:    row.Naming().SourceName(),
 		Confirmed: row.Slot.Confirmed,
+		Position:  row.Slot.Position,
 		Started:   row.Provisioned || row.Epoch > 0,
 		Paused:    paused,
 		Stopped:   paused && view.Stopped,
@@ -71,18 +74,22 @@ func configured(row store.Connector, connector connectors.Connector) Configured 
 
 func outlineOfSpec(c store.Connector) debezium.Config {
 	address, _ := connectors.ParseAddress(c.Spec.Source.URL) // It was validated before it was stored.
-	return debezium.Config{
+	outline := debezium.Config{
 		"name":              c.Name,
-		"connector.class":   debezium.Class,
+		"connector.class":   string(debezium.MySQL),
 		"topic.prefix":      c.Naming().SourceName(),
-		"slot.name":         c.SlotName(),
-		"publication.name":  c.PublicationName(),
 		"database.hostname": address.First().Host,
 		"database.port":     fmt.Sprint(address.First().Port),
 		"database.user":     address.User,
-		"database.dbname":   address.Database,
 		fromSpecProperty:    "true",
 	}
+	if address.Kind == connectors.PostgreSQL {
+		outline["connector.class"] = string(debezium.Postgres)
+		outline["slot.name"] = c.SlotName()
+		outline["publication.name"] = c.PublicationName()
+		outline["database.dbname"] = address.Database
+	}
+	return outline
 }
 
 func (c Configured) isFromSpec() bool { return c.Config[fromSpecProperty] != "" }
@@ -195,7 +202,7 @@ func (s *Configs) SetOffset(
 	spec := old.Spec
 	spec.Source.Offset = offset
 	if offset != nil {
-		if spec.Source.Slot == "" {
+		if spec.Source.Kind().HasSlots() && spec.Source.Slot == "" {
 			return field.Invalid("offsets",
 				"the source had no slot by the name in slot.name, so there is nothing to go on from")
 		}
@@ -204,6 +211,9 @@ func (s *Configs) SetOffset(
 	config := old.Config
 	if old.isFromSpec() {
 		config = nil
+	} else if !spec.Source.TakesOver() {
+		// There is nothing to go on from, so the snapshot that the config asks for is needed after all.
+		spec.Snapshot.Mode = debezium.Convert(config).Spec.Snapshot.Mode
 	}
 	_, err := s.specs.change(ctx, caller, Path{tenant, old.Name}, spec, "", config)
 	return err

@@ -48,7 +48,9 @@ func (s *Specs) readChange(
 		return specChange{}, err
 	}
 	spec = spec.WithDefaults().WithSecretsOf(old)
-	if !c.TakesOver() && !reflect.DeepEqual(spec.Source.Offset, old.Source.Offset) {
+	// A connector that was created paused has touched nothing, so it can still be told where to begin.
+	isUntouched := c.Desired == store.Paused && c.Epoch == 0 && !c.Provisioned && !store.AnyClaimed(topics)
+	if !c.TakesOver() && !isUntouched && !reflect.DeepEqual(spec.Source.Offset, old.Source.Offset) {
 		return specChange{}, field.Invalid("source.offset",
 			"the connector has begun, and keeps its own position: put the value back")
 	}

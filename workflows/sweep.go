@@ -142,6 +142,7 @@ func (s sweep) sweepSlot(ctx context.Context, c connector, readAt time.Time) err
 			return nil
 		}
 		seen.SlotReading = reading
+		seen.Position = c.row.Slot.Position
 	}
 	if !seen.Running {
 		if err := s.protectWrites(ctx, c); err != nil {

@@ -18,14 +18,14 @@ import (
 
 type importOptions struct {
 	file, offsets string
-	newSlot       bool
+	isNew         bool
 }
 
 func importCommand() *cobra.Command {
 	var o importOptions
 	cmd := &cobra.Command{
 		Use:   "import -f CONFIG",
-		Short: "Turn a Debezium config into a spec that takes over its slot, with a report",
+		Short: "Turn a Debezium config into a spec that takes over from it, with a report",
 		Example: `  curl -X PUT $CONNECT/connectors/shop/stop
   curl $CONNECT/connectors/shop > shop.json
   curl $CONNECT/connectors/shop/offsets > offsets.json
@@ -36,7 +36,7 @@ func importCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&o.file, "file", "f", "", "the config, as JSON or a properties file; - for standard input")
 	cmd.Flags().StringVar(&o.offsets, "offsets", "", "the stopped connector's offsets, so that nothing is sent twice")
-	cmd.Flags().BoolVar(&o.newSlot, "new", false, "take nothing over: create a slot, and follow snapshot.mode")
+	cmd.Flags().BoolVar(&o.isNew, "new", false, "take nothing over: begin now, and follow snapshot.mode")
 	cmd.MarkFlagsMutuallyExclusive("offsets", "new")
 	requireFlags(cmd, "file")
 	return cmd
@@ -63,16 +63,12 @@ func (o importOptions) run(cmd *cobra.Command) error {
 	if conversion.Err() != nil {
 		return errors.New("no spec was written: correct the properties that are refused")
 	}
-	offset, err := o.readOffset(cmd, conversion.Spec.Topics.Prefix)
-	if err != nil {
-		return err
+	if !o.isNew && conversion.Spec.Snapshot.Mode != connectors.SnapshotOnly {
+		if err := o.takeOver(cmd, &conversion); err != nil {
+			return err
+		}
 	}
-	if !o.newSlot && conversion.Spec.Snapshot.Mode != connectors.SnapshotOnly {
-		conversion.TakeOver(offset)
-		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n",
-			conversion.Slot, conversion.Publication)
-	}
-	if conversion.Spec.Source.Publication == "" {
+	if !conversion.Class.ReadsBinlog() && conversion.Spec.Source.Publication == "" {
 		cmd.PrintErrf("\nThe spec makes its own publication. It will be refused if the publication %s exists and "+
 			"leaves out tables, columns or rows: then name that as source.publication.\n", conversion.Publication)
 	}
@@ -84,14 +80,29 @@ func (o importOptions) run(cmd *cobra.Command) error {
 	return document.Write(cmd.OutOrStdout(), document.Connector{Spec: spec})
 }
 
-// readOffset returns nil without --offsets.
-func (o importOptions) readOffset(cmd *cobra.Command, topicPrefix string) (*connectors.Offset, error) {
-	if o.offsets == "" {
-		return nil, nil
+func (o importOptions) takeOver(cmd *cobra.Command, conversion *debezium.Conversion) error {
+	var offset *connectors.Offset
+	if o.offsets != "" {
+		var err error
+		offset, err = readWith(cmd, o.offsets, func(text string) (*connectors.Offset, error) {
+			return conversion.Class.ParseOffset(text, conversion.Spec.Topics.Prefix)
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return readWith(cmd, o.offsets, func(text string) (*connectors.Offset, error) {
-		return debezium.ParseOffset(text, topicPrefix)
-	})
+	switch {
+	case !conversion.Class.ReadsBinlog():
+		cmd.PrintErrf("\nThe spec takes over the slot %s and the publication %s, and copies nothing.\n",
+			conversion.Slot, conversion.Publication)
+	case offset == nil:
+		return errors.New("no spec was written: only Debezium knows how far it has read the binlog, " +
+			"so give its --offsets, or begin afresh with --new")
+	default:
+		cmd.PrintErr("\nThe spec goes on from Debezium's offset, and copies nothing.\n")
+	}
+	conversion.TakeOver(offset)
+	return nil
 }
 
 // withSecretVariables puts a variable, like ${SOURCE_PASSWORD}, wherever the config has a secret.

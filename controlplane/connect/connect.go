@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 )
 
 const (
@@ -58,6 +59,8 @@ func isOwnPath(path string) bool {
 
 // call is one request, by a caller who may read its tenant.
 type call struct {
+	// class is that of the connector which the request is about, once that is known. It decides how faults are worded.
+	class   debezium.Class
 	r       *http.Request
 	w       http.ResponseWriter
 	service *controlplane.Service

@@ -116,7 +116,7 @@ func TestErrorsHaveTheCodesAndHeadersThatToolsExpect(t *testing.T) {
 
 func TestValidationHasEachFaultUnderItsPropertyAndNoSecret(t *testing.T) {
 	config := debezium.Config{"database.password": "hunter2"}
-	result := validationOf(config, field.Errors{{Field: "unheard.of", Message: "remove it"}})
+	result := validationOf(debezium.Postgres, config, field.Errors{{Field: "unheard.of", Message: "remove it"}})
 	_, got := serve(t, func(c *call) error { return answer(c, http.StatusOK, result) }, "")
 
 	if got.Get("error_count").Int() != 1 || strings.Contains(got.Raw, "hunter2") {

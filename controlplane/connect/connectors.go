@@ -55,6 +55,7 @@ func withConnector(use func(*call, controlplane.Configured) error) handler {
 		if err != nil {
 			return err
 		}
+		c.class = found.Config.Class()
 		return use(c, found)
 	}
 }
@@ -165,6 +166,7 @@ func postConnector(c *call) error {
 }
 
 func createConnector(c *call, config debezium.Config, target controlplane.TargetState) error {
+	c.class = config.Class()
 	if err := c.service.Configs.Create(c.r.Context(), c.caller, c.tenant, config, target); err != nil {
 		return err
 	}
@@ -202,6 +204,7 @@ func configureConnector(c *call) error {
 	if findErr != nil {
 		return findErr
 	}
+	c.class = config.Class()
 	if err := c.service.Configs.Change(c.r.Context(), c.caller, c.tenant, old, config); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
 	"github.com/headgate-cdc/headgate/internal/advice"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 )
 
@@ -46,7 +46,7 @@ func (c *call) refusalOf(err error) refusal {
 	if r, ok := errors.AsType[refusal](err); ok {
 		return r
 	}
-	if faults := configFaults(err); len(faults) > 0 {
+	if faults := configFaults(c.class, err); len(faults) > 0 {
 		return invalidConfig(faults)
 	}
 	failure := c.service.Explainer.Explain(c.r.Context(), err)
@@ -64,46 +64,62 @@ func invalidConfig(faults field.Errors) refusal {
 	return refusal{http.StatusBadRequest, strings.Join(lines, "\n")}
 }
 
-// propertyOfCheck has the property that a failed preflight check is reported under, by the check's name.
-// The other checks are about the server, and are reported under database.hostname.
-var propertyOfCheck = map[string]string{
-	"tables":      "table.include.list",
-	"publication": "publication.name",
-	"takeover":    "slot.name",
-	"topics":      "topic.prefix",
-	"registry":    "value.converter.schema.registry.url",
+// propertyOfCheck returns the property that a failed preflight check is reported under.
+func propertyOfCheck(class debezium.Class, check string) string {
+	switch {
+	case check == "tables":
+		return "table.include.list"
+	case check == "topics":
+		return "topic.prefix"
+	case check == "registry":
+		return "value.converter.schema.registry.url"
+	case check == "publication":
+		return "publication.name"
+	case check == "takeover" && class.ReadsBinlog():
+		return "offsets"
+	case check == "takeover":
+		return "slot.name"
+	default: // The other checks are about the server.
+		return "database.hostname"
+	}
 }
 
-// configVocabulary has the names of a spec's fields for someone who has given a config.
-var configVocabulary = advice.Vocabulary{
-	advice.SourceURL:         "the config",
-	advice.SSLMode:           "database.sslmode",
-	advice.SourceCA:          "database.sslrootcert",
-	advice.SourceSlot:        "slot.name",
-	advice.SourcePublication: "publication.name",
-	advice.SourceOffset:      "the offset",
-	advice.FormatRegistry:    "schema.registry.url",
+// configVocabulary returns the names of a spec's fields for someone who has given a config.
+func configVocabulary(class debezium.Class) advice.Vocabulary {
+	vocabulary := advice.Vocabulary{
+		advice.SourceURL:         "the config",
+		advice.SSLMode:           "database.sslmode",
+		advice.SourceCA:          "database.sslrootcert",
+		advice.SourceSlot:        "slot.name",
+		advice.SourcePublication: "publication.name",
+		advice.SourceOffset:      "the offset",
+		advice.FormatRegistry:    "schema.registry.url",
+	}
+	if class.ReadsBinlog() {
+		vocabulary[advice.SSLMode] = "database.ssl.mode"
+	}
+	return vocabulary
 }
 
 // configFaults returns what is wrong with a config, or nil if err is about something else.
-func configFaults(err error) field.Errors {
+func configFaults(class debezium.Class, err error) field.Errors {
 	if refused, ok := errors.AsType[*controlplane.PreflightError](err); ok {
-		return checkFaults(refused.Failed)
+		return checkFaults(class, refused.Failed)
 	}
 	specFaults, _ := errors.AsType[field.Errors](err)
 	var faults field.Errors
 	for _, fault := range specFaults {
-		faults.Add(fault.Field, "%s", configVocabulary.Translate(fault.Message))
+		faults.Add(fault.Field, "%s", configVocabulary(class).Translate(fault.Message))
 	}
 	return faults
 }
 
 // checkFaults turns failed preflight checks into faults of a config's properties.
-func checkFaults(failed connectors.Checks) field.Errors {
+func checkFaults(class debezium.Class, failed connectors.Checks) field.Errors {
 	var faults field.Errors
 	for _, check := range failed {
-		property := cmp.Or(propertyOfCheck[check.Name], "database.hostname")
-		faults.Add(property, "%s", configVocabulary.Translate(connectors.Checks{check}.String()))
+		message := configVocabulary(class).Translate(connectors.Checks{check}.String())
+		faults.Add(propertyOfCheck(class, check.Name), "%s", message)
 	}
 	return faults
 }

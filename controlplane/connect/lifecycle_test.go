@@ -1,11 +1,14 @@
 package connect
 
 import (
+	"encoding/json"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
+	"github.com/headgate-cdc/headgate/internal/debezium"
 )
 
 func inState(state connectors.State, tables ...connectors.Topic) controlplane.Configured {
@@ -73,4 +76,19 @@ func TestOffsetsAreAlteredOnlyWhileStoppedAndBeforeTheStart(t *testing.T) {
 			t.Errorf("%s gives %d: %s", name, response.Code, got)
 		}
 	}
+}
+
+func TestBinlogOffsetIsTheCheckpointsOnceThatIsKnown(t *testing.T) {
+	c := controlplane.Configured{Config: debezium.Config{"connector.class": "MariaDb"}}
+	require := func(want string) {
+		t.Helper()
+		if got, err := json.Marshal(offsetsOf(c)); err != nil || !strings.Contains(string(got), want) {
+			t.Errorf("got %s and %v, want %s", got, err, want)
+		}
+	}
+	require(`"offsets":[]`)
+	c.Source.Offset = &connectors.Offset{GTIDs: "0-1-7", File: "b.000002", Pos: 40, Event: 2, Row: 3}
+	require(`"offset":{"gtids":"0-1-7","file":"b.000002","pos":40,"event":2,"row":3}`)
+	c.Position = "0-1-9"
+	require(`"offset":{"gtids":"0-1-9","file":"","pos":0}`)
 }

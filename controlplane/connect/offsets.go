@@ -5,10 +5,9 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/controlplane"
-	"github.com/headgate-cdc/headgate/internal/debezium"
 )
 
-// offset is a position as Debezium's PostgreSQL connector stores it.
+// offset is a position as Debezium stores it.
 type offset struct {
 	Partition sourcePartition `json:"partition"`
 	Offset    sourceOffset    `json:"offset"`
@@ -18,10 +17,21 @@ type sourcePartition struct {
 	Server string `json:"server"`
 }
 
+// sourceOffset has either PostgreSQL's fields or a binlog's.
 type sourceOffset struct {
-	LSN       uint64 `json:"lsn"`
-	Processed uint64 `json:"lsn_proc"`
-	Commit    uint64 `json:"lsn_commit"`
+	LSN       uint64 `json:"lsn,omitempty"`
+	Processed uint64 `json:"lsn_proc,omitempty"`
+	Commit    uint64 `json:"lsn_commit,omitempty"`
+	*binlogOffset
+}
+
+// binlogOffset always has a file and a position, since Debezium requires them even where it goes by the GTIDs.
+type binlogOffset struct {
+	GTIDs string `json:"gtids,omitempty"`
+	File  string `json:"file"`
+	Pos   uint64 `json:"pos"`
+	Event uint64 `json:"event,omitempty"`
+	Row   uint64 `json:"row,omitempty"`
 }
 
 type offsets struct {
@@ -38,18 +48,38 @@ func (s server) addOffsets() {
 	s.handle("DELETE "+connectorPath+"/offsets", withConnector(resetOffsets))
 }
 
-// offsetsOf returns the slot's confirmed position, before which everything is in Kafka.
-// Until the slot has been seen, it returns the offset that the connector was given, if any.
+// offsetsOf returns the connector's position as it was last seen. Everything before that is in Kafka.
+// Until one has been seen, it returns the offset that the connector was given, if any.
 func offsetsOf(c controlplane.Configured) offsets {
+	position := slotOffsetOf(c)
+	if c.Config.Class().ReadsBinlog() {
+		position = sourceOffset{binlogOffset: binlogOffsetOf(c)}
+	}
+	if position == (sourceOffset{}) {
+		return offsets{Offsets: []offset{}}
+	}
+	return offsets{Offsets: []offset{{Partition: sourcePartition{Server: c.Server}, Offset: position}}}
+}
+
+func slotOffsetOf(c controlplane.Configured) sourceOffset {
 	position := sourceOffset{LSN: c.Confirmed, Commit: c.Confirmed}
 	if given := c.Source.Offset; given != nil && c.Confirmed == 0 {
 		position = sourceOffset{LSN: max(given.LSN, given.Commit), Commit: given.Commit}
 	}
-	if position.LSN == 0 {
-		return offsets{Offsets: []offset{}}
-	}
 	position.Processed = position.LSN
-	return offsets{Offsets: []offset{{Partition: sourcePartition{Server: c.Server}, Offset: position}}}
+	return position
+}
+
+func binlogOffsetOf(c controlplane.Configured) *binlogOffset {
+	given := c.Source.Offset
+	switch {
+	case c.Position != "":
+		return &binlogOffset{GTIDs: c.Position}
+	case given != nil:
+		return &binlogOffset{GTIDs: given.GTIDs, File: given.File, Pos: given.Pos, Event: given.Event, Row: given.Row}
+	default:
+		return nil
+	}
 }
 
 var errNotStopped = refusal{
@@ -65,22 +95,21 @@ func alterOffsets(c *call, found controlplane.Configured) error {
 	if found.Started {
 		return refusal{
 			http.StatusBadRequest,
-			"The connector has begun, and its position goes with its slot. " +
-				"To send the tables again, DELETE the offsets.",
+			"The connector has begun, and keeps its own position. To send the tables again, DELETE the offsets.",
 		}
 	}
 	body, err := c.body()
 	if err != nil {
 		return err
 	}
-	given, err := debezium.ParseOffset(body.Raw, found.Server)
+	given, err := found.Config.Class().ParseOffset(body.Raw, found.Server)
 	if err != nil {
 		return refusal{http.StatusBadRequest, "The body cannot be used: " + err.Error() + "."}
 	}
 	return setOffset(c, found, given)
 }
 
-// resetOffsets clears the offset of a connector that has not started. One that has started cannot go back in the WAL,
+// resetOffsets clears the offset of a connector that has not started. One that has started cannot go back in the log,
 // so it gets a snapshot of every table, which is what a reset is used for in Debezium.
 func resetOffsets(c *call, found controlplane.Configured) error {
 	if !found.Stopped {

@@ -18,9 +18,9 @@ const (
 )
 
 type plugin struct {
-	Class   string `json:"class"`
-	Type    string `json:"type"`
-	Version string `json:"version"`
+	Class   debezium.Class `json:"class"`
+	Type    string         `json:"type"`
+	Version string         `json:"version"`
 }
 
 // definition describes a property, for tools that build a form from it.
@@ -38,15 +38,11 @@ type definition struct {
 	Order         int      `json:"order_in_group"`
 }
 
-var requiredProperties = []string{
-	"name", "connector.class", "topic.prefix", "database.hostname", "database.user", "database.dbname",
-}
-
-func define(position int, name string) definition {
+func define(class debezium.Class, position int, name string) definition {
 	d := definition{
 		Name:          name,
 		Type:          "STRING",
-		Required:      slices.Contains(requiredProperties, name),
+		Required:      slices.Contains(class.Required(), name),
 		Importance:    "MEDIUM",
 		Documentation: "As in Debezium.",
 		Group:         propertyGroup,
@@ -92,32 +88,37 @@ type validation struct {
 
 func (s server) addPlugins() {
 	s.handle("GET "+pluginPath, func(c *call) error {
-		return answer(c, http.StatusOK, []plugin{{Class: debezium.Class, Type: connectorType, Version: build.Version}})
+		var plugins []plugin
+		for _, class := range debezium.Classes {
+			plugins = append(plugins, plugin{Class: class, Type: connectorType, Version: build.Version})
+		}
+		return answer(c, http.StatusOK, plugins)
 	})
 	s.handle("GET "+pluginPath+"/{class}/config", withPlugin(listDefinitions))
 	s.handle("PUT "+pluginPath+"/{class}/config/validate", withPlugin(validate))
 }
 
-// withPlugin refuses a path that names any other class than Debezium's PostgreSQL connector.
-func withPlugin(use handler) handler {
+// withPlugin adapts a handler that needs the class which the path names.
+func withPlugin(use func(*call, debezium.Class) error) handler {
 	return func(c *call) error {
-		if !debezium.IsClass(c.r.PathValue("class")) {
-			return refusal{http.StatusNotFound, "The only plugin is " + debezium.Class + "."}
+		class, known := debezium.ParseClass(c.r.PathValue("class"))
+		if !known {
+			return refusal{http.StatusNotFound, "There is no such plugin: choose " + debezium.ClassChoices + "."}
 		}
-		return use(c)
+		return use(c, class)
 	}
 }
 
-func listDefinitions(c *call) error {
-	definitions := make([]definition, len(debezium.Read))
-	for i, name := range debezium.Read {
-		definitions[i] = define(i, name)
+func listDefinitions(c *call, class debezium.Class) error {
+	var definitions []definition
+	for i, name := range class.Properties() {
+		definitions = append(definitions, define(class, i, name))
 	}
 	return answer(c, http.StatusOK, definitions)
 }
 
 // validate runs the preflight on a config. As in Kafka Connect, its faults are part of a successful answer.
-func validate(c *call) error {
+func validate(c *call, class debezium.Class) error {
 	body, err := c.body()
 	if err != nil {
 		return err
@@ -126,34 +127,37 @@ func validate(c *call) error {
 	if err != nil {
 		return err
 	}
+	if given, known := debezium.ParseClass(config["connector.class"]); known && given != class {
+		return refusal{http.StatusBadRequest, "The config's connector.class is not the plugin that the path names."}
+	}
 	forecast, err := c.service.Configs.Check(c.r.Context(), c.caller, c.tenant, config)
 	if err != nil {
-		faults := configFaults(err)
+		faults := configFaults(class, err)
 		if len(faults) == 0 {
 			return err
 		}
-		return answer(c, http.StatusOK, validationOf(config, faults))
+		return answer(c, http.StatusOK, validationOf(class, config, faults))
 	}
-	return answer(c, http.StatusOK, validationOf(config, checkFaults(forecast.Checks.Failed())))
+	return answer(c, http.StatusOK, validationOf(class, config, checkFaults(class, forecast.Checks.Failed())))
 }
 
 // validationOf lists, by name, every property that Headgate reads, that the config has, or that a fault is about.
-func validationOf(config debezium.Config, faults field.Errors) validation {
+func validationOf(class debezium.Class, config debezium.Config, faults field.Errors) validation {
 	messages := map[string][]string{}
 	for _, fault := range faults {
 		messages[fault.Field] = append(messages[fault.Field], fault.Message)
 	}
-	names := slices.Concat(debezium.Read, slices.Collect(maps.Keys(config)), slices.Collect(maps.Keys(messages)))
+	names := slices.Concat(class.Properties(), slices.Collect(maps.Keys(config)), slices.Collect(maps.Keys(messages)))
 	slices.Sort(names)
 
-	result := validation{Name: debezium.Class, Errors: len(faults), Groups: []string{propertyGroup}}
+	result := validation{Name: string(class), Errors: len(faults), Groups: []string{propertyGroup}}
 	redacted := config.Redacted()
 	for i, name := range slices.Compact(names) {
 		v := value{Name: name, Recommended: []string{}, Errors: append([]string{}, messages[name]...), Visible: true}
 		if text, isSet := redacted[name]; isSet {
 			v.Value = &text
 		}
-		result.Configs = append(result.Configs, setting{Definition: define(i, name), Value: v})
+		result.Configs = append(result.Configs, setting{Definition: define(class, i, name), Value: v})
 	}
 	return result
 }

@@ -87,6 +87,7 @@ func (i *inspector) measure(ctx context.Context, cp *checkpoint.Checkpoint) erro
 			return fmt.Errorf("estimate rows: %w", err)
 		}
 	}
+	backlog.Reading.Position = cp.Position.String()
 	i.status.setMeasured(backlog, estimates)
 	return nil
 }

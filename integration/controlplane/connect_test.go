@@ -35,7 +35,7 @@ func TestConnectsAPIKeepsSecretsTenantsAndSpecs(t *testing.T) {
 	wrong["database.password"] = "${file:/etc/passwd:x}"
 	ask(400, "PUT", url+"inventory/config", wrong, "3 error", "did you mean snapshot.mode", "mask: hash",
 		"config providers")
-	ask(200, "PUT", p.Tenant.ConnectURL()+"/connector-plugins/"+debezium.Class+"/config/validate", wrong,
+	ask(200, "PUT", p.Tenant.ConnectURL()+"/connector-plugins/"+string(debezium.Postgres)+"/config/validate", wrong,
 		`"error_count":3`)
 	ask(201, "PUT", url+"inventory/config", config)
 

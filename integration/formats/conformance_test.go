@@ -173,7 +173,11 @@ func TestHeadgateDoesAsDebeziumDoes(t *testing.T) {
 	})
 	t.Logf("%d cases, %d records and %d values were compared.", total.cases, total.records, total.values)
 	t.Run("differences", func(t *testing.T) { requireDocumentedDifferences(t, worker.In(t)) })
-	t.Run("properties", func(t *testing.T) { requireEveryPropertyKnown(t, worker.In(t)) })
+	t.Run("properties", func(t *testing.T) {
+		for _, class := range debezium.Classes {
+			requireEveryPropertyKnown(t, worker.In(t), class)
+		}
+	})
 	t.Run("requests", func(t *testing.T) { requireConnectsAnswers(t, worker.In(t)) })
 	t.Run("takeover", func(t *testing.T) { requireTakeoverUnderLoad(t, worker.In(t)) })
 }
@@ -243,16 +247,17 @@ func (c *comparison) run(
 	}
 }
 
-func requireEveryPropertyKnown(t *testing.T, worker *harness.KafkaConnect) {
+func requireEveryPropertyKnown(t *testing.T, worker *harness.KafkaConnect, class debezium.Class) {
 	config := debezium.Config{}
 	withoutDefault := map[string]bool{}
 	for _, definition := range gjson.Parse(harness.Must(worker.Try(http.MethodGet,
-		"/connector-plugins/"+debezium.Class+"/config", ""))(t)).Array() {
+		"/connector-plugins/"+string(class)+"/config", ""))(t)).Array() {
 		if name := definition.Get("name").Str; !strings.Contains(name, "(d+)") { // which stands for many
 			config[name] = definition.Get("default_value").Str
 			withoutDefault[name] = definition.Get("default_value").Type == gjson.Null
 		}
 	}
+	config["connector.class"] = string(class)
 	manual := string(harness.Must(os.ReadFile("../../docs/debezium.md"))(t))
 	for _, finding := range debezium.Convert(config).Findings {
 		required := strings.Contains(finding.Note, "give it a value")
@@ -262,21 +267,22 @@ func requireEveryPropertyKnown(t *testing.T, worker *harness.KafkaConnect) {
 		}
 		config[finding.Property] += "x"
 	}
+	config["connector.class"] = string(class)
 	for _, finding := range debezium.Convert(config).Findings {
 		if strings.Contains(finding.Note, "not known") {
 			t.Errorf("%s is not known", finding.Property)
 		}
 	}
-	names := debezium.Read
-	for _, group := range debezium.Catalog[1:] { // the first is no property of Debezium's
+	names := class.Properties()
+	for _, group := range class.Catalog() {
 		names = append(group.Properties(), names...)
 	}
 	for _, name := range names {
-		if !strings.Contains(manual, "`"+name+"`") {
+		if name != "headgate.spec" && !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("docs/debezium.md lacks %s", name)
 		}
 	}
-	t.Logf("Debezium has %d properties.", len(config))
+	t.Logf("%s has %d properties.", class, len(config))
 }
 
 // requireDocumentedDifferences holds both sides to what docs/debezium.md says of them.

@@ -27,7 +27,7 @@ var debeziumPOM []byte
 // DebeziumJars returns the folder of Debezium's and Kafka Connect's jars.
 func DebeziumJars(tb testing.TB) string {
 	tb.Helper()
-	return Jars(tb, "debezium=3.7.1-scripting=3.3.1", debeziumPOM)
+	return Jars(tb, "debezium=3.7.1-postgres-mysql-mariadb-scripting=3.3.1", debeziumPOM)
 }
 
 // KafkaConnect is a Kafka Connect worker that has Debezium.
@@ -57,7 +57,7 @@ func Java(ctx context.Context, tb testing.TB, jvm []string, jars string, args ..
 	return exec.CommandContext(ctx, java, slices.Concat(jvm, common, args)...)
 }
 
-// StartKafkaConnect starts a standalone worker that has Debezium's PostgreSQL connector.
+// StartKafkaConnect starts a standalone worker that has Debezium's connectors.
 func StartKafkaConnect(tb testing.TB) *KafkaConnect {
 	tb.Helper()
 	return StartKafkaConnectAs(tb, DebeziumJars(tb), "ConnectStandalone", QuickJVM,

@@ -18,10 +18,15 @@ func (c *converter) readBehaviour() {
 
 func (c *converter) readSnapshotMode() {
 	s := &c.Spec
-	mode := c.choice("snapshot.mode", "initial", "exported", "no_data", "never", "initial_only", "when_needed",
-		"always", "configuration_based", "custom")
-	switch mode {
-	case "no_data", "never":
+	modes := strings.Fields("initial no_data never initial_only when_needed always configuration_based custom")
+	if c.Class.ReadsBinlog() {
+		modes = append(modes, "schema_only", "recovery", "schema_only_recovery")
+	} else {
+		modes = append(modes, "exported")
+	}
+	switch c.choice("snapshot.mode", modes...) {
+	case "no_data", "never", "schema_only", "recovery", "schema_only_recovery":
+		c.remark("snapshot.mode", "Unless it takes over, the stream begins with the next change.")
 		s.Snapshot.Mode = connectors.SnapshotNever
 	case "initial_only":
 		s.Snapshot.Mode = connectors.SnapshotOnly
@@ -73,14 +78,30 @@ func (c *converter) readFailureHandling() {
 func (c *converter) readMetadataTopics() {
 	s := &c.Spec
 	s.Transactions = c.flag("provide.transaction.metadata", false)
-	s.Messages = c.get("message.prefix.exclude.list") != ".*"
-	if c.get("message.prefix.exclude.list") != "" && s.Messages {
-		c.refuse("message.prefix.exclude.list", "Headgate cannot choose among messages: exclude them all, by .*")
+	if c.Class.ReadsBinlog() {
+		c.explainSchemaChanges()
+	} else {
+		c.readMessages()
 	}
 	if millis := c.number("heartbeat.interval.ms"); millis > 0 {
 		interval := max(time.Duration(millis)*time.Millisecond, time.Second).Round(time.Second)
 		s.Heartbeat = new(min(tenants.Duration(interval), tenants.Day))
 		c.remark("heartbeat.interval.ms", "In whole seconds, to the topic <topic.prefix>.heartbeat.")
+	}
+}
+
+func (c *converter) readMessages() {
+	c.Spec.Messages = c.get("message.prefix.exclude.list") != ".*"
+	if c.get("message.prefix.exclude.list") != "" && c.Spec.Messages {
+		c.refuse("message.prefix.exclude.list", "Headgate cannot choose among messages: exclude them all, by .*")
+	}
+}
+
+// explainSchemaChanges gives include.schema.changes a finding even if it is absent, since it is on by default.
+func (c *converter) explainSchemaChanges() {
+	const name = "include.schema.changes"
+	if !c.config.has(name) {
+		c.judged[name] = c.Class.judge(name, "true")
 	}
 }
 
@@ -91,7 +112,7 @@ func (c *converter) readSignals() {
 		}
 	}
 	if signals := c.get("signal.data.collection"); signals != "" {
-		schema, table, _ := strings.Cut(strings.ReplaceAll(signals, `"`, ""), ".")
+		schema, table, _ := strings.Cut(strings.NewReplacer(`"`, "", "`", "").Replace(signals), ".")
 		c.Spec.SignalTable = connectors.TableName{Schema: schema, Name: table}.String()
 	}
 }

@@ -22,8 +22,8 @@ type Group struct {
 
 const noJava = "Headgate runs no Java: a consumer can do its work, but " + otherWays
 
-// Catalog lists the known properties that the conversion does not read. The first group that matches decides.
-var Catalog = []Group{
+// catalog is the Catalog of PostgreSQL's connector, and the end of the others'.
+var catalog = []Group{
 	{
 		Names:   "headgate.spec",
 		Verdict: Refused,
@@ -230,28 +230,9 @@ func (g Group) Properties() (names []string) {
 	return names
 }
 
-// Read lists the properties that the conversion reads, except those of transforms and masks.
-var Read = strings.Fields(`
-	name connector.class topic.prefix topic.delimiter topic.creation.default.partitions
-	topic.creation.default.cleanup.policy
-	database.hostname database.port database.user database.password database.dbname database.targetServerType
-	database.sslmode database.sslrootcert database.sslcert database.sslkey
-	plugin.name slot.name publication.name publication.autocreate.mode snapshot.mode skipped.operations
-	schema.include.list schema.exclude.list table.include.list table.exclude.list table.ignore.builtin
-	column.include.list column.exclude.list message.key.columns
-	decimal.handling.mode time.precision.mode interval.handling.mode binary.handling.mode hstore.handling.mode
-	include.unknown.datatypes
-	schema.name.adjustment.mode field.name.adjustment.mode extended.headers.enabled tombstones.on.delete
-	key.converter value.converter
-	provide.transaction.metadata heartbeat.interval.ms message.prefix.exclude.list signal.data.collection
-	signal.enabled.channels
-	event.processing.failure.handling.mode event.converting.failure.handling.mode errors.tolerance transforms
-	predicates
-`)
-
 // judge gives the verdict on a property that the conversion has not read.
-func judge(name, value string) Finding {
-	for _, group := range Catalog {
+func (c Class) judge(name, value string) Finding {
+	for _, group := range c.Catalog() {
 		for entry := range strings.FieldsSeq(group.Names) {
 			pattern, usual, _ := strings.Cut(entry, "=")
 			if matches, _ := path.Match(pattern, name); !matches {
@@ -263,12 +244,12 @@ func judge(name, value string) Finding {
 			return Finding{name, group.Verdict, group.Note}
 		}
 	}
-	return judgeUnknown(name)
+	return c.judgeUnknown(name)
 }
 
-func judgeUnknown(name string) Finding {
-	known := slices.AppendSeq(slices.Clone(Read), maps.Values(oldNames))
-	for _, group := range Catalog {
+func (c Class) judgeUnknown(name string) Finding {
+	known := slices.AppendSeq(c.Properties(), maps.Values(oldNames))
+	for _, group := range c.Catalog() {
 		known = append(known, group.Properties()...)
 	}
 	if near, ok := field.Nearest(name, known); ok && !strings.Contains(near, "*") {

@@ -38,7 +38,7 @@ func (c Config) Unchangeable(old Config) field.Errors {
 }
 
 func (c Conversion) canReplace(old Conversion) bool {
-	if c.Slot != old.Slot || c.Publication != old.Publication {
+	if c.Class != old.Class || c.Slot != old.Slot || c.Publication != old.Publication {
 		return false
 	}
 	return c.Spec.WithDefaults().Unchangeable(old.Spec.WithDefaults()) == nil

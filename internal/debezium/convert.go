@@ -1,4 +1,4 @@
-// Package debezium turns the config of Debezium's PostgreSQL connector into a spec. It does no I/O.
+// Package debezium turns the config of Debezium's PostgreSQL, MySQL or MariaDB connector into a spec. It does no I/O.
 //
 // Every property is honoured, accepted as having no bearing, or refused with a workaround.
 package debezium
@@ -16,14 +16,6 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/field"
 	"github.com/headgate-cdc/headgate/tenants"
 )
-
-// Class is the only connector.class that Headgate supports.
-const Class = "io.debezium.connector.postgresql.PostgresConnector"
-
-// IsClass reports whether a name is Class, or one of Kafka Connect's aliases for it.
-func IsClass(name string) bool {
-	return name == Class || name == "PostgresConnector" || name == "Postgres"
-}
 
 // Verdict is what becomes of a property.
 type Verdict string
@@ -44,10 +36,11 @@ type Finding struct {
 
 // Conversion is the spec that a config stands for, with a finding for each of its properties.
 type Conversion struct {
+	Class Class
 	// Spec makes its own slot and publication, until TakeOver says otherwise.
 	Spec     connectors.Spec
 	Findings []Finding
-	// Slot and Publication are those that Debezium would use.
+	// Slot and Publication are those that Debezium would use. Only PostgreSQL has them.
 	Slot, Publication string
 	// NamesPublication says that the config has chosen that publication.
 	NamesPublication bool
@@ -77,7 +70,7 @@ func (c *Conversion) MakePublication() {
 	c.Spec.Source.DebeziumPublication = c.Publication
 }
 
-// TakeOver has the spec go on from Debezium's slot, with no snapshot.
+// TakeOver has the spec go on from Debezium's slot or offset, with no snapshot.
 func (c *Conversion) TakeOver(offset *connectors.Offset) {
 	c.UsePublication()
 	c.Spec.Source.Slot = c.Slot
@@ -112,13 +105,13 @@ func Convert(config Config) Conversion {
 		return Conversion{Findings: []Finding{{"name", Refused, note}}}
 	}
 	c := &converter{config: config, judged: map[string]Finding{}, entries: map[string]int{}}
+	c.Class = config.Class()
 	c.checkOldNames()
 	c.Spec.Name = Name(c.need("name"))
-	if class := c.need("connector.class"); class != "" && !IsClass(class) {
-		c.refuse("connector.class", "only %s is here", Class)
+	if _, known := ParseClass(c.need("connector.class")); !known && !c.refused("connector.class") {
+		c.refuse("connector.class", "choose %s", ClassChoices)
 	}
 	c.readSource()
-	c.readSlotAndPublication()
 	c.readBehaviour()
 	c.readFormat()
 	c.readTopics()
@@ -141,7 +134,7 @@ func (c *converter) judgeRest() {
 		case strings.ContainsRune(name+value, 0):
 			c.refuse(name, "remove the NUL character")
 		case !judged:
-			c.judged[name] = judge(name, strings.TrimSpace(value))
+			c.judged[name] = c.Class.judge(name, strings.TrimSpace(value))
 		case finding.Verdict == Honoured && providerReference.MatchString(value):
 			c.refuse(name, "Headgate has no config providers: give the value itself")
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 )
 
-const usual = "name=shop\nconnector.class=" + Class + "\ntopic.prefix=shop\n" +
+const usual = "name=shop\nconnector.class=" + string(Postgres) + "\ntopic.prefix=shop\n" +
 	"database.hostname=db\ndatabase.user=cdc\ndatabase.dbname=app\n"
 
 func convert(t *testing.T, more string) Conversion {
@@ -144,7 +144,7 @@ func TestOffsetSaysOnlyWhatWasSurelySent(t *testing.T) {
 		{`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`, nil},
 		{`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`, nil},
 	} {
-		if got, err := ParseOffset(test.text, "shop"); !cmp.Equal(got, test.want) || (err == nil) != (test.want != nil) {
+		if got, err := Postgres.ParseOffset(test.text, "shop"); !cmp.Equal(got, test.want) || (err == nil) != (test.want != nil) {
 			t.Errorf("%s gives %+v, %v", test.text, got, err)
 		}
 	}

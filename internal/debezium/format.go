@@ -20,18 +20,15 @@ var encodings = map[string]string{
 func (c *converter) readFormat() {
 	f := &c.Spec.Format
 	*f = connectors.FormatOptions{
-		Dialect:  connectors.Debezium,
-		Decimals: c.choice("decimal.handling.mode", "precise", "double", "string"),
-		Times: c.choice("time.precision.mode",
-			"adaptive", "adaptive_time_microseconds", "microseconds", "nanoseconds", "isostring", "connect"),
+		Dialect:        connectors.Debezium,
+		Decimals:       c.choice("decimal.handling.mode", "precise", "double", "string"),
 		Binary:         c.choice("binary.handling.mode", "bytes", "base64", "base64-url-safe", "hex"),
-		HStore:         c.choice("hstore.handling.mode", "json", "map"),
-		Intervals:      c.choice("interval.handling.mode", "numeric", "string"),
 		SchemaNames:    c.adjustment("schema.name.adjustment.mode"),
 		FieldNames:     c.adjustment("field.name.adjustment.mode"),
 		ContextHeaders: c.flag("extended.headers.enabled", true),
 		NoTombstones:   !c.flag("tombstones.on.delete", true),
 	}
+	c.readTypeModes()
 	if c.flag("sanitize.field.names", false) && f.FieldNames == "none" { // Debezium had it before 2.2.
 		f.FieldNames = "avro"
 	}
@@ -48,6 +45,20 @@ func (c *converter) readFormat() {
 	if key.registry != "" && key.registry != f.Registry {
 		c.refuse("key.converter.schema.registry.url", "use one registry, with one login, for keys and values")
 	}
+}
+
+// readTypeModes reads the modes that differ between the connectors.
+func (c *converter) readTypeModes() {
+	f := &c.Spec.Format
+	times := []string{"adaptive_time_microseconds", "microseconds", "nanoseconds", "isostring", "connect"}
+	if c.Class.ReadsBinlog() {
+		f.Times = c.choice("time.precision.mode", times...)
+		c.choice("bigint.unsigned.handling.mode", "long")
+		return
+	}
+	f.Times = c.choice("time.precision.mode", append([]string{"adaptive"}, times...)...)
+	f.HStore = c.choice("hstore.handling.mode", "json", "map")
+	f.Intervals = c.choice("interval.handling.mode", "numeric", "string")
 }
 
 func (c *converter) adjustment(name string) string {

@@ -6,7 +6,7 @@ import (
 )
 
 // narrowing matches the properties that keep tables, columns, rows or messages out of the topics.
-var narrowing = regexp.MustCompile(`^(?:(?:schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|` +
+var narrowing = regexp.MustCompile(`^(?:(?:database|schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|` +
 	`column\.(?:mask|truncate)\..*|message\.key\.columns|transforms)$`)
 
 // matchesNothing finds in a list what no name has: a variable or template that was not filled in, or quotes around
@@ -18,6 +18,8 @@ func (c *converter) refuseEmptyRules() {
 	for name, value := range c.config {
 		switch {
 		case !narrowing.MatchString(name):
+		case strings.HasPrefix(name, "database.") && !c.Class.ReadsBinlog():
+			// PostgreSQL's connector has no lists of databases.
 		case matchesNothing.MatchString(value):
 			c.refuse(name, "it would match no name: fill in its variables, and write it without quotes")
 		case name == "transforms":

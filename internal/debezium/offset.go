@@ -13,7 +13,7 @@ import (
 
 // ParseOffset reads what Kafka Connect answers to GET /connectors/NAME/offsets, or the one offset in that answer.
 // prefix is the connector's topic.prefix.
-func ParseOffset(text, prefix string) (*connectors.Offset, error) {
+func (c Class) ParseOffset(text, prefix string) (*connectors.Offset, error) {
 	o := gjson.Parse(text)
 	if all := o.Get("offsets"); all.Exists() {
 		o = gjson.Result{}
@@ -23,13 +23,30 @@ func ParseOffset(text, prefix string) (*connectors.Offset, error) {
 			}
 		}
 	}
-	if !gjson.Valid(text) || o.Get("lsn").Uint() == 0 {
+	hasPosition := o.Get("lsn").Uint() != 0
+	if c.ReadsBinlog() {
+		hasPosition = o.Get("gtids").Str != "" || o.Get("file").Str != ""
+	}
+	if !gjson.Valid(text) || !hasPosition {
 		return nil, errors.New("it has no offset for the server " + prefix +
 			": give what GET /connectors/NAME/offsets answers once Debezium has stopped")
 	}
 	if isInSnapshot(o) {
 		return nil, errors.New("it is from the middle of a snapshot: let Debezium finish that, and stop it then")
 	}
+	if !c.ReadsBinlog() {
+		return parseSlotOffset(o)
+	}
+	return &connectors.Offset{
+		GTIDs: o.Get("gtids").Str,
+		File:  o.Get("file").Str,
+		Pos:   o.Get("pos").Uint(),
+		Event: o.Get("event").Uint(),
+		Row:   o.Get("row").Uint(),
+	}, nil
+}
+
+func parseSlotOffset(o gjson.Result) (*connectors.Offset, error) {
 	offset := &connectors.Offset{Commit: o.Get("lsn_commit").Uint()}
 	// Only after a change does txId name a transaction that is partly sent, and not after a commit or a snapshot.
 	if slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "TRUNCATE", "MESSAGE"}, o.Get("messageType").Str) {

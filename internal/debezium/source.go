@@ -10,6 +10,52 @@ import (
 )
 
 func (c *converter) readSource() {
+	var address url.URL
+	if c.Class.ReadsBinlog() {
+		address = c.binlogAddress()
+	} else {
+		address = c.postgresAddress()
+		c.readSlotAndPublication()
+	}
+	address.User = url.User(c.need("database.user"))
+	if password := c.secret("database.password"); password != "" {
+		address.User = url.UserPassword(address.User.Username(), password)
+	}
+	c.Spec.Source.URL = address.String()
+	c.Spec.Source.TLS = connectors.TLS{
+		CA:   c.pem("database.sslrootcert"),
+		Cert: c.pem("database.sslcert"),
+		Key:  c.pem("database.sslkey"),
+	}
+}
+
+// hosts returns the part of a URL that names the servers.
+// Debezium puts the port after whatever the host name is, so a list of hosts works too.
+func (c *converter) hosts(defaultPort string) string {
+	hosts := strings.Split(c.need("database.hostname"), ",")
+	last := &hosts[len(hosts)-1]
+	*last = net.JoinHostPort(strings.Trim(*last, "[]"), cmp.Or(c.get("database.port"), defaultPort))
+	return strings.Join(hosts, ",")
+}
+
+// sslModes gives the URL's sslmode for each database.ssl.mode. The two connectors spell theirs differently.
+var sslModes = map[string]string{
+	"preferred": "prefer", "disabled": "disable", "required": "require", "verify_ca": "verify-ca",
+	"verify_identity": "verify-full",
+	"disable":         "disable", "trust": "require", "verify-ca": "verify-ca", "verify-full": "verify-full",
+}
+
+// binlogAddress names no database, since Debezium reads all of a server's.
+func (c *converter) binlogAddress() url.URL {
+	choices := []string{"preferred", "disabled", "required", "verify_ca", "verify_identity"}
+	if c.Class == MariaDB {
+		choices = []string{"disable", "trust", "verify-ca", "verify-full"}
+	}
+	query := url.Values{"sslmode": {sslModes[c.choice("database.ssl.mode", choices...)]}}
+	return url.URL{Scheme: "mysql", Host: c.hosts("3306"), Path: "/", RawQuery: query.Encode()}
+}
+
+func (c *converter) postgresAddress() url.URL {
 	sslMode := c.choice("database.sslmode", "prefer", "disable", "require", "verify-ca", "verify-full")
 	query := url.Values{"sslmode": {sslMode}}
 	if name := c.get("database.ApplicationName"); name != "" {
@@ -20,25 +66,11 @@ func (c *converter) readSource() {
 	if strings.HasSuffix(target, "secondary") {
 		query.Set("target_session_attrs", "standby")
 	}
-	// Debezium puts the port after whatever the host name is, so a list of hosts works too.
-	hosts := strings.Split(c.need("database.hostname"), ",")
-	last := &hosts[len(hosts)-1]
-	*last = net.JoinHostPort(strings.Trim(*last, "[]"), cmp.Or(c.get("database.port"), "5432"))
-	address := url.URL{
+	return url.URL{
 		Scheme:   "postgres",
-		User:     url.User(c.need("database.user")),
+		Host:     c.hosts("5432"),
 		Path:     "/" + c.need("database.dbname"),
 		RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20"),
-		Host:     strings.Join(hosts, ","),
-	}
-	if password := c.secret("database.password"); password != "" {
-		address.User = url.UserPassword(address.User.Username(), password)
-	}
-	c.Spec.Source.URL = address.String()
-	c.Spec.Source.TLS = connectors.TLS{
-		CA:   c.pem("database.sslrootcert"),
-		Cert: c.pem("database.sslcert"),
-		Key:  c.pem("database.sslkey"),
 	}
 }
 

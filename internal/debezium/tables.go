@@ -10,11 +10,11 @@ import (
 )
 
 // literalName matches an expression that people mean as one name, although a bare dot matches any character.
-var literalName = regexp.MustCompile(`^\^?(\w+)\\?\.(\w+)(?:\\?\.(\w+))?\$?$`)
+var literalName = regexp.MustCompile(`^\^?([\w-]+)\\?\.([\w-]+)(?:\\?\.([\w-]+))?\$?$`)
 
 var (
 	wholeSchema   = regexp.MustCompile(`^\^?([a-z_][a-z0-9_]*)\\\.(?:\.\*|\(\.\*\))\$?$`)
-	leadingSchema = regexp.MustCompile(`^/?\^?(\w+)\\?\.[^|]*$`)
+	leadingSchema = regexp.MustCompile(`^/?\^?([\w-]+)\\?\.[^|]*$`)
 	// innerAnchor finds an anchor that could never match once a table's name follows the expression for a schema.
 	innerAnchor = regexp.MustCompile(`(?:^|[^\\])\$|\\[zZ]`)
 )
@@ -28,7 +28,7 @@ func (c *converter) patterns(property string) []string {
 	}
 	var patterns []string
 	for _, expression := range expressions {
-		if strings.HasPrefix(property, "schema.") {
+		if !strings.HasPrefix(property, "table.") {
 			expression = c.tablesOfSchemas(property, expression)
 		}
 		pattern := "/" + expression + "/"
@@ -38,7 +38,7 @@ func (c *converter) patterns(property string) []string {
 		// A name may select less than the expression. For an inclusion, the preflight reports if it selects nothing.
 		// Nothing would report an exclusion that has become narrower, so that stays an expression.
 		if !strings.HasSuffix(property, ".exclude.list") {
-			pattern = cmp.Or(asName(expression), pattern)
+			pattern = cmp.Or(c.asName(expression), pattern)
 		}
 		patterns = append(patterns, pattern)
 	}
@@ -58,9 +58,11 @@ func (c *converter) tablesOfSchemas(property, expression string) string {
 }
 
 // asName spells an expression for one table, or for one whole schema, as a spec would. It returns "" for any other.
-func asName(expression string) string {
+func (c *converter) asName(expression string) string {
 	name := literalName.FindStringSubmatch(expression)
-	if name != nil && name[3] == "" && expression == strings.ToLower(expression) {
+	// PostgreSQL folds the names that people write with capitals, so only an expression finds those. MySQL keeps them.
+	isAsStored := c.Class.ReadsBinlog() || expression == strings.ToLower(expression)
+	if name != nil && name[3] == "" && isAsStored {
 		return connectors.TableName{Schema: name[1], Name: name[2]}.String()
 	}
 	if schema := wholeSchema.FindStringSubmatch(expression); schema != nil {
@@ -73,17 +75,26 @@ func asName(expression string) string {
 // A table is selected if it is in tables, in schemas unless that is nil, and not in excluded.
 type tableLists struct{ tables, schemas, excluded []string }
 
+// schemaLists returns the names of the lists that choose by the first part of a table's name.
+func (c *converter) schemaLists() (include, exclude string) {
+	if c.Class.ReadsBinlog() {
+		return "database.include.list", "database.exclude.list"
+	}
+	return "schema.include.list", "schema.exclude.list"
+}
+
 func (c *converter) readTableLists() tableLists {
+	includeSchemas, excludeSchemas := c.schemaLists()
 	lists := tableLists{
 		tables:   c.patterns("table.include.list"),
-		schemas:  c.patterns("schema.include.list"),
-		excluded: slices.Concat(c.patterns("table.exclude.list"), c.patterns("schema.exclude.list")),
+		schemas:  c.patterns(includeSchemas),
+		excluded: slices.Concat(c.patterns("table.exclude.list"), c.patterns(excludeSchemas)),
 	}
 	if len(lists.tables)+len(lists.schemas)+len(lists.excluded) > connectors.MaxTables {
 		c.refuse("table.include.list",
 			"have at most %d entries in all the lists: an expression can stand for many tables", connectors.MaxTables)
 	}
-	properties := []string{"table.include.list", "schema.include.list", "table.exclude.list", "schema.exclude.list"}
+	properties := []string{"table.include.list", includeSchemas, "table.exclude.list", excludeSchemas}
 	if slices.ContainsFunc(properties, c.refused) {
 		lists = tableLists{} // This selects everything, so that the rules for columns can still be judged.
 	}
@@ -110,8 +121,10 @@ func (c *converter) readTables() {
 	lists := c.readTableLists()
 	s.ExcludeTables = lists.excluded
 	hasWildcards := c.addTableEntries(lists)
-	if c.flag("table.ignore.builtin", true) && hasWildcards {
-		s.ExcludeTables = append(s.ExcludeTables, connectors.PostGISTable)
+	c.readBuiltInTables(hasWildcards)
+	if c.Class.ReadsBinlog() {
+		// Debezium accepts such tables and misses their changes, and a config has no way to ask for the repair.
+		s.Cascades = connectors.RepairCascades
 	}
 
 	included := c.Spec.Syntax().MatchesAny(lists.tables)
@@ -128,6 +141,16 @@ func (c *converter) readTables() {
 	isSignalTable := func(e connectors.TableEntry) bool { return e.Name == s.SignalTable }
 	if s.SignalTable != "" && !slices.ContainsFunc(s.Tables, isSignalTable) {
 		s.Tables = append(s.Tables, connectors.TableEntry{Name: s.SignalTable})
+	}
+}
+
+func (c *converter) readBuiltInTables(hasWildcards bool) {
+	ignored := c.flag("table.ignore.builtin", true)
+	switch {
+	case c.Class.ReadsBinlog() && !ignored:
+		c.refuse("table.ignore.builtin", "set it to true: Headgate does not capture the server's own databases")
+	case !c.Class.ReadsBinlog() && ignored && hasWildcards:
+		c.Spec.ExcludeTables = append(c.Spec.ExcludeTables, connectors.PostGISTable)
 	}
 }
 
@@ -149,7 +172,8 @@ func (c *converter) addTableEntries(lists tableLists) (hasWildcards bool) {
 		if schema := leadingSchema.FindStringSubmatch(text); schema != nil {
 			name.Schema = schema[1]
 		} else if lists.schemas != nil {
-			c.refuse("schema.include.list", "have each entry of table.include.list begin with its schema, "+
+			includeSchemas, _ := c.schemaLists()
+			c.refuse(includeSchemas, "have each entry of table.include.list begin with its schema, "+
 				"like sales\\..*_log, so that the two can be combined")
 		}
 		if inSchemas(name) {

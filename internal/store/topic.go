@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/headgate-cdc/headgate/connectors"
@@ -110,4 +111,9 @@ func RoutedTopics(topics []Topic) []connectors.RoutedTopic {
 // TopicsOf returns a connector's topics.
 func (q *Queries) TopicsOf(ctx context.Context, id connectors.ID) ([]Topic, error) {
 	return q.ConnectorTopics(ctx, []string{string(id)})
+}
+
+// AnyClaimed reports whether provisioning has begun to make or adopt any of some topics.
+func AnyClaimed(topics []Topic) bool {
+	return slices.ContainsFunc(topics, func(topic Topic) bool { return topic.Claimed })
 }

@@ -63,7 +63,7 @@ func (inv Inventory) Place(id connectors.ID, router provision.Router, found sour
 	}
 	inv.checkCounts(spec, index.partitions, added, &p.Checks)
 	inv.checkStorage(spec, found.Snapshot, index.partitions+added, &p.Checks)
-	if spec.Source.TakesOver() && len(own) == 0 {
+	if spec.Source.TakesOver() && !store.AnyClaimed(own) {
 		inv.checkTakeover(resolved, found.Existing, index, &p.Checks)
 	}
 	return p

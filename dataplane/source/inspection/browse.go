@@ -16,7 +16,7 @@ func ForBrowsing(request connectors.CatalogRequest, options source.PreflightOpti
 // Browsable returns the tables that a catalog is to list, and how many more there are.
 func Browsable(relations []match.Relation) (listed []match.Relation, omitted int) {
 	for _, r := range relations {
-		if r.HasChanges() && len(r.Ancestors) == 0 {
+		if r.HasChanges() && len(r.Ancestors) == 0 && !r.IsShadow {
 			listed = append(listed, r)
 		}
 	}

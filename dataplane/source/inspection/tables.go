@@ -175,13 +175,19 @@ func (in *Inspection) CheckCompactable(table connectors.TableName, keyed bool) {
 	}
 }
 
+// SignalTableName returns the spec's signal table, if it has one.
+func (in *Inspection) SignalTableName() (connectors.TableName, bool) {
+	// The spec is valid, so only an empty name fails to parse, and gives a pattern that is not exact.
+	pattern, _ := in.Spec.Syntax().ParsePattern(in.Spec.SignalTable)
+	return pattern.Exact()
+}
+
 // findSignalTable sets the findings' SignalTable, if the spec names one.
 func (in *Inspection) findSignalTable(dialect Dialect, relations []match.Relation) {
-	pattern, err := in.Spec.Syntax().ParsePattern(in.Spec.SignalTable)
-	if err != nil { // The spec is valid, so the name is empty.
+	name, wanted := in.SignalTableName()
+	if !wanted {
 		return
 	}
-	name, _ := pattern.Exact()
 	i := slices.IndexFunc(relations, func(r match.Relation) bool { return r.Name == name && r.HasChanges() })
 	if i < 0 {
 		in.Fail("signalTable", dialect.CreateSignalTable(name), "There is no ordinary table %s for signals.", name)

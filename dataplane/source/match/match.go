@@ -22,6 +22,8 @@ type Relation struct {
 	Ancestors []connectors.TableID
 	// Unlogged is set for a table whose changes are not in the database's log.
 	Unlogged *Obstacle
+	// IsShadow says that a tool for schema changes has made it for a short while, so that wildcards pass over it.
+	IsShadow bool
 }
 
 // HasChanges reports whether the relation's changes can be captured.
@@ -193,6 +195,11 @@ func (m Matcher) byWildcard(entry connectors.TableEntry) []Relation {
 	var matches []Relation
 	for _, table := range m.Relations {
 		if !table.IsTable || len(table.Ancestors) > 0 || !pattern.Matches(table.Name) || isExcluded(table.Name) {
+			continue
+		}
+		if table.IsShadow {
+			m.Found.Checks.Warn("tables", "If it is your own table, list it by name.",
+				"%s is left out: it is named like the copy that an online schema change makes.", table.Name)
 			continue
 		}
 		if table.Unlogged != nil {

@@ -2,8 +2,6 @@ package preflight
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/connection"
+	"github.com/headgate-cdc/headgate/dataplane/source/inspection"
 )
 
 // provider is a managed service for PostgreSQL, on which settings and rights are changed in a way of its own.
@@ -19,8 +18,8 @@ type provider struct {
 	// hostSuffixes identify it before connecting. role is one that only its servers have, and identifies it after.
 	hostSuffixes []string
 	role         string
-	// logical says how to turn on logical replication, and certificate how to trust the server.
-	logical, certificate string
+	// logical says how to turn on logical replication.
+	logical string
 	// grant is a format that takes a role and lets it replicate. set is one that takes a setting and its value.
 	grant, set string
 	// pooled matches the host:port of its connection poolers, and direct says what to use in their place.
@@ -32,37 +31,32 @@ const alterRole = "ALTER ROLE %s REPLICATION;"
 
 var providers = []provider{
 	{
-		name:         "Amazon RDS",
+		name:         inspection.AmazonRDS,
 		hostSuffixes: []string{".rds.amazonaws.com"},
 		role:         "rds_replication",
 		logical: "Set rds.logical_replication to 1 in the parameter group (for Aurora, the cluster's), " +
 			"then reboot the instance.",
-		certificate: "Put Amazon's certificate bundle for RDS, global-bundle.pem, in source.tls.ca.",
-		grant:       "GRANT rds_replication TO %s;",
-		set:         "Set %s to %v in the parameter group, and reboot the instance if it asks for that.",
-		pooled:      regexp.MustCompile(`\.proxy-[a-z0-9]+\.`),
-		direct:      "Use the endpoint of the instance, or the cluster's writer, and not that of RDS Proxy.",
+		grant:  "GRANT rds_replication TO %s;",
+		set:    "Set %s to %v in the parameter group, and reboot the instance if it asks for that.",
+		pooled: regexp.MustCompile(`\.proxy-[a-z0-9]+\.`),
+		direct: "Use the endpoint of the instance, or the cluster's writer, and not that of RDS Proxy.",
 	},
 	{
-		name:         "Cloud SQL",
+		name:         inspection.CloudSQL,
 		hostSuffixes: []string{".sql.goog"},
 		role:         "cloudsqlsuperuser",
 		logical:      "Set the database flag cloudsql.logical_decoding to on, which restarts the instance.",
-		certificate: "Put the instance's server-ca.pem in source.tls.ca, and add ?sslmode=verify-ca to source.url, " +
-			"since its certificate names no IP address.",
-		grant: alterRole,
-		set:   "Set the database flag %s to %v.",
+		grant:        alterRole,
+		set:          "Set the database flag %s to %v.",
 	},
 	{
-		name:         "Supabase",
+		name:         inspection.Supabase,
 		hostSuffixes: []string{".supabase.co", ".supabase.com"},
 		role:         "supabase_admin",
 		logical:      "Ask Supabase's support to set wal_level back to logical.",
-		certificate: "Download the certificate under SSL Configuration in the project's database settings, " +
-			"and put it in source.tls.ca.",
-		grant:  alterRole + " -- or connect as postgres, which may replicate",
-		set:    "Run: supabase postgres-config update --config %s=%v",
-		pooled: regexp.MustCompile(`\.pooler\.supabase\.com:|:6543$`),
+		grant:        alterRole + " -- or connect as postgres, which may replicate",
+		set:          "Run: supabase postgres-config update --config %s=%v",
+		pooled:       regexp.MustCompile(`\.pooler\.supabase\.com:|:6543$`),
 		direct: "Use the direct connection, db.<project>.supabase.co on port 5432. " +
 			"It has only an IPv6 address unless the project has the IPv4 add-on.",
 	},
@@ -103,10 +97,7 @@ func findProvider(is func(provider) bool) provider {
 }
 
 func providerAt(address connectors.Address) provider {
-	host := strings.ToLower(address.First().Host)
-	return findProvider(func(p provider) bool {
-		return slices.ContainsFunc(p.hostSuffixes, func(suffix string) bool { return strings.HasSuffix(host, suffix) })
-	})
+	return findProvider(func(p provider) bool { return inspection.IsHostUnder(address.First().Host, p.hostSuffixes) })
 }
 
 func providerRoles() (roles []string) {
@@ -130,14 +121,7 @@ func (p provider) refusePooler(address connectors.Address, checks *connectors.Ch
 
 // advise gives the fix of a failed connection in the provider's own terms, where it has any.
 func (p provider) advise(d connection.Diagnosis, address connectors.Address, err error) connection.Diagnosis {
-	refusal, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if untrusted && len(refusal.UnverifiedCertificates) > 0 {
-		if p.name == "" { // A server that is reached by its IP address is known only by its certificate's issuer.
-			issuer := refusal.UnverifiedCertificates[0].Issuer.CommonName
-			p = findProvider(func(known provider) bool { return strings.Contains(issuer, known.name) })
-		}
-		d.Fix = cmp.Or(p.certificate, d.Fix)
-	}
+	d.Fix = cmp.Or(inspection.CertificateFix(p.name, err), d.Fix)
 	port := address.First().Port
 	usualForPoolers := port == 6432 || port == 6543
 	if usualForPoolers && d.Check == "connection" {

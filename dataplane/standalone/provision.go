@@ -110,8 +110,13 @@ func (r *runner) preflight(ctx context.Context, options source.PreflightOptions)
 	options.Slot = slot.Name
 	options.TakesOver = r.options.Spec.Source.TakesOver() && r.state.Epoch == 0 && r.state.Stage != ready
 	options.Saved = r.state.Resolved.Spec
+	options.Excluded = r.state.Excluded
 	preflight := provision.Preflight{Adapter: r.adapter, Dial: dial, Adoptable: r.target.adoptable}
-	return preflight.Run(ctx, r.options.Spec, options)
+	found, err := preflight.Run(ctx, r.options.Spec, options)
+	if err == nil && options.Strict && found.Checks.Report().OK {
+		r.state.Excluded = found.Excluded // It is saved with the spec.
+	}
+	return found, err
 }
 
 // resolve is tryResolve with an error that lists the failed checks.

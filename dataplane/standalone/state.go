@@ -37,6 +37,8 @@ type runState struct {
 	MadeTopics []string `json:"made,omitempty"`
 	// Removed has the routes of the tables that hid something and have left the spec.
 	Removed []connectors.Route `json:"removed,omitempty"`
+	// Excluded has the tables that excludeTables named when the spec was last changed.
+	Excluded []connectors.ExcludedTable `json:"excluded,omitempty"`
 	// MaxRecordBytes is what the topics in MadeTopics accept.
 	MaxRecordBytes int `json:"maxRecordBytes"`
 	// Tables is the status of the tables, as a pipeline last reported it.

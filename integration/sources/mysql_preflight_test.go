@@ -354,7 +354,8 @@ func TestMySQLPreflightEstimatesASnapshotThatMayNotFit(t *testing.T) {
 			requireProblems(t, found.Checks, "")
 			got := found.Snapshot
 			each := int64(got.Bytes) / max(got.Rows, 1)
-			if got.Rows < c.rows/2 || got.Rows > 2*c.rows || each < c.leastEach || each > c.mostEach {
+			// The planner takes a range to be about twice its size.
+			if got.Rows < c.rows/2 || got.Rows > 3*c.rows || each < c.leastEach || each > c.mostEach {
 				t.Errorf("%s: estimated %d rows of %d bytes", name, got.Rows, each)
 			}
 		}

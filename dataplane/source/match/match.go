@@ -197,7 +197,7 @@ func (m Matcher) byWildcard(entry connectors.TableEntry) []Relation {
 		if !table.IsTable || len(table.Ancestors) > 0 || !pattern.Matches(table.Name) || isExcluded(table.Name) {
 			continue
 		}
-		if table.IsShadow {
+		if table.IsShadow && !m.Spec.Names(table.Name) {
 			m.Found.Checks.Warn("tables", "If it is your own table, list it by name.",
 				"%s is left out: it is named like the copy that an online schema change makes.", table.Name)
 			continue

@@ -55,7 +55,7 @@ func (w *schemaWriter) write(s schema.Schema, namespace string) {
 }
 
 // primitiveNames has the primitive kinds that Avro names differently.
-var primitiveNames = map[string]string{"int16": "int", "int32": "int", "int64": "long"}
+var primitiveNames = map[string]string{"int8": "int", "int16": "int", "int32": "int", "int64": "long"}
 
 func (w *schemaWriter) writeRequired(s schema.Schema, namespace string) {
 	properties := propertiesOf(s)
@@ -189,8 +189,8 @@ func propertiesOf(s schema.Schema) string {
 	if hasDefault(&s) {
 		add("connect.default", defaultOf(&s))
 	}
-	if s.Kind == schema.Int16.Kind {
-		add("connect.type", `"int16"`)
+	if s.Kind == schema.Int8.Kind || s.Kind == schema.Int16.Kind {
+		add("connect.type", strconv.Quote(s.Kind))
 	}
 	if s.Name != "" {
 		add("connect.name", jsontext.Quote(s.Name))

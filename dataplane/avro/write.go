@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,7 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 			bit = 1
 		}
 		w.out = append(w.out, bit)
-	case schema.Int16.Kind, schema.Int32.Kind, schema.Int64.Kind:
+	case schema.Int8.Kind, schema.Int16.Kind, schema.Int32.Kind, schema.Int64.Kind:
 		n, err := strconv.ParseInt(v.Raw, 10, 64)
 		w.require(err == nil)
 		w.writeLong(n)
@@ -75,8 +76,8 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 		w.writeLong(int64(len(v.Str)))
 		w.out = append(w.out, v.Str...)
 	case schema.Bytes.Kind:
-		raw, err := base64.StdEncoding.DecodeString(v.Str)
-		w.require(err == nil)
+		raw, fits := bytesOf(s, v)
+		w.require(fits)
 		w.writeLong(int64(len(raw)))
 		w.out = append(w.out, raw...)
 	case schema.Struct:
@@ -84,6 +85,19 @@ func (w *writer) write(s *schema.Schema, v gjson.Result) {
 	default:
 		w.writeCollection(s, v)
 	}
+}
+
+// bytesOf reads base64, or the number that may stand for a whole decimal.
+func bytesOf(s *schema.Schema, v gjson.Result) (_ []byte, fits bool) {
+	if v.Type != gjson.Number {
+		raw, err := base64.StdEncoding.DecodeString(v.Str)
+		return raw, err == nil
+	}
+	n, isWhole := new(big.Int).SetString(v.Raw, 10)
+	if !isWhole || s.Name != schema.DecimalName || parameterOr(*s, "scale", "0") != "0" {
+		return nil, false
+	}
+	return schema.DecimalBytes(n), true
 }
 
 // unionBranch returns the index of a value's branch in the union that Schema writes for an optional schema.

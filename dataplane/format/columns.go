@@ -24,6 +24,9 @@ type column struct {
 
 func (f forms) column(c event.Column, name string, isKey bool) column {
 	form := f.of(c)
+	if isKey && form.writeKey != nil {
+		form.write = form.writeKey
+	}
 	col := column{
 		Member: schema.Field(name, form.Schema),
 		label:  jsontext.Quote(name) + ":",
@@ -47,7 +50,7 @@ func (f forms) column(c event.Column, name string, isKey bool) column {
 		text = form.placeholder
 	}
 	if text != nil && form.placeholder != nil {
-		if value, fits := form.write(nil, text); fits && json.Valid(value) {
+		if value, fits := form.write(nil, text); fits && json.Valid(value) && string(value) != "null" {
 			col.Default = string(value)
 			col.absent = col.Default
 		}

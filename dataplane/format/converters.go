@@ -87,6 +87,8 @@ func (o Options) schemaID(t *schema.Type, topic string, isKey bool) (int32, erro
 // whole says that d is the whole key or value, and not a member of a struct.
 func appendText(dst []byte, d schema.Datum, whole bool) (_ []byte, fits bool) {
 	switch t := d.Type; {
+	case d.IsDecimalNumber():
+		return append(dst, d.JSON...), true
 	case strings.HasPrefix(t.Name, schema.ConnectTypes) || t.Kind == schema.Array || t.Kind == schema.Map:
 		return dst, false
 	case t.Kind == schema.Bytes.Kind:

@@ -16,6 +16,8 @@ import (
 type form struct {
 	schema.Schema
 	write writeScalar
+	// writeKey replaces write in a key's column, if write would give many values the same bytes. It is usually nil.
+	writeKey writeScalar
 	// zero is the JSON that Debezium puts where a key-only old row lacks a required value.
 	zero string
 	// placeholder is the text that Debezium uses in place of a computed default.
@@ -44,7 +46,7 @@ func (f forms) of(c event.Column) form {
 	case event.Bool:
 		return form{Schema: schema.Boolean, write: always(appendRaw), zero: "false", placeholder: []byte("false")}
 	case event.Integer:
-		return form{Schema: integerSchemas[c.Subtype], write: always(appendRaw), zero: "0", placeholder: []byte("0")}
+		return f.integer(c.Detail)
 	case event.Float:
 		return f.float(c.Subtype == event.Float32)
 	case event.Decimal:
@@ -56,6 +58,10 @@ func (f forms) of(c event.Column) form {
 	case event.JSON:
 		return f.text(schema.String.Debezium("data.Json"), []byte("{}"))
 	case event.Bytes:
+		isSpatial := c.Subtype == event.Spatial || c.Subtype == event.SpatialPoint
+		if isSpatial && f.isDebezium() && c.Truncated == 0 {
+			return spatialForm(c.Subtype == event.SpatialPoint)
+		}
 		return f.binary()
 	default:
 		return f.ofText(c.Detail)
@@ -72,6 +78,8 @@ func (f forms) ofText(d event.Detail) form {
 		return f.text(schema.String.Debezium("data.Xml"), []byte{})
 	case event.Enum:
 		return f.text(schema.String.Debezium("data.Enum").With("allowed", strings.Join(d.Labels, ",")), []byte{})
+	case event.Set:
+		return f.text(schema.String.Debezium("data.EnumSet").With("allowed", strings.Join(d.Labels, ",")), []byte{})
 	case event.LabelPath:
 		return f.text(schema.String.Debezium("data.Ltree"), nil)
 	case event.Lexemes:

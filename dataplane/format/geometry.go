@@ -163,6 +163,47 @@ func appendWKB(dst []byte, kind uint32, counts []uint32, coordinates []float64) 
 	return appendBase64(dst, raw)
 }
 
+// spatialForm takes apart the bytes of an event.Spatial. Debezium has null for the SRID 0.
+func spatialForm(isPoint bool) form {
+	const sridBytes, wkbHeaderBytes = 4, 5
+	s, end := geometrySchema, `,"extensions":null}`
+	if isPoint {
+		s, end = pointSchema, "}"
+	}
+	write := func(dst, raw []byte) ([]byte, bool) {
+		if len(raw) < sridBytes+wkbHeaderBytes {
+			return dst, false
+		}
+		wkb := raw[sridBytes:]
+		if isPoint {
+			coordinates := make([]float64, 2)
+			if _, err := binary.Decode(wkb[wkbHeaderBytes:], byteOrderOf(wkb), coordinates); err != nil {
+				return dst, false
+			}
+			dst = append(appendDoubles(dst, "xy", coordinates), ',')
+		} else {
+			dst = append(dst, '{')
+		}
+		dst = appendBase64(append(dst, `"wkb":`...), wkb)
+		srid := "null"
+		if n := int32(binary.LittleEndian.Uint32(raw)); n != 0 {
+			srid = strconv.Itoa(int(n))
+		}
+		return append(dst, `,"srid":`+srid+end...), true
+	}
+	if isPoint {
+		return form{Schema: s, write: write, zero: string(appendPoint(nil, nil, []float64{0, 0}))}
+	}
+	return form{Schema: s, write: write, zero: "null"}
+}
+
+func byteOrderOf(wkb []byte) binary.ByteOrder {
+	if wkb[0] == 0 {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
+
 // extendedWKB writes PostGIS's bytes unchanged, with the SRID that they hold. end is the rest of the JSON object.
 func extendedWKB(end string) writeScalar {
 	return func(dst, text []byte) ([]byte, bool) {
@@ -170,10 +211,7 @@ func extendedWKB(end string) writeScalar {
 		if err != nil || len(raw) < 9 {
 			return dst, false
 		}
-		var order binary.ByteOrder = binary.LittleEndian
-		if raw[0] == 0 {
-			order = binary.BigEndian
-		}
+		order := byteOrderOf(raw)
 		srid := "null"
 		if order.Uint32(raw[1:])&wkbHasSRID != 0 {
 			srid = strconv.Itoa(int(int32(order.Uint32(raw[5:]))))

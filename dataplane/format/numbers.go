@@ -12,16 +12,6 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-var integerSchemas = map[event.Subtype]schema.Schema{
-	event.Plain:    schema.Int64,
-	event.Int8:     schema.Int16,
-	event.Uint64:   schema.Int64,
-	event.BitField: schema.Int64,
-	event.Year:     schema.Int32,
-	event.Int16:    schema.Int16,
-	event.Int32:    schema.Int32,
-}
-
 func (f forms) float(single bool) form {
 	s, size := schema.Double, 64
 	if single {
@@ -162,16 +152,5 @@ func appendBigUnscaled(dst, text []byte, scale int) ([]byte, bool) {
 	} else if shift < 0 {
 		n.QuoRem(&n, power(-shift), &rest)
 	}
-	// The two's complement of a negative n is that of ^n, which is not negative, with every bit inverted.
-	negative := n.Sign() < 0
-	if negative {
-		n.Not(&n)
-	}
-	raw := n.FillBytes(make([]byte, n.BitLen()/8+1))
-	for i := range raw {
-		if negative {
-			raw[i] = ^raw[i]
-		}
-	}
-	return appendBase64(dst, raw), rest.Sign() == 0
+	return appendBase64(dst, schema.DecimalBytes(&n)), rest.Sign() == 0
 }

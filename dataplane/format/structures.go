@@ -24,7 +24,7 @@ func structuredForm(d event.Detail) (form, bool) {
 	case event.Vector:
 		s := schema.ArrayOf(schema.Double).Debezium("data.DoubleVector")
 		return form{Schema: s, write: vector(64), zero: "[]"}, true
-	case event.HalfVector:
+	case event.FloatVector, event.HalfVector:
 		s := schema.ArrayOf(schema.Float).Debezium("data.FloatVector")
 		return form{Schema: s, write: vector(32), zero: "[]"}, true
 	case event.SparseVector:
@@ -47,8 +47,11 @@ func bitsForm(d event.Detail) form {
 	if length == 1 {
 		return form{Schema: schema.Boolean, write: appendSingleBit, zero: "false", placeholder: []byte("0")}
 	}
-	s := schema.Bytes.Debezium("data.Bits").With("length", strconv.Itoa(length))
-	return form{Schema: s, write: always(appendBits), zero: `""`, placeholder: []byte("00")}
+	return form{Schema: bitsSchema(length), write: always(appendBits), zero: `""`, placeholder: []byte("00")}
+}
+
+func bitsSchema(length int) schema.Schema {
+	return schema.Bytes.Debezium("data.Bits").With("length", strconv.Itoa(length))
 }
 
 func appendSingleBit(dst, text []byte) ([]byte, bool) {

@@ -35,6 +35,7 @@ func (f forms) time(c event.Column) form {
 	case !f.hasDebeziumTimes():
 		result.Schema = schema.String
 		result.write = always(appendQuoted)
+		return result
 	case c.Kind == event.TimestampTZ:
 		result.Schema = schema.String.Debezium("time.ZonedTimestamp")
 		result.write = always(func(dst, text []byte) []byte { return appendInUTC(dst, text, digits) })
@@ -48,20 +49,28 @@ func (f forms) time(c event.Column) form {
 		})
 		result.zero = jsontext.Quote(epoch + "Z")
 	default:
-		s, unit := f.timeAsCount(c.Kind, digits)
+		s, unit := f.timeAsCount(c, digits)
 		result.Schema = s
 		result.write = func(dst, text []byte) ([]byte, bool) { return appendCount(dst, text, c.Kind, unit) }
 		result.zero = "0"
+	}
+	switch {
+	case c.Subtype == event.LaxDate:
+		return f.withLaxDates(result, c.Required)
+	case c.Subtype == event.Elapsed && (f.Times == "isostring" || f.Times == "connect"):
+		result.write = onlyTimesOfDay(result.write)
 	}
 	return result
 }
 
 // timeAsCount returns the schema and the unit of a time that is written as a number.
 // digits is how many the column has after the seconds' point.
-func (f forms) timeAsCount(kind event.Kind, digits int) (schema.Schema, time.Duration) {
+func (f forms) timeAsCount(c event.Column, digits int) (schema.Schema, time.Duration) {
+	kind := c.Kind
 	adaptiveTimestamp := f.Times == "adaptive_time_microseconds" && kind == event.Timestamp
 	adaptive := f.Times == "adaptive" || adaptiveTimestamp
-	adaptsToMillis := adaptive && digits <= 3
+	// Debezium's time in milliseconds has 32 bits, which are too few for an elapsed time.
+	adaptsToMillis := adaptive && digits <= 3 && c.Subtype != event.Elapsed
 
 	s := schema.Int64
 	var unit time.Duration
@@ -126,12 +135,16 @@ func appendCount(dst, text []byte, kind event.Kind, unit time.Duration) ([]byte,
 	if kind != event.Time {
 		date, clock, _ = bytes.Cut(text, []byte("T"))
 	}
+	clock, isNegative := bytes.CutPrefix(clock, []byte("-"))
 	const monthAndDay = len("-01-01")
 	if len(date) <= monthAndDay {
 		return dst, false
 	}
 	year, day := date[:len(date)-monthAndDay], date[len(date)-monthAndDay:]
 	sinceMidnight := clockTime(clock)
+	if isNegative {
+		sinceMidnight = -sinceMidnight
+	}
 	midnight := time.Date(number(year), time.Month(number(day[1:3])), number(day[4:]), 0, 0, 0, 0, time.UTC)
 	seconds := midnight.Unix() + int64(sinceMidnight/time.Second)
 	if unit > time.Second {

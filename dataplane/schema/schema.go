@@ -34,6 +34,7 @@ type Member struct {
 // The primitive schemas.
 var (
 	Boolean = Schema{Kind: "boolean"}
+	Int8    = Schema{Kind: "int8"}
 	Int16   = Schema{Kind: "int16"}
 	Int32   = Schema{Kind: "int32"}
 	Int64   = Schema{Kind: "int64"}

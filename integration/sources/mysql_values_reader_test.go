@@ -32,7 +32,7 @@ func newValueTable(t *testing.T, source *harness.MySQL, name, definition string)
 	t.Helper()
 	source = source.For(t)
 	table := &valueTable{MySQLSession: source.Connect(), source: source, name: name, reader: source.Connect()}
-	table.reader.Exec("SET character_set_results = binary, time_zone = '+00:00', sql_mode = ''")
+	table.reader.Exec("SET character_set_results = binary, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'")
 	table.Exec("SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'",
 		fmt.Sprintf("CREATE TABLE %s (id INT PRIMARY KEY, %s)", name, definition))
 	return table

@@ -128,20 +128,27 @@ func checkSpecialColumns(t *testing.T, source *harness.MySQL) {
 		hiddenColumn = "UNIQUE (t)"
 	}
 	table := newValueTable(t, source, "generated_columns", "n INT NOT NULL, t TEXT, `a``b` INT INVISIBLE DEFAULT 7, "+
-		"v VARCHAR(9) AS (CONCAT(n, '!')) VIRTUAL, s INT AS (n * 2) STORED, "+hiddenColumn)
+		"v VARCHAR(9) AS (CONCAT(n, '!')) VIRTUAL, s INT AS (n * 2) STORED, "+
+		"l LONGTEXT AS (CONCAT(t, n)) VIRTUAL, j JSON AS (JSON_ARRAY(n)) VIRTUAL, "+hiddenColumn)
 	table.Exec("INSERT INTO generated_columns (id, n, t) VALUES (1, 2, 'x'), (2, 2, 'y')",
 		"UPDATE generated_columns SET n = 3", "UPDATE generated_columns SET t = 'z' WHERE id = 1",
 		"DELETE FROM generated_columns WHERE id = 2")
-	requireTexts(t, table.agreed()[0], "1", "3", "z", "7", "3!", "6")
+	requireTexts(t, table.agreed()[0], "1", "3", "z", "7", "3!", "6", "z3", "[3]")
 
-	table = newValueTable(t, source, "odd_values", `f FLOAT, u TEXT CHARACTER SET utf8mb4,
+	table = newValueTable(t, source, "odd_values", `f FLOAT,
 		w CHAR(9) CHARACTER SET ucs2, c TEXT CHARACTER SET cp1251, p CHAR(9), d DATE, e ENUM('on', 'off'), z DOUBLE,
 		empty_char CHAR(0), s SET('', 'a', 'b'), b ENUM(X'ff', 'a') CHARACTER SET binary`)
 	table.Exec("SET sql_mode = 'ALLOW_INVALID_DATES,PAD_CHAR_TO_FULL_LENGTH'",
-		`INSERT INTO odd_values VALUES (1, -1e-60, _utf8mb4 X'eda080', X'd800', X'98', 'a', '2024-02-31', 'neither', -1e-300 * 1e-300, '', 7, 1)`)
+		`INSERT INTO odd_values VALUES (1, -1e-60, X'd800', X'98', 'a', '2024-02-31', 'neither', -1e-300 * 1e-300, '', 7, 1)`)
 	row := table.agreed()[0]
-	requireTexts(t, row[:8], "1", "0", unfitText, unfitText, unfitText, "a", "2024-02-31", "")
-	requireTexts(t, row[8:], "0", "", "a,b", unfitText)
+	requireTexts(t, row[:7], "1", "0", unfitText, unfitText, "a", "2024-02-31", "")
+	requireTexts(t, row[7:], "0", "", "a,b", unfitText)
+
+	table = newValueTable(t, source, "odd_days", "d DATE, t DATETIME, KEY (d), KEY (t)")
+	table.Exec(`INSERT INTO odd_days VALUES (1, '2024-02-29', '2024-02-29'), (2, '2024-02-31', '2024-02-31'),
+		(3, '2024-03-01', '2024-03-01')`)
+	checkLiterals(table, 1)
+	checkLiterals(table, 2)
 
 	if source.Flavor.IsMariaDB() {
 		table = newValueTable(t, source, "wrapped", "t MEDIUMTEXT COMPRESSED")

@@ -154,5 +154,8 @@ func native(v gjson.Result) any {
 	if n, err := strconv.ParseInt(v.Raw, 10, 64); err == nil {
 		return n
 	}
+	if n, err := strconv.ParseUint(v.Raw, 10, 64); err == nil {
+		return n
+	}
 	return v.Value()
 }

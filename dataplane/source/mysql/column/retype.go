@@ -74,7 +74,7 @@ func parseType(text string) (_ Column, isKnown bool) {
 	switch c.Type {
 	case Decimal:
 		_, _ = fmt.Sscanf(text, "decimal(%d,%d)", &c.Length, &c.Scale)
-	case Char, VarChar, Binary, VarBinary:
+	case Bit, Char, VarChar, Binary, VarBinary, Vector:
 		c.Length = lengthIn(text)
 	case Enum, Set:
 		c.Labels, isKnown = labelsIn(text)

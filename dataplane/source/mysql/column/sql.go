@@ -11,7 +11,8 @@ import (
 )
 
 // Select returns the expression by which a query must read the column for a TextReader. The session must have
-// character_set_results=binary, time_zone='+00:00' and an empty sql_mode.
+// character_set_results=binary, time_zone='+00:00' and no sql_mode but ALLOW_INVALID_DATES.
+// Without that mode, MySQL refuses the literal of a day such as 2024-02-31, which a column can hold.
 func (c Column) Select() string {
 	name := "`" + strings.ReplaceAll(c.Name, "`", "``") + "`"
 	switch c.Type {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var mysqlURLs = urlRules{
+var mysqlURLs = urlRules{ //nolint:gosec // The example is a form to show, and has no real password.
 	example:  "mysql://user:password@host:3306/database",
 	port:     "3306",
 	defaults: Address{Kind: MySQL, ConnectTimeout: 10 * time.Second},

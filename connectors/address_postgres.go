@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var postgresURLs = urlRules{
+var postgresURLs = urlRules{ //nolint:gosec // The example is a form to show, and has no real password.
 	example:       "postgres://user:password@host:5432/database",
 	port:          "5432",
 	needsDatabase: true,

@@ -103,9 +103,11 @@ func TestPickerNeverDropsARuleUnasked(t *testing.T) {
 }
 
 func TestRulesComeBackWithTheirBox(t *testing.T) {
-	picked, err := readSelection(connectors.Syntax{}, url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}}, nil)
+	var syntax connectors.Syntax
+	form := url.Values{"entries": {`[{"name":"users","mask":{"email":"hash"}},"orders"]`}}
+	picked, err := readSelection(syntax, form, nil)
 	known := picked.known
-	if err != nil || len(known) != 1 || entryFor(connectors.Syntax{}, known, "public.users").Mask["email"] != connectors.Hash {
+	if err != nil || len(known) != 1 || entryFor(syntax, known, "public.users").Mask["email"] != connectors.Hash {
 		t.Errorf("got %s, %v", known, err)
 	}
 }

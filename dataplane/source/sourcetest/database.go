@@ -3,10 +3,11 @@
 package sourcetest
 
 import (
+	"strconv"
+
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline"
 	"github.com/headgate-cdc/headgate/dataplane/source/memory"
-	"strconv"
 )
 
 // The tables of a Database. Each has the integer key "id" and the text column "v", and is empty at first.

@@ -68,6 +68,7 @@ func (p *Pipeline) openAttempt(ctx context.Context) (*attempt, checkpoint.Record
 	policy := plan.NewPolicy(config.Resolved)
 	policy.CanReadTopics = capabilities.Store != nil
 	policy.CanSnapshotConsistently = src.Snapshotter() != nil
+	policy.PrefersChunks = !policy.CanSnapshotConsistently || !src.Snapshotter().IsPreferred()
 	a := &attempt{
 		pipeline:  p,
 		config:    config,

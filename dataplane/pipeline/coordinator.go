@@ -119,6 +119,7 @@ func (c *coordinator) betweenTransactions() error {
 // startWork starts what is due. A comparison and a chunk of a snapshot are never in flight together.
 func (c *coordinator) startWork() {
 	e := c.emitter
+	c.incremental.WatchInserts(e)
 	if !c.incremental.IsReading() {
 		c.comparisons.StartIfDue(e)
 	}

@@ -168,6 +168,23 @@ func (h *handler) Message(message *event.Message) error {
 	return h.emitter.WaitForRoom(h.afterChange)
 }
 
+// Altered implements source.Handler.
+func (h *handler) Altered(table event.TableID) {
+	h.emitter.Checkpoint.Edit(h.emitter.Route(table).Table.Topic, func(t *checkpoint.Table) { t.ShapeVersion++ })
+	if h.coordinator != nil {
+		h.coordinator.poller.Hurry()
+		h.coordinator.scheduler.Wake()
+	}
+}
+
+// Doubt implements source.Handler.
+func (h *handler) Doubt(table event.TableID, finding source.Finding) {
+	// Where changes are not being sent, the snapshot or the healing that is due takes in this one too.
+	if t := h.emitter.Route(table).Table; t.Sends(h.emitter.Checkpoint.Position) {
+		h.emitter.Planner.Doubt(t.Topic, finding)
+	}
+}
+
 // Commit implements source.Handler.
 func (h *handler) Commit() { h.transaction.end(h.emitter) }
 

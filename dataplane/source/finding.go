@@ -44,6 +44,10 @@ const (
 	PartitionChanged  Cause = "partition-changed"
 	PartitionGone     Cause = "partition-gone"
 
+	// Cascade is a change to another table that a foreign key may have passed on. The spec has asked for such changes
+	// to be found by comparison, so the rows that have gone are deleted unasked.
+	Cascade Cause = "cascade"
+
 	// Maintenance is most often harmless, like a repack, but leaves the same traces as something that is not.
 	Maintenance Cause = "maintenance"
 	// Truncation is a truncate that the stream has brought. Its transaction may have done more.

@@ -117,6 +117,11 @@ type Handler interface {
 	// It is only counted, so that the numbers of the transaction's events stay right.
 	Repeat(change *event.Change)
 	Message(message *event.Message) error
+	// Altered says that a statement in the log has changed a captured table's definition. Whatever is being read of the
+	// table beside the stream is read again, and the catalog is polled soon.
+	Altered(table event.TableID)
+	// Doubt says that a captured table's rows may have changed here without events.
+	Doubt(table event.TableID, finding Finding)
 	// Commit ends a transaction. Reached follows.
 	Commit()
 	// Reached says, between two transactions, that all which precede a position have been passed on.

@@ -43,6 +43,9 @@ type Reader interface {
 
 // Snapshotter takes consistent snapshots, which see exactly the transactions that precede their position.
 type Snapshotter interface {
+	// IsPreferred reports whether a connector's first snapshot is to be consistent. If not, a consistent one is taken
+	// only where chunks will not do, as for a table without a key.
+	IsPreferred() bool
 	// Snapshot calls waiting if the source keeps it waiting, with a reason for the tenant.
 	Snapshot(ctx context.Context, waiting func(reason string)) (Snapshot, error)
 }

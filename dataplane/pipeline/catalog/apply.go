@@ -31,6 +31,10 @@ func (p *Poller) apply(e *emit.Emitter, result poll) (err error) {
 			p.complete = false
 			p.Hurry()
 			continue
+		case t.Divergence == source.Dropped:
+			// A source that knows its tables by their names has the same id for the new one.
+			e.Planner.ForgetDivergence(t.Topic)
+			e.Planner.Doubt(t.Topic, plan.Lost(source.Unsendable, "The table %s was made anew.", t.Name))
 		case !t.IsAt(checkpoint.Describing):
 			compare(e, t, now)
 			if then.Divergence == source.Unsendable {

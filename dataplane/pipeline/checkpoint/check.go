@@ -35,6 +35,12 @@ func (c *Check) IsRoutine() bool {
 	return c.IsOnly(source.Maintenance, source.Truncation, source.IncompleteRecords)
 }
 
+// FollowsCascade reports whether a cascade is the only known way in which rows may have left the table.
+func (c *Check) FollowsCascade() bool {
+	return slices.Contains(c.Causes, source.Cascade) &&
+		c.IsOnly(source.Cascade, source.Maintenance, source.ColumnAdded, source.ColumnChanged)
+}
+
 // Finding returns the check's findings as one.
 func (c *Check) Finding() source.Finding {
 	finding := source.Finding{Cause: source.LostEvents, Divergence: c.Divergence, Reason: c.Reason}

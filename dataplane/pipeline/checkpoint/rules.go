@@ -56,8 +56,12 @@ func (t *Table) noteAliases() {
 	for _, name := range t.Choice.Hidden() {
 		t.Aliases[name] = earlier[name]
 		for _, c := range t.Columns {
-			if c.Name == name {
-				t.addAlias(name, c.ID)
+			if c.Name != name || c.ID == 0 {
+				continue
+			}
+			// The stream may yet bring rows from before the column got its name.
+			for _, id := range append([]int16{c.ID}, c.MayBe...) {
+				t.addAlias(name, id)
 			}
 		}
 	}

@@ -60,14 +60,14 @@ func (p *Policy) CorrectionsForCheck(t *checkpoint.Table) Corrections {
 	ownOmission := check.IsOnly(source.IncompleteRecords)
 	// Under snapshot.mode: never, the rows from before the connector are missing on purpose.
 	partialOnPurpose := p.Spec().Snapshot.Mode == connectors.SnapshotNever &&
-		check.IsOnly(source.Maintenance, source.Truncation, source.IncompleteRecords, source.PartitionGone)
+		check.IsOnly(source.Maintenance, source.Truncation, source.IncompleteRecords, source.PartitionGone, source.Cascade)
 	inserts := !ownOmission && !partialOnPurpose
 	deletes := p.mayDelete(t, check) && !ownOmission && !p.followsSkippedTruncate(check)
 	return Corrections{
 		Updates:       true,
 		Inserts:       inserts,
 		Deletes:       deletes,
-		ExpiredRows:   inserts && !check.IsOnly(source.PartitionGone),
+		ExpiredRows:   inserts && !check.IsOnly(source.PartitionGone, source.Cascade),
 		WithinStorage: !check.Requested,
 		NeedsAllKeys:  deletes && check.Has(source.Cause.RemovesRows) && p.CanTruncate(t),
 		Paced:         !check.Requested,
@@ -76,7 +76,8 @@ func (p *Policy) CorrectionsForCheck(t *checkpoint.Table) Corrections {
 
 // mayDelete reports whether a check may delete the rows that have vanished. Not even a request deletes an archive's.
 func (p *Policy) mayDelete(t *checkpoint.Table, check *checkpoint.Check) bool {
-	return p.DeletesVanishedRows(t) || check.Requested && !p.KeepsVanishedRows(t)
+	isAskedFor := check.Requested || check.FollowsCascade()
+	return p.DeletesVanishedRows(t) || isAskedFor && !p.KeepsVanishedRows(t)
 }
 
 // followsSkippedTruncate reports whether a check follows a truncate whose rows the topic is meant to keep.
@@ -141,7 +142,7 @@ const hasExtraRows = "%s Its topic has %s that the table lacks."
 // healKeyless sends a table again behind a truncate, since no record can stand for one of its rows alone.
 func (p *Planner) healKeyless(t *checkpoint.Table, check *checkpoint.Check, outcome Outcome) {
 	vanished := outcome.Found.Extra - outcome.Found.Missing
-	if vanished > 0 && !check.Requested && !p.policy.DeletesVanishedRows(t) {
+	if vanished > 0 && !check.Requested && !check.FollowsCascade() && !p.policy.DeletesVanishedRows(t) {
 		p.askPerson(t.Topic, source.RowsDiffer, hasExtraRows, check.Reason, countOf(vanished, "row"))
 		return
 	}

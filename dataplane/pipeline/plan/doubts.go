@@ -102,7 +102,7 @@ func (p *Planner) requestCheck(t *checkpoint.Table, finding source.Finding, requ
 	next.Divergence = max(next.Divergence, finding.Divergence, t.Divergence)
 	next.Requested = next.Requested || requested
 	// What happens to a table during its first snapshot is made good under any onGap, and so is our own omission.
-	next.Repair = p.policy.Repairs() || t.RequiresSnapshot() || next.IsOnly(source.IncompleteRecords)
+	next.Repair = p.policy.Repairs() || t.RequiresSnapshot() || next.IsOnly(source.IncompleteRecords, source.Cascade)
 	p.cp.Edit(t.Topic, func(t *checkpoint.Table) { t.Check = &next })
 }
 

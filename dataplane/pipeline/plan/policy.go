@@ -14,6 +14,8 @@ type Policy struct {
 	CanReadTopics bool
 	// CanSnapshotConsistently says that the source has a source.Snapshotter.
 	CanSnapshotConsistently bool
+	// PrefersChunks says that even the first snapshot is incremental wherever it can be.
+	PrefersChunks bool
 
 	routing func(connectors.Route) connectors.Routing
 }

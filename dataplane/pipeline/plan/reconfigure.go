@@ -208,8 +208,9 @@ func (r *Reconfiguration) planNew(t *checkpoint.Table, topicHasRecords bool) {
 		return
 	}
 
+	prefersChunks := r.begins == nil || mode == connectors.SnapshotIncremental || p.policy.PrefersChunks
 	// Beside the stream, the snapshot of an outbox would send again the events that it meets.
-	consistent := r.begins != nil && mode != connectors.SnapshotIncremental || !t.HasIdentity() || isOutbox
+	consistent := !prefersChunks || !t.HasIdentity() || isOutbox
 	snapshot := checkpoint.Snapshot{Required: true, Requested: true, Consistent: consistent, StreamSuppressed: consistent}
 	snapshot = p.fit(t, snapshot, topicHasRecords || followsGap)
 	// A topic that was made anew has none of the keys that its consumers have, so deleting by key would miss them.

@@ -41,7 +41,8 @@ type Incremental struct {
 	cursors   Cursors
 
 	// window is nil unless a chunk is being read.
-	window *window
+	window  *window
+	created createdRows
 	// lastRows is how many rows the last chunk had, and rowBytes their average size.
 	lastRows, rowBytes int
 	// arena holds the rows of the chunk, in the reserved memory.
@@ -66,6 +67,9 @@ func (s *Incremental) Rest(e *emit.Emitter) {
 		s.arena = nil
 	}
 }
+
+// WatchInserts must be called whenever a table may have been given a snapshot, or have ended one.
+func (s *Incremental) WatchInserts(e *emit.Emitter) { s.created.watch(e) }
 
 // StartChunk opens the window of the next chunk, unless one is open or none is to be read.
 func (s *Incremental) StartChunk(e *emit.Emitter) {
@@ -210,7 +214,7 @@ func (s *Incremental) closeWindow(e *emit.Emitter, c chunk) error {
 	}
 	for _, change.After = range c.rows {
 		cp.Progress.Rows++
-		if w.hasChanged(r, change.After) {
+		if w.hasChanged(r, change.After) || s.created.has(r, change.After) {
 			continue
 		}
 		if err := sendRow(e, r, change, here); err != nil {

@@ -44,6 +44,8 @@ func (r reader) View(
 	return read(ctx, opened)
 }
 
+func (reader) IsPreferred() bool { return true }
+
 // Snapshot waits for the transactions that are not visible yet, since it must see all that precede it.
 func (r reader) Snapshot(ctx context.Context, _ func(string)) (source.Snapshot, error) {
 	for {

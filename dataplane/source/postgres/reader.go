@@ -44,6 +44,8 @@ func (r reader) View(
 	})
 }
 
+func (reader) IsPreferred() bool { return true }
+
 func (r reader) Snapshot(ctx context.Context, waiting func(reason string)) (source.Snapshot, error) {
 	exported, err := r.connector.tables.Export(ctx, waiting)
 	if err != nil {

@@ -7,10 +7,10 @@ import (
 	"os"
 )
 
-// memoryBytes is how much a File holds before it writes to disk.
-const memoryBytes = 256 << 10
+// MemoryBytes is how much a File holds before it writes to disk.
+const MemoryBytes = 256 << 10
 
-// File is an append-only temporary file. The zero File is empty and ready, and a small one never touches the disk.
+// File is a temporary file that is written at its end. The zero File is empty and ready, and a small one never touches the disk.
 // A large one is unlinked at once, so that even a crash leaves nothing behind. It is not safe for concurrent use.
 type File struct {
 	disk     *os.File
@@ -31,7 +31,7 @@ func (f *File) Size() int64 { return f.diskSize + int64(len(f.tail)) }
 func (f *File) Append(data []byte) (Span, error) {
 	span := Span{f.Size(), int64(len(data))}
 	f.tail = append(f.tail, data...)
-	if len(f.tail) < memoryBytes {
+	if len(f.tail) < MemoryBytes {
 		return span, nil
 	}
 	return span, f.flush()
@@ -48,10 +48,10 @@ func (f *File) flush() error {
 		}
 		f.disk = disk
 	}
-	n, err := f.disk.Write(f.tail)
+	n, err := f.disk.WriteAt(f.tail, f.diskSize)
 	f.diskSize += int64(n)
 	f.tail = f.tail[:0]
-	if cap(f.tail) > 4*memoryBytes {
+	if cap(f.tail) > 4*MemoryBytes {
 		f.tail = nil
 	}
 	return err
@@ -85,6 +85,18 @@ func (f *File) Read(data []byte) (int, error) {
 	n, err := f.readAt(data, f.next)
 	f.next += int64(n)
 	return n, err
+}
+
+// Truncate drops all that follows a size, and has Read begin at the start again.
+func (f *File) Truncate(size int64) error {
+	f.next = 0
+	if size >= f.diskSize {
+		f.tail = f.tail[:size-f.diskSize]
+		return nil
+	}
+	f.tail = f.tail[:0]
+	f.diskSize = size
+	return f.disk.Truncate(size)
 }
 
 // Close frees the disk, and leaves the File empty.

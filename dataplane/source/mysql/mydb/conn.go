@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -26,7 +27,7 @@ type Conn struct {
 	raw      net.Conn
 	socket   *socket
 	packets  packetReader
-	isBroken bool
+	isBroken atomic.Bool
 	// idleSince is when it was put back into the pool.
 	idleSince time.Time
 }
@@ -47,15 +48,20 @@ var errMalformed = errors.New("malformed answer")
 // Close ends the session.
 func (c *Conn) Close() {
 	// Without a goodbye the server would count and log an aborted connection.
-	if !c.isBroken {
+	if !c.isBroken.Load() {
 		_ = c.send(mysql.COM_QUIT, nil)
 	}
 	c.abort()
 }
 
 func (c *Conn) abort() {
-	c.isBroken = true
 	c.packets.large.Release()
+	c.Disconnect()
+}
+
+// Disconnect makes the present and any later call fail. It may be called from any goroutine.
+func (c *Conn) Disconnect() {
+	c.isBroken.Store(true)
 	_ = c.raw.Close() // Nothing more is wanted of it.
 }
 
@@ -103,7 +109,7 @@ func (c *Conn) Scan(ctx context.Context, sql string, visit func(packet []byte) e
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	stop := context.AfterFunc(ctx, func() { _ = c.raw.Close() })
+	stop := context.AfterFunc(ctx, c.Disconnect)
 	err := c.scan(sql, visit)
 	c.packets.large.Release()
 	switch {

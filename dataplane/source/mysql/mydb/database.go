@@ -57,6 +57,16 @@ func (d *DB) MeterLargeMessages(allow connection.Allowance) { d.allow = allow }
 // Address returns the parsed connection string.
 func (d *DB) Address() connectors.Address { return d.address }
 
+// Server returns the one that all connections go to. It is zero until one has been made.
+func (d *DB) Server() Server {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.server == nil {
+		return Server{}
+	}
+	return *d.server
+}
+
 // Close ends the idle connections. No other may be in use.
 func (d *DB) Close() {
 	d.mu.Lock()
@@ -128,7 +138,7 @@ func (d *DB) takeIdle() *Conn {
 func (d *DB) putBack(conn *Conn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if conn.isBroken || len(d.idle) >= maxIdleConns {
+	if conn.isBroken.Load() || len(d.idle) >= maxIdleConns {
 		conn.Close()
 		return
 	}

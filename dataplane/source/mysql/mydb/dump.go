@@ -57,7 +57,7 @@ func (d *DB) OpenDump(ctx context.Context, as Replica, after gtid.Set) (*Dump, e
 	conn.AllowSilence(dumpSilence)
 	conn.socket.stall = time.AfterFunc(stallTimeout, func() {
 		dump.stalled.Store(true)
-		_ = conn.raw.Close()
+		conn.Disconnect()
 	})
 	return dump, nil
 }
@@ -134,7 +134,7 @@ func (d *Dump) Await() (bool, error) {
 func (d *Dump) Interrupt() { d.conn.socket.interrupt() }
 
 // Disconnect makes any call fail that is waiting for the server.
-func (d *Dump) Disconnect() { _ = d.conn.raw.Close() }
+func (d *Dump) Disconnect() { d.conn.Disconnect() }
 
 // Close frees all that the dump holds. No other call may be running.
 func (d *Dump) Close() {

@@ -3,6 +3,7 @@ package mydb
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -50,6 +51,23 @@ func IsDenied(err error) bool {
 	default:
 		return false
 	}
+}
+
+// IsInvalidSQL reports whether the server refuses a statement for its text or its values, or for want of a right.
+func IsInvalidSQL(err error) bool {
+	server, ok := errors.AsType[*ServerError](err)
+	if !ok {
+		return false
+	}
+	// These classes of SQLSTATE are for cardinality, data, transactions that only read, and syntax or access.
+	class := server.State[:min(2, len(server.State))]
+	return slices.Contains([]string{"21", "22", "25", "42"}, class) || slices.Contains(invalidExpressions, server.Code)
+}
+
+// invalidExpressions are the errors of an expression that have only the general SQLSTATE.
+var invalidExpressions = []uint16{
+	mysql.ER_INVALID_GROUP_FUNC_USE, mysql.ER_UNKNOWN_SYSTEM_VARIABLE, mysql.ER_WRONG_ARGUMENTS, mysql.ER_WRONG_VALUE,
+	mysql.ER_CANT_AGGREGATE_2COLLATIONS, mysql.ER_CANT_AGGREGATE_NCOLLATIONS, mysql.ER_UNKNOWN_COLLATION,
 }
 
 // Diagnose says what an error from a source means, whether trying again can help, and what the tenant can do.

@@ -3,6 +3,7 @@ package mydb
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +32,9 @@ func (c Coordinate) Before(other Coordinate) bool {
 
 // LogStatus is where the binlog ends, and what it takes.
 type LogStatus struct {
-	End Coordinate
+	// File is the name of the file that End is in.
+	File string
+	End  Coordinate
 	// OnlyDatabases and IgnoredDatabases are the server's binlog-do-db and binlog-ignore-db.
 	OnlyDatabases, IgnoredDatabases []string
 }
@@ -62,6 +65,7 @@ func ReadLogStatus(ctx context.Context, conn *Conn) (LogStatus, error) {
 	}
 	isComma := func(r rune) bool { return r == ',' }
 	return LogStatus{
+		File:             row.Text(0),
 		End:              CoordinateIn(row.Text(0), uint64(row.Int(1))),
 		OnlyDatabases:    strings.FieldsFunc(row.Text(2), isComma),
 		IgnoredDatabases: strings.FieldsFunc(row.Text(3), isComma),
@@ -75,6 +79,22 @@ func ReadExecuted(ctx context.Context, conn *Conn) (gtid.Set, error) {
 		return ReadSet(ctx, conn, "@@GLOBAL.gtid_binlog_pos")
 	}
 	return ReadSet(ctx, conn, "@@GLOBAL.gtid_executed")
+}
+
+// ownerSuffix follows each GTID in gtid_owned, and stands alone for a transaction that has none.
+var ownerSuffix = regexp.MustCompile(`#\d+|ANONYMOUS`)
+
+// ReadOwned returns MySQL's transactions that have a GTID and are not yet among the executed. They may be in the
+// binlog, and for an instant even visible.
+func ReadOwned(ctx context.Context, conn *Conn) (gtid.Set, error) {
+	if conn.Server.IsMariaDB {
+		return gtid.Set{}, nil
+	}
+	row, err := conn.QueryRow(ctx, "SELECT @@GLOBAL.gtid_owned")
+	if err != nil {
+		return gtid.Set{}, fmt.Errorf("read owned GTIDs: %w", err)
+	}
+	return gtid.Parse(ownerSuffix.ReplaceAllString(row.Text(0), ""))
 }
 
 // ReadPurged returns the transactions that the server has, and its binlog does not.

@@ -20,6 +20,9 @@ type socket struct {
 	// isInterruptible says that a read may fail with errInterrupted.
 	isInterruptible bool
 	interrupted     atomic.Bool
+	// wasInterrupted says that the next read goes on with the last one's wait, and so keeps its deadline.
+	wasInterrupted bool
+	deadline       time.Time
 	// stall, unless it is nil, runs out once nothing has been read for stallTimeout.
 	stall *time.Timer
 }
@@ -29,17 +32,20 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.stall.Stop()
 		defer s.stall.Reset(stallTimeout)
 	}
-	deadline := time.Now().Add(s.silence)
+	if !s.wasInterrupted {
+		s.deadline = time.Now().Add(s.silence)
+	}
 	for {
 		// The deadline is set before the flag is looked at, and interrupt does the reverse, so none is missed.
-		if err := s.SetReadDeadline(deadline); err != nil {
+		if err := s.SetReadDeadline(s.deadline); err != nil {
 			return 0, err
 		}
-		if s.isInterruptible && s.interrupted.Swap(false) {
+		s.wasInterrupted = s.isInterruptible && s.interrupted.Swap(false)
+		if s.wasInterrupted {
 			return 0, errInterrupted
 		}
 		n, err := s.Conn.Read(p)
-		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Now().After(deadline) {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Now().After(s.deadline) {
 			return n, err
 		}
 		if n > 0 {

@@ -13,8 +13,8 @@ type Alteration struct {
 	Modified []ModifiedColumn
 	// Rows is the worst that its other clauses can do to the table's rows.
 	Rows RowEffect
-	// AddsForeignKey says that rows may since have been changed by a cascade.
-	AddsForeignKey bool
+	// AddsCascade says that it adds a foreign key by which the server changes rows.
+	AddsCascade bool
 }
 
 // AddedColumn is a new column.
@@ -67,7 +67,7 @@ func parseAlter(c cursor, database string) Statement {
 	if dropsDuplicates {
 		s.Alteration.Rows = MayChangeRows
 	}
-	s.Alteration.AddsForeignKey = c.has("REFERENCES")
+	s.Alteration.AddsCascade = c.has("REFERENCES") && (c.has("CASCADE") || c.has("SET", "NULL"))
 	for _, clause := range c.split() {
 		s.Alteration.Rows = max(s.Alteration.Rows, s.readClause(clause, database))
 	}

@@ -30,8 +30,10 @@ const (
 	// Write is an INSERT, UPDATE, DELETE or the like that was logged as text, and not as rows.
 	Write
 	Truncate
-	// Replace creates, drops or renames tables, so that their names may stand for other rows or for none.
-	Replace
+	Create
+	Drop
+	// Rename has its Tables in pairs, each an old name and a new one.
+	Rename
 	DropDatabase
 	Alter
 )
@@ -162,7 +164,7 @@ func parseCreate(c cursor, database string) Statement {
 	case !c.accept("TABLE") || c.startsWith("IF", "NOT", "EXISTS"):
 		return parseIndex(c, database)
 	default:
-		return Statement{Kind: Replace, Tables: []connectors.TableName{c.tableName(database)}}
+		return Statement{Kind: Create, Tables: []connectors.TableName{c.tableName(database)}}
 	}
 }
 
@@ -184,7 +186,7 @@ func parseDrop(c cursor, database string) Statement {
 		return parseIndex(c, database)
 	}
 	c.accept("IF", "EXISTS")
-	dropped := Statement{Kind: Replace}
+	dropped := Statement{Kind: Drop}
 	for _, part := range c.split() {
 		dropped.Tables = append(dropped.Tables, part.tableName(database))
 	}
@@ -196,7 +198,7 @@ func parseRename(c cursor, database string) Statement {
 		return Statement{Kind: Harmless}
 	}
 	c.accept("IF", "EXISTS")
-	renamed := Statement{Kind: Replace}
+	renamed := Statement{Kind: Rename}
 	for _, pair := range c.split() {
 		from := pair.tableName(database)
 		pair.seek("TO")

@@ -35,7 +35,7 @@ func (p *preflight) followExclusions(ctx context.Context, existing map[connector
 		t := p.tables[name].table
 		for _, exclusion := range moved {
 			if t != nil && match.HasMostColumns(columnNames(t), exclusion.Columns) {
-				exclusion.ID = tableID(name)
+				exclusion.ID = TableID(name)
 				p.Options.Excluded = append(slices.Clip(p.Options.Excluded), exclusion)
 			}
 		}

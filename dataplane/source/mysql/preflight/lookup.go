@@ -89,7 +89,7 @@ func columnNames(t *mydb.Table) []string {
 
 // inspected returns what the shared checks need of a table.
 func inspected(t *mydb.Table) inspection.Table {
-	table := inspection.Table{ID: tableID(t.Name), Name: t.Name, Columns: columnNames(t), Key: t.Key().Columns()}
+	table := inspection.Table{ID: TableID(t.Name), Name: t.Name, Columns: columnNames(t), Key: t.Key().Columns()}
 	for _, key := range t.UniqueKeys {
 		// Where the beginnings of values are unique, so are the values.
 		index := inspection.UniqueIndex{Name: key.Name, Columns: key.Columns()}

@@ -50,10 +50,11 @@ func splitEntries(spec connectors.Spec) (names []connectors.TableName, wildcards
 }
 
 func relationOf(name connectors.TableName, isTable bool) match.Relation {
-	return match.Relation{ID: tableID(name), Name: name, IsTable: isTable, IsShadow: isShadow(name)}
+	return match.Relation{ID: TableID(name), Name: name, IsTable: isTable, IsShadow: isShadow(name)}
 }
 
-func tableID(name connectors.TableName) connectors.TableID { return connectors.TableID(name.String()) }
+// TableID returns the id of a table, which is known only by its name.
+func TableID(name connectors.TableName) connectors.TableID { return connectors.TableID(name.String()) }
 
 // listRelations returns the tables and views that a spec's entries could name, outside the server's own databases.
 func (p *preflight) listRelations(ctx context.Context) ([]match.Relation, error) {
@@ -80,7 +81,7 @@ func (p *preflight) withUnreadable(ctx context.Context, relations []match.Relati
 	}
 	listed := namesByID(relations)
 	for _, name := range names {
-		if _, isListed := listed[tableID(name)]; isListed {
+		if _, isListed := listed[TableID(name)]; isListed {
 			continue
 		}
 		if err := p.lookUp(ctx, name); err != nil {
@@ -88,7 +89,7 @@ func (p *preflight) withUnreadable(ctx context.Context, relations []match.Relati
 		}
 		if p.tables[name].isDenied {
 			relations = append(relations, relationOf(name, true))
-			listed[tableID(name)] = name
+			listed[TableID(name)] = name
 		}
 	}
 	return relations, nil

@@ -19,7 +19,7 @@ func (p *preflight) checkTables(ctx context.Context) error {
 		return err
 	}
 	existing := namesByID(relations)
-	p.GuardRemembered(func(name connectors.TableName) bool { return existing[tableID(name)] == name })
+	p.GuardRemembered(func(name connectors.TableName) bool { return existing[TableID(name)] == name })
 	if err := p.followExclusions(ctx, existing); err != nil {
 		return err
 	}

@@ -113,3 +113,17 @@ func TestConfigNeverStreamsMoreThanItsPublication(t *testing.T) {
 	}
 	harness.RequireChanges(t, s.Records("t"), "c1")
 }
+
+func TestRunKeepsARenamedTableExcluded(t *testing.T) {
+	t.Parallel()
+	source := harness.NewSource(t, harness.SimpleTable+`; CREATE TABLE salaries (id int PRIMARY KEY);
+		INSERT INTO t VALUES (1); INSERT INTO salaries VALUES (7)`)
+	s := harness.NewStandalone(t, source, excludingTables("salaries"))
+	s.Args = []string{"--state-dir", t.TempDir()}
+	s.CatchUp()
+	source.Exec(`ALTER TABLE salaries RENAME TO pay`)
+	stdout, log := s.CatchUp()
+	if stdout != "" || !strings.Contains(log, "renamed from public.salaries") {
+		t.Errorf("the run has printed %q, and logged:\n%s", stdout, log)
+	}
+}

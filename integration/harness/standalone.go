@@ -46,7 +46,9 @@ func NewStandalone(tb testing.TB, source *Source, edit ...func(*connectors.Spec)
 	return s
 }
 
-func newStandalone(tb testing.TB, source tableChecker, spec connectors.Spec, edit []func(*connectors.Spec)) *Standalone {
+func newStandalone(
+	tb testing.TB, source tableChecker, spec connectors.Spec, edit []func(*connectors.Spec),
+) *Standalone {
 	tb.Helper()
 	s := &Standalone{
 		Program: Binary(tb), tables: source, url: spec.Source.URL, Spec: spec, kafka: newKafkaProxy(tb),

@@ -17,7 +17,8 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/folder"
 )
 
-// MySQL is one MySQL or MariaDB server that logs whole rows, with their metadata, under GTIDs. Its server id is its port.
+// MySQL is one MySQL or MariaDB server that logs whole rows, with their metadata, under GTIDs.
+// Its server id is its port.
 type MySQL struct {
 	Program  MySQLProgram
 	Dir      string // holds the data folder and the log
@@ -56,7 +57,7 @@ func (m *MySQL) Start(ctx context.Context) error {
 		}
 	}
 	initFile := filepath.Join(m.Dir, "init.sql")
-	if err := folder.WritePrivate(initFile, fmt.Appendf(nil, setRootPassword, m.Password)); err != nil {
+	if err := folder.WritePrivate(initFile, fmt.Appendf(nil, prepareRoot, m.Password)); err != nil {
 		return err
 	}
 	defer os.Remove(initFile)
@@ -88,8 +89,8 @@ func (m *MySQL) Start(ctx context.Context) error {
 	})
 }
 
-// setRootPassword runs before the server accepts a connection. It is not logged, so a new server has no GTIDs.
-const setRootPassword = `SET sql_log_bin = 0;
+// prepareRoot sets the password before any connection is accepted. It is not logged, so a new server has no GTIDs.
+const prepareRoot = `SET sql_log_bin = 0;
 DROP USER IF EXISTS root@'::1';
 CREATE USER IF NOT EXISTS root@'127.0.0.1';
 ALTER USER root@'127.0.0.1' IDENTIFIED BY '%[1]s', root@localhost IDENTIFIED BY '%[1]s';

@@ -24,7 +24,9 @@ func (p *preflight) DiskBytes(_ context.Context, tables []source.SelectedTable) 
 }
 
 // Sample implements inspection.Sampler.
-func (p *preflight) Sample(ctx context.Context, tables []source.SelectedTable) (samples []inspection.Sample, err error) {
+func (p *preflight) Sample(
+	ctx context.Context, tables []source.SelectedTable,
+) (samples []inspection.Sample, err error) {
 	samples = make([]inspection.Sample, len(tables))
 	for i, table := range tables {
 		samples[i], err = p.sampleTable(ctx, p.tables[table.Name].table, table.Entry.Choice)
@@ -37,7 +39,9 @@ func (p *preflight) Sample(ctx context.Context, tables []source.SelectedTable) (
 
 // sampleTable takes the number of rows from the statistics, and their size from the first of them. The server has no
 // cheap way to draw rows at random.
-func (p *preflight) sampleTable(ctx context.Context, t *mydb.Table, choice connectors.Choice) (inspection.Sample, error) {
+func (p *preflight) sampleTable(
+	ctx context.Context, t *mydb.Table, choice connectors.Choice,
+) (inspection.Sample, error) {
 	size := p.sizes[t.Name]
 	sample := inspection.Sample{DiskBytes: size.Bytes}
 	condition := "TRUE"

@@ -64,7 +64,9 @@ func (p *preflight) movedExclusions(
 }
 
 // rememberExclusions completes the findings' Excluded with what a later preflight needs to recognise those tables.
-func (p *preflight) rememberExclusions(ctx context.Context, existing map[connectors.TableID]connectors.TableName) error {
+func (p *preflight) rememberExclusions(
+	ctx context.Context, existing map[connectors.TableID]connectors.TableName,
+) error {
 	for i := range p.Found.Excluded {
 		exclusion := &p.Found.Excluded[i]
 		name := existing[exclusion.ID]

@@ -24,6 +24,8 @@ type FormatOptions struct {
 	SchemaNames string `json:"schemaNames,omitempty" enum:"none,avro,avro_unicode" doc:"How the names of schemas are adjusted."`
 	FieldNames  string `json:"fieldNames,omitempty" enum:"none,avro,avro_unicode" doc:"How the names of columns are adjusted."`
 
+	UnsignedBigints string `json:"unsignedBigints,omitempty" enum:"long,precise" doc:"Under Debezium's dialect, a BIGINT UNSIGNED is an int64 that wraps around, or a decimal."`
+
 	Schemas        bool  `json:"schemas" required:"false" doc:"Wrap keys and values with their schemas, as Kafka Connect's JsonConverter does."`
 	KeySchemas     *bool `json:"keySchemas,omitempty" doc:"Overrides schemas for keys."`
 	ContextHeaders bool  `json:"contextHeaders,omitempty" doc:"Add Debezium's __debezium.context headers."`
@@ -98,6 +100,7 @@ func (f FormatOptions) againstDefaults(pick func(value, usual string) string) Fo
 	f.HStore = pick(f.HStore, usual.HStore)
 
 	f.KeyEncoding = unless(f.KeyEncoding, f.Encoding)
+	f.UnsignedBigints = unless(f.UnsignedBigints, "long")
 	f.SchemaNames = unless(f.SchemaNames, "none")
 	f.FieldNames = unless(f.FieldNames, "none")
 	if f.HasKeySchemas() == f.Schemas {

@@ -24,6 +24,9 @@ func (f forms) integer(d event.Detail) form {
 		result.Schema = schema.Int32
 	case d.Subtype == event.BitField && f.isDebezium():
 		return bitFieldForm(d)
+	case d.Subtype == event.Uint64 && f.isDebezium() && f.UnsignedBigints == "precise":
+		write := func(dst, text []byte) ([]byte, bool) { return appendUnscaled(dst, text, 0) }
+		return form{Schema: uint64Schema, write: write, zero: `"AA=="`, placeholder: []byte("0")}
 	case d.Subtype == event.Uint64 && f.isDebezium():
 		result.write = appendAsSigned
 	case d.Subtype == event.Uint64, d.Subtype == event.BitField && d.Size == 64:

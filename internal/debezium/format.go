@@ -53,7 +53,7 @@ func (c *converter) readTypeModes() {
 	times := []string{"adaptive_time_microseconds", "microseconds", "nanoseconds", "isostring", "connect"}
 	if c.Class.ReadsBinlog() {
 		f.Times = c.choice("time.precision.mode", times...)
-		c.choice("bigint.unsigned.handling.mode", "long")
+		f.UnsignedBigints = c.choice("bigint.unsigned.handling.mode", "long", "precise")
 		return
 	}
 	f.Times = c.choice("time.precision.mode", append([]string{"adaptive"}, times...)...)

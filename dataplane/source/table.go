@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -30,6 +31,20 @@ type Table struct {
 
 // IsKey reports whether a column is in the key of the table's records.
 func (t *Table) IsKey(column string) bool { return slices.Contains(t.key(), column) }
+
+// ChangesKey reports whether a change is an update that gives its row another key.
+// The table is nil if it has no topic, and then it has no key.
+func (t *Table) ChangesKey(change *event.Change) bool {
+	if t == nil || change.Op != event.Update {
+		return false
+	}
+	for i, old := range change.Before {
+		if t.IsKey(change.Table.Columns[i].Name) && !bytes.Equal(old.Raw, change.After[i].Raw) {
+			return true
+		}
+	}
+	return false
+}
 
 // HasKey reports whether the table's records have a key.
 func (t *Table) HasKey() bool { return len(t.key()) > 0 }

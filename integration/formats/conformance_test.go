@@ -212,38 +212,41 @@ func (c *comparison) run(
 	}
 	for name, s := range runs {
 		worker.Await(source, s.Name, `confirmed_flush_lsn > '`+end.String()+`'`, nudge)
-		t.Run(name, func(t *testing.T) {
-			s.TB = t
-			topics := func(prefix string) (names []string) {
-				for topic := range harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t) {
-					name, ok := strings.CutPrefix(topic, prefix)
-					if ok && strings.HasPrefix(name, s.Name) && !strings.HasSuffix(name, "zz") &&
-						len(slices.Concat(partitionedRecords(s, topic)...)) > 0 {
-						names = append(names, name)
-					}
-				}
-				return slices.Sorted(slices.Values(names))
-			}
-			harness.Eventually(t, func() error { // an incremental snapshot can outlast the stream
-				debezium := topics(harness.DebeziumPrefix)
-				headgate := topics("")
-				return harness.Unless(len(headgate) > 0 && slices.Equal(debezium, headgate),
-					"Debezium's topics are %q, and Headgate's %q", debezium, headgate)
-			})
-			for _, topic := range topics("") {
-				debezium := partitionedRecords(s, harness.DebeziumPrefix+topic)
-				headgate := partitionedRecords(s, topic)
-				if strings.HasSuffix(topic, "message") { // which has one partition here
-					debezium, headgate = [][]*kgo.Record{slices.Concat(debezium...)}, headgate[:1]
-				}
-				c.compare(t, debezium, headgate)
-			}
-			c.cases++
-			if len(s.Spec.Transforms) == 0 {
-				s.CatchUp("--verify")
-			}
-		})
+		t.Run(name, func(t *testing.T) { c.compareTopics(t, s) })
 		harness.Must(worker.Try(http.MethodDelete, "/connectors/"+s.Name, ""))(t)
+	}
+}
+
+// compareTopics compares all that a run has sent with what its twin has, once both have caught up.
+func (c *comparison) compareTopics(t *testing.T, s *harness.Standalone) {
+	s.TB = t
+	topics := func(prefix string) (names []string) {
+		for topic := range harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t) {
+			name, ok := strings.CutPrefix(topic, prefix)
+			if ok && strings.HasPrefix(name, s.Name) && !strings.HasSuffix(name, "zz") &&
+				len(slices.Concat(partitionedRecords(s, topic)...)) > 0 {
+				names = append(names, name)
+			}
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	harness.Eventually(t, func() error { // an incremental snapshot can outlast the stream
+		debezium := topics(harness.DebeziumPrefix)
+		headgate := topics("")
+		return harness.Unless(len(headgate) > 0 && slices.Equal(debezium, headgate),
+			"Debezium's topics are %q, and Headgate's %q", debezium, headgate)
+	})
+	for _, topic := range topics("") {
+		debezium := partitionedRecords(s, harness.DebeziumPrefix+topic)
+		headgate := partitionedRecords(s, topic)
+		if strings.HasSuffix(topic, "message") { // which has one partition here
+			debezium, headgate = [][]*kgo.Record{slices.Concat(debezium...)}, headgate[:1]
+		}
+		c.compare(t, debezium, headgate)
+	}
+	c.cases++
+	if len(s.Spec.Transforms) == 0 {
+		s.CatchUp("--verify")
 	}
 }
 

@@ -62,6 +62,37 @@ func (c *consumer) catchUp(source *harness.Source, firstID int) (records []harne
 	return records
 }
 
+func writeTemporary(tb testing.TB, name, text string) (path string) {
+	path = filepath.Join(tb.TempDir(), name)
+	harness.Check(tb, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// newCLI returns a function that runs headgate as a tenant, and returns its standard output.
+func newCLI(tenant *harness.Tenant) func(args ...string) (string, error) {
+	return func(args ...string) (string, error) {
+		var report strings.Builder
+		cmd := exec.CommandContext(tenant.TB.Context(), harness.Binary(tenant.TB), args...)
+		cmd.Stderr = &report
+		cmd.Env = append(os.Environ(), "HEADGATE_URL="+tenant.Site.URL, "HEADGATE_TOKEN="+tenant.APIKey,
+			"SOURCE_PASSWORD="+harness.SourcePassword)
+		out, err := cmd.Output()
+		return string(out), harness.Unless(err == nil, "%v: %s%s", err, out, &report)
+	}
+}
+
+// requireKeysStay fails if the records of one row differ in their partition, or in the bytes of their key.
+func requireKeysStay(tb testing.TB, records []harness.Record) {
+	homes := map[string]harness.Record{}
+	for _, r := range records {
+		id := connectors.Payload([]byte(r.Key)).Get("id").Raw
+		if first, seen := homes[id]; seen && (first.Partition != r.Partition || first.Key != r.Key) {
+			tb.Fatalf("the key %s has moved from the partition %d to %d, as %s", first.Key, first.Partition, r.Partition, r.Key)
+		}
+		homes[id] = r
+	}
+}
+
 func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 	site := harness.NewSite(t)
 	source := harness.NewSource(t, harness.AuditedSchema)
@@ -80,20 +111,8 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 	reader := startConsumer(t, topic)
 	load.AwaitMore(300)
 
-	file := func(name, text string) string {
-		path := filepath.Join(t.TempDir(), name)
-		harness.Check(t, os.WriteFile(path, []byte(text), 0o600))
-		return path
-	}
-	headgate := func(args ...string) (string, error) {
-		var report strings.Builder
-		cmd := exec.CommandContext(t.Context(), harness.Binary(t), args...)
-		cmd.Stderr = &report
-		cmd.Env = append(os.Environ(), "HEADGATE_URL="+site.URL, "HEADGATE_TOKEN="+tenant.APIKey,
-			"SOURCE_PASSWORD="+harness.SourcePassword)
-		out, err := cmd.Output()
-		return string(out), harness.Unless(err == nil, "%v: %s%s", err, out, &report)
-	}
+	file := func(name, text string) string { return writeTemporary(t, name, text) }
+	headgate := newCLI(tenant)
 	config := harness.Must(worker.Try(http.MethodGet, "/connectors/"+name, ""))(t)
 	_, err := headgate("import", "-f", file("config.json", config))
 	if err == nil || !harness.ContainsAll(err.Error(), "refused", "lsn.flush.mode") {
@@ -130,14 +149,10 @@ func requireTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect) {
 
 	records := reader.catchUp(source, 1000)
 	source.RequireExact(records)
-	homes, writers := map[string]harness.Record{}, map[bool]int{}
+	requireKeysStay(t, records)
+	writers := map[bool]int{}
 	for _, r := range records {
-		id := connectors.Payload([]byte(r.Key)).Get("id").Raw
-		if first, seen := homes[id]; seen && (first.Partition != r.Partition || first.Key != r.Key) {
-			t.Fatalf("the key %s has moved from the partition %d to %d, as %s", first.Key, first.Partition, r.Partition, r.Key)
-		}
-		homes[id] = r
-		writers[strings.Contains(r.Value, `"version":"3.7.1.Final"`)]++
+		writers[isDebeziums(r)]++
 	}
 	t.Logf("Debezium has sent %d records, up to %s, and Headgate %d.", writers[true], offsets, writers[false])
 	if writers[true] < 100 || writers[false] < 100 {

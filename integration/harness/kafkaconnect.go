@@ -15,7 +15,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/headgate-cdc/headgate/internal/debezium"
 	"github.com/headgate-cdc/headgate/internal/localstack"
@@ -111,15 +114,40 @@ const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 // own.
 func DebeziumConfig(source *Source, name string, settings ...string) map[string]string {
 	config := map[string]string{
-		"name": name, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput",
-		"topic.prefix":      name,
-		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(source.Server.Port), "database.dbname": "app",
+		"connector.class": string(debezium.Postgres), "plugin.name": "pgoutput",
+		"database.dbname": "app", "schema.include.list": "public",
+		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered",
+	}
+	return completeConfig(config, name, source.Server.Port, settings)
+}
+
+// debeziumServerIDs counts the server ids that configs have been given, since no two readers of a binlog may share one.
+var debeziumServerIDs atomic.Int64
+
+// DebeziumConfig is like the function of that name, for every table of the database.
+func (m *MySQL) DebeziumConfig(name string, settings ...string) map[string]string {
+	class := debezium.MySQL
+	if m.Flavor.IsMariaDB() {
+		class = debezium.MariaDB
+	}
+	config := map[string]string{
+		"connector.class": string(class), "database.include.list": m.Database,
+		"database.server.id":      fmt.Sprint(1_000_000 + debeziumServerIDs.Add(1)),
+		"schema.history.internal": "io.debezium.relational.history.MemorySchemaHistory",
+		"snapshot.locking.mode":   "none", "include.schema.changes": "false", "database.connectionTimeZone": "UTC",
+	}
+	return completeConfig(config, name, m.Server.Port, settings)
+}
+
+// completeConfig adds the properties that all connectors have, and then the settings.
+func completeConfig(config map[string]string, name string, port int, settings []string) map[string]string {
+	maps.Copy(config, map[string]string{
+		"name": name, "topic.prefix": name,
+		"database.hostname": "127.0.0.1", "database.port": strconv.Itoa(port),
 		"database.user": "app", "database.password": SourcePassword,
 		"key.converter": jsonConverter, "value.converter": jsonConverter,
-		"slot.name": name, "publication.name": name, "publication.autocreate.mode": "filtered",
-		"schema.include.list":               "public",
 		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "1",
-	}
+	})
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		config[strings.TrimSpace(name)] = strings.TrimSpace(value)
@@ -133,11 +161,25 @@ func DebeziumConfig(source *Source, name string, settings ...string) map[string]
 func NewTwin(tb testing.TB, source *Source, settings string) (*Standalone, map[string]string) {
 	tb.Helper()
 	s := NewStandalone(tb, source)
-	config := DebeziumConfig(source, s.Name,
-		strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.Name),
-			func(r rune) bool { return r == '\n' || r == '|' })...)
+	return s.convertFrom(DebeziumConfig(source, s.Name, s.splitSettings(settings)...))
+}
+
+// NewMySQLTwin is NewTwin for MySQL and MariaDB.
+func NewMySQLTwin(tb testing.TB, source *MySQL, settings string) (*Standalone, map[string]string) {
+	tb.Helper()
+	s := NewMySQLStandalone(tb, source)
+	return s.convertFrom(source.DebeziumConfig(s.Name, s.splitSettings(settings)...))
+}
+
+func (s *Standalone) splitSettings(settings string) []string {
+	isSeparator := func(r rune) bool { return r == '\n' || r == '|' }
+	return strings.FieldsFunc(strings.ReplaceAll(settings, "NAME", s.Name), isSeparator)
+}
+
+func (s *Standalone) convertFrom(config map[string]string) (*Standalone, map[string]string) {
+	s.TB.Helper()
 	conversion := debezium.Convert(config)
-	Check(tb, conversion.Err())
+	Check(s.TB, conversion.Err())
 	s.Spec = conversion.Spec
 	return s, config
 }
@@ -168,13 +210,35 @@ func (c *KafkaConnect) Run(config map[string]string) {
 func (c *KafkaConnect) Await(source *Source, name, condition string, meanwhile ...string) {
 	c.TB.Helper()
 	Eventually(c.TB, func() error {
-		if status, _ := c.Try(http.MethodGet, "/connectors/"+name+"/status", ""); strings.Contains(status, "FAILED") {
-			c.TB.Fatalf("Debezium has failed: %.6000s", status)
-		}
+		c.requireNotFailed(name)
 		source.Exec(meanwhile...)
 		return Unless(Query[bool](source.Admin, `SELECT EXISTS (SELECT FROM pg_replication_slots LEFT JOIN pg_stat_replication
 			ON pid = active_pid WHERE slot_name = $1 AND `+condition+`)`, name),
 			"the slot %s is not so: %s", name, condition)
+	})
+}
+
+func (c *KafkaConnect) requireNotFailed(name string) {
+	c.TB.Helper()
+	if status, _ := c.Try(http.MethodGet, "/connectors/"+name+"/status", ""); strings.Contains(status, "FAILED") {
+		c.TB.Fatalf("Debezium has failed: %.6000s", status)
+	}
+}
+
+// AwaitBinlogRead waits until a connector has stored an offset beyond all that has been committed so far. Debezium
+// stores one only with a record, so each try runs a statement that makes one.
+func (c *KafkaConnect) AwaitBinlogRead(source *MySQL, name, nudge string) {
+	c.TB.Helper()
+	files := source.Query("SHOW BINARY LOGS")
+	last := files[len(files)-1]
+	end := Must(strconv.ParseUint(last[1], 10, 64))(c.TB)
+	Eventually(c.TB, func() error {
+		c.requireNotFailed(name)
+		source.Exec(nudge)
+		offsets, err := c.Try(http.MethodGet, "/connectors/"+name+"/offsets", "")
+		offset := gjson.Get(offsets, "offsets.0.offset")
+		isBeyond := offset.Get("file").Str == last[0] && offset.Get("pos").Uint() > end && offset.Get("row").Exists()
+		return cmp.Or(err, Unless(isBeyond, "the offsets of %s are %s", name, offsets))
 	})
 }
 

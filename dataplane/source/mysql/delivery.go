@@ -38,6 +38,8 @@ type delivery struct {
 	table  *watchedTable
 	change event.Change
 	origin origin
+	// sentRows is that of the event at hand.
+	sentRows uint32
 }
 
 type doubtOfTable struct {
@@ -67,6 +69,7 @@ func (d *delivery) begin(tx *transaction, before *position, resumed *split) erro
 func (d *delivery) deliver(e *binlog.Event, table int) error {
 	d.origin.offset = e.Start
 	d.origin.row = 0
+	d.sentRows = e.SentRows
 	if table == noTable {
 		return d.deliverStatement(e)
 	}
@@ -230,7 +233,7 @@ func (d *delivery) send(w *watchedTable, shape *event.Table, op event.Op, before
 	change.Before = before
 	change.After = after
 	change.WholeBefore = before != nil
-	if w.changes <= w.repeats {
+	if w.changes <= w.repeats || d.wasSentByPredecessor() {
 		d.consumer.Handler.Repeat(change)
 		return nil
 	}

@@ -15,8 +15,9 @@ const (
 	maxHeldBytes = 8 << 30
 	// noTable stands for the table of an event that is a statement.
 	noTable = -1
-	// A held event begins with its type, and then four bytes each for its table, its offset and its body's length.
-	heldHeaderBytes = 13
+	// A held event begins with its type, and then four bytes each for its table, its offset, its body's length
+	// and its SentRows.
+	heldHeaderBytes = 17
 )
 
 // heldEvents is some of a transaction's events, each with the index of its table in the watchList.
@@ -49,6 +50,7 @@ func (h *heldEvents) add(e *binlog.Event, table int) error {
 	binary.LittleEndian.PutUint32(h.header[1:], uint32(table))
 	binary.LittleEndian.PutUint32(h.header[5:], e.Start)
 	binary.LittleEndian.PutUint32(h.header[9:], uint32(len(e.Body)))
+	binary.LittleEndian.PutUint32(h.header[13:], e.SentRows)
 	for _, part := range [...][]byte{h.header[:], e.Body} {
 		if _, err := h.file.Append(part); err != nil {
 			return fmt.Errorf("hold event: %w", err)
@@ -100,6 +102,7 @@ func (h *heldEvents) readEvent() error {
 		return err
 	}
 	h.event = binlog.Event{Type: binlog.Type(h.header[0]), Start: binary.LittleEndian.Uint32(h.header[5:]), Body: body}
+	h.event.SentRows = binary.LittleEndian.Uint32(h.header[13:])
 	_, err = io.ReadFull(&h.file, body)
 	return err
 }

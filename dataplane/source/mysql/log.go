@@ -29,6 +29,9 @@ type log struct {
 
 // Start names the server's own last transaction too, so that a restore is noticed even before any has been streamed.
 func (l *log) Start(ctx context.Context) (source.Offset, error) {
+	if config := &l.connector.config; config.Epoch == 0 && config.Spec.Source.Offset != nil {
+		return startAfter(ctx, l.connector.db, *config.Spec.Source.Offset)
+	}
 	executed, err := mydb.Read(ctx, l.connector.db, mydb.ReadExecuted)
 	if err != nil {
 		return source.Offset{}, err

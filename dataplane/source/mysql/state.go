@@ -14,6 +14,8 @@ type state struct {
 	Split *split `json:"split,omitempty"`
 	// Prepared has the first phases of the XA transactions that are undecided. A new stream reads them again.
 	Prepared []gtid.ID `json:"prepared,omitempty"`
+	// Predecessor is set from a takeover until the first transaction has been dealt with.
+	Predecessor *predecessor `json:"predecessor,omitempty"`
 
 	// streamed is the checkpoint's position, once a stream has been opened.
 	streamed *position

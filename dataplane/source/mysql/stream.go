@@ -161,6 +161,7 @@ func (s *stream) advance(to *position) error {
 
 // skipLarge takes the beginning of an event that is too large to read, which is no harm if it is another table's.
 func (s *stream) skipLarge(beginning []byte) error {
+	s.tx.takeover.next++
 	e, err := binlog.ParseHeader(beginning)
 	if err != nil || e.IsIgnorable() {
 		return err

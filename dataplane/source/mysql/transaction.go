@@ -37,6 +37,7 @@ type transaction struct {
 	savepoints map[string]int64
 	// isSending says that some of it has been delivered.
 	isSending bool
+	takeover  takeover
 }
 
 // outcome is how a transaction ends.
@@ -79,12 +80,14 @@ func (s *stream) begin(e *binlog.Event) error {
 	}
 	s.tx = transaction{isUnderWay: true, Start: start, serverID: e.ServerID, isReplayed: isReplayed, held: s.tx.held}
 	s.tx.digest.Reset()
+	s.tx.takeover = takeoverOf(s.state.Predecessor, e, s.position.file)
 	s.tables.refresh(s.consumer.Checkpoint)
 	return nil
 }
 
 // collect takes any event but those that frame transactions and files.
 func (s *stream) collect(e *binlog.Event) error {
+	e.SentRows = s.tx.takeover.sentRows(e)
 	switch {
 	case !s.tx.isUnderWay:
 		if !e.IsIgnorable() && s.history.expected.ID.IsZero() {
@@ -268,6 +271,7 @@ func (s *stream) end(e *binlog.Event, how outcome) error {
 		s.consumer.Handler.Commit()
 	}
 	tx.isUnderWay = false
+	s.state.Predecessor = nil
 
 	next := s.after(e)
 	if !tx.isReplayed {

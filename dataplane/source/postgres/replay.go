@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -180,20 +179,8 @@ func (f *replayFilter) wasSentByPredecessor(change *event.Change, origin *replic
 	place := origin.Place
 	sent, wasLast := f.predecessor.Covers(uint64(origin.Commit), origin.XID, uint64(place.LSN), place.Index)
 	// A change of key is several records, and Debezium's offset does not say how many of them went out.
-	return sent && (!wasLast || !f.changesKey(change))
-}
-
-func (f *replayFilter) changesKey(change *event.Change) bool {
-	if change.Op != event.Update {
-		return false
-	}
-	table := f.checkpoint.Table(change.Table.ID)
-	for i, old := range change.Before {
-		if table != nil && table.IsKey(change.Table.Columns[i].Name) && !bytes.Equal(old.Raw, change.After[i].Raw) {
-			return true
-		}
-	}
-	return false
+	changesKey := wasLast && change.Op == event.Update && f.checkpoint.Table(change.Table.ID).ChangesKey(change)
+	return sent && !changesKey
 }
 
 func (f *replayFilter) Message(message *event.Message) error {

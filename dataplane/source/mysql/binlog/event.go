@@ -73,6 +73,8 @@ type Event struct {
 	flags      uint16
 	// Body has neither the header nor the checksum.
 	Body []byte
+	// SentRows is not in the binlog. The event's reader notes here how many of its changes somebody else has sent.
+	SentRows uint32
 }
 
 // IsIgnorable reports whether the event changes nothing, by its type or by the server's own word.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -192,4 +193,41 @@ func TestConnectorPageTellsOfTablesThatWaitForAPerson(t *testing.T) {
 	b.Click("shop")
 	b.Click("Stop waiting")
 	b.See("Its topics are deleted too")
+}
+
+func TestWizardLeadsAMySQLSchemaWithCascadesToAStream(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t)
+	source := harness.NewMySQL(t, harness.MariaDB, `
+		CREATE TABLE Films (id int PRIMARY KEY, title text);
+		CREATE TABLE rentals (id int PRIMARY KEY, film int, FOREIGN KEY (film) REFERENCES Films (id) ON DELETE CASCADE);
+		INSERT INTO Films VALUES (1, 'Metropolis')`, "--binlog-expire-logs-seconds=864000")
+	site.StartWorker()
+	tenant := site.NewTenant()
+	b := site.NewBrowser()
+	b.SignIn(tenant.APIKey)
+	b.Click("Connect a database")
+	b.Click("How to prepare MySQL or MariaDB")
+	source.Exec(strings.ReplaceAll(b.Copyable("the SQL for MySQL or MariaDB"), "<secret>", "p#ss"))
+	b.Fill("Connection string", fmt.Sprintf("jdbc:mariadb://127.0.0.1:%d/shop?user=headgate", source.Server.Port))
+	b.Fill("Password", "p#ss")
+	b.PressEnter()
+	b.Click("Choose tables")
+	b.Click("Tick all shown")
+	b.Audit()
+	b.Click("Review")
+	b.See("1 problem to fix first", "go back and tick")
+	b.Click("Back")
+	b.Click("Repair cascades by comparison")
+	b.Click("Review")
+	b.Click("Start streaming")
+	b.See("Every committed change goes to Kafka", "Metropolis", "left of 10 days")
+	shown := harness.Evaluate[string](b, `document.body.textContent`)
+	if regexp.MustCompile(`[sS]lot|WAL`).MatchString(shown) {
+		t.Errorf("the page speaks of a slot:\n%s", shown)
+	}
+	saved := (&harness.Connector{TB: t, Tenant: tenant, Name: "shop"}).Read()
+	if saved.Cascades != connectors.RepairCascades || len(saved.Status.Topics) != 2 {
+		t.Errorf("cascades is %q, and it streams %+v", saved.Cascades, saved.Status.Topics)
+	}
 }

@@ -104,6 +104,12 @@ func TestMetricsTellTheTruthAndRulesDashboardAndDocsNameOnlyThem(t *testing.T) {
 		`headgate_worker_leases == 1`, `headgate_workers == 1`, `headgate_http_requests_total{code="201"} == 2`)
 	prom.awaitAlerts()
 
+	// Only a source without slots has the metrics of retention.
+	mariadb := harness.NewMySQL(t, harness.MariaDB, "CREATE TABLE t (id int PRIMARY KEY)",
+		"--binlog-expire-logs-seconds=864000")
+	p.Tenant.CreateConnector(mariadb.Spec(func(spec *connectors.Spec) { spec.Name = "maria" }))
+	prom.await(`headgate_connector_retention_left_seconds{connector="maria"} > 863000`)
+
 	var existing []string
 	for _, name := range prom.ask("label/__name__/values").Array() {
 		existing = append(existing, name.Str)

@@ -46,7 +46,9 @@ func (s KeySchema) parse() *schema.Type {
 	return t
 }
 
-var integerBits = map[string]int{schema.Int8.Kind: 8, schema.Int16.Kind: 16, schema.Int32.Kind: 32, schema.Int64.Kind: 64}
+var integerBits = map[string]int{
+	schema.Int8.Kind: 8, schema.Int16.Kind: 16, schema.Int32.Kind: 32, schema.Int64.Kind: 64,
+}
 
 // widens reports whether the schema differs from an old one only in integers that have become wider.
 func (s KeySchema) widens(old KeySchema) bool {

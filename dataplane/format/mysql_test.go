@@ -39,7 +39,8 @@ func TestIntegerForms(t *testing.T) {
 }
 
 func TestLargestUnsignedIntegerSurvivesEveryEncoding(t *testing.T) {
-	for _, c := range []event.Column{subtyped(event.Integer, event.Uint64, 0), subtyped(event.Integer, event.BitField, 64)} {
+	for _, subtype := range []event.Subtype{event.Uint64, event.BitField} {
+		c := subtyped(event.Integer, subtype, 64)
 		datum := schema.Datum{Type: forms{}.of(c).Type(), JSON: maxUint64}
 		var registered string
 		register := func(_, text string) (int32, error) {
@@ -84,7 +85,7 @@ func TestDaysThatDoNotExist(t *testing.T) {
 		{adaptive, required(instant), "0000-00-00T00:00:00Z", `"1970-01-01T00:00:00Z"`},
 		{forms{Dialect: connectors.Debezium, Times: "isostring"}, required(date), "0000-00-00", `"1970-01-01Z"`},
 	}
-	for _, mode := range strings.Fields("adaptive adaptive_time_microseconds microseconds nanoseconds isostring connect") {
+	for mode := range strings.FieldsSeq("adaptive adaptive_time_microseconds microseconds nanoseconds isostring connect") {
 		cases = append(cases,
 			formCase{forms{Times: mode}, required(date), "0000-00-00", unfit},
 			formCase{forms{Times: mode}, timestamp, "2024-01-00T01:02:03", unfit},
@@ -128,6 +129,7 @@ func TestSpatialForms(t *testing.T) {
 		sridUnset = "\x00\x00\x00\x00"
 	)
 	point := subtyped(event.Bytes, event.SpatialPoint, 0)
+	shape := subtyped(event.Bytes, event.Spatial, 0)
 	masked := point
 	masked.Truncated = 4
 	checkForms(t, []formCase{
@@ -135,7 +137,7 @@ func TestSpatialForms(t *testing.T) {
 		{debezium, point, sridUnset + wkb, `{"x":1.0,"y":2.0,"wkb":` + inBase64 + `,"srid":null}`},
 		{debezium, point, sridUnset + wkb[:20], unfit},
 		{debezium, masked, srid4326, `"5hAAAA=="`},
-		{debezium, subtyped(event.Bytes, event.Spatial, 0), srid4326 + wkb, `{"wkb":` + inBase64 + `,"srid":4326,"extensions":null}`},
+		{debezium, shape, srid4326 + wkb, `{"wkb":` + inBase64 + `,"srid":4326,"extensions":null}`},
 		{debezium, ofSubtype(event.FloatVector), "[1,0.1]", "[1.0,0.1]"},
 	})
 }

@@ -35,8 +35,8 @@ func checkCharsets(t *testing.T, source *harness.MySQL) {
 		case set == charset.Binary:
 			continue
 		case strings.HasPrefix(name, "utf") || name == "ucs2":
-			codes = fmt.Sprintf("SELECT CAST(CONVERT(_utf32 X'%x' USING %s) AS BINARY) AS code",
-				"\x00\x00\x00a\x00\x00\x00\x80\x00\x00\xd7\xff\x00\x00\xe0\x00\x00\x00\xff\xff\x00\x01\x00\x00\x00\x10\xff\xff", name)
+			const edges = "a\u0080\ud7ff\ue000\uffff\U00010000\U0010ffff"
+			codes = fmt.Sprintf("SELECT CAST(CONVERT(_utf8mb4 X'%x' USING %s) AS BINARY) AS code", edges, name)
 		}
 		checkCodes(t, set, session.Query(fmt.Sprintf(`SELECT code, CAST(CONVERT(code USING %s) AS BINARY) = code,
 			CONVERT(CONVERT(code USING %[1]s) USING utf8mb4) FROM (%s) codes`, name, codes)))

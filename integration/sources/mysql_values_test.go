@@ -186,11 +186,21 @@ func checkBackfills(t *testing.T, source *harness.MySQL) {
 		declaration, sql string
 		isCertain        bool
 	}{
-		{"INT", "-007", true}, {"BIGINT UNSIGNED", "'18446744073709551615'", true}, {"INT", "1.5", false},
-		{"DECIMAL(5,2)", "01.5", true}, {"DECIMAL(2,2)", "-0.0", true}, {"DECIMAL(5,0)", "100", true},
-		{"DECIMAL(5,2)", "1.555", false}, {"CHAR(5)", "'a '", true}, {"VARCHAR(5)", "'a '", true},
-		{"VARCHAR(5)", "007", false}, {"VARCHAR(5)", "''", true}, {"VARCHAR(5) CHARACTER SET utf16", "'a'", false},
-		{"ENUM('a', 'b')", "'b'", true}, {"ENUM('a', 'b')", "'B'", false}, {"YEAR", "24", false},
+		{"INT", "-007", true},
+		{"BIGINT UNSIGNED", "'18446744073709551615'", true},
+		{"INT", "1.5", false},
+		{"DECIMAL(5,2)", "01.5", true},
+		{"DECIMAL(2,2)", "-0.0", true},
+		{"DECIMAL(5,0)", "100", true},
+		{"DECIMAL(5,2)", "1.555", false},
+		{"CHAR(5)", "'a '", true},
+		{"VARCHAR(5)", "'a '", true},
+		{"VARCHAR(5)", "007", false},
+		{"VARCHAR(5)", "''", true},
+		{"VARCHAR(5) CHARACTER SET utf16", "'a'", false},
+		{"ENUM('a', 'b')", "'b'", true},
+		{"ENUM('a', 'b')", "'B'", false},
+		{"YEAR", "24", false},
 	}
 	table := newValueTable(t, source, "backfills", "n INT")
 	var additions []string

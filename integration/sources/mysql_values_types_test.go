@@ -64,8 +64,17 @@ func (m valueMaker) types(flavor harness.MySQLFlavor) []mysqlType {
 			m.decimal(precision, m.IntN(min(precision, 30)+1), ""))
 	}
 	for _, set := range [][2]string{
-		{"utf8mb4", "é€😀"}, {"utf8mb3", "é€"}, {"latin1", "é€\u0081"}, {"ascii", "~"}, {"ucs2", "é€\u2000"},
-		{"utf16", "é😀"}, {"utf16le", "é😀\u2000"}, {"utf32", "é😀"}, {"cp1251", "яЖ"}, {"gbk", "中文"}, {"cp932", "表ｱ"},
+		{"utf8mb4", "é€😀"},
+		{"utf8mb3", "é€"},
+		{"latin1", "é€\u0081"},
+		{"ascii", "~"},
+		{"ucs2", "é€\u2000"},
+		{"utf16", "é😀"},
+		{"utf16le", "é😀\u2000"},
+		{"utf32", "é😀"},
+		{"cp1251", "яЖ"},
+		{"gbk", "中文"},
+		{"cp932", "表ｱ"},
 	} {
 		for _, name := range []string{
 			oneOf(m, "CHAR(40)", "CHAR(100)", "CHAR(255)"), oneOf(m, "VARCHAR(40)", "VARCHAR(300)"),
@@ -82,8 +91,9 @@ func (m valueMaker) typesOnlyOf(flavor harness.MySQLFlavor) []mysqlType {
 	document := func() (string, string) { return m.json(3), asServerPrints }
 	switch flavor {
 	case harness.MariaDB:
+		asWritten := func() (string, string) { return quotedAndBare(`{"b":1.50, "a":[]}`) }
 		return []mysqlType{
-			{declaration: "JSON", isUnordered: true, next: func() (string, string) { return quotedAndBare(`{"b":1.50, "a":[]}`) }},
+			{declaration: "JSON", next: asWritten, isUnordered: true},
 			{declaration: "UUID", next: m.uuid},
 			{declaration: "INET6", next: m.inet6},
 			m.fixed("INET4", "'0.0.0.0'", "0.0.0.0", "'10.2.0.0'", "10.2.0.0", "'255.255.255.32'", "255.255.255.32"),
@@ -228,7 +238,8 @@ func (m valueMaker) text(name, charset, letters string) mysqlType {
 		}
 		return quotedAndBare(text)
 	}
-	return mysqlType{declaration: name + " CHARACTER SET " + charset, next: next, isUnordered: strings.HasSuffix(name, "TEXT")}
+	declaration := name + " CHARACTER SET " + charset
+	return mysqlType{declaration: declaration, next: next, isUnordered: strings.HasSuffix(name, "TEXT")}
 }
 
 func (m valueMaker) bytes(declaration string, length int) mysqlType {
@@ -279,7 +290,8 @@ func (m valueMaker) labelled(name, charset string, labels ...string) mysqlType {
 		}
 		return quotedAndBare(strings.Join(chosen, ","))
 	}
-	return mysqlType{declaration: fmt.Sprintf("%s(%s) CHARACTER SET %s", name, strings.Join(quoted, ","), charset), next: next}
+	declaration := fmt.Sprintf("%s(%s) CHARACTER SET %s", name, strings.Join(quoted, ","), charset)
+	return mysqlType{declaration: declaration, next: next}
 }
 
 func (m valueMaker) spatial(declaration, shape string) mysqlType {

@@ -57,7 +57,8 @@ func (d *Decoder) pad(stored []byte, length int) []byte {
 		d.in.require(len(stored) == length)
 		return stored
 	}
-	padded := append(d.scratch, stored...)
+	padded := []byte(d.scratch)
+	padded = append(padded, stored...)
 	for range length - len(stored) {
 		padded = append(padded, 0)
 	}

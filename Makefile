@@ -68,7 +68,7 @@ schemathesis:
 	go test -tags=schemathesis -count=1 -timeout=30m -v -run=Schemathesis ./integration/controlplane
 
 # Each word of BENCH gets services of its own.
-BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet Healing|Repair
+BENCH ?= Backlog|FirstCopy|IncrementalSnapshot Latency|Neighbour Density|HugeTransaction Tables|Fleet Healing|Repair MySQL
 bench:
 	$(foreach some,$(BENCH),go test -run='^$$' -bench='$(some)' -benchtime=1x -timeout=1h ./integration/bench $(BENCHFLAGS) &&) true
 

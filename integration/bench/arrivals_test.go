@@ -115,6 +115,7 @@ func (f *feed) timeRows(tb testing.TB, rows idRange, op string, begin func()) ru
 		cpu = cpuTime(tb, lasting.PID())
 	}
 	begin()
+	f.saveProfile(tb)
 	for seen := from; seen < from+int64(rows.count()); {
 		before := seen
 		harness.Eventually(tb, func() error {

@@ -26,13 +26,36 @@ var (
 	against = flag.String("against", "", "a commit whose Headgate also runs the benchmarks of throughput")
 )
 
+// database is a source with a table t, and all that the benchmarks do differently for each kind of server.
+type database interface {
+	// schema names the one that t is in.
+	schema() string
+	// config is Debezium's for t, with some more settings as NAME=VALUE.
+	config(name string, settings []string) map[string]string
+	// startStreaming starts a feed, and returns once the feed reads the log.
+	startStreaming(f *feed)
+	// awaitStopped waits until a connector of Debezium's that was asked to stop has done so.
+	awaitStopped(c *harness.KafkaConnect, name string)
+	// forget removes what a connector of Debezium's has left on the server.
+	forget(name string)
+
+	// fill adds rows in transactions of a size.
+	fill(rows, perTransaction int) idRange
+	// fillAndDrain is fill that also adds the baseline: how fast a client that does nothing else gets those changes.
+	fillAndDrain(f *figures, rows, perTransaction int) idRange
+	// analyze prepares t to be copied.
+	analyze()
+	// scan adds the baseline: how fast a client that does nothing else gets all of t, which has so many rows.
+	scan(f *figures, rows int)
+}
+
 // contender gets the table t of a source into Kafka.
 type contender struct {
 	name string
 	// exact says that it must send no row twice.
 	exact bool
-	// open makes a connector, and returns once its topic is named. settings are DebeziumConfig's.
-	open func(tb testing.TB, source *harness.Source, settings ...string) *feed
+	// open makes a connector, and returns once its topic is named. settings are as for the source's config.
+	open func(tb testing.TB, source database, settings ...string) *feed
 }
 
 // feed is a contender's connector. It is not running until start.
@@ -41,12 +64,13 @@ type feed struct {
 	topic, slot         string
 	process             *harness.Process
 	start, stop, remove func()
+	// profileAddress is empty unless the process serves profiles.
+	profileAddress string
 }
 
 // sameRecords is what all contenders are given, so that they write the same records.
 var sameRecords = []string{
-	"schema.include.list=", "table.include.list=public.t", "topic.creation.default.partitions=1",
-	"extended.headers.enabled=false",
+	"topic.creation.default.partitions=1", "extended.headers.enabled=false",
 	"key.converter.schemas.enable=false", "value.converter.schemas.enable=false", "snapshot.mode=no_data",
 }
 
@@ -55,12 +79,6 @@ var withSchemas = []string{"key.converter.schemas.enable=true", "value.converter
 // unlimited keeps a tenant's limits from setting the pace.
 var unlimited = tenants.Overrides{
 	StorageBytes: new(tenants.TiB), WriteBytesPerSecond: new(tenants.GiB), ReadBytesPerSecond: new(tenants.GiB),
-}
-
-func benchSource(tb testing.TB, schema string, settings ...string) *harness.Source {
-	tb.Helper()
-	return harness.NewSource(tb, schema,
-		append([]string{"autovacuum=off", "checkpoint_timeout=1h", "max_wal_size=8GB", "shared_buffers=1GB"}, settings...)...)
 }
 
 // benchSite runs the release build, and without the tests' proxy, which would take CPU from the broker.
@@ -124,14 +142,14 @@ func earlierHeadgate(b *testing.B) []*contender {
 func headgateAt(s *harness.Site, name string) *contender {
 	owner := s.Onboard("", unlimited)
 	c := &contender{name: name, exact: true}
-	c.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
-		conversion := debezium.Convert(harness.DebeziumConfig(source, "c"+secret.NewID()[:8],
-			slices.Concat(sameRecords, settings)...))
+	c.open = func(tb testing.TB, source database, settings ...string) *feed {
+		conversion := debezium.Convert(source.config("c"+secret.NewID()[:8], slices.Concat(sameRecords, settings)))
 		harness.Check(tb, conversion.Err())
 		made := owner.CreateConnector(conversion.Spec)
+		made.Schema = source.schema()
 		made.AwaitProvisioned()
 		f := &feed{contender: c, topic: made.Topic("t"), slot: made.Slot}
-		f.start = func() { f.process = s.StartWorker() }
+		f.start = func() { f.process = s.StartWorker(f.serveProfiles()...) }
 		f.stop = func() { f.process.Terminate() }
 		f.remove = func() {
 			made.Delete(client.DeleteTopics)
@@ -184,9 +202,9 @@ func debeziumRival(c *harness.KafkaConnect, name string, tuning ...string) []*co
 		return nil
 	}
 	rival := &contender{name: name}
-	rival.open = func(tb testing.TB, source *harness.Source, settings ...string) *feed {
+	rival.open = func(tb testing.TB, source database, settings ...string) *feed {
 		id := "d" + secret.NewID()[:8]
-		f := &feed{contender: rival, topic: id + ".public.t", slot: id, process: c.Process}
+		f := &feed{contender: rival, topic: id + "." + source.schema() + ".t", slot: id, process: c.Process}
 		harness.Must(harness.KafkaAdmin(tb).CreateTopic(tb.Context(), 1, 1, nil, f.topic))(tb)
 		ask := func(method, action string) {
 			harness.Eventually(tb, func() error { // it refuses while it rebalances
@@ -195,26 +213,19 @@ func debeziumRival(c *harness.KafkaConnect, name string, tuning ...string) []*co
 			})
 		}
 		f.start = func() {
-			c.Run(harness.DebeziumConfig(source, id, slices.Concat(sameRecords, tuning, settings)...))
+			c.Run(source.config(id, slices.Concat(sameRecords, tuning, settings)))
 			f.start = func() { ask(http.MethodPut, "/resume") }
 		}
 		f.stop = func() {
 			ask(http.MethodPut, "/stop")
-			source.Await(`SELECT NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active)`, id)
+			source.awaitStopped(c, id)
 		}
 		f.remove = func() {
 			ask(http.MethodDelete, "")
-			source.Exec(`SELECT pg_drop_replication_slot('` + id + `')`)
+			source.forget(id)
 			harness.Must(harness.KafkaAdmin(tb).DeleteTopic(tb.Context(), f.topic))(tb)
 		}
 		return f
 	}
 	return []*contender{rival}
-}
-
-// startStreaming returns once the source has sent the feed all that it has.
-func (f *feed) startStreaming(source *harness.Source) {
-	f.start()
-	source.Admin.Await(`SELECT state = 'streaming' FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
-		WHERE slot_name = $1`, f.slot)
 }

@@ -28,7 +28,7 @@ func BenchmarkLatency(b *testing.B) {
 	plain := startBenchConnect(b, false)
 	exact := startBenchConnect(b, true)
 	f := newFigures(b)
-	source := benchSource(b, harness.NarrowTable.Table())
+	source := benchPostgres(b, harness.NarrowTable)
 	var feeds []*feed
 	for _, c := range slices.Concat(
 		debeziumRival(plain, "Debezium at its defaults"), debeziumRival(plain, "Debezium tuned", tunedForLatency...),
@@ -43,11 +43,11 @@ func BenchmarkLatency(b *testing.B) {
 		for _, feed := range feeds {
 			// What it has missed while stopped keeps the JVM warm, and is out of the way before the clock runs.
 			from := endOffset(b, feed.topic)()
-			missed := nextRows(source, 1)
-			feed.startStreaming(source)
+			missed := nextRows(source.Source, 1)
+			source.startStreaming(feed)
 			source.Exec(harness.NarrowTable.Insert(1))
 			awaitRows(b, feed.topic, from, missed, feed.exact, ignore)
-			if delays := feed.trickle(source, perSecond, seconds); round > 0 {
+			if delays := feed.trickle(source.Source, perSecond, seconds); round > 0 {
 				f.addDelays(feed.name, delays)
 			}
 			feed.stop()

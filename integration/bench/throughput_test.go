@@ -3,15 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/integration/harness"
 )
@@ -28,16 +21,69 @@ func (f *figures) addRun(of *feed, r run) {
 	f.add(of.name+", stored bytes/row", r.storedBytesPerRow)
 }
 
-func (f *figures) compareRuns() {
+// compareRuns takes how many times as fast as Debezium Headgate is meant to be.
+func (f *figures) compareRuns(speedup float64) {
 	f.compare("speed against the earlier commit", "Headgate, rows/s", "Earlier, rows/s", atLeast(0.95))
 	f.compare("CPU against the earlier commit", "Headgate, CPU µs/row", "Earlier, CPU µs/row", atMost(1.05))
-	f.compare("speed against Debezium", "Headgate, rows/s", "Debezium, rows/s", atLeast(5))
+	f.compare("speed against Debezium", "Headgate, rows/s", "Debezium, rows/s", atLeast(speedup))
 	f.compare("CPU against Debezium", "Headgate, CPU µs/row", "Debezium, CPU µs/row", atMost(0.2))
 }
 
 // compareMemory is fair only for a JVM's first work, since its heap keeps the size that earlier work has given it.
 func (f *figures) compareMemory() {
 	f.compare("memory against Debezium", "Headgate, peak MB", "Debezium, peak MB", atMost(0.2))
+}
+
+// drainBacklogs has each contender drain the same stretch of the log in each round, after one round that warms it up.
+func drainBacklogs(
+	b *testing.B, f *figures, contenders []*contender, source database, count, perTransaction int, settings ...string,
+) {
+	var feeds []*feed
+	for _, c := range contenders {
+		feed := c.open(b, source, settings...)
+		defer feed.remove()
+		feeds = append(feeds, feed)
+		source.startStreaming(feed)
+	}
+	warmUp := source.fill(count, perTransaction)
+	for _, feed := range feeds {
+		awaitRows(b, feed.topic, 0, warmUp, feed.exact, ignore)
+		source.fill(1, 1)
+		feed.stop()
+	}
+
+	for range *rounds {
+		rows := source.fillAndDrain(f, count, perTransaction)
+		for _, feed := range feeds {
+			f.addRun(feed, feed.timeRows(b, rows, "c", feed.start))
+			feed.stop()
+		}
+	}
+}
+
+// copyTable has each contender copy so many rows, with a new connector each time. Fewer rows warm it up first.
+func copyTable(b *testing.B, f *figures, source database, warmUpCount, count int) {
+	const perTransaction = 1000
+	contenders := throughputContenders(b)
+	copyAll := func(c *contender, rows idRange) (*feed, run) {
+		feed := c.open(b, source, "snapshot.mode=initial")
+		defer feed.remove()
+		defer feed.stop()
+		return feed, feed.timeRows(b, rows, "r", feed.start)
+	}
+	warmUp := source.fill(warmUpCount, perTransaction)
+	for _, c := range contenders {
+		copyAll(c, warmUp)
+	}
+
+	rows := idRange{1, source.fill(count-warmUpCount, perTransaction).last}
+	source.analyze()
+	for range *rounds {
+		source.scan(f, count)
+		for _, c := range contenders {
+			f.addRun(copyAll(c, rows))
+		}
+	}
 }
 
 // BenchmarkBacklog has each contender drain the same stretch of WAL.
@@ -57,35 +103,10 @@ func BenchmarkBacklog(b *testing.B) {
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			f := newFigures(b)
-			source := benchSource(b, work.shape.Table())
-			var feeds []*feed
-			for _, c := range contenders {
-				feed := c.open(b, source, work.settings...)
-				defer feed.remove()
-				feeds = append(feeds, feed)
-				feed.startStreaming(source)
-			}
-			warmUp := fillTable(source, work.shape, work.rows, work.perTransaction)
-			for _, feed := range feeds {
-				awaitRows(b, feed.topic, 0, warmUp, feed.exact, ignore)
-				source.Exec(work.shape.Insert(1))
-				feed.stop()
-			}
-
-			source.Exec(`CREATE PUBLICATION yardstick FOR TABLE t`)
-			for range *rounds {
-				// A slot that had been used would spend some of its time on earlier WAL.
-				source.Exec(`SELECT pg_create_logical_replication_slot('yardstick', 'pgoutput')`)
-				rows := fillTable(source, work.shape, work.rows, work.perTransaction)
-				f.add("pg_recvlogical, rows/s", float64(rows.count())/timeRecvlogical(source, "yardstick").Seconds())
-				source.Await(`SELECT pg_drop_replication_slot('yardstick') IS NOT NULL`)
-				for _, feed := range feeds {
-					f.addRun(feed, feed.timeRows(b, rows, "c", feed.start))
-					feed.stop()
-				}
-			}
+			source := benchPostgres(b, work.shape)
+			drainBacklogs(b, f, contenders, source, work.rows, work.perTransaction, work.settings...)
 			f.compare("speed against pg_recvlogical", "Headgate, rows/s", "pg_recvlogical, rows/s", atLeast(1))
-			f.compareRuns()
+			f.compareRuns(5)
 			if i == 0 {
 				f.compareMemory()
 			}
@@ -93,51 +114,12 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 }
 
-// timeRecvlogical drains a slot, whose publication has its name, into the null device.
-func timeRecvlogical(s *harness.Source, slot string) time.Duration {
-	end := s.CurrentLSN().String()
-	began := time.Now()
-	out, err := exec.CommandContext(s.TB.Context(), filepath.Join(harness.Programs(s.TB).PostgresBin, "pg_recvlogical"),
-		"--dbname", s.URL, "--slot", slot,
-		"--start", "--no-loop", "--endpos", end, "--file", os.DevNull, "--fsync-interval=0", "-o", "proto_version=1", "-o",
-		"publication_names="+slot).CombinedOutput()
-	if err != nil {
-		s.TB.Fatalf("pg_recvlogical: %v: %s", err, out)
-	}
-	return time.Since(began)
-}
-
 // BenchmarkFirstCopy has each contender copy one table, with a new connector each time.
 func BenchmarkFirstCopy(b *testing.B) {
 	f := newFigures(b)
-	source := benchSource(b, harness.NarrowTable.Table())
-	contenders := throughputContenders(b)
-	copyAll := func(c *contender, rows idRange) (*feed, run) {
-		feed := c.open(b, source, "snapshot.mode=initial")
-		defer feed.remove()
-		defer feed.stop()
-		return feed, feed.timeRows(b, rows, "r", feed.start)
-	}
-	warmUp := fillTable(source, harness.NarrowTable, harness.Million/2, 100_000)
-	for _, c := range contenders {
-		copyAll(c, warmUp)
-	}
-
-	rows := idRange{1, fillTable(source, harness.NarrowTable, 5*harness.Million-warmUp.count(), 100_000).last}
-	source.Exec(`VACUUM ANALYZE t`)
-	for range *rounds {
-		harness.Check(b, source.With(func(conn *pgx.Conn) error {
-			began := time.Now()
-			tag, err := conn.PgConn().CopyTo(b.Context(), io.Discard, `COPY t TO STDOUT`)
-			f.add("COPY TO STDOUT, rows/s", float64(tag.RowsAffected())/time.Since(began).Seconds())
-			return err
-		}))
-		for _, c := range contenders {
-			f.addRun(copyAll(c, rows))
-		}
-	}
+	copyTable(b, f, benchPostgres(b, harness.NarrowTable), harness.Million/2, 5*harness.Million)
 	f.compare("speed against COPY", "Headgate, rows/s", "COPY TO STDOUT, rows/s", atLeast(0.25))
-	f.compareRuns()
+	f.compareRuns(5)
 	f.compareMemory()
 }
 
@@ -146,14 +128,14 @@ func BenchmarkIncrementalSnapshot(b *testing.B) {
 	const updatesPerSecond = 500
 	f := newFigures(b)
 	contenders := throughputContenders(b)
-	source := benchSource(b, harness.NarrowTable.Table()+
-		`; CREATE TABLE signals (id text PRIMARY KEY, type text NOT NULL, data text)`)
-	rows := fillTable(source, harness.NarrowTable, harness.Million, 100_000)
-	source.Exec(`VACUUM ANALYZE t`)
+	source := benchPostgres(b, harness.NarrowTable)
+	source.Exec(`CREATE TABLE signals (id text PRIMARY KEY, type text NOT NULL, data text)`)
+	rows := source.fill(harness.Million, 100_000)
+	source.analyze()
 	for round := range 1 + *rounds {
 		for _, c := range contenders {
 			feed := c.open(b, source, "table.include.list=public.t,public.signals", "signal.data.collection=public.signals")
-			feed.startStreaming(source)
+			source.startStreaming(feed)
 			ctx, stopWriting := context.WithCancel(b.Context())
 			wait := pgbench(ctx, source.Database,
 				fmt.Sprintf("\\set id random(1, %d)\nUPDATE t SET customer = customer + 1 WHERE id = :id", rows.last),
@@ -171,6 +153,6 @@ func BenchmarkIncrementalSnapshot(b *testing.B) {
 			feed.remove()
 		}
 	}
-	f.compareRuns()
+	f.compareRuns(5)
 	f.compareMemory()
 }

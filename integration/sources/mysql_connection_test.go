@@ -137,8 +137,9 @@ func TestMySQLReconnectsWhenItsPacketsAreDroppedOrKafkaStalls(t *testing.T) {
 		s.Config.BufferBytes = 128 << 10
 		s.run()
 		const rows = 5000
-		s.Exec(fillOrders(rows))
+		s.Exec("INSERT INTO orders VALUES (1, 'x')")
 		kafka.awaitStall()
+		s.Exec("INSERT INTO orders SELECT n, 'x' FROM " + numbers(rows) + " WHERE n > 1 ORDER BY n")
 		s.MySQL.Await("SELECT COUNT(*) = 0 FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
 		kafka.release()
 		s.requireIDsInOrder(rows)

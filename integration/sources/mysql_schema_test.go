@@ -27,7 +27,7 @@ func TestMySQLHealsWhatChangesRowsWithoutEvents(t *testing.T) {
 		"a computed column":   {"ALTER TABLE orders ADD n int AS (id * 2)", "u1 u2"},
 		"a column made again": {"ALTER TABLE orders DROP v; ALTER TABLE orders ADD v varchar(9)", "u1 u2"},
 		"a minimal row image": {"SET binlog_row_image = MINIMAL; UPDATE orders SET v = 'x' WHERE id = 2", "u2"},
-		"a table made again": {"DROP TABLE orders;" + partitioned + "INSERT INTO orders VALUES (2, 'v2')", "*"},
+		"a table made again":  {"DROP TABLE orders;" + partitioned + "INSERT INTO orders VALUES (2, 'x')", "d1 d2 c2"},
 		"an online schema change": {`CREATE TABLE _orders_gho (id int PRIMARY KEY, v varchar(9), n int);
 			INSERT INTO _orders_gho SELECT id, v, NULLIF(id, 1) FROM orders;
 			RENAME TABLE orders TO _orders_del, _orders_gho TO orders; DROP TABLE _orders_del`, "u2"},
@@ -43,9 +43,7 @@ func TestMySQLHealsWhatChangesRowsWithoutEvents(t *testing.T) {
 				s.settle()
 				s.requireNoAlert()
 				later := s.records()[2:]
-				if c.records == "*" {
-					s.requireEqual()
-				} else if got := harness.SortedSummary(later); got != strings.Join(slices.Sorted(strings.FieldsSeq(c.records)), " ") {
+				if got := harness.SortedSummary(later); got != strings.Join(slices.Sorted(strings.FieldsSeq(c.records)), " ") {
 					t.Errorf("the records are %q, want %q", harness.Summarize(later), c.records)
 				}
 			})

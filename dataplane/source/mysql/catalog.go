@@ -145,4 +145,6 @@ func (e effects) AfterPoll(current source.State, _ bool) source.State {
 	return current
 }
 
-func (effects) AfterReconfiguration(current source.State, _ event.Position) source.State { return current }
+func (effects) AfterReconfiguration(current source.State, _ event.Position) source.State {
+	return current
+}

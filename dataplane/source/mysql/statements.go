@@ -69,7 +69,9 @@ func (d *delivery) deliverStatement(e *binlog.Event) error {
 func (d *delivery) doubtWritten(s statement.Statement) {
 	const why = "a session has logged a write as a statement, without binlog_format = ROW"
 	// Providers keep their heartbeats in the server's own database.
-	isServers := func(name connectors.TableName) bool { return name.Schema == "mysql" && strings.Contains(name.Name, "_") }
+	isServers := func(name connectors.TableName) bool {
+		return name.Schema == "mysql" && strings.Contains(name.Name, "_")
+	}
 	isWatched := func(name connectors.TableName) bool { return d.tables.find(name) != nil }
 	if slices.ContainsFunc(s.Tables, isServers) && !slices.ContainsFunc(s.Tables, isWatched) {
 		return

@@ -38,3 +38,25 @@ func TestBytesComeBackFromMemoryAndFromDisk(t *testing.T) {
 		}
 	})
 }
+
+func TestTruncateGoesBackInMemoryAndOnDisk(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var file File
+		defer file.Close()
+		var whole []byte
+		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 2*MemoryBytes), 1, 4).Draw(t, "sizes") {
+			data := bytes.Repeat([]byte{byte(i)}, size)
+			whole = append(whole, data...)
+			whole = whole[:rapid.IntRange(0, len(whole)).Draw(t, "kept")]
+			if _, err := file.Append(data); err != nil {
+				t.Fatal(err)
+			}
+			if err := file.Truncate(int64(len(whole))); err != nil {
+				t.Fatal(err)
+			}
+			if read, err := io.ReadAll(&file); err != nil || !bytes.Equal(read, whole) {
+				t.Fatalf("%d bytes were read of %d: %v", len(read), len(whole), err)
+			}
+		}
+	})
+}

@@ -23,11 +23,13 @@ const defaultSilence = 30 * time.Second
 
 // sessionSettings makes every session alike, whatever the server's defaults and init_connect.
 //
-// Values come in their columns' own character sets, as in the binlog. Nothing waits long for a lock. And the server
-// soon ends the session of a worker that has frozen, with any transaction that an ALTER TABLE would queue behind.
-const sessionSettings = `SET NAMES utf8mb4, character_set_results = binary, time_zone = '+00:00', sql_mode = '',
-	autocommit = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1,
-	sql_quote_show_create = 1, max_sort_length = 8192, lock_wait_timeout = 1, wait_timeout = 15, net_write_timeout = 15`
+// Values come in their columns' own character sets, as in the binlog, and a cursor may be any date that a column can
+// hold. Nothing waits long for a lock. And the server soon ends the session of a worker that has frozen, with any
+// transaction that an ALTER TABLE would queue behind.
+const sessionSettings = `SET NAMES utf8mb4, character_set_results = binary, time_zone = '+00:00',
+	sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615,
+	sql_big_selects = 1, sql_quote_show_create = 1, max_sort_length = 8192,
+	lock_wait_timeout = 1, wait_timeout = 15, net_write_timeout = 15`
 
 // These follow sessionSettings. MariaDB skips the conditional comments of MySQL 5.7 and later.
 const (

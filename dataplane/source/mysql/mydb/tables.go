@@ -167,6 +167,8 @@ func (t *Table) Key() statement.UniqueKey {
 // Obstacle says why the table cannot be captured, and how to mend that. Both are empty if it can.
 func (t *Table) Obstacle() (reason, fix string) {
 	alter := "ALTER TABLE " + QuoteTable(t.Name)
+	key := t.Key().Columns()
+	isUnorderedKey := func(c column.Column) bool { return !c.IsComparable() && slices.Contains(key, c.Name) }
 	switch {
 	case !strings.EqualFold(t.Engine, "InnoDB"):
 		return fmt.Sprintf("%s uses the engine %s, which has no transactions to read it in.", t.Name, t.Engine),
@@ -177,6 +179,9 @@ func (t *Table) Obstacle() (reason, fix string) {
 	case len(t.Refused) > 0:
 		return fmt.Sprintf("The column %q of %s cannot be read: %s.", t.Refused[0].Name, t.Name, t.Refused[0].Reason),
 			"Give the column another type or character set."
+	case slices.ContainsFunc(t.Columns, isUnorderedKey):
+		return fmt.Sprintf("The key of %s has a column that the server compares in another order than it sorts it, "+
+			"so the table cannot be read in chunks.", t.Name), "Give the table a key of other types."
 	default:
 		return "", ""
 	}

@@ -34,7 +34,7 @@ test:
 
 # CHAOS adds or overrides flags: make chaos CHAOS='-seed 7 -seeds 1 -transactions 0'
 chaos:
-	go test -count=1 -timeout=3h -v ./integration/chaos -parallel 5 -seeds 21 -faults 25 -postgres 18,15,14 -transactions 33000 $(CHAOS)
+	go test -count=1 -timeout=3h -v ./integration/chaos -parallel 5 -seeds 25 -faults 25 -sources 18,mysql,15,mariadb,14 -transactions 33000 $(CHAOS)
 	go test -count=1 -run=AnIdleOneIsKept ./integration/postgres -idle 5m
 
 lint: $(GOLANGCI_LINT) $(SQLC) $(TEMPL)

@@ -3,10 +3,8 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,12 +14,11 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/integration/chaos/checker"
 	"github.com/headgate-cdc/headgate/integration/link"
-	"github.com/headgate-cdc/headgate/internal/localstack"
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
 // run is an installation with three tenants. The subject goes through the phases and has the source that
-// fails. The others just stream.
+// fails. The others just stream, from the kinds of source that come next in the rotation.
 type run struct {
 	*site
 	source  *source
@@ -34,8 +31,9 @@ type round struct {
 	*run
 	fault fault
 	phase phase
-	// onSlot is called once a new subject has its slot. restore is what prepare has saved for inject.
+	// onSlot is called once a new subject has its slot. restore and firstKeptFile are what prepare leaves for inject.
 	onSlot, restore func()
+	firstKeptFile   string
 	recovery        time.Duration
 }
 
@@ -43,21 +41,22 @@ func TestChaos(t *testing.T) {
 	if *transactions > 0 {
 		t.Run("many-transactions", testManyTransactions)
 	}
+	var kinds rotation
+	for word := range strings.SplitSeq(*sources, ",") {
+		kinds = append(kinds, findKind(t, word))
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		bin := harness.Programs(t).PostgresBin
-		if list := strings.Split(*versions, ","); *versions != "" {
-			bin = harness.Must(localstack.FindPostgres(t.Context(), os.Stderr,
-				harness.Must(strconv.Atoi(list[(seed-1)%len(list)]))(t)))(t)
-		}
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
+			rounds := schedule(t, kinds.of(seed), kinds.earlierAlike(seed))
 			r := &run{site: newSite(t, seed, 3)}
-			r.source = r.newSource(bin, bulkRows, 250*time.Millisecond)
-			for range 2 {
-				r.others = append(r.others, r.newSource(bin, 2000, time.Second).onboard("other", tenants.Overrides{}))
+			r.source = r.newSource(kinds.of(seed), bulkRows, 250*time.Millisecond)
+			for i := range 2 {
+				other := r.newSource(kinds.of(seed+1+i), 2000, time.Second)
+				r.others = append(r.others, other.onboard("other", tenants.Overrides{}))
 			}
-			for i, next := range schedule(t, seed, r.source.version) {
-				t.Logf("%s PostgreSQL %d, fault %d: %s, in %s", time.Now().Format(time.TimeOnly), r.source.version, i+1,
+			for i, next := range rounds {
+				t.Logf("%s %s, fault %d: %s, in %s", time.Now().Format(time.TimeOnly), r.source.kind.name, i+1,
 					next.fault.name, next.phase.name)
 				next.run, next.onSlot = r, func() {}
 				next.play()
@@ -69,24 +68,25 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// schedule deals the seeds their rounds from one shuffled deck of all pairs, so that together they soon have met every
-// one.
-func schedule(t *testing.T, seed, version int) (rounds []round) {
+// schedule deals a seed its rounds from one shuffled deck of all pairs, after some earlier seeds have had theirs, so
+// that together they soon have met every one. PostgreSQL has one deck, and MySQL and MariaDB another.
+func schedule(t *testing.T, k kind, earlierSeeds int) (rounds []round) {
 	var deck []round
 	for _, f := range faults {
 		for _, p := range phases {
-			if harness.Must(regexp.MatchString(*faultFilter, f.name))(t) &&
+			if (f.only == nil || f.only(k)) && harness.Must(regexp.MatchString(*faultFilter, f.name))(t) &&
 				harness.Must(regexp.MatchString(*phaseFilter, p.name))(t) {
 				deck = append(deck, round{fault: f, phase: p})
 			}
 		}
 	}
-	if !slices.ContainsFunc(deck, func(r round) bool { return r.fault.oldestSource <= version }) {
-		t.Fatalf("-fault and -phase leave nothing that PostgreSQL %d can have", version)
+	isPossible := func(r round) bool { return r.fault.oldestPostgres <= k.postgresVersion }
+	if !slices.ContainsFunc(deck, isPossible) {
+		t.Fatalf("-fault and -phase leave nothing that %s can have", k.name)
 	}
-	for place := (seed - 1) * *faultCount; len(rounds) < *faultCount; place++ {
+	for place := earlierSeeds * *faultCount; len(rounds) < *faultCount; place++ {
 		order := rand.New(rand.NewPCG(uint64(place/len(deck)), 0)).Perm(len(deck))
-		if next := deck[order[place%len(deck)]]; next.fault.oldestSource <= version {
+		if next := deck[order[place%len(deck)]]; isPossible(next) {
 			rounds = append(rounds, next)
 		}
 	}
@@ -110,7 +110,7 @@ func (r *round) play() {
 	r.awaitAPI()
 	release()
 
-	if r.fault.gap && !r.phase.slotless {
+	if r.fault.gap && !r.phase.nothingToLose {
 		r.subject.awaitGap()
 		tally.add(outcome{toldGaps: 1})
 		r.subject.copyAnew()
@@ -168,7 +168,7 @@ func (r *run) retire(t *tenant) {
 func testManyTransactions(t *testing.T) {
 	t.Parallel()
 	r := &run{site: newSite(t, 0, 1)}
-	r.source = r.newSource(harness.Programs(t).PostgresBin, 2000, 20*time.Millisecond)
+	r.source = r.newSource(findKind(t, "postgres"), 2000, 20*time.Millisecond)
 	r.subject = r.source.onboard("subject", tenants.Overrides{})
 	producer := func() int64 {
 		id := r.subject.transactionalID()

@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"context"
-	"encoding/binary"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -20,8 +19,9 @@ import (
 // fault is something that goes wrong.
 type fault struct {
 	name string
-	// oldestSource is the first version of PostgreSQL on which it can be had.
-	oldestSource int
+	// only is nil unless just some sources can have it. oldestPostgres is the first version of PostgreSQL that can.
+	only           func(kind) bool
+	oldestPostgres int
 	// rewinds says that the source may come back without its latest writes, and gap that the connector cannot go on then.
 	rewinds, gap bool
 	// prepare, unless it is nil, comes before the phase.
@@ -29,6 +29,10 @@ type fault struct {
 	// inject returns once the fault is over. It calls recover at the moment from which the streams should flow again.
 	inject func(*round)
 }
+
+func onPostgres(k kind) bool { return !k.isMySQL() }
+
+func onMySQL(k kind) bool { return k.isMySQL() }
 
 var faults = slices.Concat(workerFaults, kafkaFaults, sourceFaults, controlFaults, hostileFaults,
 	linkFaults("Kafka's", func(r *round) []*link.Link { return r.kafka.links }),
@@ -141,53 +145,14 @@ func linkFaults(whose string, links func(*round) []*link.Link) []fault {
 	}
 }
 
-var sourceFaults = []fault{
-	{name: "source restarted", inject: func(r *round) {
-		r.source.shutDown()
-		r.source.startPrimary()
-		r.recover(time.Now())
-	}},
-	{name: "source crashed", inject: func(r *round) {
-		r.source.primary.Crash()
-		r.source.startPrimary()
-		r.recover(time.Now())
-	}},
-	{name: "source failed over with synced slots", oldestSource: 17, rewinds: true, prepare: func(r *round) {
-		r.source.addStandby()
-		r.source.syncSlots()
-		r.onSlot = func() { r.source.awaitSynced(r.subject.slot) }
-		if !r.phase.onboards {
-			r.onSlot()
-		}
-	}, inject: func(r *round) {
-		r.source.failOver()
-		r.recover(time.Now())
-	}},
-	{
-		name: "source failed over without them", rewinds: true, gap: true, prepare: func(r *round) { r.source.addStandby() },
-		inject: func(r *round) {
-			r.source.failOver()
-			r.recover(time.Now())
-		},
-	},
-	{name: "source restored from a disk snapshot", rewinds: true, gap: true, prepare: func(r *round) {
-		r.restore = r.source.snapshotDisk()
-		if !r.phase.onboards {
-			r.subject.awaitFlow(time.Now())
-		}
-	}, inject: func(r *round) {
-		r.restore()
-		r.recover(time.Now())
-	}},
-}
-
 var controlFaults = []fault{
 	{name: "API down", inject: func(r *round) { r.outage(true, false, false) }},
 	{name: "Temporal down", inject: func(r *round) { r.outage(false, true, false) }},
 	{name: "control database down", inject: func(r *round) { r.outage(false, false, true) }},
 	{name: "API, Temporal and control database down", inject: func(r *round) { r.outage(true, true, true) }},
 	{name: "control database restored", inject: func(r *round) {
-		if r.phase.onboards { // a backup that lacks the slot would leave it to its owner to drop
+		// A backup that lacks the slot would leave it to its owner to drop.
+		if r.phase.onboards && onPostgres(r.source.kind) {
 			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`,
 				r.subject.slot)
 		}
@@ -240,22 +205,20 @@ var hostileFaults = []fault{
 		for i := range garbage {
 			garbage[i] = byte(r.random.UintN(256))
 		}
-		if r.random.IntN(2) == 0 { // in the frame of a change
-			garbage = append(messageHeader(len(garbage)+26), append([]byte("w012345670123456701234567U"), garbage...)...)
+		if r.random.IntN(2) == 0 {
+			garbage = r.source.db.frameAsChange(garbage)
 		}
 		r.misbehave(link.Condition{Forge: func() []byte { return garbage }}, 3*time.Second)
 	}},
 	{name: "source sends a huge message", inject: func(r *round) {
-		message := append(messageHeader(1<<30), make([]byte, 1<<20)...)
+		var message []byte
 		if r.random.IntN(2) == 0 { // within the limit
-			message = append(messageHeader(100<<20), make([]byte, 100<<20)...)
+			message = r.source.db.frameAsChange(make([]byte, 100<<20))
+		} else {
+			message = r.source.db.oversizedMessage()
 		}
 		r.misbehave(link.Condition{Forge: func() []byte { return message }}, 3*time.Second)
 	}},
-}
-
-func messageHeader(size int) []byte {
-	return binary.BigEndian.AppendUint32([]byte("d"), uint32(size+4))
 }
 
 // misbehave fails the run if another tenant notices.
@@ -273,6 +236,6 @@ func (r *round) misbehave(c link.Condition, lasting time.Duration) {
 	if interruptions() > before {
 		r.t.Fatal("another tenant's stream was interrupted")
 	}
-	set(r.source.links, link.Condition{})
+	r.source.reconnect()
 	r.recover(time.Now())
 }

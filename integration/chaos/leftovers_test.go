@@ -24,7 +24,7 @@ func (r *run) requireNothingLeft() {
 	look := func(ctx context.Context) (err error) {
 		left, err = r.kafka.leftovers(ctx)
 		for _, s := range sources {
-			left = append(left, s.admin().ReplicationLeftovers()...)
+			left = append(left, s.db.leftovers()...)
 		}
 		for _, p := range slices.Concat(r.servers, r.workers) {
 			left = append(left, r.strayGoroutines(p)...)
@@ -32,11 +32,13 @@ func (r *run) requireNothingLeft() {
 		return err
 	}
 	// The look must be able to find each kind.
+	kinds := []string{"topic ", "login ", "ACL ", "quota ", "goroutine "}
+	for _, t := range living {
+		kinds = append(kinds, t.db.leftoverKinds()...)
+	}
 	eventually(r.t, func(ctx context.Context) error {
 		err := look(ctx)
-		for _, kind := range []string{
-			"topic ", "login ", "ACL ", "quota ", "slot ", "publication ", "session ", "goroutine ",
-		} {
+		for _, kind := range kinds {
 			if err == nil {
 				err = harness.Unless(slices.ContainsFunc(left, func(thing string) bool { return strings.HasPrefix(thing, kind) }),
 					"the tenants seem to have no %s", kind)

@@ -12,14 +12,16 @@ import (
 	"github.com/headgate-cdc/headgate/integration/harness"
 )
 
+const sourceWords = "postgres (the machine's), a major version of PostgreSQL, mysql, mysql-8.0, mysql-9 and mariadb"
+
 var (
 	seeds       = flag.Int("seeds", 1, "how many installations to run")
 	firstSeed   = flag.Int("seed", 1, "the first one's seed")
 	faultCount  = flag.Int("faults", 5, "how many faults each meets")
 	faultFilter = flag.String("fault", "", "a regular expression that chooses the faults")
 	phaseFilter = flag.String("phase", "", "a regular expression that chooses the phases")
-	versions    = flag.String("postgres", "",
-		"the sources' major versions, which the seeds take in turn; by default the machine's")
+	sources     = flag.String("sources", "postgres,mysql,mariadb",
+		"the kinds of source, which the seeds take in turn: "+sourceWords)
 	transactions = flag.Int("transactions", 0, "how many Kafka transactions one more installation passes on one id")
 	logFolder    = flag.String("logs", "", "a folder that keeps a failed installation's logs")
 )

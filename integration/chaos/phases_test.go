@@ -14,8 +14,8 @@ import (
 // phase is something that the subject is in the middle of when a fault comes.
 type phase struct {
 	name string
-	// onboards says that the phase makes a new subject, and slotless that a gap has nothing to lose in it.
-	onboards, slotless bool
+	// onboards says that the phase makes a new subject, and nothingToLose that no fault causes a gap in it.
+	onboards, nothingToLose bool
 	// enter returns once the phase has begun. It lasts until release is called.
 	enter func(r *round) (release func())
 }
@@ -31,14 +31,7 @@ const (
 var slow = tenants.Overrides{WriteBytesPerSecond: new(slowRate)}
 
 var phases = []phase{
-	{name: "provisioning", onboards: true, slotless: true, enter: func(r *round) func() {
-		// No slot can be made while a transaction is open.
-		conn := r.source.app().Session()
-		harness.Must(conn.Exec(r.t.Context(), `BEGIN; SELECT pg_current_xact_id()`))(r.t)
-		r.subject = r.source.onboard("subject", tenants.Overrides{})
-		r.dawdle(1500 * time.Millisecond)
-		return func() { _ = conn.Close(r.t.Context()) }
-	}},
+	{name: "provisioning", onboards: true, nothingToLose: true, enter: (*round).beginProvisioning},
 	{name: "first copy", onboards: true, enter: func(r *round) func() {
 		// A slot can reach a standby only while the primary's transactions are not ahead of it.
 		r.source.atRest(func() {
@@ -56,7 +49,7 @@ var phases = []phase{
 	{name: "huge transaction", enter: func(r *round) func() {
 		r.limit(slow)
 		before := r.subject.checker.Progress().BulkUpdated
-		r.source.atRest(func() { r.source.app().Exec(checker.HugeTransaction) })
+		r.source.atRest(func() { r.source.db.exec(checker.HugeTransaction) })
 		r.subject.awaitProgress(func(p checker.Progress) bool { return p.BulkUpdated > before+50 })
 		r.dawdle(time.Second)
 		return r.liftLimits
@@ -75,15 +68,34 @@ var phases = []phase{
 		r.subject.awaitState(connectors.Throttled)
 		return r.liftLimits
 	}},
-	{name: teardown, slotless: true, enter: func(r *round) func() {
+	{name: teardown, nothingToLose: true, enter: func(r *round) func() {
 		// A source that goes back in time would bring back a slot that had been dropped.
 		if r.fault.rewinds {
 			set(r.source.links, link.Condition{Refuse: true})
 		}
 		r.subject.delete()
 		r.dawdle(200 * time.Millisecond)
-		return func() { set(r.source.links, link.Condition{}) }
+		return r.source.reconnect
 	}},
+}
+
+func (r *round) beginProvisioning() (release func()) {
+	if onPostgres(r.source.kind) {
+		// No slot can be made while a transaction is open.
+		conn := r.source.postgres().app().Session()
+		harness.Must(conn.Exec(r.t.Context(), `BEGIN; SELECT pg_current_xact_id()`))(r.t)
+		r.subject = r.source.onboard("subject", tenants.Overrides{})
+		r.dawdle(1500 * time.Millisecond)
+		return func() { _ = conn.Close(r.t.Context()) }
+	}
+	// Nothing is made on MySQL, so only the network can hold provisioning up. That matters before a fault which would
+	// be a gap for a connector that has its first position.
+	r.subject = r.source.onboard("subject", tenants.Overrides{})
+	if r.fault.gap {
+		r.source.isolate()
+	}
+	r.dawdle(time.Second)
+	return r.source.reconnect
 }
 
 // dawdle moves the fault to another moment of the phase.

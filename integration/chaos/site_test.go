@@ -60,7 +60,7 @@ func newSite(t *testing.T, seed, brokers int) *site {
 	harness.Check(t, starting.Wait())
 
 	harness.Must(s.control.EnsureDatabase(t.Context(), "headgate", password))(t)
-	s.controlLink = s.openLink(s.control.Port)
+	s.controlLink = s.openLink(s.control.Port, link.Postgres())
 	s.env = append(os.Environ(),
 		"HEADGATE_DATABASE_URL="+databaseURL("headgate", s.controlLink), "HEADGATE_OPERATOR_KEY="+
 			s.key, "HEADGATE_ENCRYPTION_KEYS="+secret.NewEncryptionKey(),
@@ -106,8 +106,8 @@ func (s *site) discard(server *localstack.Postgres) {
 	harness.Check(s.t, os.RemoveAll(server.DataDir()))
 }
 
-func (s *site) openLink(port int) *link.Link {
-	l := harness.Must(link.Open(harness.FreeAddress(), fmt.Sprint("127.0.0.1:", port), link.Postgres()))(s.t)
+func (s *site) openLink(port int, protocol link.Protocol) *link.Link {
+	l := harness.Must(link.Open(harness.FreeAddress(), fmt.Sprint("127.0.0.1:", port), protocol))(s.t)
 	s.t.Cleanup(l.Close)
 	return l
 }

@@ -3,49 +3,80 @@ package chaos
 import (
 	"context"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/headgate-cdc/headgate/integration/harness"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/headgate-cdc/headgate/integration/chaos/checker"
 	"github.com/headgate-cdc/headgate/integration/link"
 	"github.com/headgate-cdc/headgate/internal/localstack"
 )
 
+// database is a source's servers, of PostgreSQL or of MySQL: a primary, and at times a standby. Only connect may be
+// called concurrently.
+type database interface {
+	// url is for Headgate, which reaches the servers through links. schema is the one that has the tables.
+	url(links []*link.Link) string
+	schema() string
+	protocol() link.Protocol
+	// port is the primary's.
+	port() int
+
+	// connect opens a session on the primary. exec and query do so for one text, and end the test if that fails.
+	connect(ctx context.Context) (session, error)
+	exec(sql string)
+	query(sql string) [][]string
+
+	// shutDown fails the run if the primary has to wait for Headgate.
+	shutDown()
+	crash()
+	start()
+	addStandby(port int)
+	// failOver discards the primary, and promotes the standby as it is.
+	failOver()
+	// snapshotDisk copies every file of the primary, and returns what puts them back.
+	snapshotDisk() (restore func())
+
+	// frameAsChange returns a message of the stream that has any content.
+	frameAsChange(content []byte) []byte
+	// oversizedMessage returns the beginning of one that is larger than Headgate accepts.
+	oversizedMessage() []byte
+
+	// leftovers lists what Headgate has on the primary. Each entry begins with one of leftoverKinds.
+	leftovers() []string
+	leftoverKinds() []string
+}
+
+// session is a connection that may write to the tables.
+type session struct {
+	exec  func(sql string) error
+	close func()
+}
+
 // source is a tenant's database under its workload. It has two addresses, each behind a link, and its primary is at
 // either.
 type source struct {
 	*site
-	version          int
-	primary, standby *localstack.Postgres
-	ports            [2]int
-	links            []*link.Link
+	kind  kind
+	db    database
+	ports [2]int
+	links []*link.Link
 
 	// resting keeps the workload from writing while it is held.
 	resting sync.Mutex
-	url     atomic.Pointer[string]
 }
 
-const (
-	database    = "app"
-	standbySlot = "standby"
-)
-
 // newSource begins a transaction of the workload at each interval.
-func (s *site) newSource(bin string, bulkRows int, interval time.Duration) *source {
-	src := &source{site: s, primary: s.newPostgres(bin, "source")}
-	harness.Check(s.t, src.primary.Start(s.t.Context()))
-	src.url.Store(new(harness.Must(src.primary.EnsureDatabase(s.t.Context(), database, password))(s.t)))
-	src.app().Exec(checker.Schema(bulkRows))
-	src.version = harness.Query[int](src.app(), `SELECT current_setting('server_version_num')::int / 10000`)
-	src.ports = [2]int{src.primary.Port, localstack.FreePort()}
-	src.links = []*link.Link{s.openLink(src.ports[0]), s.openLink(src.ports[1])}
+func (s *site) newSource(k kind, bulkRows int, interval time.Duration) *source {
+	src := &source{site: s, kind: k}
+	if k.isMySQL() {
+		src.db = s.newMySQLDatabase(k.flavor, bulkRows)
+	} else {
+		src.db = s.newPostgresDatabase(k.postgresBin, bulkRows)
+	}
+	src.ports = [2]int{src.db.port(), localstack.FreePort()}
+	for _, port := range src.ports {
+		src.links = append(src.links, s.openLink(port, src.db.protocol()))
+	}
 
 	var working sync.WaitGroup
 	random := rand.New(rand.NewPCG(s.random.Uint64(), 0))
@@ -54,28 +85,25 @@ func (s *site) newSource(bin string, bulkRows int, interval time.Duration) *sour
 	return src
 }
 
-// app is the primary's database as its owner, and admin as the superuser.
-func (s *source) app() *harness.Database { return &harness.Database{TB: s.t, URL: *s.url.Load()} }
+// postgres and mysql are for a fault that only such a source can have.
+func (s *source) postgres() *postgresDatabase { return s.db.(*postgresDatabase) }
 
-func (s *source) admin() *harness.Database { return s.asSuperuser(s.primary) }
-
-func (s *source) asSuperuser(server *localstack.Postgres) *harness.Database {
-	return &harness.Database{TB: s.t, URL: server.SuperuserURL(database)}
-}
+func (s *source) mysql() *mysqlDatabase { return s.db.(*mysqlDatabase) }
 
 // work goes on through any failure. Whatever the tables hold in the end is what counts.
 func (s *source) work(ctx context.Context, random *rand.Rand, interval time.Duration) {
-	var conn *pgx.Conn
-	for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
-		if !s.resting.TryLock() {
+	for ticks := time.Tick(interval); ctx.Err() == nil; <-ticks {
+		conn, err := s.db.connect(ctx)
+		if err != nil {
 			continue
 		}
-		if conn == nil || conn.IsClosed() {
-			conn, _ = pgx.Connect(ctx, s.app().URL)
-		} else {
-			_, _ = conn.Exec(ctx, checker.Step(random))
+		for ; err == nil && ctx.Err() == nil; <-ticks {
+			if s.resting.TryLock() {
+				err = conn.exec(checker.Step(random))
+				s.resting.Unlock()
+			}
 		}
-		s.resting.Unlock()
+		conn.close()
 	}
 }
 
@@ -85,50 +113,15 @@ func (s *source) atRest(f func()) {
 	f()
 }
 
-func (s *source) startPrimary() { harness.Check(s.t, s.primary.Start(s.t.Context())) }
+// commit makes one more transaction of the workload at once.
+func (s *source) commit() { s.atRest(func() { s.db.exec(checker.Step(s.random)) }) }
 
-// shutDown fails the run if the server has to wait for Headgate.
-func (s *source) shutDown() { harness.RequireCleanShutdown(s.t, s.primary) }
+func (s *source) addStandby() { s.db.addStandby(s.ports[0] + s.ports[1] - s.db.port()) }
 
-func (s *source) addStandby() {
-	port := s.ports[0] + s.ports[1] - s.primary.Port
-	s.standby = s.own(harness.Must(s.primary.StartStandby(s.t.Context(), s.folder("source"), port, standbySlot))(s.t))
+// isolate keeps Headgate from the servers until it is reconnected.
+func (s *source) isolate() {
+	set(s.links, link.Condition{Refuse: true})
+	each(s.links, (*link.Link).Cut)
 }
 
-// syncSlots has the standby copy the slots, and the stream wait for it.
-func (s *source) syncSlots() {
-	s.asSuperuser(s.standby).Exec(`ALTER SYSTEM SET primary_conninfo = '`+s.admin().URL+`'`,
-		`ALTER SYSTEM SET sync_replication_slots = on`, `SELECT pg_reload_conf()`)
-	s.admin().Exec(`ALTER SYSTEM SET synchronized_standby_slots = '`+standbySlot+`'`, `SELECT pg_reload_conf()`)
-}
-
-// awaitSynced hurries both servers, which would take up to half a minute.
-func (s *source) awaitSynced(slot string) {
-	standby := s.asSuperuser(s.standby)
-	eventually(s.t, func(context.Context) error {
-		s.admin().Exec(`SELECT pg_log_standby_snapshot()`, `SELECT pg_sleep(0.2)`)
-		return harness.Unless(harness.Query[bool](standby, `SELECT pg_reload_conf() AND count(*) > 0 FROM pg_replication_slots
-			WHERE slot_name = $1 AND synced AND NOT temporary`, slot),
-			"the slot %s is not synced", slot)
-	})
-}
-
-func (s *source) failOver() {
-	s.discard(s.primary)
-	s.primary, s.standby = s.standby, nil
-	s.admin().Exec(`SELECT pg_promote()`, `ALTER SYSTEM RESET ALL`, `SELECT pg_reload_conf()`)
-	s.url.Store(new(s.primary.URL(database, password, database)))
-}
-
-// snapshotDisk copies every file, the slots too, and returns what puts them back.
-func (s *source) snapshotDisk() (restore func()) {
-	saved := s.primary.DataDir() + ".saved"
-	s.shutDown()
-	harness.Check(s.t, exec.CommandContext(s.t.Context(), "cp", "-Rp", s.primary.DataDir(), saved).Run())
-	s.startPrimary()
-	return func() {
-		s.discard(s.primary)
-		harness.Check(s.t, os.Rename(saved, s.primary.DataDir()))
-		s.startPrimary()
-	}
-}
+func (s *source) reconnect() { set(s.links, link.Condition{}) }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,11 +23,15 @@ type report struct {
 	outcome
 	faults     int
 	pairs      map[[2]string]bool
-	byVersion  map[int]int
-	recoveries map[string][]time.Duration
+	byKind     map[string]int
+	recoveries map[faultOnProduct][]time.Duration
 }
 
-var tally = report{pairs: map[[2]string]bool{}, byVersion: map[int]int{}, recoveries: map[string][]time.Duration{}}
+type faultOnProduct struct{ fault, product string }
+
+var tally = report{
+	pairs: map[[2]string]bool{}, byKind: map[string]int{}, recoveries: map[faultOnProduct][]time.Duration{},
+}
 
 func (r *report) add(o outcome) {
 	r.mu.Lock()
@@ -41,27 +46,31 @@ func (r *report) played(done *round) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.faults++
-	r.byVersion[done.source.version]++
+	r.byKind[done.source.kind.name]++
 	r.pairs[[2]string{done.fault.name, done.phase.name}] = true
 	if done.phase.name == streaming {
-		r.recoveries[done.fault.name] = append(r.recoveries[done.fault.name], done.recovery)
+		product, _, _ := strings.Cut(done.source.kind.name, " ")
+		key := faultOnProduct{done.fault.name, product}
+		r.recoveries[key] = append(r.recoveries[key], done.recovery)
 	}
 }
 
 func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d seeds came to their end. %d faults were overcome, in %d of the %d pairs of a fault and a phase",
 		r.seeds, r.faults, len(r.pairs), len(faults)*len(phases))
-	for _, version := range slices.Sorted(maps.Keys(r.byVersion)) {
-		fmt.Fprintf(w, "; %d on PostgreSQL %d", r.byVersion[version], version)
+	for _, name := range slices.Sorted(maps.Keys(r.byKind)) {
+		fmt.Fprintf(w, "; %d on %s", r.byKind[name], name)
 	}
 	fmt.Fprintf(w,
 		".\n%d records: %d lost, %d repeated, %d reordered, %d wrong. Gaps: %d told, %d silent. Left behind: %d.\n",
 		r.records, r.damage.Lost, r.damage.Repeated, r.damage.Reordered, r.damage.Wrong, r.toldGaps, r.silentGaps,
 		r.leftovers)
 	for _, f := range faults {
-		if times := slices.Sorted(slices.Values(r.recoveries[f.name])); len(times) > 0 {
-			fmt.Fprintf(w, "%-45s recovered in %4.1f s, at most %4.1f s, of %d\n", f.name, times[len(times)/2].Seconds(),
-				times[len(times)-1].Seconds(), len(times))
+		for _, product := range []string{"PostgreSQL", "MySQL", "MariaDB"} {
+			if times := slices.Sorted(slices.Values(r.recoveries[faultOnProduct{f.name, product}])); len(times) > 0 {
+				fmt.Fprintf(w, "%-52s %-10s recovered in %4.1f s, at most %4.1f s, of %d\n", f.name, product,
+					times[len(times)/2].Seconds(), times[len(times)-1].Seconds(), len(times))
+			}
 		}
 	}
 }

@@ -21,8 +21,9 @@ const connectorName = "shop"
 // tenant has one connector, and a checker on its topics.
 type tenant struct {
 	*source
-	name, slot string
-	checker    *checker.Checker
+	// id is the connector's. slot is empty unless the source is PostgreSQL.
+	name, id, slot string
+	checker        *checker.Checker
 	// counted is what the tally has of the checker's figures.
 	counted outcome
 }
@@ -35,9 +36,9 @@ func (s *source) onboard(stem string, limits tenants.Overrides) *tenant {
 		return err
 	})
 	spec := connectors.Spec{
-		Name: connectorName, Source: connectors.Source{URL: databaseURL(database, s.links...)},
+		Name: connectorName, Source: connectors.Source{URL: s.db.url(s.links)},
 		Tables: []connectors.TableEntry{
-			{Name: "public.*"}, {Name: checker.Counters, Partitions: 3}, {Name: checker.Accounts, Partitions: 2},
+			{Name: s.db.schema() + ".*"}, {Name: checker.Counters, Partitions: 3}, {Name: checker.Accounts, Partitions: 2},
 		},
 	}
 	t.call(http.StatusConflict, func(ctx context.Context, api *client.Client) error {
@@ -45,7 +46,9 @@ func (s *source) onboard(stem string, limits tenants.Overrides) *tenant {
 		return err
 	})
 	t.slot = t.awaitStatus(func(connectors.Status) bool { return true }).Slot
-	t.checker = harness.Must(checker.Start(t.name+"."+connectorName+".public.", s.kafka.options()...))(s.t)
+	t.id = harness.Query[string](s.controlDatabase(),
+		`SELECT c.id::text FROM connectors c JOIN tenants t ON t.id = c.tenant_id WHERE t.name = $1`, t.name)
+	t.checker = harness.Must(checker.Start(t.name+"."+connectorName+"."+s.db.schema()+".", s.kafka.options()...))(s.t)
 	s.t.Cleanup(t.checker.Close)
 	return t
 }
@@ -62,7 +65,7 @@ func (t *tenant) call(done int, request func(context.Context, *client.Client) er
 }
 
 func (t *tenant) transactionalID() string {
-	return "_headgate." + t.name + "." + strings.TrimPrefix(t.slot, "headgate_")
+	return "_headgate." + t.name + "." + t.id
 }
 
 func (t *tenant) status(ctx context.Context) (connectors.Status, error) {
@@ -134,9 +137,7 @@ func (t *tenant) audit() {
 	var damage checker.Damage
 	var findings []string
 	t.atRest(func() {
-		conn := t.app().Session()
-		defer conn.Close(t.t.Context())
-		rows := harness.Must(checker.ReadRows(t.t.Context(), conn))(t.t)
+		rows := harness.Must(checker.ReadRows(t.db.query))(t.t)
 		_ = await(t.t, func(context.Context) error {
 			damage, findings = t.checker.Compare(rows)
 			return harness.Unless(damage.Lost+damage.Wrong == 0, "")

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -130,6 +131,18 @@ func TestForgedAnswerIsTheLast(t *testing.T) {
 	conn := e.dial()
 	e.requireAnswer(conn, "honest", "forged")
 	e.requireAnswer(conn, "next", "")
+}
+
+func TestMySQLAnswersAreReadByPacket(t *testing.T) {
+	answers := append(MySQLPackets(make([]byte, mysqlMaxPayload)), MySQLPackets([]byte("next"))...)
+	from := bufio.NewReader(bytes.NewReader(answers))
+	var sizes []int
+	for packet, err := MySQL().readAnswer(from); err == nil; packet, err = MySQL().readAnswer(from) {
+		sizes = append(sizes, len(packet)-mysqlHeaderBytes)
+	}
+	if want := []int{mysqlMaxPayload, 0, len("next")}; !slices.Equal(sizes, want) {
+		t.Errorf("the payloads have %d bytes, want %d", sizes, want)
+	}
 }
 
 func TestKafkaAnswersNameTheLinkInPlaceOfTheBroker(t *testing.T) {

@@ -18,13 +18,38 @@ type Protocol struct {
 // Postgres is for connections with sslmode=disable.
 func Postgres() Protocol {
 	return Protocol{
-		readRequest: func(r *bufio.Reader) ([]byte, error) {
-			if _, err := r.Peek(1); err != nil {
-				return nil, err
-			}
-			return readFull(r, r.Buffered())
-		},
-		readAnswer: func(r *bufio.Reader) ([]byte, error) { return readSized(r, 1, 1) },
+		readRequest: readAvailable,
+		readAnswer:  func(r *bufio.Reader) ([]byte, error) { return readSized(r, 1, 1) },
+	}
+}
+
+// MySQL is for connections to MySQL or MariaDB with sslmode=disable. Each packet counts as a message.
+func MySQL() Protocol {
+	return Protocol{readRequest: readAvailable, readAnswer: func(r *bufio.Reader) ([]byte, error) {
+		header, err := r.Peek(mysqlHeaderBytes)
+		if err != nil {
+			return nil, err
+		}
+		return readFull(r, mysqlHeaderBytes+int(binary.LittleEndian.Uint32(header)&mysqlMaxPayload))
+	}}
+}
+
+const (
+	// A packet's header has three bytes of length and a sequence number.
+	mysqlHeaderBytes = 4
+	mysqlMaxPayload  = 1<<24 - 1
+)
+
+// MySQLPackets frames a payload as the answer to a request. The first packet that is not full is the last.
+func MySQLPackets(payload []byte) (packets []byte) {
+	for sequence := uint32(1); ; sequence++ {
+		size := min(len(payload), mysqlMaxPayload)
+		packets = binary.LittleEndian.AppendUint32(packets, sequence<<24|uint32(size))
+		packets = append(packets, payload[:size]...)
+		payload = payload[size:]
+		if size < mysqlMaxPayload {
+			return packets
+		}
 	}
 }
 
@@ -53,6 +78,14 @@ func EndsTransaction(request []byte) bool {
 func WireAddress(address string) []byte {
 	parsed := netip.MustParseAddrPort(address)
 	return binary.BigEndian.AppendUint32([]byte(parsed.Addr().String()), uint32(parsed.Port()))
+}
+
+// readAvailable waits for any bytes, and returns all that have come.
+func readAvailable(r *bufio.Reader) ([]byte, error) {
+	if _, err := r.Peek(1); err != nil {
+		return nil, err
+	}
+	return readFull(r, r.Buffered())
 }
 
 // readSized reads a message that has its length at an offset, leaving some bytes uncounted.

@@ -2,10 +2,11 @@ package checker
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -125,18 +126,17 @@ func (c *Checker) AllowHealing() {
 // Rows is the tables at one moment.
 type Rows map[string]map[int64]row
 
-// ReadRows needs the workload to be at rest.
-func ReadRows(ctx context.Context, conn *pgx.Conn) (Rows, error) {
+// ReadRows needs the workload to be at rest. query returns the values of a query's rows as text.
+func ReadRows(query func(sql string) [][]string) (Rows, error) {
 	all := Rows{}
 	for _, table := range Tables() {
-		rows, _ := conn.Query(ctx, `SELECT id, n, balance, delta, body FROM `+table)
-		var r row
 		all[table] = map[int64]row{}
-		if _, err := pgx.ForEachRow(rows, []any{&r.ID, &r.N, &r.Balance, &r.Delta, &r.Body}, func() error {
+		for _, values := range query(`SELECT body, id, n, balance, delta FROM ` + table) {
+			r := row{Body: values[0]}
+			if _, err := fmt.Sscan(strings.Join(values[1:], " "), &r.ID, &r.N, &r.Balance, &r.Delta); err != nil {
+				return nil, fmt.Errorf("read %s: %w", table, err)
+			}
 			all[table][r.ID] = r
-			return nil
-		}); err != nil {
-			return nil, err
 		}
 	}
 	return all, nil

@@ -1,7 +1,7 @@
 // Package checker counts what a connector has lost, repeated, reordered or got wrong, from its topics and
 // its tables alone. It shares no code with Headgate.
 //
-// It relies on the workload of Schema and Step, in which every row counts its own changes in the column n.
+// It relies on the workload of Step, in which every row counts its own changes in the column n.
 package checker
 
 import (
@@ -32,10 +32,16 @@ type envelope struct {
 	After  *row   `json:"after"`
 	Op     string `json:"op"`
 	Source struct {
-		TxID     int64  `json:"txId"`
+		transaction
 		Micros   int64  `json:"ts_us"`
 		Snapshot string `json:"snapshot"`
 	} `json:"source"`
+}
+
+// transaction is known by the first field on PostgreSQL, and by the second on MySQL.
+type transaction struct {
+	TxID int64  `json:"txId"`
+	GTID string `json:"gtid"`
 }
 
 // record is what a topicState needs of a Kafka record.
@@ -68,7 +74,7 @@ type topicState struct {
 	keys  map[int64]*history
 	ids   map[string]bool
 	// transfers has the sum of each transaction's deltas, unless that is 0.
-	transfers map[int64]int64
+	transfers map[transaction]int64
 	// truncates counts them by partition, and epochs lists those that its records have had.
 	truncates map[int32]int
 	epochs    map[int32][]string
@@ -82,7 +88,7 @@ type topicState struct {
 
 func newTopicState(table string) *topicState {
 	return &topicState{
-		table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[int64]int64{},
+		table: table, keys: map[int64]*history{}, ids: map[string]bool{}, transfers: map[transaction]int64{},
 		truncates: map[int32]int{}, epochs: map[int32][]string{}, allowedCopies: 1,
 	}
 }
@@ -189,9 +195,9 @@ func (state *topicState) put(h *history, e envelope, incomplete bool) {
 			state.note(&state.damage.Repeated, 1, "key %d was copied again", now.ID)
 		}
 	} else {
-		state.transfers[e.Source.TxID] += now.Delta
-		if state.transfers[e.Source.TxID] == 0 {
-			delete(state.transfers, e.Source.TxID)
+		state.transfers[e.Source.transaction] += now.Delta
+		if state.transfers[e.Source.transaction] == 0 {
+			delete(state.transfers, e.Source.transaction)
 		}
 	}
 	if e.Op == "c" && state.firstQueued == 0 {
@@ -271,8 +277,8 @@ func (state topicState) compare(rows map[int64]row) (Damage, []string) {
 			state.note(&state.damage.Lost, 1, "key %d came and went unseen", id)
 		}
 	}
-	for transaction, sum := range state.transfers {
-		state.note(&state.damage.Wrong, 1, "the transfers of transaction %d add up to %d", transaction, sum)
+	for tx, sum := range state.transfers {
+		state.note(&state.damage.Wrong, 1, "the transfers of transaction %v add up to %d", tx, sum)
 	}
 	return state.damage, state.findings
 }

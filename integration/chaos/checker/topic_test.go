@@ -64,10 +64,15 @@ func TestBodyIsTheRowsOwnOrNamedAsLeftOut(t *testing.T) {
 	}
 }
 
-func TestHalfATransferIsWrong(t *testing.T) {
-	state := newTopicState(Accounts)
-	state.add(record{key: []byte(`{"id":1}`), value: []byte(`{"op":"u","after":{"id":1,"delta":5},"source":{"txId":7}}`)})
-	if got, _ := state.compare(map[int64]row{1: {ID: 1, Delta: 5}}); got != (Damage{Wrong: 1}) {
-		t.Errorf("got %+v", got)
+func TestHalvesOfATransferInTwoTransactionsAreWrong(t *testing.T) {
+	for _, transaction := range []string{`"txId":%d`, `"gtid":"0-1-%d"`} {
+		state := newTopicState(Accounts)
+		for id, delta := range map[int]int{1: 5, 2: -5} {
+			value := fmt.Appendf(nil, `{"op":"u","after":{"id":%d,"delta":%d},"source":{`+transaction+`}}`, id, delta, id)
+			state.add(record{id: fmt.Sprint(id), key: fmt.Appendf(nil, `{"id":%d}`, id), value: value})
+		}
+		if got, _ := state.compare(map[int64]row{1: {ID: 1, Delta: 5}, 2: {ID: 2, Delta: -5}}); got != (Damage{Wrong: 2}) {
+			t.Errorf("%s: got %+v", transaction, got)
+		}
 	}
 }

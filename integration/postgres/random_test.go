@@ -8,14 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/postgres/pgdb"
@@ -24,8 +20,7 @@ import (
 
 var seeds = flag.Int("seeds", 3, "how many random workloads to run")
 
-// In these tables n rises with every write. A further column is known by the part of its name before "_", whatever it
-// is renamed to.
+// The tables are as harness.RandomTable describes them.
 // side.history has every state that a row has had: by a trigger for each change, and by side.note after DDL.
 const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side;
 	CREATE TABLE side.signals (id serial PRIMARY KEY, type text, data text);
@@ -39,7 +34,8 @@ const randomSchema = `CREATE SEQUENCE versions; CREATE SCHEMA side;
 	CREATE TABLE keyless (LIKE t INCLUDING DEFAULTS INCLUDING STORAGE); ALTER TABLE keyless REPLICA IDENTITY FULL;
 
 	CREATE TABLE side.history (name text, changed bool, state jsonb);
-	CREATE FUNCTION side.state(r jsonb) RETURNS jsonb RETURN r || jsonb_build_object('big', md5(r->>'big'));
+	CREATE FUNCTION side.state(r jsonb) RETURNS jsonb
+		RETURN r || jsonb_build_object('big', encode(sha256((r->>'big')::bytea), 'hex'));
 	CREATE FUNCTION side.changed() RETURNS trigger LANGUAGE plpgsql AS $$
 		BEGIN INSERT INTO side.history VALUES (TG_ARGV[0], true, side.state(to_jsonb(NEW))); RETURN NULL; END $$;
 	CREATE FUNCTION side.note(name text) RETURNS void LANGUAGE plpgsql AS $$
@@ -63,17 +59,15 @@ type randomWriter struct {
 	allTables bool
 }
 
-func oneOf(r *rand.Rand, texts ...string) string { return texts[r.IntN(len(texts))] }
-
 func (w *randomWriter) statement(table string) string {
 	id := 2*w.IntN(200) + w.parity
 	other := 2*w.IntN(200) + w.parity
 	big, more := fmt.Sprintf("repeat('%d', 700)", 1000+w.IntN(9000)), ""
 	if columns := w.columns[table]; len(columns) > 0 {
-		more = fmt.Sprintf(", %s = %d", oneOf(w.Rand, columns...), w.IntN(100))
+		more = fmt.Sprintf(", %s = %d", harness.OneOf(w.Rand, columns...), w.IntN(100))
 	}
 	return strings.NewReplacer("@", table, "$id", strconv.Itoa(id), "$other", strconv.Itoa(other), "$big", big, "$n",
-		"n = nextval('versions')"+more).Replace(oneOf(w.Rand,
+		"n = nextval('versions')"+more).Replace(harness.OneOf(w.Rand,
 		`INSERT INTO @ (id, big) VALUES ($id, $big) ON CONFLICT DO NOTHING`,
 		`INSERT INTO @ (id) SELECT g FROM generate_series($id, $id + 40, 2) g WHERE NOT EXISTS (SELECT FROM @ WHERE id = g)`,
 		`UPDATE @ SET $n WHERE id IN ($id, $id + 2, $id + 4, $other)`,
@@ -94,7 +88,8 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 	var sql string
 	switch choice := w.IntN(16); {
 	case choice < 2:
-		sql = fmt.Sprintf("ALTER TABLE @ ADD %s int %s", fresh, oneOf(w.Rand, "", "DEFAULT 7", "DEFAULT random() * 9"))
+		sql = fmt.Sprintf("ALTER TABLE @ ADD %s int %s", fresh,
+			harness.OneOf(w.Rand, "", "DEFAULT 7", "DEFAULT random() * 9"))
 		columns = append(slices.Clone(columns), fresh)
 	case choice == 2 && len(columns) > 0:
 		sql, columns = "ALTER TABLE @ DROP "+columns[0], columns[1:]
@@ -103,10 +98,11 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 		sql = fmt.Sprintf("ALTER TABLE @ RENAME %s TO %s", columns[0], renamed)
 		columns = append([]string{renamed}, columns[1:]...)
 	case choice == 4 && len(columns) > 0:
-		sql = fmt.Sprintf("ALTER TABLE @ ALTER %s TYPE %s USING %[1]s + 1", columns[0], oneOf(w.Rand, "int", "bigint"))
+		sql = fmt.Sprintf("ALTER TABLE @ ALTER %s TYPE %s USING %[1]s + 1", columns[0],
+			harness.OneOf(w.Rand, "int", "bigint"))
 	case choice < 6:
-		return oneOf(w.Rand, "VACUUM FULL "+table, `GRANT SELECT ON p0 TO public`, `TRUNCATE p0`,
-			`ALTER TABLE t REPLICA IDENTITY `+oneOf(w.Rand, "FULL", "DEFAULT"),
+		return harness.OneOf(w.Rand, "VACUUM FULL "+table, `GRANT SELECT ON p0 TO public`, `TRUNCATE p0`,
+			`ALTER TABLE t REPLICA IDENTITY `+harness.OneOf(w.Rand, "FULL", "DEFAULT"),
 			`ALTER TABLE p ADD leak text; UPDATE p SET n = nextval('versions'), leak = secret WHERE id IN (2, 4, 6);
 				ALTER TABLE p DROP leak`,
 			`ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id < 50;
@@ -117,7 +113,8 @@ func (w *randomWriter) upheaval(table string) (string, []string) {
 	default:
 		return fmt.Sprintf(`INSERT INTO side.signals (type, data)
 			VALUES ('execute-snapshot', '{"data-collections": ["public.%s"], "type": "%s"}')`,
-			strings.ReplaceAll(table, "whole", "t"), oneOf(w.Rand, "incremental", "incremental", "blocking")), columns
+			strings.ReplaceAll(table, "whole", "t"),
+			harness.OneOf(w.Rand, "incremental", "incremental", "blocking")), columns
 	}
 	return strings.ReplaceAll(sql+"; SELECT side.note('@')", "@", table), columns
 }
@@ -149,20 +146,20 @@ func (w *randomWriter) doneAndUndone(table string) string {
 	if table == "whole" {
 		choices = append(choices, `ALTER TABLE @ DROP CONSTRAINT whole_pkey; `+write+` ALTER TABLE @ ADD PRIMARY KEY (id)`)
 	}
-	return oneOf(w.Rand, choices...)
+	return harness.OneOf(w.Rand, choices...)
 }
 
 // write makes one transaction. Only the writer of even keys causes upheavals, and only if it may.
 func (w *randomWriter) write(ctx context.Context, conn *pgx.Conn, mayAlter bool) error {
-	table := oneOf(w.Rand, w.tables...)
+	table := harness.OneOf(w.Rand, w.tables...)
 	sql, columns := "BEGIN;", w.columns[table]
 	if mayAlter && w.parity == 0 && w.IntN(10) == 0 {
 		sql, columns = w.upheaval(table)
 	} else {
 		for range 1 + w.IntN(3) {
-			sql += w.statement(oneOf(w.Rand, w.tables...)) + ";"
+			sql += w.statement(harness.OneOf(w.Rand, w.tables...)) + ";"
 		}
-		sql += oneOf(w.Rand, "COMMIT", "COMMIT", "COMMIT", "COMMIT", "ROLLBACK")
+		sql += harness.OneOf(w.Rand, "COMMIT", "COMMIT", "COMMIT", "COMMIT", "ROLLBACK")
 	}
 	_, err := conn.Exec(ctx, sql)
 	if pgdb.Code(err) == pgerrcode.DeadlockDetected {
@@ -178,8 +175,6 @@ type randomSetup struct {
 	compact, allTables, incremental, asks bool
 }
 
-const randomFilter = "id % 5 <> 0"
-
 func (r randomSetup) tables() []string {
 	if r.compact {
 		return []string{"t", "p", "whole"}
@@ -187,22 +182,18 @@ func (r randomSetup) tables() []string {
 	return []string{"t", "p", "whole", "keyless"}
 }
 
-// apply has every table hide two columns. The table p holds new columns back, and it and t have a row filter if they
-// can.
+// apply gives the tables t and p a row filter if they can have one.
 func (r randomSetup) apply(spec *connectors.Spec) {
 	spec.SignalTable = "side.signals"
 	spec.Topics.Compact = r.compact
 	spec.Topics.Partitions = 3
 	spec.Tables = nil
 	for _, table := range r.tables() {
-		choice := connectors.Choice{Exclude: []string{"secret"}, Mask: map[string]connectors.Mask{"email": connectors.Hash}}
-		if table != "p" {
-			choice.NewColumns = connectors.SendNewColumns
-		}
+		entry := harness.RandomEntry(table)
 		if !r.allTables && (table == "t" || table == "p") {
-			choice.Where = randomFilter
+			entry.Where = harness.RandomFilter
 		}
-		spec.Tables = append(spec.Tables, connectors.TableEntry{Name: table, Choice: choice})
+		spec.Tables = append(spec.Tables, entry)
 	}
 	if r.allTables {
 		spec.Source.Publication = "everything"
@@ -213,22 +204,6 @@ func (r randomSetup) apply(spec *connectors.Spec) {
 	if !r.asks {
 		spec.OnDrop = connectors.DeleteOnDrop
 	}
-}
-
-// catchUpAnsweringDeletions lets a run end in nothing but the question whether to delete rows that have vanished.
-func catchUpAnsweringDeletions(s *harness.Standalone) {
-	s.TB.Helper()
-	_, log, err := s.Try("--until-caught-up")
-	if err == nil {
-		return
-	}
-	_, failure, _ := strings.Cut("\n"+log, "\nheadgate: ")
-	for line := range strings.Lines(failure) {
-		if s.Spec.OnDrop == connectors.DeleteOnDrop || !strings.Contains(line, "that the table lacks") {
-			s.TB.Fatalf("a person is needed: %.10000s", log)
-		}
-	}
-	s.CatchUp("--recopy")
 }
 
 func TestRandomWorkloadWithCopiesAndRestartsEndsEqual(t *testing.T) {
@@ -247,53 +222,38 @@ func TestRandomWorkloadWithCopiesAndRestartsEndsEqual(t *testing.T) {
 			if !setup.incremental {
 				s.CatchUp()
 			}
-			runAndKillUnderWrites(s, seed, setup)
+			s.RunAndKillUnderWrites(harness.RandomWorkload{Seed: seed, Writers: randomWriters(s, seed, setup)})
 
-			catchUpAnsweringDeletions(s)
+			s.CatchUpAnsweringDeletions()
 			for _, table := range setup.tables() {
-				newRandomChecker(s, table).check(table == "whole" && !setup.incremental)
+				truth := readRandomTable(s.Source.Database, table)
+				truth.IsChained = table == "whole" && !setup.incremental
+				s.RequireTrueTo(truth)
 			}
 			s.CatchUp("--verify")
 		})
 	}
 }
 
-func runAndKillUnderWrites(s *harness.Standalone, seed uint64, setup randomSetup) {
-	var commits atomic.Int64
-	var writers errgroup.Group
-	writing, stop := context.WithCancel(s.TB.Context())
-	defer stop()
-	var provisioned atomic.Bool
+func randomWriters(s *harness.Standalone, seed uint64, setup randomSetup) (writers []harness.RandomWriter) {
 	for parity := range 2 {
 		conn := s.Source.Session()
 		w := &randomWriter{
 			Rand: rand.New(rand.NewPCG(seed, uint64(parity))), parity: parity, tables: setup.tables(),
 			columns: map[string][]string{}, allTables: setup.allTables,
 		}
-		writers.Go(func() (err error) {
-			defer stop()
-			for tick := time.Tick(15 * time.Millisecond); err == nil && writing.Err() == nil; <-tick {
-				err = w.write(s.TB.Context(), conn, provisioned.Load())
-				commits.Add(1)
-			}
-			return err
-		})
+		writers = append(writers, func(mayAlter bool) error { return w.write(s.TB.Context(), conn, mayAlter) })
 	}
-	awaitCommits := func(more int64) {
-		goal := commits.Load() + more
-		harness.Eventually(s.TB, func() error {
-			return harness.Unless(commits.Load() >= goal || writing.Err() != nil, "the workload has stalled")
-		})
+	return writers
+}
+
+func readRandomTable(db *harness.Database, table string) harness.RandomTable {
+	return harness.RandomTable{
+		Name: table,
+		History: harness.Query[[]harness.RowState](db, `SELECT json_agg(h) FROM (
+			SELECT DISTINCT changed AS "IsChange", state AS "Row" FROM side.history WHERE name = $1) h`, table),
+		Rows: harness.Query[[]harness.Row](db, `SELECT coalesce(json_agg(side.state(to_jsonb(r))), '[]') FROM `+table+` r`),
+		Columns: harness.Query[[]string](db, `SELECT array_agg(attname::text) FROM pg_attribute
+			WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`, table),
 	}
-	random := rand.New(rand.NewPCG(seed, 2))
-	for range 4 {
-		run := s.Start()
-		run.AwaitLog(s.TB, "now=s")
-		provisioned.Store(true)
-		awaitCommits(50 + random.Int64N(300))
-		run.Stop([]syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)])
-		awaitCommits(random.Int64N(80))
-	}
-	stop()
-	harness.Check(s.TB, writers.Wait())
 }

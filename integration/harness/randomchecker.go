@@ -1,7 +1,7 @@
-package postgres
+package harness
 
 import (
-	"crypto/md5"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,16 +11,43 @@ import (
 	"testing"
 
 	"github.com/headgate-cdc/headgate/connectors"
-	"github.com/headgate-cdc/headgate/integration/harness"
 )
 
-// randomChecker judges one topic of the random workload by the source's own history of its rows.
+// RandomTable is what a source knows of one table of a random workload.
+//
+// The table has the columns id, n, big, email and secret, and further ones whose names begin with "c". Every write gives
+// a row a higher n, which no other row has had. A column keeps the part of its name before "_", whatever it is renamed
+// to. A value of big is long, and may be given here as its SHA-256 in hexadecimal.
+type RandomTable struct {
+	Name string
+	// History has every state that a row has had, and Rows those that the table has now.
+	History []RowState
+	Rows    []Row
+	Columns []string
+	// IsChained says that each record must follow from the last one of its key.
+	IsChained bool
+}
+
+// RowState is a row at one moment.
+type RowState struct {
+	// IsChange says that a write has left the row so. Any other state may be the result of DDL.
+	IsChange bool
+	Row      Row
+}
+
+// RandomKeyless is the name of the random workload's table without a key.
+const RandomKeyless = "keyless"
+
+// RandomFilter is the only row filter that a table of a random workload may have.
+const RandomFilter = "id % 5 <> 0"
+
+// randomChecker judges one topic of a random workload by the source's own history of its rows.
 type randomChecker struct {
-	*harness.Standalone
+	*Standalone
 	tb      testing.TB
 	table   string
 	choice  connectors.Choice
-	records []harness.Record
+	records []Record
 	// changes has the state that each write left, and states also those after DDL, both by the row's n.
 	changes map[string]values
 	states  map[string][]values
@@ -32,50 +59,49 @@ type randomChecker struct {
 // value.
 type values map[string]string
 
-func valuesOf(r harness.Row, digested bool) values {
+func valuesOf(r Row) values {
+	const digestBytes = len(`""`) + 2*sha256.Size
 	v := values{}
 	for name, value := range r {
 		name, _, _ = strings.Cut(name, "_")
 		v[name] = string(value)
-		if name == "big" && !digested && value[0] == '"' {
-			v[name] = fmt.Sprintf(`"%x"`, md5.Sum(value[1:len(value)-1]))
+		if name == "big" && len(value) > digestBytes {
+			v[name] = fmt.Sprintf(`"%x"`, sha256.Sum256(value[1:len(value)-1]))
 		}
 	}
 	return v
 }
 
-func newRandomChecker(s *harness.Standalone, table string) *randomChecker {
+// RequireTrueTo checks a table's topic: each record has a state that its row had then, none shows what the spec hides,
+// and together they give the table.
+func (s *Standalone) RequireTrueTo(table RandomTable) {
+	s.TB.Helper()
 	c := &randomChecker{
-		Standalone: s, tb: s.TB, table: table, records: s.Records(table), changes: map[string]values{},
+		Standalone: s, tb: s.TB, table: table.Name, records: s.Records(table.Name), changes: map[string]values{},
 		states: map[string][]values{}, emails: map[string]string{},
 	}
 	c.choice = s.Spec.Tables[slices.IndexFunc(s.Spec.Tables,
-		func(e connectors.TableEntry) bool { return e.Name == table })].Choice
-	type entry struct {
-		Changed bool
-		State   harness.Row
-	}
-	for _, e := range harness.Query[[]entry](s.Source.Database,
-		`SELECT json_agg(h) FROM (SELECT DISTINCT changed, state FROM side.history WHERE name = $1) h`, table) {
-		state := valuesOf(e.State, true)
+		func(e connectors.TableEntry) bool { return e.Name == table.Name })].Choice
+	for _, past := range table.History {
+		state := valuesOf(past.Row)
 		c.states[state["n"]] = append(c.states[state["n"]], state)
-		if e.Changed {
+		if past.IsChange {
 			c.changes[state["n"]] = state
 		}
 	}
-	return c
-}
 
-func (c *randomChecker) check(chained bool) {
-	c.tb.Helper()
 	c.requireEveryRecordTrue()
-	if c.table != "keyless" {
+	if c.table != RandomKeyless {
 		requireNoKeyGoesBack(c.tb, c.records)
 	}
-	if chained {
+	if table.IsChained {
 		c.requireChained()
 	}
-	c.requireFolded()
+	c.requireFolded(table.Rows, table.Columns)
+}
+
+func (c *randomChecker) isFilteredOut(r Row) bool {
+	return c.choice.Where != "" && Must(strconv.Atoi(string(r["id"])))(c.tb)%5 == 0
 }
 
 // requireEveryRecordTrue compares a change with the state that its write left, and a copied or corrected row with those
@@ -85,19 +111,19 @@ func (c *randomChecker) requireEveryRecordTrue() {
 	streamed, incomplete := map[string]bool{}, 0
 	for i, r := range c.records {
 		if strings.Contains(r.Value, "secret") || strings.Contains(r.Value, "@mail") {
-			c.tb.Fatalf("record %d of %s shows what is hidden: %s", i, c.table, harness.Short(r.Value))
+			c.tb.Fatalf("record %d of %s shows what is hidden: %s", i, c.table, Short(r.Value))
 		}
 		if r.After == nil {
 			continue
 		}
-		after := valuesOf(r.After, false)
-		if id := harness.Must(strconv.Atoi(after["id"]))(c.tb); c.choice.Where != "" && id%5 == 0 {
-			c.tb.Fatalf("record %d of %s has passed the row filter: %s", i, c.table, harness.Short(r.Value))
+		after := valuesOf(r.After)
+		if c.isFilteredOut(r.After) {
+			c.tb.Fatalf("record %d of %s has passed the row filter: %s", i, c.table, Short(r.Value))
 		}
 		candidates := c.states[after["n"]]
 		if r.Source.Snapshot == "false" {
 			if streamed[after["n"]] {
-				c.tb.Fatalf("record %d of %s repeats a change: %s", i, c.table, harness.Short(r.Value))
+				c.tb.Fatalf("record %d of %s repeats a change: %s", i, c.table, Short(r.Value))
 			}
 			streamed[after["n"]] = true
 			candidates = []values{c.changes[after["n"]]}
@@ -105,16 +131,16 @@ func (c *randomChecker) requireEveryRecordTrue() {
 		if _, has := after["big"]; !has {
 			incomplete++
 			if !strings.Contains(r.Headers["headgate.unchanged"], `"big"`) {
-				c.tb.Fatalf("record %d of %s lacks its large value and does not say so: %s", i, c.table, harness.Short(r.Value))
+				c.tb.Fatalf("record %d of %s lacks its large value and does not say so: %s", i, c.table, Short(r.Value))
 			}
 		}
 		if !slices.ContainsFunc(candidates, func(state values) bool { return c.isPartOf(after, state) }) {
 			c.tb.Fatalf("record %d of %s has %v, and the row had %v: %s %v", i, c.table, after, candidates,
-				harness.Short(r.Value), r.Headers)
+				Short(r.Value), r.Headers)
 		}
 	}
 	c.tb.Logf("%s: %d records, of which %d are changes, %d lack a large value and %d are truncates", c.table,
-		len(c.records), len(streamed), incomplete, harness.Count(c.records, "t"))
+		len(c.records), len(streamed), incomplete, Count(c.records, "t"))
 }
 
 func (c *randomChecker) isPartOf(sent, state values) bool {
@@ -137,7 +163,7 @@ func (c *randomChecker) requireChained() {
 	c.tb.Helper()
 	last := map[string]values{}
 	for i, r := range c.records {
-		old, before := last[r.Key], valuesOf(r.Before, false)
+		old, before := last[r.Key], valuesOf(r.Before)
 		follows := (old != nil) == (r.Op == "u" || r.Op == "d") && old["n"] == before["n"] && old["big"] == before["big"]
 		for name, value := range before {
 			if was, had := old[name]; had && was != value {
@@ -145,58 +171,55 @@ func (c *randomChecker) requireChained() {
 			}
 		}
 		if !follows {
-			c.tb.Fatalf("record %d of %s does not follow from %v: %s", i, c.table, old, harness.Short(r.Value))
+			c.tb.Fatalf("record %d of %s does not follow from %v: %s", i, c.table, old, Short(r.Value))
 		}
 		delete(last, r.Key)
 		if r.After != nil {
-			last[r.Key] = valuesOf(r.After, false)
+			last[r.Key] = valuesOf(r.After)
 		}
 	}
 }
 
 // requireFolded applies the records as a consumer would that follows the schema changes, and compares the result with
 // the table.
-func (c *randomChecker) requireFolded() {
+func (c *randomChecker) requireFolded(rows []Row, columns []string) {
 	c.tb.Helper()
-	whenAbsent := c.announcedColumns()
-	text := func(r harness.Row, digested bool) string {
+	whenAbsent := c.announcedColumns(columns)
+	text := func(r Row, isSent bool) string {
 		v := maps.Clone(whenAbsent)
-		for name, value := range valuesOf(r, digested) {
+		for name, value := range valuesOf(r) {
 			if _, sent := whenAbsent[name]; sent {
 				v[name] = value
 			}
 		}
-		if !digested {
+		if isSent {
 			v["email"] = c.emails[v["email"]]
 		}
 		return fmt.Sprint(v)
 	}
 
 	surplus := map[string]int{}
-	if c.table == "keyless" {
+	if c.table == RandomKeyless {
 		for _, r := range c.records {
 			if r.Op == "t" {
 				clear(surplus)
 			}
 			if r.Before != nil {
-				surplus[text(r.Before, false)]--
+				surplus[text(r.Before, true)]--
 			}
 			if r.After != nil {
-				surplus[text(r.After, false)]++
+				surplus[text(r.After, true)]++
 			}
 		}
 	} else {
-		for _, r := range harness.Fold(c.tb, c.records, false) {
-			surplus[text(r, false)]++
+		for _, r := range Fold(c.tb, c.records, false) {
+			surplus[text(r, true)]++
 		}
 	}
-	where := "true"
-	if c.choice.Where != "" {
-		where = c.choice.Where
-	}
-	for _, r := range harness.Query[[]harness.Row](c.Source.Database,
-		`SELECT coalesce(json_agg(side.state(to_jsonb(r))), '[]') FROM `+c.table+` r WHERE `+where) {
-		surplus[text(r, true)]--
+	for _, r := range rows {
+		if !c.isFilteredOut(r) {
+			surplus[text(r, false)]--
+		}
 	}
 	for text, n := range surplus {
 		if n != 0 {
@@ -206,11 +229,10 @@ func (c *randomChecker) requireFolded() {
 }
 
 // announcedColumns returns the columns that the table's records are to have now, each with what its absence stands for.
-func (c *randomChecker) announcedColumns() values {
+func (c *randomChecker) announcedColumns(names []string) values {
 	columns := values{}
-	for _, name := range harness.Query[[]string](c.Source.Database,
-		`SELECT array_agg(split_part(attname, '_', 1)) FROM pg_attribute
-			WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`, c.table) {
+	for _, name := range names {
+		name, _, _ = strings.Cut(name, "_")
 		if held := c.choice.HoldsNewColumns() && name[0] == 'c'; name != "secret" && !held {
 			columns[name] = "null"
 		}
@@ -224,7 +246,7 @@ func (c *randomChecker) announcedColumns() values {
 	for _, r := range c.MetadataRecords(connectors.SchemaChanges) {
 		if strings.Contains(r.Key, `.`+c.table+`"`) {
 			last.Columns = nil
-			harness.Check(c.tb, json.Unmarshal([]byte(r.Value), &last))
+			Check(c.tb, json.Unmarshal([]byte(r.Value), &last))
 		}
 	}
 	for _, column := range last.Columns {
@@ -236,7 +258,7 @@ func (c *randomChecker) announcedColumns() values {
 }
 
 // requireNoKeyGoesBack also refuses a row that comes back unchanged after its delete.
-func requireNoKeyGoesBack(tb testing.TB, records []harness.Record) {
+func requireNoKeyGoesBack(tb testing.TB, records []Record) {
 	tb.Helper()
 	least := map[string]int{}
 	for i, r := range records {
@@ -246,9 +268,9 @@ func requireNoKeyGoesBack(tb testing.TB, records []harness.Record) {
 		if r.After == nil {
 			continue
 		}
-		n := harness.Must(strconv.Atoi(string(r.After["n"])))(tb)
+		n := Must(strconv.Atoi(string(r.After["n"])))(tb)
 		if n < least[r.Key] {
-			tb.Fatalf("record %d takes %s back from %d: %s", i, r.Key, least[r.Key], harness.Short(r.Value))
+			tb.Fatalf("record %d takes %s back from %d: %s", i, r.Key, least[r.Key], Short(r.Value))
 		}
 		least[r.Key] = n
 	}

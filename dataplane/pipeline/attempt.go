@@ -27,6 +27,8 @@ type attempt struct {
 	committer *committer
 	inspector *inspector
 	encoding  *encoding
+	// snapshotAfter is when a consistent snapshot may next be tried.
+	snapshotAfter time.Time
 }
 
 var (
@@ -183,7 +185,7 @@ func (a *attempt) doNext(ctx context.Context) error {
 	switch {
 	case cp.Setup().Drained:
 		return ErrFinished
-	case cp.IsConsistentSnapshotDue() && !a.pipeline.snapshotInterrupted:
+	case cp.IsConsistentSnapshotDue() && !a.pipeline.snapshotInterrupted && time.Now().After(a.snapshotAfter):
 		return a.snapshotConsistently(ctx)
 	case isSnapshotOnly && !cp.HasSnapshots() && !cp.HasComparisons():
 		return ErrFinished

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/checkpoint"
+	"github.com/headgate-cdc/headgate/dataplane/pipeline/plan"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/schedule"
 	"github.com/headgate-cdc/headgate/dataplane/pipeline/snapshot"
 	"github.com/headgate-cdc/headgate/dataplane/source"
@@ -19,6 +21,9 @@ import (
 
 // errStreamCannotWait is the cause of an error by which a consistent snapshot stops for something other than a lock.
 var errStreamCannotWait = errors.New("the stream cannot wait")
+
+// snapshotPostponement is how long the other tables are streamed when the source cannot give a consistent snapshot.
+const snapshotPostponement = 20 * time.Second
 
 // snapshotConsistently takes a snapshot of the source, streams up to it, and sends the tables that wait for one.
 // The stream then goes on from exactly where their rows were read.
@@ -31,6 +36,10 @@ func (a *attempt) snapshotConsistently(ctx context.Context) error {
 	}
 	due := a.committed().Select((*checkpoint.Table).AwaitsConsistentSnapshot)
 	taken, err := a.takeSnapshot(ctx)
+	if errors.Is(err, source.ErrNotVisible) {
+		a.snapshotAfter = time.Now().Add(snapshotPostponement)
+		return plan.ErrReplan
+	}
 	if err != nil {
 		return err
 	}

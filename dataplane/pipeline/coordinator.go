@@ -40,6 +40,8 @@ type coordinator struct {
 	// finishAt is Config.Until.
 	finishAt    event.Position
 	heartbeatAt time.Time
+	// snapshotAfter is the attempt's.
+	snapshotAfter time.Time
 	// waitsForTime says that something is waiting for its time, and so must not have to wait for the source too.
 	waitsForTime atomic.Bool
 }
@@ -60,6 +62,8 @@ func (a *attempt) newCoordinator(
 		comparisons: repair.NewRunner(env, scheduler, poller),
 		inline:      inline,
 		notifier:    notifier{poller: poller, releasedAt: time.Now()},
+
+		snapshotAfter: a.snapshotAfter,
 	}
 	if a.config.Until != "" {
 		finishAt, err := a.config.Adapter.ParsePosition(a.config.Until)
@@ -135,7 +139,7 @@ func (c *coordinator) startWork() {
 func (c *coordinator) reasonToEnd() error {
 	cp := c.emitter.Checkpoint
 	switch {
-	case cp.IsConsistentSnapshotDue():
+	case cp.IsConsistentSnapshotDue() && time.Now().After(c.snapshotAfter):
 		return plan.ErrReplan
 	case cp.Setup().Drain != nil && c.poller.IsComplete() && !cp.HasSnapshots() && !cp.HasComparisons():
 		return errDrainDue

@@ -46,7 +46,8 @@ type Snapshotter interface {
 	// IsPreferred reports whether a connector's first snapshot is to be consistent. If not, a consistent one is taken
 	// only where chunks will not do, as for a table without a key.
 	IsPreferred() bool
-	// Snapshot calls waiting if the source keeps it waiting, with a reason for the tenant.
+	// Snapshot calls waiting if the source keeps it waiting, with a reason for the tenant. If it fails with
+	// ErrNotVisible, the stream goes on for a while before it is called again.
 	Snapshot(ctx context.Context, waiting func(reason string)) (Snapshot, error)
 }
 

@@ -289,6 +289,15 @@ func (d *delivery) suspectAll(why string) {
 	}
 }
 
+func (d *delivery) loseWithDescendants(w *watchedTable, why string) {
+	if w.isCaptured {
+		d.consumer.Handler.Doubt(w.id, lost(w.name, why))
+	}
+	for _, child := range w.descendants {
+		d.consumer.Handler.Doubt(child.table.id, cascaded(&d.connector.config.Spec, child.table.name, w.name))
+	}
+}
+
 // loseChanged doubts the tables that the transaction has had changes of.
 func (d *delivery) loseChanged(why string) {
 	for _, w := range d.changed {

@@ -143,7 +143,13 @@ func hashOf(definition *mydb.Table) string {
 	return strconv.FormatUint(digest.Sum64(), 36)
 }
 
-func (d *details) Accept(source.TableState) source.TableState {
+func (d *details) Accept(current source.TableState) source.TableState {
+	// Only the statements that the stream has yet to bring tell which column has become which.
+	if isAheadOfStream := d.state.Since != nil; isAheadOfStream && current != nil {
+		waiting := tableStateOf(&source.Table{State: current})
+		waiting.Definition = ""
+		return waiting
+	}
 	accepted := tableStateOf(&source.Table{State: d.state})
 	accepted.DescribedID = accepted.LastID
 	accepted.WasDropped = false

@@ -38,7 +38,7 @@ func newHeldEvents(allow connection.Allowance) *heldEvents {
 
 func (h *heldEvents) size() int64 { return h.file.Size() }
 
-func (h *heldEvents) memory() int64 { return min(h.size(), spill.MemoryBytes) }
+func (h *heldEvents) memory() int64 { return int64(h.file.Memory()) }
 
 func (h *heldEvents) isEmpty() bool { return h.size() == 0 && !h.hasOverflowed }
 

@@ -35,37 +35,48 @@ func (s *snapshot) Hold(ctx context.Context, tables []*source.Table, read func(c
 	}
 
 	reading, stop := context.WithCancelCause(ctx)
-	done, finish := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer finish()
 	defer stop(nil)
+	probing, stopProbing := context.WithCancel(ctx)
+	defer stopProbing()
+	var prober sync.WaitGroup
 	if len(locked) > 0 {
-		watcher.Go(func() { s.giveWay(ctx, done, stop, strings.Join(locked, " UNION ALL ")) })
+		prober.Go(func() {
+			if err := s.probe(probing, strings.Join(locked, " UNION ALL ")); err != nil {
+				stop(explainRead(err))
+				s.conn.Disconnect()
+			}
+		})
 	}
 	err := read(reading)
-	if err != nil && reading.Err() != nil {
-		return context.Cause(reading)
+	stopProbing()
+	prober.Wait()
+	if reading.Err() == nil {
+		return err
 	}
-	return err
+
+	// The server would go on with a scan, and keep its locks, until it next had a row to send.
+	const killTimeout = 2 * time.Second
+	killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+	defer cancel()
+	s.conn.Disconnect()
+	_ = s.connector.db.Kill(killing, s.conn) // A session that is gone already needs no more.
+	if err == nil {
+		return nil
+	}
+	return context.Cause(reading)
 }
 
-// giveWay probes until done ends. If a probe fails, it stops the read with the reason, and ends the session.
-func (s *snapshot) giveWay(ctx, done context.Context, stop context.CancelCauseFunc, touch string) {
-	probe := "SELECT /*+ MAX_EXECUTION_TIME(250) */" + strings.TrimPrefix(touch, "SELECT")
+// probe runs a statement that touches the tables again and again, until it fails or ctx ends.
+func (s *snapshot) probe(ctx context.Context, touch string) error {
+	impatient := "SELECT /*+ MAX_EXECUTION_TIME(250) */" + strings.TrimPrefix(touch, "SELECT")
 	if s.conn.Server.IsMariaDB {
-		probe = "SET STATEMENT lock_wait_timeout = 0 FOR " + touch
+		impatient = "SET STATEMENT lock_wait_timeout = 0 FOR " + touch
 	}
-	db := s.connector.db
-	for retry.Sleep(done, probeInterval) {
-		err := db.Use(done, func(conn *mydb.Conn) error { return conn.Exec(done, probe) })
-		if err == nil || done.Err() != nil {
-			continue
+	for retry.Sleep(ctx, probeInterval) {
+		err := s.connector.db.Use(ctx, func(conn *mydb.Conn) error { return conn.Exec(ctx, impatient) })
+		if err != nil && ctx.Err() == nil {
+			return err
 		}
-		stop(explainRead(err))
-		s.conn.Disconnect()
-		// A session that is gone already cannot be killed, and needs no more.
-		_ = db.Kill(ctx, s.conn)
-		return
 	}
+	return nil
 }

@@ -58,6 +58,9 @@ func (l *log) CheckPosition(ctx context.Context, from source.Offset) error {
 		if err := requireTransactions(ctx, conn, nativeOf(from.State.SentUpTo(from.Position)).set); err != nil {
 			return err
 		}
+		if err := requireAppliedLogged(ctx, conn, nativeOf(from.Position).set, stateOf(from.State)); err != nil {
+			return err
+		}
 		_, err := readPurged(ctx, conn, nativeOf(from.Position).set)
 		return err
 	}))
@@ -117,8 +120,33 @@ func checkSettings(ctx context.Context, conn *mydb.Conn) error {
 	return nil
 }
 
-// CheckCapture has nothing to do, since the filters of a binlog change only with a restart, and Open checks them.
-func (*log) CheckCapture(context.Context, source.State) error { return nil }
+// CheckCapture need not look at the binlog's filters, which change only with a restart, and which Open checks.
+func (l *log) CheckCapture(ctx context.Context, committed source.State) error {
+	s := stateOf(committed)
+	if s.streamed == nil {
+		return nil
+	}
+	return mydb.Explain(l.connector.db.Use(ctx, func(conn *mydb.Conn) error {
+		return requireAppliedLogged(ctx, conn, s.streamed.set, s)
+	}))
+}
+
+// requireAppliedLogged returns a gap if MariaDB has become a replica whose binlog lacks what it applies.
+// Its own position in the binlog then simply stands still.
+func requireAppliedLogged(ctx context.Context, conn *mydb.Conn, read gtid.Set, s state) error {
+	applied, err := mydb.ReadAppliedUnlogged(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if s.Applied != nil {
+		read = read.Union(*s.Applied)
+	}
+	if !read.Covers(&applied) {
+		return connectors.Gap("The source has applied transactions as a replica, and has left them out of its binlog. " +
+			"Start it with log_slave_updates, or name its primary in source.url.")
+	}
+	return nil
+}
 
 // Inspect implements source.Log.
 func (l *log) Inspect(ctx context.Context) error {
@@ -149,6 +177,12 @@ func (l *log) Measure(ctx context.Context) (source.Backlog, error) {
 			return source.Backlog{}, err
 		}
 		l.lastEnd = end
+		// A server need not end the stream when its binlog is reset.
+		if !end.set.Covers(&read.set) {
+			if err := requireTransactions(ctx, conn, read.set); err != nil {
+				return source.Backlog{}, err
+			}
+		}
 		reading, err := readRetention(ctx, conn)
 		if err == nil && read.file != "" {
 			reading.LagBytes, err = mydb.ReadBytesAfter(ctx, conn, read.at, end.at)

@@ -33,7 +33,7 @@ func (r reader) View(
 		// Rows without a key can be compared with their records only at an exact position.
 		var err error
 		if table.State != nil && len(table.Rules.Identity) == 0 {
-			err = s.beginExactly(ctx, func() error { return source.ErrNotVisible })
+			err = s.beginExactly(ctx, func() {})
 		} else {
 			err = s.begin(ctx, streamedSet(streamed))
 		}
@@ -63,10 +63,9 @@ func (r reader) Snapshot(ctx context.Context, waiting func(reason string)) (sour
 	// The session waits while the stream catches up, and while Kafka does.
 	err = conn.Exec(ctx, "SET wait_timeout = 600, net_write_timeout = 600")
 	if err == nil {
-		err = s.beginExactly(ctx, func() error {
+		err = s.beginExactly(ctx, func() {
 			waiting("The snapshot waits for an instant at which the source commits nothing. " +
 				"A table with a primary key needs none.")
-			return nil
 		})
 	}
 	if err != nil {
@@ -85,7 +84,7 @@ func explainRead(err error) error {
 	const tableDefinitionChanged = 1412
 	switch {
 	case errors.Is(err, source.ErrNotVisible):
-		return connectors.Retry("The source has commits that no snapshot sees yet.").Because(err)
+		return connectors.Retry("The source has commits under way, so a snapshot has no clear position yet.").Because(err)
 	case errors.Is(err, mydb.ErrNoTable), mydb.IsMissingTable(err):
 		return source.ErrDropped
 	case mydb.IsLockConflict(err), mydb.Code(err) == tableDefinitionChanged:

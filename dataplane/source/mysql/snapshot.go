@@ -18,7 +18,7 @@ const (
 	// A commit becomes visible within moments of being logged, unless it waits for a replica.
 	visibilityTries = 10
 	retryPause      = 2 * time.Millisecond
-	// exactPatience is how long an exact position is tried for before the caller is asked.
+	// exactPatience is how long an exact position is tried for.
 	exactPatience = 5 * time.Second
 )
 
@@ -77,20 +77,19 @@ func (s *snapshot) start(ctx context.Context) (exactly string, isVisible bool, e
 	return exactly, !mydb.CoordinateIn(file, uint64(offset)).Before(end.at), nil
 }
 
-// beginExactly starts a snapshot whose position is known. Every few seconds it calls waiting, whose error ends it.
-func (s *snapshot) beginExactly(ctx context.Context, waiting func() error) (err error) {
-	for asked := time.Now(); ; retry.Sleep(ctx, retryPause) {
+// beginExactly starts a snapshot whose position is known, or fails with source.ErrNotVisible.
+// It calls waiting if that takes a while.
+func (s *snapshot) beginExactly(ctx context.Context, waiting func()) (err error) {
+	for began := time.Now(); time.Since(began) < exactPatience; retry.Sleep(ctx, retryPause) {
 		s.isExact, err = s.tryExactly(ctx)
 		if err != nil || s.isExact {
 			return err
 		}
-		if time.Since(asked) > exactPatience {
-			asked = time.Now()
-			if err := waiting(); err != nil {
-				return err
-			}
+		if time.Since(began) > exactPatience/2 {
+			waiting()
 		}
 	}
+	return source.ErrNotVisible
 }
 
 func (s *snapshot) tryExactly(ctx context.Context) (isExact bool, err error) {

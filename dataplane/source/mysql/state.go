@@ -16,6 +16,8 @@ type state struct {
 	Prepared []gtid.ID `json:"prepared,omitempty"`
 	// Predecessor is set from a takeover until the first transaction has been dealt with.
 	Predecessor *predecessor `json:"predecessor,omitempty"`
+	// Applied is what MariaDB had applied as a replica when the epoch began, if it leaves that out of its binlog.
+	Applied *gtid.Set `json:"applied,omitempty"`
 
 	// streamed is the checkpoint's position, once a stream has been opened.
 	streamed *position
@@ -51,10 +53,11 @@ func (s *state) SentUpTo(at event.Position) event.Position {
 	return positionOf(nativeOf(at).set.With(s.Split.ID))
 }
 
-// streamedSet returns the transactions that had been streamed as of a state, which may be nil.
-func streamedSet(s source.State) gtid.Set {
-	if streamed := stateOf(s).streamed; streamed != nil {
-		return streamed.set
+// streamedSet returns the transactions that had been streamed as of a state, even in part. The state may be nil.
+func streamedSet(from source.State) gtid.Set {
+	s := stateOf(from)
+	if s.streamed == nil {
+		return gtid.Set{}
 	}
-	return gtid.Set{}
+	return nativeOf(s.SentUpTo(event.PositionAt(s.streamed))).set
 }

@@ -190,10 +190,10 @@ func (d *delivery) alterColumns(table *source.Table, state *tableState, a statem
 	// The state may have the columns already, but a topic that was taken over has rows from before them.
 	isUncertain := state.isAheadOf(d.origin.id) || state.alter(table, a)
 	for _, added := range a.Added {
-		if isUncertain {
+		if known := state.find(added.Name); known == nil || isUncertain {
 			suspect(added.Name, "added")
 		} else {
-			d.connector.hints.setBackfill(table.ID, state.find(added.Name).ID, added.Literal)
+			d.connector.hints.setBackfill(table.ID, known.ID, added.Literal)
 		}
 	}
 	return findings

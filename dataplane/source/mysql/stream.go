@@ -3,11 +3,9 @@ package mysql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
-	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/connection"
@@ -88,7 +86,7 @@ func (s *stream) readEvent() error {
 	}
 	raw, err := s.dump.Next()
 	if errors.Is(err, mydb.ErrTooLarge) {
-		return s.skipLarge(raw)
+		return s.skipLargeEvent(raw)
 	}
 	if err != nil {
 		return s.explainFailure(err)
@@ -105,7 +103,7 @@ func (s *stream) dispatch(e *binlog.Event) error {
 	case binlog.GTID, binlog.TaggedGTID, binlog.MariaDBGTID:
 		return s.begin(e)
 	case binlog.AnonymousGTID:
-		return connectors.Gap("The source's binlog has a transaction without a GTID. Set gtid_mode to ON.")
+		return errNoGTID
 	case binlog.FormatDescription:
 		s.hasBegun = true
 		return nil
@@ -117,10 +115,24 @@ func (s *stream) dispatch(e *binlog.Event) error {
 		}
 		return s.pass(e)
 	case binlog.TransactionPayload:
-		return s.decompressor.EachInPayload(e, s.collect)
+		return s.unpack(e)
 	default:
 		return s.collect(e)
 	}
+}
+
+// unpack reads a compressed transaction, which may take long without a word from the server.
+func (s *stream) unpack(payload *binlog.Event) error {
+	err := s.decompressor.EachInPayload(payload, func(e *binlog.Event) error {
+		if err := s.delivery.ctx.Err(); err != nil {
+			return err
+		}
+		return s.collect(e)
+	})
+	if errors.Is(err, binlog.ErrTooLarge) {
+		return s.skipLarge(payload)
+	}
+	return err
 }
 
 func (s *stream) rotate(e *binlog.Event) error {
@@ -128,9 +140,11 @@ func (s *stream) rotate(e *binlog.Event) error {
 	if err != nil || file == s.position.file {
 		return err
 	}
-	// A server that crashes in the middle of a transaction begins a new file, and has not committed it.
+	// A server that crashes in the middle of a transaction begins a new file. It gives that GTID out again.
 	if s.tx.isUnderWay {
-		if err := s.end(e, rolledBack); err != nil {
+		s.doubtRolledBack()
+		s.tx.isUnderWay = false
+		if err := s.tx.held.clear(); err != nil {
 			return err
 		}
 	}
@@ -159,52 +173,35 @@ func (s *stream) advance(to *position) error {
 	return s.consumer.Handler.Reached(event.PositionAt(to), source.Busy)
 }
 
-// skipLarge takes the beginning of an event that is too large to read, which is no harm if it is another table's.
-func (s *stream) skipLarge(beginning []byte) error {
-	s.tx.takeover.next++
+// skipLargeEvent takes the beginning of one that is too large to read.
+func (s *stream) skipLargeEvent(beginning []byte) error {
 	e, err := binlog.ParseHeader(beginning)
 	if err != nil || e.IsIgnorable() {
 		return err
 	}
+	return s.skipLarge(&e)
+}
+
+// skipLarge doubts the tables that an event may have changed, so that it holds up no other.
+func (s *stream) skipLarge(e *binlog.Event) error {
+	why := fmt.Sprintf("the binlog has a row or a transaction of over %d MiB in one piece", connection.MaxMessageBytes>>20)
+	if !s.tx.isUnderWay {
+		return binlog.ErrMalformed
+	}
 	if rows.IsRowsEvent(byte(e.Type)) {
 		changes, err := rows.ParseEvent(byte(e.Type), e.Body)
-		if err != nil || s.tables.byNumber[changes.TableID] == nil {
-			return err
+		if table := s.tables.byNumber[changes.TableID]; table != nil && !s.tx.isReplayed {
+			s.delivery.loseWithDescendants(table, why)
 		}
-	}
-	return binlog.ErrTooLarge
-}
-
-// mariaDBSameID is MariaDB's error for a reader that another has replaced.
-const mariaDBSameID = 4052
-
-// explainFailure takes an error of the connection, or nil.
-func (s *stream) explainFailure(err error) error {
-	refusal, isRefusal := errors.AsType[*mydb.ServerError](err)
-	switch {
-	case !isRefusal:
-	case refusal.Code == mariaDBSameID:
-		return connectors.Retry("Another reader of the source's binlog has the server id %d, and has taken Headgate's "+
-			"place. Give this connector another, by ?server_id= in source.url.", s.connector.replica().ServerID)
-	case refusal.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && !s.hasBegun:
-		return connectors.Gap("The source cannot send its binlog from where Headgate stopped. It says: %.500s",
-			refusal.Message)
-	}
-	return mydb.Explain(err)
-}
-
-// explainContent puts into a tenant's words what was wrong with an event. It returns any other error as it is.
-func explainContent(err error) error {
-	switch {
-	case errors.Is(err, binlog.ErrTooLarge):
-		return connectors.Block("The source's binlog has a row or a compressed transaction of over %d MiB, which cannot "+
-			"be read. Take its table out of the spec, or delete the connector and make it again.",
-			connection.MaxMessageBytes>>20).Because(err)
-	case errors.Is(err, binlog.ErrChecksum), errors.Is(err, binlog.ErrMalformed), errors.Is(err, rows.ErrMalformed):
-		return connectors.Retry("The source has sent a damaged binlog event. Headgate asks for it again.").Because(err)
-	default:
 		return err
 	}
+	if !s.tx.isReplayed {
+		s.delivery.loseAll(why)
+	}
+	if s.tx.IsOpen && e.Type != binlog.TransactionPayload {
+		return nil
+	}
+	return s.end(e, rolledBack)
 }
 
 func (s *stream) Split(current source.State, cut source.Cut) source.State {

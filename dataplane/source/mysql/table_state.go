@@ -25,7 +25,7 @@ type tableState struct {
 	// LastID is the highest id that has been given out, and DescribedID what that was at the last description.
 	LastID      int16 `json:"lastId"`
 	DescribedID int16 `json:"describedId"`
-	// Since has the transactions that the description had seen, if the stream was still behind it.
+	// Since has the transactions that the first description had seen, while the stream may be behind it.
 	Since *gtid.Set `json:"since,omitempty"`
 	// Filter ties the row filter's names to columns.
 	Filter boundFilter `json:"filter,omitzero"`
@@ -158,8 +158,9 @@ func (s *tableState) alter(table *source.Table, a statement.Alteration) (reusesI
 		}
 	}
 	for _, added := range a.Added {
-		if s.find(added.Name) != nil {
-			continue // It was added only if it did not exist.
+		// A column that exists was added only if it did not.
+		if s.find(added.Name) != nil || len(s.Columns) >= mydb.MaxColumns {
+			continue
 		}
 		id, wasAnnounced := s.newID(table, added.Name)
 		reusesID = reusesID || wasAnnounced

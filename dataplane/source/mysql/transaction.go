@@ -2,12 +2,14 @@ package mysql
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/binlog"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/gtid"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/rows"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/statement"
 )
@@ -33,8 +35,8 @@ type transaction struct {
 	hasContent bool
 
 	held *heldEvents
-	// savepoints gives how much was held at each.
-	savepoints map[string]int64
+	// savepoints gives how much was held at each, by a hash of its name.
+	savepoints map[uint64]int64
 	// isSending says that some of it has been delivered.
 	isSending bool
 	takeover  takeover
@@ -134,6 +136,9 @@ func (s *stream) collectRows(e *binlog.Event) error {
 	}
 	if s.tx.ID.IsDomain {
 		content, err := inflateRows(s.delivery.decompressor, e.Type, changes.Rows)
+		if errors.Is(err, binlog.ErrTooLarge) {
+			return s.skipLarge(e)
+		}
 		if err != nil {
 			return err
 		}
@@ -175,6 +180,12 @@ func (s *stream) collectStatement(e *binlog.Event) error {
 		return s.rollBackTo(parsed.Name)
 	case statement.XACommit, statement.XARollback:
 		return s.decide(e, parsed)
+	case statement.Truncate:
+		// A temporary table hides the table of its name from its own session.
+		if e.UsesTemporaryTable() && !s.tx.isReplayed {
+			s.tx.IsVoid = true
+			s.delivery.suspectAll("a table was truncated that may have been a temporary one")
+		}
 	}
 
 	if !s.tx.IsOpen {
@@ -229,18 +240,18 @@ func (s *stream) setSavepoint(name string) error {
 	// Each name is kept until the transaction's end. Applications make a new one for each nested block.
 	const maxSavepoints = 1 << 18
 	if s.tx.savepoints == nil {
-		s.tx.savepoints = map[string]int64{}
+		s.tx.savepoints = map[uint64]int64{}
 	}
 	if len(s.tx.savepoints) >= maxSavepoints {
 		return s.tx.held.overflow()
 	}
-	s.tx.savepoints[fmt.Sprintf("%.256s", name)] = s.tx.held.size()
+	s.tx.savepoints[xxhash.Sum64String(name)] = s.tx.held.size()
 	return nil
 }
 
 // rollBackTo takes a savepoint that the binlog lacks to be from before the transaction's first change.
 func (s *stream) rollBackTo(name string) error {
-	size, isKnown := s.tx.savepoints[fmt.Sprintf("%.256s", name)]
+	size, isKnown := s.tx.savepoints[xxhash.Sum64String(name)]
 	if !isKnown {
 		s.doubtRolledBack()
 	}
@@ -276,6 +287,9 @@ func (s *stream) end(e *binlog.Event, how outcome) error {
 	next := s.after(e)
 	if !tx.isReplayed {
 		next.set = next.set.With(tx.ID)
+		if next.set.IsTooLarge() {
+			return gtid.ErrTooLarge
+		}
 	} else if err := s.history.checkReplayed(tx.identified()); err != nil {
 		return err
 	}

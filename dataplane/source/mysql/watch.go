@@ -7,6 +7,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/binlog"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/rows"
 )
@@ -39,6 +40,13 @@ type descendant struct {
 	table *watchedTable
 	by    mydb.Ancestor
 }
+
+const (
+	// maxNumbers bounds those that are remembered. A server gives a table a new one whenever it opens the table again.
+	maxNumbers = 1 << 16
+	// maxTableMapBytes is far more than the names and labels of any real table take.
+	maxTableMapBytes = 1 << 20
+)
 
 // watchList has the captured tables, the signal table, and every table whose changes can cascade to a captured one.
 type watchList struct {
@@ -101,9 +109,7 @@ func (l *watchList) watch(name connectors.TableName) *watchedTable {
 
 // refresh takes in what polls of the catalog have found. It is called between two transactions.
 func (l *watchList) refresh(checkpoint source.Checkpoint) {
-	// A server gives a table a new number whenever it opens the table again.
-	const maxNumbers = 1 << 14
-	if len(l.byNumber) > maxNumbers {
+	if len(l.byNumber) > maxNumbers/2 {
 		clear(l.byNumber)
 	}
 	if l.refreshedAt == l.connector.described {
@@ -136,9 +142,12 @@ func (l *watchList) noteMap(body []byte) (*watchedTable, error) {
 		return nil, err
 	}
 	watched := l.byName[string(l.keyOf(schema, name))]
-	if watched == nil {
+	switch {
+	case watched == nil:
 		delete(l.byNumber, number)
-	} else {
+	case len(body) > maxTableMapBytes || len(l.byNumber) > maxNumbers:
+		return nil, binlog.ErrMalformed
+	default:
 		l.byNumber[number] = watched
 	}
 	return watched, nil

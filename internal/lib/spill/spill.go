@@ -7,8 +7,8 @@ import (
 	"os"
 )
 
-// MemoryBytes is how much a File holds before it writes to disk.
-const MemoryBytes = 256 << 10
+// memoryBytes is how much a File holds before it writes to disk.
+const memoryBytes = 256 << 10
 
 // File is a temporary file that is written at its end. The zero File is empty and ready, and a small one never touches the disk.
 // A large one is unlinked at once, so that even a crash leaves nothing behind. It is not safe for concurrent use.
@@ -24,14 +24,17 @@ type File struct {
 // Span is the place of some bytes in a File.
 type Span struct{ At, Size int64 }
 
-// Size returns how many bytes have been appended.
+// Size returns how many bytes it has.
 func (f *File) Size() int64 { return f.diskSize + int64(len(f.tail)) }
+
+// Memory returns how much memory it takes.
+func (f *File) Memory() int { return cap(f.tail) }
 
 // Append adds data, and returns its place.
 func (f *File) Append(data []byte) (Span, error) {
 	span := Span{f.Size(), int64(len(data))}
 	f.tail = append(f.tail, data...)
-	if len(f.tail) < MemoryBytes {
+	if len(f.tail) < memoryBytes {
 		return span, nil
 	}
 	return span, f.flush()
@@ -51,7 +54,7 @@ func (f *File) flush() error {
 	n, err := f.disk.WriteAt(f.tail, f.diskSize)
 	f.diskSize += int64(n)
 	f.tail = f.tail[:0]
-	if cap(f.tail) > 4*MemoryBytes {
+	if cap(f.tail) > 4*memoryBytes {
 		f.tail = nil
 	}
 	return err

@@ -14,7 +14,7 @@ func TestBytesComeBackFromMemoryAndFromDisk(t *testing.T) {
 		defer file.Close()
 		var whole, read []byte
 		var spans []Span
-		for i, size := range rapid.SliceOfN(rapid.IntRange(0, MemoryBytes), 1, 8).Draw(t, "sizes") {
+		for i, size := range rapid.SliceOfN(rapid.IntRange(0, memoryBytes), 1, 8).Draw(t, "sizes") {
 			data := bytes.Repeat([]byte{byte(i)}, size)
 			span, err := file.Append(data)
 			if err != nil {
@@ -44,7 +44,7 @@ func TestTruncateGoesBackInMemoryAndOnDisk(t *testing.T) {
 		var file File
 		defer file.Close()
 		var whole []byte
-		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 2*MemoryBytes), 1, 4).Draw(t, "sizes") {
+		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 2*memoryBytes), 1, 4).Draw(t, "sizes") {
 			data := bytes.Repeat([]byte{byte(i)}, size)
 			whole = append(whole, data...)
 			whole = whole[:rapid.IntRange(0, len(whole)).Draw(t, "kept")]

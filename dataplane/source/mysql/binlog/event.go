@@ -89,6 +89,12 @@ func (e *Event) IsIgnorable() bool {
 	}
 }
 
+// UsesTemporaryTable reports whether the event is a statement that depends on its session, as one on such a table does.
+func (e *Event) UsesTemporaryTable() bool {
+	const threadSpecificFlag = 0x4
+	return e.flags&threadSpecificFlag != 0
+}
+
 // ParseHeader reads an event that has no checksum, or that has been cut short.
 func ParseHeader(raw []byte) (Event, error) {
 	if len(raw) < HeaderBytes {

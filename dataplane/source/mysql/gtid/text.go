@@ -18,11 +18,26 @@ var (
 	tag       = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,31}$`)
 )
 
+// A set of a thousand former primaries is well within these.
+const (
+	maxTextBytes = 512 << 10
+	maxSpans     = 4096
+)
+
+// ErrTooLarge says that a set has too many parts to be a checkpoint's position.
+var ErrTooLarge = errors.New("a set of GTIDs has too many parts")
+
+// IsTooLarge reports whether the set has grown so far that Parse might not read it back.
+func (s *Set) IsTooLarge() bool { return len(s.others) >= maxSpans }
+
 // IsTag reports whether a text can be the tag of an Origin.
 func IsTag(text string) bool { return tag.MatchString(text) }
 
 // Parse reads a set as MySQL or MariaDB writes it.
 func Parse(text string) (Set, error) {
+	if len(text) > maxTextBytes {
+		return Set{}, ErrTooLarge
+	}
 	var spans []span
 	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
 		part = strings.TrimSpace(part)

@@ -97,6 +97,15 @@ func ReadOwned(ctx context.Context, conn *Conn) (gtid.Set, error) {
 	return gtid.Parse(ownerSuffix.ReplaceAllString(row.Text(0), ""))
 }
 
+// ReadAppliedUnlogged returns what MariaDB has applied as a replica, unless it writes that to its binlog.
+// MySQL counts such transactions as executed and purged.
+func ReadAppliedUnlogged(ctx context.Context, conn *Conn) (gtid.Set, error) {
+	if !conn.Server.IsMariaDB {
+		return gtid.Set{}, nil
+	}
+	return ReadSet(ctx, conn, "IF(@@GLOBAL.log_slave_updates, '', @@GLOBAL.gtid_slave_pos)")
+}
+
 // ReadPurged returns the transactions that the server has, and its binlog does not.
 func ReadPurged(ctx context.Context, conn *Conn) (gtid.Set, error) {
 	if !conn.Server.IsMariaDB {

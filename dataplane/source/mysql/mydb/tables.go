@@ -76,6 +76,9 @@ type RefusedColumn struct {
 	Reason error
 }
 
+// MaxColumns is the most that the servers allow a table.
+const MaxColumns = 4096
+
 // ErrNoTable says that there is no table of a name.
 var ErrNoTable = errors.New("no such table")
 
@@ -110,6 +113,9 @@ func ReadTable(ctx context.Context, conn *Conn, name connectors.TableName) (*Tab
 	// MariaDB only warns of a table that it could not open.
 	if len(rows) == 0 {
 		return nil, errLocked
+	}
+	if len(rows) > MaxColumns {
+		return nil, errMalformed
 	}
 	t := &Table{Name: name, Definition: definition}
 	for _, row := range rows {

@@ -50,9 +50,6 @@ type Statement struct {
 	Alteration Alteration
 }
 
-// maxTokens bounds what is kept of a statement. The widest ALTER TABLE has far fewer.
-const maxTokens = 1 << 17
-
 // Parse reads a statement that ran with a default database, which may be "".
 func Parse(sql, database string, mode Mode) Statement {
 	s := scanner{sql: sql, mode: mode}

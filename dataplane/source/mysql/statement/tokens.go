@@ -52,6 +52,12 @@ type Mode struct {
 // ErrUnclosed says that a quote or a comment has no end.
 var ErrUnclosed = errors.New("a quote or a comment is not closed")
 
+// maxTokens bounds what is kept of a statement. A table of the most columns and partitions has fewer.
+const maxTokens = 1 << 18
+
+// ErrTooLong says that a statement has more than that.
+var ErrTooLong = errors.New("the statement is too long")
+
 // Tokenize splits a statement. It drops comments, but not what a conditional comment such as /*!50100 ... */ holds.
 func Tokenize(sql string, mode Mode) ([]Token, error) {
 	var tokens []Token
@@ -59,6 +65,9 @@ func Tokenize(sql string, mode Mode) ([]Token, error) {
 		token := s.next()
 		if token.Kind == End {
 			return tokens, s.err
+		}
+		if len(tokens) == maxTokens {
+			return nil, ErrTooLong
 		}
 		tokens = append(tokens, token)
 	}

@@ -146,7 +146,7 @@ func TestMySQLReconnectsWhenItsPacketsAreDroppedOrKafkaStalls(t *testing.T) {
 
 		isDropping.Store(true)
 		s.Exec("INSERT INTO orders VALUES (5001, 'x')")
-		s.awaitReason("lost or timed out")
+		s.awaitReason("No MySQL or MariaDB server")
 		isDropping.Store(false)
 		s.requireIDsInOrder(rows + 1)
 	})

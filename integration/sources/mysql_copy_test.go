@@ -210,3 +210,19 @@ func TestMySQLTakesSignalsFromATable(t *testing.T) {
 		s.requireChanges("r1 r2 r3 r3")
 	})
 }
+
+func TestMySQLStreamsTheOtherTablesWhileAKeylessOneHasNoQuietMoment(t *testing.T) {
+	t.Parallel()
+	server := harness.NewMySQL(t, harness.MySQL84, mysqlUsers+"CREATE TABLE orders (id int, v text);"+fillOrders(2))
+	// A session that owns a GTID looks like a commit that is under way.
+	committing := server.Connect()
+	committing.Exec("SET gtid_next = 'fedcba98-7654-3210-fedc-ba9876543210:1'")
+	s := newMySQLScene(server, connectors.Spec{})
+	s.Connector.Start()
+	s.requireChanges("")
+	committing.Close()
+	s.AwaitStreaming()
+	if read := harness.Count(s.records(), "r"); read != 2 {
+		t.Errorf("%d rows were read", read)
+	}
+}

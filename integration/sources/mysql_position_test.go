@@ -4,6 +4,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -284,4 +287,49 @@ func TestMySQLWaitsWhileTheServerLogsTooLittleAndThenHeals(t *testing.T) {
 		s.requireEqual()
 		s.requireChanges("r1 r2 r3 u1")
 	})
+}
+
+func TestMariaDBThatLogsNotWhatItAppliesIsAGap(t *testing.T) {
+	t.Parallel()
+	server := harness.NewMySQL(t, harness.MariaDB, mysqlTables, "--skip-log-slave-updates")
+	promoted := server.NewReplica()
+	s := streamMySQL(server)
+	s.Connector.Stop()
+	promoted.Promote()
+	server.Follow(promoted.Server.Port)
+	promoted.Exec("INSERT INTO orders VALUES (1, 'x')")
+	server.Await("SELECT COUNT(*) = 1 FROM orders")
+	s.requireGap("log_slave_updates")
+}
+
+func TestMariaDBGoesOnPastTheEndOfAFileThatACrashHasTorn(t *testing.T) {
+	for name, lostBytes := range map[string]int64{"between two events": 31, "within an event": 10} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := streamMySQL(harness.NewMySQL(t, harness.MariaDB, mysqlTables+"CREATE TABLE other (id int PRIMARY KEY)"))
+			s.Exec("INSERT INTO orders VALUES (1, 'x')")
+			s.requireChanges("c1")
+			s.restart(func() {
+				// The file is cut where the commit of this transaction begins, or within that event.
+				s.Exec("INSERT INTO other VALUES (1)")
+				status := s.Query("SHOW MASTER STATUS")[0]
+				s.Kill()
+				size := harness.Must(strconv.ParseInt(status[1], 10, 64))(t)
+				harness.Check(t, os.Truncate(filepath.Join(s.Server.DataDir(), status[0]), size-lostBytes))
+				s.MySQL.Start()
+				s.Exec("INSERT INTO orders VALUES (2, 'x')")
+			})
+			s.Connector.Await(func() error { return harness.Unless(len(s.records()) == 2, "the row has not come") })
+			harness.RequireChanges(t, s.records(), "c1 c2")
+		})
+	}
+}
+
+func TestMySQLTransactionWithoutAGTIDIsAGap(t *testing.T) {
+	t.Parallel()
+	s := streamMySQL(harness.NewMySQL(t, harness.MySQL84, mysqlTables))
+	s.Connector.Stop()
+	s.Exec(`SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE;
+		INSERT INTO orders VALUES (1, 'x'); SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON`)
+	s.requireGap("without a GTID")
 }

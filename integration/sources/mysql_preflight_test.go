@@ -93,6 +93,7 @@ func TestMySQLPreflightListsEverySettingAtOnceAndItsFixesWork(t *testing.T) {
 			"--skip-log-bin":          "fail:log_bin",
 			"--binlog-do-db=other":    "fail:binlog_filter",
 			"--binlog-ignore-db=shop": "fail:binlog_filter",
+			"--binlog-do-db=shop":     "warn:binlog_filter",
 		} {
 			m.Kill()
 			m.Server.Flags = []string{flag}

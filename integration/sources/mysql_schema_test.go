@@ -199,3 +199,40 @@ func TestMySQLStreamsCompressedEventsAndItsOwnKindsOfColumn(t *testing.T) {
 		harness.RequireNoneHolds(t, s.records(), "DB_ROW_HASH")
 	})
 }
+
+func TestMySQLSendsNoHiddenTableUnderTheNameOfAnother(t *testing.T) {
+	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
+		s := streamMySQL(harness.SharedMySQL(t, flavor, mysqlTables+"INSERT INTO users VALUES (1, 'secret')"),
+			connectors.TableEntry{Name: "users", Choice: connectors.Choice{Exclude: []string{"v"}}})
+		const swap = "RENAME TABLE orders TO spare, users TO orders, spare TO users;"
+		s.Exec(swap + "INSERT INTO orders VALUES (2, 'secret')")
+		s.awaitNotice(tenants.ConnectorGap, "hides less")
+		s.Submit(connectors.Command{Type: connectors.ExecuteSnapshot, Stale: true})
+		s.awaitNotice(tenants.ConnectorGap, "hides less")
+		s.Verify()
+		harness.RequireNoneHolds(t, s.records(), "secret")
+	})
+}
+
+func TestMySQLMaskFollowsASwapOfNamesBeforeTheFirstSnapshot(t *testing.T) {
+	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
+		server := harness.SharedMySQL(t, flavor,
+			mysqlUsers+"CREATE TABLE orders (email text, note text); INSERT INTO orders VALUES ('secret', 'plain')")
+		s := newMySQLScene(server, connectors.Spec{Tables: []connectors.TableEntry{
+			{Name: "orders", Choice: connectors.Choice{Mask: map[string]connectors.Mask{"email": connectors.Redact}}},
+		}})
+		s.Exec("ALTER TABLE orders RENAME COLUMN email TO note, RENAME COLUMN note TO email")
+		s.run()
+		s.settle()
+		harness.RequireNoneHolds(t, s.records(), "secret")
+	})
+}
+
+func TestMySQLTakesNoTruncateOfATemporaryTableForItsNamesakes(t *testing.T) {
+	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
+		s := streamMySQL(harness.NewMySQL(t, flavor, mysqlTables+fillOrders(2)))
+		s.Exec("SET binlog_format = STATEMENT; CREATE TEMPORARY TABLE orders (id int); TRUNCATE orders")
+		s.settle()
+		s.requireChanges("r1 r2")
+	})
+}

@@ -102,10 +102,7 @@ func (d *database) Dialect() source.Dialect { return dialect{d.connector.db} }
 
 func (d *database) Close() { d.connector.db.Close() }
 
-// idOf returns a table's id, which is its name.
-func idOf(name connectors.TableName) event.TableID { return event.TableID(name.String()) }
-
-// nameOf is the reverse of idOf.
+// nameOf is the reverse of preflight.TableID.
 func nameOf(id event.TableID) connectors.TableName {
 	var spelling connectors.Syntax // The zero Syntax is that of a TableName's String.
 	pattern, _ := spelling.ParsePattern(string(id))

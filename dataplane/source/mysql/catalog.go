@@ -95,7 +95,7 @@ func (c catalog) findUnrouted(ctx context.Context, conn *mydb.Conn, tables []*so
 	}
 	var others []connectors.TableName
 	for _, relation := range relations {
-		if relation.IsTable && !routed[idOf(relation.Name)] {
+		if relation.IsTable && !routed[preflight.TableID(relation.Name)] {
 			others = append(others, relation.Name)
 		}
 	}
@@ -126,7 +126,7 @@ func (c catalog) EstimateRows(ctx context.Context, tables []*source.Table) (map[
 	err := c.connector.db.Use(ctx, func(conn *mydb.Conn) error {
 		sizes, err := mydb.ReadSizes(ctx, conn, names)
 		for name, size := range sizes {
-			estimates[idOf(name)] = size.Rows
+			estimates[preflight.TableID(name)] = size.Rows
 		}
 		return err
 	})

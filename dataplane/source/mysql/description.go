@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/filter"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/preflight"
 )
 
 // errBeingAltered is for a table that the catalog will not show just now.
@@ -123,10 +124,22 @@ func (c *connector) detailsOf(table *source.Table, definition *mydb.Table) *deta
 	if err != nil {
 		s.Obstacle = unusableFilter(definition.Name, err)
 	}
+	if reason := c.revealedByRename(table, s); reason != "" {
+		s.Obstacle = reason
+	}
 	if reason, fix := definition.Obstacle(); reason != "" {
 		s.Obstacle = reason + " To mend it: " + fix
 	}
 	return now
+}
+
+// revealedByRename says why a table must not be sent under the rules of the name that it has taken, or returns "".
+func (c *connector) revealedByRename(table *source.Table, s *tableState) string {
+	if s.RenamedFrom == nil || !preflight.Reveals(c.config.Spec, *s.RenamedFrom, table.Rules.Choice) {
+		return ""
+	}
+	return fmt.Sprintf("%s was renamed to %s, of which the spec hides less. "+
+		"Hide as much under the new name, or lift the rules of the old one.", s.RenamedFrom, nameOf(table.ID))
 }
 
 func unusableFilter(table connectors.TableName, err error) string {

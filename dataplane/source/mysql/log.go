@@ -27,8 +27,21 @@ type log struct {
 	lastEnd *position
 }
 
-// Start names the server's own last transaction too, so that a restore is noticed even before any has been streamed.
+// Start implements source.Log.
 func (l *log) Start(ctx context.Context) (source.Offset, error) {
+	start, err := l.findStart(ctx)
+	if err != nil {
+		return source.Offset{}, err
+	}
+	applied, err := mydb.Read(ctx, l.connector.db, mydb.ReadAppliedUnlogged)
+	if applied.Count() > 0 {
+		start.State.(*state).Applied = &applied
+	}
+	return start, err
+}
+
+// findStart names the server's own last transaction too, so that a restore is noticed before any has been streamed.
+func (l *log) findStart(ctx context.Context) (source.Offset, error) {
 	if config := &l.connector.config; config.Epoch == 0 && config.Spec.Source.Offset != nil {
 		return startAfter(ctx, l.connector.db, *config.Spec.Source.Offset)
 	}

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func (d *delivery) deliverStatement(e *binlog.Event) error {
 	case statement.Truncate:
 		return d.truncate(s.Tables[0])
 	case statement.Create:
-		d.replace(s.Tables[0], lost(s.Tables[0], "it was made anew"))
+		d.replace(s.Tables[0], nil, lost(s.Tables[0], "it was made anew"))
 	case statement.Drop:
 		for _, name := range s.Tables {
 			d.drop(name)
@@ -117,9 +118,15 @@ func (d *delivery) drop(name connectors.TableName) {
 	d.edit(name, func(_ *source.Table, state *tableState) { state.WasDropped = true })
 }
 
-// replace takes a name that has come to stand for other rows.
-func (d *delivery) replace(name connectors.TableName, finding source.Finding) {
-	d.edit(name, func(_ *source.Table, state *tableState) { state.WasDropped = false })
+// replace takes a name that has come to stand for other rows, and the name that those had, or nil.
+func (d *delivery) replace(name connectors.TableName, from *connectors.TableName, finding source.Finding) {
+	d.edit(name, func(table *source.Table, state *tableState) {
+		state.WasDropped = false
+		state.RenamedFrom = from
+		if reason := d.connector.revealedByRename(table, state); reason != "" {
+			finding = unsendable(reason)
+		}
+	})
 	if w := d.tables.find(name); w != nil {
 		d.doubt(w, finding)
 	}
@@ -127,14 +134,18 @@ func (d *delivery) replace(name connectors.TableName, finding source.Finding) {
 
 // rename takes pairs of names. A topic stays with its name, which is how gh-ost and its like swap a table.
 func (d *delivery) rename(pairs []connectors.TableName) {
-	for i, name := range pairs {
-		if slices.Contains(pairs[i+1:], name) {
-			continue // Only the last mention of a name says whether a table has it.
-		}
-		if isOldName := i%2 == 0; isOldName {
-			d.drop(name)
+	// formerNames has, for each name that a table has at the end, the name that it had at the start.
+	formerNames := map[connectors.TableName]connectors.TableName{}
+	for pair := range slices.Chunk(pairs, 2) {
+		former := cmp.Or(formerNames[pair[0]], pair[0])
+		delete(formerNames, pair[0])
+		formerNames[pair[1]] = former
+	}
+	for _, name := range pairs {
+		if former, exists := formerNames[name]; exists {
+			d.replace(name, &former, suspected(name, "a table was renamed to it, as in an online schema change"))
 		} else {
-			d.replace(name, suspected(name, "a table was renamed to it, as in an online schema change"))
+			d.drop(name)
 		}
 	}
 }
@@ -170,7 +181,7 @@ func (d *delivery) alter(s statement.Statement) {
 	case a.Rows == statement.RenamesTable:
 		d.rename(s.Tables[:2])
 	default:
-		d.replace(s.Tables[1], lost(s.Tables[1], "it was exchanged with a partition"))
+		d.replace(s.Tables[1], &s.Tables[0], lost(s.Tables[1], "it was exchanged with a partition"))
 	}
 }
 

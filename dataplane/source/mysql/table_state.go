@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
@@ -29,6 +30,8 @@ type tableState struct {
 	Since *gtid.Set `json:"since,omitempty"`
 	// Filter ties the row filter's names to columns.
 	Filter boundFilter `json:"filter,omitzero"`
+	// RenamedFrom is the name that the table had, if it has taken the place of the one that was first captured.
+	RenamedFrom *connectors.TableName `json:"renamedFrom,omitempty"`
 
 	// Definition is a hash of the last description. It is empty once a statement has concerned the table.
 	Definition string `json:"definition,omitempty"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/preflight"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/statement"
 )
 
@@ -51,7 +52,7 @@ func TestAnyNameComesBackFromItsID(t *testing.T) {
 	long := strings.Repeat("表", 64)
 	for _, name := range []string{"orders", "Order Lines", `a"b`, "a`b", "a.b", "a*", "/a/", "a\tb", long, strings.Repeat(`"`, 64)} {
 		table := connectors.TableName{Schema: name, Name: name}
-		if got := nameOf(idOf(table)); got != table {
+		if got := nameOf(preflight.TableID(table)); got != table {
 			t.Errorf("%q comes back as %q", table, got)
 		}
 	}

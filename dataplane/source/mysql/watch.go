@@ -9,6 +9,7 @@ import (
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/binlog"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/preflight"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/rows"
 )
 
@@ -100,7 +101,7 @@ func (l *watchList) watch(name connectors.TableName) *watchedTable {
 	if watched := l.find(name); watched != nil {
 		return watched
 	}
-	id := idOf(name)
+	id := preflight.TableID(name)
 	watched := &watchedTable{index: len(l.all), id: id, name: name, number: crc32.ChecksumIEEE([]byte(id))}
 	l.all = append(l.all, watched)
 	l.byName[string(l.keyOf([]byte(name.Schema), []byte(name.Name)))] = watched

@@ -183,7 +183,7 @@ func (t *Table) Obstacle() (reason, fix string) {
 		return fmt.Sprintf("%s is system-versioned, so the binlog has its deletes as updates and its history as inserts.",
 			t.Name), alter + " DROP SYSTEM VERSIONING;"
 	case len(t.Refused) > 0:
-		return fmt.Sprintf("The column %q of %s cannot be read: %s.", t.Refused[0].Name, t.Name, t.Refused[0].Reason),
+		return fmt.Sprintf("The column %q of %s %s.", t.Refused[0].Name, t.Name, t.Refused[0].Reason),
 			"Give the column another type or character set."
 	case slices.ContainsFunc(t.Columns, isUnorderedKey):
 		return fmt.Sprintf("The key of %s has a column that the server compares in another order than it sorts it, "+

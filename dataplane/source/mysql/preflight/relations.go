@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 	"regexp"
+	"slices"
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/inspection"
@@ -33,6 +34,14 @@ func Selected(spec connectors.Spec, tables []connectors.TableName) []connectors.
 		}
 	}
 	return selected
+}
+
+// Reveals reports whether a table that had some name would show, under a choice, what the spec hides of that name.
+// A shadow table only ever holds the rows of the table that it is to replace.
+func Reveals(spec connectors.Spec, formerName connectors.TableName, choice connectors.Choice) bool {
+	names, _ := splitEntries(spec)
+	isExcluded := spec.Syntax().MatchesAny(spec.ExcludeTables)(formerName) && !slices.Contains(names, formerName)
+	return !isShadow(formerName) && (isExcluded || spec.Forbids(formerName, choice))
 }
 
 // splitEntries returns the tables that a spec lists by name, and its other entries.

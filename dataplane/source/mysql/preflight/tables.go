@@ -125,15 +125,19 @@ func (p *preflight) checkReadable(name connectors.TableName) *mydb.Table {
 	return found.table
 }
 
+const removeFilters = "Remove binlog-do-db and binlog-ignore-db from the server's options, and restart the server."
+
 func (p *preflight) checkLogged(table connectors.TableName) {
 	if p.log.Logs(table.Schema) {
+		isFiltered := len(p.log.OnlyDatabases)+len(p.log.IgnoredDatabases) > 0
+		isTold := slices.ContainsFunc(p.Found.Checks, func(c connectors.Check) bool { return c.Name == "binlog_filter" })
+		if isFiltered && !isTold {
+			p.Warn("binlog_filter", removeFilters, "The server logs no TRUNCATE or ALTER TABLE of a session whose "+
+				"default database its filters leave out. Only a verification would find what such a statement has changed.")
+		}
 		return
 	}
-	fix := "Remove binlog-ignore-db = " + table.Schema + " from the server's options, and restart the server."
-	if len(p.log.OnlyDatabases) > 0 {
-		fix = "Add binlog-do-db = " + table.Schema + " to the server's options, and restart the server."
-	}
-	p.Fail("binlog_filter", fix, "The server leaves the changes of %s out of its binlog.", table)
+	p.Fail("binlog_filter", removeFilters, "The server leaves the changes of %s out of its binlog.", table)
 }
 
 func (p *preflight) checkObstacle(t *mydb.Table) {

@@ -1,4 +1,4 @@
-// Command headgate is multi-tenant change data capture, from PostgreSQL to Kafka.
+// Command headgate is multi-tenant change data capture, from PostgreSQL, MySQL and MariaDB to Kafka.
 package main
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/build"
 )
 
-const about = "Multi-tenant change data capture, from PostgreSQL to Kafka"
+const about = "Multi-tenant change data capture, from PostgreSQL, MySQL and MariaDB to Kafka"
 
 // rootCommand returns the whole command tree. It calls begin once a command's flags have been accepted.
 func rootCommand(begin func()) *cobra.Command {

@@ -81,13 +81,19 @@ linters:
           deny:
             - {pkg: github.com/jackc, desc: reach the database through the interfaces of package source}
             - {pkg: database/sql, desc: reach the database through the interfaces of package source}
+        only-its-adapter-uses-the-mysql-driver:
+          files: ["**/dataplane/**", "!**/dataplane/source/mysql/**"]
+          deny:
+            - {pkg: github.com/go-mysql-org, desc: reach the database through the interfaces of package source}
         only-the-list-of-adapters-names-one:
           files:
             - "!**/dataplane/source/postgres/**"
+            - "!**/dataplane/source/mysql/**"
             - "!**/dataplane/source/adapters/*.go"
             - "!**/integration/**"
           deny:
             - {pkg: github.com/headgate-cdc/headgate/dataplane/source/postgres, desc: ask package adapters for it}
+            - {pkg: github.com/headgate-cdc/headgate/dataplane/source/mysql, desc: ask package adapters for it}
         pipeline-knows-no-adapter:
           files: ["**/dataplane/pipeline/**"]
           deny:

@@ -17,7 +17,7 @@ dev: build
 	@exec bin/headgate dev --demo
 
 # The areas of integration, longest first, so that none is left to run alone at the end.
-LONG_AREAS := $(addprefix ./integration/,postgres controlplane healing formats deploy)
+LONG_AREAS := $(addprefix ./integration/,postgres controlplane sources healing formats deploy)
 AREAS       = $(LONG_AREAS) $(filter-out $(LONG_AREAS) ./integration/chaos,$(patsubst %/main_test.go,./%,$(wildcard integration/*/main_test.go)))
 OTHERS      = $$(go list -f '{{.Dir}}' ./... | sed 's|^$(CURDIR)|.|' | grep -vxF $(addprefix -e ,$(AREAS) ./integration/chaos))
 export RAPID_SEED ?= 1

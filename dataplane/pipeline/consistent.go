@@ -37,8 +37,7 @@ func (a *attempt) snapshotConsistently(ctx context.Context) error {
 	due := a.committed().Select((*checkpoint.Table).AwaitsConsistentSnapshot)
 	taken, err := a.takeSnapshot(ctx)
 	if errors.Is(err, source.ErrNotVisible) {
-		a.snapshotAfter = time.Now().Add(snapshotPostponement)
-		return plan.ErrReplan
+		return a.postponeSnapshot()
 	}
 	if err != nil {
 		return err
@@ -63,8 +62,17 @@ func (a *attempt) snapshotConsistently(ctx context.Context) error {
 		return err
 	})
 	err = group.Wait()
+	// Only a poll of the catalog, which runs beside the stream, can tell what has become of the table.
+	if errors.Is(err, source.ErrAltered) {
+		return a.postponeSnapshot()
+	}
 	a.pipeline.snapshotInterrupted = errors.Is(err, source.ErrContended) || errors.Is(err, errStreamCannotWait)
 	return err
+}
+
+func (a *attempt) postponeSnapshot() error {
+	a.snapshotAfter = time.Now().Add(snapshotPostponement)
+	return plan.ErrReplan
 }
 
 func (a *attempt) takeSnapshot(ctx context.Context) (source.Snapshot, error) {

@@ -226,3 +226,14 @@ func TestMySQLStreamsTheOtherTablesWhileAKeylessOneHasNoQuietMoment(t *testing.T
 		t.Errorf("%d rows were read", read)
 	}
 }
+
+func TestMySQLStreamsTheOtherTablesWhenAKeylessOneCannotBeCopied(t *testing.T) {
+	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
+		server := harness.SharedMySQL(t, flavor, mysqlUsers+"CREATE TABLE orders (id int, v text);"+fillOrders(2))
+		s := newMySQLScene(server, connectors.Spec{})
+		s.Exec("ALTER TABLE orders ENGINE=MyISAM")
+		s.Connector.Start()
+		s.awaitNotice(tenants.ConnectorGap, "engine MyISAM")
+		s.requireChanges("")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/gtid"
@@ -119,11 +120,11 @@ func (s *snapshot) rollBack(ctx context.Context) {
 
 func (s *snapshot) Position() event.Position { return positionOf(s.seen) }
 
-// View implements source.Snapshot. A table that has been altered since the snapshot needs another.
+// View implements source.Snapshot.
 func (s *snapshot) View(ctx context.Context, table *source.Table) (source.View, error) {
 	opened, err := s.open(ctx, table)
 	if errors.Is(err, source.ErrAltered) {
-		return nil, errGaveWay
+		return nil, connectors.Retry("The table %s has been altered.", table.Name).Because(err)
 	}
 	if err != nil {
 		return nil, err

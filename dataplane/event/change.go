@@ -53,6 +53,7 @@ type Change struct {
 	// Serial numbers a change that is not streamed, among all such records of its connector.
 	Serial uint64
 	// Sequence and TableSequence count a transaction's events from 1. They are 0 unless the spec asks for transactions.
+	// A change of key is two events, and these are the numbers of the first.
 	Sequence, TableSequence int64
 	// Time is when the transaction committed, or the snapshot was taken.
 	Time time.Time
@@ -68,6 +69,19 @@ func (c *Change) At() Position {
 		return c.Position
 	}
 	return c.Origin.At()
+}
+
+// ChangesAny reports whether the change is an update that is known to give one of some columns another value.
+func (c *Change) ChangesAny(isAmong func(column string) bool) bool {
+	if c.Op != Update {
+		return false
+	}
+	for i, old := range c.Before {
+		if !bytes.Equal(old.Raw, c.After[i].Raw) && isAmong(c.Table.Columns[i].Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Message is what an application has written to the log for its readers.

@@ -35,6 +35,7 @@ const (
 	Year
 	BitField // an Integer that is declared as Size bits
 	Float32
+	FixedFloat32 // a Float32 that is declared with a number of digits after its point
 	Money
 	Elapsed      // a Time that may be negative, or longer than a day: -838:59:59
 	LaxDate      // a Date or a timestamp whose day need not exist: 0000-00-00, 2024-00-15, 2024-02-31

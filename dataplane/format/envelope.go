@@ -75,7 +75,11 @@ func (e *envelope) appendRest(dst []byte, c *event.Change, op event.Op, now time
 		dst = append(dst, "null"...)
 	} else {
 		const block = `{"id":%q,"total_order":%d,"data_collection_order":%d}`
-		dst = fmt.Appendf(dst, block, e.source.TransactionID(c), c.Sequence, c.TableSequence)
+		var later int64
+		if c.Op == event.Update && op == event.Create {
+			later = 1
+		}
+		dst = fmt.Appendf(dst, block, e.source.TransactionID(c), c.Sequence+later, c.TableSequence+later)
 	}
 	dst = append(dst, `,"op":"`...)
 	dst = append(dst, byte(op))

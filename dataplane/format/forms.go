@@ -48,7 +48,7 @@ func (f forms) of(c event.Column) form {
 	case event.Integer:
 		return f.integer(c.Detail)
 	case event.Float:
-		return f.float(c.Subtype == event.Float32)
+		return f.float(c.Subtype)
 	case event.Decimal:
 		return f.decimal(c.Detail)
 	case event.Date, event.Time, event.Timestamp, event.TimestampTZ:

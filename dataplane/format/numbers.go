@@ -12,9 +12,12 @@ import (
 	"github.com/headgate-cdc/headgate/internal/lib/jsontext"
 )
 
-func (f forms) float(single bool) form {
+func (f forms) float(subtype event.Subtype) form {
+	if subtype == event.FixedFloat32 && f.isDebezium() {
+		return form{Schema: schema.Double, write: appendWidenedFloat, zero: "0.0", placeholder: []byte("0")}
+	}
 	s, size := schema.Double, 64
-	if single {
+	if subtype == event.Float32 || subtype == event.FixedFloat32 {
 		s, size = schema.Float, 32
 	}
 	if !f.isDebezium() {
@@ -29,6 +32,12 @@ func javaFloat(size int) writeScalar {
 		number, err := strconv.ParseFloat(string(text), size)
 		return jsontext.AppendJavaFloat(dst, number, size), err == nil
 	}
+}
+
+// appendWidenedFloat writes a float of 32 bits as the double that is equal to it: 1.1 becomes 1.100000023841858.
+func appendWidenedFloat(dst, text []byte) ([]byte, bool) {
+	number, err := strconv.ParseFloat(string(text), 32)
+	return jsontext.AppendJavaFloat(dst, number, 64), err == nil
 }
 
 func (f forms) decimal(d event.Detail) form {

@@ -47,6 +47,11 @@ func (c *transactionCounter) count(e *emit.Emitter, r *emit.Route, change *event
 	c.counts[i].Events++
 	change.Sequence = c.events
 	change.TableSequence = c.counts[i].Events
+	// A consumer counts records until it has the whole transaction, and a change of key is a delete and a create.
+	if change.ChangesAny(r.Table.IsKey) {
+		c.events++
+		c.counts[i].Events++
+	}
 }
 
 func (c *transactionCounter) end(e *emit.Emitter) {

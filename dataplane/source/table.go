@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -35,15 +34,7 @@ func (t *Table) IsKey(column string) bool { return slices.Contains(t.key(), colu
 // ChangesKey reports whether a change is an update that gives its row another key.
 // The table is nil if it has no topic, and then it has no key.
 func (t *Table) ChangesKey(change *event.Change) bool {
-	if t == nil || change.Op != event.Update {
-		return false
-	}
-	for i, old := range change.Before {
-		if t.IsKey(change.Table.Columns[i].Name) && !bytes.Equal(old.Raw, change.After[i].Raw) {
-			return true
-		}
-	}
-	return false
+	return t != nil && change.ChangesAny(t.IsKey)
 }
 
 // HasKey reports whether the table's records have a key.

@@ -223,7 +223,9 @@ func (c *comparison) compareTopics(t *testing.T, s *harness.Standalone) {
 	topics := func(prefix string) (names []string) {
 		for topic := range harness.Must(harness.KafkaAdmin(t).ListTopics(t.Context()))(t) {
 			name, ok := strings.CutPrefix(topic, prefix)
-			if ok && strings.HasPrefix(name, s.Name) && !strings.HasSuffix(name, "zz") &&
+			// The two differ in which of the nudges they have read.
+			hasNudges := strings.HasSuffix(name, "zz") || strings.HasSuffix(name, ".transaction")
+			if ok && strings.HasPrefix(name, s.Name) && !hasNudges &&
 				len(slices.Concat(partitionedRecords(s, topic)...)) > 0 {
 				names = append(names, name)
 			}
@@ -332,7 +334,18 @@ func partitionedRecords(s *harness.Standalone, topic string) [][]*kgo.Record {
 // incomparable matches the clocks, versions and positions in a value.
 var incomparable = regexp.MustCompile(`"(\w*ts_[mun]s|lsn|txId)":(\d+|null)|"(sequence|version)":"(\\"|[^"])*"`)
 
-type comparison struct{ cases, records, values int }
+type comparison struct {
+	cases, records, values int
+	// ignored is nil, or matches what else may differ in a value.
+	ignored *regexp.Regexp
+}
+
+func (c *comparison) comparable(value []byte) []byte {
+	if c.ignored != nil {
+		value = c.ignored.ReplaceAll(value, []byte(`"":0`))
+	}
+	return incomparable.ReplaceAll(value, []byte(`"":0`))
+}
 
 func (c *comparison) compare(t *testing.T, debezium, headgate [][]*kgo.Record) {
 	t.Helper()
@@ -356,8 +369,8 @@ func (c *comparison) compare(t *testing.T, debezium, headgate [][]*kgo.Record) {
 			ours := headgate[partition][i]
 			differ(ours.Topic, "the key", string(theirs.Key), string(ours.Key))
 			differ(ours.Topic, "the headers", comparableHeaders(theirs), comparableHeaders(ours))
-			a := incomparable.ReplaceAll(theirs.Value, []byte(`"":0`))
-			b := incomparable.ReplaceAll(ours.Value, []byte(`"":0`))
+			a := c.comparable(theirs.Value)
+			b := c.comparable(ours.Value)
 			same := true
 			for i, part := range partsOf(a) {
 				if other := partsOf(b); i < len(other) && part != other[i] {

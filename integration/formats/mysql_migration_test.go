@@ -95,6 +95,8 @@ func awaitStoredOffset(worker *harness.KafkaConnect, tenant *harness.Tenant, nam
 	return offsets
 }
 
+const binlogReaders = `SELECT (SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%')`
+
 func requireMySQLTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect, flavor harness.MySQLFlavor) {
 	site := harness.NewSite(t)
 	source := harness.NewMySQL(t, flavor, mysqlNudgeTable+`CREATE TABLE t (id int PRIMARY KEY, v text, n int);
@@ -103,16 +105,17 @@ func requireMySQLTakeoverUnderLoad(t *testing.T, worker *harness.KafkaConnect, f
 	process := site.StartWorker()
 	tenant, name := site.NewTenant(), "old"+site.ID
 	tenant.Change(tenants.Change{TopicPrefixes: &[]string{name + "."}})
-	config := source.DebeziumConfig(name, "table.include.list=shop.t", "max.batch.size=7", "max.queue.size=8",
+	config := source.DebeziumConfig(name, "table.include.list=shop.t", "max.batch.size=7",
 		"tombstones.on.delete=false", "topic.creation.default.partitions=4")
 	worker.Run(config)
-	worker.AwaitBinlogRead(source, name, "UPDATE t SET n = n + 1 WHERE id = 0")
+	// Without its global lock, Debezium's own snapshot is exact only while nothing is written.
+	source.Await(binlogReaders + " = 1")
 	reader := startConsumer(t, name+".shop.t")
 	stopLoad := startMySQLLoad(source)
 	reader.await(t, func(records []harness.Record) bool { return len(records) > 3000 })
 
 	harness.Must(worker.Try(http.MethodPut, "/connectors/"+name+"/stop", ""))(t)
-	source.Await(`SELECT COUNT(*) = 0 FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'`)
+	source.Await(binlogReaders + " = 0")
 	offsets := awaitStoredOffset(worker, tenant, name)
 	headgate := newCLI(tenant)
 	file := writeTemporary(t, "config.json", string(harness.Must(json.Marshal(config))(t)))

@@ -67,7 +67,7 @@ func (b *block) Append(dst []byte, change *event.Change) []byte {
 	if now != b.shared || b.beginning == nil {
 		b.shared = now
 		b.beginning = b.appendBeginning(b.beginning[:0], change)
-		b.ending = appendEnding(b.ending[:0], o)
+		b.ending = appendEnding(b.ending[:0], change)
 	}
 
 	dst = append(dst, b.beginning...)
@@ -101,9 +101,10 @@ func (b *block) appendBeginning(text []byte, change *event.Change) []byte {
 	return append(text, `,"pos":`...)
 }
 
-// appendEnding takes nil for a change that is not streamed.
-func appendEnding(text []byte, o *origin) []byte {
-	if o == nil || o.thread == 0 {
+// appendEnding gives a thread only where Debezium does, which takes it from a transaction's BEGIN.
+func appendEnding(text []byte, change *event.Change) []byte {
+	o := originOf(change)
+	if o == nil || o.thread == 0 || change.Op == event.Truncate {
 		return append(text, `,"thread":null,"query":null}`...)
 	}
 	text = strconv.AppendUint(append(text, `,"thread":`...), uint64(o.thread), 10)

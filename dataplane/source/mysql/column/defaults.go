@@ -67,11 +67,13 @@ func (c *Column) textOfDefault(shown string) []byte {
 	return value.Text
 }
 
-// WithDefaultOf gives a column of a table map the default that the catalog has, if both are of the same type.
+// WithDefaultOf gives a column of a table map the default that the catalog has, and a FLOAT's declared scale, if
+// both are of the same type.
 func (c Column) WithDefaultOf(catalog Column) Column {
 	if c.typeText() == catalog.typeText() {
 		c.defaultText = catalog.defaultText
 		c.isComputed = catalog.isComputed
+		c.hasDeclaredScale = catalog.hasDeclaredScale
 	}
 	return c
 }

@@ -16,6 +16,10 @@ func (c Column) Event() event.Column {
 	case Time, DateTime, Timestamp:
 		e.Sized = true
 		e.Size = c.Scale
+	case Float:
+		if c.hasDeclaredScale {
+			e.Subtype = event.FixedFloat32
+		}
 	case Enum, Set:
 		e.Labels = c.catalogLabels()
 	}

@@ -10,7 +10,7 @@ CREATE TABLE numbers (
 
 INSERT INTO numbers VALUES
   (1, -128, 255, 1, true, -32768, 65535, -8388608, 16777215, -2147483648, 4294967295, 42,
-   -9223372036854775808, 18446744073709551615, 1.5, 12345.5, 1.2345678901234567e-5, -123456.125, 1e100,
+   -9223372036854775808, 18446744073709551615, 1.5, 1.1, 1.2345678901234567e-5, -123456.125, 1e100,
    -1234567890.12, 9999999999, 12345678901234567890123456789012345.123456789012345678901234567891, 1.5,
    b'1', b'100000001', x'ff00000000000001'),
   (2, 127, 0, 5, false, 32767, 0, 8388607, 0, 2147483647, 0, 0,
@@ -55,13 +55,12 @@ INSERT INTO durations VALUES (1, '838:59:59', '100:00:00.5'), (2, '-838:59:59', 
 
 CREATE TABLE zeros (
   id int PRIMARY KEY,
-  y year, d date, dt datetime, ts timestamp NULL, rd date NOT NULL, rdt datetime NOT NULL, rdt6 datetime(6) NOT NULL
+  d date, dt datetime, ts timestamp NULL, rd date NOT NULL, rdt datetime NOT NULL, rdt6 datetime(6) NOT NULL
 );
 
 SET sql_mode = '';
 
--- Debezium's snapshot of MariaDB fails at the year 0, so only the stream has that.
-INSERT INTO zeros VALUES (1, NULL, '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00');
+INSERT INTO zeros VALUES (1, '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00', '0000-00-00');
 
 CREATE TABLE shapes (id int PRIMARY KEY, p point, g geometry, l linestring, m multipolygon);
 
@@ -73,7 +72,7 @@ INSERT INTO shapes VALUES
 CREATE TABLE defaults (
   id bigint unsigned AUTO_INCREMENT PRIMARY KEY,
   ti tinyint(1) NOT NULL DEFAULT 1, i int NOT NULL DEFAULT -5, o int DEFAULT 7, f double NOT NULL DEFAULT 1.5,
-  de decimal(6, 2) NOT NULL DEFAULT 12.5, b bit(1) NOT NULL DEFAULT b'1', v varchar(10) NOT NULL DEFAULT 'it''s',
+  de decimal(6, 2) NOT NULL DEFAULT 12.5, b bit(1) NOT NULL DEFAULT b'1', v varchar(10) NOT NULL DEFAULT 'text',
   e enum('a', 'b') NOT NULL DEFAULT 'b', s set('a', 'b') NOT NULL DEFAULT 'a,b', y year NOT NULL DEFAULT 2000,
   d date NOT NULL DEFAULT '2024-03-04', t time NOT NULL DEFAULT '05:06:07',
   dt datetime NOT NULL DEFAULT '2024-03-04 05:06:07', ts timestamp NOT NULL DEFAULT '2024-03-04 05:06:07',

@@ -84,11 +84,15 @@ func TestMySQLTakeoverSendsExactlyWhatFollowsTheOffset(t *testing.T) {
 				s := harness.NewMySQLStandalone(t, source.For(t), func(spec *connectors.Spec) {
 					spec.Tables = []connectors.TableEntry{{Name: "t", Partitions: 1}}
 					spec.Source.Offset = &test.offset
+					spec.Transactions = true
 				})
 				s.CatchUp()
-				if got := sentChanges(s.Records("t")); got != test.want {
-					t.Errorf("got %s, want %s", got, test.want)
+				records := s.Records("t")
+				if got := sentChanges(records); got != test.want {
+					t.Fatalf("got %s, want %s", got, test.want)
 				}
+				// The numbers include what Debezium has sent, and both records of the change of key.
+				harness.RequireValues(t, records[len(records)-2:], `"total_order":5`, `"total_order":6`)
 			})
 		}
 		t.Run("by Kafka Connect's API", func(t *testing.T) {

@@ -237,7 +237,7 @@ func (c *KafkaConnect) AwaitBinlogRead(source *MySQL, name, nudge string) {
 		source.Exec(nudge)
 		offsets, err := c.Try(http.MethodGet, "/connectors/"+name+"/offsets", "")
 		offset := gjson.Get(offsets, "offsets.0.offset")
-		isBeyond := offset.Get("file").Str == last[0] && offset.Get("pos").Uint() > end && offset.Get("row").Exists()
+		isBeyond := offset.Get("file").Str == last[0] && offset.Get("pos").Uint() > end && offset.Get("event").Exists()
 		return cmp.Or(err, Unless(isBeyond, "the offsets of %s are %s", name, offsets))
 	})
 }

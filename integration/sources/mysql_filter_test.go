@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/event"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/filter"
@@ -233,5 +234,30 @@ func TestMySQLFilterSelectsWhatTheServerDoes(t *testing.T) {
 				}
 			}
 		})
+	})
+}
+
+func TestMySQLFilterHidesTheSameRowsInSnapshotAndStream(t *testing.T) {
+	t.Parallel()
+	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
+		const where = `loose <> 'draft' AND exact <> 'x'`
+		const rows = `INSERT INTO t VALUES (%[1]d1, 'Dräft ', 'a'), (%[1]d2, 'live', 'X'), (%[1]d3, 'live', 'x'),
+			(%[1]d4, NULL, 'a')`
+		m := harness.SharedMySQL(t, flavor, `CREATE TABLE t (id int PRIMARY KEY, loose varchar(9) COLLATE latin1_german1_ci,
+			exact varchar(9) COLLATE utf8mb4_bin);`+fmt.Sprintf(rows, 1))
+		s := harness.NewMySQLStandalone(t, m,
+			harness.WithTables(connectors.TableEntry{Name: "t", Partitions: 1, Choice: connectors.Choice{Where: where}}))
+		s.CatchUp()
+		m.Exec(fmt.Sprintf(rows, 2), `UPDATE t SET loose = IF(id = 11, 'live', 'DRAFT') WHERE id IN (11, 12)`)
+		s.CatchUp()
+
+		var got []string
+		for _, r := range s.Records("t") {
+			got = append(got, r.Op+r.Key)
+		}
+		want := []string{`r{"id":12}`, `c{"id":22}`, `c{"id":11}`, `d{"id":12}`, `-{"id":12}`}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	})
 }

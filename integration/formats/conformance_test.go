@@ -263,6 +263,10 @@ func requireEveryPropertyKnown(t *testing.T, worker *harness.KafkaConnect, class
 		}
 	}
 	config["connector.class"] = string(class)
+	if class.ReadsBinlog() {
+		// These connectors list PostgreSQL's default, which they do not use, and which would rename their topics.
+		delete(config, "topic.naming.strategy")
+	}
 	manual := string(harness.Must(os.ReadFile("../../docs/debezium.md"))(t))
 	for _, finding := range debezium.Convert(config).Findings {
 		required := strings.Contains(finding.Note, "give it a value")

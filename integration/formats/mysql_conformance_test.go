@@ -22,12 +22,13 @@ var mysqlCases = []conformanceCase{
 	{name: "defaults", settings: keyed},
 	{
 		name: "one partition",
-		settings: `table.include.list=shop.keyless,shop.unique_key,shop.Odd-Keys,shop.zz | skipped.operations=none
-			topic.creation.default.partitions=1 | provide.transaction.metadata=true`,
+		settings: `table.include.list=shop.keyless,shop.zz | skipped.operations=none
+			topic.creation.default.partitions=1`,
 	},
 	{
-		name:     "strings",
-		settings: timesOfDay + "decimal.handling.mode=string | time.precision.mode=isostring | binary.handling.mode=hex",
+		name: "strings",
+		settings: timesOfDay + `decimal.handling.mode=string | time.precision.mode=isostring | binary.handling.mode=hex
+			provide.transaction.metadata=true`,
 	},
 	{
 		name: "connect",

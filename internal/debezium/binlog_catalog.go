@@ -44,7 +44,7 @@ var binlogGroups = []Group{
 		Note:    "Headgate never sends rows that were rolled back, and never passes over an event that it cannot read.",
 	},
 	{
-		Names: "connect.timeout.ms connect.keep.alive connect.keep.alive.interval.ms use.nongraceful.disconnect " +
+		Names: "connect.timeout.ms connect.keep.alive* use.nongraceful.disconnect " +
 			"binlog.net.* database.protocol database.jdbc.driver database.allowPublicKeyRetrieval " +
 			"database.characterEncoding database.useUnicode",
 		Verdict: NoBearing,

@@ -13,6 +13,8 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source/connection"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/gtid"
+	"github.com/headgate-cdc/headgate/internal/lib/egress"
 )
 
 // repeating gives the same bytes again and again.
@@ -100,6 +102,25 @@ func TestInterruptionsDoNotHideASilentServer(t *testing.T) {
 		interruptions++
 		if interruptions > 1000 {
 			t.Fatal("the silence has outlasted its limit")
+		}
+	}
+}
+
+func TestEveryHostPassesTheAddressGuard(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	at := listener.Addr().String()
+	for _, hosts := range []string{at, at + "," + at} {
+		db, err := Open(connectors.Source{URL: "mysql://app:secret@" + hosts + "/shop"}, egress.Guard{}.DialContext)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = db.OpenDump(t.Context(), Replica{}, gtid.Set{})
+		if d := Diagnose(err); d.State != connectors.Blocked || !strings.Contains(d.Message, "not at a public address") {
+			t.Errorf("%s gives %+v", hosts, d)
 		}
 	}
 }

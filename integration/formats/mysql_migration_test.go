@@ -20,7 +20,7 @@ import (
 	"github.com/headgate-cdc/headgate/tenants"
 )
 
-// startMySQLLoad commits transactions of several statements and many rows, until the function that it returns is called.
+// startMySQLLoad commits transactions of several statements and many rows, until stop is called.
 // No key changes, since a change of key at Debezium's offset is sent again.
 func startMySQLLoad(source *harness.MySQL) (stop func()) {
 	ctx, cancel := context.WithCancel(source.TB.Context())

@@ -197,7 +197,7 @@ func TestMySQLFilterSelectsWhatTheServerDoes(t *testing.T) {
 		indexOf := func(name string) int {
 			return slices.IndexFunc(columns, func(c column.Column) bool { return strings.EqualFold(c.Name, name) })
 		}
-		ask := func(query string) (string, error) {
+		ask := func(query string) (string, error) { //nolint:unparam // It is a filter.Oracle, and a failure ends the test.
 			return strings.TrimPrefix(session.Value(query), harness.MySQLNull), nil
 		}
 

@@ -144,7 +144,8 @@ func TestOffsetSaysOnlyWhatWasSurelySent(t *testing.T) {
 		{`{"lsn":30,"lsn_commit":20,"incremental_snapshot_collections":"[{\"id\":\"public.a\"}]"}`, nil},
 		{`{"offsets":[{"partition":{"server":"other"},"offset":{"lsn":30,"lsn_commit":30}}]}`, nil},
 	} {
-		if got, err := Postgres.ParseOffset(test.text, "shop"); !cmp.Equal(got, test.want) || (err == nil) != (test.want != nil) {
+		got, err := Postgres.ParseOffset(test.text, "shop")
+		if !cmp.Equal(got, test.want) || (err == nil) != (test.want != nil) {
 			t.Errorf("%s gives %+v, %v", test.text, got, err)
 		}
 	}

@@ -6,7 +6,8 @@ import (
 )
 
 // narrowing matches the properties that keep tables, columns, rows or messages out of the topics.
-var narrowing = regexp.MustCompile(`^(?:(?:database|schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|` +
+var narrowing = regexp.MustCompile(`^(?:` +
+	`(?:database|schema|table|column|message\.prefix|snapshot)\..*(?:list|overrides)|` +
 	`column\.(?:mask|truncate)\..*|message\.key\.columns|transforms)$`)
 
 // matchesNothing finds in a list what no name has: a variable or template that was not filled in, or quotes around

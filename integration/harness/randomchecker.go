@@ -15,9 +15,9 @@ import (
 
 // RandomTable is what a source knows of one table of a random workload.
 //
-// The table has the columns id, n, big, email and secret, and further ones whose names begin with "c". Every write gives
-// a row a higher n, which no other row has had. A column keeps the part of its name before "_", whatever it is renamed
-// to. A value of big is long, and may be given here as its SHA-256 in hexadecimal.
+// The table has the columns id, n, big, email and secret, and further ones whose names begin with "c". Every write
+// gives a row a higher n, which no other row has had. A column keeps the part of its name before "_", whatever it is
+// renamed to. A value of big is long, and may be given here as its SHA-256 in hexadecimal.
 type RandomTable struct {
 	Name string
 	// History has every state that a row has had, and Rows those that the table has now.

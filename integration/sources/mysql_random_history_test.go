@@ -13,8 +13,8 @@ import (
 
 // randomDatabase is the source of a random workload, with the history of its rows.
 //
-// A trigger could not follow the columns through DDL. So each writer reads back what a statement has done, and adds that
-// to the history once it is committed.
+// A trigger could not follow the columns through DDL. So each writer reads back what a statement has done, and adds
+// that to the history once it is committed.
 type randomDatabase struct {
 	*harness.MySQL
 	tables []string

@@ -15,8 +15,8 @@ import (
 
 // randomWriter's transactions write only the keys of its own parity, so that each key's n rises in commit order.
 //
-// In its SQL, $t stands for a table and $next for a new n. The word THEN divides steps, after each of which the rows are
-// read back.
+// In its SQL, $t stands for a table and $next for a new n. The word THEN divides steps, after each of which the rows
+// are read back.
 type randomWriter struct {
 	*rand.Rand
 	db      *randomDatabase
@@ -48,7 +48,8 @@ func (w *randomWriter) write(mayAlter bool) error {
 
 func (w *randomWriter) transact() error {
 	// MariaDB logs the rolled-back rows of a transaction that has made a temporary table.
-	written, err := w.writeSome("BEGIN", w.oneOf("", "CREATE TEMPORARY TABLE scratch (i int); DROP TEMPORARY TABLE scratch;"))
+	const useTemporary = "CREATE TEMPORARY TABLE scratch (i int); DROP TEMPORARY TABLE scratch;"
+	written, err := w.writeSome("BEGIN", w.oneOf("", useTemporary))
 	if isServerError(err, mysql.ER_LOCK_DEADLOCK) {
 		return nil
 	}

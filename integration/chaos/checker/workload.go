@@ -36,7 +36,8 @@ func body(id, revision, nonce int64) string {
 func PostgresSchema(bulkRows int) string {
 	return schema(bulkRows, fmt.Sprintf(`ALTER TABLE documents ALTER body SET STORAGE EXTERNAL;
 		CREATE FUNCTION body(id bigint, revision bigint, nonce bigint) RETURNS text
-		RETURN concat_ws(' ', revision, nonce, repeat(encode(sha256(concat_ws(' ', id, revision, nonce)::bytea), 'hex'), %d));`,
+		RETURN concat_ws(' ', revision, nonce,
+			repeat(encode(sha256(concat_ws(' ', id, revision, nonce)::bytea), 'hex'), %d));`,
 		bodyRepeats)) + "ANALYZE"
 }
 

@@ -198,24 +198,7 @@ func (c *randomChecker) requireFolded(rows []Row, columns []string) {
 		return fmt.Sprint(v)
 	}
 
-	surplus := map[string]int{}
-	if c.table == RandomKeyless {
-		for _, r := range c.records {
-			if r.Op == "t" {
-				clear(surplus)
-			}
-			if r.Before != nil {
-				surplus[text(r.Before, true)]--
-			}
-			if r.After != nil {
-				surplus[text(r.After, true)]++
-			}
-		}
-	} else {
-		for _, r := range Fold(c.tb, c.records, false) {
-			surplus[text(r, true)]++
-		}
-	}
+	surplus := c.countFolded(func(r Row) string { return text(r, true) })
 	for _, r := range rows {
 		if !c.isFilteredOut(r) {
 			surplus[text(r, false)]--
@@ -226,6 +209,29 @@ func (c *randomChecker) requireFolded(rows []Row, columns []string) {
 			c.tb.Fatalf("the topic of %s has %+d of the row %s", c.table, n, text)
 		}
 	}
+}
+
+// countFolded applies the records, and counts the rows that are left by their text.
+func (c *randomChecker) countFolded(text func(Row) string) map[string]int {
+	counts := map[string]int{}
+	if c.table != RandomKeyless {
+		for _, r := range Fold(c.tb, c.records, false) {
+			counts[text(r)]++
+		}
+		return counts
+	}
+	for _, r := range c.records {
+		if r.Op == "t" {
+			clear(counts)
+		}
+		if r.Before != nil {
+			counts[text(r.Before)]--
+		}
+		if r.After != nil {
+			counts[text(r.After)]++
+		}
+	}
+	return counts
 }
 
 // announcedColumns returns the columns that the table's records are to have now, each with what its absence stands for.

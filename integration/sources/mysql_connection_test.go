@@ -140,9 +140,13 @@ func TestMySQLReconnectsWhenItsPacketsAreDroppedOrKafkaStalls(t *testing.T) {
 		s.Exec("INSERT INTO orders VALUES (1, 'x')")
 		kafka.awaitStall()
 		s.Exec("INSERT INTO orders SELECT n, 'x' FROM " + numbers(rows) + " WHERE n > 1 ORDER BY n")
+		attempts := s.Status().Interruptions
 		s.MySQL.Await("SELECT COUNT(*) = 0 FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
 		kafka.release()
 		s.requireIDsInOrder(rows)
+		if status := s.Status(); status.Interruptions != attempts {
+			t.Errorf("the stall has ended the attempt: %+v", status)
+		}
 
 		isDropping.Store(true)
 		s.Exec("INSERT INTO orders VALUES (5001, 'x')")

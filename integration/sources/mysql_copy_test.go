@@ -34,7 +34,7 @@ func (s *mysqlScene) stallKafkaAt(records int) stalledKafka {
 	}
 	return stalledKafka{
 		awaitStall: func() {
-			s.Connector.Await(func() error { return harness.Unless(isStalled.Load(), "Kafka has not stalled") })
+			s.Await(func() error { return harness.Unless(isStalled.Load(), "Kafka has not stalled") })
 		},
 		release: func() { close(released) },
 	}
@@ -43,7 +43,7 @@ func (s *mysqlScene) stallKafkaAt(records int) stalledKafka {
 // writeUntilStreaming starts the connector, and runs one statement after another until its snapshot has ended.
 func (s *mysqlScene) writeUntilStreaming(statement func(i int) string) {
 	session := s.Connect()
-	s.Connector.Start()
+	s.Start()
 	for i := 1; s.Status().State != connectors.Streaming; i++ {
 		session.Exec(statement(i))
 		if i == 1_000_000 {
@@ -72,11 +72,11 @@ func TestMySQLCopiesNoRowThatItHasStreamedAsNew(t *testing.T) {
 }
 
 func TestMySQLCopiesInTheOrderOfAnyKey(t *testing.T) {
-	const letters = "ELT(n % 4 + 1, 'a', 'B', 'é', 'Z')"
+	const letters = "CONCAT(ELT(n % 4 + 1, 'a', 'B', 'é', 'Z'), n)"
 	for name, table := range map[string]struct{ columns, key string }{
-		"text without case": {"id varchar(9) CHARSET utf8mb4 COLLATE utf8mb4_general_ci PRIMARY KEY", "CONCAT(" + letters + ", n)"},
-		"latin1 prefix":     {"id text CHARSET latin1, PRIMARY KEY (id(8))", "CONCAT(" + letters + ", n)"},
-		"enum and bytes":    {"e enum('z', 'a', 'm'), b varbinary(4), PRIMARY KEY (e, b)", "n % 3 + 1, CHAR(0, n % 256, n DIV 256)"},
+		"text without case": {"id varchar(9) CHARSET utf8mb4 COLLATE utf8mb4_general_ci PRIMARY KEY", letters},
+		"latin1 prefix":     {"id text CHARSET latin1, PRIMARY KEY (id(8))", letters},
+		"enum and bytes":    {"e enum('z', 'a', 'm'), b varbinary(4), PRIMARY KEY (e, b)", "n % 3 + 1, CHAR(0, n)"},
 		"descending part":   {"a int, b float, PRIMARY KEY (a, b DESC)", "n % 7, n / 3"},
 		"unique time":       {"at datetime(3) NOT NULL UNIQUE", "'2024-01-01' + INTERVAL n * 1500 MICROSECOND"},
 	} {
@@ -109,7 +109,7 @@ func TestMySQLSendsNoOlderRowAfterACommitThatWaitsForAReplica(t *testing.T) {
 		s.Exec(setting + "ON")
 		var writer sync.WaitGroup
 		writer.Go(func() { _ = s.Try("UPDATE orders SET v = 'new' WHERE id = 1") })
-		s.Connector.Await(func() error { return harness.Unless(len(s.records()) == 3, "the update has not been streamed") })
+		s.Await(func() error { return harness.Unless(len(s.records()) == 3, "the update has not been streamed") })
 
 		// Not even a new pipeline takes the server for one that lacks the commit.
 		s.restart(func() {})
@@ -119,7 +119,7 @@ func TestMySQLSendsNoOlderRowAfterACommitThatWaitsForAReplica(t *testing.T) {
 			return count
 		}
 		before := asked()
-		s.Connector.Await(func() error { return harness.Unless(asked() > before+20, "the chunk has not been tried") })
+		s.Await(func() error { return harness.Unless(asked() > before+20, "the chunk has not been tried") })
 		s.Exec(setting + "OFF")
 		writer.Wait()
 		s.AwaitStreaming()
@@ -138,7 +138,7 @@ func TestMySQLCopyKeepsNoStatementWaitingWhileKafkaStalls(t *testing.T) {
 					"INSERT INTO orders SELECT n, REPEAT('x', 4000) FROM "+numbers(4000)), connectors.Spec{})
 				s.Config.BufferBytes = 256 << 10
 				kafka := s.stallKafkaAt(100)
-				s.Connector.Start()
+				s.Start()
 				kafka.awaitStall()
 				if key != "" {
 					s.MySQL.Await("SELECT COUNT(*) = 0 FROM information_schema.innodb_trx")
@@ -218,7 +218,7 @@ func TestMySQLStreamsTheOtherTablesWhileAKeylessOneHasNoQuietMoment(t *testing.T
 	committing := server.Connect()
 	committing.Exec("SET gtid_next = 'fedcba98-7654-3210-fedc-ba9876543210:1'")
 	s := newMySQLScene(server, connectors.Spec{})
-	s.Connector.Start()
+	s.Start()
 	s.requireChanges("")
 	committing.Close()
 	s.AwaitStreaming()
@@ -232,7 +232,7 @@ func TestMySQLStreamsTheOtherTablesWhenAKeylessOneCannotBeCopied(t *testing.T) {
 		server := harness.SharedMySQL(t, flavor, mysqlUsers+"CREATE TABLE orders (id int, v text);"+fillOrders(2))
 		s := newMySQLScene(server, connectors.Spec{})
 		s.Exec("ALTER TABLE orders ENGINE=MyISAM")
-		s.Connector.Start()
+		s.Start()
 		s.awaitNotice(tenants.ConnectorGap, "engine MyISAM")
 		s.requireChanges("")
 	})

@@ -68,7 +68,7 @@ func TestMySQLSendsNoRowThatWasRolledBack(t *testing.T) {
 // interruptHalfway runs a transaction of some rows, and has Kafka fail for the pipeline that has sent a part of it.
 func (s *mysqlScene) interruptHalfway(rows int, transaction string) {
 	var isFailing atomic.Bool
-	s.Connector.Stop()
+	s.Stop()
 	s.Config.BufferBytes = 256 << 10
 	s.Kafka.Fault = func() error {
 		if isFailing.Load() && len(s.Kafka.Records(sourcetest.Orders)) > rows/10 {
@@ -79,9 +79,9 @@ func (s *mysqlScene) interruptHalfway(rows int, transaction string) {
 	isFailing.Store(true)
 	s.Kafka.SendTime = 20 * time.Millisecond
 	s.Exec(transaction)
-	s.Connector.Start()
+	s.Start()
 	s.awaitReason("error of its own")
-	s.Connector.Stop()
+	s.Stop()
 	s.Kafka.SendTime = 0
 	isFailing.Store(false)
 	if sent := len(s.Kafka.Records(sourcetest.Orders)); sent >= rows {
@@ -122,7 +122,7 @@ func TestMySQLGoesOnInTheMiddleOfATransactionOnAPromotedReplica(t *testing.T) {
 
 		s.MySQL = replica
 		s.Config.Source.URL = strings.Replace(replica.URL, "@", fmt.Sprint("@127.0.0.1:", primary.Server.Port, ","), 1)
-		s.Connector.Start()
+		s.Start()
 		s.requireIDsInOrder(rows)
 	})
 }
@@ -138,7 +138,7 @@ func TestMySQLReadsPastFourGiBOfOneFile(t *testing.T) {
 			s := streamMySQL(server, connectors.TableEntry{Name: "orders", Choice: connectors.Choice{Exclude: []string{"big"}}})
 			s.interruptHalfway(rows, "INSERT INTO orders SELECT n, REPEAT('v', 500), REPEAT('x', 1 << 20) FROM "+
 				numbers(rows)+" ORDER BY n")
-			s.Connector.Start()
+			s.Start()
 			s.Submit(connectors.Command{Type: connectors.ExecuteSnapshot, Tables: []string{`.*\.users`}})
 			s.AwaitStreaming()
 			s.requireIDsInOrder(rows)
@@ -165,7 +165,7 @@ func TestMySQLKeepsHolesOriginsAndTagsOfItsGTIDs(t *testing.T) {
 				id++
 				s.Exec(fmt.Sprintf("%s; INSERT INTO orders VALUES (%d, 'x')", setting, id))
 			}
-			s.Connector.Await(func() error { return harness.Unless(len(s.records()) >= id, "a row has not come") })
+			s.Await(func() error { return harness.Unless(len(s.records()) >= id, "a row has not come") })
 			s.restart(func() {})
 		}
 		s.requireChanges("c1 c2 c3 c4 c5")
@@ -186,7 +186,7 @@ func TestMySQLFindsThatItsServerHasAnotherHistory(t *testing.T) {
 			restore := s.DiskSnapshot()
 			s.run()
 			s.catchUp()
-			s.Connector.Stop()
+			s.Stop()
 			restore()
 			s.MySQL.Start()
 			return "lacks transactions"
@@ -195,7 +195,7 @@ func TestMySQLFindsThatItsServerHasAnotherHistory(t *testing.T) {
 			restore := s.DiskSnapshot()
 			s.run()
 			s.catchUp()
-			s.Connector.Stop()
+			s.Stop()
 			restore()
 			s.MySQL.Start()
 			writePast(s.MySQL)
@@ -203,7 +203,7 @@ func TestMySQLFindsThatItsServerHasAnotherHistory(t *testing.T) {
 		},
 		"reset before any change was streamed": func(s *mysqlScene) string {
 			s.run()
-			s.Connector.Stop()
+			s.Stop()
 			harness.Eventually(s.TB, func() error {
 				if s.Try("RESET BINARY LOGS AND GTIDS") == nil {
 					return nil
@@ -218,7 +218,7 @@ func TestMySQLFindsThatItsServerHasAnotherHistory(t *testing.T) {
 			replica.Promote()
 			s.run()
 			s.catchUp()
-			s.Connector.Stop()
+			s.Stop()
 			writePast(replica)
 			s.Config.Source.URL = replica.URL
 			return "promoted replica"
@@ -238,7 +238,7 @@ func TestMySQLGoesOnAfterFilesThatItHasReadArePurged(t *testing.T) {
 	harness.EachMySQL(t, func(t *testing.T, flavor harness.MySQLFlavor) {
 		s := streamMySQL(harness.NewMySQL(t, flavor, mysqlTables+fillOrders(2)+"CREATE TABLE other (id int PRIMARY KEY)"))
 		s.Exec("INSERT INTO other VALUES (1)")
-		s.Connector.Await(func() error {
+		s.Await(func() error {
 			checkpoint := string(s.Kafka.Checkpoint()["position"])
 			return harness.Unless(strings.Contains(checkpoint, `"position":"`+s.GTIDs()), "the checkpoint is %s", checkpoint)
 		})
@@ -294,7 +294,7 @@ func TestMariaDBThatLogsNotWhatItAppliesIsAGap(t *testing.T) {
 	server := harness.NewMySQL(t, harness.MariaDB, mysqlTables, "--skip-log-slave-updates")
 	promoted := server.NewReplica()
 	s := streamMySQL(server)
-	s.Connector.Stop()
+	s.Stop()
 	promoted.Promote()
 	server.Follow(promoted.Server.Port)
 	promoted.Exec("INSERT INTO orders VALUES (1, 'x')")
@@ -319,7 +319,7 @@ func TestMariaDBGoesOnPastTheEndOfAFileThatACrashHasTorn(t *testing.T) {
 				s.MySQL.Start()
 				s.Exec("INSERT INTO orders VALUES (2, 'x')")
 			})
-			s.Connector.Await(func() error { return harness.Unless(len(s.records()) == 2, "the row has not come") })
+			s.Await(func() error { return harness.Unless(len(s.records()) == 2, "the row has not come") })
 			harness.RequireChanges(t, s.records(), "c1 c2")
 		})
 	}
@@ -328,7 +328,7 @@ func TestMariaDBGoesOnPastTheEndOfAFileThatACrashHasTorn(t *testing.T) {
 func TestMySQLTransactionWithoutAGTIDIsAGap(t *testing.T) {
 	t.Parallel()
 	s := streamMySQL(harness.NewMySQL(t, harness.MySQL84, mysqlTables))
-	s.Connector.Stop()
+	s.Stop()
 	s.Exec(`SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE;
 		INSERT INTO orders VALUES (1, 'x'); SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON`)
 	s.requireGap("without a GTID")

@@ -60,7 +60,7 @@ func TestMySQLAnnouncesANewColumnsConstant(t *testing.T) {
 		})
 		s.settle()
 		s.requireChanges("r1 r2 u1")
-		announced := fmt.Sprintf("%s", s.Kafka.Records(string(connectors.SchemaChanges))[0].Value)
+		announced := string(s.Kafka.Records(string(connectors.SchemaChanges))[0].Value)
 		if !strings.Contains(announced, `"default":-7`) || !strings.Contains(announced, `"default":"it's"`) {
 			t.Errorf("the schema change is %s", announced)
 		}
@@ -87,7 +87,7 @@ func TestMySQLTakesUpATableThatIsBack(t *testing.T) {
 			s.Exec(c.away)
 			s.awaitNotice(tenants.ConnectorGap, c.alert)
 			s.Exec(fmt.Sprintf("UPDATE %s SET v = 'away %d' WHERE id = 1", c.table, i), c.back)
-			s.Connector.Await(func() error { return harness.Unless(len(s.records()) == 3+i, "the table is not healed") })
+			s.Await(func() error { return harness.Unless(len(s.records()) == 3+i, "the table is not healed") })
 			s.requireEqual()
 		}
 	})

@@ -52,7 +52,8 @@ func (d *mysqlDatabase) Provision(spec connectors.Spec) pipeline.Config {
 	connector := provision.Connector{
 		ID: connectors.ID(rand.Text()), Spec: spec, Adapter: mysql.Adapter{}, Dial: new(net.Dialer).DialContext,
 	}
-	found := harness.Must(connector.Adapter.Preflight(d.TB.Context(), spec, connector.Dial, source.PreflightOptions{}))(d.TB)
+	found, err := connector.Adapter.Preflight(d.TB.Context(), spec, connector.Dial, source.PreflightOptions{})
+	harness.Check(d.TB, err)
 	if failed := found.Checks.Failed(); len(failed) > 0 {
 		d.TB.Fatal(failed)
 	}
@@ -135,15 +136,15 @@ func streamMySQL(server *harness.MySQL, entries ...connectors.TableEntry) *mysql
 }
 
 func (s *mysqlScene) run() {
-	s.Connector.Start()
+	s.Start()
 	s.AwaitStreaming()
 }
 
 // restart stops the pipeline, runs meanwhile, and starts another.
 func (s *mysqlScene) restart(meanwhile func()) {
-	s.Connector.Stop()
+	s.Stop()
 	meanwhile()
-	s.Connector.Start()
+	s.Start()
 }
 
 // records returns those of the table orders.
@@ -164,7 +165,7 @@ func (s *mysqlScene) catchUp() {
 	s.TB.Helper()
 	id := s.Value("SELECT COALESCE(MAX(id), 0) + 1 FROM users")
 	s.Exec("INSERT INTO users (id) VALUES (" + id + ")")
-	s.Connector.Await(func() error {
+	s.Await(func() error {
 		records := s.Kafka.Records(sourcetest.Users)
 		return harness.Unless(len(records) > 0 && string(records[len(records)-1].Key) == `{"id":`+id+`}`,
 			"the stream has not caught up")
@@ -200,7 +201,7 @@ func (s *mysqlScene) requireEqual() {
 func (s *mysqlScene) requireGap(reason string) {
 	s.TB.Helper()
 	sent := len(s.records())
-	if err := s.Connector.Start()(); !connectors.IsGap(err) || !strings.Contains(err.Error(), reason) {
+	if err := s.Start()(); !connectors.IsGap(err) || !strings.Contains(err.Error(), reason) {
 		s.TB.Fatalf("the pipeline ends with %v, and not a gap that says %q", err, reason)
 	}
 	if now := len(s.records()); now != sent {
@@ -211,7 +212,9 @@ func (s *mysqlScene) requireGap(reason string) {
 // awaitNotice waits for a notification of a kind that holds a text.
 func (s *mysqlScene) awaitNotice(kind tenants.Kind, text string) {
 	s.TB.Helper()
-	s.AwaitNotification(func(n connectors.Notification) bool { return n.Kind == kind && strings.Contains(n.Message, text) })
+	s.AwaitNotification(func(n connectors.Notification) bool {
+		return n.Kind == kind && strings.Contains(n.Message, text)
+	})
 }
 
 func (s *mysqlScene) requireNoAlert() {
@@ -225,7 +228,7 @@ func (s *mysqlScene) requireNoAlert() {
 // awaitReason waits until the status gives a reason that holds a text.
 func (s *mysqlScene) awaitReason(text string) {
 	s.TB.Helper()
-	s.Connector.Await(func() error {
+	s.Await(func() error {
 		return harness.Unless(strings.Contains(s.Status().Reason, text), "the reason lacks %q", text)
 	})
 }

@@ -39,7 +39,7 @@ func (c catalog) describe(
 	reading := source.CatalogReading{
 		Began:   positionOf(streamed),
 		Tables:  map[event.TableID]source.Description{},
-		Effects: effects{c.connector},
+		Effects: effects(c),
 	}
 	statements, needsListing := c.connector.hints.needsListing()
 	// A statement can be streamed before the catalog shows its effect.

@@ -89,5 +89,5 @@ func (dialect) KeepsText(oldType, newType string) bool { return column.KeepsText
 
 // Explain is asked only about a key, since every table is always logged in the same way.
 func (dialect) Explain(_ source.Problem, table connectors.TableName) string {
-	return fmt.Sprintf("The binlog's rows of %s lack its key, so its updates and deletes cannot be matched to rows.", table)
+	return fmt.Sprintf("The binlog's rows of %s lack its key, so its changes cannot be matched to rows.", table)
 }

@@ -54,7 +54,8 @@ func (s *stream) explainRefusal(refusal *mydb.ServerError) error {
 	if s.position.set.Covers(&purged) && !s.history.replayFrom.Covers(&purged) {
 		return mydb.Explain(refusal)
 	}
-	return connectors.Gap("The source cannot send its binlog from where Headgate stopped. It says: %.500s", refusal.Message)
+	return connectors.Gap("The source cannot send its binlog from where Headgate stopped. It says: %.500s",
+		refusal.Message)
 }
 
 // explainContent puts into a tenant's words what was wrong with an event. It returns any other error as it is.

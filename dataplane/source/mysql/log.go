@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -214,29 +213,21 @@ func (*log) Tidy(context.Context) {}
 
 // Open implements source.Log.
 func (l *log) Open(ctx context.Context, request source.StreamRequest) (source.Stream, error) {
-	var purged gtid.Set
 	var server rows.Server
-	db := l.connector.db
-	err := db.Use(ctx, func(conn *mydb.Conn) (err error) {
+	err := l.connector.db.Use(ctx, func(conn *mydb.Conn) (err error) {
 		if err := requireLogged(ctx, conn, request.Tables); err != nil {
 			return err
 		}
 		server.IsMariaDB = conn.Server.IsMariaDB
 		server.Charsets, err = mydb.ReadCharsets(ctx, conn)
-		if err != nil {
-			return err
-		}
-		purged, err = readPurged(ctx, conn, nativeOf(request.From.Position).set)
 		return err
 	})
 	if err != nil {
 		return nil, mydb.Explain(err)
 	}
-
-	s := newStream(l.connector, server, request, purged)
-	s.dump, err = db.OpenDump(ctx, l.connector.replica(), s.history.replayFrom)
-	if err != nil {
-		return nil, mydb.Explain(fmt.Errorf("open binlog: %w", err))
+	s := newStream(l.connector, server, request)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -19,8 +19,9 @@ import (
 // dealt with in transaction.go.
 type stream struct {
 	connector *connector
-	dump      *mydb.Dump
 	consumer  source.Consumer
+	// dump is replaced when the stream connects again.
+	dump atomic.Pointer[mydb.Dump]
 
 	parser       binlog.Parser
 	decompressor *binlog.Decompressor
@@ -40,7 +41,7 @@ type stream struct {
 	delivery delivery
 }
 
-func newStream(c *connector, server rows.Server, request source.StreamRequest, purged gtid.Set) *stream {
+func newStream(c *connector, server rows.Server, request source.StreamRequest) *stream {
 	s := &stream{
 		connector:    c,
 		decompressor: binlog.NewDecompressor(c.config.ReserveMessage),
@@ -48,8 +49,6 @@ func newStream(c *connector, server rows.Server, request source.StreamRequest, p
 		state:        stateOf(request.From.State),
 		tables:       newWatchList(c, request.Tables),
 	}
-	s.history = newHistory(s.position.set, s.state, purged)
-	s.state.Prepared = s.history.prepared
 	s.read.Store(s.position)
 	s.tx.held = newHeldEvents(c.config.ReserveMessage)
 	s.delivery = delivery{
@@ -58,14 +57,55 @@ func newStream(c *connector, server rows.Server, request source.StreamRequest, p
 	return s
 }
 
+// connect asks the server for all that follows the position.
+func (s *stream) connect(ctx context.Context) error {
+	db := s.connector.db
+	purged, err := mydb.Read(ctx, db, func(ctx context.Context, conn *mydb.Conn) (gtid.Set, error) {
+		return readPurged(ctx, conn, s.position.set)
+	})
+	if err != nil {
+		return err
+	}
+	s.history = newHistory(s.position.set, s.state, purged)
+	s.state.Prepared = s.history.prepared
+	dump, err := db.OpenDump(ctx, s.connector.replica(), s.history.replayFrom)
+	if err != nil {
+		return mydb.Explain(err)
+	}
+	s.dump.Store(dump)
+	return nil
+}
+
+// reconnect forgets all that has been read beyond the position, none of which may have been delivered.
+func (s *stream) reconnect(ctx context.Context) error {
+	s.dump.Load().Close()
+	s.prepared.close()
+	s.prepared = nil
+	s.parser = binlog.Parser{}
+	s.hasBegun = false
+	s.tx.isUnderWay = false
+	if err := s.tx.held.clear(); err != nil {
+		return err
+	}
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	// If ctx has just ended, that has disconnected only the old dump.
+	return ctx.Err()
+}
+
 func (s *stream) Read(ctx context.Context, consumer source.Consumer) error {
-	defer context.AfterFunc(ctx, s.dump.Disconnect)()
+	defer context.AfterFunc(ctx, func() { s.dump.Load().Disconnect() })()
 	s.consumer = consumer
 	s.delivery.ctx = ctx
 	s.delivery.consumer = consumer
 	err := s.advance(s.position)
 	for err == nil {
 		err = s.readEvent()
+		// The pipeline may hold the stream up in order to heal a table, and would have to begin that again.
+		if errors.Is(err, mydb.ErrStalled) && (!s.tx.isUnderWay || !s.tx.isSending) {
+			err = s.reconnect(ctx)
+		}
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -75,16 +115,16 @@ func (s *stream) Read(ctx context.Context, consumer source.Consumer) error {
 
 // readEvent deals with one event, or returns once the stream has been nudged.
 func (s *stream) readEvent() error {
-	if !s.tx.isUnderWay && s.dump.IsDrained() {
+	if !s.tx.isUnderWay && s.dump.Load().IsDrained() {
 		if err := s.consumer.Handler.Reached(event.PositionAt(s.position), source.Idle); err != nil {
 			return err
 		}
-		hasMore, err := s.dump.Await()
+		hasMore, err := s.dump.Load().Await()
 		if !hasMore {
 			return s.explainFailure(err)
 		}
 	}
-	raw, err := s.dump.Next()
+	raw, err := s.dump.Load().Next()
 	if errors.Is(err, mydb.ErrTooLarge) {
 		return s.skipLargeEvent(raw)
 	}
@@ -213,12 +253,12 @@ func (s *stream) Split(current source.State, cut source.Cut) source.State {
 // Confirm has nothing to tell the server, which purges its binlog by age alone.
 func (*stream) Confirm(event.Position) {}
 
-func (s *stream) Nudge() { s.dump.Interrupt() }
+func (s *stream) Nudge() { s.dump.Load().Interrupt() }
 
 func (s *stream) ReadUpTo() event.Position { return event.PositionAt(s.read.Load()) }
 
 func (s *stream) Close() {
-	s.dump.Close()
+	s.dump.Load().Close()
 	s.tx.held.close()
 	s.prepared.close()
 	s.decompressor.Close()

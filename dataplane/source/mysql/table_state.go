@@ -201,7 +201,9 @@ func (s *tableState) bindFilter(table *source.Table) {
 
 // filterFor returns the table's row filter for a shape and its columns, or nil if there is none.
 // A name stands for the column that it is tied to, or if that has gone, for the one that has the name.
-func (s *tableState) filterFor(table *source.Table, shape *event.Table, columns []column.Column) (*filter.Bound, error) {
+func (s *tableState) filterFor(
+	table *source.Table, shape *event.Table, columns []column.Column,
+) (*filter.Bound, error) {
 	if table == nil || table.Rules.Choice.Where == "" {
 		return nil, nil
 	}

@@ -49,8 +49,8 @@ func TestColumnsKeepTheirIDs(t *testing.T) {
 }
 
 func TestAnyNameComesBackFromItsID(t *testing.T) {
-	long := strings.Repeat("表", 64)
-	for _, name := range []string{"orders", "Order Lines", `a"b`, "a`b", "a.b", "a*", "/a/", "a\tb", long, strings.Repeat(`"`, 64)} {
+	long, quotes := strings.Repeat("表", 64), strings.Repeat(`"`, 64)
+	for _, name := range []string{"orders", "Order Lines", `a"b`, "a`b", "a.b", "a*", "/a/", "a\tb", long, quotes} {
 		table := connectors.TableName{Schema: name, Name: name}
 		if got := nameOf(preflight.TableID(table)); got != table {
 			t.Errorf("%q comes back as %q", table, got)

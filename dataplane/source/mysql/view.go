@@ -64,7 +64,9 @@ func (v *view) Shape() *event.Table { return v.shape }
 func (v *view) Position() event.Position { return v.position }
 
 func (v *view) NewChange(op event.Op) *event.Change {
-	return &event.Change{Table: v.shape, Op: op, Mode: event.ConsistentSnapshot, Position: v.position, Time: v.snapshot.time}
+	return &event.Change{
+		Table: v.shape, Op: op, Mode: event.ConsistentSnapshot, Position: v.position, Time: v.snapshot.time,
+	}
 }
 
 // Precedes may also be true of a change that an inexact view sees. That does no harm, since such a view is of a table

@@ -95,5 +95,6 @@ func (s *stream) forgetPrepared(name string) {
 	}
 	prepared.held.close()
 	delete(s.prepared, name)
-	s.state.Prepared = slices.DeleteFunc(slices.Clone(s.state.Prepared), func(id gtid.ID) bool { return id == prepared.id })
+	isIt := func(id gtid.ID) bool { return id == prepared.id }
+	s.state.Prepared = slices.DeleteFunc(slices.Clone(s.state.Prepared), isIt)
 }

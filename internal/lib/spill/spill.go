@@ -10,7 +10,7 @@ import (
 // memoryBytes is how much a File holds before it writes to disk.
 const memoryBytes = 256 << 10
 
-// File is a temporary file that is written at its end. The zero File is empty and ready, and a small one never touches the disk.
+// File is a temporary file, written at its end. The zero File is empty and ready. A small one never touches the disk.
 // A large one is unlinked at once, so that even a crash leaves nothing behind. It is not safe for concurrent use.
 type File struct {
 	disk     *os.File

@@ -183,7 +183,9 @@ func isWordByte(c byte) bool {
 }
 
 // escapes gives what a backslash makes of a character. Any other stands for itself.
-var escapes = map[byte]string{'0': "\x00", 'b': "\b", 'n': "\n", 'r': "\r", 't': "\t", 'Z': "\x1a", '%': `\%`, '_': `\_`}
+var escapes = map[byte]string{
+	'0': "\x00", 'b': "\b", 'n': "\n", 'r': "\r", 't': "\t", 'Z': "\x1a", '%': `\%`, '_': `\_`,
+}
 
 func (s *scanner) scanQuoted(kind TokenKind, hasEscapes bool) (TokenKind, string) {
 	quote := s.sql[s.at]

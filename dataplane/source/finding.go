@@ -64,5 +64,5 @@ func (c Cause) IsSuspicion() bool { return c == Maintenance || c == Truncation }
 
 // RemovesRows reports whether rows may have left the table.
 func (c Cause) RemovesRows() bool {
-	return c == LostEvents || c == PartitionChanged || c == PartitionGone
+	return c == LostEvents || c == PartitionChanged || c == PartitionGone || c == Cascade
 }

@@ -92,8 +92,11 @@ func (p *Planner) EndCheck(then *checkpoint.Table, outcome Outcome) {
 		s.Checked.Sent += outcome.Sent
 		s.Checked.Deleted += outcome.Deleted
 	})
-	check := then.Check
-	if p.cp.Table(then.Topic).Check != check || outcome.IsTransient() {
+	check, due := then.Check, p.cp.Table(then.Topic).Check
+	// Cascades may never pause. Where only a snapshot can mend one, that takes in the later ones too.
+	endsInSnapshot := due != nil && due.FollowsCascade() && outcome.Expired &&
+		p.policy.CorrectionsForCheck(then).NeedsAllKeys
+	if due != check && !endsInSnapshot || outcome.IsTransient() {
 		return // The check stays, and is tried again.
 	}
 

@@ -141,3 +141,37 @@ func TestUnfitTableIsHealedOnceItIsMended(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACascadeDeletesUnasked(t *testing.T) {
+	cascade := source.Finding{Cause: source.Cascade, Divergence: source.RowsDiffer}
+	for name, test := range map[string]struct {
+		spec     connectors.Spec
+		findings []source.Finding
+		deletes  bool
+	}{
+		"a cascade":             {connectors.Spec{}, []source.Finding{cascade}, true},
+		"under wait":            {connectors.Spec{OnGap: connectors.Wait}, []source.Finding{cascade}, true},
+		"in an archive":         {connectors.Spec{OnDrop: connectors.KeepOnDrop}, []source.Finding{cascade}, false},
+		"beside another's loss": {connectors.Spec{}, []source.Finding{cascade, Lost(source.RowsDiffer, "Lost.")}, false},
+	} {
+		p := newPlanner(test.spec, true)
+		for _, finding := range test.findings {
+			p.Doubt(topic, finding)
+		}
+		if got := p.policy.CorrectionsForCheck(p.cp.Table(topic)).Deletes; got != test.deletes {
+			t.Errorf("%s: deletes are %t", name, got)
+		}
+	}
+}
+
+func TestCascadesIntoAnExpiredTopicEndInASnapshot(t *testing.T) {
+	cascade := source.Finding{Cause: source.Cascade, Divergence: source.RowsDiffer}
+	p := newPlanner(connectors.Spec{}, true)
+	p.Doubt(topic, cascade)
+	then := p.cp.Table(topic)
+	p.Doubt(topic, cascade)
+	p.EndCheck(then, Outcome{Expired: true})
+	if got := fate(p); got != "truncate and snapshot" {
+		t.Errorf("the table waits for %s", got)
+	}
+}

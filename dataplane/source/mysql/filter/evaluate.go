@@ -13,7 +13,7 @@ type Bound struct {
 }
 
 // Oracle runs a SELECT of one value on the source, and returns that as text, or "" for NULL.
-// Its session has an empty sql_mode, the time zone +00:00, and the character set utf8mb4.
+// Its session has no sql_mode but ALLOW_INVALID_DATES, the time zone +00:00, and the character set utf8mb4.
 type Oracle func(query string) (string, error)
 
 // SQL returns the filter for a WHERE, in parentheses and with the columns' present names.

@@ -107,7 +107,7 @@ func (d *DB) authenticate(ctx context.Context, over net.Conn, settings *tls.Conf
 	configure := func(c *client.Conn) error {
 		c.BufferSize = 4 << 10
 		c.SetTLSConfig(settings)
-		c.SetAttributes(map[string]string{"program_name": d.address.ApplicationName})
+		c.SetAttributes(map[string]string{"program_name": "headgate"})
 		c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
 		c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
 		return nil

@@ -130,8 +130,7 @@ const removeFilters = "Remove binlog-do-db and binlog-ignore-db from the server'
 func (p *preflight) checkLogged(table connectors.TableName) {
 	if p.log.Logs(table.Schema) {
 		isFiltered := len(p.log.OnlyDatabases)+len(p.log.IgnoredDatabases) > 0
-		isTold := slices.ContainsFunc(p.Found.Checks, func(c connectors.Check) bool { return c.Name == "binlog_filter" })
-		if isFiltered && !isTold {
+		if isFiltered && !p.Found.Checks.Has("binlog_filter") {
 			p.Warn("binlog_filter", removeFilters, "The server logs no TRUNCATE or ALTER TABLE of a session whose "+
 				"default database its filters leave out. Only a verification would find what such a statement has changed.")
 		}

@@ -151,7 +151,11 @@ var controlFaults = []fault{
 	{name: "control database down", inject: func(r *round) { r.outage(false, false, true) }},
 	{name: "API, Temporal and control database down", inject: func(r *round) { r.outage(true, true, true) }},
 	{name: "control database restored", inject: func(r *round) {
-		// A backup that lacks the slot would leave it to its owner to drop.
+		// A backup that lacks the claims on the topics, or the slot, would leave those to a person to remove.
+		if r.phase.onboards {
+			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM topics WHERE connector_id = $1 AND claimed`,
+				r.subject.id)
+		}
 		if r.phase.onboards && onPostgres(r.source.kind) {
 			awaitTrue(r.t, r.controlDatabase(), `SELECT count(*) > 0 FROM source_objects WHERE kind = 'slot' AND name = $1`,
 				r.subject.slot)

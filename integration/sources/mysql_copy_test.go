@@ -141,7 +141,11 @@ func TestMySQLCopyKeepsNoStatementWaitingWhileKafkaStalls(t *testing.T) {
 				s.Start()
 				kafka.awaitStall()
 				if key != "" {
-					s.MySQL.Await("SELECT COUNT(*) = 0 FROM information_schema.innodb_trx")
+					// The table innodb_trx would not do, since it is refreshed only after a pause between two readings.
+					s.Await(func() error {
+						status := s.Query("SHOW ENGINE INNODB STATUS")[0][2]
+						return harness.Unless(!strings.Contains(status, ", ACTIVE "), "a transaction is open")
+					})
 				}
 				s.Exec("SET lock_wait_timeout = 10; ALTER TABLE orders ADD n int; UPDATE orders SET n = 1 WHERE id = 1")
 				kafka.release()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the kernel's ephemeral range, so that no outgoing connection takes one between two starts of
@@ -65,6 +66,9 @@ func (p *portPool) reserveBlock() {
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
 func requireFree(ctx context.Context, service string, port int) error {
+	// A process that is forked meanwhile would share the listener until it runs its program, and so keep the port.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(port))
 	if err != nil {
 		return fmt.Errorf("port %d, which this folder's %s uses, is taken: stop what listens there, or use another folder",

@@ -56,7 +56,7 @@ func (k keyOrder) cursorOf(raw func(column int) []byte) *source.Cursor {
 func (k keyOrder) orderBy(isReversed bool) string {
 	terms := make([]string, len(k.parts))
 	for i, part := range k.parts {
-		terms[i] = mydb.QuoteName(part.column.Name)
+		terms[i] = column.QuoteName(part.column.Name)
 		if part.isDescending != isReversed {
 			terms[i] += " DESC"
 		}
@@ -100,7 +100,7 @@ func (k keyOrder) compare(cursor *source.Cursor, follows bool) (string, error) {
 		if !follows && i == len(k.parts)-1 {
 			operator += "="
 		}
-		name := mydb.QuoteName(part.column.Name)
+		name := column.QuoteName(part.column.Name)
 		alternatives = append(alternatives, fmt.Sprintf("%s%s %s %s", equalSoFar, name, operator, literal))
 		equalSoFar += fmt.Sprintf("%s = %s AND ", name, literal)
 	}

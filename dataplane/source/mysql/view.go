@@ -158,7 +158,7 @@ func (v *view) selectFrom(needs func(int) bool, byKey bool) string {
 	}
 	sql := "SELECT " + strings.Join(fields, ", ") + " FROM " + mydb.QuoteTable(v.table.Name)
 	if byKey {
-		sql += " FORCE INDEX (" + mydb.QuoteName(v.key.index) + ")"
+		sql += " FORCE INDEX (" + column.QuoteName(v.key.index) + ")"
 	}
 	return sql
 }

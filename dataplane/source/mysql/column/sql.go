@@ -14,7 +14,7 @@ import (
 // character_set_results=binary, time_zone='+00:00' and no sql_mode but ALLOW_INVALID_DATES.
 // Without that mode, MySQL refuses the literal of a day such as 2024-02-31, which a column can hold.
 func (c Column) Select() string {
-	name := "`" + strings.ReplaceAll(c.Name, "`", "``") + "`"
+	name := QuoteName(c.Name)
 	switch c.Type {
 	case Float, Double:
 		// By itself a FLOAT is printed with six digits, and a DOUBLE(M,D) with D after the point.
@@ -93,3 +93,6 @@ func (c *Column) floatBits() int {
 	}
 	return 64
 }
+
+// QuoteName makes any text one identifier.
+func QuoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

@@ -88,7 +88,7 @@ func (b binder) operandOf(t term) (*operand, error) {
 	if t.modulus != 0 && o.class != integers {
 		return nil, fmt.Errorf("use %% only on an integer, which %s is not", c.Name)
 	}
-	name := "`" + strings.ReplaceAll(c.Name, "`", "``") + "`"
+	name := column.QuoteName(c.Name)
 	if o.isLabels() {
 		// A look-up in an index would take the text '1' for the first label.
 		name = "CONCAT(" + name + ")"

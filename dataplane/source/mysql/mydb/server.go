@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/gtid"
 )
 
@@ -144,12 +145,9 @@ func ReadCharsets(ctx context.Context, conn *Conn) (map[uint64]string, error) {
 	return charsets, nil
 }
 
-// QuoteName makes any text one identifier.
-func QuoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
 // QuoteTable returns a table's name for a statement.
 func QuoteTable(table connectors.TableName) string {
-	return QuoteName(table.Schema) + "." + QuoteName(table.Name)
+	return column.QuoteName(table.Schema) + "." + column.QuoteName(table.Name)
 }
 
 var stringEscaper = strings.NewReplacer(`\`, `\\`, `'`, `''`, "\x00", `\0`)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/headgate-cdc/headgate/connectors"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
 )
 
@@ -18,7 +19,7 @@ func (*preflight) CreateSignalTable(table connectors.TableName) string {
 func (*preflight) CreateUniqueIndex(table connectors.TableName, columns []string) string {
 	quoted := make([]string, len(columns))
 	for i, name := range columns {
-		quoted[i] = mydb.QuoteName(name)
+		quoted[i] = column.QuoteName(name)
 	}
 	return fmt.Sprintf("ALTER TABLE %s ADD UNIQUE (%s);", mydb.QuoteTable(table), strings.Join(quoted, ", "))
 }
@@ -28,7 +29,7 @@ func (*preflight) CreateUniqueIndex(table connectors.TableName, columns []string
 func (*preflight) SetNotNull(table connectors.TableName, columns []string) string {
 	clauses := make([]string, len(columns))
 	for i, name := range columns {
-		clauses[i] = "MODIFY " + mydb.QuoteName(name) + " <its definition> NOT NULL"
+		clauses[i] = "MODIFY " + column.QuoteName(name) + " <its definition> NOT NULL"
 	}
 	return fmt.Sprintf("ALTER TABLE %s %s;", mydb.QuoteTable(table), strings.Join(clauses, ", "))
 }

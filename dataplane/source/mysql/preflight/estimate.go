@@ -8,6 +8,7 @@ import (
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
 	"github.com/headgate-cdc/headgate/dataplane/source/inspection"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
 )
 
@@ -94,7 +95,7 @@ func renderRow(t *mydb.Table, choice connectors.Choice) string {
 			continue
 		}
 		label := `,"` + name + `":`
-		value := "IFNULL(CAST(" + mydb.QuoteName(name) + " AS BINARY), 'null')"
+		value := "IFNULL(CAST(" + column.QuoteName(name) + " AS BINARY), 'null')"
 		parts = append(parts, mydb.QuoteString(label), fmt.Sprintf("LEFT(%s, %d)", value, inspection.SampledChars))
 		lengths = append(lengths, fmt.Sprintf("%d + LENGTH(%s)", len(label), value))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headgate-cdc/headgate/connectors"
 	"github.com/headgate-cdc/headgate/dataplane/source"
+	"github.com/headgate-cdc/headgate/dataplane/source/mysql/column"
 	"github.com/headgate-cdc/headgate/dataplane/source/mysql/mydb"
 )
 
@@ -30,7 +31,7 @@ func (p *preflight) readAccount(ctx context.Context) error {
 	// The user's name may hold an @, and the host's may not.
 	account := row.Text(0)
 	at := max(strings.LastIndexByte(account, '@'), 0)
-	p.account = mydb.QuoteName(account[:at]) + "@" + mydb.QuoteName(strings.TrimPrefix(account[at:], "@"))
+	p.account = column.QuoteName(account[:at]) + "@" + column.QuoteName(strings.TrimPrefix(account[at:], "@"))
 	return nil
 }
 
@@ -117,7 +118,7 @@ func (p *preflight) warnIfPartlyVisible(ctx context.Context, database string) er
 	err := p.conn.Exec(ctx, "SELECT 1 FROM "+mydb.QuoteTable(missing))
 	switch {
 	case mydb.IsDenied(err):
-		p.Warn("rights", p.grantSQL("SELECT", mydb.QuoteName(database)+".*"),
+		p.Warn("rights", p.grantSQL("SELECT", column.QuoteName(database)+".*"),
 			"The user may not read the whole database %s, so Headgate sees only the tables that it has a right to.", database)
 	case err != nil && mydb.Code(err) == 0:
 		return fmt.Errorf("try right to database: %w", err)
